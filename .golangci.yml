@@ -1,0 +1,19 @@
+version: "2"
+run:
+  build-tags: [integration]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, usetesting]
+  settings:
+    misspell:
+      ignore-rules: [artefact]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [lakehouse.example/ingest]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

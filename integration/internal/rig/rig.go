@@ -1,0 +1,204 @@
+// Package rig runs the built binary, real servers and other engines for the
+// integration tests. Everything binds 127.0.0.1 and ends with its test.
+package rig
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Root returns a path inside the repository.
+func Root(parts ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, parts...)...)
+}
+
+// Tool returns a path inside .tools, and fails the test if nothing is there.
+func Tool(t testing.TB, parts ...string) string {
+	t.Helper()
+	path := Root(append([]string{".tools"}, parts...)...)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("%v; run integration/tools/install.sh %s", err, parts[0])
+	}
+	return path
+}
+
+// Shared returns a path inside the public data, and skips the test without it.
+func Shared(t testing.TB, parts ...string) string {
+	t.Helper()
+	root := os.Getenv("INGEST_SHARED")
+	if root == "" {
+		t.Skip("INGEST_SHARED does not name the folder of public data")
+	}
+	return filepath.Join(append([]string{root}, parts...)...)
+}
+
+// The credentials of every local S3 server.
+const (
+	AccessKey = "ingest-test"
+	SecretKey = "ingest-test-secret"
+)
+
+// Command prepares a program that can reach only a local S3, with static credentials.
+func Command(t testing.TB, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Env = append(os.Environ(),
+		"AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
+		"AWS_ACCESS_KEY_ID="+AccessKey, "AWS_SECRET_ACCESS_KEY="+SecretKey, "SPARK_LOCAL_IP=127.0.0.1")
+	return cmd
+}
+
+// Ingest prepares a run of the binary: bin/ingest, or the one that INGEST_BINARY names.
+func Ingest(t testing.TB, args ...string) *exec.Cmd {
+	binary := os.Getenv("INGEST_BINARY")
+	if binary == "" {
+		binary = Root("bin", "ingest")
+	}
+	return Command(t, binary, args...)
+}
+
+// Python prepares a run of a script under integration/scripts.
+func Python(t testing.TB, script string, args ...string) *exec.Cmd {
+	t.Helper()
+	return Command(t, Tool(t, "python", "bin", "python"), append([]string{Root("integration", "scripts", script)}, args...)...)
+}
+
+// Result is what a finished program left.
+type Result struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Run runs cmd to its end, whatever its exit code.
+func Run(t testing.TB, cmd *exec.Cmd) Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
+		t.Fatal(err)
+	}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Exit: cmd.ProcessState.ExitCode()}
+}
+
+// MustRun runs cmd, fails the test unless it exits 0, and returns its standard output.
+func MustRun(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	result := Run(t, cmd)
+	if result.Exit != 0 {
+		t.Fatalf("%s: exit %d\n%s%s", cmd, result.Exit, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// WriteFile writes a file, with the folders above it, and returns its path.
+func WriteFile(t testing.TB, path, content string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// FreeAddress returns 127.0.0.1 with a port that nothing listens on.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// Process is a program that runs beside the test.
+type Process struct {
+	cmd  *exec.Cmd
+	log  string
+	done chan struct{}
+}
+
+// Start starts cmd in a process group of its own, which ends with the test.
+func Start(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	log, err := os.CreateTemp(t.TempDir(), "log")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setpgid = true
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	p := &Process{cmd: cmd, log: log.Name(), done: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // Stop reports the exit code.
+		close(p.done)
+	}()
+	t.Cleanup(func() { p.Stop(syscall.SIGKILL) })
+	return p
+}
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal signals the process group, if it is still there.
+func (p *Process) Signal(signal syscall.Signal) {
+	if !p.Exited() {
+		_ = syscall.Kill(-p.cmd.Process.Pid, signal) // It may end at any moment.
+	}
+}
+
+// Wait returns the exit code once the process ends, or -1 if a signal ended it.
+func (p *Process) Wait() int {
+	<-p.done
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Stop is Signal and then Wait.
+func (p *Process) Stop(signal syscall.Signal) int {
+	p.Signal(signal)
+	return p.Wait()
+}
+
+// Log returns all that the process has printed.
+func (p *Process) Log() string {
+	content, err := os.ReadFile(p.log)
+	if err != nil {
+		return err.Error()
+	}
+	return string(content)
+}
+
+// Await polls until ready holds. It fails the test, with the process's log, if
+// the process ends first or two minutes pass.
+func (p *Process) Await(t testing.TB, what string, ready func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !ready(); time.Sleep(20 * time.Millisecond) {
+		if (p.Exited() || time.Now().After(deadline)) && !ready() {
+			t.Fatalf("waiting for %s from %s:\n%s", what, p.cmd, p.Log())
+		}
+	}
+}

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Installs the named servers and engines into .tools/. It skips what is already there.
+# Needs python3, java, mvn and micromamba on the PATH.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=$(cd "$here/../.." && pwd)/.tools
+
+conda() {
+  local folder=$1
+  shift
+  rm -rf "${tools:?}/$folder"
+  micromamba create --quiet --yes --prefix "$tools/$folder" --override-channels --channel conda-forge "$@"
+}
+
+install_lint() { conda lint golangci-lint=2.12.2; }
+install_minio() { conda minio minio-server; }
+install_postgres() { conda postgres postgresql; }
+install_mysql() { conda mysql mysql-server; }
+
+install_python() {
+  python3 -m venv "$tools/python"
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements.txt"
+}
+
+install_kafka() {
+  mvn --quiet --batch-mode --file "$here/kafka.pom.xml" dependency:copy-dependencies -DoutputDirectory="$tools/kafka"
+}
+
+install_spark() {
+  install python
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$here/requirements-spark.txt"
+  local jar
+  for jar in io.delta:delta-spark_4.1_2.13:4.1.0 io.delta:delta-storage:4.1.0; do
+    mvn --quiet --batch-mode dependency:copy -Dartifact="$jar" -DoutputDirectory="$tools/spark"
+  done
+}
+
+# The stamp holds the recipe, so a changed version or requirement installs again.
+install() {
+  local stamp=$tools/$1.installed recipe
+  recipe=$(declare -f "install_$1")
+  recipe=$(cat - $(grep -o 'here/[A-Za-z.-]*' <<<"$recipe" | sed "s|^here|$here|") <<<"$recipe")
+  if [[ ! -f $stamp || $(<"$stamp") != "$recipe" ]]; then
+    echo "installing $1" >&2
+    "install_$1"
+    echo "$recipe" >"$stamp"
+  fi
+}
+
+mkdir -p "$tools"
+for name in "$@"; do
+  install "$name"
+done

@@ -1,0 +1,3 @@
+package job
+
+type file struct{}

@@ -1,0 +1,62 @@
+package job
+
+// Source is the source section. A "for" tag lists the types that take the key.
+// A zero value means that the key was not given.
+type Source struct {
+	Type string `key:"type" one_of:"kafka files delta rate socket"`
+
+	Format          string    `key:"format" for:"kafka files socket" one_of:"json csv parquet avro protobuf text"`
+	Schema          string    `key:"schema" for:"kafka files socket"`
+	TimestampFormat string    `key:"timestamp_format" for:"kafka files socket"`
+	SchemaFile      string    `key:"schema_file" for:"kafka files" path:"local"`
+	SchemaRegistry  *Registry `key:"schema_registry" for:"kafka"`
+
+	Brokers            []string `key:"brokers" for:"kafka"`
+	Topics             []string `key:"topics" for:"kafka"`
+	TopicPattern       string   `key:"topic_pattern" for:"kafka"`
+	Start              Text     `key:"start" for:"kafka"`
+	MaxRecordsPerBatch int      `key:"max_records_per_batch" for:"kafka" min:"1"`
+	OnDataLoss         string   `key:"on_data_loss" for:"kafka" one_of:"fail skip"`
+	TLS                *TLS     `key:"tls" for:"kafka"`
+	SASL               *SASL    `key:"sasl" for:"kafka"`
+	ReportOffsetsTo    string   `key:"report_offsets_to" for:"kafka"`
+
+	// Path is absolute or an s3:// URL. S3 holds the job's settings under the source's own.
+	Path             string `key:"path" for:"files delta"`
+	S3               *S3    `key:"s3" for:"files delta"`
+	MaxFilesPerBatch int    `key:"max_files_per_batch" for:"files delta" min:"1"`
+	OrderedNames     bool   `key:"ordered_names" for:"files"`
+
+	StartingVersion   string `key:"starting_version" for:"delta"`
+	StartingTimestamp string `key:"starting_timestamp" for:"delta"`
+	IgnoreDeletes     bool   `key:"ignore_deletes" for:"delta"`
+	IgnoreChanges     bool   `key:"ignore_changes" for:"delta"`
+	SkipChangeCommits bool   `key:"skip_change_commits" for:"delta"`
+
+	RowsPerSecond int    `key:"rows_per_second" for:"rate" min:"1"`
+	Address       string `key:"address" for:"socket"`
+}
+
+// Text is a value that may also be written as a YAML mapping, which arrives as JSON.
+type Text string
+
+// Registry is a schema_registry section.
+type Registry struct {
+	URL      Secret `key:"url"`
+	Username string `key:"username"`
+	Password Secret `key:"password"`
+}
+
+// TLS is a tls section. "tls: true" gives an empty one.
+type TLS struct {
+	CAFile   string `key:"ca_file" path:"local"`
+	CertFile string `key:"cert_file" path:"local"`
+	KeyFile  string `key:"key_file" path:"local"`
+}
+
+// SASL is a sasl section.
+type SASL struct {
+	Mechanism string `key:"mechanism" one_of:"plain scram-sha-256 scram-sha-512 aws_msk_iam"`
+	Username  string `key:"username"`
+	Password  Secret `key:"password"`
+}

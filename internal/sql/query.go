@@ -1,0 +1,117 @@
+package sql
+
+// Query is a SELECT with the clauses around it.
+type Query struct {
+	Pos      Pos
+	With     []CommonTable
+	Distinct bool
+	Items    []SelectItem
+	// From is nil when there is no FROM clause.
+	From    Relation
+	Where   Expr
+	GroupBy []Expr
+	// GroupByAll is GROUP BY ALL.
+	GroupByAll bool
+	Having     Expr
+	OrderBy    []SortKey
+	Limit      Expr
+}
+
+// CommonTable is one entry of WITH.
+type CommonTable struct {
+	Pos     Pos
+	Name    string
+	Columns []string
+	Query   *Query
+}
+
+// SelectItem is one entry of the select list. Its expression may be a *Star.
+type SelectItem struct {
+	Expr Expr
+	// Aliases is empty, one name, or several for a generator: explode(m) AS (k, v).
+	Aliases []string
+}
+
+// SortKey is one entry of ORDER BY, with the default place of nulls filled in.
+type SortKey struct {
+	Expr       Expr
+	Descending bool
+	NullsFirst bool
+}
+
+// Relation is an entry of FROM: a *TableName, *Subquery, *Join or *LateralView.
+type Relation interface{ Position() Pos }
+
+// TableName names the source, a lookup or a common table.
+type TableName struct {
+	Pos
+	Name    string
+	Alias   string
+	Columns []string
+}
+
+// Subquery is a query in parentheses.
+type Subquery struct {
+	Pos
+	Query   *Query
+	Alias   string
+	Columns []string
+}
+
+// JoinKind says which rows a join keeps.
+type JoinKind uint8
+
+// The kinds of join. A comma and CROSS JOIN are inner joins without a condition.
+const (
+	InnerJoin JoinKind = iota
+	LeftJoin
+	RightJoin
+	FullJoin
+	SemiJoin
+	AntiJoin
+)
+
+// Join joins two relations by On, by Using, by their common names, or by nothing.
+type Join struct {
+	Pos
+	Kind        JoinKind
+	Left, Right Relation
+	On          Expr
+	Using       []string
+	Natural     bool
+}
+
+// LateralView is LATERAL VIEW [OUTER] generator(...) [alias] [AS columns].
+type LateralView struct {
+	Pos
+	Input     Relation
+	Outer     bool
+	Generator *Call
+	Alias     string
+	Columns   []string
+}
+
+// Name is a dotted name: a column, perhaps after its table and before struct fields.
+type Name struct {
+	Pos
+	Parts []string
+}
+
+// Star is *, table.* or struct.*, in a select list or in count(*).
+type Star struct {
+	Pos
+	Qualifier []string
+	// Except lists the columns of * EXCEPT (...).
+	Except []*Name
+}
+
+// Call is a function call as written.
+type Call struct {
+	Pos
+	// Name is in lower case.
+	Name        string
+	Args        []Expr
+	Distinct    bool
+	Filter      Expr
+	IgnoreNulls bool
+}

@@ -1,0 +1,82 @@
+// Package sink is the contract that every type of sink meets.
+//
+// A batch is staged first, where no reader sees it. Once the checkpoint has
+// decided the batch, it is published together with its mark in one
+// transaction, by this process or by the one that recovers after it.
+package sink
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+)
+
+// Config is what opening a sink takes.
+type Config struct {
+	// Job names the mark.
+	Job string
+	// Settings is the job's sink section. Its Key is final: empty means none.
+	Settings job.Sink
+	Columns  []schema.Field
+	Zone     *time.Location
+	// Staging holds staged rows for sinks that have nowhere better. Names there
+	// start with Mark.StagingPrefix, by which the checkpoint later removes them.
+	Staging storage.Store
+	Log     *slog.Logger
+}
+
+// Sink is an open sink. Opening checks what exists against Config and writes
+// nothing; the first Publish creates what is missing. Stage and its Stager may
+// run beside the Publish of the batch before.
+type Sink interface {
+	// Inspect reads the sink's marks. since is the receipt of this job's last
+	// Publish, or nil. It is a permanent error if the sink is no longer the one
+	// that gave the receipt, or has been rolled back since.
+	Inspect(ctx context.Context, since json.RawMessage) (State, error)
+	// Stage begins the batch that will be published under mark.
+	Stage(ctx context.Context, mark Mark, mode Mode) (Stager, error)
+	// Publish applies what was staged and moves the job's mark from previous to
+	// next, atomically. If the mark is next already it changes nothing and
+	// succeeds. Any other mark is a *FencedError. After any other error the
+	// outcome is unknown, and calling it again is safe.
+	Publish(ctx context.Context, previous, next Mark, staged json.RawMessage) (receipt json.RawMessage, err error)
+	// Close waits for upkeep that is under way, unless ctx has ended.
+	Close(ctx context.Context)
+}
+
+// Stager takes one batch's rows, in source order, from one goroutine at a time.
+type Stager interface {
+	// Write takes rows that are lent for the call.
+	Write(ctx context.Context, rows arrow.RecordBatch) error
+	// Finish makes the rows durable and describes them for Publish. A batch may have no rows.
+	Finish(ctx context.Context) (staged json.RawMessage, err error)
+	// Abort discards a batch that will not be decided. It also works after Finish.
+	Abort(ctx context.Context)
+}
+
+// Mode says what a batch does to the rows that the sink holds.
+type Mode string
+
+// The modes.
+const (
+	Append Mode = "append"
+	// Upsert replaces rows by key. Nulls compare equal and the later row wins.
+	Upsert Mode = "upsert"
+	// Replace makes the batch the sink's whole content. With a key, the later row wins.
+	Replace Mode = "replace"
+)
+
+// State is what Inspect finds.
+type State struct {
+	// Mark is this job's, or zero.
+	Mark Mark
+	// OtherJobs names the other ingest jobs that have a mark here.
+	OtherJobs []string
+}
