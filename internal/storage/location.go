@@ -1,9 +1,15 @@
 package storage
 
 import (
+	"maps"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/suggest"
 )
 
 // S3Settings say how to reach a bucket. Empty ones are left to the AWS SDK's own chain.
@@ -39,4 +45,72 @@ func WithSettings(path string, settings S3Settings) string {
 		return path
 	}
 	return path + "?" + query.Encode()
+}
+
+// settingsQuery tells settings from a "?" that is part of a key or a glob.
+var settingsQuery = regexp.MustCompile(`\?[a-z_]+=[^?]*$`)
+
+// split returns a location's path, and its settings from the "?" on.
+func split(location string) (path, query string) {
+	if IsS3(location) {
+		query = settingsQuery.FindString(location)
+	}
+	return strings.TrimSuffix(location, query), query
+}
+
+// Display returns a location without its settings.
+func Display(location string) string {
+	path, _ := split(location)
+	return path
+}
+
+// Join adds parts to a location's path, and keeps its settings.
+func Join(location string, parts ...string) string {
+	path, query := split(location)
+	for _, part := range parts {
+		if part = strings.Trim(part, "/"); part != "" {
+			path = strings.TrimRight(path, "/") + "/" + part
+		}
+	}
+	return path + query
+}
+
+// Beside returns the location of another path, reached with location's settings.
+func Beside(location, path string) string {
+	if _, query := split(location); IsS3(path) {
+		return path + query
+	}
+	return path
+}
+
+func parseSettings(query string) (S3Settings, error) {
+	var settings S3Settings
+	values, err := url.ParseQuery(strings.TrimPrefix(query, "?"))
+	if err != nil {
+		return settings, failure.Permanentf("S3 settings: %w", err)
+	}
+	var pathStyle string
+	targets := map[string]*string{
+		"endpoint": &settings.Endpoint, "region": &settings.Region, "role_arn": &settings.RoleARN,
+		"external_id": &settings.ExternalID, "kms_key_id": &settings.KMSKeyID, "path_style": &pathStyle,
+	}
+	for key := range values {
+		target, known := targets[key]
+		if !known {
+			return settings, failure.Permanentf("unknown S3 setting %q%s", key, suggest.Hint(key, slices.Sorted(maps.Keys(targets))))
+		}
+		*target = values.Get(key)
+	}
+	if pathStyle != "" {
+		on, err := strconv.ParseBool(pathStyle)
+		if err != nil {
+			return settings, failure.Permanentf("s3.path_style is %q; write true or false", pathStyle)
+		}
+		settings.PathStyle = &on
+	}
+	if endpoint, err := url.Parse(settings.Endpoint); settings.Endpoint != "" &&
+		(err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https") {
+		return settings, failure.Permanentf("s3.endpoint must be a URL such as https://minio.example.com:9000")
+	}
+	return settings, nil
 }

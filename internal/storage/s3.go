@@ -1,0 +1,237 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+)
+
+// bucket is a whole S3 bucket. Sub narrows it to a prefix.
+type bucket struct {
+	client   *s3.Client
+	name     string
+	kmsKeyID string
+}
+
+func (b *bucket) String() string { return "s3://" + b.name }
+
+func (b *bucket) Read(ctx context.Context, key string) ([]byte, error) {
+	body, err := b.Open(ctx, key, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+func (b *bucket) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, error) {
+	body := &download{ctx: ctx, bucket: b, key: key, offset: offset}
+	if err := body.connect(); err != nil {
+		return nil, err
+	}
+	return body, nil
+}
+
+func (b *bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	body := &download{ctx: ctx, bucket: b, key: key, offset: offset, end: offset + int64(len(p))}
+	if err := body.connect(); err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	n, err := io.ReadFull(body, p)
+	if err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull's own. A broken connection's is wrapped.
+		err = io.EOF
+	}
+	return n, err
+}
+
+// download is a GET that gives each read a deadline, and resumes where a connection broke.
+type download struct {
+	ctx    context.Context
+	bucket *bucket
+	key    string
+	// end is 0 for the end of the object.
+	offset, end int64
+	etag        *string
+	body        io.ReadCloser
+	cancel      context.CancelFunc
+	watchdog    *time.Timer
+	progressed  bool
+}
+
+func (d *download) connect() error {
+	input := &s3.GetObjectInput{Bucket: &d.bucket.name, Key: &d.key, IfMatch: d.etag}
+	if d.end > 0 {
+		input.Range = new(fmt.Sprintf("bytes=%d-%d", d.offset, d.end-1))
+	} else if d.offset > 0 {
+		input.Range = new(fmt.Sprintf("bytes=%d-", d.offset))
+	}
+	ctx, cancel := context.WithCancel(d.ctx)
+	d.body, d.cancel, d.watchdog, d.progressed = http.NoBody, cancel, time.AfterFunc(callTimeout, cancel), false
+	defer d.watchdog.Stop()
+	output, err := d.bucket.client.GetObject(ctx, input)
+	if err != nil {
+		cancel()
+		if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
+			return nil
+		}
+		return d.explain(err)
+	}
+	d.body, d.etag = output.Body, output.ETag
+	return nil
+}
+
+func (d *download) explain(err error) error {
+	if errors.Is(err, context.Canceled) && d.ctx.Err() == nil {
+		err = context.DeadlineExceeded // The watchdog's doing.
+	}
+	return d.bucket.explain("read", d.key, err)
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	d.watchdog.Reset(callTimeout)
+	n, err := d.body.Read(p)
+	d.watchdog.Stop()
+	d.offset += int64(n)
+	d.progressed = d.progressed || n > 0
+	switch {
+	case err == nil || err == io.EOF:
+		return n, err
+	case d.progressed && d.ctx.Err() == nil:
+		d.Close()
+		return n, d.connect()
+	default:
+		return n, d.explain(err)
+	}
+}
+
+func (d *download) Close() error {
+	defer d.cancel()
+	return d.body.Close()
+}
+
+func (b *bucket) Stat(ctx context.Context, key string) (Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	output, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: &key})
+	if err != nil {
+		return Object{}, b.explain("stat", key, err)
+	}
+	return Object{Name: key, Size: aws.ToInt64(output.ContentLength), Modified: aws.ToTime(output.LastModified)}, nil
+}
+
+func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Object, error] {
+	// XML cannot carry every character that a key may hold.
+	input := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, EncodingType: types.EncodingTypeUrl}
+	if after > prefix || after == prefix && after != "" {
+		input.StartAfter = &after
+	}
+	return func(yield func(Object, error) bool) {
+		for pages := s3.NewListObjectsV2Paginator(b.client, input); pages.HasMorePages(); {
+			objects, err := nextPage(ctx, pages)
+			if err != nil {
+				yield(Object{}, b.explain("list", prefix, err))
+				return
+			}
+			for _, object := range objects {
+				// A key that ends in a slash is a console's stand-in for a folder.
+				if object.Name > after && !strings.HasSuffix(object.Name, "/") && !yield(object, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func nextPage(ctx context.Context, pages *s3.ListObjectsV2Paginator) ([]Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	page, err := pages.NextPage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]Object, len(page.Contents))
+	for i, entry := range page.Contents {
+		key := aws.ToString(entry.Key)
+		if page.EncodingType == types.EncodingTypeUrl {
+			if key, err = url.QueryUnescape(key); err != nil {
+				return nil, err
+			}
+		}
+		objects[i] = Object{Name: key, Size: aws.ToInt64(entry.Size), Modified: aws.ToTime(entry.LastModified)}
+	}
+	return objects, nil
+}
+
+func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
+	return b.explain("write", key, b.put(ctx, key, data, nil))
+}
+
+func (b *bucket) PutIfAbsent(ctx context.Context, key string, data []byte) error {
+	return b.explain("create", key, b.put(ctx, key, data, new("*")))
+}
+
+func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	input := &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: bytes.NewReader(data), IfNoneMatch: ifNoneMatch}
+	input.ServerSideEncryption, input.SSEKMSKeyId = b.encryption()
+	_, err := b.client.PutObject(ctx, input)
+	return err
+}
+
+func (b *bucket) encryption() (types.ServerSideEncryption, *string) {
+	if b.kmsKeyID == "" {
+		return "", nil
+	}
+	return types.ServerSideEncryptionAwsKms, &b.kmsKeyID
+}
+
+func (b *bucket) Delete(ctx context.Context, keys ...string) error {
+	for batch := range slices.Chunk(keys, 1000) {
+		// Single deletes serve a server that refuses the batch call, and name a key that failed in it.
+		if len(batch) > 1 && b.deleteBatch(ctx, batch) {
+			continue
+		}
+		for _, key := range batch {
+			if err := b.deleteOne(ctx, key); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bucket) deleteBatch(ctx context.Context, keys []string) (deleted bool) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	objects := make([]types.ObjectIdentifier, len(keys))
+	for i := range keys {
+		objects[i].Key = &keys[i]
+	}
+	output, err := b.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
+	return err == nil && len(output.Errors) == 0
+}
+
+func (b *bucket) deleteOne(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
+	return b.explain("delete", key, err)
+}

@@ -1,0 +1,269 @@
+package storage_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/storage/storagetest"
+)
+
+func open(t *testing.T, location string) storage.Store {
+	t.Helper()
+	store, err := storage.Open(t.Context(), location)
+	check(t, err)
+	return store
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func list(t *testing.T, store storage.Store, prefix, after string) []string {
+	t.Helper()
+	var names []string
+	for object, err := range store.List(t.Context(), prefix, after) {
+		check(t, err)
+		names = append(names, object.Name)
+	}
+	return names
+}
+
+func TestContract(t *testing.T) {
+	stores := map[string]func(*testing.T) storage.Store{
+		"memory": func(*testing.T) storage.Store { return storage.Sub(storage.NewMemory(), "a/b") },
+		"disk":   func(t *testing.T) storage.Store { return open(t, "file://"+t.TempDir()+"/a/b") },
+		"s3":     func(t *testing.T) storage.Store { return open(t, storagetest.NewS3(t).Location("a/b")) },
+	}
+	parts := map[string]func(*testing.T, storage.Store){"reads": reads, "lists": lists, "races": races, "uploads": uploads}
+	for storeName, newStore := range stores {
+		for partName, part := range parts {
+			t.Run(storeName+"/"+partName, func(t *testing.T) { part(t, newStore(t)) })
+		}
+	}
+}
+
+func reads(t *testing.T, store storage.Store) {
+	ctx := t.Context()
+	check(t, store.Put(ctx, "d/f", []byte("old")))
+	check(t, store.Put(ctx, "d/f", []byte("0123456789")))
+	for _, name := range []string{"missing", "d", "d/f/below"} {
+		_, readErr := store.Read(ctx, name)
+		_, statErr := store.Stat(ctx, name)
+		if !errors.Is(readErr, fs.ErrNotExist) || !errors.Is(statErr, fs.ErrNotExist) {
+			t.Errorf("%s: got %v and %v, want it missing", name, readErr, statErr)
+		}
+	}
+	if object, err := store.Stat(ctx, "d/f"); err != nil || object.Name != "d/f" || object.Size != 10 {
+		t.Errorf("Stat = %v, %v", object, err)
+	}
+	for offset, want := range map[int64]string{0: "0123456789", 7: "789", 10: ""} {
+		body, err := store.Open(ctx, "d/f", offset)
+		check(t, err)
+		if got, err := io.ReadAll(body); err != nil || string(got) != want {
+			t.Errorf("from %d: %q, %v", offset, got, err)
+		}
+		body.Close()
+		p := make([]byte, 4)
+		n, err := storage.ReaderAt(ctx, store, "d/f").ReadAt(p, offset)
+		if string(p[:n]) != want[:min(4, len(want))] || (n < 4) != errors.Is(err, io.EOF) {
+			t.Errorf("at %d: %q, %v", offset, p[:n], err)
+		}
+	}
+}
+
+func lists(t *testing.T, store storage.Store) {
+	names := []string{"a-b", "a.c", "a/b", "a/c/d", "a0", "p=50%25/x y+z"}
+	if got := list(t, store, "", ""); got != nil {
+		t.Errorf("a missing folder holds %q", got)
+	}
+	for _, name := range slices.Backward(names) {
+		check(t, store.Put(t.Context(), name, nil))
+	}
+	for _, c := range []struct {
+		prefix, after string
+		want          []string
+	}{{"", "", names}, {"a/", "", names[2:4]}, {"a", "a/b", names[3:5]}, {"a/c", "", names[3:4]}, {"", "a/c/d", names[4:]}, {"a0/", "", nil}} {
+		if got := list(t, store, c.prefix, c.after); !slices.Equal(got, c.want) {
+			t.Errorf("List(%q, %q) = %q, want %q", c.prefix, c.after, got, c.want)
+		}
+	}
+	check(t, store.Delete(t.Context(), append(names[1:], "missing")...))
+	check(t, storage.ProbeConditionalWrites(t.Context(), store))
+	if got := list(t, store, "", ""); !slices.Equal(got, names[:1]) {
+		t.Errorf("left %q", got)
+	}
+}
+
+func races(t *testing.T, store storage.Store) {
+	for round := range 5 {
+		name := fmt.Sprint("log/", round)
+		errs := make([]error, 6)
+		var writers sync.WaitGroup
+		for i := range errs {
+			writers.Go(func() { errs[i] = store.PutIfAbsent(t.Context(), name, []byte{byte(i)}) })
+		}
+		writers.Wait()
+		data, err := store.Read(t.Context(), name)
+		check(t, err)
+		for i, err := range errs {
+			if won := i == int(data[0]); won && err != nil || !won && !errors.Is(err, fs.ErrExist) {
+				t.Errorf("writer %d got %v, and the object is writer %d's", i, err, data[0])
+			}
+		}
+	}
+}
+
+func uploads(t *testing.T, store storage.Store) {
+	content := bytes.Repeat([]byte("0123456"), 1300_000)
+	for _, name := range []string{"aborted", "committed"} {
+		upload, err := store.Create(t.Context(), name)
+		check(t, err)
+		_, err = upload.Write(content)
+		check(t, err)
+		if got := list(t, store, "", ""); got != nil {
+			t.Errorf("%q is visible before Commit", got)
+		}
+		if name == "committed" {
+			check(t, upload.Commit())
+		}
+		upload.Abort()
+	}
+	if got, err := store.Read(t.Context(), "committed"); err != nil || !bytes.Equal(got, content) {
+		t.Errorf("read %d bytes, %v", len(got), err)
+	}
+}
+
+func TestDiskFollowsLinksToFilesAndRemovesAbandonedWrites(t *testing.T) {
+	dir := t.TempDir()
+	store := open(t, dir)
+	check(t, store.Put(t.Context(), "file", []byte("x")))
+	for link, target := range map[string]string{"link": "file", "loop": ".", "broken": "nowhere"} {
+		check(t, os.Symlink(target, filepath.Join(dir, link)))
+	}
+	if got := list(t, store, "", ""); !slices.Equal(got, []string{"file", "link"}) {
+		t.Errorf("listed %q", got)
+	}
+	upload, err := store.Create(t.Context(), "half")
+	check(t, err)
+	defer upload.Abort()
+	for want, before := range []time.Time{time.Now().Add(-time.Hour), time.Now().Add(time.Hour)} {
+		check(t, storage.RemoveAbandoned(store, before))
+		if left, _ := filepath.Glob(filepath.Join(dir, ".*")); len(left) != 1-want {
+			t.Errorf("left %q", left)
+		}
+	}
+}
+
+func TestLocations(t *testing.T) {
+	location := storage.WithSettings("s3://lake/a?.json", storage.S3Settings{Region: "eu-west-1"})
+	if got := storage.Join(location, "b/", "c"); got != "s3://lake/a?.json/b/c?region=eu-west-1" || storage.Display(got) != "s3://lake/a?.json/b/c" {
+		t.Errorf("Join = %s", got)
+	}
+	for location, mention := range map[string]string{
+		"gs://b/p": "gs://", "s3:///p": "no bucket", "s3://b/p?regoin=x": `"region"`, "s3://b?endpoint=minio:9000": "s3.endpoint",
+	} {
+		if _, err := storage.Open(t.Context(), location); !failure.IsPermanent(err) || !strings.Contains(err.Error(), mention) {
+			t.Errorf("%s: %v", location, err)
+		}
+	}
+}
+
+func answer(w http.ResponseWriter, status int, code string) {
+	w.WriteHeader(status)
+	fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+}
+
+func TestS3ErrorsNameTheSetting(t *testing.T) {
+	server := storagetest.NewS3(t)
+	store := open(t, server.Location("t"))
+	for _, c := range []struct {
+		status        int
+		code, mention string
+	}{
+		{403, "InvalidAccessKeyId", "AWS_ACCESS_KEY_ID"}, {403, "AccessDenied", "s3.role_arn"}, {404, "NoSuchBucket", `bucket "lake"`},
+		{301, "PermanentRedirect", "s3.region"}, {400, "KMS.NotFoundException", "s3.kms_key_id"},
+	} {
+		server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { answer(w, c.status, c.code) })
+		if err := store.Put(t.Context(), "x", nil); !failure.IsPermanent(err) || !strings.Contains(err.Error(), c.mention) {
+			t.Errorf("%s: %v", c.code, err)
+		}
+	}
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.Header.Del("If-None-Match")
+		next.ServeHTTP(w, r)
+	})
+	if err := storage.ProbeConditionalWrites(t.Context(), store); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "If-None-Match") {
+		t.Errorf("probe: %v", err)
+	}
+}
+
+func TestS3RidesOutBlips(t *testing.T) {
+	server := storagetest.NewS3(t)
+	store := open(t, server.Location("t"))
+	var calls atomic.Int64
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch call := calls.Add(1); {
+		case call == 1:
+			answer(w, http.StatusConflict, "ConditionalRequestConflict")
+		case call == 2:
+			answer(w, http.StatusServiceUnavailable, "SlowDown")
+		case call == 4:
+			whole := httptest.NewRecorder()
+			next.ServeHTTP(whole, r)
+			w.Header().Set("Content-Length", "10")
+			w.Write(whole.Body.Bytes()[:4])
+		case r.URL.Query().Has("delete"):
+			answer(w, http.StatusBadRequest, "MissingContentMD5")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+	check(t, store.PutIfAbsent(t.Context(), "x", []byte("0123456789")))
+	if got, err := store.Read(t.Context(), "x"); err != nil || string(got) != "0123456789" {
+		t.Errorf("after a broken download: %q, %v", got, err)
+	}
+	check(t, store.Delete(t.Context(), "x", "y"))
+	if got := list(t, store, "", ""); got != nil {
+		t.Errorf("left %q", got)
+	}
+}
+
+func TestS3AssumesTheRoleAndEncrypts(t *testing.T) {
+	server := storagetest.NewS3(t)
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch {
+		case r.URL.Path == "/" && r.FormValue("RoleArn") == "arn:aws:iam::1:role/writer" && r.FormValue("ExternalId") == "shared-word":
+			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId><SecretAccessKey>s</SecretAccessKey>`+
+				`<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+		case strings.Contains(r.Header.Get("Authorization"), "ASSUMED/") && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") == "key-1":
+			next.ServeHTTP(w, r)
+		default:
+			answer(w, http.StatusForbidden, "AccessDenied")
+		}
+	})
+	settings := storage.S3Settings{Endpoint: server.Endpoint, RoleARN: "arn:aws:iam::1:role/writer", ExternalID: "shared-word", KMSKeyID: "key-1"}
+	check(t, open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil))
+	settings.ExternalID = "wrong-word"
+	err := open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil)
+	if !failure.IsPermanent(err) || !strings.Contains(err.Error(), "s3.external_id") {
+		t.Errorf("with the wrong id: %v", err)
+	}
+}
