@@ -1,0 +1,232 @@
+package sql
+
+import "strings"
+
+// clauseWords cannot be a name or an alias without backticks where a clause could start.
+var clauseWords = wordSet("FROM WHERE HAVING UNION INTERSECT EXCEPT MINUS SELECT")
+
+// joinWords cannot be a table's alias without AS.
+var joinWords = wordSet("JOIN INNER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ON USING LATERAL PIVOT UNPIVOT TABLESAMPLE")
+
+func (p *parser) query() *Query {
+	defer p.nest()()
+	pos := p.pos()
+	var with []CommonTable
+	if p.accept("WITH") {
+		if p.at("RECURSIVE") && isName(p.peek(1)) && !p.at("RECURSIVE", "AS") {
+			p.unexpected("a name")
+		}
+		with = list(p, p.commonTable)
+	}
+	var q *Query
+	if p.at("(") {
+		q = p.subquery()
+		if with == nil && !p.at("ORDER") && !p.at("LIMIT") {
+			return q
+		}
+		q = &Query{Items: []SelectItem{{Expr: &Star{Pos: pos}}}, From: &Subquery{Pos: pos, Query: q}}
+	} else {
+		q = p.selectClauses()
+	}
+	q.Pos, q.With = pos, with
+	if p.accept("ORDER", "BY") {
+		q.OrderBy = list(p, p.sortKey)
+	}
+	if p.accept("LIMIT") && !p.accept("ALL") {
+		q.Limit = p.wholeExpr()
+	}
+	return q
+}
+
+func (p *parser) subquery() *Query {
+	p.expect("(")
+	q := p.query()
+	p.expect(")")
+	return q
+}
+
+func (p *parser) commonTable() CommonTable {
+	table := CommonTable{Pos: p.pos(), Name: p.name()}
+	if p.at("(") && !p.atSubquery() {
+		table.Columns = parenthesized(p, p.name)
+	}
+	p.accept("AS")
+	table.Query = p.subquery()
+	return table
+}
+
+func (p *parser) atSubquery() bool {
+	return p.at("(", "SELECT") || p.at("(", "WITH") && isName(p.peek(2))
+}
+
+func (p *parser) selectClauses() *Query {
+	p.expect("SELECT")
+	q := &Query{Distinct: p.accept("DISTINCT")}
+	if !q.Distinct && p.peek(1).key != "," && p.peek(1).key != "FROM" {
+		p.accept("ALL")
+	}
+	q.Items = list(p, p.selectItem)
+	if p.accept("FROM") {
+		q.From = p.from()
+	}
+	if p.accept("WHERE") {
+		q.Where = p.wholeExpr()
+	}
+	if p.accept("GROUP", "BY") {
+		if q.GroupByAll = p.peek(1).key != "," && p.accept("ALL"); !q.GroupByAll {
+			q.GroupBy = list(p, p.groupKey)
+		}
+	}
+	if p.accept("HAVING") {
+		q.Having = p.wholeExpr()
+	}
+	return q
+}
+
+func (p *parser) groupKey() Expr {
+	if p.at("ROLLUP", "(") || p.at("CUBE", "(") || p.at("GROUPING", "SETS") {
+		p.unexpected("an expression")
+	}
+	return p.wholeExpr()
+}
+
+func (p *parser) selectItem() SelectItem {
+	item := SelectItem{Expr: p.wholeExpr()}
+	switch as := p.accept("AS"); {
+	case as && p.at("("):
+		item.Aliases = parenthesized(p, p.name)
+	case as || p.atAlias():
+		item.Aliases = []string{p.name()}
+	}
+	return item
+}
+
+// atAlias reports whether a name comes next that does not start a clause.
+func (p *parser) atAlias() bool {
+	next, after := p.peek(0), p.peek(1)
+	if !isName(next) || clauseWords[next.key] || after.key == "BY" {
+		return false
+	}
+	if _, refused := p.refusal(); refused || next.key == "LIMIT" {
+		return after.kind == endToken || after.key == "," || after.key == ")" || clauseWords[after.key]
+	}
+	return true
+}
+
+func (p *parser) sortKey() SortKey {
+	key := SortKey{Expr: p.wholeExpr(), Descending: p.accept("DESC")}
+	if !key.Descending {
+		p.accept("ASC")
+	}
+	key.NullsFirst = p.accept("NULLS", "FIRST") || !p.accept("NULLS", "LAST") && !key.Descending
+	return key
+}
+
+func (p *parser) from() Relation {
+	relation := p.joins()
+	for p.at(",") {
+		defer p.nest()()
+		relation = &Join{Pos: p.take().pos, Left: relation, Right: p.joins()}
+	}
+	return relation
+}
+
+// joins parses a table and what is joined to it. Each join nests the ones before it.
+func (p *parser) joins() Relation {
+	relation := p.table()
+	for {
+		switch {
+		case p.at("LATERAL", "VIEW"):
+			relation = p.lateralView(relation)
+		case joinWords[p.peek(0).key]:
+			relation = p.join(relation)
+		default:
+			return relation
+		}
+		defer p.nest()()
+	}
+}
+
+var joinKinds = []struct {
+	words string
+	kind  JoinKind
+}{
+	{"LEFT SEMI", SemiJoin}, {"LEFT ANTI", AntiJoin}, {"SEMI", SemiJoin}, {"ANTI", AntiJoin},
+	{"LEFT OUTER", LeftJoin}, {"LEFT", LeftJoin}, {"RIGHT OUTER", RightJoin}, {"RIGHT", RightJoin},
+	{"FULL OUTER", FullJoin}, {"FULL", FullJoin}, {"INNER", InnerJoin}, {"CROSS", InnerJoin},
+}
+
+func (p *parser) join(left Relation) Relation {
+	join := &Join{Pos: p.pos(), Left: left, Natural: p.accept("NATURAL")}
+	for _, form := range joinKinds {
+		if p.accept(strings.Fields(form.words)...) {
+			join.Kind = form.kind
+			break
+		}
+	}
+	p.expect("JOIN")
+	join.Right = p.table()
+	switch {
+	case join.Natural:
+	case p.accept("ON"):
+		join.On = p.wholeExpr()
+	case p.accept("USING"):
+		join.Using = parenthesized(p, p.name)
+	}
+	return join
+}
+
+func (p *parser) lateralView(input Relation) Relation {
+	view := &LateralView{Pos: p.pos(), Input: input}
+	p.accept("LATERAL", "VIEW")
+	view.Outer = p.accept("OUTER")
+	pos := p.pos()
+	var isCall bool
+	if view.Generator, isCall = p.wholeExpr().(*Call); !isCall {
+		p.failf(pos, "LATERAL VIEW takes a generator, such as explode(items)")
+	}
+	if !p.at("AS") && p.atTableAlias() {
+		view.Alias = p.name()
+	}
+	if p.accept("AS") || p.atTableAlias() {
+		view.Columns = list(p, p.name)
+	}
+	return view
+}
+
+func (p *parser) atTableAlias() bool { return p.atAlias() && !joinWords[p.peek(0).key] }
+
+func (p *parser) table() Relation {
+	pos := p.pos()
+	switch {
+	case p.atSubquery() || p.at("(", "(", "SELECT"):
+		sub := &Subquery{Pos: pos, Query: p.subquery()}
+		sub.Alias, sub.Columns = p.tableAlias()
+		return sub
+	case p.accept("("):
+		defer p.nest()()
+		relation := p.from()
+		p.expect(")")
+		return relation
+	case p.at("VALUES") || p.at("LATERAL") || clauseWords[p.peek(0).key]:
+		p.unexpected("a table")
+	}
+	table := &TableName{Pos: pos, Name: p.name()}
+	if p.at(".") {
+		p.failf(pos, "there is no catalog: a table is source, a name under lookups, or a name from WITH")
+	} else if p.at("(") {
+		p.failf(pos, "table functions such as %s(…) are not supported: use LATERAL VIEW explode(…), or GROUP BY window(…)", table.Name)
+	}
+	table.Alias, table.Columns = p.tableAlias()
+	return table
+}
+
+func (p *parser) tableAlias() (alias string, columns []string) {
+	if !p.accept("AS") && !p.atTableAlias() {
+		return "", nil
+	}
+	if alias = p.name(); p.at("(") {
+		columns = parenthesized(p, p.name)
+	}
+	return alias, columns
+}
