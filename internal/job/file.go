@@ -1,3 +1,129 @@
 package job
 
-type file struct{}
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/sql"
+)
+
+// file remembers where each key stands, for messages.
+type file struct {
+	name    string
+	lines   []string
+	entries map[string]entry
+}
+
+// place counts lines and columns from 1.
+type place struct{ line, column int }
+
+type entry struct {
+	key, value place
+	// written is a scalar before its variables were expanded.
+	written    string
+	expansions []expansion
+}
+
+// problem is one mistake in a job file.
+type problem struct {
+	file string
+	at   place
+	err  error
+	// excerpt is shown for SQL only, since any other line may hold a password.
+	excerpt string
+}
+
+func (p *problem) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %v%s", p.file, p.at.line, p.at.column, p.err, p.excerpt)
+}
+
+func (p *problem) Unwrap() error { return p.err }
+
+func (f *file) has(key string) bool {
+	_, ok := f.entries[key]
+	return ok
+}
+
+// placeOf finds a dotted key, or else the nearest section around it.
+func (f *file) placeOf(key string) place {
+	for !f.has(key) {
+		dot := strings.LastIndexByte(key, '.')
+		if dot < 0 {
+			return place{1, 1}
+		}
+		key = key[:dot]
+	}
+	return f.entries[key].key
+}
+
+// Blame adds to err the line of the key, or of the section, that it came from.
+// A failure.SettingError narrows a section to a key, and an sql.Error narrows a
+// value to a place. Errors that a retry may mend pass through.
+func (j *Job) Blame(key string, err error) error {
+	if _, placed := errors.AsType[*problem](err); placed || err == nil {
+		return err
+	}
+	if setting, ok := errors.AsType[*failure.SettingError](err); ok {
+		key = strings.TrimPrefix(key+"."+setting.Key, ".")
+	}
+	f := j.file
+	if mistake, ok := errors.AsType[*sql.Error](err); ok && f.entries[key].written != "" {
+		at := f.placeInValue(f.entries[key], int(mistake.Pos))
+		return failure.Permanent(&problem{f.name, at, j.redacted(err), f.excerpt(at)})
+	} else if !ok && !failure.IsPermanent(err) {
+		return err
+	}
+	return failure.Permanent(&problem{file: f.name, at: f.placeOf(key), err: j.redacted(err)})
+}
+
+func (j *Job) redacted(err error) error {
+	if text := j.Redact(err.Error()); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
+}
+
+// Redact puts ${NAME} back wherever text holds a value that a variable brought
+// into SQL, since that may be a salt or a key. Short values are no secrets.
+func (j *Job) Redact(text string) string {
+	const shortestSecret = 8
+	for _, key := range []string{"query", "watermark.expression"} {
+		for _, e := range j.file.entries[key].expansions {
+			if e.fromEnvironment && len(e.value) >= shortestSecret {
+				text = strings.ReplaceAll(text, e.value, "${"+e.name+"}")
+			}
+		}
+	}
+	return text
+}
+
+// placeInValue finds a byte of a value in the file. YAML folds, indents and
+// quotes, but keeps the visible characters in order, so it follows those.
+func (f *file) placeInValue(e entry, offset int) place {
+	offset = min(offsetAsWritten(e.expansions, offset), len(e.written))
+	_, width := utf8.DecodeRuneInString(e.written[offset:])
+	visible := slices.DeleteFunc([]rune(e.written[:offset+width]), unicode.IsSpace)
+	found := e.value
+	for line := e.value.line; line <= len(f.lines) && len(visible) > 0; line++ {
+		for i, r := range []rune(f.lines[line-1]) {
+			if len(visible) > 0 && r == visible[0] && (line > e.value.line || i+1 >= e.value.column) {
+				found, visible = place{line, i + 1}, visible[1:]
+			}
+		}
+	}
+	return found
+}
+
+func (f *file) excerpt(at place) string {
+	const margin = 70
+	line := []rune(strings.ReplaceAll(f.lines[min(at.line, len(f.lines))-1], "\t", " "))
+	column := min(at.column-1, len(line))
+	start := max(0, column-margin)
+	line = line[start:min(len(line), column+margin)]
+	return fmt.Sprintf("\n  %s\n  %s^", string(line), strings.Repeat(" ", column-start))
+}

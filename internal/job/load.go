@@ -1,0 +1,138 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"lakehouse.example/ingest/internal/failure"
+)
+
+const (
+	maxFileSize = 1 << 20
+	// The YAML parser needs memory that grows with the square of the depth.
+	maxBrackets = 2000
+)
+
+// Load reads the job file at path. Its error is permanent, and lists every mistake with its line.
+func Load(path string) (*Job, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, failure.Permanentf("cannot read the job file: %w", err)
+	}
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{
+		file:    &file{name: path, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
+		folder:  folder,
+		anchors: map[string]ast.Node{},
+	}
+	job := &Job{
+		Query:      "SELECT * FROM source",
+		OutputMode: Append,
+		Sink:       Sink{AutoCompact: true, Limit: 20},
+		Trigger:    Trigger{Interval: 10 * time.Second},
+		Rejects:    Rejects{MaxRatio: 0.1, KeepRecord: true},
+		Timezone:   time.UTC,
+		file:       d.file,
+	}
+	if root, ok := d.parse(text); ok {
+		d.section("", root, reflect.ValueOf(job).Elem())
+		d.complete(job)
+	}
+	if len(d.problems) == 0 {
+		return job, nil
+	}
+	slices.SortStableFunc(d.problems, func(a, b *problem) int { return cmp.Compare(a.at.line, b.at.line) })
+	all := make([]error, len(d.problems))
+	for i, p := range d.problems {
+		all[i] = p
+	}
+	return nil, failure.Permanent(errors.Join(all...))
+}
+
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize+1))
+	if len(content) > maxFileSize {
+		return "", fmt.Errorf("%s is past the limit of 1 MB; is it a job file?", path)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), err
+}
+
+func (d *decoder) parse(text string) (ast.Node, bool) {
+	if at, tooDeep := d.pastBracketLimit(); tooDeep {
+		d.reportAt(at, fmt.Errorf("brackets are nested past the limit of %d", maxBrackets))
+		return nil, false
+	}
+	parsed, err := parser.ParseBytes([]byte(text), 0)
+	if err != nil {
+		d.reportSyntax(err)
+		return nil, false
+	}
+	documents := slices.DeleteFunc(parsed.Docs, func(doc *ast.DocumentNode) bool {
+		return doc.Body == nil || doc.Body.Type() == ast.DirectiveType
+	})
+	switch len(documents) {
+	case 0:
+		d.report("", "the job file is empty; it needs a name, a source and a sink")
+	case 1:
+		return d.resolve(documents[0].Body), true
+	default:
+		d.reportAt(placeOfNode(documents[1].Body), errors.New(`a second document starts here; keep one job in a file, without "---"`))
+	}
+	return nil, false
+}
+
+func (d *decoder) pastBracketLimit() (place, bool) {
+	depth := 0
+	for i, line := range d.lines {
+		for column, r := range line {
+			switch r {
+			case '[', '{':
+				depth++
+			case ']', '}':
+				depth = max(0, depth-1)
+			}
+			if depth > maxBrackets {
+				return place{i + 1, column + 1}, true
+			}
+		}
+	}
+	return place{}, false
+}
+
+// reportSyntax leaves out the parser's own excerpt, which could show a password.
+func (d *decoder) reportSyntax(err error) {
+	mistake, ok := errors.AsType[yaml.Error](err)
+	if !ok || mistake.GetToken() == nil {
+		d.report("", "this is not valid YAML: %s", yaml.FormatError(err, false, false))
+		return
+	}
+	position := mistake.GetToken().Position
+	at := place{min(position.Line, len(d.lines)), position.Column}
+	hint := `check the indentation, and put a value that holds ": " or starts with a symbol in quotes`
+	if slices.ContainsFunc(d.lines[:min(at.line+1, len(d.lines))], func(line string) bool { return strings.HasPrefix(line, "\t") }) {
+		hint = "indent with spaces, not tabs"
+	}
+	d.reportAt(at, fmt.Errorf("this is not valid YAML: %s; %s", mistake.GetMessage(), hint))
+}

@@ -1,0 +1,171 @@
+package job
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"golang.org/x/text/encoding/unicode"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/sql"
+)
+
+const sales = `name: sales
+source:
+  type: kafka
+  brokers: [localhost:9092]
+  topics: [orders]
+  schema: id STRING, ts TIMESTAMP
+watermark:
+  column: ts
+  delay: 5 minutes
+query: |
+  SELECT id
+  FROM source
+sink:
+  type: delta
+  path: s3://lake/sales/
+`
+
+func load(t *testing.T, text string) (*Job, error) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("job.yaml", []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return Load("job.yaml")
+}
+
+func mustLoad(t *testing.T, text string) *Job {
+	t.Helper()
+	job, err := load(t, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return job
+}
+
+func TestDefaults(t *testing.T) {
+	job := mustLoad(t, sales)
+	if job.Checkpoint != "s3://lake/sales/_checkpoints/sales" || job.Rejects.Path != job.Checkpoint+"/rejects" {
+		t.Errorf("checkpoint %s, rejects %s", job.Checkpoint, job.Rejects.Path)
+	}
+	if job.Trigger != (Trigger{Interval: 10 * time.Second}) || *job.Watermark.MaxFuture != 24*time.Hour ||
+		job.OutputMode != Append || !job.Sink.AutoCompact || job.Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
+		t.Errorf("wrong defaults: %+v", job)
+	}
+}
+
+func TestValues(t *testing.T) {
+	t.Setenv("BROKERS", "a:1, b:2")
+	t.Setenv("PASSWORD", "x: [y] #z")
+	job := mustLoad(t, `name: 007/a
+s3: &lake {region: eu-west-1, endpoint: "http://127.0.0.1:9000"}
+source:
+  type: kafka
+  brokers: ${BROKERS}
+  topics: orders
+  start: {"orders": {"0": 5}}
+  tls: true
+  sasl: {mechanism: PLAIN, username: "${NOBODY:-me}", password: "${PASSWORD}"}
+lookups:
+  stores: {type: files, path: stores.csv, refresh: 1h30m, s3: *lake}
+query: SELECT '$${kept}'
+sink: {type: delta, path: out, key: [], target_file_size: 128MB, s3: {region: us-east-2}}
+trigger: 0s
+`)
+	folder, _ := filepath.Abs(".")
+	want := Source{
+		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &TLS{},
+		SASL: &SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
+	}
+	if diff := cmp.Diff(want, job.Source); diff != "" {
+		t.Error(diff)
+	}
+	stores := job.Lookups["stores"]
+	if *stores.Refresh != 90*time.Minute || stores.Path != filepath.Join(folder, "stores.csv") {
+		t.Errorf("lookup %+v", stores)
+	}
+	if sink := job.Sink; sink.Key == nil || sink.TargetFileSize != 128<<20 || sink.S3.Region != "us-east-2" || sink.S3.Endpoint == "" {
+		t.Errorf("sink %+v", sink)
+	}
+	if job.Query != "SELECT '${kept}'" || job.Trigger != (Trigger{}) || !strings.HasSuffix(job.Checkpoint, "/_checkpoints/007%2Fa") {
+		t.Errorf("job %+v", job)
+	}
+}
+
+func TestFilesSavedOnWindows(t *testing.T) {
+	want := mustLoad(t, sales)
+	crlf := strings.ReplaceAll(sales, "\n", "\r\n")
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+	for _, text := range []string{crlf, "\ufeff" + crlf, wide, "---\n" + strings.TrimSpace(sales)} {
+		if diff := cmp.Diff(want, mustLoad(t, text), cmpopts.IgnoreFields(Job{}, "file", "Timezone")); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
+	for _, c := range []struct{ old, replacement, want string }{
+		{"  schema:", "  shema:", `job.yaml:6:3: unknown key "source.shema"; did you mean "schema"?`},
+		{"  delay:", "delay:", `job.yaml:9:1: unknown key "delay"; indent it under watermark`},
+		{"  path: s3", "  trigger: 1s\n  path: s3", `job.yaml:15:3: unknown key "sink.trigger"; it belongs at the top level, without indentation`},
+		{"type: kafka", "type: kafak", `job.yaml:3:3: source.type cannot be "kafak"; did you mean "kafka"?`},
+		{"5 minutes", "5", `job.yaml:9:3: watermark.delay: "5" is not a duration; write a number and a unit, as in "5 minutes" or "5m"`},
+		{"5 minutes", "5 minuts", `job.yaml:9:3: watermark.delay: "5 minuts" has the unknown unit "minuts"; did you mean "minutes"?`},
+		{"  delay: 5 minutes\n", "", `job.yaml:7:1: watermark.delay is missing; add it`},
+		{"[orders]", "[orders]\n  path: in", `job.yaml:6:3: source.path does not apply to type kafka, only to files, delta; remove it`},
+		{"name: sales", "name: ${UNSET_NAME}", `job.yaml:1:1: name: the variable UNSET_NAME is not set; set it, or give a default with ${UNSET_NAME:-value}`},
+		{"name: sales", "name: ''", `job.yaml:1:1: name is empty; give it a value`},
+		{"name: sales", "name: a\nparallelism: 0", `job.yaml:2:1: parallelism: it must be at least 1`},
+		{"name: sales", "name: a\ntrigger: availableNow", `job.yaml:2:1: trigger: "availableNow" is not a trigger; did you mean "available_now"?`},
+		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
+		{"  type: delta\n  path: s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`},
+	} {
+		_, err := load(t, strings.Replace(sales, c.old, c.replacement, 1))
+		if !failure.IsPermanent(err) || err.Error() != c.want {
+			t.Errorf("got  %v\nwant %s", err, c.want)
+		}
+	}
+}
+
+func TestBrokenYAMLShowsNoSecret(t *testing.T) {
+	for text, want := range map[string]string{
+		"sink:\n  url: postgres://a:hunter2@b\n table: t\n": "job.yaml:3:",
+		"sink:\n\turl: postgres://a:hunter2@b\n":            "tabs",
+		"name: a\nname: b\n":                                "job.yaml:2:",
+		"":                                                  "empty",
+		"a: " + strings.Repeat("[", 100_000):                "limit",
+		strings.Repeat("#", maxFileSize+1):                  "1 MB",
+	} {
+		_, err := load(t, text)
+		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want a message with %q", err, want)
+		}
+	}
+}
+
+func TestSQLErrorsPointIntoTheFile(t *testing.T) {
+	t.Setenv("SALT", "a very secret salt")
+	for query, want := range map[string]string{
+		"|\n  SELECT é,\n    oops FROM source": "job.yaml:12:5: bad ${NONE}\n      oops FROM source\n      ^",
+		">\n  SELECT id,\n  oops":              "job.yaml:12:3: bad ${NONE}\n    oops\n    ^",
+		`"SELECT \"s\", oops"`:                 "job.yaml:10:23: bad ${NONE}\n  query: \"SELECT \\\"s\\\", oops\"\n                        ^",
+		"SELECT '${SALT}', oops":               "job.yaml:10:26: bad ${SALT}\n  query: SELECT '${SALT}', oops\n                           ^",
+	} {
+		job := mustLoad(t, strings.Replace(sales, "|\n  SELECT id\n  FROM source", query, 1))
+		message := "bad ${NONE}"
+		if strings.Contains(query, "SALT") {
+			message = "bad a very secret salt"
+		}
+		err := job.Blame("query", sql.Errorf(sql.Pos(strings.Index(job.Query, "oops")), "%s", message))
+		if !failure.IsPermanent(err) || err.Error() != want {
+			t.Errorf("got\n%v\nwant\n%s", err, want)
+		}
+	}
+}
