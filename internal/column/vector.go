@@ -145,11 +145,23 @@ func (v *Vector) Truncate(n int) {
 
 // Size returns the bytes that the rows take.
 func (v *Vector) Size() int {
-	size := len(v.Nulls) + 8*len(v.Ints) + 8*len(v.Floats) + 16*len(v.Decimals) + 4*len(v.Offsets) + len(v.Bytes)
-	for _, child := range v.Children {
-		size += child.Size()
+	return len(v.Nulls) + 8*len(v.Ints) + 8*len(v.Floats) + 16*len(v.Decimals) + 4*len(v.Offsets) + len(v.Bytes) + SizeOf(v.Children)
+}
+
+// SizeOf adds up the sizes of vectors.
+func SizeOf(vectors []*Vector) int {
+	size := 0
+	for _, v := range vectors {
+		size += v.Size()
 	}
 	return size
+}
+
+// ResetAll resets each of vectors.
+func ResetAll(vectors []*Vector) {
+	for _, v := range vectors {
+		v.Reset()
+	}
 }
 
 // NormalizeFloat gives every NaN one bit pattern and turns -0 into 0, as Spark does for keys.
