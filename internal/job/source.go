@@ -10,6 +10,14 @@ type Source struct {
 	TimestampFormat string    `key:"timestamp_format" for:"kafka files socket"`
 	SchemaFile      string    `key:"schema_file" for:"kafka files" path:"local"`
 	SchemaRegistry  *Registry `key:"schema_registry" for:"kafka"`
+	Message         string    `key:"message" for:"kafka files"`
+
+	DateFormat       string `key:"date_format" for:"kafka files socket"`
+	DecimalSeparator string `key:"decimal_separator" for:"kafka files socket"`
+	Delimiter        string `key:"delimiter" for:"kafka files socket"`
+	NullValue        string `key:"null_value" for:"kafka files socket"`
+	Header           *bool  `key:"header" for:"files"`
+	Encoding         string `key:"encoding" for:"files"`
 
 	Brokers            []string `key:"brokers" for:"kafka"`
 	Topics             []string `key:"topics" for:"kafka"`
