@@ -28,8 +28,8 @@ type Options struct {
 	EpochUnit time.Duration
 	// DecimalSeparator is '.' or ','. With zero, each number must speak for itself.
 	DecimalSeparator byte
-	// OnDistantEpoch, if set, hears of numbers that are only plausible in a unit smaller than seconds.
-	OnDistantEpoch func(number int64)
+	// OnDistantEpoch, if set, is called for each number that is only plausible in a unit smaller than seconds.
+	OnDistantEpoch func()
 }
 
 // Parser reads values for one goroutine.

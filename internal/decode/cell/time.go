@@ -23,7 +23,7 @@ func (p *Parser) Epoch(count int64) (micros int64, ok bool) {
 		return count * datetime.MicrosPerMilli, within(count, math.MaxInt64/datetime.MicrosPerMilli)
 	case 0:
 		if count >= distantSeconds && p.OnDistantEpoch != nil {
-			p.OnDistantEpoch(count)
+			p.OnDistantEpoch()
 		}
 	default:
 	}

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/decode/cell"
@@ -50,17 +51,23 @@ type node struct {
 }
 
 func newNode(wanted, declared schema.Type, path string, depth int) *node {
+	if declared.Kind != wanted.Kind {
+		declared = wanted
+	}
 	n := &node{kind: wanted.Kind, path: path, depth: depth + 1, declared: declared.Fields}
 	for index, field := range wanted.Fields {
 		origin, childPath := index, path
 		if n.kind == schema.Struct {
-			origin = schema.Index(declared.Fields, field.Name)
+			// A schema that comes with the data may have lost a field since the job was planned.
+			if origin = schema.Index(n.declared, field.Name); origin < 0 {
+				origin, n.declared = len(n.declared), append(slices.Clip(n.declared), field)
+			}
 			if childPath = field.Name; path != "" {
 				childPath = path + "." + field.Name
 			}
 		}
-		child := newNode(field.Type, declared.Fields[origin].Type, childPath, n.depth)
-		child.index, child.name, child.required = index, declared.Fields[origin].Name, declared.Fields[origin].NotNull
+		child := newNode(field.Type, n.declared[origin].Type, childPath, n.depth)
+		child.index, child.name, child.required = index, n.declared[origin].Name, n.declared[origin].NotNull
 		n.children = append(n.children, child)
 		n.hasRequired = n.hasRequired || child.required
 	}

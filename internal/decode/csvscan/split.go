@@ -1,0 +1,135 @@
+// Package csvscan decodes CSV (RFC 4180) straight into columns, and works out
+// how a file is laid out from its first rows.
+//
+// encoding/csv would not do: it allocates for each row, and one stray quote
+// makes it swallow the rows that follow.
+package csvscan
+
+import (
+	"bytes"
+	"errors"
+)
+
+// Split finds the first row of data, without its line ending. It takes no bytes
+// if it needs more. A row whose quote is never properly closed ends with its line.
+func (l *Layout) Split(data []byte, atEOF bool) (row []byte, taken int) {
+	end := lineEnd(data, 0)
+	if bytes.IndexByte(data[:end], '"') >= 0 {
+		if quoted, ok := l.quotedRowEnd(data, atEOF); ok {
+			end = quoted
+		}
+	}
+	if end == len(data) && !atEOF {
+		return nil, 0
+	}
+	return bytes.TrimRight(data[:end], "\r"), min(end+1, len(data))
+}
+
+func lineEnd(data []byte, from int) int {
+	if end := bytes.IndexByte(data[from:], '\n'); end >= 0 {
+		return from + end
+	}
+	return len(data)
+}
+
+// quotedRowEnd finds the first newline outside quotes, or else the end of data.
+func (l *Layout) quotedRowEnd(data []byte, atEOF bool) (end int, ok bool) {
+	for i := 0; ; i++ {
+		if open := l.pastSpaces(data, i); open < len(data) && data[open] == '"' {
+			closing := closingQuote(data, open+1)
+			if closing < 0 {
+				return len(data), !atEOF
+			}
+			if i = l.pastSpaces(data, closing+1); i < len(data) && data[i] != l.delimiter && data[i] != '\r' && data[i] != '\n' {
+				return 0, false
+			}
+		}
+		for i < len(data) && data[i] != l.delimiter && data[i] != '\n' {
+			i++
+		}
+		if i == len(data) || data[i] == '\n' {
+			return i, true
+		}
+	}
+}
+
+func (l *Layout) pastSpaces(data []byte, i int) int {
+	for i < len(data) && data[i] == ' ' && l.delimiter != ' ' {
+		i++
+	}
+	return i
+}
+
+// closingQuote returns the first quote from i on that is not doubled, or -1.
+func closingQuote(data []byte, i int) int {
+	for {
+		next := bytes.IndexByte(data[i:], '"')
+		if next < 0 {
+			return -1
+		}
+		if i += next; i+1 == len(data) || data[i+1] != '"' {
+			return i
+		}
+		i += 2
+	}
+}
+
+var errQuote = errors.New(`a quoted cell is not closed properly; a quote inside one is written ""`)
+
+// cellSplitter holds the cells of one row.
+type cellSplitter struct {
+	cells    [][]byte
+	unquoted []byte
+}
+
+func (c *cellSplitter) split(l *Layout, row []byte) error {
+	c.cells, c.unquoted = c.cells[:0], c.unquoted[:0]
+	for i := 0; i <= len(row); i++ {
+		open := l.pastSpaces(row, i)
+		if open < len(row) && row[open] == '"' {
+			closing := closingQuote(row, open+1)
+			if closing < 0 {
+				return errQuote
+			}
+			if i = l.pastSpaces(row, closing+1); i < len(row) && row[i] != l.delimiter {
+				return errQuote
+			}
+			c.cells = append(c.cells, c.unquote(row[open+1:closing]))
+			continue
+		}
+		start := i
+		for i < len(row) && row[i] != l.delimiter {
+			i++
+		}
+		text := row[start:i]
+		if l.padded {
+			text = bytes.Trim(text, " ")
+		}
+		c.cells = append(c.cells, text)
+	}
+	return nil
+}
+
+func (c *cellSplitter) unquote(text []byte) []byte {
+	if bytes.IndexByte(text, '"') < 0 {
+		return text
+	}
+	start := len(c.unquoted)
+	for i := 0; i < len(text); i++ {
+		if c.unquoted = append(c.unquoted, text[i]); text[i] == '"' {
+			i++
+		}
+	}
+	return c.unquoted[start:]
+}
+
+// IsRecord is false for a row that holds no data: a blank one, a spreadsheet's
+// row of bare delimiters, or the header again where files were joined.
+func (l *Layout) IsRecord(row []byte) bool {
+	for _, c := range row {
+		if c != l.delimiter && c != ' ' && c != '\t' {
+			return !bytes.Equal(bytes.TrimPrefix(row, []byte("\ufeff")), l.headerRow)
+		}
+	}
+	return false
+}

@@ -1,0 +1,187 @@
+package decode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/decode/cell"
+	"lakehouse.example/ingest/internal/decode/csvscan"
+	"lakehouse.example/ingest/internal/decode/jsonscan"
+	"lakehouse.example/ingest/internal/decode/registry"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/source"
+)
+
+// MaxRecord is the size of the largest record that is decoded.
+const MaxRecord = 64 << 20
+
+// ErrTooLarge is the cause given for a record past MaxRecord.
+var ErrTooLarge = fmt.Errorf("the record is larger than the limit of %d MB", MaxRecord>>20)
+
+// Padding is the spare capacity after its records that lets a buffer be decoded in place.
+const Padding = jsonscan.Padding + 1
+
+// scanner is the part of decoding that depends on the format.
+type scanner interface {
+	// Append adds a record to columns that hold row rows, or leaves them as they were.
+	Append(columns []*column.Vector, row int, record []byte) error
+	// AppendUndeclared and Names describe the record last accepted.
+	AppendUndeclared(dst []byte) []byte
+	Names() []string
+}
+
+// Decoder decodes one worker's blocks.
+type Decoder struct {
+	batch   *Batch
+	scanner scanner
+	block   source.Block
+	// data are those of the block's columns that the scanner fills.
+	data           []*column.Vector
+	value, rescued *column.Vector
+	transcoded     []byte
+}
+
+// NewDecoder returns a decoder for one worker.
+func (b *Batch) NewDecoder() *Decoder {
+	d := &Decoder{batch: b, block: source.Block{Columns: column.NewAll(b.wanted)}}
+	for i, field := range b.wanted {
+		switch v := d.block.Columns[i]; {
+		case schema.Index(b.data, field.Name) >= 0:
+			d.data = append(d.data, v)
+		case field.Name == valueColumn:
+			d.value = v
+		case field.Name == rescuedColumn:
+			d.rescued = v
+		}
+	}
+	switch f := b.format; f.Name {
+	case CSV:
+		d.scanner = csvscan.New(f.csv, b.data)
+	case Text:
+		d.scanner = &textScanner{cell.Parser{Options: f.cells}}
+	default:
+		d.scanner = jsonscan.New(f.declared, b.data, f.cells)
+	}
+	return d
+}
+
+// SetLayout says how the CSV of the next blocks is written.
+func (d *Decoder) SetLayout(layout *csvscan.Layout) {
+	if csv, ok := d.scanner.(*csvscan.Scanner); ok {
+		csv.SetLayout(layout)
+	}
+}
+
+// Decode returns the block for records, where nil is a tombstone. The source
+// then fills its Metadata. An error is never the fault of a record.
+func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, error) {
+	block := d.reset(len(records))
+	surveying := d.batch.survey.isOpen()
+	for i, record := range records {
+		if record == nil {
+			block.Tombstones++
+			continue
+		}
+		if err := d.append(ctx, record); err != nil {
+			if _, ok := errors.AsType[registry.Failure](err); ok {
+				return nil, err
+			}
+			block.Malformed = append(block.Malformed, source.Malformed{Record: i, Detail: err.Error()})
+			continue
+		}
+		if block.Records = append(block.Records, int32(i)); surveying && len(block.Records) <= surveyedRecords {
+			d.batch.survey.addNames(d.scanner.Names())
+		}
+	}
+	if surveying {
+		d.batch.survey.addRows(d.data, len(block.Records))
+	}
+	return block, nil
+}
+
+// Adopt returns the block for rows that were read as the columns that Batch.Columnar
+// gave, from input that has the given names.
+func (d *Decoder) Adopt(columns []*column.Vector, rows int, names []string) *source.Block {
+	block := d.reset(rows)
+	for i, v := range d.data {
+		v.AppendRange(columns[i], 0, rows)
+	}
+	for row := range rows {
+		block.Records = append(block.Records, int32(row))
+	}
+	if d.batch.survey.isOpen() {
+		d.batch.survey.addNames(names)
+		d.batch.survey.addRows(d.data, rows)
+	}
+	return block
+}
+
+// Reject returns a block of one record that could not even be cut out of its input.
+func (d *Decoder) Reject(cause error) *source.Block {
+	block := d.reset(1)
+	block.Malformed = append(block.Malformed, source.Malformed{Detail: cause.Error()})
+	return block
+}
+
+func (d *Decoder) reset(records int) *source.Block {
+	block := &d.block
+	block.Read, block.Tombstones, block.Records, block.Malformed = records, 0, block.Records[:0], block.Malformed[:0]
+	for _, v := range block.Columns {
+		v.Reset()
+	}
+	return block
+}
+
+func (d *Decoder) append(ctx context.Context, record []byte) error {
+	if len(record) > MaxRecord {
+		return ErrTooLarge
+	}
+	text, err := d.text(ctx, record)
+	if err != nil {
+		return err
+	}
+	if err := d.scanner.Append(d.data, len(d.block.Records), text); err != nil {
+		return err
+	}
+	if d.value != nil {
+		d.value.AppendBytes(record)
+	}
+	if v := d.rescued; v != nil {
+		before := len(v.Bytes)
+		if v.Bytes = d.scanner.AppendUndeclared(v.Bytes); len(v.Bytes) > before {
+			v.CloseBytes()
+		} else {
+			v.AppendNull()
+		}
+	}
+	return nil
+}
+
+// Metadata yields the columns of the block that only the source can fill, by name.
+func (d *Decoder) Metadata() iter.Seq2[string, *column.Vector] {
+	return func(yield func(string, *column.Vector) bool) {
+		for i, field := range d.batch.wanted {
+			v := d.block.Columns[i]
+			if v != d.value && v != d.rescued && schema.Index(d.batch.data, field.Name) < 0 && !yield(field.Name, v) {
+				return
+			}
+		}
+	}
+}
+
+// textScanner reads each record as the one column that the text format has.
+type textScanner struct{ parser cell.Parser }
+
+func (s *textScanner) Append(columns []*column.Vector, _ int, record []byte) error {
+	if len(columns) == 0 {
+		return nil
+	}
+	return s.parser.Append(columns[0], record)
+}
+
+func (*textScanner) AppendUndeclared(dst []byte) []byte { return dst }
+
+func (*textScanner) Names() []string { return nil }

@@ -1,0 +1,127 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/decode"
+	"lakehouse.example/ingest/internal/decode/avro"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/parquetio"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+)
+
+// columnsOfNewest returns the schema that the newest Parquet or Avro file carries.
+func (s *files) columnsOfNewest(ctx context.Context) (fields []schema.Field, err error) {
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	var newest storage.Object
+	for object, err := range s.folder.list(ctx, "") {
+		if err != nil {
+			return nil, err
+		}
+		if !object.Modified.Before(newest.Modified) {
+			newest = object
+		}
+	}
+	if newest.Name == "" {
+		return nil, failure.Settingf("schema", "%s has no file to take the columns from; add one, or declare them in schema", s.settings.Path)
+	}
+	if fields, err = s.columnsOf(ctx, newest); err != nil {
+		return nil, explain(s.folder.path(newest.Name), err)
+	}
+	return fields, nil
+}
+
+func (s *files) columnsOf(ctx context.Context, object storage.Object) (fields []schema.Field, err error) {
+	if s.format.Name == decode.Avro {
+		err = s.folder.withContent(ctx, object, func(content io.Reader) error {
+			container, err := avro.OpenContainer(content)
+			if err == nil {
+				fields = container.Schema.Fields()
+			}
+			return err
+		})
+		return fields, err
+	}
+	parquet, err := s.folder.openParquet(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	return parquet.Fields()
+}
+
+type readerAt func(p []byte, offset int64) (int, error)
+
+func (r readerAt) ReadAt(p []byte, offset int64) (int, error) { return r(p, offset) }
+
+func (f *folder) openParquet(ctx context.Context, object storage.Object) (*parquetio.File, error) {
+	if object.Size > downloadSize {
+		return parquetio.Open(readerAt(func(p []byte, offset int64) (int, error) {
+			return f.store.ReadAt(ctx, object.Name, p, offset)
+		}), object.Size)
+	}
+	whole, err := f.store.Read(ctx, object.Name)
+	if err != nil {
+		return nil, err
+	}
+	return parquetio.Open(bytes.NewReader(whole), int64(len(whole)))
+}
+
+// cutParquet sends a file's rows as columns, or as JSON where each needs a record's treatment.
+func (f *feed) cutParquet(ctx context.Context, file *file) error {
+	parquet, err := f.source.folder.openParquet(ctx, file.Object)
+	if err != nil {
+		return err
+	}
+	stored, err := parquet.Fields()
+	file.noLines, file.names = true, schema.Names(stored)
+	fields, asColumns := f.batch.Columnar()
+	if !asColumns {
+		if fields = stored; err != nil {
+			return err
+		}
+	}
+	line := int64(1)
+	for chunk, err := range parquet.Read(fields) {
+		if err != nil {
+			return err
+		}
+		p := newPiece(file, line)
+		if line += int64(chunk.Rows); asColumns {
+			p.copyColumns(fields, chunk)
+		} else {
+			p.renderRows(fields, chunk)
+		}
+		if err := file.send(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *piece) copyColumns(fields []schema.Field, chunk parquetio.Chunk) {
+	if !slices.EqualFunc(p.columns, fields, func(v *column.Vector, field schema.Field) bool { return v.Type.Equal(field.Type) }) {
+		p.columns = column.NewAll(fields)
+	}
+	for i, v := range p.columns {
+		v.Reset()
+		v.AppendRange(chunk.Columns[i], 0, chunk.Rows)
+	}
+	p.rows = chunk.Rows
+}
+
+func (p *piece) renderRows(fields []schema.Field, chunk parquetio.Chunk) {
+	for row := range chunk.Rows {
+		p.data = append(render.AppendJSONRow(p.data, fields, chunk.Columns, row), '\n')
+	}
+	for line := range bytes.Lines(p.data) {
+		p.records = append(p.records, line[:len(line)-1])
+	}
+}

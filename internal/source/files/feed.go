@@ -1,0 +1,178 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/decode"
+	"lakehouse.example/ingest/internal/decode/csvscan"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/storage"
+)
+
+const (
+	// pieceSize lets a piece stay in a core's own cache between copying and decoding.
+	pieceSize = 512 << 10
+	// piecesAhead is how many pieces of one file may wait for a worker.
+	piecesAhead = 4
+	// readAhead is how many pieces may wait in all. It lets many small files, or a few large ones, be open.
+	readAhead = 16
+)
+
+// piece is a run of whole records of one file.
+type piece struct {
+	file *file
+	// line is the number of data's first line, or of the first record where there are no lines.
+	line    int64
+	data    []byte
+	records [][]byte
+	// fault is why the piece's only record cannot be decoded.
+	fault error
+	// part is set while the data is still to be copied from the file.
+	part *part
+	// If rows is not zero, columns hold the rows, and there are no records.
+	columns []*column.Vector
+	rows    int
+}
+
+var spares = sync.Pool{New: func() any { return &piece{data: make([]byte, 0, pieceSize+partOverlap+decode.Padding)} }}
+
+func newPiece(f *file, line int64) *piece {
+	p := spares.Get().(*piece)
+	*p = piece{file: f, line: line, data: p.data[:0], records: p.records[:0], columns: p.columns}
+	return p
+}
+
+func (p *piece) recycle() {
+	if p != nil && cap(p.data) <= 2*pieceSize {
+		spares.Put(p)
+	}
+}
+
+// file is one file being read.
+type file struct {
+	storage.Object
+	path   string
+	pieces chan *piece
+	// err is set before pieces is closed, and the rest before the first piece is sent.
+	err     error
+	layout  *csvscan.Layout
+	noLines bool
+	// names are the columns that a Parquet file has.
+	names []string
+	// unclaimed is set if readers copy their own parts, and is the next of them.
+	unclaimed *part
+}
+
+// weight is the file's share of readAhead.
+func (f *file) weight() int64 {
+	size := f.Size
+	if compressionOf(f.Name) != "" {
+		size *= 10
+	}
+	return min(1+size/pieceSize, piecesAhead+2)
+}
+
+func (f *file) send(ctx context.Context, p *piece) error {
+	select {
+	case f.pieces <- p:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// feed hands out the pieces of a range's files in order.
+type feed struct {
+	source  *files
+	objects []storage.Object
+	batch   *decode.Batch
+
+	budget *semaphore.Weighted
+	opened chan *file
+	// cancel is set once reading has begun.
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	current *file
+}
+
+func newFeed(s *files, objects []storage.Object, batch *decode.Batch) *feed {
+	return &feed{source: s, objects: objects, batch: batch, budget: semaphore.NewWeighted(readAhead), opened: make(chan *file, readAhead)}
+}
+
+func (f *feed) openAll(ctx context.Context) {
+	defer close(f.opened)
+	for _, object := range f.objects {
+		next := &file{Object: object, path: f.source.folder.path(object.Name), pieces: make(chan *piece, piecesAhead)}
+		if f.budget.Acquire(ctx, next.weight()) != nil {
+			return
+		}
+		f.running.Go(func() {
+			defer close(next.pieces)
+			next.err = f.cut(ctx, next)
+		})
+		f.opened <- next
+	}
+}
+
+// next returns the range's next piece, or nil at its end. Calls do not overlap.
+func (f *feed) next(ctx context.Context) (*piece, error) {
+	if f.cancel == nil {
+		var shared context.Context // It outlives the call that happens to come first.
+		shared, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+		f.running.Go(func() { f.openAll(shared) })
+	}
+	for {
+		if f.current == nil {
+			if f.current = <-f.opened; f.current == nil {
+				return nil, nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case p := <-f.current.pieces:
+			if p != nil {
+				return p, nil
+			}
+		}
+		if err := f.current.err; err != nil {
+			return nil, explain(f.current.path, err)
+		}
+		if f.current.unclaimed != nil {
+			return f.current.claimPart(), nil
+		}
+		f.budget.Release(f.current.weight())
+		f.current = nil
+	}
+}
+
+// explain names the file in an error from reading it.
+func explain(path string, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return failure.Permanentf("%s cannot be read; allow it, or move the file away: %w", path, err)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s was removed between being listed and being read: %w", path, err)
+	default:
+		return fmt.Errorf("%s: %w", path, err)
+	}
+}
+
+func (f *feed) stop() {
+	if f.cancel != nil {
+		f.cancel()
+		f.running.Wait()
+	}
+}
+
+func (f *feed) close() {
+	f.stop()
+	f.batch.Close()
+}
