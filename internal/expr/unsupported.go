@@ -1,0 +1,45 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+)
+
+// unsupported lists the Spark functions that ingest lacks, with the nearest thing that works.
+var unsupported = []struct{ names, advice string }{
+	{"row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value",
+		"a stream has no analytic functions; GROUP BY window(…), with max_by or min_by to pick a row"},
+	{"grouping grouping_id", "group by all the columns, and add up the levels when reading the table"},
+	{"input_file_name input_file_block_start input_file_block_length", "select the column _file"},
+	{"monotonically_increasing_id spark_partition_id", "use uuid(), or the columns _partition and _offset"},
+	{"from_avro from_protobuf from_csv schema_of_avro schema_of_csv", "set format on the source; split(text, ',') divides a simple line"},
+	{"to_avro to_protobuf to_csv to_xml", "use to_json or concat_ws"},
+	{"from_xml schema_of_xml xpath xpath_string xpath_int xpath_long xpath_short xpath_float xpath_double xpath_number xpath_boolean",
+		"use regexp_extract"},
+	{"parse_json try_parse_json variant_get try_variant_get is_variant_null schema_of_variant to_variant_object variant_explode json_tuple",
+		"use get_json_object or from_json"},
+	{"schema_of_json", "write the schema out; ingest init infers one from a sample"},
+	{"make_interval try_make_interval", "use make_dt_interval or make_ym_interval"},
+	{"make_time to_time try_to_time current_time time_diff time_trunc", "there is no TIME type; use date_format(ts, 'HH:mm:ss')"},
+	{"to_number try_to_number", "remove separators with replace or regexp_replace, and CAST to DECIMAL"},
+	{"to_char to_varchar", "use date_format for times and format_number for numbers"},
+	{"to_binary try_to_binary", "use unhex, unbase64 or encode"},
+	{"aes_encrypt aes_decrypt try_aes_decrypt", "use sha2 or mask to hide a value"},
+	{"java_method reflect try_reflect", "there is no JVM; write the logic in SQL"},
+	{"current_user user session_user current_catalog current_database current_schema version", "write the value as a constant"},
+	{"collate collation", "compare lower(…) of both sides"},
+	{"sentences", "use split"},
+	{"shuffle uniform randstr", "use rand() or uuid()"},
+	{"width_bucket", "use floor((x - low) / width)"},
+	{"map_zip_with", "use transform_values, and look each key up in the other map"},
+	{"stack", "explode an array of structs"},
+}
+
+func adviceFor(name string) string {
+	for _, entry := range unsupported {
+		if slices.Contains(strings.Fields(entry.names), name) {
+			return entry.advice
+		}
+	}
+	return ""
+}

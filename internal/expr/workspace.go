@@ -1,0 +1,43 @@
+package expr
+
+import (
+	"time"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/datetime"
+)
+
+// workspace is what a step keeps between rows, so that it neither allocates nor prepares an argument twice.
+type workspace struct {
+	view     column.Vector
+	scratch  []byte
+	order    []int32
+	patterns memo[*datetime.Pattern]
+}
+
+// memo remembers what was made of the last text, which for a constant argument is the only one.
+type memo[T any] struct {
+	text   string
+	value  T
+	err    error
+	filled bool
+}
+
+func (m *memo[T]) get(text []byte, prepare func(string) (T, error)) (T, error) {
+	if !m.filled || m.text != string(text) {
+		m.text, m.filled = string(text), true
+		m.value, m.err = prepare(m.text)
+	}
+	return m.value, m.err
+}
+
+func (s *step) pattern(arg int) (*datetime.Pattern, error) {
+	return s.patterns.get(s.bytes(arg), datetime.CompilePattern)
+}
+
+func (s *step) namedZone(arg int) (*time.Location, error) {
+	if zone, ok := datetime.LookupZone(s.bytes(arg)); ok {
+		return zone, nil
+	}
+	return nil, sparkError("INVALID_TIMEZONE", "%s is not a time zone such as 'Europe/Berlin' or '+02:00'", s.show(arg))
+}
