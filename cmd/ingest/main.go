@@ -1,0 +1,58 @@
+// Command ingest runs streaming Spark SQL jobs into Delta Lake and databases, exactly once.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	_ "time/tzdata" // Containers often have no zone files.
+
+	"github.com/spf13/cobra"
+
+	"lakehouse.example/ingest/internal/failure"
+)
+
+// The exit codes besides 0.
+const (
+	exitFailed      = 1
+	exitNeedsPerson = 2
+	exitTakenOver   = 3
+)
+
+func main() {
+	root := newRootCommand()
+	// Whatever fails before a command starts is a mistake in the arguments.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	command, err := root.ExecuteC()
+	if err == nil {
+		return
+	}
+	if !started {
+		err = failure.Permanentf("%w\nsee %s --help", err, command.CommandPath())
+	}
+	fmt.Fprintln(os.Stderr, "ingest:", err)
+	os.Exit(exitCode(err))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "ingest",
+		Short:         "Run streaming Spark SQL into Delta Lake and databases, exactly once",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(newRunCommand(), newTableCommand())
+	return root
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.Is(err, failure.ErrTakenOver):
+		return exitTakenOver
+	case failure.IsPermanent(err):
+		return exitNeedsPerson
+	default:
+		return exitFailed
+	}
+}

@@ -1,0 +1,275 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"lakehouse.example/ingest/internal/aggregate"
+	"lakehouse.example/ingest/internal/expr"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/suggest"
+)
+
+// Table is what a query may name in the source or a lookup. A * leaves out Metadata.
+type Table struct{ Data, Metadata []schema.Field }
+
+// planner holds what is shared by all the SELECTs of one query.
+type planner struct {
+	*Plan
+	job     *job.Job
+	source  Table
+	lookups map[string]Table
+	// operators binds over nodes that are already bound.
+	operators *expr.Binder
+	// eventTime is the watermark's column, or nil.
+	eventTime *expr.Node
+	// names counts the columns with each meaning.
+	names map[string]int
+}
+
+// Build plans a job over its source and lookups. An error is a
+// failure.SettingError for a key of the job, often around an sql.Error.
+func Build(j *job.Job, source Table, lookups map[string]Table) (*Plan, error) {
+	p := &planner{
+		Plan: &Plan{Mode: j.OutputMode, Zone: j.Timezone, origins: map[int]*expr.Node{}, windows: map[int]*timeWindow{}},
+		job:  j, source: source, lookups: lookups,
+		operators: &expr.Binder{Zone: j.Timezone},
+		names:     map[string]int{},
+	}
+	stream, err := p.stream()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.planQuery(stream); err != nil {
+		return nil, failure.Settingf("query", "%w", err)
+	}
+	if err := p.checkSettings(); err != nil {
+		return nil, err
+	}
+	return p.Plan, p.prune()
+}
+
+func (p *planner) planQuery(stream *relation) error {
+	query, err := sql.ParseQuery(p.job.Query)
+	if err != nil {
+		return err
+	}
+	result, err := p.query(query, &tables{stream: stream})
+	if err != nil {
+		return err
+	}
+	if !result.streaming {
+		return sql.Errorf(query.Pos, "the query never reads the stream; select FROM source")
+	}
+	p.Root, p.outputs = result.node, result.attributes
+	for _, output := range p.outputs {
+		if schema.Index(p.Columns, output.name) >= 0 {
+			return sql.Errorf(output.node.Pos, "the output has two columns named %s; rename one with AS", schema.QuoteName(output.name))
+		}
+		p.Columns = append(p.Columns, schema.Field{Name: output.name, Type: output.node.Type})
+		p.Root.Output = append(p.Root.Output, idOf(output.node))
+	}
+	return nil
+}
+
+func (p *planner) checkSettings() error {
+	switch {
+	case p.Mode == job.Complete && p.Aggregate == nil:
+		return failure.Settingf("output_mode", "complete mode needs an aggregate in the query, since it rewrites the whole result; use append")
+	case p.job.Watermark != nil && p.job.Watermark.EmitAfter != "" && (p.Aggregate == nil || p.Aggregate.Period == nil):
+		return failure.Settingf("watermark.emit_after", "emit_after withholds windows, and the query groups by none; remove it, or filter with WHERE")
+	}
+	return nil
+}
+
+// stream plans what the view "source" stands for: the scan, the watermark and dedupe.
+func (p *planner) stream() (*relation, error) {
+	r := p.scan("", p.source)
+	r.streaming = true
+	if p.job.Watermark == nil {
+		return r, nil
+	}
+	if err := p.addWatermark(r, p.job.Watermark); err != nil {
+		return nil, err
+	}
+	if len(p.job.Dedupe) == 0 {
+		return r, nil
+	}
+	p.Dedupe = &Dedupe{Time: p.eventTime, Delay: *p.job.Watermark.Delay}
+	for _, name := range p.job.Dedupe {
+		key, err := r.named(name)
+		if err == nil && key.Type.Contains(schema.Map) {
+			err = fmt.Errorf("%s holds a map, which cannot be compared", name)
+		}
+		if err != nil {
+			return nil, failure.Settingf("dedupe", "dedupe: %v", err)
+		}
+		p.Dedupe.Keys = append(p.Dedupe.Keys, key)
+	}
+	// Reordering the keys in the job file must not change the state.
+	slices.SortFunc(p.Dedupe.Keys, func(a, b *expr.Node) int { return cmp.Compare(a.String(), b.String()) })
+	r.add(p.Dedupe)
+	return r, nil
+}
+
+func (p *planner) addWatermark(r *relation, settings *job.Watermark) error {
+	key := "watermark.column"
+	if settings.Expression != "" {
+		key = "watermark.expression"
+		if err := p.addEventTime(r, settings); err != nil {
+			return failure.Settingf(key, "%w", err)
+		}
+	}
+	time, err := r.named(settings.Column)
+	if err != nil {
+		return failure.Settingf(key, "watermark.column: %v (for a nested or computed time, add watermark.expression)", err)
+	}
+	if time.Type.Kind != schema.Timestamp {
+		example := "CAST(" + schema.QuoteName(settings.Column) + " AS TIMESTAMP)"
+		if time.Type.Kind.IsIntegral() {
+			example = "timestamp_millis(" + schema.QuoteName(settings.Column) + ")"
+		}
+		return failure.Settingf(key, "the event time %s is %s, and must be TIMESTAMP; declare it so in the schema, or compute it with watermark.expression, as in %s",
+			settings.Column, time.Type, example)
+	}
+	p.eventTime = time
+	r.add(&Watermark{Time: time})
+	return nil
+}
+
+// addEventTime computes the watermark's column, in place of any of that name.
+func (p *planner) addEventTime(r *relation, settings *job.Watermark) error {
+	written, err := sql.ParseExpr(settings.Expression)
+	if err != nil {
+		return err
+	}
+	value, err := p.newScope(r, "watermark.expression").bind(written)
+	if err != nil {
+		return err
+	}
+	computed := attribute{name: settings.Column, node: p.project(r, value)[0]}
+	if found := r.find("", settings.Column); len(found) > 0 {
+		r.attributes[found[0]] = computed
+	} else {
+		r.attributes = append(r.attributes, computed)
+	}
+	return nil
+}
+
+func (p *planner) scan(lookup string, table Table) *relation {
+	step := &Scan{Lookup: lookup, Fields: slices.Concat(table.Data, table.Metadata)}
+	r := &relation{node: &Node{Step: step}}
+	for i, field := range step.Fields {
+		name := schema.QuoteName(field.Name)
+		if lookup != "" {
+			name = schema.QuoteName(lookup) + "." + name
+		}
+		node := p.newColumn(p.unique(name), field.Type, 0)
+		step.IDs = append(step.IDs, idOf(node))
+		r.attributes = append(r.attributes, attribute{name: field.Name, node: node, hidden: i >= len(table.Data)})
+	}
+	if lookup == "" {
+		p.Source = step
+	} else {
+		p.Lookups = append(p.Lookups, step)
+	}
+	return r
+}
+
+// newColumn gives the next id to a column that stands for the SQL in meaning.
+func (p *planner) newColumn(meaning string, t schema.Type, pos sql.Pos) *expr.Node {
+	// Each subquery could otherwise double the text.
+	const longest = 2000
+	if len(meaning) > longest {
+		meaning = fmt.Sprintf("%.100s…%x", meaning, sha256.Sum256([]byte(meaning)))
+	}
+	p.Width++
+	return expr.Column(p.Width-1, meaning, t, pos)
+}
+
+// unique numbers the second and later columns with one meaning, as from a lookup joined twice.
+func (p *planner) unique(meaning string) string {
+	p.names[meaning]++
+	if n := p.names[meaning]; n > 1 {
+		return fmt.Sprintf("%s#%d", meaning, n)
+	}
+	return meaning
+}
+
+// compute makes a column for value, to be filled by a Project or an Aggregate.
+func (p *planner) compute(value *expr.Node) (Computed, *expr.Node) {
+	node := p.newColumn(value.String(), value.Type, value.Pos)
+	p.origins[idOf(node)] = value
+	return Computed{ID: idOf(node), Expr: value}, node
+}
+
+// project returns a column of r for each value, adding those that it lacks.
+func (p *planner) project(r *relation, values ...*expr.Node) []*expr.Node {
+	step := &Project{}
+	columns := slices.Clone(values)
+	for i, value := range values {
+		if _, bare := value.ColumnID(); !bare {
+			var computed Computed
+			computed, columns[i] = p.compute(value)
+			step.Columns = append(step.Columns, computed)
+		}
+	}
+	if len(step.Columns) > 0 {
+		r.add(step)
+	}
+	return columns
+}
+
+// origin looks through computed columns to what the top of n stands for.
+func (p *Plan) origin(n *expr.Node) *expr.Node {
+	for {
+		id, bare := n.ColumnID()
+		if !bare || p.origins[id] == nil {
+			return n
+		}
+		n = p.origins[id]
+	}
+}
+
+func idOf(column *expr.Node) int {
+	id, _ := column.ColumnID()
+	return id
+}
+
+func isColumn(n *expr.Node, id int) bool {
+	found, bare := n.ColumnID()
+	return bare && found == id
+}
+
+// columnsIn returns the columns that n reads.
+func columnsIn(n *expr.Node) (columns []*expr.Node) {
+	expr.Walk(n, func(part *expr.Node) bool {
+		if _, bare := part.ColumnID(); bare {
+			columns = append(columns, part)
+		}
+		return true
+	})
+	return columns
+}
+
+// reads reports whether n reads any of the columns with the given ids.
+func reads(n *expr.Node, ids ...int) bool {
+	return slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool { return slices.Contains(ids, idOf(column)) })
+}
+
+func otherFunctions() []string {
+	names := append(aggregate.Names(), "window", "session_window")
+	for _, g := range generators {
+		names = append(names, g.name, g.name+"_outer")
+	}
+	return names
+}
+
+func unknownColumn(name string, known []string) error {
+	return fmt.Errorf("there is no column named %s%s", schema.QuoteName(name), suggest.Hint(name, known))
+}

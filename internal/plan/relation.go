@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"lakehouse.example/ingest/internal/expr"
+	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/suggest"
+)
+
+// relation is a planned table and the names that a query may use for its columns.
+type relation struct {
+	node       *Node
+	attributes []attribute
+	// streaming is set if the rows come from the source, and aggregated if they then passed an Aggregate.
+	streaming, aggregated bool
+}
+
+// attribute is a name for a column.
+type attribute struct {
+	table, name string
+	node        *expr.Node
+	// hidden keeps metadata out of any *.
+	hidden bool
+	// shadowed is the second copy of a USING column, which needs its table's name.
+	shadowed bool
+}
+
+func (r *relation) add(step Step) { r.node = &Node{Step: step, Input: r.node} }
+
+// find returns the attributes with a name, in one table or, given "", in any.
+func (r *relation) find(table, name string) (found []int) {
+	for i, a := range r.attributes {
+		if strings.EqualFold(a.name, name) && (table == "" && !a.shadowed || table != "" && strings.EqualFold(a.table, table)) {
+			found = append(found, i)
+		}
+	}
+	if visible := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return r.attributes[i].hidden }); len(visible) > 0 {
+		return visible
+	}
+	return found
+}
+
+// named returns the column that a key of the job file names.
+func (r *relation) named(name string) (*expr.Node, error) {
+	if found := r.find("", name); len(found) > 0 {
+		return r.attributes[found[0]].node, nil
+	}
+	return nil, unknownColumn(name, r.names())
+}
+
+func (r *relation) names() (names []string) {
+	for _, a := range r.attributes {
+		if !a.shadowed && !slices.Contains(names, a.name) {
+			names = append(names, a.name)
+		}
+	}
+	return names
+}
+
+func (r *relation) hasTable(table string) bool {
+	return slices.ContainsFunc(r.attributes, func(a attribute) bool { return strings.EqualFold(a.table, table) })
+}
+
+// rename puts all the columns under one table name and, if columns are given, under those.
+func (r *relation) rename(pos sql.Pos, table string, columns []string) error {
+	visible := 0
+	for i := range r.attributes {
+		a := &r.attributes[i]
+		if a.table = table; a.hidden {
+			continue
+		}
+		if visible < len(columns) {
+			a.name = columns[visible]
+		}
+		visible++
+	}
+	if len(columns) > 0 && len(columns) != visible {
+		return sql.Errorf(pos, "%d names are given for %d columns; give one for each", len(columns), visible)
+	}
+	return nil
+}
+
+// tables is what FROM may name: a chain of common tables that ends at the stream.
+type tables struct {
+	common *sql.CommonTable
+	outer  *tables
+	stream *relation
+}
+
+// from plans an entry of FROM. A common table is planned anew at each use.
+func (p *planner) from(written sql.Relation, visible *tables) (*relation, error) {
+	const mostColumns = 100_000
+	if p.Width > mostColumns {
+		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d columns in all its subqueries", mostColumns)
+	}
+	switch w := written.(type) {
+	case *sql.TableName:
+		r, err := p.table(w, visible)
+		if err != nil {
+			return nil, err
+		}
+		if w.Alias == "" {
+			return r, r.rename(w.Pos, w.Name, nil)
+		}
+		return r, r.rename(w.Pos, w.Alias, w.Columns)
+	case *sql.Subquery:
+		r, err := p.query(w.Query, visible)
+		if err != nil {
+			return nil, err
+		}
+		return r, r.rename(w.Pos, w.Alias, w.Columns)
+	case *sql.Join:
+		return p.join(w, visible)
+	case *sql.LateralView:
+		return p.lateralView(w, visible)
+	default:
+		return nil, sql.Errorf(written.Position(), "this form of FROM is not supported")
+	}
+}
+
+func (p *planner) table(written *sql.TableName, visible *tables) (*relation, error) {
+	known := []string{"source"}
+	for ; visible.common != nil; visible = visible.outer {
+		if common := visible.common; strings.EqualFold(common.Name, written.Name) {
+			r, err := p.query(common.Query, visible.outer)
+			if err != nil {
+				return nil, err
+			}
+			return r, r.rename(common.Pos, common.Name, common.Columns)
+		}
+		known = append(known, visible.common.Name)
+	}
+	if strings.EqualFold(written.Name, "source") {
+		stream := visible.stream
+		if stream == nil {
+			return nil, sql.Errorf(written.Pos, "the query reads source twice, and joins of two streams are not supported; join a lookup instead")
+		}
+		visible.stream = nil
+		return stream, nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.lookups)) {
+		if strings.EqualFold(name, written.Name) {
+			return p.scan(name, p.lookups[name]), nil
+		}
+		known = append(known, name)
+	}
+	return nil, sql.Errorf(written.Pos, "there is no table named %s (the stream is called source, and other tables come from lookups)%s",
+		written.Name, suggest.Hint(written.Name, known))
+}
