@@ -73,7 +73,9 @@ type binding struct {
 	*Binder
 	// variables are those of the lambdas around the expression in hand, innermost last.
 	variables []*Node
-	err       error
+	// depth counts the variables of lambdas further out, which are in use but out of sight.
+	depth int
+	err   error
 }
 
 func (b *binding) zone() *time.Location { return cmp.Or(b.Zone, time.UTC) }
@@ -270,7 +272,7 @@ func (b *binding) lambda(f *function, e *sql.Lambda, earlier []*Node) *Node {
 		if slices.ContainsFunc(e.Parameters[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
 			return b.failf(e.Pos, "the lambda has two variables named %q", name)
 		}
-		b.variables = append(b.variables, &Node{Op: opVariable, Type: types[i], Pos: e.Pos, id: outer + i, name: name})
+		b.variables = append(b.variables, &Node{Op: opVariable, Type: types[i], Pos: e.Pos, id: b.depth + outer + i, name: name})
 	}
 	body := b.bind(e.Body)
 	n := &Node{Op: opLambda, Args: append(slices.Clone(b.variables[outer:]), body), Type: body.Type, Pos: e.Pos}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/datetime"
+	"lakehouse.example/ingest/internal/expr/javaregexp"
 	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/sql"
 	"lakehouse.example/ingest/internal/suggest"
@@ -85,6 +86,20 @@ func families() []family {
 		{"Conditions and nulls", conditionFunctions()},
 		{"Casts", castFunctions()},
 		{"Arithmetic", arithmeticFunctions()},
+		{"Mathematics", mathFunctions()},
+		{"Bits", bitFunctions()},
+		{"Strings", textFunctions()},
+		{"Matching", matchFunctions()},
+		{"Encoding and formatting", encodingFunctions()},
+		{"Hashes", hashFunctions()},
+		{"URLs", urlFunctions()},
+		{"Converting times", timeConversionFunctions()},
+		{"Parts of times", timePartFunctions()},
+		{"Calculating with times", timeCalculationFunctions()},
+		{"JSON", jsonFunctions()},
+		{"Arrays", arrayFunctions()},
+		{"Structs and maps", mapFunctions()},
+		{"Lambdas", lambdaFunctions()},
 	}
 }
 
@@ -187,6 +202,8 @@ var classes = map[string]class{
 // textClasses are strings that are checked while binding, if they are constant.
 var textClasses = map[string]func(text string) error{
 	"PATTERN": func(text string) error { _, err := datetime.CompilePattern(text); return err },
+	"REGEXP":  func(text string) error { _, err := javaregexp.Compile(text); return err },
+	"CHARSET": func(text string) error { _, err := loadCharset(text); return err },
 	"ZONE":    func(text string) error { _, err := datetime.LoadZone(text); return err },
 }
 
@@ -227,13 +244,17 @@ func (b *binding) castArguments(pos sql.Pos, f *function, args []*Node) bool {
 			b.failf(pos, "in %s, %s must be %s, but %s is %s", f.usage(), p.name, strings.Join(p.types, " or "), describe(arg), typeName(arg.Type))
 		}
 		args[i] = b.cast(arg, to)
-		if text, ok := args[i].text(); ok && textClasses[p.types[0]] != nil {
-			if err := textClasses[p.types[0]](text); err != nil {
-				b.failf(arg.Pos, "%v", err)
-			}
-		}
+		b.checkText(args[i], p.types[0])
 	}
 	return b.err == nil
+}
+
+func (b *binding) checkText(arg *Node, class string) {
+	if text, ok := arg.text(); ok && textClasses[class] != nil {
+		if err := textClasses[class](text); err != nil {
+			b.failf(arg.Pos, "%v", err)
+		}
+	}
 }
 
 // constantText returns an argument that must be a constant string.
@@ -249,7 +270,7 @@ func (b *binding) constantText(n *Node, arg int, what string) string {
 // columns are the function's parameters.
 func means(text string) func(*binding, *Node) *Node {
 	return func(b *binding, n *Node) *Node {
-		inner := &binding{Binder: &Binder{Zone: b.Zone, Scope: argumentScope{call: n}}}
+		inner := &binding{Binder: &Binder{Zone: b.Zone, Scope: argumentScope{call: n}}, depth: b.depth + len(b.variables)}
 		e := must(sql.ParseExpr(text))
 		result := *inner.bind(e)
 		if inner.err != nil {

@@ -266,6 +266,8 @@ func (s *step) putDecimal(value decimal128.Num) error {
 
 func (s *step) putBytes(value []byte) error { return s.putAppended(append(s.out.Bytes, value...)) }
 
+func (s *step) putString(value string) error { return s.putAppended(append(s.out.Bytes, value...)) }
+
 // putAppended takes s.out.Bytes with the row's text appended to it.
 func (s *step) putAppended(extended []byte) error {
 	s.out.Bytes = extended

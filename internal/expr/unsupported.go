@@ -32,6 +32,11 @@ var unsupported = []struct{ names, advice string }{
 	{"shuffle uniform randstr", "use rand() or uuid()"},
 	{"width_bucket", "use floor((x - low) / width)"},
 	{"map_zip_with", "use transform_values, and look each key up in the other map"},
+	{"arrays_zip", "use zip_with(a, b, (x, y) -> struct(x, y))"},
+	{"array_insert", "use concat and slice"},
+	{"soundex", "use levenshtein"},
+	{"luhn_check", "use aggregate over split(text, '')"},
+	{"make_valid_utf8 validate_utf8 try_validate_utf8", "use is_valid_utf8"},
 	{"stack", "explode an array of structs"},
 }
 

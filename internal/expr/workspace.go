@@ -3,16 +3,25 @@ package expr
 import (
 	"time"
 
+	"golang.org/x/text/encoding"
+
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/datetime"
+	"lakehouse.example/ingest/internal/expr/javaregexp"
 )
 
 // workspace is what a step keeps between rows, so that it neither allocates nor prepares an argument twice.
 type workspace struct {
-	view     column.Vector
-	scratch  []byte
-	order    []int32
-	patterns memo[*datetime.Pattern]
+	view    column.Vector
+	scratch []byte
+	order   []int32
+	seen    valueSet
+
+	strings     memo[string]
+	patterns    memo[*datetime.Pattern]
+	truncations memo[datetime.Unit]
+	regexps     memo[*javaregexp.Regexp]
+	charsets    memo[encoding.Encoding]
 }
 
 // memo remembers what was made of the last text, which for a constant argument is the only one.
@@ -29,6 +38,12 @@ func (m *memo[T]) get(text []byte, prepare func(string) (T, error)) (T, error) {
 		m.value, m.err = prepare(m.text)
 	}
 	return m.value, m.err
+}
+
+// string reads an argument that seldom changes from row to row.
+func (s *step) string(arg int) string {
+	text, _ := s.strings.get(s.bytes(arg), func(text string) (string, error) { return text, nil })
+	return text
 }
 
 func (s *step) pattern(arg int) (*datetime.Pattern, error) {

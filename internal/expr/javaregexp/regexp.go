@@ -1,0 +1,171 @@
+// Package javaregexp matches Java's regular expressions with Go's engine, in
+// time linear in the text. It refuses by name what that engine cannot do.
+package javaregexp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Regexp is a compiled pattern.
+type Regexp struct {
+	whole *regexp.Regexp
+	// resumed takes one character before the pattern, so that a search from the middle of a text
+	// sees what comes before. It is nil when that cannot matter.
+	resumed *regexp.Regexp
+	// literal is the text to find, if that is all the pattern is.
+	literal []byte
+	// groups gives Go's number for each of Java's groups, and lineBreaks those of the groups for $.
+	groups, lineBreaks []int
+}
+
+// Compile prepares a pattern.
+func Compile(pattern string) (*Regexp, error) {
+	t := translator{rest: pattern}
+	r := &Regexp{}
+	err := t.translate()
+	if err == nil {
+		r.whole, err = regexp.Compile(t.out.String())
+	}
+	if err == nil && t.looksBack {
+		r.resumed, err = regexp.Compile("(?s:.)(?:" + t.out.String() + ")")
+	}
+	if detail, ok := errors.AsType[*syntax.Error](err); ok {
+		err = fmt.Errorf("%s: %.40s", detail.Code, detail.Expr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("regular expression %.80q: %w", pattern, err)
+	}
+	for i, name := range r.whole.SubexpNames() {
+		if name == lineBreakGroup {
+			r.lineBreaks = append(r.lineBreaks, i)
+		} else {
+			r.groups = append(r.groups, i)
+		}
+	}
+	if prefix, complete := r.whole.LiteralPrefix(); complete && prefix != "" && r.whole.NumSubexp() == 0 && !t.looksBack {
+		r.literal = []byte(prefix)
+	}
+	return r, nil
+}
+
+// Groups returns how many groups the pattern captures.
+func (r *Regexp) Groups() int { return len(r.groups) - 1 }
+
+// Matches reports whether the pattern is found anywhere in text.
+func (r *Regexp) Matches(text []byte) bool {
+	if r.literal != nil {
+		return bytes.Contains(text, r.literal)
+	}
+	return r.whole.Match(text)
+}
+
+// Search finds one match after another in a text, as Java's Matcher does.
+type Search struct {
+	regexp *Regexp
+	text   []byte
+	from   int
+	// Start and End bound the current match.
+	Start, End int
+	bounds     []int
+}
+
+// Search starts a search at a byte offset.
+func (r *Regexp) Search(text []byte, from int) Search {
+	return Search{regexp: r, text: text, from: from}
+}
+
+// Next moves to the next match, if there is one. Unlike in Go, it may be empty and touch the last.
+func (s *Search) Next() bool {
+	if s.from > len(s.text) || !s.find() {
+		return false
+	}
+	if s.from = s.End; s.Start == s.End {
+		_, width := utf8.DecodeRune(s.text[s.End:])
+		s.from += max(width, 1)
+	}
+	return true
+}
+
+func (s *Search) find() bool {
+	r := s.regexp
+	if r.literal != nil {
+		at := bytes.Index(s.text[s.from:], r.literal)
+		s.Start, s.End = s.from+at, s.from+at+len(r.literal)
+		return at >= 0
+	}
+	engine, base := r.whole, s.from
+	if r.resumed != nil && s.from > 0 {
+		_, width := utf8.DecodeLastRune(s.text[:s.from])
+		engine, base = r.resumed, s.from-width
+	}
+	if s.bounds = engine.FindSubmatchIndex(s.text[base:]); s.bounds == nil {
+		return false
+	}
+	if engine == r.resumed {
+		_, width := utf8.DecodeRune(s.text[base+s.bounds[0]:])
+		s.bounds[0] += width
+	}
+	end := s.bounds[1]
+	for _, group := range r.lineBreaks {
+		if start := s.bounds[2*group]; start >= 0 {
+			end = min(end, start)
+		}
+	}
+	for i, bound := range s.bounds {
+		s.bounds[i] = base + min(max(bound, 0), end)
+	}
+	s.Start, s.End = s.bounds[0], s.bounds[1]
+	return true
+}
+
+// Group returns the text of a group of the current match, which is empty if it took no part.
+func (s *Search) Group(group int) []byte {
+	if group == 0 {
+		return s.text[s.Start:s.End]
+	}
+	group = s.regexp.groups[group]
+	return s.text[s.bounds[2*group]:s.bounds[2*group+1]]
+}
+
+// Expand appends a replacement for the current match, in which $1 and ${name} are groups and \ escapes.
+func (s *Search) Expand(dst, replacement []byte) ([]byte, error) {
+	for rest := replacement; len(rest) > 0; {
+		switch {
+		case rest[0] == '$':
+			group, after := s.regexp.reference(rest[1:])
+			if group < 0 {
+				return nil, fmt.Errorf(`the replacement %.80q has a $ that names no group; write \$ for the character`, replacement)
+			}
+			dst, rest = append(dst, s.Group(group)...), after
+		case rest[0] != '\\':
+			dst, rest = append(dst, rest[0]), rest[1:]
+		case len(rest) == 1:
+			return nil, fmt.Errorf(`the replacement %.80q ends with a \`, replacement)
+		default:
+			dst, rest = append(dst, rest[1]), rest[2:]
+		}
+	}
+	return dst, nil
+}
+
+// reference reads {name}, or as many digits as make the number of a group. It returns -1 for neither.
+func (r *Regexp) reference(text []byte) (group int, rest []byte) {
+	if name, rest, closed := bytes.Cut(text, []byte{'}'}); closed && text[0] == '{' {
+		return slices.Index(r.groups, r.whole.SubexpIndex(strings.TrimPrefix(string(name), "{"))), rest
+	}
+	for group = -1; len(text) > 0 && text[0]-'0' < 10; text = text[1:] {
+		longer := max(group, 0)*10 + int(text[0]-'0')
+		if longer > r.Groups() {
+			break
+		}
+		group = longer
+	}
+	return group, text
+}

@@ -1,0 +1,165 @@
+package expr
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"lakehouse.example/ingest/internal/decode/jsonscan"
+	"lakehouse.example/ingest/internal/render"
+)
+
+// pathStep is a key of an object or, without one, an index of an array.
+type pathStep struct {
+	key   string
+	index int
+}
+
+const everyIndex = -1
+
+var (
+	pathStepForm = regexp.MustCompile(`^(?:\.([^.\[]+)|\['([^'?]+)'\]|\[(\d{1,9}|\*)\])`)
+	errBadPath   = errors.New("not a JSON path")
+)
+
+func parseJSONPath(path string) (steps []pathStep, err error) {
+	rest, rooted := strings.CutPrefix(path, "$")
+	for rooted && rest != "" {
+		parts := pathStepForm.FindStringSubmatch(rest)
+		if parts == nil {
+			return nil, errBadPath
+		}
+		index, err := strconv.Atoi(parts[3])
+		if err != nil {
+			index = everyIndex
+		}
+		steps, rest = append(steps, pathStep{parts[1] + parts[2], index}), rest[len(parts[0]):]
+	}
+	if !rooted {
+		return nil, errBadPath
+	}
+	return steps, nil
+}
+
+func typeJSONPath(b *binding, n *Node) *Node {
+	if path, _ := n.Args[1].text(); strings.Contains(path, "[*][*]") {
+		return b.failf(n.Args[1].Pos, "[*][*] is not supported in a JSON path: use flatten(from_json(…))")
+	}
+	return n
+}
+
+// json reads the first value of an argument, which does not exist if it is malformed.
+func (s *step) json(arg int) gjson.Result {
+	length, valid := jsonscan.ValidPrefix(s.bytes(arg))
+	if !valid {
+		return gjson.Result{}
+	}
+	return gjson.ParseBytes(s.bytes(arg)[:length])
+}
+
+func extractJSON(*Node) rowFunc {
+	var paths memo[[]pathStep]
+	return func(s *step) error {
+		path, err := paths.get(s.bytes(1), parseJSONPath)
+		if value := s.json(0); err == nil && value.Exists() {
+			if extended, found := appendFound(s.out.Bytes, value, path, true); found {
+				return s.putAppended(extended)
+			}
+		}
+		return nil
+	}
+}
+
+// appendFound appends what the path leads to. With bare, a string loses its quotes, and a lone match its brackets.
+func appendFound(dst []byte, value gjson.Result, path []pathStep, bare bool) (_ []byte, found bool) {
+	switch {
+	case len(path) == 0 && bare && value.Type == gjson.String:
+		return append(dst, value.Str...), true
+	case len(path) == 0:
+		return appendCompactJSON(dst, value), true
+	case path[0].key != "" && value.IsObject():
+		for key, member := range value.ForEach {
+			if key.Str == path[0].key && member.Type != gjson.Null {
+				if dst, found = appendFound(dst, member, path[1:], bare); found {
+					break
+				}
+			}
+		}
+	case path[0].key != "" || !value.IsArray():
+	case path[0].index == everyIndex:
+		return appendEvery(dst, value, path[1:], bare)
+	default:
+		for index, element := range value.ForEach {
+			if int(index.Num) == path[0].index {
+				return appendFound(dst, element, path[1:], bare && (len(path) == 1 || path[1] != pathStep{index: everyIndex}))
+			}
+		}
+	}
+	return dst, found
+}
+
+func appendEvery(dst []byte, array gjson.Result, path []pathStep, bare bool) (_ []byte, found bool) {
+	start, count := len(dst), 0
+	dst = append(dst, '[')
+	for _, element := range array.ForEach {
+		if extended, found := appendFound(dst, element, path, false); found {
+			dst, count = append(extended, ','), count+1
+		}
+	}
+	switch {
+	case count == 0:
+		return dst[:start], false
+	case count == 1 && bare:
+		return append(dst[:start], dst[start+1:len(dst)-1]...), true
+	default:
+		return append(dst[:len(dst)-1], ']'), true
+	}
+}
+
+// appendCompactJSON prints a value afresh, as Spark does: without spaces, and with fractions as doubles.
+func appendCompactJSON(dst []byte, value gjson.Result) []byte {
+	switch {
+	case value.Type == gjson.String:
+		return render.AppendJSONString(dst, []byte(value.Str))
+	case value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
+		return render.AppendFloat(dst, value.Num, 64)
+	case value.Type != gjson.JSON:
+		return append(dst, value.Raw...)
+	}
+	dst = append(dst, value.Raw[0])
+	start := len(dst)
+	for key, member := range value.ForEach {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		if value.IsObject() {
+			dst = append(appendCompactJSON(dst, key), ':')
+		}
+		dst = appendCompactJSON(dst, member)
+	}
+	if value.IsObject() {
+		return append(dst, '}')
+	}
+	return append(dst, ']')
+}
+
+func jsonArrayLength(s *step) error {
+	if value := s.json(0); value.IsArray() {
+		return s.putLong(value.Get("#").Int())
+	}
+	return nil
+}
+
+func jsonObjectKeys(s *step) error {
+	value := s.json(0)
+	if !value.IsObject() {
+		return nil
+	}
+	for key := range value.ForEach {
+		s.out.Children[0].AppendString(key.Str)
+	}
+	return s.putList()
+}
