@@ -17,6 +17,7 @@ install_lint() { conda lint golangci-lint=2.12.2; }
 install_minio() { conda minio minio-server; }
 install_postgres() { conda postgres postgresql; }
 install_mysql() { conda mysql mysql-server; }
+install_java() { conda java openjdk=21; }
 
 install_python() {
   python3 -m venv "$tools/python"
