@@ -14,5 +14,10 @@
       <artifactId>kafka-tools</artifactId>
       <version>4.1.2</version>
     </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
   </dependencies>
 </project>
