@@ -59,7 +59,7 @@ func (b *Batch) Close() {
 	}
 	declared := leaves(b.format.declared, nil, "")
 	undeclared := slices.DeleteFunc(slices.Sorted(maps.Keys(s.names)), func(name string) bool {
-		return slices.ContainsFunc(declared, func(l leaf) bool { return strings.EqualFold(l.name, name) })
+		return slices.ContainsFunc(declared, func(l leaf) bool { return strings.HasPrefix(strings.ToLower(l.name+"."), strings.ToLower(name+".")) })
 	})
 	for _, unseen := range s.unseen {
 		message := fmt.Sprintf("column %s is null in every record of the first batch", unseen.name)

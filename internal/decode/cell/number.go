@@ -48,7 +48,7 @@ func AppendLiteral(v *column.Vector, text []byte) error {
 		}
 	}
 	if !ok {
-		return Mismatch(Excerpt(text), v.Type)
+		return Mismatch(Quote(text), v.Type)
 	}
 	return nil
 }

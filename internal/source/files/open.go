@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -34,7 +35,7 @@ func (f *folder) withContent(ctx context.Context, file storage.Object, read func
 	}
 	defer stored.Close()
 	watched := &watchedReader{reader: stored}
-	switch err = uncompressed(watched, compressionOf(file.Name), read); {
+	switch err = uncompressed(watched, read); {
 	case err == nil || failure.IsPermanent(err):
 		return err
 	case watched.err != nil:
@@ -51,25 +52,49 @@ func damaged(cause error) error {
 		"Write a file under a name that starts with _ or . and rename it when it is whole", cause)
 }
 
-func uncompressed(stored io.Reader, compression string, read func(io.Reader) error) error {
-	const buffer = 64 << 10
-	switch compression {
-	case "":
-		return read(stored)
-	case ".gz", ".gzip":
-		content, err := gzip.NewReader(bufio.NewReaderSize(stored, buffer))
+// uncompressed goes by a file's first bytes, since some services compress without saying so in the name.
+func uncompressed(stored io.Reader, read func(io.Reader) error) error {
+	buffered := bufio.NewReaderSize(stored, 32<<10)
+	magic, err := buffered.Peek(4)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")):
+		content, err := gzip.NewReader(buffered)
 		if err != nil {
 			return err
 		}
 		return read(content)
-	default:
-		content, err := zstd.NewReader(bufio.NewReaderSize(stored, buffer), zstd.WithDecoderConcurrency(1))
+	case string(magic) == "\x28\xb5\x2f\xfd", string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a frame to skip.
+		content, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return err
 		}
 		defer content.Close()
 		return read(content)
+	default:
+		return read(buffered)
 	}
+}
+
+// notText says what a file that starts with one of the keys is, and what to do about it.
+var notText = map[string]string{
+	"PAR1\x15":         "a Parquet file; set format: parquet",
+	"Obj\x01":          "an Avro file; set format: avro",
+	"PK\x03\x04":       "a zip archive or a workbook; unpack it or save it as CSV",
+	"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
+	"BZh91AY&SY":       "compressed with bzip2; use gzip or zstd",
+	"\xfd7zXZ":         "compressed with xz; use gzip or zstd",
+	"\x04\x22\x4d\x18": "compressed with lz4; use gzip or zstd",
+}
+
+func checkIsText(head []byte) error {
+	for magic, what := range notText {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return failure.Permanentf("it is %s, or leave it out of path", what)
+		}
+	}
+	return nil
 }
 
 // watchedReader remembers a failure, whatever the layers above it make of one.

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -49,11 +48,14 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 		}
 		return splitJSONLine, in.fill()
 	}
-	in.content = transform.NewReader(bufio.NewReaderSize(in.content, 32<<10), unicode.BOMOverride(s.encoding.NewDecoder()))
+	in.content = transform.NewReader(in.content, unicode.BOMOverride(s.encoding.NewDecoder()))
 	if err := in.fill(); err != nil {
 		return nil, err
 	}
 	head := in.piece.data
+	if err := checkIsText(head); err != nil {
+		return nil, err
+	}
 	if in.returnEndsLines = bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0; in.returnEndsLines {
 		returnsToNewlines(head)
 	}
