@@ -175,3 +175,18 @@ func NormalizeFloat(f float64) float64 {
 		return f
 	}
 }
+
+// RangeSize returns about how many bytes rows start to end take.
+func (v *Vector) RangeSize(start, end int) int {
+	size := 8 * (end - start)
+	if v.Layout == BytesLayout || v.Layout == ListLayout {
+		start, end = int(v.Offsets[start]), int(v.Offsets[end])
+	}
+	if v.Layout == BytesLayout {
+		size += end - start
+	}
+	for _, child := range v.Children {
+		size += child.RangeSize(start, end)
+	}
+	return size
+}

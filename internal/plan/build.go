@@ -188,7 +188,7 @@ func (p *planner) newColumn(meaning string, t schema.Type, pos sql.Pos) *expr.No
 	if len(meaning) > longest {
 		meaning = fmt.Sprintf("%.100s…%x", meaning, sha256.Sum256([]byte(meaning)))
 	}
-	p.Width++
+	p.Width, p.Types = p.Width+1, append(p.Types, t)
 	return expr.Column(p.Width-1, meaning, t, pos)
 }
 

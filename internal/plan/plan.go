@@ -23,6 +23,8 @@ type Plan struct {
 	Columns []schema.Field
 	// Width is one more than the largest column id.
 	Width int
+	// Types holds each column's type as declared, before unused fields are pruned from the source.
+	Types []schema.Type
 	Mode  job.OutputMode
 	Zone  *time.Location
 

@@ -71,6 +71,9 @@ type Range struct {
 	Behind []string
 	// Backlog counts the records or files that wait after this range.
 	Backlog int64
+	// Work sizes this range, and WorkAfter what waits after it, for a progress
+	// bar. The unit is the source's own, such as bytes. Zero means unknown.
+	Work, WorkAfter int64
 	// NewReader returns a reader for one worker.
 	NewReader func() Reader
 	// Release frees what the readers share. It may be nil.
@@ -104,6 +107,8 @@ type Block struct {
 	Read       int
 	Tombstones int
 	Malformed  []Malformed
+	// Work is the block's share of Range.Work. An estimate will do.
+	Work int64
 }
 
 // Malformed is a record that could not be decoded.

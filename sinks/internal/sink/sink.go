@@ -34,7 +34,8 @@ type Config struct {
 
 // Sink is an open sink. Opening checks what exists against Config and writes
 // nothing; the first Publish creates what is missing. Stage and its Stager may
-// run beside the Publish of the batch before.
+// run beside the Finish and the Publish of the batch before. What was staged
+// describes itself: the run that publishes it may have other Columns.
 type Sink interface {
 	// Inspect reads the sink's marks. since is the receipt of this job's last
 	// Publish, or nil. It is a permanent error if the sink is no longer the one
@@ -79,4 +80,28 @@ type State struct {
 	Mark Mark
 	// OtherJobs names the other ingest jobs that have a mark here.
 	OtherJobs []string
+}
+
+// Backfiller is a Sink that can replace the rows of a span of time.
+type Backfiller interface {
+	// Backfill begins a replacement. It touches no mark, and the job may go on publishing beside it.
+	Backfill(ctx context.Context, span Span) (Replacement, error)
+}
+
+// Span is the rows whose time is at least From and less than To.
+type Span struct {
+	// Column is a TIMESTAMP, TIMESTAMP_NTZ or DATE column, then any field within it.
+	Column []string
+	// From and To are in the column's unit: microseconds, or days for a DATE.
+	From, To int64
+}
+
+// Replacement takes the rows that are to fill a Span. With a key, the later row wins.
+type Replacement interface {
+	// Write takes rows that are lent for the call.
+	Write(ctx context.Context, rows arrow.RecordBatch) error
+	// Commit removes the span's rows and adds the written ones, atomically.
+	Commit(ctx context.Context) error
+	// Abort discards what was written. After Commit it does nothing.
+	Abort(ctx context.Context)
 }
