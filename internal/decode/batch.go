@@ -1,15 +1,10 @@
 package decode
 
 import (
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"sync"
+	"time"
 
-	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
 )
 
 // Batch is what the decoders of one range share.
@@ -35,99 +30,62 @@ func (f *Format) NewBatch(wanted []schema.Field, first bool) *Batch {
 	return b
 }
 
-// Columnar returns the columns to read from typed input, for Decoder.Adopt. It is
-// false if rows must be decoded one by one: to convert times, keep bytes or check for nulls.
-func (b *Batch) Columnar() ([]schema.Field, bool) {
-	settings := b.format.settings
-	return b.data, settings.TimestampFormat == "" && settings.DateFormat == "" && !hasRequired(b.data) &&
-		!slices.ContainsFunc(b.wanted, func(field schema.Field) bool { return field.Name == valueColumn || field.Name == rescuedColumn })
-}
-
-func hasRequired(fields []schema.Field) bool {
-	return slices.ContainsFunc(fields, func(field schema.Field) bool {
-		return field.NotNull || field.Type.Kind == schema.Struct && hasRequired(field.Type.Fields)
-	})
-}
-
 // Close ends the batch.
 func (b *Batch) Close() {
-	s := &b.survey
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.rows == 0 {
-		return
-	}
-	declared := leaves(b.format.declared, nil, "")
-	undeclared := slices.DeleteFunc(slices.Sorted(maps.Keys(s.names)), func(name string) bool {
-		return slices.ContainsFunc(declared, func(l leaf) bool { return strings.HasPrefix(strings.ToLower(l.name+"."), strings.ToLower(name+".")) })
-	})
-	for _, unseen := range s.unseen {
-		message := fmt.Sprintf("column %s is null in every record of the first batch", unseen.name)
-		if nearest, ok := suggest.Nearest(unseen.name, undeclared); ok && !s.names[unseen.name] {
-			message += fmt.Sprintf("; the data has %q, which schema does not declare", nearest)
-		}
-		b.format.log.Warn(message)
-	}
-	s.unseen = nil
-}
-
-const (
-	// surveyedRecords is how many records of each block give their names.
-	surveyedRecords = 8
-	mostNames       = 10_000
-)
-
-// survey looks for columns that never hold a value.
-type survey struct {
-	mutex  sync.Mutex
-	unseen []leaf
-	names  map[string]bool
-	rows   int
-}
-
-// leaf is a column, or a field of a struct, with the indexes that lead to it.
-type leaf struct {
-	name string
-	path []int
-}
-
-func leaves(fields []schema.Field, path []int, prefix string) (all []leaf) {
-	for i, field := range fields {
-		here := append(slices.Clone(path), i)
-		if field.Type.Kind == schema.Struct {
-			all = append(all, leaves(field.Type.Fields, here, prefix+field.Name+".")...)
-		} else {
-			all = append(all, leaf{prefix + field.Name, here})
-		}
-	}
-	return all
-}
-
-func (s *survey) isOpen() bool {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return len(s.unseen) > 0
-}
-
-func (s *survey) addNames(names []string) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for _, name := range names {
-		if len(s.names) < mostNames {
-			s.names[name] = true
-		}
+	for _, warning := range b.survey.finish(b.format.declared) {
+		b.format.log.Warn(warning)
 	}
 }
 
-func (s *survey) addRows(columns []*column.Vector, rows int) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.rows += rows
-	s.unseen = slices.DeleteFunc(s.unseen, func(l leaf) bool {
-		v := columns[l.path[0]]
-		for _, child := range l.path[1:] {
-			v = v.Children[child]
+// FromTyped says how to read input whose columns are stored. If asColumns, the
+// fields go to Decoder.Adopt. Otherwise each row must be decoded as a record of
+// JSON: to convert its values, keep its bytes or check it for nulls.
+func (b *Batch) FromTyped(stored []schema.Field) (fields []schema.Field, asColumns bool) {
+	wantsRecord := slices.ContainsFunc(b.wanted, func(field schema.Field) bool { return field.Name == valueColumn || field.Name == rescuedColumn })
+	if !wantsRecord && b.readsAsIs(schema.StructOf(stored...), schema.StructOf(b.data...)) {
+		return b.data, true
+	}
+	return withText(schema.StructOf(stored...), schema.StructOf(b.data...)).Fields, false
+}
+
+// readsAsIs reports whether every stored value is also a wanted one, with the same meaning.
+func (b *Batch) readsAsIs(stored, wanted schema.Type) bool {
+	switch from, to := stored.Kind, wanted.Kind; {
+	case from == schema.Struct && to == schema.Struct:
+		return !slices.ContainsFunc(wanted.Fields, func(field schema.Field) bool {
+			place := schema.Index(stored.Fields, field.Name)
+			return field.NotNull || place >= 0 && !b.readsAsIs(stored.Fields[place].Type, field.Type)
+		})
+	case from == to && from.IsNested():
+		return slices.EqualFunc(stored.Fields, wanted.Fields, func(s, w schema.Field) bool { return b.readsAsIs(s.Type, w.Type) })
+	case from == schema.TimestampNTZ && to == schema.Timestamp:
+		return b.format.cells.Zone == time.UTC
+	default:
+		return stored.Equal(wanted) || from.IsIntegral() && to.IsIntegral() && from < to ||
+			from == schema.Float && to == schema.Double || isBytes(stored) && isBytes(wanted)
+	}
+}
+
+func isBytes(t schema.Type) bool { return t.Kind == schema.String || t.Kind == schema.Binary }
+
+// withText returns stored with STRING or BINARY wherever wanted has them for the
+// other. Old writers mark no column as text, and JSON holds BINARY as base64.
+func withText(stored, wanted schema.Type) schema.Type {
+	if isBytes(stored) && isBytes(wanted) {
+		return wanted
+	}
+	if stored.Kind != wanted.Kind {
+		return stored
+	}
+	stored.Fields = slices.Clone(stored.Fields)
+	for i, field := range stored.Fields {
+		place := i
+		if stored.Kind == schema.Struct {
+			place = schema.Index(wanted.Fields, field.Name)
 		}
-		return len(v.Nulls) < v.Len || slices.Contains(v.Nulls, false)
-	})
+		if place >= 0 {
+			stored.Fields[i].Type = withText(field.Type, wanted.Fields[place].Type)
+		}
+	}
+	return stored
 }

@@ -89,7 +89,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			if _, ok := errors.AsType[registry.Failure](err); ok {
 				return nil, err
 			}
-			block.Malformed = append(block.Malformed, source.Malformed{Record: i, Detail: err.Error()})
+			block.Malformed = append(block.Malformed, source.Malformed{Record: i, Detail: err.Error() + d.batch.format.hint(record)})
 			continue
 		}
 		if block.Records = append(block.Records, int32(i)); surveying && len(block.Records) <= surveyedRecords {
@@ -102,7 +102,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 	return block, nil
 }
 
-// Adopt returns the block for rows that were read as the columns that Batch.Columnar
+// Adopt returns the block for rows that were read as the columns that Batch.FromTyped
 // gave, from input that has the given names.
 func (d *Decoder) Adopt(columns []*column.Vector, rows int, names []string) *source.Block {
 	block := d.reset(rows)
@@ -128,7 +128,7 @@ func (d *Decoder) Reject(cause error) *source.Block {
 
 func (d *Decoder) reset(records int) *source.Block {
 	block := &d.block
-	block.Read, block.Tombstones, block.Records, block.Malformed = records, 0, block.Records[:0], block.Malformed[:0]
+	*block = source.Block{Columns: block.Columns, Read: records, Records: block.Records[:0], Malformed: block.Malformed[:0]}
 	for _, v := range block.Columns {
 		v.Reset()
 	}

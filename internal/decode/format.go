@@ -61,7 +61,7 @@ type Format struct {
 // NewFormat checks the keys that describe records. It does no I/O.
 func NewFormat(settings job.Source, env source.Env) (*Format, error) {
 	f := &Format{Name: cmp.Or(settings.Format, JSON), settings: settings, log: env.Log}
-	f.cells.Zone = cmp.Or(env.Zone, time.UTC)
+	f.cells.Zone, f.cells.AlsoISO = cmp.Or(env.Zone, time.UTC), f.Name == Parquet || f.Name == Avro || f.Name == Protobuf
 	for _, step := range []func() error{f.checkKeys, f.parseSchema, f.parseTimeFormats, f.parseSeparators, f.openRegistry} {
 		if err := step(); err != nil {
 			return nil, err

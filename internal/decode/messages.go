@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 
@@ -89,9 +88,7 @@ func (d *Decoder) text(ctx context.Context, record []byte) (text []byte, err err
 		d.transcoded, err = f.registry.AppendJSON(ctx, d.transcoded[:0], record)
 		return d.transcoded, err
 	case f.message != nil:
-		if d.transcoded, err = f.message.AppendJSON(d.transcoded[:0], record); err != nil && len(record) > 0 && record[0] == 0 {
-			err = fmt.Errorf("%w; if it starts with a schema id, use schema_registry in place of schema_file", err)
-		}
+		d.transcoded, err = f.message.AppendJSON(d.transcoded[:0], record)
 		return d.transcoded, err
 	case len(record) > 0 && record[0] == byteOrderMark[0]:
 		return bytes.TrimPrefix(record, byteOrderMark), nil
@@ -101,3 +98,17 @@ func (d *Decoder) text(ctx context.Context, record []byte) (text []byte, err err
 }
 
 var byteOrderMark = []byte("\ufeff")
+
+// hint ends the detail of a malformed record that suggests a setting is at fault.
+func (f *Format) hint(record []byte) string {
+	switch {
+	case len(record) == 0:
+		return ""
+	case record[0] == 0 && f.registry == nil && f.settings.Type == "kafka":
+		return "; if it starts with a schema id, use schema_registry, with the format of its schema"
+	case f.settings.Format == "" && f.Name == JSON && !bytes.ContainsAny(record[:1], "{[ \t"):
+		return "; if the data is not JSON, set format"
+	default:
+		return ""
+	}
+}

@@ -23,6 +23,8 @@ type Options struct {
 	Zone *time.Location
 	// TimestampPattern and DatePattern, when set, are the only spellings of text that are read.
 	TimestampPattern, DatePattern *datetime.Pattern
+	// AlsoISO lets ISO 8601 pass beside the patterns. Typed formats bring their own dates and times as that.
+	AlsoISO bool
 	// EpochUnit is what a number counts when it stands for a time. Zero leaves it
 	// unsaid: seconds, where that is the only likely meaning.
 	EpochUnit time.Duration

@@ -15,20 +15,6 @@ import (
 	"lakehouse.example/ingest/internal/schema"
 )
 
-// Fits reports whether an integer is in the range of an integral kind.
-func Fits(value int64, kind schema.Kind) bool {
-	switch kind {
-	case schema.Int:
-		return value == int64(int32(value))
-	case schema.Short:
-		return value == int64(int16(value))
-	case schema.Byte:
-		return value == int64(int8(value))
-	default:
-		return true
-	}
-}
-
 // AppendLiteral adds a number as programs write it (-12.5, 1e3, NaN) to a numeric vector.
 // An integer column takes a fraction only if it is zero.
 func AppendLiteral(v *column.Vector, text []byte) error {
@@ -80,6 +66,9 @@ func wholeNumber(text []byte, kind schema.Kind) (int64, bool) {
 }
 
 func (p *Parser) appendNumber(v *column.Vector, text []byte) error {
+	if p.appendPlain(v, text) {
+		return nil
+	}
 	if p.isLiteral(text, v.Type.Kind) {
 		return AppendLiteral(v, text)
 	}

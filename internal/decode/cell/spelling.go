@@ -19,8 +19,10 @@ const (
 	monthPart   = `(?P<month>[a-z]{3,9})\.?`
 	dayPart     = `(?P<day>\d\d?)(?:st|nd|rd|th)?`
 	clockPart   = `(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? *(?P<half>[ap]\.?m\.?)?`
-	zonePart    = ` *(?P<zone>z|(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?|[a-z][a-z_/]+)?`
+	zonePart    = ` *(?:(?P<zone>z|(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?|[a-z][a-z_/]+)(?:\[[\w/+-]+\])?)?`
 	timePart    = `(?:(?:t|:|_|,? +(?:at +)?)` + clockPart + zonePart + `)?`
+	// JavaScript names the zone again after its offset.
+	zoneNamePart = `(?: \([a-z ]+\))?`
 )
 
 // spellings are the common ways to write a time that Spark's cast does not read.
@@ -37,7 +39,7 @@ var spellings = compileAll(
 func compileAll(patterns ...string) []*regexp.Regexp {
 	compiled := make([]*regexp.Regexp, len(patterns))
 	for i, pattern := range patterns {
-		compiled[i] = regexp.MustCompile(`(?i)^` + pattern + `(?: \([a-z ]+\))?$`)
+		compiled[i] = regexp.MustCompile(`(?i)^` + pattern + zoneNamePart + `$`)
 	}
 	return compiled
 }

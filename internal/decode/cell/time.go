@@ -74,6 +74,11 @@ func (p *Parser) appendTimestamp(v *column.Vector, text []byte) error {
 		if kind == schema.TimestampNTZ {
 			micros, ok = pattern.ParseNTZ(text)
 		}
+		if !ok && p.AlsoISO {
+			var length int
+			micros, length = p.LeadingISO(text, kind)
+			ok = length == len(text)
+		}
 		if !ok {
 			return fmt.Errorf("%s does not match timestamp_format %q", Quote(text), pattern)
 		}
@@ -104,6 +109,9 @@ func (p *Parser) appendDate(v *column.Vector, text []byte) error {
 		return appendSpelled(v, text, "date_format", "", datetime.ParseDate)
 	}
 	days, ok := p.DatePattern.ParseDate(text)
+	if !ok && p.AlsoISO && len(text) == len(time.DateOnly) {
+		days, ok = datetime.ParseDate(text)
+	}
 	if !ok {
 		return fmt.Errorf("%s does not match date_format %q", Quote(text), p.DatePattern)
 	}

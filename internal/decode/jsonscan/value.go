@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/decode/cell"
 	"lakehouse.example/ingest/internal/schema"
@@ -39,13 +37,11 @@ func (s *Scanner) value(i int, n *node, v *column.Vector) int {
 			return next
 		}
 	case schema.Double:
-		// Both operands are exact, so the quotient is rounded correctly.
-		if value, scale, next := c.plainNumber(i); next != 0 && -1<<53 <= value && value <= 1<<53 {
-			v.AppendFloat(float64(value) / float64(powersOfTen[scale]))
+		if value, scale, next := c.plainNumber(i); next != 0 && cell.AppendExactDouble(v, value, scale) {
 			return next
 		}
 	case schema.Decimal:
-		if value, scale, next := c.plainNumber(i); next != 0 && appendExactDecimal(v, value, scale) {
+		if value, scale, next := c.plainNumber(i); next != 0 && cell.AppendExactDecimal(v, value, scale) {
 			return next
 		}
 	case schema.Timestamp, schema.TimestampNTZ:
@@ -77,17 +73,6 @@ func appendShort(v *column.Vector, text []byte) {
 	*(*[block]byte)(v.Bytes[size : size+block]) = [block]byte(text[:block])
 	v.Bytes = v.Bytes[:size+len(text)]
 	v.CloseBytes()
-}
-
-// appendExactDecimal appends unscaled / 10^scale if that takes neither rounding nor more than 64 bits.
-func appendExactDecimal(v *column.Vector, unscaled int64, scale int) bool {
-	shift := v.Type.Scale - scale
-	room := min(v.Type.Precision, mostPlainDigits) - shift
-	if shift < 0 || room < 0 || max(unscaled, -unscaled) >= powersOfTen[room] {
-		return false
-	}
-	v.AppendDecimal(decimal128.FromI64(unscaled * powersOfTen[shift]))
-	return true
 }
 
 // plainTimestamp reads an ISO time or a whole number. For anything else it returns zero.

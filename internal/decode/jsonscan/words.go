@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"unsafe"
+
+	"lakehouse.example/ingest/internal/decode/cell"
 )
 
 // Padding is how many bytes past a record's end the scanner may load. A record
@@ -68,19 +70,12 @@ func (c cursor) appendDigits(i int, value int64) (int64, int) {
 		w <<= uint(64 - 8*n)
 		w = (w * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
 		w = (w * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
-		value = value*powersOfTen[n] + int64(w*(10000<<32+1)>>32)
+		value = value*cell.PowersOfTen[n] + int64(w*(10000<<32+1)>>32)
 		if n < 8 {
 			return value, i + n
 		}
 		i += 8
 	}
-}
-
-// mostPlainDigits is how many digits always fit in an int64.
-const mostPlainDigits = 18
-
-var powersOfTen = [mostPlainDigits + 1]int64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
 }
 
 // plainNumber reads a short number without an exponent as unscaled / 10^scale.
@@ -102,7 +97,7 @@ func (c cursor) plainNumber(i int) (unscaled int64, scale, next int) {
 			return 0, 0, 0
 		}
 	}
-	if whole+scale > mostPlainDigits || c.at(next)|0x20 == 'e' {
+	if whole+scale > cell.MostPlainDigits || c.at(next)|0x20 == 'e' {
 		return 0, 0, 0
 	}
 	if negative {

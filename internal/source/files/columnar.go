@@ -41,7 +41,7 @@ func (s *files) columnsOfNewest(ctx context.Context) (fields []schema.Field, err
 
 func (s *files) columnsOf(ctx context.Context, object storage.Object) (fields []schema.Field, err error) {
 	if s.format.Name == decode.Avro {
-		err = s.folder.withContent(ctx, object, func(content io.Reader) error {
+		err = s.folder.withContent(ctx, &file{Object: object}, func(content io.Reader) error {
 			container, err := avro.OpenContainer(content)
 			if err == nil {
 				fields = container.Schema.Fields()
@@ -80,20 +80,23 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 	if err != nil {
 		return err
 	}
+	// A column with no Spark type matters only if whole rows are needed.
 	stored, err := parquet.Fields()
-	file.noLines, file.names = true, schema.Names(stored)
-	fields, asColumns := f.batch.Columnar()
-	if !asColumns {
-		if fields = stored; err != nil {
-			return err
-		}
+	fields, asColumns := f.batch.FromTyped(stored)
+	if err != nil && !asColumns {
+		return err
 	}
-	line := int64(1)
+	file.noLines, file.names, file.fields = true, schema.Names(stored), fields
+	line, rows := int64(1), int64(0)
+	for group := range parquet.RowGroups() {
+		rows += parquet.RowsIn(group)
+	}
 	for chunk, err := range parquet.Read(fields) {
 		if err != nil {
 			return err
 		}
 		p := newPiece(file, line)
+		file.unsent = file.Size * int64(chunk.Rows) / rows
 		if line += int64(chunk.Rows); asColumns {
 			p.copyColumns(fields, chunk)
 		} else {

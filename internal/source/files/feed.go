@@ -13,6 +13,7 @@ import (
 	"lakehouse.example/ingest/internal/decode"
 	"lakehouse.example/ingest/internal/decode/csvscan"
 	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -32,6 +33,8 @@ type piece struct {
 	line    int64
 	data    []byte
 	records [][]byte
+	// stored is about how many of the file's bytes the piece stands for.
+	stored int64
 	// fault is why the piece's only record cannot be decoded.
 	fault error
 	// part is set while the data is still to be copied from the file.
@@ -64,8 +67,11 @@ type file struct {
 	err     error
 	layout  *csvscan.Layout
 	noLines bool
-	// names are the columns that a Parquet file has.
-	names []string
+	// names are the columns that a Parquet file has, and fields those that are read.
+	names  []string
+	fields []schema.Field
+	// unsent counts the stored bytes that were read since the last piece was sent.
+	unsent int64
 	// unclaimed is set if readers copy their own parts, and is the next of them.
 	unclaimed *part
 }
@@ -80,6 +86,7 @@ func (f *file) weight() int64 {
 }
 
 func (f *file) send(ctx context.Context, p *piece) error {
+	p.stored, f.unsent = f.unsent, 0
 	select {
 	case f.pieces <- p:
 		return nil

@@ -43,9 +43,10 @@ type files struct {
 	// read holds the files that were read, other than those that at.Through covers.
 	read map[string]version
 	// waiting is what the last listing found and no range has taken, in reading order.
-	waiting []storage.Object
-	listed  bool
-	feed    *feed
+	waiting      []storage.Object
+	waitingBytes int64
+	listed       bool
+	feed         *feed
 }
 
 // position is the source's offset.
@@ -87,7 +88,7 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 		return nil, failure.Settingf("path", "a files source needs a path: a file, a folder or a glob")
 	}
 	settings.Type = "files"
-	settings.Format = cmp.Or(settings.Format, defaultFormat(settings))
+	settings.Format = cmp.Or(settings.Format, formatOfPath(settings))
 	format, err := decode.NewFormat(settings, env)
 	if err != nil {
 		return nil, err
@@ -101,13 +102,14 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 	return s, nil
 }
 
-func defaultFormat(settings job.Source) string {
+// formatOfPath is empty if the path's extension does not tell.
+func formatOfPath(settings job.Source) string {
 	name := strings.ToLower(settings.Path)
 	extension := path.Ext(strings.TrimSuffix(name, compressionOf(name)))
 	if (extension == ".txt" || extension == ".log") && settings.Schema == "" {
 		return decode.Text
 	}
-	return cmp.Or(formatsByExtension[extension], decode.JSON)
+	return formatsByExtension[extension]
 }
 
 func (s *files) Columns(ctx context.Context) (data, metadata []schema.Field, err error) {
@@ -161,6 +163,7 @@ func (s *files) Plan(ctx context.Context) (*source.Range, error) {
 	s.feed = feed
 	next := &source.Range{Empty: len(taken) == 0, Backlog: int64(len(s.waiting)), NewReader: feed.newReader, Release: feed.close}
 	for _, file := range taken {
+		next.Work += file.Size
 		if s.at.Files++; s.settings.OrderedNames {
 			s.at.Through = file.Name
 		} else {
@@ -168,20 +171,22 @@ func (s *files) Plan(ctx context.Context) (*source.Range, error) {
 			next.Seen = append(next.Seen, seenEntry(file))
 		}
 	}
+	s.waitingBytes -= next.Work
+	next.WorkAfter = s.waitingBytes
 	var err error
 	next.End, err = json.Marshal(s.at)
 	return next, err
 }
 
 func (s *files) list(ctx context.Context) error {
-	s.waiting = nil
+	s.waiting, s.waitingBytes = nil, 0
 	var changed []string
 	for file, err := range s.folder.list(ctx, s.at.Through) {
 		if err != nil {
 			return err
 		}
 		if was, read := s.read[file.Name]; !read {
-			s.waiting = append(s.waiting, file)
+			s.waiting, s.waitingBytes = append(s.waiting, file), s.waitingBytes+file.Size
 		} else if was != versionOf(file) {
 			s.read[file.Name], changed = versionOf(file), append(changed, file.Name)
 		}

@@ -109,8 +109,8 @@ func TestMaxFilesPerBatch(t *testing.T) {
 	for n := range 3 {
 		f.save(fmt.Sprint(n), number(n))
 	}
-	if backlog := f.Want(number(0), number(1)).Backlog; backlog != 1 {
-		t.Errorf("backlog %d, want 1", backlog)
+	if first := f.Want(number(0), number(1)); first.Backlog != 1 || first.Work != 14 || first.WorkAfter != 7 || first.WorkDone != 14 {
+		t.Errorf("%d bytes were read of %+v", first.WorkDone, first.Range)
 	}
 	for n := 3; n < 6; n++ {
 		f.save(fmt.Sprint(n), number(n))

@@ -28,13 +28,13 @@ func compressionOf(name string) string {
 
 // withContent calls read with a file's bytes, uncompressed. A failure that is
 // not the store's is the file's own, and so is permanent.
-func (f *folder) withContent(ctx context.Context, file storage.Object, read func(io.Reader) error) error {
-	stored, err := f.open(ctx, file)
+func (f *folder) withContent(ctx context.Context, file *file, read func(io.Reader) error) error {
+	stored, err := f.open(ctx, file.Object)
 	if err != nil {
 		return err
 	}
 	defer stored.Close()
-	watched := &watchedReader{reader: stored}
+	watched := &watchedReader{reader: stored, count: &file.unsent}
 	switch err = uncompressed(watched, read); {
 	case err == nil || failure.IsPermanent(err):
 		return err
@@ -97,15 +97,16 @@ func checkIsText(head []byte) error {
 	return nil
 }
 
-// watchedReader remembers a failure, whatever the layers above it make of one.
+// watchedReader counts bytes, and remembers a failure whatever the layers above it make of one.
 type watchedReader struct {
 	reader io.Reader
+	count  *int64
 	err    error
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	n, err := w.reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if *w.count += int64(n); err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}
 	return n, err

@@ -55,7 +55,7 @@ func (f *file) claimPart() *piece {
 	if p.part = f.unclaimed; p.part.offset+pieceSize < f.Size {
 		p.part.next = newPart(p.part.offset + pieceSize)
 	}
-	f.unclaimed = p.part.next
+	f.unclaimed, p.stored = p.part.next, min(pieceSize, f.Size-p.part.offset)
 	return p
 }
 

@@ -42,6 +42,7 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 	} else if block, err = r.decoder.Decode(ctx, p.records); err != nil {
 		return nil, err
 	}
+	block.Work = p.stored
 	for _, fileNames := range r.decoder.Metadata() {
 		for range block.Records {
 			fileNames.AppendString(p.file.path)
@@ -54,8 +55,7 @@ func (r *reader) Record(index int) (source.Position, []byte) {
 	p := r.piece
 	at := source.Position{File: p.file.path, Line: p.line + int64(index)}
 	if p.rows > 0 {
-		fields, _ := r.feed.batch.Columnar()
-		return at, render.AppendJSONRow(nil, fields, p.columns, index)
+		return at, render.AppendJSONRow(nil, p.file.fields, p.columns, index)
 	}
 	record := p.records[index]
 	if !p.file.noLines {

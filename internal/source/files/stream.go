@@ -26,7 +26,7 @@ func (f *feed) cut(ctx context.Context, file *file) error {
 	if inParts, err := s.planParts(ctx, file); inParts || err != nil {
 		return err
 	}
-	return s.folder.withContent(ctx, file.Object, func(content io.Reader) error {
+	return s.folder.withContent(ctx, file, func(content io.Reader) error {
 		in := &stream{file: file, content: content, piece: newPiece(file, 1)}
 		split, err := s.frame(in)
 		if err != nil {

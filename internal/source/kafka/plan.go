@@ -51,8 +51,10 @@ func (s *kafka) cut(partitions []*partition, next *source.Range) (segments []*se
 		if from, _ := s.at.Offsets.get(p); taken > 0 {
 			segments = append(segments, &segment{partition: p, next: from, stop: from + taken})
 			s.at.moveTo(p, from+taken)
+			next.Work += taken
 		}
 	}
+	next.WorkAfter = next.Backlog
 	return segments
 }
 

@@ -78,8 +78,7 @@ func parseStart(text string, zone *time.Location) (start, error) {
 	case strings.EqualFold(text, "latest"):
 		return start{millis: latest}, nil
 	case text[0] == '{':
-		var offsets byPartition[int64]
-		if err := json.Unmarshal([]byte(text), &offsets); err == nil && len(offsets) > 0 {
+		if offsets, ok := parseOffsets(text); ok {
 			return start{offsets: offsets}, nil
 		}
 	default:
@@ -93,6 +92,25 @@ func parseStart(text string, zone *time.Location) (start, error) {
 	}
 	return start{}, failure.Settingf("start", `start is earliest, latest, a time such as 2024-03-09T10:00:00Z, `+
 		`epoch milliseconds, or offsets such as {"orders": {"0": 23, "1": -2}}; not %q`, text)
+}
+
+// parseOffsets also takes numbers in quotes, which is how a variable brings them.
+func parseOffsets(text string) (byPartition[int64], bool) {
+	var written byPartition[json.Number]
+	if json.Unmarshal([]byte(text), &written) != nil {
+		return nil, false
+	}
+	offsets := byPartition[int64]{}
+	for topic, numbers := range written {
+		for id, number := range numbers {
+			offset, err := number.Int64()
+			if err != nil {
+				return nil, false
+			}
+			offsets.set(&partition{topic: topic, id: id}, offset)
+		}
+	}
+	return offsets, len(offsets) > 0
 }
 
 // resolveStart returns a new job's position.

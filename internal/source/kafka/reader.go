@@ -1,16 +1,13 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/datetime"
@@ -55,11 +52,6 @@ type reader struct {
 	values  [][]byte
 }
 
-type record struct {
-	kmsg.Record
-	offset, millis int64
-}
-
 func (f *fetcher) newReader() source.Reader {
 	r := &reader{fetcher: f, decoder: f.batch.NewDecoder()}
 	r.decompressor = kgo.DefaultDecompressor(&r.buffers)
@@ -83,7 +75,7 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	block.Partition = r.piece.String()
+	block.Partition, block.Work = r.piece.String(), int64(block.Read)
 	for name, v := range r.decoder.Metadata() {
 		r.fill(name, v, block.Records)
 	}
@@ -103,25 +95,13 @@ func (r *reader) unpack(b *batch) error {
 		}
 		r.buffers.keep(data)
 	}
-	for range b.NumRecords {
-		size, prefix := binary.Varint(data)
-		if prefix <= 0 || size < 0 || size > int64(len(data)-prefix) {
+	for in, left := (wire{data: data}), b.NumRecords; left > 0; left-- {
+		next, value := in.record(b)
+		if in.damaged {
 			return errors.New("a record runs past its end")
 		}
-		// A slot that was used before lends its memory to the headers.
-		held := len(r.records)
-		r.records = slices.Grow(r.records, 1)
-		next := &r.records[:held+1][held]
-		if err := next.UnsafeReadFrom(data[:prefix+int(size)]); err != nil {
-			return err
-		}
-		data = data[prefix+int(size):]
-		next.offset, next.millis = b.FirstOffset+int64(next.OffsetDelta), b.FirstTimestamp+next.TimestampDelta64
-		if b.Attributes&logAppendTimeBit != 0 {
-			next.millis = b.MaxTimestamp
-		}
 		if next.offset >= r.piece.from && next.offset < r.piece.stop {
-			r.records, r.values = r.records[:held+1], append(r.values, next.Value)
+			r.records, r.values = append(r.records, next), append(r.values, value)
 		}
 	}
 	return nil
@@ -139,9 +119,9 @@ func (r *reader) fill(name string, v *column.Vector, rows []int32) {
 		case timestampColumn:
 			v.AppendInt(record.millis * datetime.MicrosPerMilli)
 		case keyColumn:
-			appendNullable(v, record.Key)
+			appendNullable(v, record.key)
 		case headersColumn:
-			appendHeaders(v, record.Headers)
+			appendHeaders(v, record.headers)
 		}
 	}
 }
@@ -155,18 +135,20 @@ func appendNullable(v *column.Vector, value []byte) {
 }
 
 // appendHeaders gives null for none, as Spark does.
-func appendHeaders(v *column.Vector, headers []kmsg.Header) {
-	if len(headers) == 0 {
+func appendHeaders(v *column.Vector, headers []byte) {
+	in, entries := wire{data: headers}, v.Children[0]
+	count := in.varint()
+	if count <= 0 {
 		v.AppendNull()
 		return
 	}
-	entries := v.Children[0]
-	for _, header := range headers {
+	for ; count > 0 && !in.damaged; count-- {
+		key, value := in.bytes(), in.bytes()
 		for i, field := range entries.Type.Fields {
 			if field.Name == "key" {
-				entries.Children[i].AppendString(strings.ToValidUTF8(header.Key, "\uFFFD"))
+				entries.Children[i].AppendBytes(bytes.ToValidUTF8(key, []byte("\uFFFD")))
 			} else {
-				appendNullable(entries.Children[i], header.Value)
+				appendNullable(entries.Children[i], value)
 			}
 		}
 		entries.CloseStruct()

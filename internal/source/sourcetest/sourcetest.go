@@ -60,6 +60,8 @@ type Batch struct {
 	Rows             []string
 	Rejects          []Reject
 	Read, Tombstones int
+	// WorkDone adds up the Work of the blocks.
+	WorkDone int64
 }
 
 // Reject is a malformed record.
@@ -140,7 +142,7 @@ func (d *Driver) Read(planned *source.Range) (Batch, error) {
 	whole := Batch{Range: planned}
 	for _, block := range blocks {
 		whole.Rows, whole.Rejects = append(whole.Rows, block.Rows...), append(whole.Rejects, block.Rejects...)
-		whole.Read, whole.Tombstones = whole.Read+block.Read, whole.Tombstones+block.Tombstones
+		whole.Read, whole.Tombstones, whole.WorkDone = whole.Read+block.Read, whole.Tombstones+block.Tombstones, whole.WorkDone+block.WorkDone
 	}
 	if counted := len(whole.Rows) + len(whole.Rejects) + whole.Tombstones; counted != whole.Read {
 		d.t.Errorf("%d records were read, and %d are accounted for", whole.Read, counted)
@@ -190,7 +192,7 @@ func (d *Driver) decode(ctx context.Context, reader source.Reader, into *Batch) 
 			d.t.Errorf("column %s has %d rows, and its block %d", d.wanted[i].Name, v.Len, len(block.Records))
 		}
 	}
-	into.Read, into.Tombstones = block.Read, block.Tombstones
+	into.Read, into.Tombstones, into.WorkDone = block.Read, block.Tombstones, block.Work
 	for row := range block.Records {
 		into.Rows = append(into.Rows, string(render.AppendJSONRow(nil, d.wanted, block.Columns, row)))
 	}
