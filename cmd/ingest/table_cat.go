@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/parquetio"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/table"
+)
+
+func newTableCatCommand() *cobra.Command {
+	var at versionFlags
+	var options table.ScanOptions
+	var format string
+	var limit uint64
+	command := tableCommand("cat", "Print a table's rows", func(command *cobra.Command, t *table.Table) (err error) {
+		if !command.Flags().Changed("limit") {
+			limit = math.MaxUint64
+		}
+		if options.Snapshot, err = at.snapshot(command, t.Log()); err != nil {
+			return err
+		}
+		scan, err := t.Scan(command.Context(), options)
+		if err != nil {
+			return err
+		}
+		out := bufio.NewWriterSize(command.OutOrStdout(), 64<<10)
+		return errors.Join(printRows(command, scan, out, format, limit), out.Flush())
+	})
+	at.addTo(command, "read")
+	command.Flags().StringVar(&format, "format", "table", "table, jsonl or parquet")
+	command.Flags().Uint64Var(&limit, "limit", 0, "print at most this many rows")
+	command.Flags().StringSliceVar(&options.Columns, "columns", nil, "print only these columns")
+	command.Flags().StringVar(&options.Where, "where", "", "print only the rows that meet this condition in Spark SQL")
+	return command
+}
+
+// rowPrinter prints rows start to end of each chunk that it is given.
+type rowPrinter interface {
+	Write(columns []*column.Vector, start, end int) error
+	Close() error
+}
+
+func newRowPrinter(out io.Writer, fields []schema.Field, format string) (rowPrinter, error) {
+	switch format {
+	case "table":
+		return newGrid(out, fields), nil
+	case "jsonl":
+		return &jsonLines{out: out, fields: fields}, nil
+	case "parquet":
+		writer, err := parquetio.NewWriter(out, fields, "snappy")
+		return writer, failure.Permanent(err)
+	default:
+		return nil, failure.Permanentf("unknown --format %q%s", format, suggest.Hint(format, []string{"table", "jsonl", "parquet"}))
+	}
+}
+
+func printRows(command *cobra.Command, scan *table.Scan, out io.Writer, format string, limit uint64) error {
+	fields, err := schema.FromArrow(scan.Schema().Fields())
+	if err != nil {
+		return err
+	}
+	printer, err := newRowPrinter(out, fields, format)
+	if err != nil {
+		return err
+	}
+	for batch, err := range scan.Batches(command.Context()) {
+		if err != nil {
+			return err
+		}
+		rows := min(uint64(batch.NumRows()), limit)
+		if err := printer.Write(column.FromRecord(fields, batch), 0, int(rows)); err != nil {
+			return err
+		}
+		if limit -= rows; limit == 0 {
+			break
+		}
+	}
+	return printer.Close()
+}
+
+type jsonLines struct {
+	out    io.Writer
+	fields []schema.Field
+	text   []byte
+}
+
+func (j *jsonLines) Write(columns []*column.Vector, start, end int) error {
+	j.text = j.text[:0]
+	for row := start; row < end; row++ {
+		j.text = append(render.AppendJSONRow(j.text, j.fields, columns, row), '\n')
+	}
+	_, err := j.out.Write(j.text)
+	return err
+}
+
+func (*jsonLines) Close() error { return nil }

@@ -1,0 +1,66 @@
+package delta
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/table"
+)
+
+func (d *deltaSink) Backfill(ctx context.Context, span sink.Span) (sink.Replacement, error) {
+	where, err := condition(d.columns, span)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := d.writer.Begin(ctx, table.Change{Mode: table.Replace, Where: where})
+	if err != nil {
+		return nil, err
+	}
+	return &replacement{Batch: batch, writer: d.writer}, nil
+}
+
+// condition returns a span as SQL, which the table's history then shows.
+func condition(columns []schema.Field, span sink.Span) (string, error) {
+	t, names := schema.StructOf(columns...), make([]string, len(span.Column))
+	for i, name := range span.Column {
+		place := schema.Index(t.Fields, name)
+		if place < 0 {
+			return "", failure.Permanentf("the output has no column %s", strings.Join(span.Column, "."))
+		}
+		t, names[i] = t.Fields[place].Type, "`"+strings.ReplaceAll(name, "`", "``")+"`"
+	}
+	ends := column.New(t)
+	ends.AppendInt(span.From)
+	ends.AppendInt(span.To)
+	return fmt.Sprintf("%[1]s >= %[2]s '%[3]s' AND %[1]s < %[2]s '%[4]s'",
+		strings.Join(names, "."), t, deltaschema.PartitionValue(ends, 0), deltaschema.PartitionValue(ends, 1)), nil
+}
+
+type replacement struct {
+	*table.Batch
+	writer *table.Writer
+	// offered is set once a commit may hold the files.
+	offered bool
+}
+
+func (r *replacement) Commit(ctx context.Context) error {
+	staged, err := r.Stage(ctx)
+	if err != nil {
+		return err
+	}
+	r.offered = true
+	_, err = r.writer.Publish(ctx, staged, nil)
+	return err
+}
+
+func (r *replacement) Abort(ctx context.Context) {
+	if !r.offered {
+		r.Batch.Abort(ctx)
+	}
+}

@@ -1,0 +1,188 @@
+package table
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/datafile"
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+// Mode says what becomes of the rows that a table has.
+type Mode int
+
+// The modes. In Merge and Replace, the last of a batch's rows with one key wins.
+const (
+	// Append keeps them.
+	Append Mode = iota
+	// Merge replaces those with the same key as a new row. It rewrites only the files that hold one.
+	Merge
+	// Replace removes them all, or those that meet Change.Where.
+	Replace
+)
+
+// Change says what a batch does. The zero Change appends.
+type Change struct {
+	Mode Mode
+	// Where limits Replace to the rows that meet a condition, as in ScanOptions. The new rows must meet it too.
+	Where string
+	// Stream, if set, gets Mark in the same commit. Vacuum then keeps the batch's
+	// files until the stream's mark reaches Mark. Without a stream, a batch must
+	// be published within twelve hours of its beginning.
+	Stream string
+	Mark   txlog.Mark
+}
+
+// Batch is a write in progress, for one goroutine at a time. No reader sees it before [Writer.Publish].
+type Batch struct {
+	writer *Writer
+	target target
+	rules  *rules
+	router *datafile.Router
+	// within tests Change.Where, and latest follows keys. Either may be nil.
+	within matcher
+	latest *latestRows
+	staged staged
+}
+
+// stagedFormat numbers the form of staged.
+const stagedFormat = 1
+
+// staged is all that publishing a batch takes, in this process or another.
+type staged struct {
+	Format int       `json:"format"`
+	Began  time.Time `json:"began"`
+	Stem   string    `json:"stem"`
+
+	Mode        Mode       `json:"mode"`
+	Where       string     `json:"where,omitempty"`
+	Key         []string   `json:"key,omitempty"`
+	Stream      string     `json:"stream,omitempty"`
+	Mark        txlog.Mark `json:"mark,omitzero"`
+	MergeSchema bool       `json:"mergeSchema,omitempty"`
+
+	// Table is what the files were written for. TableID is empty if it was yet to be created.
+	Table   definition   `json:"table"`
+	TableID string       `json:"tableId,omitempty"`
+	Files   []*txlog.Add `json:"files"`
+}
+
+// Begin starts a batch. The context of each Write must last until Stage.
+func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
+	to, r, err := w.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := &Batch{writer: w, target: to, rules: r, staged: staged{
+		Format: stagedFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark), Table: to.definition,
+		Mode: change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark, MergeSchema: w.options.MergeSchema,
+	}}
+	if w.log.Head().Metadata().ID == to.Metadata.ID {
+		b.staged.TableID = to.Metadata.ID
+	}
+	b.router = to.folder.NewRouter(w.options.format(), b.staged.Stem)
+	switch {
+	case change.Mode == Merge && len(to.key) == 0:
+		return nil, failure.Settingf("key", "a merge needs a key")
+	case change.Mode != Replace && change.Where != "":
+		return nil, failure.Permanentf("only Replace takes a condition")
+	case change.Mode == Append:
+		return b, nil
+	}
+	if len(to.key) > 0 {
+		b.latest, b.staged.Key = new(latestRows), w.options.Key
+	}
+	if change.Where != "" {
+		where, err := newCondition(change.Where, to.folder.Layout)
+		if err != nil {
+			return nil, err
+		}
+		b.within = where.matcher()
+	}
+	if err := to.checkRewrites(change.Where != ""); err != nil {
+		return nil, w.explain(err)
+	}
+	return b, nil
+}
+
+// Write adds rows, which it does not keep. After an error the batch can only be aborted.
+func (b *Batch) Write(ctx context.Context, rows arrow.RecordBatch) error {
+	fields, count := b.writer.fields, int(rows.NumRows())
+	if !slices.EqualFunc(fields, rows.Columns(), func(field schema.Field, values arrow.Array) bool {
+		t, err := schema.TypeFromArrow(values.DataType())
+		return err == nil && t.Equal(field.Type)
+	}) {
+		return failure.Permanentf("the rows are not of the writer's schema, which is %s", schema.DDL(fields))
+	}
+	columns := conform(b.target.folder.Fields, fields, column.FromRecord(fields, rows), count)
+	if err := b.check(columns, count); err != nil {
+		return b.writer.explain(err)
+	}
+	routes, err := b.router.Write(ctx, columns, count)
+	if err == nil && b.latest != nil {
+		b.latest.observe(deltaschema.Pick(columns, b.target.key), routes)
+	}
+	return err
+}
+
+func (b *Batch) check(columns []*column.Vector, rows int) error {
+	if err := b.rules.apply(columns, rows); err != nil || b.within == nil {
+		return err
+	}
+	match, err := b.within(columns, rows)
+	for row := 0; row < rows && err == nil; row++ {
+		if !match(row) {
+			err = failure.Permanentf("a new row is outside the rows being replaced (%s)", b.staged.Where)
+		}
+	}
+	return err
+}
+
+// Stage makes the rows durable, and returns JSON that describes the batch to [Writer.Publish].
+func (b *Batch) Stage(ctx context.Context) ([]byte, error) {
+	partitions, err := b.router.Close(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for id, files := range partitions {
+		if b.latest != nil {
+			if files, err = b.dropSuperseded(ctx, id, files); err != nil {
+				return nil, err
+			}
+		}
+		b.staged.Files = append(b.staged.Files, files...)
+	}
+	b.writer.mu.Lock()
+	defer b.writer.mu.Unlock()
+	b.writer.fresh[b.staged.Stem] = b.staged.Began
+	return json.Marshal(b.staged)
+}
+
+// dropSuperseded rewrites the files of a partition if later rows have replaced some of theirs.
+func (b *Batch) dropSuperseded(ctx context.Context, partition int, files []*txlog.Add) ([]*txlog.Add, error) {
+	filter := b.latest.filter(partition)
+	if filter == nil {
+		return files, nil
+	}
+	kept, err := b.target.folder.Rewrite(ctx, b.writer.options.format(), fmt.Sprintf("%s-%d-last", b.staged.Stem, partition), files, filter)
+	b.target.folder.Discard(ctx, files)
+	return kept, err
+}
+
+// Abort deletes the files of a batch that will never be published. It also works after Stage.
+func (b *Batch) Abort(ctx context.Context) {
+	b.writer.takeFresh(b.staged.Stem)
+	b.router.Abort(ctx)
+	if b.latest != nil {
+		b.target.folder.Discard(ctx, b.staged.Files)
+	}
+}

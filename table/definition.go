@@ -1,0 +1,99 @@
+package table
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+// definition is a table's protocol and metadata as a write needs them to be.
+type definition struct {
+	Protocol txlog.Protocol `json:"protocol"`
+	Metadata txlog.Metadata `json:"metadata"`
+	// changed is set if the metadata is not yet the table's.
+	changed bool
+}
+
+// define checks that rows with the given fields may be written to s, which it creates or extends as options allow.
+func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d definition, err error) {
+	var existing []schema.Field
+	if d = (definition{Protocol: s.Protocol(), Metadata: s.Metadata()}); !s.Exists() {
+		d.Protocol = txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+		d.Metadata = txlog.Metadata{ID: uuid.NewString(), CreatedTime: time.Now().UnixMilli()}
+	} else if err = s.CheckWrite(); err != nil {
+		return d, err
+	} else if existing, err = deltaschema.Parse(d.Metadata.SchemaString); err != nil {
+		return d, failure.Permanent(err)
+	}
+	if err := d.setProperties(options.Properties, !s.Exists()); err != nil {
+		return d, err
+	}
+	e := evolution{mayAdd: options.MergeSchema || !s.Exists(), mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
+	e.lastID, _ = strconv.Atoi(d.Metadata.Configuration[deltaschema.MappingMaxID]) // Absent is 0.
+	if fields, err = e.merge(existing, fields, ""); err != nil {
+		return d, err
+	}
+	if e.added {
+		d.Metadata.SchemaString, d.changed = deltaschema.Format(fields), true
+		if e.mapped {
+			d.setProperty(deltaschema.MappingMaxID, strconv.Itoa(e.lastID))
+		}
+		if schema.StructOf(fields...).Contains(schema.TimestampNTZ) {
+			d.Protocol = d.Protocol.With("timestampNtz")
+		}
+	}
+	return d, d.setPartitions(options.PartitionBy, fields, !s.Exists())
+}
+
+func (d *definition) setProperty(name, value string) {
+	properties := map[string]string{}
+	maps.Copy(properties, d.Metadata.Configuration)
+	properties[name] = value
+	d.Metadata.Configuration, d.changed = properties, true
+}
+
+func (d *definition) setPartitions(names []string, fields []schema.Field, isNew bool) error {
+	places, err := placesOf(names, fields, "the output")
+	if err != nil {
+		return failure.Settingf("partition_by", "partition_by: %w", err)
+	}
+	for i, place := range places {
+		if field := fields[place]; field.Type.Kind.IsNested() {
+			return failure.Settingf("partition_by", "cannot partition by %s, which is %s; select a plain value from it", field.Name, field.Type)
+		} else if slices.Index(places, place) != i {
+			return failure.Settingf("partition_by", "partition_by names %s twice", field.Name)
+		}
+	}
+	switch names = schema.Names(deltaschema.Pick(fields, places)); {
+	case isNew:
+		d.Metadata.PartitionColumns = names
+	case len(names) > 0 && !slices.EqualFunc(names, d.Metadata.PartitionColumns, strings.EqualFold):
+		return failure.Settingf("partition_by", "partition_by is %v, but the table is partitioned by %v; remove the key to follow the table, or write to a new one",
+			names, d.Metadata.PartitionColumns)
+	}
+	if len(d.Metadata.PartitionColumns) == len(fields) {
+		return failure.Settingf("partition_by", "a table needs at least one column that is not in partition_by")
+	}
+	return nil
+}
+
+// checkRewrites returns an error if rows may not be taken out of the table, or if only whole files may.
+func (d definition) checkRewrites(withinFiles bool) error {
+	if d.Metadata.Enabled("delta.appendOnly") {
+		return failure.Permanentf("the table has delta.appendOnly set, so its rows cannot be replaced; unset the property, or only append")
+	}
+	if withinFiles && d.Metadata.Enabled("delta.enableChangeDataFeed") {
+		return failure.Permanentf("the table has delta.enableChangeDataFeed set, and ingest writes no change files (changeDataFeed) " +
+			"for the rows that it replaces; unset the property, or only append")
+	}
+	return nil
+}

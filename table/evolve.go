@@ -1,0 +1,152 @@
+package table
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/suggest"
+)
+
+// evolution fits the columns of some rows into a table's schema.
+type evolution struct {
+	// mayAdd allows columns that the table lacks.
+	mayAdd bool
+	mapped bool
+	// lastID is the highest id of column mapping so far.
+	lastID int
+	added  bool
+}
+
+// merge returns the table's fields, with the incoming ones that it lacks at the end.
+func (e *evolution) merge(table, incoming []schema.Field, parent string) ([]schema.Field, error) {
+	merged := slices.Clone(table)
+	for i, field := range incoming {
+		path := deltaschema.Path(parent, field.Name)
+		if schema.Index(incoming, field.Name) != i {
+			return nil, failure.Permanentf("there are two columns named %s, ignoring case; rename one with AS", path)
+		}
+		var err error
+		if place := schema.Index(table, field.Name); place >= 0 {
+			merged[place].Type, err = e.mergeType(table[place].Type, field.Type, path)
+		} else if e.mayAdd {
+			field, err = e.newField(field, path)
+			merged = append(merged, field)
+		} else {
+			hint := ""
+			if nearest, ok := suggest.Nearest(field.Name, schema.Names(table)); ok {
+				hint = fmt.Sprintf(" (it has %s)", deltaschema.Path(parent, nearest))
+			}
+			err = failure.Settingf("merge_schema", "the table has no column %s%s; leave it out, or set merge_schema: true to add it", path, hint)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return merged, nil
+}
+
+func (e *evolution) mergeType(table, incoming schema.Type, path string) (_ schema.Type, err error) {
+	switch {
+	case incoming.Kind == schema.Null:
+	case incoming.Kind == table.Kind && table.Kind.IsNested():
+		table.Fields, err = e.merge(table.Fields, incoming.Fields, path)
+	case !column.CanWiden(incoming, table):
+		err = failure.Permanentf("column %s is %s, but the table has it as %s; CAST it to that", path, incoming, table)
+	}
+	return table, err
+}
+
+// newField returns a nullable column for the table.
+func (e *evolution) newField(field schema.Field, path string) (schema.Field, error) {
+	if field.Name == "" || !e.mapped && strings.ContainsAny(field.Name, " ,;{}()=\t\n") {
+		return field, failure.Permanentf("a Delta column cannot be named %s: names hold no space, tab, line break or ,;{}()=; rename it with AS", path)
+	}
+	e.added = true
+	added := schema.Field{Name: field.Name}
+	if e.mapped {
+		e.lastID++
+		// Two batches that add the column, one staged before the other is committed, must agree on its name.
+		physical := "col-" + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%d %s", e.lastID, path)).String()
+		added.Metadata = map[string]json.RawMessage{
+			deltaschema.MappingID: json.RawMessage(strconv.Itoa(e.lastID)), deltaschema.MappingPhysical: json.RawMessage(strconv.Quote(physical)),
+		}
+	}
+	var err error
+	added.Type, err = e.newType(field.Type, path)
+	return added, err
+}
+
+func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err error) {
+	switch {
+	case t.Kind == schema.Null:
+		return t, failure.Permanentf("column %s is always NULL, so it has no type to store; CAST it to one", path)
+	case t.Kind == schema.DayTimeInterval || t.Kind == schema.YearMonthInterval:
+		return t, failure.Permanentf("column %s is an interval, which a Delta table cannot hold; CAST it to BIGINT or STRING", path)
+	case t.Kind == schema.Struct && len(t.Fields) == 0:
+		return t, failure.Permanentf("column %s is a struct without fields, which a Delta table cannot hold; leave it out", path)
+	case t.Kind == schema.Struct:
+		t.Fields, err = e.merge(nil, t.Fields, path)
+		return t, err
+	}
+	t.Fields = nullable(t.Fields)
+	for i := 0; i < len(t.Fields) && err == nil; i++ {
+		t.Fields[i].Type, err = e.newType(t.Fields[i].Type, deltaschema.Path(path, t.Fields[i].Name))
+	}
+	return t, err
+}
+
+// nullable returns a copy of fields in which everything may be null.
+func nullable(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		fields[i].NotNull, fields[i].Type.Fields = false, nullable(fields[i].Type.Fields)
+	}
+	return fields
+}
+
+// firstMoved returns the first field of files that a table with the other fields could not read from them, or "".
+func firstMoved(files, table []schema.Field, parent string) string {
+	for _, field := range files {
+		path, place := deltaschema.Path(parent, field.Name), schema.Index(table, field.Name)
+		if place < 0 || mappingOf(field) != mappingOf(table[place]) {
+			return path
+		}
+		if inner := firstMoved(field.Type.Fields, table[place].Type.Fields, path); inner != "" {
+			return inner
+		}
+	}
+	return ""
+}
+
+func mappingOf(field schema.Field) string {
+	return string(field.Metadata[deltaschema.MappingID]) + " " + deltaschema.Text(field, deltaschema.MappingPhysical)
+}
+
+// conform returns incoming rows as the table's fields, in the table's order. Those that they lack are null.
+func conform(table, incoming []schema.Field, vectors []*column.Vector, rows int) []*column.Vector {
+	conformed := make([]*column.Vector, len(table))
+	for i, field := range table {
+		place := schema.Index(incoming, field.Name)
+		switch {
+		case place < 0 || incoming[place].Type.Kind == schema.Null:
+			conformed[i] = column.New(field.Type)
+			conformed[i].AppendNulls(rows)
+		case field.Type.Kind.IsNested():
+			v := *vectors[place]
+			v.Type, v.Children = field.Type, conform(field.Type.Fields, v.Type.Fields, v.Children, v.Children[0].Len)
+			conformed[i] = &v
+		default:
+			conformed[i] = column.Widen(vectors[place], field.Type)
+		}
+	}
+	return conformed
+}

@@ -1,0 +1,143 @@
+package table
+
+import (
+	"context"
+	"slices"
+	"sort"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/datafile"
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/keytable"
+	"lakehouse.example/ingest/txlog"
+)
+
+// keySet is the rowSet of the keys in some files.
+type keySet struct {
+	places []int
+	keys   keytable.Table
+	parts  []*keyPart
+}
+
+// readKeys collects the keys, made of the columns at places, of files.
+func readKeys(ctx context.Context, folder *datafile.Folder, places []int, files []*txlog.Add) (*keySet, error) {
+	set, fields := &keySet{places: places}, deltaschema.Pick(folder.Fields, places)
+	for i, v := range column.NewAll(fields) {
+		set.addParts(folder.Layout, v, []int{i}, []int{places[i]})
+	}
+	var encoded keytable.Keys
+	for _, file := range files {
+		for chunk, err := range folder.Read(ctx, file, fields) {
+			if err != nil {
+				return nil, err
+			}
+			encoded.Encode(chunk.Columns, chunk.Rows)
+			for row, hash := range encoded.Hashes {
+				set.keys.Intern(encoded.At(int32(row)), hash)
+			}
+			for _, part := range set.parts {
+				part.observe(chunk.Columns)
+			}
+		}
+	}
+	for _, part := range set.parts {
+		part.sort()
+	}
+	return set, nil
+}
+
+func (s *keySet) addParts(layout *deltaschema.Layout, v *column.Vector, inKey, inTable []int) {
+	switch v.Layout {
+	case column.StructLayout:
+		for i, child := range v.Children {
+			s.addParts(layout, child, append(slices.Clip(inKey), i), append(slices.Clip(inTable), i))
+		}
+	case column.ListLayout:
+	default:
+		s.parts = append(s.parts, &keyPart{path: inKey, extentOf: layout.ExtentOf(inTable), values: v})
+	}
+}
+
+func (s *keySet) mayMatch(file *txlog.Add) bool {
+	return s.keys.Len() > 0 && !slices.ContainsFunc(s.parts, func(part *keyPart) bool { return !part.mayMatch(file) })
+}
+
+func (s *keySet) columns() []int { return s.places }
+
+func (s *keySet) matcher() matcher {
+	var encoded keytable.Keys
+	return func(columns []*column.Vector, rows int) (func(int) bool, error) {
+		encoded.Encode(deltaschema.Pick(columns, s.places), rows)
+		return func(row int) bool { return s.keys.Find(encoded.At(int32(row)), encoded.Hashes[row]) >= 0 }, nil
+	}
+}
+
+// mostValues is how many values of one part of a key are remembered. Past that, only their range is.
+const mostValues = 4096
+
+// keyPart holds the values of one plain column or field of the keys, by which files are ruled out.
+type keyPart struct {
+	path     []int
+	extentOf deltaschema.ExtentFunc
+	hasNull  bool
+	distinct keytable.Table
+	values   *column.Vector
+	// isRange is set once values holds only the least and the greatest.
+	isRange bool
+}
+
+func (p *keyPart) observe(columns []*column.Vector) {
+	v := &column.Vector{Children: columns}
+	for _, place := range p.path {
+		v = v.Children[place]
+	}
+	var key []byte
+	for row := range v.Len {
+		switch {
+		case v.IsNull(row):
+			p.hasNull = true
+		case p.isRange:
+			if column.Compare(v, row, p.values, 0) < 0 || column.Compare(v, row, p.values, 1) > 0 {
+				p.values.AppendRow(v, row)
+			}
+		default:
+			if key = v.AppendKey(key[:0], row); int(p.distinct.Intern(key, keytable.Hash(key))) == p.values.Len {
+				p.values.AppendRow(v, row)
+			}
+		}
+	}
+	if p.isRange = p.isRange || p.values.Len > mostValues; p.isRange {
+		rows := p.rows()
+		p.keep([]int32{slices.MinFunc(rows, p.compare), slices.MaxFunc(rows, p.compare)})
+	}
+}
+
+func (p *keyPart) rows() []int32 {
+	rows := make([]int32, p.values.Len)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+}
+
+func (p *keyPart) compare(a, b int32) int { return column.Compare(p.values, int(a), p.values, int(b)) }
+
+func (p *keyPart) keep(rows []int32) {
+	kept := column.New(p.values.Type)
+	kept.AppendRows(p.values, rows)
+	p.values = kept
+}
+
+func (p *keyPart) sort() { p.keep(slices.SortedFunc(slices.Values(p.rows()), p.compare)) }
+
+func (p *keyPart) mayMatch(file *txlog.Add) bool {
+	e := p.extentOf(file.PartitionValues, file.Stats)
+	if p.hasNull && e.MayHaveNull {
+		return true
+	}
+	if p.isRange {
+		return e.Overlaps(p.values, 0, 1)
+	}
+	first := sort.Search(p.values.Len, func(i int) bool { return e.Low == nil || column.Compare(p.values, i, e.Low, 0) >= 0 })
+	return first < p.values.Len && e.Overlaps(p.values, first, first)
+}

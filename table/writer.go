@@ -1,0 +1,149 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/datafile"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/parquetio"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+// WriteOptions say how a Writer writes. The zero value suits an unpartitioned table.
+type WriteOptions struct {
+	// PartitionBy names the partition columns of a new table. If it is set, those of an existing one must be the same.
+	PartitionBy []string
+	// Properties are set on the table, beside those that it has.
+	Properties map[string]string
+	// MergeSchema adds the columns and struct fields that the table lacks.
+	MergeSchema bool
+	// Key names the columns that identify a row. Nulls compare equal.
+	Key []string
+	// Compression is snappy (the default), zstd, gzip or none.
+	Compression string
+	// TargetFileSize is the size in bytes at which a file is closed. The default is 128 MiB.
+	TargetFileSize int64
+	// Zone is the time zone of the table's constraints and generated columns. The default is UTC.
+	Zone *time.Location
+}
+
+func (o WriteOptions) format() datafile.Format {
+	return datafile.Format{Compression: o.Compression, TargetSize: o.TargetFileSize}
+}
+
+// Writer writes rows of one schema to a table, which its first commit creates
+// if need be. One batch may be written while another is being published.
+type Writer struct {
+	log     *txlog.Log
+	fields  []schema.Field
+	options WriteOptions
+
+	mu sync.Mutex
+	// target serves for as long as the table's protocol and metadata are those of planned.
+	target  target
+	planned definition
+	// fresh holds when each batch that this writer staged, and has not yet tried to publish, began.
+	fresh map[string]time.Time
+	// lastStamp is the modification time that the last commit gave its files.
+	lastStamp int64
+}
+
+// target is where rows go.
+type target struct {
+	definition
+	folder *datafile.Folder
+	// key holds the places of the key's columns.
+	key []int
+}
+
+// NewWriter checks that rows of the given schema can be written to the table, and writes nothing.
+//
+// Columns are matched by name, in any case. One that the table has and the rows lack is
+// null, or its default or generated value. A type may be narrower than the table's.
+func (t *Table) NewWriter(ctx context.Context, rows *arrow.Schema, options WriteOptions) (*Writer, error) {
+	fields, err := schema.FromArrow(rows.Fields())
+	if err != nil {
+		return nil, failure.Permanent(err)
+	}
+	if _, err := parquetio.NewWriter(io.Discard, nil, options.Compression); err != nil {
+		return nil, failure.Settingf("compression", "%w", err)
+	}
+	if _, err := placesOf(options.Key, fields, "the output"); err != nil {
+		return nil, failure.Settingf("key", "key: %w", err)
+	}
+	options.Zone = cmp.Or(options.Zone, time.UTC)
+	w := &Writer{log: t.log, fields: fields, options: options, fresh: map[string]time.Time{}}
+	if _, err := t.log.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	if _, _, err := w.prepare(ctx); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// prepare returns the target and rules for a batch, going by the newest snapshot seen.
+func (w *Writer) prepare(ctx context.Context) (target, *rules, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	head := w.log.Head()
+	if current := (definition{Protocol: head.Protocol(), Metadata: head.Metadata()}); w.target.folder == nil || !reflect.DeepEqual(current, w.planned) {
+		to, err := w.newTarget(ctx, head, w.fields, w.options)
+		if err != nil {
+			return to, nil, err
+		}
+		w.target, w.planned = to, current
+	}
+	r, err := newRules(w.target.folder.Layout, w.target.Metadata.Configuration, w.fields, w.options.Zone)
+	return w.target, r, w.explain(err)
+}
+
+func (w *Writer) newTarget(ctx context.Context, s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (to target, err error) {
+	if to.definition, err = define(s, fields, options); err == nil && len(options.Key) > 0 {
+		err = to.checkRewrites(true)
+	}
+	if err != nil {
+		return to, w.explain(err)
+	}
+	if to.folder, err = datafile.NewFolder(ctx, w.log.Location(), to.Protocol, to.Metadata); err != nil {
+		return to, err
+	}
+	to.key, err = placesOf(options.Key, to.folder.Fields, "the table")
+	return to, err
+}
+
+func (w *Writer) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("writing to %s: %w", w.log, err)
+}
+
+// Write commits rows as one version of the table.
+func (w *Writer) Write(ctx context.Context, change Change, rows ...arrow.RecordBatch) (*txlog.Snapshot, error) {
+	batch, err := w.Begin(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = batch.Write(ctx, rows[i])
+	}
+	var staged []byte
+	if err == nil {
+		staged, err = batch.Stage(ctx)
+	}
+	if err != nil {
+		batch.Abort(ctx)
+		return nil, err
+	}
+	return w.Publish(ctx, staged, nil)
+}

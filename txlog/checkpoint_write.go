@@ -1,0 +1,174 @@
+package txlog
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"iter"
+	"reflect"
+	"time"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/parquetio"
+	"lakehouse.example/ingest/internal/schema"
+)
+
+var actionShape = shapeOf(reflect.TypeFor[action]())
+
+// CheckpointDue reports whether enough commits have followed the last checkpoint for a new one.
+func (l *Log) CheckpointDue() bool {
+	head := l.Head()
+	return head.version-l.checkpointed.Load() >= head.checkpointInterval()
+}
+
+// Checkpoint writes the latest snapshot as one Parquet file, so that readers need not replay the commits before it.
+func (l *Log) Checkpoint(ctx context.Context) error {
+	s, err := l.forgetOldTombstones(ctx)
+	if err != nil {
+		return err
+	}
+	upload, err := l.store.Create(ctx, checkpointName(s.version))
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	rows, err := s.writeCheckpoint(upload)
+	if err != nil {
+		return err
+	}
+	if err := upload.Commit(); err != nil {
+		return err
+	}
+	l.checkpointed.Store(s.version)
+	hint, err := json.Marshal(pointer{Version: s.version, Size: rows})
+	if err != nil {
+		return err
+	}
+	return l.store.Put(ctx, pointerName, hint)
+}
+
+// forgetOldTombstones drops from the head what a checkpoint leaves out, so that a long run's memory stays bounded.
+func (l *Log) forgetOldTombstones(ctx context.Context) (*Snapshot, error) {
+	head, err := l.Refresh(ctx)
+	if err == nil {
+		err = head.CheckWrite()
+	}
+	if err != nil {
+		return nil, err
+	}
+	retention, err := head.metadata.FileRetention()
+	if err != nil {
+		return nil, err
+	}
+	var expired []string
+	cutoff := time.Now().Add(-retention).UnixMilli()
+	head.tombstones.Scan(func(id string, removed *Remove) bool {
+		if removed.DeletionTimestamp < cutoff {
+			expired = append(expired, id)
+		}
+		return true
+	})
+	if len(expired) == 0 {
+		return head, nil
+	}
+	if err := l.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer l.unlock()
+	pruned := l.Head().clone()
+	for _, id := range expired {
+		if removed, ok := pruned.tombstones.Get(id); ok && removed.DeletionTimestamp < cutoff {
+			pruned.tombstones.Delete(id)
+		}
+	}
+	l.head.Store(pruned)
+	return pruned, pruned.CheckWrite()
+}
+
+// actions yields the whole of s. No file in it is a change to the table's rows.
+func (s *Snapshot) actions() iter.Seq[action] {
+	return func(yield func(action) bool) {
+		more := yield(action{Protocol: s.protocol.stored()}) && yield(action{Metadata: s.metadata.stored()})
+		for txn := range s.Txns() {
+			more = more && yield(action{Txn: &txn})
+		}
+		for d := range values(s.domains) {
+			more = more && yield(action{Domain: d})
+		}
+		var add Add
+		for file := range s.Files() {
+			add, add.DataChange = *file, false
+			more = more && yield(action{Add: &add})
+		}
+		var remove Remove
+		for file := range s.Tombstones() {
+			remove, remove.DataChange = *file, false
+			more = more && yield(action{Remove: &remove})
+		}
+	}
+}
+
+func (s *Snapshot) writeCheckpoint(out io.Writer) (rows int64, err error) {
+	const chunkRows = 1024
+	parsed, err := s.parsedFields()
+	if err != nil {
+		return 0, err
+	}
+	fields, add := actionShape.withAddFields(parsed...)
+	writer, err := parquetio.NewWriter(out, fields, "snappy")
+	if err != nil {
+		return 0, err
+	}
+	vectors := column.NewAll(fields)
+	flush := func() error {
+		defer column.ResetAll(vectors)
+		return writer.Write(vectors, 0, vectors[0].Len)
+	}
+	for a := range s.actions() {
+		actionShape.writeMembers(vectors, reflect.ValueOf(a))
+		if a.Add != nil {
+			appendParsed(vectors[add].Children[len(actionShape.members[add].members):], a.Add)
+		}
+		if vectors[0].Len == chunkRows {
+			if err := flush(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if err := flush(); err != nil {
+		return 0, err
+	}
+	return writer.Rows(), writer.Close()
+}
+
+// parsedFields returns the typed copies of statistics and partition values that the table asks for.
+func (s *Snapshot) parsedFields() ([]schema.Field, error) {
+	if !s.metadata.Enabled("delta.checkpoint.writeStatsAsStruct") {
+		return nil, nil
+	}
+	layout, err := deltaschema.NewLayout(s.metadata.SchemaString, s.metadata.PartitionColumns, s.metadata.Configuration)
+	if err != nil {
+		return nil, err
+	}
+	fields := []schema.Field{{Name: parsedStats, Type: layout.ParsedStatsType()}}
+	if len(layout.Partitions) > 0 {
+		fields = append(fields, schema.Field{Name: "partitionValues_parsed", Type: schema.StructOf(deltaschema.Pick(layout.Physical, layout.Partitions)...)})
+	}
+	return fields, nil
+}
+
+func appendParsed(vectors []*column.Vector, file *Add) {
+	if len(vectors) > 0 {
+		deltaschema.AppendParsedStats(vectors[0], file.Stats)
+	}
+	if len(vectors) > 1 {
+		partition := vectors[1]
+		for i, v := range partition.Children {
+			if text := file.PartitionValues[partition.Type.Fields[i].Name]; text == "" || !deltaschema.AppendValue(v, text) {
+				v.AppendNull()
+			}
+		}
+		partition.CloseStruct()
+	}
+}

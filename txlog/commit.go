@@ -1,0 +1,182 @@
+package txlog
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/google/uuid"
+
+	"lakehouse.example/ingest/internal/failure"
+)
+
+// Transaction is a change to a table, with what it depends on.
+type Transaction struct {
+	// Operation and Parameters are shown in the table's history.
+	Operation  string
+	Parameters map[string]string
+	// Protocol and Metadata replace the table's, if set. A new table needs both.
+	Protocol *Protocol
+	Metadata *Metadata
+	Add      []*Add
+	Remove   []*Add
+	Txns     []Txn
+	// Rearranges is set when the added files hold exactly the rows of the removed ones.
+	// Commit sets every DataChange from it.
+	Rearranges bool
+	// Reads reports whether a file may hold rows on which the change depends. Nil means that none does.
+	Reads func(*Add) bool
+}
+
+// Commit adds tx, which was planned on base, as the table's next version, and returns that version.
+//
+// If other commits came first it goes after them, unless they conflict with it.
+// The error is then ErrConflict, nothing was written, and [Log.Head] is the
+// snapshot on which to plan again. After any other error the commit may have
+// landed or may yet, so its files must be left alone.
+func (l *Log) Commit(ctx context.Context, base *Snapshot, tx Transaction) (*Snapshot, error) {
+	if err := tx.check(base); err != nil {
+		return nil, err
+	}
+	if err := l.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer l.unlock()
+	if _, err := l.verifyHead(ctx); err != nil {
+		return nil, err
+	}
+	for id := uuid.NewString(); ; {
+		head := l.Head()
+		if err := conflict(base, head, tx); err != nil {
+			return nil, fmt.Errorf("%s: %w", l, err)
+		}
+		commit, data, err := tx.encode(head, id)
+		if err != nil {
+			return nil, err
+		}
+		won, err := l.put(ctx, commit, data)
+		if err != nil {
+			return nil, err
+		}
+		if won {
+			return l.push(commit), nil
+		}
+		if err := l.advance(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// put writes a commit file, or else moves the head to the commit that got there first.
+func (l *Log) put(ctx context.Context, commit *Commit, data []byte) (won bool, err error) {
+	writeErr := l.store.PutIfAbsent(ctx, commitName(commit.Version), data)
+	if writeErr == nil || failure.IsPermanent(writeErr) {
+		return writeErr == nil, writeErr
+	}
+	// Even "it exists" may be the answer to a retry of this very write.
+	found, err := l.Read(ctx, commit.Version)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, writeErr
+	case err != nil:
+		return false, err
+	case bytes.Equal(found.Info, commit.Info):
+		return true, nil
+	default:
+		l.push(found)
+		return false, nil
+	}
+}
+
+func (tx Transaction) check(base *Snapshot) error {
+	if !base.Exists() && tx.Protocol != nil && tx.Metadata != nil {
+		return nil
+	}
+	if err := base.CheckWrite(); err != nil {
+		return err
+	}
+	if len(tx.Remove) > 0 && !tx.Rearranges && base.metadata.Enabled("delta.appendOnly") {
+		return failure.Permanentf("%s has delta.appendOnly set, so its rows cannot be replaced or removed; unset the property first", base.location)
+	}
+	return nil
+}
+
+type commitInfo struct {
+	InCommitTimestamp   int64             `json:"inCommitTimestamp,omitempty"`
+	Timestamp           int64             `json:"timestamp"`
+	TxnID               string            `json:"txnId"`
+	Operation           string            `json:"operation"`
+	OperationParameters map[string]string `json:"operationParameters"`
+	ReadVersion         *int64            `json:"readVersion,omitempty"`
+	IsolationLevel      string            `json:"isolationLevel"`
+	IsBlindAppend       bool              `json:"isBlindAppend"`
+	EngineInfo          string            `json:"engineInfo"`
+}
+
+func (tx Transaction) info(head *Snapshot, id string, now int64) commitInfo {
+	info := commitInfo{
+		Timestamp: now, TxnID: id, Operation: tx.Operation, OperationParameters: tx.Parameters,
+		IsolationLevel: "Serializable", IsBlindAppend: tx.Reads == nil && len(tx.Remove) == 0, EngineInfo: "ingest",
+	}
+	if tx.Parameters == nil {
+		info.OperationParameters = map[string]string{}
+	}
+	if tx.Rearranges {
+		info.IsolationLevel = "SnapshotIsolation"
+	}
+	if head.Exists() {
+		info.ReadVersion = &head.version
+	}
+	metadata := head.metadata
+	if tx.Metadata != nil {
+		metadata = *tx.Metadata
+	}
+	if metadata.Enabled(inCommitTimestamps) {
+		info.InCommitTimestamp = max(now, head.timestamp+1)
+	}
+	return info
+}
+
+func (tx Transaction) actions(now int64) (actions []action) {
+	if tx.Protocol != nil {
+		actions = append(actions, action{Protocol: tx.Protocol.stored()})
+	}
+	if tx.Metadata != nil {
+		actions = append(actions, action{Metadata: tx.Metadata.stored()})
+	}
+	for _, txn := range tx.Txns {
+		txn.LastUpdated = now
+		actions = append(actions, action{Txn: &txn})
+	}
+	for _, file := range tx.Remove {
+		actions = append(actions, action{Remove: &Remove{
+			Path: file.Path, DeletionTimestamp: now, DataChange: !tx.Rearranges, ExtendedFileMetadata: true,
+			PartitionValues: file.PartitionValues, Size: file.Size, DeletionVector: file.DeletionVector,
+		}})
+	}
+	for _, file := range tx.Add {
+		add := *file
+		add.DataChange = !tx.Rearranges
+		actions = append(actions, action{Add: &add})
+	}
+	return actions
+}
+
+// encode returns tx as the commit after head, and as that commit's file.
+func (tx Transaction) encode(head *Snapshot, id string) (*Commit, []byte, error) {
+	now := time.Now().UnixMilli()
+	info, err := json.Marshal(tx.info(head, id, now))
+	commit := &Commit{Version: head.version + 1, Info: info, actions: tx.actions(now)}
+	var file bytes.Buffer
+	lines := json.NewEncoder(&file)
+	err = errors.Join(err, lines.Encode(entry{Info: info}))
+	for _, a := range commit.actions {
+		err = errors.Join(err, a.validate(), lines.Encode(a))
+	}
+	commit.opening = string(file.Bytes()[:min(file.Len(), openingBytes)])
+	return commit, file.Bytes(), err
+}
