@@ -1,0 +1,106 @@
+// Package console is the sink that prints each batch as a table on standard
+// output. It keeps no mark, so a batch may be printed again after a crash.
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/sinks/internal/staged"
+)
+
+type console struct {
+	sink.Config
+	out     io.Writer
+	printed sink.Mark
+}
+
+// batch is staged as the text of the rows that will be shown.
+type batch struct {
+	staged.File
+	// Total also counts the rows past the limit.
+	Total int64 `json:"total"`
+}
+
+// Open returns a sink that prints on standard output.
+func Open(_ context.Context, config sink.Config) (sink.Sink, error) {
+	return &console{Config: config, out: os.Stdout}, nil
+}
+
+func (c *console) Inspect(context.Context, json.RawMessage) (sink.State, error) {
+	return sink.State{}, nil
+}
+
+func (c *console) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.Stager, error) {
+	cells := make([]schema.Field, len(c.Columns))
+	for i, field := range c.Columns {
+		cells[i] = schema.Field{Name: field.Name, Type: schema.Of(schema.String)}
+	}
+	file, err := staged.Create(ctx, c.Staging, mark, cells)
+	if err != nil {
+		return nil, err
+	}
+	return &stager{console: c, file: file, cells: column.NewAll(cells)}, nil
+}
+
+type stager struct {
+	*console
+	file  *staged.Writer
+	cells []*column.Vector
+	total int64
+}
+
+func (s *stager) Write(_ context.Context, rows arrow.RecordBatch) error {
+	s.total += rows.NumRows()
+	shown := int(rows.NumRows())
+	if limit := s.Settings.Limit; limit > 0 {
+		shown = min(shown, limit-int(s.file.Rows()))
+	}
+	if shown == 0 {
+		return nil
+	}
+	column.ResetAll(s.cells)
+	var text []byte
+	for i, values := range column.FromRecord(s.Columns, rows) {
+		for row := range shown {
+			text = append(text[:0], "NULL"...)
+			if !values.IsNull(row) {
+				text = render.AppendText(text[:0], values, row, s.Zone)
+			}
+			s.cells[i].AppendString(printable(string(text)))
+		}
+	}
+	return s.file.Write(s.cells, shown)
+}
+
+func (s *stager) Finish(context.Context) (json.RawMessage, error) {
+	file, err := s.file.Commit()
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(batch{File: file, Total: s.total})
+}
+
+func (s *stager) Abort(ctx context.Context) { s.file.Abort(ctx) }
+
+func (c *console) Publish(ctx context.Context, _, next sink.Mark, description json.RawMessage) (json.RawMessage, error) {
+	b, err := staged.Decode[batch](description)
+	if err != nil || b.Total == 0 || c.printed == next {
+		return nil, err
+	}
+	if err := c.print(ctx, next.Batch, b); err != nil {
+		return nil, err
+	}
+	c.printed = next
+	return nil, nil
+}
+
+func (c *console) Close(context.Context) {}

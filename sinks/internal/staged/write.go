@@ -1,0 +1,89 @@
+// Package staged keeps a batch's rows in the checkpoint until they are published.
+//
+// A staged file is an Arrow IPC stream, which names its own columns, inside an
+// S2 stream, which checks each block before it is parsed. The [File] that the
+// checkpoint records adds the format's version and a checksum of the whole.
+package staged
+
+import (
+	"context"
+	"hash"
+	"hash/crc32"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/klauspost/compress/s2"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/sinks/internal/sink"
+)
+
+const (
+	version   = 1
+	blockSize = 256 << 10
+)
+
+// File describes a staged file. Sinks embed it in what their Stager's Finish returns.
+type File struct {
+	Version  int    `json:"version"`
+	Name     string `json:"file"`
+	Rows     int64  `json:"rows"`
+	Checksum uint32 `json:"crc32"`
+}
+
+// Writer writes one staged file.
+type Writer struct {
+	store    storage.Store
+	file     File
+	schema   *arrow.Schema
+	upload   storage.Upload
+	checksum hash.Hash32
+	blocks   *s2.Writer
+	records  *ipc.Writer
+}
+
+// Create begins the file of the batch that will be published under mark.
+func Create(ctx context.Context, store storage.Store, mark sink.Mark, columns []schema.Field) (*Writer, error) {
+	name := mark.StagingPrefix() + ".rows"
+	upload, err := store.Create(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{store: store, file: File{Version: version, Name: name}, schema: schema.ToArrow(columns), upload: upload, checksum: crc32.NewIEEE()}
+	w.blocks = s2.NewWriter(io.MultiWriter(upload, w.checksum), s2.WriterConcurrency(1), s2.WriterBlockSize(blockSize))
+	w.records = ipc.NewWriter(w.blocks, ipc.WithSchema(w.schema))
+	return w, nil
+}
+
+// Rows returns how many rows have been written.
+func (w *Writer) Rows() int64 { return w.file.Rows }
+
+// Write adds the first rows of columns.
+func (w *Writer) Write(columns []*column.Vector, rows int) error {
+	if rows == 0 {
+		return nil
+	}
+	w.file.Rows += int64(rows)
+	return w.records.Write(column.ToRecord(w.schema, columns, rows))
+}
+
+// Commit makes the file durable.
+func (w *Writer) Commit() (File, error) {
+	if err := w.records.Close(); err != nil {
+		return File{}, err
+	}
+	if err := w.blocks.Close(); err != nil {
+		return File{}, err
+	}
+	w.file.Checksum = w.checksum.Sum32()
+	return w.file, w.upload.Commit()
+}
+
+// Abort removes the file, committed or not.
+func (w *Writer) Abort(ctx context.Context) {
+	w.upload.Abort()
+	_ = w.store.Delete(ctx, w.file.Name) // Pruning the checkpoint removes what stays.
+}
