@@ -15,7 +15,8 @@ type Checkpoint struct {
 	store    storage.Store
 	location string
 	job      string
-	exists   bool
+	// exists says that the metadata is there and sound, and repair that it is damaged.
+	exists, repair bool
 }
 
 type metadata struct {
@@ -44,7 +45,9 @@ func Open(ctx context.Context, location, job string) (*Checkpoint, error) {
 		return nil, err
 	}
 	c := &Checkpoint{store: store, location: location, job: job}
-	if err := c.checkMetadata(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	// Damaged metadata is written again: the sinks' marks also hold the job's name.
+	err = c.checkMetadata(ctx)
+	if c.repair = errors.Is(err, errDamaged); err != nil && !c.repair && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return c, nil
@@ -86,6 +89,12 @@ func (c *Checkpoint) Latest(ctx context.Context) (*Batch, error) {
 	}
 }
 
+// NextID returns an ID above that of every batch, damaged or not.
+func (c *Checkpoint) NextID(ctx context.Context) (int64, error) {
+	id, err := c.highest(ctx, offsetFolder, "")
+	return id + 1, err
+}
+
 type commit struct {
 	Attempt int64           `json:"attempt"`
 	Report  json.RawMessage `json:"report"`
@@ -99,6 +108,22 @@ func (c *Checkpoint) Report(ctx context.Context, batch *Batch) (json.RawMessage,
 		return nil, nil
 	}
 	return found.Report, err
+}
+
+// Reports returns the reports that are kept, oldest first. It passes over damaged ones.
+func (c *Checkpoint) Reports(ctx context.Context) (reports []json.RawMessage, err error) {
+	for object, err := range c.store.List(ctx, commitFolder, "") {
+		if err != nil {
+			return nil, err
+		}
+		found, err := readRecord[commit](ctx, c, object.Name)
+		if err == nil {
+			reports = append(reports, found.Report)
+		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errDamaged) {
+			return nil, err
+		}
+	}
+	return reports, nil
 }
 
 // Staging returns the location for staged output. A name there starts with its

@@ -35,6 +35,11 @@ func (c *Checkpoint) BeginRun(ctx context.Context) (*Run, error) {
 	if err := storage.ProbeConditionalWrites(ctx, c.store); err != nil {
 		return nil, err
 	}
+	if c.repair {
+		if err := c.store.Delete(ctx, metadataFile); err != nil {
+			return nil, err
+		}
+	}
 	if !c.exists {
 		if _, err := createRecord(ctx, c, metadataFile, metadata{Job: c.job}); err != nil {
 			return nil, err

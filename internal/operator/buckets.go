@@ -122,8 +122,8 @@ func (b *buckets) ids(matches func(*bucket) bool) (ids []int64) {
 	return slices.Compact(ids)
 }
 
-func (b *buckets) open(watermark int64) (first, last int64) {
-	first, last = Never, Beginning
+func (b *buckets) open(watermark int64) Open {
+	open := noneOpen
 	for _, shard := range b.shards {
 		for id, k := range shard {
 			if k.expiry <= watermark {
@@ -133,10 +133,10 @@ func (b *buckets) open(watermark int64) (first, last int64) {
 			if b.window != nil {
 				next = b.window.firstStart(max(id, watermark)) + b.window.Length
 			}
-			first, last = min(first, next), max(last, k.expiry)
+			open.FirstEnd, open.LastEnd = min(open.FirstEnd, next), max(open.LastEnd, k.expiry)
 		}
 	}
-	return first, last
+	return open
 }
 
 func (b *buckets) count(watermark int64) (c Counts) {

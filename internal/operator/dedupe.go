@@ -163,8 +163,12 @@ func (s *dedupeStage) push(c *chunk) error {
 		}
 		shard := d.shards[i]
 		for _, row := range s.byShard.part(i) {
+			watermark := previous
+			if w.engine.options.Replay != nil {
+				watermark = times[row] - s.delay - 1 // The most that a stream's could have been.
+			}
 			var id int32
-			if id, s.first[row] = shard.admit(s.keys.At(row), s.keys.Hashes[row], times[row]+s.delay, previous); s.first[row] {
+			if id, s.first[row] = shard.admit(s.keys.At(row), s.keys.Hashes[row], times[row]+s.delay, watermark); s.first[row] {
 				shard.changed = append(shard.changed, id)
 			}
 		}

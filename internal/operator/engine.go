@@ -36,7 +36,12 @@ type Options struct {
 	// EmitAfter withholds the groups that end at or before it. It may be Beginning.
 	EmitAfter   int64
 	MemoryLimit int64
+	// Replay is set when one batch goes over history, with no watermark to free state.
+	Replay *Replay
 }
+
+// Replay passes over the events that are not in [From, To).
+type Replay struct{ From, To int64 }
 
 // Batch is what the stages need to know about the batch under way.
 type Batch struct {
@@ -138,10 +143,20 @@ func (e *Engine) End() {
 	}
 }
 
-// OpenWindows returns when the first and the last of the open groups close, or Never and Beginning.
-func (e *Engine) OpenWindows(watermark int64) (first, last int64) {
+// Open describes the groups that a later watermark will close.
+type Open struct {
+	// FirstEnd and LastEnd are Never and Beginning if there are none.
+	FirstEnd, LastEnd int64
+	// FirstSession is the earliest start of a session, or nil.
+	FirstSession *int64
+}
+
+var noneOpen = Open{FirstEnd: Never, LastEnd: Beginning}
+
+// OpenWindows describes the groups that are open at a watermark.
+func (e *Engine) OpenWindows(watermark int64) Open {
 	if e.grouping == nil || !e.grouping.closes {
-		return Never, Beginning
+		return noneOpen
 	}
 	return e.grouping.store.open(watermark)
 }

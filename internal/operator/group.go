@@ -30,8 +30,7 @@ type groupStore interface {
 	newFeeder(w *Worker) feeder
 	// emit passes on the groups that the mode writes, in order of time.
 	emit(to *emitter) error
-	// open returns when the first and the last group close after the watermark.
-	open(watermark int64) (first, last int64)
+	open(watermark int64) Open
 }
 
 // feeder adds a chunk to a groupStore in two steps, of which only the second waits for other workers.

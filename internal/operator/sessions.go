@@ -90,16 +90,19 @@ func (s *sessions) isOpen(one *session, watermark int64) bool {
 
 func (*sessions) begin() {}
 
-func (s *sessions) open(watermark int64) (first, last int64) {
-	first, last = Never, Beginning
+func (s *sessions) open(watermark int64) Open {
+	open, start := noneOpen, Never
 	for _, shard := range s.shards {
 		for i := range shard.all {
 			if one := &shard.all[i]; s.isOpen(one, watermark) {
-				first, last = min(first, one.end), max(last, one.end)
+				open.FirstEnd, open.LastEnd, start = min(open.FirstEnd, one.end), max(open.LastEnd, one.end), min(start, one.start)
 			}
 		}
 	}
-	return first, last
+	if start != Never {
+		open.FirstSession = &start
+	}
+	return open
 }
 
 func (s *sessions) count(watermark int64) (c Counts) {

@@ -25,8 +25,9 @@ func (s *watermarkStage) push(c *chunk) error {
 	times := c.columns[id]
 	limit := s.batch().Now + s.worker.engine.options.MaxFuture
 	seen := observe(times.Ints[:c.rows])
-	if !times.MayHaveNulls() && seen.Earliest >= -extremeTime && seen.Latest <= limit {
-		s.worker.outcome.Times.Add(seen)
+	replay := s.worker.engine.options.Replay
+	if replay == nil && !times.MayHaveNulls() && seen.Earliest >= -extremeTime && seen.Latest <= limit {
+		s.worker.outcome.Times, s.worker.outcome.Timed = seen, c.rows
 		return s.next.push(c)
 	}
 	rows, outcome := s.selection[:0], &s.worker.outcome
@@ -40,13 +41,15 @@ func (s *watermarkStage) push(c *chunk) error {
 		case t > limit:
 			reject.Reason, reject.Detail = Future, s.describeFuture(t, limit)
 		default:
-			rows = append(rows, int32(row))
+			if replay == nil || t >= replay.From && t < replay.To {
+				rows = append(rows, int32(row))
+			}
 			outcome.Times.Add(EventTimes{1, t, t, float64(t)})
 			continue
 		}
 		outcome.Rejects = append(outcome.Rejects, reject)
 	}
-	s.selection = rows
+	s.selection, outcome.Timed = rows, len(rows)
 	return s.forward(c, rows)
 }
 

@@ -31,6 +31,8 @@ type Outcome struct {
 	Rejects    []Reject
 	Duplicates int
 	Times      EventTimes
+	// Timed counts the records that went on from the watermark.
+	Timed int
 }
 
 // EventTimes sums up the event times that reached the watermark.

@@ -26,8 +26,6 @@ type planner struct {
 	lookups map[string]Table
 	// operators binds over nodes that are already bound.
 	operators *expr.Binder
-	// eventTime is the watermark's column, or nil.
-	eventTime *expr.Node
 	// names counts the columns with each meaning.
 	names map[string]int
 }

@@ -132,16 +132,17 @@ func (g *grouping) applyToStream(r *relation, pos sql.Pos) (err error) {
 // column over it or, in append mode, the shortest calendar unit of it.
 func (g *grouping) periodOfKeys() (*Period, error) {
 	var calendar *Period
-	for _, key := range g.keys {
+	for i, key := range g.keys {
+		id := idOf(g.keyColumns[i])
 		if g.isEventTime(key) {
-			return &Period{Time: key, Closes: true}, nil
+			return &Period{Time: key, ID: id, Closes: true}, nil
 		}
 		if w := g.windowOf(key); w != nil && g.isEventTime(w.time) {
 			end, err := g.operators.Field(key, "end")
-			return &Period{Time: end, Closes: true}, err
+			return &Period{Time: end, ID: id, Closes: true}, err
 		}
 		if unit, ok := g.calendarUnit(key); ok && g.Mode == job.Append && (calendar == nil || unit < *calendar.Unit) {
-			calendar = &Period{Time: g.eventTime, Unit: &unit, Closes: true}
+			calendar = &Period{Time: g.eventTime, ID: id, Unit: &unit, Closes: true}
 		}
 	}
 	return calendar, nil

@@ -20,7 +20,7 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 		if _, constant := p.origins[key].Constant(); constant {
 			continue
 		}
-		place := slices.IndexFunc(p.outputs, func(a attribute) bool { return p.isStartOf(a.node, key) })
+		place := slices.IndexFunc(p.outputs, func(a attribute) bool { return p.isBoundOf(a.node, "start", key) })
 		if place < 0 {
 			place = slices.IndexFunc(p.outputs, func(a attribute) bool { return p.isCopyOf(a.node, key) })
 		}
@@ -49,10 +49,11 @@ func (p *Plan) isCopyOf(n *expr.Node, id int) bool {
 	return n != nil
 }
 
-func (p *Plan) isStartOf(n *expr.Node, window int) bool {
+// isBoundOf reports whether n is the start or the end of a window.
+func (p *Plan) isBoundOf(n *expr.Node, bound string, window int) bool {
 	n = p.origin(n)
 	name, isField := n.FieldName()
-	return isField && name == "start" && p.isCopyOf(n.Args[0], window) && p.windowOf(p.origins[window]) != nil
+	return isField && name == bound && p.isCopyOf(n.Args[0], window) && p.windowOf(p.origins[window]) != nil
 }
 
 // windowOf returns the window or session whose column n is, or nil.

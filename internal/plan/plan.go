@@ -35,6 +35,8 @@ type Plan struct {
 	Dedupe    *Dedupe
 	Aggregate *Aggregate
 
+	// eventTime is the watermark's column, or nil.
+	eventTime *expr.Node
 	// outputs are the result's columns as the query wrote them.
 	outputs []attribute
 	// origins holds the expression behind each computed column.
@@ -137,7 +139,7 @@ type Period struct {
 	Window *Window
 	// Gap ends a session. It is a STRING or a day-time interval.
 	Gap *expr.Node
-	// ID is the column for a window or a session.
+	// ID is the column for a window or a session, or else the key that names the period.
 	ID int
 	// Unit is the calendar unit, in the job's zone, that a key cuts Time to.
 	Unit *datetime.Unit

@@ -69,6 +69,8 @@ type Range struct {
 	// Behind names the partitions that this range does not read to their end.
 	// Each holds the watermark at the latest event time of its own blocks.
 	Behind []string
+	// Trimmed names the partitions whose oldest records have been deleted.
+	Trimmed []string
 	// Backlog counts the records or files that wait after this range.
 	Backlog int64
 	// Work sizes this range, and WorkAfter what waits after it, for a progress

@@ -45,6 +45,9 @@ func (s *kafka) cut(partitions []*partition, next *source.Range) (segments []*se
 	}
 	for i, taken := range share(backlogs, limit) {
 		p := partitions[i]
+		if p.start > 0 {
+			next.Trimmed = append(next.Trimmed, p.String())
+		}
 		if left := backlogs[i] - taken; left > 0 {
 			next.Behind, next.Backlog = append(next.Behind, p.String()), next.Backlog+left
 		}

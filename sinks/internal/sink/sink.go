@@ -30,6 +30,9 @@ type Config struct {
 	// start with Mark.StagingPrefix, by which the checkpoint later removes them.
 	Staging storage.Store
 	Log     *slog.Logger
+	// OverwriteSchema says that the next batch is a Replace, which may give a
+	// Delta table these Columns and this partitioning. Databases ignore it.
+	OverwriteSchema bool
 }
 
 // Sink is an open sink. Opening checks what exists against Config and writes

@@ -1,0 +1,113 @@
+package sinks
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/sinks/internal/console"
+	"lakehouse.example/ingest/sinks/internal/delta"
+	"lakehouse.example/ingest/sinks/internal/sink"
+)
+
+// Config is what opening a sink takes. The fields from Type on are the keys of a job file's sink section.
+type Config struct {
+	// Job names the mark.
+	Job    string
+	Schema *arrow.Schema
+	Zone   *time.Location
+	// Staging is a folder or S3 prefix for staged rows, for sinks that have nowhere better.
+	Staging string
+	Log     *slog.Logger
+	// OverwriteSchema lets a Replace give a Delta table other columns and partitioning.
+	OverwriteSchema bool
+
+	Type        string
+	Key         []string
+	MergeSchema bool
+
+	Path           string
+	S3             *S3
+	PartitionBy    []string
+	Compression    string
+	TargetFileSize int64
+	Properties     map[string]string
+	AutoCompact    bool
+	AutoVacuum     bool
+
+	URL, Table string
+
+	Brokers    []string
+	Topic      string
+	MessageKey []string
+	TLS        *TLS
+	SASL       *SASL
+
+	Limit int
+}
+
+// S3 overrides the AWS SDK's own settings.
+type S3 struct {
+	Endpoint   string
+	Region     string
+	PathStyle  *bool
+	RoleARN    string
+	ExternalID string
+	KMSKeyID   string
+}
+
+// TLS names PEM files. With none, it uses the system's certificates.
+type TLS struct{ CAFile, CertFile, KeyFile string }
+
+// SASL logs in to Kafka.
+type SASL struct{ Mechanism, Username, Password string }
+
+var openers = map[string]func(context.Context, sink.Config) (sink.Sink, error){
+	"delta":   delta.Open,
+	"console": console.Open,
+}
+
+// Open checks what exists against config. It writes nothing: the first Publish creates what is missing.
+func Open(ctx context.Context, config Config) (*Sink, error) {
+	open := openers[config.Type]
+	if open == nil {
+		return nil, failure.Settingf("type", "there is no sink of type %q", config.Type)
+	}
+	columns, err := schema.FromArrow(config.Schema.Fields())
+	if err != nil {
+		return nil, failure.Permanent(err)
+	}
+	staging, err := storage.Open(ctx, config.Staging)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := open(ctx, sink.Config{
+		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: config.Zone,
+		Staging: staging, Log: config.Log, OverwriteSchema: config.OverwriteSchema,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Sink{opened}, nil
+}
+
+func (c *Config) settings() job.Sink {
+	settings := job.Sink{
+		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema,
+		Path: c.Path, S3: (*job.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
+		TargetFileSize: job.Size(c.TargetFileSize), Properties: c.Properties, AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
+		URL: job.Secret(c.URL), Table: c.Table,
+		Brokers: c.Brokers, Topic: c.Topic, MessageKey: c.MessageKey, TLS: (*job.TLS)(c.TLS),
+		Limit: c.Limit,
+	}
+	if c.SASL != nil {
+		settings.SASL = &job.SASL{Mechanism: c.SASL.Mechanism, Username: c.SASL.Username, Password: job.Secret(c.SASL.Password)}
+	}
+	return settings
+}

@@ -1,0 +1,108 @@
+// Package sinks writes a job's batches to Delta, Postgres, MySQL, Kafka or the console.
+//
+// A batch is staged first, where no reader sees it. Once the checkpoint has
+// decided it, it is published in one transaction with the job's [Mark], by this
+// process or by the one that recovers after it.
+package sinks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/sinks/internal/sink"
+)
+
+// Mark names the last batch that a job published to a sink. The zero Mark means none.
+type Mark struct {
+	Generation int64 `json:"generation"`
+	Batch      int64 `json:"batch"`
+	Attempt    int64 `json:"attempt"`
+}
+
+func (m Mark) String() string { return sink.Mark(m).String() }
+
+// Mode says what a batch does to the rows that the sink holds.
+type Mode string
+
+// The modes.
+const (
+	Append  = Mode(sink.Append)
+	Upsert  = Mode(sink.Upsert)
+	Replace = Mode(sink.Replace)
+)
+
+// ErrFenced means that the sink's mark is not the one that Publish was told to expect.
+var ErrFenced = errors.New("the checkpoint and the sink disagree")
+
+// Sink is an open sink.
+type Sink struct{ opened sink.Sink }
+
+// Inspect returns the job's mark and the names of other jobs that have one. It
+// fails if the sink is not the one that gave the receipt, which may be nil, or has been rolled back.
+func (s *Sink) Inspect(ctx context.Context, receipt json.RawMessage) (mark Mark, otherJobs []string, err error) {
+	state, err := s.opened.Inspect(ctx, receipt)
+	return Mark(state.Mark), state.OtherJobs, err
+}
+
+// Stage begins the batch that will be published under mark. It may run beside the batch before.
+func (s *Sink) Stage(ctx context.Context, mark Mark, mode Mode) (*Stager, error) {
+	stager, err := s.opened.Stage(ctx, sink.Mark(mark), sink.Mode(mode))
+	if err != nil {
+		return nil, err
+	}
+	return &Stager{stager}, nil
+}
+
+// Publish applies what was staged and moves the job's mark from previous to
+// next, atomically. If the mark is next already, it changes nothing. After an
+// error other than [ErrFenced] the outcome is unknown, and calling it again is safe.
+func (s *Sink) Publish(ctx context.Context, previous, next Mark, staged json.RawMessage) (receipt json.RawMessage, err error) {
+	receipt, err = s.opened.Publish(ctx, sink.Mark(previous), sink.Mark(next), staged)
+	if fenced, ok := errors.AsType[*sink.FencedError](err); ok {
+		return nil, fmt.Errorf("%w: %w", ErrFenced, fenced)
+	}
+	return receipt, err
+}
+
+// Backfill replaces, in one transaction, the rows whose column (or field within
+// it) is in [from, to) by those that fill writes. The bounds are microseconds,
+// or days for a date. The job's mark stays as it is.
+func (s *Sink) Backfill(ctx context.Context, column []string, from, to int64, fill func(write func(arrow.RecordBatch) error) error) error {
+	backfiller, ok := s.opened.(sink.Backfiller)
+	if !ok {
+		return failure.Settingf("type", "this sink cannot replace rows; backfill works with delta, postgres and mysql")
+	}
+	replacement, err := backfiller.Backfill(ctx, sink.Span{Column: column, From: from, To: to})
+	if err != nil {
+		return err
+	}
+	defer replacement.Abort(ctx)
+	if err := fill(func(rows arrow.RecordBatch) error { return replacement.Write(ctx, rows) }); err != nil {
+		return err
+	}
+	return replacement.Commit(ctx)
+}
+
+// Close waits for upkeep that is under way, unless ctx has ended.
+func (s *Sink) Close(ctx context.Context) { s.opened.Close(ctx) }
+
+// Stager takes one batch's rows, in order, from one goroutine at a time.
+type Stager struct{ stager sink.Stager }
+
+// Write takes rows that are lent for the call.
+func (s *Stager) Write(ctx context.Context, rows arrow.RecordBatch) error {
+	return s.stager.Write(ctx, rows)
+}
+
+// Finish makes the rows durable and describes them for [Sink.Publish].
+func (s *Stager) Finish(ctx context.Context) (staged json.RawMessage, err error) {
+	return s.stager.Finish(ctx)
+}
+
+// Abort discards a batch that will never be published. It also works after Finish.
+func (s *Stager) Abort(ctx context.Context) { s.stager.Abort(ctx) }
