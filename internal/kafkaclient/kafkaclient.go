@@ -168,6 +168,8 @@ func (s Settings) Explain(err error) error {
 		return failure.Permanentf("Kafka at %s denied access; grant it to this user in the cluster's ACLs: %w", brokers, err)
 	case is[*tls.CertificateVerificationError](err):
 		return failure.Settingf("tls.ca_file", "the certificate of Kafka at %s is not trusted; check tls.ca_file and the names in brokers: %w", brokers, err)
+	case refusesCertificate(err):
+		return failure.Settingf("tls.cert_file", "Kafka at %s wants a client certificate that it trusts; check tls.cert_file and tls.key_file: %w", brokers, err)
 	case is[tls.RecordHeaderError](err):
 		return failure.Settingf("tls", "Kafka at %s does not use TLS on this port; remove tls or change brokers", brokers)
 	case is[*kerr.Error](err):
@@ -175,6 +177,12 @@ func (s Settings) Explain(err error) error {
 	default:
 		return fmt.Errorf("no answer from Kafka at %s; check brokers%s: %w", brokers, s.otherSuspects(err), err)
 	}
+}
+
+// refusesCertificate finds the peer's alert, whose type crypto/tls does not export.
+func refusesCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 // otherSuspects is for a broker that hangs up, which is all it does when the two sides differ on security.

@@ -142,6 +142,13 @@ func (k *Kafka) Start(t testing.TB) {
 // Kill ends the node as a crash would. A test that calls it cannot be a parallel one.
 func (k *Kafka) Kill() { k.process.Stop(syscall.SIGKILL) }
 
+// Freeze makes the node stop answering, with its connections open, until thaw is called.
+// A test that calls it cannot be a parallel one.
+func (k *Kafka) Freeze() (thaw func()) {
+	k.process.Signal(syscall.SIGSTOP)
+	return func() { k.process.Signal(syscall.SIGCONT) }
+}
+
 // Client returns a client that ends with the test. It sends each record to the partition that the record names.
 func (k *Kafka) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
