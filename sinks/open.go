@@ -13,6 +13,9 @@ import (
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/sinks/internal/console"
 	"lakehouse.example/ingest/sinks/internal/delta"
+	"lakehouse.example/ingest/sinks/internal/kafka"
+	"lakehouse.example/ingest/sinks/internal/mysql"
+	"lakehouse.example/ingest/sinks/internal/postgres"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
 
@@ -69,8 +72,11 @@ type TLS struct{ CAFile, CertFile, KeyFile string }
 type SASL struct{ Mechanism, Username, Password string }
 
 var openers = map[string]func(context.Context, sink.Config) (sink.Sink, error){
-	"delta":   delta.Open,
-	"console": console.Open,
+	"delta":    delta.Open,
+	"console":  console.Open,
+	"kafka":    kafka.Open,
+	"mysql":    mysql.Open,
+	"postgres": postgres.Open,
 }
 
 // Open checks what exists against config. It writes nothing: the first Publish creates what is missing.

@@ -1,0 +1,92 @@
+package database
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/sinks/internal/sink"
+)
+
+// deleteTimeout is for finding a span's rows, which may take a scan of the table.
+const deleteTimeout = time.Hour
+
+// replacement stages on the local disk, since the running job prunes the checkpoint's staged files.
+type replacement struct {
+	*stager
+	span   *Span
+	folder string
+}
+
+func (d *database) Backfill(ctx context.Context, span sink.Span) (sink.Replacement, error) {
+	resolved, err := d.resolve(span)
+	if err != nil {
+		return nil, err
+	}
+	r := &replacement{span: resolved}
+	if r.folder, err = os.MkdirTemp("", "ingest-backfill"); err != nil {
+		return nil, err
+	}
+	store, err := storage.Open(ctx, r.folder)
+	if err == nil {
+		r.stager, err = d.newStager(ctx, store, sink.Mark{}, sink.Replace)
+	}
+	if err != nil {
+		os.RemoveAll(r.folder)
+		return nil, err
+	}
+	return r, nil
+}
+
+// resolve spells a span's names as the table does, and its bounds as text.
+func (d *database) resolve(span sink.Span) (*Span, error) {
+	var path []string
+	t := schema.StructOf(d.Columns...)
+	for _, name := range span.Column {
+		at := schema.Index(t.Fields, name)
+		if at < 0 {
+			return nil, failure.Permanentf("the output has no column %s", strings.Join(span.Column, "."))
+		}
+		path, t = append(path, t.Fields[at].Name), t.Fields[at].Type
+	}
+	if t.Kind != schema.Date && t.Kind != schema.Timestamp && t.Kind != schema.TimestampNTZ {
+		return nil, failure.Permanentf("%s is %s, not a time", strings.Join(path, "."), t)
+	}
+	if c, found := findColumn(d.known.Load().Columns, path[0]); found {
+		path[0] = c.Name
+	}
+	bounds := column.New(t)
+	bounds.AppendInt(span.From)
+	bounds.AppendInt(span.To)
+	text := func(row int) string { return strings.Trim(string(render.AppendJSON(nil, bounds, row)), `"`) }
+	return &Span{Column: path[0], Path: path[1:], From: text(0), To: text(1)}, nil
+}
+
+func (r *replacement) Commit(ctx context.Context) error {
+	defer r.Abort(ctx)
+	b, err := r.seal()
+	if err != nil {
+		return err
+	}
+	return r.transact(ctx, deleteTimeout+timeFor(b.Rows), func(ctx context.Context, tx Tx) error {
+		table, err := r.lock(ctx, tx)
+		if err == nil {
+			err = r.apply(ctx, tx, table, change{batch: b, store: r.store, span: r.span})
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Commit(ctx)
+	})
+}
+
+func (r *replacement) Abort(ctx context.Context) {
+	r.stager.Abort(ctx)
+	os.RemoveAll(r.folder)
+}

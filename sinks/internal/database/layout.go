@@ -1,0 +1,143 @@
+package database
+
+import (
+	"slices"
+	"strings"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/suggest"
+)
+
+// Layout says where a job's output goes in a table.
+type Layout struct {
+	// Columns holds the table's column for each field of the output.
+	Columns []Column
+	// Key holds places in Columns.
+	Key []int
+	// Missing are those of Columns that the table does not have yet.
+	Missing []Column
+
+	limits Limits
+	// needsTrial means that only an insert shows whether the table takes a row.
+	needsTrial bool
+}
+
+// KeyColumns returns the columns of the key.
+func (l *Layout) KeyColumns() []Column {
+	key := make([]Column, len(l.Key))
+	for i, place := range l.Key {
+		key[i] = l.Columns[place]
+	}
+	return key
+}
+
+// fit lays fields out in table, or says what keeps them out.
+func (d *database) fit(table *Table, fields []schema.Field, key []string) (*Layout, error) {
+	layout := &Layout{limits: table.Limits, needsTrial: table.HasRules}
+	for _, field := range fields {
+		c, found := findColumn(table.Columns, field.Name)
+		if !found {
+			var err error
+			if c, err = d.newColumn(table, field); err != nil {
+				return nil, err
+			}
+			layout.Missing = append(layout.Missing, c)
+		} else if err := d.checkType(c, field); err != nil {
+			return nil, err
+		}
+		layout.Columns = append(layout.Columns, c)
+		layout.needsTrial = layout.needsTrial || c.parses(field.Type)
+	}
+	for _, name := range key {
+		layout.Key = append(layout.Key, schema.Index(fields, name))
+	}
+	if !table.Exists {
+		return layout, nil
+	}
+	for _, c := range table.Columns {
+		if c.NotNull && !c.HasDefault && !c.Generated && !layout.writes(c.Name) {
+			return nil, failure.Settingf("table", "column %s of %s is NOT NULL without a default, and the query does not select it; "+
+				"select it, or give the column a default", schema.QuoteName(c.Name), d.Settings.Table)
+		}
+	}
+	return layout, d.checkKey(table, layout)
+}
+
+func (l *Layout) writes(name string) bool {
+	return slices.ContainsFunc(l.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// findColumn ignores letter case, as Spark does, unless a column has the very name.
+func findColumn(columns []Column, name string) (Column, bool) {
+	at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name })
+	if at < 0 {
+		at = slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if at < 0 {
+		return Column{}, false
+	}
+	return columns[at], true
+}
+
+func (d *database) newColumn(table *Table, field schema.Field) (Column, error) {
+	if table.Exists && !d.Settings.MergeSchema {
+		return Column{}, failure.Settingf("table", "%s has no column %s%s\nSet \"merge_schema: true\" to add it, or leave it out of the query",
+			d.Settings.Table, schema.QuoteName(field.Name), suggest.Hint(field.Name, Names(table.Columns, func(name string) string { return name })))
+	}
+	c, err := d.server.NewColumn(field)
+	if err != nil {
+		return c, failure.Permanentf("the output's column %s: %w", schema.QuoteName(field.Name), err)
+	}
+	return c, nil
+}
+
+func (d *database) checkType(c Column, field schema.Field) error {
+	name := schema.QuoteName(c.Name)
+	if c.Generated {
+		return failure.Settingf("table", "the database generates column %s of %s; leave it out of the query", name, d.Settings.Table)
+	}
+	if c.takes(field.Type) {
+		return nil
+	}
+	remedy := "cast it in the query"
+	if better, err := d.server.NewColumn(field); err == nil {
+		remedy += ", or change the column to " + better.Type
+	}
+	return failure.Settingf("table", "column %s of %s is %s, which cannot hold the query's %s exactly; %s", name, d.Settings.Table, c.Type, field.Type, remedy)
+}
+
+// checkKey looks for the index by which rows replace others. Any other that the rows touch may refuse them.
+func (d *database) checkKey(table *Table, layout *Layout) error {
+	key := layout.KeyColumns()
+	nullable := slices.IndexFunc(key, func(c Column) bool { return !c.NotNull })
+	var matched, usable bool
+	for _, unique := range table.Uniques {
+		holdsKey := len(key) > 0 && !slices.ContainsFunc(key, func(c Column) bool { return !slices.Contains(unique.Columns, c.Name) })
+		if holdsKey && len(unique.Columns) == len(key) {
+			matched, usable = true, usable || unique.NullsEqual || nullable < 0
+		} else if !holdsKey && (len(unique.Columns) == 0 || slices.ContainsFunc(unique.Columns, layout.writes)) {
+			layout.needsTrial = true
+		}
+	}
+	names := strings.Join(Names(key, schema.QuoteName), ", ")
+	switch {
+	case usable || len(key) == 0:
+		return nil
+	case matched:
+		return failure.Settingf("table", "the unique index of %s on (%s) lets rows with a null in %s repeat. Make the key's columns NOT NULL, or run:\n  %s",
+			d.Settings.Table, names, schema.QuoteName(key[nullable].Name), d.server.KeyStatement(key))
+	default:
+		return failure.Settingf("key", "%s has no unique index on exactly the key (%s). Set sink.key to the columns of one that it has, or to [] to only insert, or run:\n  %s",
+			d.Settings.Table, names, d.server.KeyStatement(key))
+	}
+}
+
+// Names returns the columns' names, each put through quote.
+func Names(columns []Column, quote func(string) string) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = quote(c.Name)
+	}
+	return names
+}

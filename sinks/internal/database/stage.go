@@ -1,0 +1,149 @@
+package database
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/keytable"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/sinks/internal/staged"
+)
+
+// batch is a staged batch, as the checkpoint records it.
+type batch struct {
+	staged.File
+	Mode sink.Mode `json:"mode"`
+	Key  []string  `json:"key,omitempty"`
+	// DistinctKeys means that no key is there twice, which saves the database a sort.
+	DistinctKeys bool `json:"distinctKeys,omitempty"`
+}
+
+// mostHashes bounds the memory spent on finding out whether a batch repeats a key.
+const mostHashes = 4 << 20
+
+// stager checks rows against the table and writes them to a staged file.
+type stager struct {
+	*database
+	layout *Layout
+	store  storage.Store
+	file   *staged.Writer
+	mode   sink.Mode
+
+	keys   keytable.Keys
+	hashes []uint64
+	// mended counts, by column, the strings that had to be changed.
+	mended []int
+}
+
+func (d *database) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (sink.Stager, error) {
+	return d.newStager(ctx, d.Staging, mark, mode)
+}
+
+func (d *database) newStager(ctx context.Context, store storage.Store, mark sink.Mark, mode sink.Mode) (*stager, error) {
+	layout, err := d.fit(d.known.Load(), d.Columns, d.keyFor(mode))
+	if err != nil {
+		return nil, err
+	}
+	file, err := staged.Create(ctx, store, mark, d.Columns)
+	if err != nil {
+		return nil, err
+	}
+	return &stager{database: d, layout: layout, store: store, file: file, mode: mode, mended: make([]int, len(d.Columns))}, nil
+}
+
+func (d *database) keyFor(mode sink.Mode) []string {
+	if mode == sink.Append {
+		return nil
+	}
+	return d.Settings.Key
+}
+
+func (s *stager) Write(_ context.Context, record arrow.RecordBatch) error {
+	columns, rows := column.FromRecord(s.Columns, record), int(record.NumRows())
+	for i := range columns {
+		var mended int
+		columns[i], mended = storable(columns[i], s.layout.limits.NoNUL)
+		s.mended[i] += mended
+		if row, why := s.layout.Columns[i].firstMisfit(columns[i], rows); row >= 0 {
+			return s.refuse(i, columns[i], row, why, "change the column")
+		}
+	}
+	limits := s.layout.limits
+	if row, i := firstLargerThan(limits.RowBytes, columns, rows); row >= 0 {
+		return s.refuse(i, columns[i], row, fmt.Sprintf("a row can take only %d bytes", limits.RowBytes), limits.RowBytesSetting)
+	}
+	key := make([]*column.Vector, len(s.layout.Key))
+	for i, place := range s.layout.Key {
+		key[i] = columns[place]
+	}
+	if row, i := firstLargerThan(limits.KeyBytes, key, rows); row >= 0 {
+		return s.refuse(s.layout.Key[i], key[i], row, fmt.Sprintf("a key can take only %d bytes", limits.KeyBytes), "")
+	}
+	if len(key) > 0 && len(s.hashes)+rows <= mostHashes {
+		s.keys.Encode(key, rows)
+		s.hashes = append(s.hashes, s.keys.Hashes...)
+	}
+	return s.file.Write(columns, rows)
+}
+
+const undecided = "Nothing of this batch was written: change the value or leave its row out in the query"
+
+func (s *stager) refuse(place int, v *column.Vector, row int, why, otherRemedy string) error {
+	if otherRemedy != "" {
+		otherRemedy = ", or " + otherRemedy
+	}
+	c := s.layout.Columns[place]
+	return failure.Permanentf("column %s (%s) of %s cannot take %s: %s.\n%s%s, and run the job again",
+		schema.QuoteName(c.Name), c.Type, s.Settings.Table, excerpt(v, row), why, undecided, otherRemedy)
+}
+
+func (s *stager) Finish(ctx context.Context) (json.RawMessage, error) {
+	b, err := s.seal()
+	if err == nil && s.layout.needsTrial && b.Rows > 0 {
+		err = s.try(ctx, b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(b)
+}
+
+func (s *stager) seal() (batch, error) {
+	for i, count := range s.mended {
+		if count > 0 {
+			s.Log.Warn("text held NUL or bytes that are not UTF-8, which the database cannot store; each is written as U+FFFD",
+				"column", s.Columns[i].Name, "values", count)
+		}
+	}
+	file, err := s.file.Commit()
+	slices.Sort(s.hashes)
+	distinct := int64(len(slices.Compact(s.hashes))) == file.Rows
+	s.hashes = nil
+	return batch{File: file, Mode: s.mode, Key: s.keyFor(s.mode), DistinctKeys: distinct}, err
+}
+
+// try writes a batch and rolls it back, so that the table's rules refuse it before it is decided.
+func (s *stager) try(ctx context.Context, b batch) error {
+	err := s.transact(ctx, timeFor(b.Rows), func(ctx context.Context, tx Tx) error {
+		table, err := s.lock(ctx, tx)
+		if err != nil {
+			return err
+		}
+		return s.apply(ctx, tx, table, change{batch: b, store: s.store})
+	})
+	if refusal, ok := errors.AsType[*RefusedError](err); ok {
+		return failure.Permanentf("%w.\n%s, or change the table, and run the job again", refusal, undecided)
+	}
+	return err
+}
+
+func (s *stager) Abort(ctx context.Context) { s.file.Abort(ctx) }

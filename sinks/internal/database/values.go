@@ -1,0 +1,189 @@
+package database
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/decimal"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+)
+
+// firstMisfit returns the first row of v that the column cannot hold exactly and why, or -1.
+func (c *Column) firstMisfit(v *column.Vector, rows int) (row int, why string) {
+	if c.NotNull && v.MayHaveNulls() {
+		for row := range rows {
+			if v.IsNull(row) {
+				return row, "the column is NOT NULL"
+			}
+		}
+	}
+	misfit := c.ruleFor(v)
+	for row := 0; row < rows && misfit != nil; row++ {
+		if why := misfit(row); why != "" && !v.IsNull(row) {
+			return row, why
+		}
+	}
+	return -1, ""
+}
+
+const outOfRange = "it is out of range"
+
+// ruleFor returns a function that says why a row does not fit, or nil if all do.
+func (c *Column) ruleFor(v *column.Vector) func(row int) string {
+	switch {
+	case v.Type.Kind == schema.Null:
+		return nil
+	case c.Class == Integer || c.Class == Date || c.Class == Timestamp:
+		return c.wholeNumberRule(v)
+	case c.Class == Decimal && c.Digits > 0:
+		return c.decimalRule(v)
+	case c.Finite && v.Layout == column.FloatLayout:
+		return func(row int) string {
+			return when(math.IsNaN(v.Floats[row]) || math.IsInf(v.Floats[row], 0), "it holds only finite numbers")
+		}
+	case c.MaxChars > 0 || c.MaxBytes > 0:
+		return c.lengthRule(v)
+	default:
+		return nil
+	}
+}
+
+func when(misfits bool, why string) string {
+	if misfits {
+		return why
+	}
+	return ""
+}
+
+func (c *Column) wholeNumberRule(v *column.Vector) func(row int) string {
+	const microDigits = 6
+	step := int64(1)
+	if c.Class == Timestamp {
+		step = int64(math.Pow10(microDigits - c.Scale))
+	}
+	return func(row int) string {
+		if value := v.Ints[row]; value >= c.Min && value <= c.Max {
+			return when(step > 1 && value%step != 0, "its seconds would be rounded")
+		}
+		return outOfRange
+	}
+}
+
+func (c *Column) decimalRule(v *column.Vector) func(row int) string {
+	digits := c.Digits - c.Scale + v.Type.Scale
+	switch {
+	case digits >= schema.MaxPrecision || v.Layout == column.DecimalLayout && digits >= v.Type.Precision:
+		return nil
+	case v.Layout == column.DecimalLayout:
+		return func(row int) string { return when(!decimal.Fits(v.Decimals[row], max(digits, 0)), outOfRange) }
+	default:
+		return func(row int) string {
+			return when(!decimal.Fits(decimal128.FromI64(v.Ints[row]), max(digits, 0)), outOfRange)
+		}
+	}
+}
+
+func (c *Column) lengthRule(v *column.Vector) func(row int) string {
+	var text []byte
+	return func(row int) string {
+		if v.Layout == column.BytesLayout {
+			text = v.BytesAt(row)
+		} else {
+			text = render.AppendJSON(text[:0], v, row)
+		}
+		size := int64(len(text))
+		return when(c.MaxBytes > 0 && size > c.MaxBytes || c.MaxChars > 0 && size > c.MaxChars && int64(utf8.RuneCount(text)) > c.MaxChars, "it is too long")
+	}
+}
+
+// firstLargerThan returns the first row whose values take more than limit bytes, and its largest column, or -1.
+// It counts nested values as their JSON.
+func firstLargerThan(limit int, columns []*column.Vector, rows int) (row, largest int) {
+	var text []byte
+	for row := 0; row < rows && limit > 0; row++ {
+		total, most := 0, 0
+		for i, v := range columns {
+			size := 32 // No number is larger, and no header with its padding.
+			if v.Layout == column.BytesLayout {
+				size = 8 + len(v.BytesAt(row))
+			} else if v.Type.Kind.IsNested() {
+				text = render.AppendJSON(text[:0], v, row)
+				size += len(text)
+			}
+			if total += size; size > most {
+				most, largest = size, i
+			}
+		}
+		if total > limit {
+			return row, largest
+		}
+	}
+	return -1, 0
+}
+
+// excerpt shows the start of a value in a message.
+func excerpt(v *column.Vector, row int) string {
+	text := string(render.AppendText(nil, v, row, time.UTC))
+	if v.IsNull(row) || v.Layout != column.BytesLayout && !v.Type.Kind.IsNested() {
+		return text
+	}
+	const longest = 40
+	if len(text) > longest {
+		return fmt.Sprintf("%.*q… (%d bytes)", longest, text, len(text))
+	}
+	return strconv.Quote(text)
+}
+
+// storable returns v with U+FFFD in place of what a text column cannot hold, at
+// any depth, and how many strings that changed. It copies only if some did.
+func storable(v *column.Vector, noNUL bool) (*column.Vector, int) {
+	if v.Type.Kind == schema.String {
+		return storableText(v, noNUL)
+	}
+	mended, changed := *v, 0
+	mended.Children = make([]*column.Vector, len(v.Children))
+	for i, child := range v.Children {
+		var count int
+		mended.Children[i], count = storable(child, noNUL)
+		changed += count
+	}
+	return &mended, changed
+}
+
+func storableText(v *column.Vector, noNUL bool) (*column.Vector, int) {
+	isBad := func(row int) bool {
+		text := v.BytesAt(row)
+		return (!utf8.Valid(text) || noNUL && bytes.IndexByte(text, 0) >= 0) && !v.IsNull(row)
+	}
+	first := 0
+	for first < v.Len && !isBad(first) {
+		first++
+	}
+	if first == v.Len {
+		return v, 0
+	}
+	mended, changed := column.New(v.Type), 0
+	for row := range v.Len {
+		if !isBad(row) {
+			mended.AppendRow(v, row)
+			continue
+		}
+		changed++
+		// Map itself replaces each byte that is not UTF-8.
+		mended.AppendBytes(bytes.Map(func(r rune) rune {
+			if r == 0 && noNUL {
+				return utf8.RuneError
+			}
+			return r
+		}, v.BytesAt(row)))
+	}
+	return mended, changed
+}

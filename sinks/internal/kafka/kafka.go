@@ -1,0 +1,178 @@
+// Package kafka is the sink for a Kafka topic. A batch is one transaction that
+// holds its rows, as JSON, and the job's mark, in a compacted topic beside them.
+//
+// The job's name and topic make its transactional id. A run that takes that id
+// fences the run before it and settles what that one left open, so the mark
+// that it reads next cannot move until it commits.
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/kafkaclient"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/sinks/internal/staged"
+)
+
+const (
+	// requestTimeout is the deadline of every step but sending a batch's rows.
+	requestTimeout = 30 * time.Second
+	// transactionTimeout is also how long a crash can hold up readers of the topic, if no run follows it.
+	transactionTimeout = 5 * time.Minute
+)
+
+type kafka struct {
+	sink.Config
+	access kafkaclient.Settings
+	client *kgo.Client
+	admin  *kadm.Client
+	// keyPlaces are the columns of message_key.
+	keyPlaces []int
+	// rules are the topic's, as they were last seen.
+	rules atomic.Pointer[rules]
+
+	marks *markReader
+	// producer is nil until a Publish needs it, and after one fails.
+	producer *kgo.Client
+}
+
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,235}$`)
+
+// Open checks the settings and reaches the cluster. It writes nothing, and fences no run.
+func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
+	settings := config.Settings
+	k := &kafka{Config: config, access: kafkaclient.Settings{Brokers: settings.Brokers, TLS: settings.TLS, SASL: settings.SASL}}
+	if err := k.access.Check(); err != nil {
+		return nil, err
+	}
+	if !topicName.MatchString(settings.Topic) {
+		return nil, failure.Settingf("topic", "a topic's name has up to 235 letters, digits, dots, hyphens and underscores")
+	}
+	for _, name := range settings.MessageKey {
+		at := schema.Index(config.Columns, name)
+		if at < 0 {
+			return nil, failure.Settingf("message_key", "message_key names %s, which the query does not select%s", name, suggest.Hint(name, schema.Names(config.Columns)))
+		}
+		k.keyPlaces = append(k.keyPlaces, at)
+	}
+	client, err := k.newClient(ctx)
+	if err != nil {
+		return nil, err
+	}
+	k.client, k.admin = client, kadm.NewClient(client)
+	err = k.step(ctx, func(ctx context.Context) error {
+		if err := client.Ping(ctx); err != nil {
+			return err
+		}
+		return k.readRules(ctx)
+	})
+	if err == nil && k.rules.Load().needsKey && len(k.keyPlaces) == 0 {
+		err = failure.Settingf("topic", "topic %s is compacted, so every message needs a key; set message_key", settings.Topic)
+	}
+	if err != nil {
+		k.Close(ctx)
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *kafka) newClient(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	// A topic or a coordinator that has just been created is ready within moments.
+	backoff := func(tries int) time.Duration { return min(20*time.Millisecond<<min(tries, 6), time.Second) }
+	return k.access.NewClient(ctx, append(options, kgo.MetadataMinAge(50*time.Millisecond), kgo.RetryBackoffFn(backoff))...)
+}
+
+// step runs requests under a deadline, again while Kafka says that they may yet work.
+func (k *kafka) step(ctx context.Context, requests func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := requests(ctx)
+		if !kerr.IsRetriable(err) && !errors.Is(err, errNotYet) {
+			return k.access.Explain(err)
+		}
+		select {
+		case <-ctx.Done():
+			return k.access.Explain(fmt.Errorf("%w: %w", ctx.Err(), err))
+		case <-time.After(pause):
+		}
+	}
+}
+
+var errNotYet = errors.New("the brokers have not caught up")
+
+func (k *kafka) Inspect(ctx context.Context, since json.RawMessage) (sink.State, error) {
+	_, marks, err := k.readMarks(ctx)
+	if err != nil {
+		return sink.State{}, err
+	}
+	state := sink.State{Mark: marks[k.Job]}
+	delete(marks, k.Job)
+	state.OtherJobs = slices.Sorted(maps.Keys(marks))
+	return state, sink.CheckReceipt(since, state.Mark, "the topic "+k.Settings.Topic)
+}
+
+func (k *kafka) Publish(ctx context.Context, previous, next sink.Mark, description json.RawMessage) (json.RawMessage, error) {
+	file, err := staged.Decode[staged.File](description)
+	if err != nil {
+		return nil, err
+	}
+	if err := k.publish(ctx, previous, next, file); err != nil {
+		k.closeProducer()
+		return nil, err
+	}
+	return next.Receipt(), nil
+}
+
+func (k *kafka) publish(ctx context.Context, previous, next sink.Mark, file staged.File) error {
+	// The first look keeps a run that has fallen behind from fencing the one ahead of it.
+	found, isDone, err := k.compareMark(ctx, previous, next)
+	if err == nil && !isDone && k.producer == nil {
+		if err = k.startProducer(ctx, found); err == nil {
+			found, isDone, err = k.compareMark(ctx, previous, next)
+		}
+	}
+	if err != nil || isDone {
+		return err
+	}
+	if err := k.send(ctx, file, k.markRecord(found.id, next)); err != nil {
+		return err
+	}
+	// A commit is answered before it reaches the partitions, and the receipt promises that it has.
+	return k.step(ctx, func(ctx context.Context) error {
+		if err := k.marks.catchUp(ctx, k.admin); err != nil || k.marks.of(found.id)[k.Job] != previous {
+			return err
+		}
+		return errNotYet
+	})
+}
+
+func (k *kafka) compareMark(ctx context.Context, previous, next sink.Mark) (found topics, isDone bool, err error) {
+	found, marks, err := k.readMarks(ctx)
+	mark := marks[k.Job]
+	if err == nil && mark != previous && mark != next {
+		err = &sink.FencedError{Found: mark, Expected: previous}
+	}
+	return found, mark == next, err
+}
+
+func (k *kafka) Close(context.Context) {
+	k.closeProducer()
+	k.closeMarks()
+	k.admin.Close()
+}

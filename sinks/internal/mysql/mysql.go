@@ -1,0 +1,90 @@
+// Package mysql is the sink for MySQL. A batch is one transaction: INSERT … ON
+// DUPLICATE KEY UPDATE statements in the order of its rows, and the job's mark.
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/sinks/internal/database"
+	"lakehouse.example/ingest/sinks/internal/sink"
+)
+
+type server struct {
+	pool         *sql.DB
+	address      string
+	schema, name string
+}
+
+// Open connects, checks the job's output against the table, if there is one, and writes nothing.
+func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
+	schemaName, name, err := database.SplitName(config.Settings.Table)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkName(name); err != nil {
+		return nil, failure.Settingf("table", "%w", err)
+	}
+	settings, err := parseURL(config.Settings.URL)
+	if err != nil {
+		return nil, err
+	}
+	if settings.DBName = cmp.Or(schemaName, settings.DBName); settings.DBName == "" {
+		return nil, failure.Settingf("url", "the url names no database; end it with /name, or write the table as database.table")
+	}
+	settings.Timeout, settings.Logger = cmp.Or(settings.Timeout, database.ConnectTimeout), &driver.NopLogger{}
+	settings.InterpolateParams = false // It would take a ? in a name for a parameter.
+	settings.MaxAllowedPacket = 0      // Ask the server.
+	connector, err := driver.NewConnector(settings)
+	if err != nil {
+		return nil, errBadURL
+	}
+	pool := sql.OpenDB(connector)
+	pool.SetMaxOpenConns(1)
+	pool.SetConnMaxIdleTime(database.IdleTimeout / 2)
+	return database.Open(ctx, config, &server{pool: pool, address: settings.Addr, schema: settings.DBName, name: name})
+}
+
+// With autocommit off, a new transaction follows the one that a CREATE or an ALTER ends.
+var sessionStatements = []string{
+	fmt.Sprintf(`SET NAMES utf8mb4, autocommit = 0, time_zone = '+00:00', sql_safe_updates = 0,
+		sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
+		wait_timeout = %.0f, lock_wait_timeout = %.0f, innodb_lock_wait_timeout = %.0[2]f`,
+		database.IdleTimeout.Seconds(), database.LockTimeout.Seconds()),
+	`SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED`,
+}
+
+func (s *server) Begin(ctx context.Context) (database.Tx, error) {
+	connecting, cancel := context.WithTimeout(ctx, database.IdleTimeout)
+	defer cancel()
+	conn, err := s.pool.Conn(connecting)
+	if err != nil {
+		return nil, err
+	}
+	t := &tx{server: s, conn: conn}
+	if err := t.exec(connecting, sessionStatements...); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (s *server) Close(context.Context) { s.pool.Close() }
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+func (s *server) table() string { return quote(s.name) }
+
+func checkName(name string) error {
+	const longest = 64
+	if name == "" || len([]rune(name)) > longest || strings.HasSuffix(name, " ") || strings.ContainsFunc(name, func(r rune) bool { return r == 0 || r > 0xffff }) {
+		return fmt.Errorf("a name in MySQL has 1 to %d characters, no NUL or emoji, and no space at its end; choose another", longest)
+	}
+	return nil
+}
