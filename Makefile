@@ -5,7 +5,7 @@ export AWS_EC2_METADATA_DISABLED := true
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X main.version=$(VERSION)
 INSTALL := integration/tools/install.sh
-SERVERS := python minio kafka postgres mysql
+SERVERS := python minio kafka postgres mysql pgbouncer
 INTEGRATION := go test -tags integration -count=1 ./integration/...
 
 .PHONY: build demo test lint integration conformance soak bench clean

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named servers and engines into .tools/. It skips what is already there.
-# Needs python3, java, mvn and micromamba on the PATH.
+# Needs python3, java, mvn, micromamba and apt-get on the PATH.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -18,6 +18,18 @@ install_minio() { conda minio minio-server; }
 install_postgres() { conda postgres postgresql; }
 install_mysql() { conda mysql mysql-server; }
 install_java() { conda java openjdk=21; }
+
+# conda-forge has no PgBouncer. Debian's is unpacked, not installed, so no service starts.
+install_pgbouncer() {
+  rm -rf "${tools:?}/pgbouncer"
+  mkdir "$tools/pgbouncer"
+  (
+    cd "$tools/pgbouncer"
+    apt-cache show pgbouncer >/dev/null 2>&1 || apt-get -qq update
+    apt-get -qq download pgbouncer $(apt-cache depends pgbouncer | grep -oE 'lib(c-?ares|event)[^ ]*')
+    for package in *.deb; do dpkg --extract "$package" .; done
+  )
+}
 
 install_python() {
   python3 -m venv "$tools/python"
