@@ -16,6 +16,7 @@ import (
 	"lakehouse.example/ingest/internal/operator"
 	"lakehouse.example/ingest/internal/plan"
 	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/source/delta"
 	"lakehouse.example/ingest/internal/source/files"
 	"lakehouse.example/ingest/internal/source/kafka"
 	"lakehouse.example/ingest/internal/source/rate"
@@ -37,7 +38,7 @@ func Load(path string) (*Job, error) {
 }
 
 var sourceOpeners = map[string]func(job.Source, source.Env) (source.Source, error){
-	"files": files.Open, "kafka": kafka.Open, "rate": rate.Open, "socket": socket.Open,
+	"delta": delta.Open, "files": files.Open, "kafka": kafka.Open, "rate": rate.Open, "socket": socket.Open,
 }
 
 // query is a job's plan, with the source that it was planned over.

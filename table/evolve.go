@@ -97,20 +97,11 @@ func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err erro
 		t.Fields, err = e.merge(nil, t.Fields, path)
 		return t, err
 	}
-	t.Fields = nullable(t.Fields)
+	t.Fields = deltaschema.Plain(t.Fields)
 	for i := 0; i < len(t.Fields) && err == nil; i++ {
 		t.Fields[i].Type, err = e.newType(t.Fields[i].Type, deltaschema.Path(path, t.Fields[i].Name))
 	}
 	return t, err
-}
-
-// nullable returns a copy of fields in which everything may be null.
-func nullable(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		fields[i].NotNull, fields[i].Type.Fields = false, nullable(fields[i].Type.Fields)
-	}
-	return fields
 }
 
 // firstMoved returns the first field of files that a table with the other fields could not read from them, or "".

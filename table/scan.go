@@ -55,7 +55,7 @@ func (t *Table) Scan(ctx context.Context, options ScanOptions) (_ *Scan, err err
 	if s.read, err = placesOf(options.Columns, s.folder.Fields, "the table"); err != nil {
 		return nil, err
 	}
-	s.schema = schema.ToArrow(nullable(deltaschema.Pick(s.folder.Fields, s.read)))
+	s.schema = schema.ToArrow(deltaschema.Plain(deltaschema.Pick(s.folder.Fields, s.read)))
 	if options.Where != "" {
 		if s.where, err = newCondition(options.Where, s.folder.Layout); err != nil {
 			return nil, err

@@ -59,16 +59,6 @@ func (c *Commit) Removes() (removes []*Remove) {
 	return removes
 }
 
-// Redefines reports whether the commit sets the table's metadata or protocol.
-func (c *Commit) Redefines() bool {
-	for _, a := range c.actions {
-		if a.Metadata != nil || a.Protocol != nil {
-			return true
-		}
-	}
-	return false
-}
-
 // Read returns one commit. The error is fs.ErrNotExist if it is not yet written, or has been cleaned up.
 func (l *Log) Read(ctx context.Context, version int64) (*Commit, error) {
 	name := commitName(version)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"slices"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/deltaschema"
@@ -109,6 +108,16 @@ func (file *File) explain(err error) error {
 	}
 }
 
+// Rows counts the file's rows, deleted ones included.
+func (file *File) Rows() int64 { return file.rowsBefore(file.RowGroups()) }
+
+func (file *File) rowsBefore(group int) (rows int64) {
+	for earlier := range group {
+		rows += file.parquet.RowsIn(earlier)
+	}
+	return rows
+}
+
 // RowGroups counts the parts of the file that can be read side by side.
 func (file *File) RowGroups() int { return file.parquet.RowGroups() }
 
@@ -121,10 +130,7 @@ func (file *File) ReadGroup(group int, wanted []schema.Field) iter.Seq2[Chunk, e
 			yield(Chunk{}, file.explain(err))
 			return
 		}
-		var next int64
-		for earlier := range group {
-			next += file.parquet.RowsIn(earlier)
-		}
+		next := file.rowsBefore(group)
 		columns, survivors := make([]*column.Vector, len(wanted)), Selection{}
 		for read, err := range file.parquet.ReadGroup(group, file.folder.ToRead(stored)) {
 			if err != nil {
@@ -154,13 +160,14 @@ func (file *File) splitColumns(wanted []schema.Field) (constants []*column.Vecto
 	layout := file.folder.Layout
 	constants = make([]*column.Vector, len(wanted))
 	for i, field := range wanted {
-		place := schema.Index(layout.Fields, field.Name)
-		if !slices.Contains(layout.Partitions, place) {
+		// The file decides, since a stream reads files from before a change of partitioning.
+		text, isPartition := file.add.PartitionValues[layout.Physical[schema.Index(layout.Fields, field.Name)].Name]
+		if !isPartition {
 			stored = append(stored, field)
 			continue
 		}
 		constants[i] = column.New(field.Type)
-		if text := file.add.PartitionValues[layout.Physical[place].Name]; text == "" {
+		if text == "" {
 			constants[i].AppendNull()
 		} else if !deltaschema.AppendValue(constants[i], text) {
 			return nil, nil, failure.Permanentf("its value %q for the partition column %s is not a %s", text, schema.QuoteName(field.Name), field.Type)

@@ -143,3 +143,13 @@ func Text(field schema.Field, key string) (text string) {
 	_ = json.Unmarshal(field.Metadata[key], &text)
 	return text
 }
+
+// Plain returns a copy of fields without metadata, in which everything may be null.
+func Plain(fields []schema.Field) []schema.Field {
+	var plain []schema.Field
+	for _, field := range fields {
+		field.Type.Fields = Plain(field.Type.Fields)
+		plain = append(plain, schema.Field{Name: field.Name, Type: field.Type})
+	}
+	return plain
+}

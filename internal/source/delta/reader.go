@@ -1,0 +1,148 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/datafile"
+	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/source"
+)
+
+// openAhead is how many files are fetched while an earlier one is decoded.
+const openAhead = 4
+
+// feed yields the chunks of a range's files, in order, to whichever reader claims next.
+type feed struct {
+	folder       *datafile.Folder
+	wanted, data []schema.Field
+	next         func() (piece, error, bool)
+	stop         func()
+	cancel       context.CancelFunc
+}
+
+type piece struct {
+	datafile.Chunk
+	file string
+	work int64
+}
+
+func newFeed(ctx context.Context, s *deltaSource, files []input) *feed {
+	f := &feed{folder: s.folder, wanted: s.start.Wanted, data: s.data()}
+	// The reading outlives Plan. A Claim passes on the end of its own context.
+	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if len(files) > 0 {
+		f.next, f.stop = iter.Pull2(f.pieces(ctx, files))
+	}
+	return f
+}
+
+func (f *feed) close() {
+	if f.cancel(); f.stop != nil {
+		f.stop()
+	}
+}
+
+type opened struct {
+	file *datafile.File
+	err  error
+}
+
+func (f *feed) pieces(ctx context.Context, files []input) iter.Seq2[piece, error] {
+	return func(yield func(piece, error) bool) {
+		var ahead []chan opened
+		for i, in := range files {
+			for len(ahead) < openAhead && i+len(ahead) < len(files) {
+				later, result := files[i+len(ahead)], make(chan opened, 1)
+				ahead = append(ahead, result)
+				go func() {
+					file, err := f.folder.Open(ctx, later.Add)
+					result <- opened{file, err}
+				}()
+			}
+			first := <-ahead[0]
+			if ahead = ahead[1:]; first.err != nil {
+				yield(piece{}, f.explain(in, first.err))
+				return
+			}
+			if !f.yieldFile(in, first.file, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (f *feed) yieldFile(in input, file *datafile.File, yield func(piece, error) bool) bool {
+	name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
+	for group := range file.RowGroups() {
+		for chunk, err := range file.ReadGroup(group, f.data) {
+			if !yield(piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}, f.explain(in, err)) || err != nil {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (f *feed) explain(in input, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("version %d of %s cannot be read: %w; %s", in.version, f.folder, err, startOver)
+	}
+	return err
+}
+
+type reader struct {
+	feed      *feed
+	file      string
+	positions []int64
+	block     source.Block
+}
+
+func (f *feed) newReader() source.Reader {
+	return &reader{feed: f, block: source.Block{Columns: column.NewAll(f.wanted)}}
+}
+
+func (r *reader) Claim(ctx context.Context) (bool, error) {
+	if r.feed.next == nil {
+		return false, nil
+	}
+	defer context.AfterFunc(ctx, r.feed.cancel)()
+	p, err, more := r.feed.next()
+	if !more || err != nil {
+		return false, err
+	}
+	column.ResetAll(r.block.Columns)
+	for i, field := range r.feed.data {
+		r.block.Columns[schema.Index(r.feed.wanted, field.Name)].AppendRange(p.Columns[i], 0, p.Rows)
+	}
+	r.positions = slices.Grow(r.positions[:0], p.Rows)[:p.Rows]
+	for row := range r.positions {
+		r.positions[row] = p.Position(row)
+	}
+	r.file, r.block.Read, r.block.Work = p.file, p.Rows, p.work
+	return true, nil
+}
+
+func (r *reader) Decode(context.Context) (*source.Block, error) {
+	r.block.Records = r.block.Records[:0]
+	for row := range int32(r.block.Read) {
+		r.block.Records = append(r.block.Records, row)
+	}
+	if len(r.feed.data) < len(r.feed.wanted) {
+		names := r.block.Columns[schema.Index(r.feed.wanted, fileColumn)]
+		for names.Len < r.block.Read {
+			names.AppendString(r.file)
+		}
+	}
+	return &r.block, nil
+}
+
+func (r *reader) Record(row int) (source.Position, []byte) {
+	return source.Position{File: r.file, Line: r.positions[row] + 1}, render.AppendJSONRow(nil, r.feed.wanted, r.block.Columns, row)
+}
