@@ -159,7 +159,7 @@ func (b *binding) coerce(kind schema.Kind, wanted string) error {
 func (b *binding) wantComparable(args ...*expr.Node) error {
 	for _, arg := range args {
 		if arg.Type.Contains(schema.Map) {
-			return b.errorf("cannot compare %s, which holds a map; use map_entries or to_json on it", arg)
+			return b.errorf("cannot compare %s: comparing maps is not supported; use map_entries or to_json on it", arg)
 		}
 	}
 	return nil

@@ -88,12 +88,8 @@ func bindCountIf(b *binding) (err error) {
 	return bindCount(b)
 }
 
-func isInterval(kind schema.Kind) bool {
-	return kind == schema.DayTimeInterval || kind == schema.YearMonthInterval
-}
-
 func bindSum(average, try bool) func(*binding) error {
-	return func(b *binding) error {
+	return func(b *binding) (err error) {
 		input := b.Args[0].Type
 		b.name, b.try = strings.TrimPrefix(b.name, "try_"), try
 		switch {
@@ -105,12 +101,16 @@ func bindSum(average, try bool) func(*binding) error {
 			b.Type = doubleType
 		case input.Kind.IsIntegral():
 			b.Type = longType
-		case isInterval(input.Kind) && average:
+		case input.Kind.IsInterval() && average:
 			b.Type = schema.Of(input.Kind)
-		case isInterval(input.Kind):
+		case input.Kind.IsInterval():
 			b.Type = input
 		default:
 			b.Type, b.newAccumulator = doubleType, func() accumulator { return &floatSummer{average: average} }
+			if input.Kind == schema.Timestamp {
+				b.Args[0], err = b.binder.Cast(b.Args[0], doubleType)
+				return err
+			}
 			return b.coerce(schema.Double, "a number")
 		}
 		b.newAccumulator = func() accumulator { return &exactSummer{input: input, average: average, try: try} }
@@ -177,6 +177,11 @@ func bindLogic(operation foldOperation) func(*binding) error {
 
 func bindBits(operation foldOperation) func(*binding) error {
 	return func(b *binding) error {
+		if b.Args[0].Type.Kind == schema.Null {
+			if err := b.coerce(schema.Int, "an integer"); err != nil {
+				return err
+			}
+		}
 		if !b.Args[0].Type.Kind.IsIntegral() {
 			return b.wrongType(b.Args[0], "an integer")
 		}
@@ -279,6 +284,9 @@ func bindApproxPercentile(b *binding) error {
 }
 
 func bindPercentile(b *binding) (err error) {
+	if b.Args[0].Type.Kind.IsInterval() {
+		return b.errorf("of an interval is not supported: use percentile_approx, or CAST the interval to BIGINT")
+	}
 	fractions := []float64{0.5}
 	b.Type = doubleType
 	if len(b.Args) == 2 {

@@ -81,7 +81,12 @@ func (k *momentKeeper) export(groups []int32, states *column.Vector) {
 
 func (k *momentKeeper) result(groups []int32, out *column.Vector) error {
 	for _, group := range groups {
-		if value, ok := k.statistic(k.cells[group]); ok {
+		m := k.cells[group]
+		// Whether an infinity among the values left these infinite or NaN depends on when it came.
+		if math.IsInf(m.meanX, 0) || math.IsInf(m.meanY, 0) {
+			m.xx, m.yy, m.xy = math.NaN(), math.NaN(), math.NaN()
+		}
+		if value, ok := k.statistic(m); ok {
 			out.AppendFloat(value)
 		} else {
 			out.AppendNull()

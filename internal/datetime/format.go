@@ -84,8 +84,6 @@ func (it *item) appendDateField(dst []byte, t time.Time, era bool) []byte {
 		return append(dst, it.shorten(t.Weekday().String())...)
 	case 'D':
 		return appendPadded(dst, t.YearDay(), it.count)
-	case 'F':
-		return appendPadded(dst, (day-1)%7+1, 1)
 	default:
 		return appendPadded(dst, day, it.count)
 	}
@@ -113,12 +111,10 @@ func (it *item) appendClockField(dst []byte, t time.Time) []byte {
 }
 
 func (it *item) appendZone(dst []byte, t time.Time) []byte {
-	name, offset := t.Zone()
+	_, offset := t.Zone()
 	switch {
-	case it.letter == 'V':
+	case it.letter == 'V' || it.letter == 'z':
 		return append(dst, t.Location().String()...)
-	case it.letter == 'z':
-		return append(dst, name...)
 	case it.isGMTOffset() && it.count == 4:
 		return appendOffset(append(dst, "GMT"...), offset, offsetStyles[5], "")
 	case it.isGMTOffset():

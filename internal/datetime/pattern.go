@@ -11,6 +11,8 @@ type Pattern struct {
 	items []item
 	// unparsable is a letter that may only be used to print, or zero.
 	unparsable byte
+	// namesZone is set by z, which may only be used to read.
+	namesZone bool
 }
 
 // item is a run of one pattern letter, literal text, or an optional section.
@@ -26,7 +28,7 @@ type item struct {
 
 // longestRun says how often each letter may repeat.
 var longestRun = map[byte]int{
-	'G': 4, 'y': 6, 'D': 3, 'M': 4, 'L': 4, 'd': 2, 'Q': 4, 'q': 4, 'E': 4, 'F': 1, 'a': 1,
+	'G': 4, 'y': 6, 'D': 3, 'M': 4, 'L': 4, 'd': 2, 'Q': 4, 'q': 4, 'E': 4, 'a': 1,
 	'h': 2, 'K': 2, 'k': 2, 'H': 2, 'm': 2, 's': 2, 'S': 9, 'V': 2, 'z': 3, 'O': 4, 'X': 5, 'x': 5, 'Z': 5,
 }
 
@@ -53,6 +55,14 @@ func (p *Pattern) CheckParsable() error {
 	return nil
 }
 
+// CheckPrintable returns an error if the pattern can only read.
+func (p *Pattern) CheckPrintable() error {
+	if p.namesZone {
+		return fmt.Errorf("date pattern %q: printing z is not supported, since zone names vary with the JVM: use XXX or VV", p.text)
+	}
+	return nil
+}
+
 // compile reads items up to the end of the text or of the optional section.
 func (p *Pattern) compile(text string, depth int) (items []item, rest string, err error) {
 	for text != "" && text[0] != ']' {
@@ -69,7 +79,8 @@ func (p *Pattern) compile(text string, depth int) (items []item, rest string, er
 		case isLetter(c):
 			next.count = len(text) - len(strings.TrimLeft(text, text[:1]))
 			text, err = text[next.count:], checkRun(c, next.count)
-			if strings.IndexByte("EFQq", c) >= 0 {
+			p.namesZone = p.namesZone || c == 'z'
+			if strings.IndexByte("EQq", c) >= 0 {
 				p.unparsable = c
 			}
 		default:
@@ -110,6 +121,8 @@ func checkRun(letter byte, count int) error {
 		return fmt.Errorf("%c is the week-based year, which Spark no longer takes; use y", letter)
 	case strings.IndexByte("Wwuec", letter) >= 0:
 		return fmt.Errorf("%c counts by weeks, which Spark no longer takes; use weekofyear or dayofweek", letter)
+	case letter == 'F':
+		return fmt.Errorf("%c is not supported, since its meaning varies with the JVM: compute it from day(…)", letter)
 	case !known:
 		return fmt.Errorf("%c is not a pattern letter; put text in single quotes", letter)
 	case count > longest || letter == 'V' && count == 1 || letter == 'O' && count != 1 && count != 4:

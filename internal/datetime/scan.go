@@ -2,6 +2,7 @@ package datetime
 
 import (
 	"bytes"
+	"regexp"
 	"time"
 )
 
@@ -139,7 +140,7 @@ func (r *reading) scanItem(it *item, text []byte) (rest []byte, ok bool) {
 	case 'a':
 		return r.scanName(halfDayField, halfDayNames[:], text)
 	case 'V', 'z':
-		return r.scanZone(text)
+		return r.scanZone(it, text)
 	case 'O', 'X', 'x', 'Z':
 		return r.scanOffset(it, text)
 	case 'M', 'L':
@@ -272,11 +273,18 @@ var abbreviations = map[string]string{
 	"MDT": "America/Denver", "PDT": "America/Los_Angeles", "CEST": "Europe/Paris", "EEST": "Europe/Bucharest",
 }
 
-func (r *reading) scanZone(text []byte) (rest []byte, ok bool) {
+// patternOffset is the one form of an offset that a zone in a pattern may have.
+var patternOffset = regexp.MustCompile(`^(UTC|GMT|UT)?[+-]\d\d:\d\d(:\d\d)?$`)
+
+func (r *reading) scanZone(it *item, text []byte) (rest []byte, ok bool) {
 	rest = bytes.TrimLeftFunc(text, func(c rune) bool {
 		return c < 0x80 && (isLetter(byte(c)) || isDigit(byte(c)) || bytes.ContainsRune([]byte("/_+-:"), c))
 	})
 	name := text[:len(text)-len(rest)]
+	isOffset := bytes.ContainsAny(name, "+-") && !bytes.Contains(name, []byte{'/'})
+	if isOffset && !patternOffset.Match(name) || it.letter == 'V' && shortIDs[string(name)]+abbreviations[string(name)] != "" {
+		return nil, false
+	}
 	if id, ok := abbreviations[string(name)]; ok {
 		name = []byte(id)
 	}

@@ -36,7 +36,7 @@ func tryAdvice(op string) string {
 
 func arithmeticFunctions() []*function {
 	entry := func(o operation, f function) *function {
-		f.typing, f.build, f.rightFirst = o.typing, o.kernel, o >= divide
+		f.typing, f.build, f.reaches = o.typing, o.kernel, o.reaches
 		return &f
 	}
 	return []*function{
@@ -58,8 +58,17 @@ func arithmeticFunctions() []*function {
 	}
 }
 
+// reaches follows Spark, which looks at a number's divisor first.
+func (o operation) reaches(s *step, arg int) bool {
+	if o >= divide && !s.node.Type.Kind.IsInterval() {
+		return fromTheRight(s, arg)
+	}
+	return !s.anyNull(0, arg)
+}
+
 func (o operation) typing(b *binding, n *Node) *Node {
 	left, right := n.Args[0].Type, n.Args[1].Type
+	n.guarded = functions[n.Op].lenient && (!left.Kind.IsNumeric() || !right.Kind.IsNumeric())
 	var ok bool
 	if isTemporal(left.Kind) || isTemporal(right.Kind) {
 		n.Type, ok = o.typeTemporal(b, n.Args)
@@ -68,6 +77,10 @@ func (o operation) typing(b *binding, n *Node) *Node {
 	}
 	if !ok {
 		return b.failf(n.Pos, "%s cannot take %s and %s", functions[n.Op].usage(), typeName(left), typeName(right))
+	}
+	// Text that is moved by an interval is text again.
+	if n.Type.Kind == schema.Timestamp && (left.Kind == schema.String || right.Kind == schema.String) {
+		return b.cast(b.finish(n), stringType)
 	}
 	return n
 }
@@ -78,7 +91,7 @@ func (o operation) typeNumbers(b *binding, pair []*Node) (schema.Type, bool) {
 	switch {
 	case !ok || t.Kind != schema.Null && !t.Kind.IsNumeric() || o == integerDivide && t.Kind.IsFloating():
 		return t, false
-	case t.Kind == schema.Decimal:
+	case t.Kind == schema.Decimal && (o != divide || pair[0].Type.Kind != schema.Null):
 		b.narrowLiterals(pair)
 		for i, n := range pair {
 			if n.Type.Kind != schema.Null {

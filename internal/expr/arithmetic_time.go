@@ -33,7 +33,7 @@ func (o operation) typeTemporal(b *binding, pair []*Node) (schema.Type, bool) {
 	case o == subtract && (isDatetime(right) || isTimestamp(left) && !right.IsInterval() || left == schema.Date && right == schema.String):
 		return typeTimeDifference(b, pair)
 	case isDatetime(left) || left == schema.String:
-		return typeMovedTime(b, pair)
+		return o.typeMovedTime(b, pair)
 	default:
 		t, ok := commonType(pair[0].Type, pair[1].Type)
 		return t, ok && sameType(b.unify(pair), t)
@@ -51,13 +51,16 @@ func typeTimeDifference(b *binding, pair []*Node) (schema.Type, bool) {
 	return schema.Of(schema.DayTimeInterval), true
 }
 
-func typeMovedTime(b *binding, pair []*Node) (schema.Type, bool) {
+func (o operation) typeMovedTime(b *binding, pair []*Node) (schema.Type, bool) {
 	left, by := pair[0].Type.Kind, pair[1].Type
 	switch {
 	case by.Kind == schema.DayTimeInterval && (left == schema.String || left == schema.Date && smallestUnit(by) != schema.Day):
 		pair[0] = b.cast(pair[0], timestampType)
+	case by.Kind == schema.Null && o == add:
+		pair[1] = b.cast(pair[1], schema.Of(schema.DayTimeInterval))
+		return o.typeMovedTime(b, pair)
 	case left == schema.Date && !by.Kind.IsInterval():
-		if by.Kind != schema.Null && !by.Kind.IsNumeric() {
+		if by.Kind != schema.Null && (!by.Kind.IsIntegral() || by.Kind == schema.Long) {
 			return dateType, false
 		}
 		pair[1] = b.cast(pair[1], intType)
@@ -123,7 +126,8 @@ func (s *step) putTimestamp(micros int64, ok bool) error {
 // moveToDate keeps an instant's time of day, and its offset if that time comes twice on the new date.
 func moveToDate(micros, days, clock int64, zone *time.Location) (int64, bool) {
 	local, ok := datetime.Combine(days, clock)
-	return datetime.FromLocalNear(local, micros, zone), ok
+	moved, fits := addExact(local, datetime.FromLocalNear(local, micros, zone)-local)
+	return moved, ok && fits
 }
 
 func addMonths(micros, months int64, zone *time.Location) (int64, bool) {

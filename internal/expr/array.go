@@ -13,7 +13,7 @@ func arrayFunctions() []*function {
 		{signature: "array(elements...)", typing: typeArray, row: makeArray, seesNulls: true, summary: "An array of the values."},
 		{signature: "[](collection ARRAY|MAP|STRUCT, index)", syntax: "collection[index]", typing: typeLookup, row: lookUp(0),
 			summary: "An array's element, counting from 0, and an error if there is none; a map's value, or null."},
-		{signature: "get(array ARRAY, index)", typing: typeLookup, row: lookUp(0), lenient: true, summary: "An element, counting from 0, or null."},
+		{signature: "get(array ARRAY, index INT)", typing: typeLookup, row: lookUp(0), lenient: true, summary: "An element, counting from 0, or null."},
 		{signature: "element_at(collection ARRAY|MAP, index)", typing: typeLookup, row: lookUp(1),
 			summary: "Like `collection[index]`, but counting from 1, or back from the end if the index is negative."},
 		{signature: "try_element_at(collection ARRAY|MAP, index)", typing: typeLookup, row: tryElementAt, summary: "element_at, or null past the ends."},
@@ -25,7 +25,7 @@ func arrayFunctions() []*function {
 			row: func(s *step) error { return s.putInt(s.indexOf(0, 1) + 1) }},
 		{signature: "array_min(array ARRAY)", typing: typeExtremeElement, row: extremeElement(-1), summary: "The smallest element, ignoring nulls."},
 		{signature: "array_max(array ARRAY)", typing: typeExtremeElement, row: extremeElement(1), summary: "The largest element, ignoring nulls."},
-		{signature: "array_join(array ARRAY<STRING>, separator STRING, for_null STRING?) STRING", row: joinElements,
+		{signature: "array_join(array ARRAY<STRING>, separator STRING, for_null STRING?) STRING", row: joinElements, exact: true,
 			summary: "The elements with the separator between them. Nulls are skipped, or replaced."},
 	}, arrayBuildingFunctions(), arraySetFunctions())
 }
@@ -104,7 +104,7 @@ func typeLookup(b *binding, n *Node) *Node {
 func withElement(b *binding, n *Node) *Node {
 	list, value := n.Args[0].Type, n.Args[1].Type
 	t, ok := commonType(list.Element(), value)
-	if !ok || (list.Element().Kind == schema.String) != (value.Kind == schema.String) && min(list.Element().Kind, value.Kind) != schema.Null {
+	if !ok || mixesText(list.Element(), value) {
 		return b.failf(n.Pos, "%s cannot take %s and %s; CAST one of them", n.Op, list, typeName(value))
 	}
 	wider := schema.ArrayOf(t)
@@ -115,6 +115,24 @@ func withElement(b *binding, n *Node) *Node {
 		n.Type = wider
 	}
 	return n
+}
+
+// mixesText reports whether two types have a common one only if a string is read as something else.
+func mixesText(a, b schema.Type) bool {
+	if a.Kind.IsNested() && a.Kind == b.Kind {
+		return !everyField(a, b, func(a, b schema.Type) bool { return !mixesText(a, b) })
+	}
+	return (a.Kind == schema.String) != (b.Kind == schema.String) && min(a.Kind, b.Kind) != schema.Null
+}
+
+// alike is unified for the functions that never read a string as something else.
+func alike(b *binding, n *Node) *Node {
+	for _, arg := range n.Args[1:] {
+		if mixesText(n.Args[0].Type, arg.Type) {
+			return b.failf(arg.Pos, "%s cannot take %s and %s; CAST one of them", n.Op, n.Args[0].Type, arg.Type)
+		}
+	}
+	return unified(b, n)
 }
 
 // lookUp takes a map's value, or an array's element where the first has the given index.

@@ -1,18 +1,26 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/sql"
 )
 
 func arrayBuildingFunctions() []*function {
 	return []*function{
 		{signature: "array_append(array ARRAY, value)", typing: thenMeans(withElement, "concat(array, array(value))"), summary: "The array with the value at its end."},
 		{signature: "array_prepend(array ARRAY, value)", typing: thenMeans(withElement, "concat(array(value), array)"), summary: "The array with the value at its start."},
+		{signature: "array_insert(array ARRAY, index INT, value)", typing: typeInsert, row: insertElement, seesNulls: true,
+			reaches: func(s *step, arg int) bool { return !s.anyNull(0, arg) },
+			summary: "The array with the value at the index, counting from 1, or back from the end; nulls fill any gap."},
+		{signature: "arrays_zip(arrays ARRAY...)", typing: typeZip, row: zipArrays,
+			summary: "A struct of the elements at each place, with fields named after the columns, or 0, 1 and so on."},
 		{signature: "array_remove(array ARRAY, value)", typing: withElement, row: removeElement, summary: "The array without the elements that equal the value."},
 		{signature: "array_compact(array ARRAY)", typing: means("filter(array, element -> element IS NOT NULL)"), summary: "The array without its nulls."},
 		{signature: "array_repeat(value, times INT)", typing: typeRepeatedElement, row: repeatElement, seesNulls: true, summary: "An array of the value, so many times over."},
@@ -53,6 +61,69 @@ func (s *step) listOrder(arg int) []int32 {
 
 func (s *step) putOrdered(arg int) error {
 	s.out.Children[0].AppendRows(s.args[arg].Children[0], s.order)
+	return s.putList()
+}
+
+func typeInsert(b *binding, n *Node) *Node {
+	pair := withElement(b, &Node{Op: n.Op, Args: []*Node{n.Args[0], n.Args[2]}, Type: n.Type, Pos: n.Pos})
+	if b.err == nil {
+		n.Args[0], n.Args[2], n.Type = pair.Args[0], pair.Args[1], pair.Type
+	}
+	return n
+}
+
+func insertElement(s *step) error {
+	if s.anyNull(0, 2) {
+		return nil
+	}
+	start, end := s.span(0)
+	at := start + s.int(1) - 1
+	switch {
+	case s.int(1) == 0:
+		return errIndexZero
+	case max(s.int(1), -s.int(1)) > largestValue/8:
+		return errValueTooLarge
+	case s.int(1) < 0:
+		at = end + s.int(1) + 1
+	}
+	out, elements, within := s.out.Children[0], s.args[0].Children[0], min(max(at, start), end)
+	out.AppendRange(elements, start, within)
+	out.AppendNulls(max(at-end, 0))
+	out.AppendRow(s.args[2], s.at(2))
+	out.AppendNulls(max(start-at, 0))
+	out.AppendRange(elements, within, end)
+	return s.putList()
+}
+
+func typeZip(_ *binding, n *Node) *Node {
+	fields := make([]schema.Field, len(n.Args))
+	for i, arg := range n.Args {
+		fields[i] = schema.Field{Name: strconv.Itoa(i), Type: arg.Type.Element()}
+	}
+	n.Type = schema.ArrayOf(schema.StructOf(fields...))
+	return n
+}
+
+// nameZipped renames the fields of arrays_zip after those of its arguments that were written as names.
+func (b *binding) nameZipped(n *Node, written []sql.Expr) *Node {
+	if b.err != nil || len(written) != len(n.Type.Element().Fields) {
+		return n
+	}
+	fields := slices.Clone(n.Type.Element().Fields)
+	for i, arg := range written {
+		fields[i].Name = cmp.Or(writtenName(arg), fields[i].Name)
+	}
+	return b.cast(n, schema.ArrayOf(schema.StructOf(fields...)))
+}
+
+func zipArrays(s *step) error {
+	structs, length := s.out.Children[0], s.longest()
+	for arg, field := range structs.Children {
+		start, end := s.span(arg)
+		field.AppendRange(s.args[arg].Children[0], start, end)
+		field.AppendNulls(length - (end - start))
+	}
+	structs.Len += length
 	return s.putList()
 }
 

@@ -8,12 +8,18 @@ func arraySetFunctions() []*function {
 		{signature: "array_union(a ARRAY, b ARRAY)", typing: typeSets, row: union, summary: "The distinct elements of either."},
 		{signature: "array_intersect(a ARRAY, b ARRAY)", typing: typeSets, prepare: keepWhere(true), summary: "The distinct elements of both."},
 		{signature: "array_except(a ARRAY, b ARRAY)", typing: typeSets, prepare: keepWhere(false), summary: "The distinct elements of a that b lacks."},
-		{signature: "arrays_overlap(a ARRAY, b ARRAY) BOOLEAN", typing: compared, row: overlap,
+		{signature: "arrays_overlap(a ARRAY, b ARRAY) BOOLEAN", typing: typeOverlap, row: overlap,
 			summary: "Whether they share an element; null if they do not, but a null might have been one."},
 	}
 }
 
-func typeSets(b *binding, n *Node) *Node { return ordered(b, unified(b, n)) }
+func typeSets(b *binding, n *Node) *Node { return ordered(b, alike(b, n)) }
+
+func typeOverlap(b *binding, n *Node) *Node {
+	typeSets(b, n)
+	n.Type = booleanType
+	return n
+}
 
 // valueSet is a set of values of one type.
 type valueSet struct {

@@ -114,7 +114,7 @@ func (b *binding) bind(e sql.Expr) *Node {
 	case *sql.Call:
 		return b.call(e)
 	case *sql.Lambda:
-		return b.failf(e.Pos, "a lambda belongs in a function such as transform or filter; to read a field, use a dot or get_json_object")
+		return b.failf(e.Pos, "a lambda is not supported here: it belongs in a function such as transform or filter; to read a field, use a dot or get_json_object")
 	default:
 		return b.failf(e.Position(), "* belongs in the select list, count(*) or struct(*)")
 	}
@@ -223,7 +223,11 @@ func (b *binding) call(call *sql.Call) *Node {
 			args = append(args, b.bind(arg))
 		}
 	}
-	return b.apply(call.Pos, call.Name, args...)
+	n := b.apply(call.Pos, call.Name, args...)
+	if f.name == "arrays_zip" {
+		return b.nameZipped(n, call.Args)
+	}
+	return n
 }
 
 func (b *binding) star(star *sql.Star) ([]*Node, []string) {
@@ -234,11 +238,23 @@ func (b *binding) star(star *sql.Star) ([]*Node, []string) {
 	return nodes, names
 }
 
+// writtenName returns the name of a column or a field, and nothing for any other expression.
+func writtenName(e sql.Expr) string {
+	switch e := e.(type) {
+	case *sql.Name:
+		return e.Parts[len(e.Parts)-1]
+	case *sql.FieldAccess:
+		return e.Name
+	default:
+		return ""
+	}
+}
+
 // structOf names the fields of struct(…) as they were written.
 func (b *binding) structOf(call *sql.Call) *Node {
 	var args []*Node
 	for _, arg := range call.Args {
-		name := fmt.Sprintf("col%d", len(args)/2+1)
+		name := cmp.Or(writtenName(arg), fmt.Sprintf("col%d", len(args)/2+1))
 		switch e := arg.(type) {
 		case *sql.Star:
 			nodes, names := b.star(e)
@@ -248,10 +264,6 @@ func (b *binding) structOf(call *sql.Call) *Node {
 			continue
 		case *sql.Named:
 			name, arg = e.Name, e.Expr
-		case *sql.Name:
-			name = e.Parts[len(e.Parts)-1]
-		case *sql.FieldAccess:
-			name = e.Name
 		}
 		args = append(args, textConstant(name, call.Pos), b.bind(arg))
 	}

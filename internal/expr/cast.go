@@ -26,7 +26,7 @@ func castFunctions() []*function {
 	return all
 }
 
-func typeOf(_ *binding, n *Node) *Node { return textConstant(catalogName(n.Args[0].Type), n.Pos) }
+func typeOf(_ *binding, n *Node) *Node { return textConstant(CatalogName(n.Args[0].Type), n.Pos) }
 
 func (b *binding) cast(n *Node, to schema.Type) *Node {
 	if sameType(n.Type, to) {
@@ -151,14 +151,14 @@ func (s *step) failOwner(whole *column.Vector, failed RowError) {
 	s.fail(row, failed.Err)
 }
 
-// catalogName returns a type's name as typeof gives it.
-func catalogName(t schema.Type) string {
+// CatalogName returns a type's name as typeof gives it.
+func CatalogName(t schema.Type) string {
 	if !t.Kind.IsNested() {
 		return strings.ToLower(typeName(t))
 	}
 	parts := make([]string, len(t.Fields))
 	for i, field := range t.Fields {
-		if parts[i] = catalogName(field.Type); t.Kind == schema.Struct {
+		if parts[i] = CatalogName(field.Type); t.Kind == schema.Struct {
 			parts[i] = field.Name + ":" + parts[i]
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
+	"unicode"
 
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/decimal"
@@ -92,11 +93,24 @@ func parseFloat(s *step) error {
 
 func parseDecimal(s *step) error {
 	text, t := datetime.TrimBlanks(s.bytes(0)), s.node.Type
+	if !isASCII(text) {
+		text = bytes.Map(asciiDigit, text)
+	}
 	value, ok := decimal.Parse(text, t.Precision, t.Scale)
 	if !ok && !decimal.IsNumber(text) {
 		return invalidInput(s)
 	}
 	return s.putFitted(value, ok)
+}
+
+// asciiDigit converts the digits of other scripts, which Java's decimals read too.
+func asciiDigit(r rune) rune {
+	for _, digits := range unicode.Digit.R16 {
+		if r >= rune(digits.Lo) && r <= rune(digits.Hi) {
+			return '0' + (r-rune(digits.Lo))%10
+		}
+	}
+	return r
 }
 
 func parseInterval(s *step) error {

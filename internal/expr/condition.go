@@ -9,7 +9,7 @@ func conditionFunctions() []*function {
 	return []*function{
 		{signature: "case(condition, value, more...)", syntax: "CASE [x] WHEN a THEN b ... [ELSE c] END", typing: typeCase, control: caseWhen,
 			summary: "The value of the first branch that holds. The others are not evaluated."},
-		{signature: "if(condition BOOLEAN, a, b)", typing: means("CASE WHEN condition THEN a ELSE b END"), summary: "a if the condition is true, or else b."},
+		{signature: "if(condition, a, b)", typing: means("CASE WHEN condition THEN a ELSE b END"), summary: "a if the condition is true, or else b."},
 		{signature: "coalesce(first, more...)", typing: unified, control: coalesce, summary: "The first that is not null. Later ones are not evaluated."},
 		{signature: "nvl(x, fallback)", aliases: "ifnull", typing: means("coalesce(x, fallback)"), summary: "x, or the fallback if x is null."},
 		{signature: "nvl2(x, a, b)", typing: means("if(x IS NOT NULL, a, b)"), summary: "a if x is not null, or else b."},
@@ -18,7 +18,7 @@ func conditionFunctions() []*function {
 		{signature: "zeroifnull(x)", typing: means("coalesce(x, 0)"), summary: "x, or zero if it is null."},
 		{signature: "nanvl(x DOUBLE|FLOAT, fallback DOUBLE|FLOAT)", typing: means("if(isnan(x), fallback, x)"), summary: "x, or the fallback if x is NaN."},
 		{signature: "raise_error(message STRING)", typing: returning(nullType), row: raiseError, seesNulls: true, summary: "Fails the row with the message."},
-		{signature: "assert_true(condition BOOLEAN, message STRING = 'the condition of assert_true is not true')",
+		{signature: "assert_true(condition, message STRING = 'the condition of assert_true is not true')",
 			typing: means("if(condition, NULL, raise_error(message))"), summary: "Null if the condition is true; otherwise fails the row."},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,10 @@ func encodingFunctions() []*function {
 		{signature: "unbase64(text STRING) BINARY", row: decodeBase64, summary: "The bytes of Base64 text, ignoring characters outside its alphabet."},
 		{signature: "hex(x BIGINT|BINARY|STRING) STRING", row: encodeHex, summary: "A number or bytes in hexadecimal."},
 		{signature: "unhex(text STRING) BINARY", row: decodeHex, summary: "The bytes of hexadecimal text; null if it is not."},
+		{signature: "to_binary(text STRING, format STRING = 'hex') BINARY", typing: typeToBinary, row: toBinary,
+			summary: "The bytes of text in the constant format hex, base64 or utf-8; an error if it is malformed."},
+		{signature: "try_to_binary(text STRING, format STRING = 'hex') BINARY", typing: typeToBinary, row: toBinary, lenient: true,
+			summary: "to_binary, or null if the text is malformed."},
 		{signature: "bin(n BIGINT) STRING", summary: "A number in binary digits.",
 			row: func(s *step) error { return s.putAppended(strconv.AppendUint(s.out.Bytes, uint64(s.long(0)), 2)) }},
 		{signature: "conv(digits STRING, from INT, to INT) STRING", row: convertBase,
@@ -28,7 +33,8 @@ func encodingFunctions() []*function {
 		{signature: "encode(text STRING, charset CHARSET) BINARY", row: recode(true),
 			summary: "The text's bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE."},
 		{signature: "decode(data BINARY, charset CHARSET) STRING", row: recode(false), summary: "The text that the bytes hold in one of those charsets."},
-		{signature: "format_number(x NUMBER, places INTEGER) STRING", row: formatNumber, summary: "A number as 12,345.68, halves to the even digit."},
+		{signature: "format_number(x NUMBER, places INTEGER|STRING) STRING", syntax: "format_number(x NUMBER, places INTEGER)", typing: typeFormatNumber, row: formatNumber, exact: true,
+			summary: "A number as 12,345.68, halves to the even digit."},
 		{signature: "format_string(format STRING, values...) STRING", aliases: "printf", typing: typeFormatString, prepare: formatString, seesNulls: true,
 			summary: "Fills a constant format's %s, %d, %x and %f, which take the flags `-+0,`, a width and a precision."},
 	}
@@ -86,6 +92,34 @@ func decodeHex(s *step) error {
 		return s.putAppended(extended)
 	}
 	return nil
+}
+
+var binaryFormats = map[string]rowFunc{"hex": decodeHex, "base64": decodeStrictBase64, "utf-8": copyBytes, "utf8": copyBytes}
+
+func copyBytes(s *step) error { return s.putBytes(s.bytes(0)) }
+
+// decodeStrictBase64 ignores only white space.
+func decodeStrictBase64(s *step) error {
+	if slices.ContainsFunc(s.bytes(0), func(c byte) bool { return !isAlphanumeric(c) && strings.IndexByte("+/= \t\n\v\f\r", c) < 0 }) {
+		return nil
+	}
+	return decodeBase64(s)
+}
+
+func typeToBinary(b *binding, n *Node) *Node {
+	format := strings.ToLower(b.constantText(n, 1, "the format"))
+	if binaryFormats[format] == nil {
+		return b.failf(n.Args[1].Pos, "the format of %s is hex, base64 or utf-8", n.Op)
+	}
+	n.Args[1], n.guarded = textConstant(format, n.Args[1].Pos), functions[n.Op].lenient
+	return n
+}
+
+func toBinary(s *step) error {
+	if err := binaryFormats[string(s.bytes(1))](s); err != nil || s.out.Len > s.row {
+		return err
+	}
+	return sparkError("CONVERSION_INVALID_INPUT", "%s is not %s; use try_to_binary to get null instead", s.show(0), s.bytes(1))
 }
 
 func convertBase(s *step) error {
@@ -151,7 +185,7 @@ func decodeStrictly(charset encoding.Encoding, data []byte) ([]byte, error) {
 		return text, err
 	}
 	again, err := charset.NewEncoder().Bytes(text)
-	if err == nil && !bytes.HasSuffix(again, data) {
+	if err == nil && !bytes.Equal(again, data) && !bytes.Equal(bytes.TrimPrefix(again, []byte{0xfe, 0xff}), data) {
 		err = encoding.ErrInvalidUTF8
 	}
 	return text, err

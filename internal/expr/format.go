@@ -16,6 +16,13 @@ import (
 // mostPlaces is as many as the smallest double needs.
 const mostPlaces = 340
 
+func typeFormatNumber(b *binding, n *Node) *Node {
+	if n.Args[1].Type.Kind == schema.String {
+		return b.failf(n.Args[1].Pos, "format_number with a pattern is not supported: give the number of places, or use format_string")
+	}
+	return n
+}
+
 func formatNumber(s *step) error {
 	places := min(s.int(1), mostPlaces)
 	switch floating := s.args[0].Type.Kind.IsFloating(); {
@@ -112,12 +119,12 @@ func typeFormatString(b *binding, n *Node) *Node {
 		}
 		kind := n.Args[d.arg].Type.Kind
 		fits, known := map[byte]bool{
-			's': kind <= schema.String, 'd': kind.IsIntegral(), 'x': kind.IsIntegral(), 'X': kind.IsIntegral(), 'f': kind.IsFloating() || kind == schema.Decimal,
+			's': kind <= schema.String, 'd': kind.IsIntegral(), 'x': kind.IsIntegral(), 'X': kind.IsIntegral(), 'f': kind.IsFloating(),
 		}[d.verb]
 		if !known {
 			return b.failf(n.Pos, "%%%c is not supported in a format: use %%s, %%d, %%x or %%f", d.verb)
 		} else if !fits && kind != schema.Null {
-			return b.failf(n.Args[d.arg].Pos, "%%%c cannot print %s; CAST the value", d.verb, kind)
+			return b.failf(n.Args[d.arg].Pos, "%%%c of %s is not supported in a format: CAST the value", d.verb, kind)
 		}
 	}
 	return n
@@ -141,7 +148,11 @@ func (d *directive) text(s *step) []byte {
 	v, places := s.args[d.arg], d.precision
 	switch {
 	case d.verb == 's' || s.isNull(d.arg):
-		if s.scratch = render.AppendText(s.scratch[:0], v, s.at(d.arg), s.zone()); places >= 0 {
+		s.scratch = render.AppendText(s.scratch[:0], v, s.at(d.arg), s.zone())
+		if v.Type.Kind == schema.Decimal && !s.isNull(d.arg) {
+			s.scratch = decimal.AppendScientific(s.scratch[:0], v.Decimals[s.at(d.arg)], v.Type.Scale)
+		}
+		if places >= 0 {
 			s.scratch, _ = characters.cut(s.scratch, places)
 		}
 		return s.scratch

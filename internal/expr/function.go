@@ -46,8 +46,11 @@ type function struct {
 	seesNulls bool
 	// lenient gives null in place of the function's own errors.
 	lenient bool
-	// rightFirst evaluates the second argument first, so that its null hides an error in the first.
-	rightFirst bool
+	// reaches says whether Spark evaluates an argument in the current row, and so meets its errors.
+	// By default it goes from left to right, and stops at a null unless seesNulls is set.
+	reaches func(s *step, arg int) bool
+	// exact refuses an argument of another atomic type, where other functions cast it.
+	exact bool
 	// namesDefaults shows omitted arguments in the name of an unaliased column.
 	namesDefaults bool
 	varies        variation
@@ -240,6 +243,9 @@ func (b *binding) castArguments(pos sql.Pos, f *function, args []*Node) bool {
 	for i, arg := range args {
 		p := &f.parameters[min(i, len(f.parameters)-1)]
 		to, ok := p.accepts(arg.Type)
+		if f.exact && to.Kind != arg.Type.Kind && arg.Type.Kind != schema.Null {
+			ok = false
+		}
 		if !ok || (arg.Op == opLambda) != (p.types[0] == "LAMBDA") {
 			b.failf(pos, "in %s, %s must be %s, but %s is %s", f.usage(), p.name, strings.Join(p.types, " or "), describe(arg), typeName(arg.Type))
 		}

@@ -18,11 +18,11 @@ import (
 
 func jsonFunctions() []*function {
 	return []*function{
-		{signature: "get_json_object(json STRING, path STRING) STRING", typing: typeJSONPath, prepare: extractJSON,
+		{signature: "get_json_object(json STRING, path STRING) STRING", typing: typeJSONPath, prepare: extractJSON, exact: true,
 			summary: "What a path such as `$.items[0].sku` or `$.items[*].sku` leads to, as text; null if nothing, or if the JSON is malformed."},
-		{signature: "json_array_length(json STRING) INT", row: jsonArrayLength, summary: "The length of a JSON array; null for anything else."},
-		{signature: "json_object_keys(json STRING) ARRAY<STRING>", row: jsonObjectKeys, summary: "The keys of a JSON object; null for anything else."},
-		{signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromJSON, prepare: fromJSON,
+		{signature: "json_array_length(json STRING) INT", row: jsonArrayLength, exact: true, summary: "The length of a JSON array; null for anything else."},
+		{signature: "json_object_keys(json STRING) ARRAY<STRING>", row: jsonObjectKeys, exact: true, summary: "The keys of a JSON object; null for anything else."},
+		{signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromJSON, prepare: fromJSON, exact: true,
 			summary: "JSON as a struct, array or map, with null for what does not fit. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone."},
 		{signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING", typing: typeToJSON, prepare: toJSON,
 			summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, dateFormat, timeZone."},
@@ -116,8 +116,23 @@ func fromJSON(n *Node) rowFunc {
 	}
 }
 
+// hasPlainKeys is false where Spark would write a map's key as the number or the address that holds it.
+func hasPlainKeys(t schema.Type) bool {
+	return (t.Kind != schema.Map || t.Fields[0].Type.Kind <= schema.String) &&
+		!slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !hasPlainKeys(field.Type) })
+}
+
 func typeToJSON(b *binding, n *Node) *Node {
-	if _, err := readJSONOptions(n, 1); err != nil {
+	if !hasPlainKeys(n.Args[0].Type) {
+		return b.failf(n.Pos, "to_json of %s is not supported: CAST the map's keys to STRING", n.Args[0].Type)
+	}
+	options, err := readJSONOptions(n, 1)
+	for _, pattern := range []*datetime.Pattern{options.timestamp, options.ntz, options.date} {
+		if pattern != nil && err == nil {
+			err = pattern.CheckPrintable()
+		}
+	}
+	if err != nil {
 		return b.failf(n.Args[1].Pos, "%v", err)
 	}
 	return n

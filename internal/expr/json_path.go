@@ -2,9 +2,13 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -53,11 +57,17 @@ func typeJSONPath(b *binding, n *Node) *Node {
 
 // json reads the first value of an argument, which does not exist if it is malformed.
 func (s *step) json(arg int) gjson.Result {
-	length, valid := jsonscan.ValidPrefix(s.bytes(arg))
+	text := s.bytes(arg)
+	length, valid := jsonscan.ValidPrefix(text)
+	if !valid && slices.Contains(text, '\'') {
+		s.scratch = jsonscan.AppendRequoted(s.scratch[:0], text)
+		text = s.scratch
+		length, valid = jsonscan.ValidPrefix(text)
+	}
 	if !valid {
 		return gjson.Result{}
 	}
-	return gjson.ParseBytes(s.bytes(arg)[:length])
+	return gjson.ParseBytes(text[:length])
 }
 
 func extractJSON(*Node) rowFunc {
@@ -123,7 +133,9 @@ func appendEvery(dst []byte, array gjson.Result, path []pathStep, bare bool) (_ 
 func appendCompactJSON(dst []byte, value gjson.Result) []byte {
 	switch {
 	case value.Type == gjson.String:
-		return render.AppendJSONString(dst, []byte(value.Str))
+		return appendEscaped(dst, value.Str)
+	case value.Raw == "-0":
+		return append(dst, '0')
 	case value.Type == gjson.Number && strings.ContainsAny(value.Raw, ".eE"):
 		return render.AppendFloat(dst, value.Num, 64)
 	case value.Type != gjson.JSON:
@@ -144,6 +156,25 @@ func appendCompactJSON(dst []byte, value gjson.Result) []byte {
 		return append(dst, '}')
 	}
 	return append(dst, ']')
+}
+
+// appendEscaped quotes text, and writes a character beyond U+FFFF as two escapes.
+func appendEscaped(dst []byte, text string) []byte {
+	start := len(dst)
+	dst = render.AppendJSONString(dst, []byte(text))
+	if isASCII(dst[start:]) {
+		return dst
+	}
+	quoted := string(dst[start:])
+	dst = dst[:start]
+	for _, r := range quoted {
+		if high, low := utf16.EncodeRune(r); utf16.RuneLen(r) == 2 {
+			dst = fmt.Appendf(dst, `\u%X\u%X`, high, low)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst
 }
 
 func jsonArrayLength(s *step) error {

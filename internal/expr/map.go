@@ -17,7 +17,7 @@ func mapFunctions() []*function {
 			summary: "A map of the pairs. A null or repeated key is an error, here and wherever a map is made."},
 		{signature: "map_from_arrays(keys ARRAY, values ARRAY)", typing: typeMapFromArrays, row: mapFromArrays, summary: "A map of two arrays of one length."},
 		{signature: "map_from_entries(entries ARRAY)", typing: typeMapFromEntries, row: mapFromEntries, summary: "A map of an array of structs of a key and a value."},
-		{signature: "map_concat(first MAP, more MAP...)", typing: unified, row: concatMaps, summary: "The entries of all the maps."},
+		{signature: "map_concat(first MAP, more MAP...)", typing: alike, row: concatMaps, summary: "The entries of all the maps."},
 		{signature: "map_keys(map MAP)", typing: typeMapSide(0), build: mapSide(0), summary: "An array of the keys."},
 		{signature: "map_values(map MAP)", typing: typeMapSide(1), build: mapSide(1), summary: "An array of the values."},
 		{signature: "map_entries(map MAP)", typing: typeMapEntries, build: mapEntries, summary: "An array of structs with the fields key and value."},

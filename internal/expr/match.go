@@ -31,7 +31,7 @@ func matchFunctions() []*function {
 			row: withRegexp(replaceMatches), namesDefaults: true, summary: "Replaces every match. `$1` in the replacement is the first group."},
 		{signature: "split(text STRING, regexp REGEXP, limit INT = -1) ARRAY<STRING>", row: withRegexp(splitText), namesDefaults: true,
 			summary: "The parts between matches. With a positive limit, the last part holds the rest."},
-		{signature: "str_to_map(text STRING, between REGEXP = ',', within REGEXP = ':') MAP<STRING,STRING>", prepare: textToMap, namesDefaults: true,
+		{signature: "str_to_map(text STRING, between REGEXP = ',', within REGEXP = ':') MAP<STRING,STRING>", prepare: textToMap, exact: true, namesDefaults: true,
 			summary: "Splits text into pairs, and each pair into a key and a value."},
 	}
 }

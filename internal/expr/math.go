@@ -23,8 +23,8 @@ func mathFunctions() []*function {
 			summary: "x to a constant number of places, halves away from zero. Negative places round to tens, hundreds and so on."},
 		{signature: "bround(x NUMBER, places INT = 0)", typing: typeRound, row: round(decimal.HalfEven), namesDefaults: true,
 			summary: "Like round, but halves go to the even neighbour."},
-		{signature: "floor(x NUMBER, places INT?)", typing: typeFloor, row: round(decimal.Floor), summary: "x rounded down: a BIGINT or a decimal."},
-		{signature: "ceil(x NUMBER, places INT?)", aliases: "ceiling", typing: typeFloor, row: round(decimal.Ceiling),
+		{signature: "floor(x, places INT?)", typing: typeFloor, row: round(decimal.Floor), summary: "x rounded down: a BIGINT or a decimal."},
+		{signature: "ceil(x, places INT?)", aliases: "ceiling", typing: typeFloor, row: round(decimal.Ceiling),
 			summary: "x rounded up: a BIGINT or a decimal."},
 		unary("rint", math.RoundToEven, "The nearest whole number, halves to the even one."),
 		{signature: "sign(x DOUBLE) DOUBLE", aliases: "signum", row: sign, summary: "-1, 0 or 1."},
@@ -34,13 +34,15 @@ func mathFunctions() []*function {
 		{signature: "pow(base DOUBLE, exponent DOUBLE) DOUBLE", aliases: "power", row: binary(power), summary: "The base raised to the exponent."},
 		unary("exp", math.Exp, "e raised to x."),
 		unary("expm1", math.Expm1, "exp(x) - 1, accurate near zero."),
-		{signature: "ln(x DOUBLE) DOUBLE", row: logarithm(math.Log, 0), summary: "The natural logarithm; null unless x is above zero."},
+		{signature: "ln(x DOUBLE) DOUBLE", row: logarithm(ln, 0), summary: "The natural logarithm; null unless x is above zero."},
 		{signature: "log10(x DOUBLE) DOUBLE", row: logarithm(log10, 0), summary: "The logarithm to base 10."},
 		{signature: "log2(x DOUBLE) DOUBLE", typing: means("ln(x) / ln(2)"), summary: "The logarithm to base 2."},
 		{signature: "log1p(x DOUBLE) DOUBLE", row: logarithm(math.Log1p, -1), summary: "ln(1 + x), accurate near zero."},
 		{signature: "log(base DOUBLE, x DOUBLE?) DOUBLE", syntax: "log([base DOUBLE,] x DOUBLE)", row: logToBase,
 			summary: "The logarithm to the base, or the natural one."},
 		{signature: "hypot(a DOUBLE, b DOUBLE) DOUBLE", row: binary(math.Hypot), summary: "sqrt(a * a + b * b), without overflow on the way."},
+		{signature: "width_bucket(x DOUBLE, low DOUBLE, high DOUBLE, count BIGINT) BIGINT", row: widthBucket,
+			summary: "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after."},
 		{signature: "factorial(n INT) BIGINT", row: factorial, summary: "n!; null outside 0 to 20."},
 		unary("sin", math.Sin, "The sine of x radians."),
 		unary("cos", math.Cos, "The cosine."),
@@ -56,7 +58,7 @@ func mathFunctions() []*function {
 		unary("sinh", math.Sinh, "The hyperbolic sine."),
 		unary("cosh", math.Cosh, "The hyperbolic cosine."),
 		unary("tanh", math.Tanh, "The hyperbolic tangent."),
-		unary("asinh", math.Asinh, "The inverse hyperbolic sine."),
+		unary("asinh", asinh, "The inverse hyperbolic sine."),
 		unary("acosh", math.Acosh, "The inverse hyperbolic cosine."),
 		unary("atanh", math.Atanh, "The inverse hyperbolic tangent."),
 		unary("degrees", func(x float64) float64 { return x * (180 / math.Pi) }, "Radians as degrees."),
@@ -91,6 +93,12 @@ func typeRound(b *binding, n *Node) *Node {
 }
 
 func typeFloor(b *binding, n *Node) *Node {
+	if !n.Type.Kind.IsNumeric() {
+		if n.Type = doubleType; len(n.Args) == 2 {
+			n.Type = classes["DECIMAL"].fromString
+		}
+		n.Args[0] = b.coerce(n.Args[0], n.Type)
+	}
 	switch t := n.Type; {
 	case len(n.Args) == 2 && t.Kind == schema.Float:
 		n.Args[0] = b.cast(n.Args[0], schema.DecimalOf(14, 7))
@@ -149,7 +157,46 @@ func power(base, exponent float64) float64 {
 	if math.Abs(base) == 1 && !isFinite(exponent) {
 		return math.NaN()
 	}
+	if isSubnormal(base) && exponent != math.Trunc(exponent) {
+		return math.Exp(exponent * ln(base))
+	}
 	return math.Pow(base, exponent)
+}
+
+// isSubnormal picks out the positive numbers whose logarithm Go gets wrong on some processors.
+func isSubnormal(x float64) bool { return x > 0 && x < 0x1p-1022 }
+
+func ln(x float64) float64 {
+	if isSubnormal(x) {
+		return math.Log(x*0x1p64) - 64*math.Ln2
+	}
+	return math.Log(x)
+}
+
+// asinh uses Spark's formula, which loses digits near zero and far below it.
+func asinh(x float64) float64 {
+	if math.IsInf(x*x, 0) {
+		return math.Asinh(x)
+	}
+	return ln(x + math.Sqrt(float64(x*x)+1))
+}
+
+func widthBucket(s *step) error {
+	x, low, high, count := s.float(0), s.float(1), s.float(2), s.long(3)
+	if count <= 0 || count == math.MaxInt64 || math.IsNaN(x) || low == high || !isFinite(low) || !isFinite(high) {
+		return nil
+	}
+	if low > high {
+		x, low, high = -x, -low, -high
+	}
+	switch {
+	case x < low:
+		return s.putLong(0)
+	case x >= high:
+		return s.putLong(count + 1)
+	default:
+		return s.putLong(saturate(float64(count)*(x-low)/(high-low)) + 1)
+	}
 }
 
 // log10 is exact for powers of ten, which Go's is not.
@@ -178,7 +225,7 @@ func logToBase(s *step) error {
 	if base <= 0 || x <= 0 {
 		return nil
 	}
-	return s.putFloat(math.Log(x) / math.Log(base))
+	return s.putFloat(ln(x) / ln(base))
 }
 
 func factorial(s *step) error {

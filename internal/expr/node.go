@@ -31,6 +31,8 @@ type Node struct {
 	value *column.Vector
 	// written marks a constant that stood in the SQL, whose digits decide its precision beside a decimal.
 	written bool
+	// guarded makes the result null even where it is an argument that fails.
+	guarded bool
 	zone    *time.Location
 	// terms counts the nodes below this one, each as often as it is used.
 	terms int
@@ -108,7 +110,7 @@ func Equal(a, b *Node) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return a.Op == b.Op && a.id == b.id && (a.Op == opColumn || sameType(a.Type, b.Type)) &&
+	return a.Op == b.Op && a.id == b.id && a.guarded == b.guarded && (a.Op == opColumn || sameType(a.Type, b.Type)) &&
 		(a.Op != opField || a.name == b.name) && slices.EqualFunc(a.Args, b.Args, Equal) &&
 		(a.value == nil || bytes.Equal(appendValue(nil, a.value, 0), appendValue(nil, b.value, 0)))
 }

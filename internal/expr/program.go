@@ -57,7 +57,7 @@ func (p *Program) identify(n *Node) int {
 	if id, ok := p.ids[n]; ok {
 		return id
 	}
-	form := fmt.Appendf(nil, "%s %d %q %s %p", n.Op, n.id, n.name, typeName(n.Type), n.zone)
+	form := fmt.Appendf(nil, "%s %d %q %s %p %t", n.Op, n.id, n.name, typeName(n.Type), n.zone, n.guarded)
 	for _, arg := range n.Args {
 		form = fmt.Appendf(form, " %d", p.identify(arg))
 	}

@@ -35,7 +35,8 @@ type step struct {
 	out, own *column.Vector
 	errs     []RowError
 
-	seesNulls, lenient, rightFirst bool
+	seesNulls, lenient bool
+	reaches            func(s *step, arg int) bool
 	workspace
 }
 
@@ -45,7 +46,7 @@ func newStep(f *frame, n *Node) *step {
 }
 
 func (s *step) compileFunction(f *function) {
-	s.seesNulls, s.lenient, s.rightFirst = f.seesNulls, f.lenient, f.rightFirst
+	s.seesNulls, s.lenient, s.reaches = f.seesNulls, f.lenient, f.reaches
 	switch {
 	case f.control != nil:
 		s.run = f.control(s)
@@ -71,6 +72,12 @@ func (s *step) compileArguments(compute kernel, bareConstants bool) {
 	s.run = func(s *step) {
 		s.evalArguments()
 		compute(s)
+		if s.node.guarded {
+			for _, failed := range s.errs {
+				s.out.SetNull(int(failed.Row))
+			}
+			s.errs = s.errs[:0]
+		}
 	}
 }
 
@@ -86,22 +93,32 @@ func (s *step) eval() *column.Vector {
 
 // evalArguments passes on an argument's errors unless Spark would have stopped at a null before it.
 func (s *step) evalArguments() {
-	for k := range s.inputs {
-		i, start, end := k, 0, k
-		if s.rightFirst {
-			i, start, end = 1-k, 2-k, 2
+	for i, input := range s.inputs {
+		if input != nil {
+			s.args[i] = input.eval()
 		}
-		if s.inputs[i] == nil {
+	}
+	for i, input := range s.inputs {
+		if input == nil {
 			continue
 		}
-		s.args[i] = s.inputs[i].eval()
-		for _, failed := range s.inputs[i].errs {
-			if s.row = int(failed.Row); s.seesNulls || !s.anyNull(start, end) {
+		for _, failed := range input.errs {
+			if s.row = int(failed.Row); s.isReached(i) {
 				s.errs = append(s.errs, failed)
 			}
 		}
 	}
 }
+
+func (s *step) isReached(arg int) bool {
+	if s.reaches != nil {
+		return s.reaches(s, arg)
+	}
+	return s.seesNulls || !s.anyNull(0, arg)
+}
+
+// fromTheRight is the order of a function that evaluates its last argument first.
+func fromTheRight(s *step, arg int) bool { return !s.anyNull(arg+1, len(s.args)) }
 
 func (s *step) anyNull(start, end int) bool {
 	for arg := start; arg < end; arg++ {

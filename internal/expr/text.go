@@ -19,7 +19,7 @@ func textFunctions() []*function {
 	}
 	trimmer := func(name string, cut func([]byte, string) []byte, summary string) *function {
 		return &function{signature: name + "(first STRING, second STRING?) STRING", syntax: name + "([characters STRING,] text STRING)",
-			row: trim(cut), summary: summary}
+			row: trim(cut), reaches: fromTheRight, summary: summary}
 	}
 	return slices.Concat([]*function{
 		{signature: "length(text STRING|BINARY) INT", aliases: "len char_length character_length",
@@ -43,10 +43,11 @@ func textFunctions() []*function {
 		test("contains", bytes.Contains, "Whether the part is in the text."),
 		{signature: "instr(text STRING, part STRING) INT", row: func(s *step) error { return s.putInt(find(s.bytes(0), s.bytes(1), 0)) },
 			summary: "Where the part first starts, counting from 1; 0 if nowhere."},
-		{signature: "locate(part STRING, text STRING, start INT = 1) INT", aliases: "position", row: locate, seesNulls: true, namesDefaults: true,
+		{signature: "locate(part STRING, text STRING, start INT = 1) INT", aliases: "position", row: locate, reaches: locateReaches, seesNulls: true, namesDefaults: true,
 			summary: "instr, looking from start; also `position(part IN text)`."},
 		{signature: "find_in_set(item STRING, list STRING) INT", row: findInSet, summary: "The item's place in a list with commas; 0 if absent."},
 		{signature: "levenshtein(a STRING, b STRING) INT", row: editDistance, summary: "The fewest edits of one character that turn a into b."},
+		{signature: "soundex(text STRING) STRING", row: soundex, summary: "The American Soundex code, or the text itself unless it starts with a letter."},
 		{signature: "ascii(text STRING) INT", row: firstCodePoint, summary: "The code point of the first character; 0 for no text."},
 		{signature: "is_valid_utf8(text STRING) BOOLEAN", row: func(s *step) error { return s.putBool(utf8.Valid(s.bytes(0))) },
 			summary: "Whether the text's bytes are UTF-8."},
@@ -170,6 +171,8 @@ func find(text, part []byte, skip int) int {
 	return skip + utf8.RuneCount(before) + 1
 }
 
+func locateReaches(s *step, arg int) bool { return arg == 2 || !s.isNull(2) && !s.anyNull(0, arg) }
+
 func locate(s *step) error {
 	switch {
 	case !s.isNull(2) && s.anyNull(0, 2):
@@ -203,4 +206,30 @@ func editDistance(s *step) error {
 func firstCodePoint(s *step) error {
 	r, width := utf8.DecodeRune(s.bytes(0))
 	return s.putInt(int(r) * min(width, 1))
+}
+
+func soundex(s *step) error {
+	// Vowels part two equal codes, and H and W do not.
+	const codes, vowel, silent, length = "01230127022455012623017202", '0', '7', 4
+	text := s.bytes(0)
+	if len(text) == 0 || (text[0]|0x20)-'a' >= 26 {
+		return s.putBytes(text)
+	}
+	s.scratch = append(s.scratch[:0], text[0]&^0x20)
+	last := codes[(text[0]|0x20)-'a']
+	for _, c := range text[1:] {
+		code := byte(vowel)
+		if letter := (c | 0x20) - 'a'; letter < 26 {
+			code = codes[letter]
+		}
+		if code == silent {
+			continue
+		}
+		if code != vowel && code != last {
+			s.scratch = append(s.scratch, code)
+		}
+		last = code
+	}
+	s.scratch = append(s.scratch, "000"...)
+	return s.putBytes(s.scratch[:length])
 }

@@ -23,23 +23,24 @@ func textBuildingFunctions() []*function {
 		{signature: "concat(parts...) STRING", typing: typeConcat, row: concat, summary: "Joins strings, binaries or arrays; null if any is null. Also `a || b`."},
 		{signature: "concat_ws(separator STRING, parts STRING|ARRAY<STRING>...) STRING", row: concatWithSeparator, seesNulls: true,
 			summary: "Joins the parts that are not null, with the separator between them."},
-		{signature: "elt(n INT, first STRING, more STRING...) STRING", row: nthArgument, seesNulls: true, summary: "The n-th of the strings."},
+		{signature: "elt(n INT, first, more...) STRING", typing: typeElt, row: nthArgument, seesNulls: true,
+			reaches: func(s *step, arg int) bool { return arg == 0 || !s.isNull(0) && s.int(0) == arg }, summary: "The n-th of the strings."},
 		{signature: "replace(text STRING, part STRING, replacement STRING = '') STRING", row: replace, namesDefaults: true,
 			summary: "Replaces each occurrence of the part."},
 		{signature: "translate(text STRING, from STRING, to STRING) STRING", row: translate,
 			summary: "Replaces each character of from with the one at its place in to, or drops it."},
-		{signature: "overlay(text STRING, replacement STRING, start INT, length INT = -1) STRING", row: overlay, namesDefaults: true,
+		{signature: "overlay(text STRING|BINARY, replacement STRING|BINARY, start INT, length INT = -1)", typing: typeOverlay, row: overlay, namesDefaults: true,
 			summary: "Replaces length characters from start; by default as many as the replacement has."},
-		{signature: "lpad(text STRING, length INT, pad STRING = ' ') STRING", row: pad(true), namesDefaults: true,
-			summary: "Pads the start, or cuts the end, to make the length."},
-		{signature: "rpad(text STRING, length INT, pad STRING = ' ') STRING", row: pad(false), namesDefaults: true,
+		{signature: "lpad(text STRING|BINARY, length INT, pad STRING|BINARY?)", typing: typePad, row: pad(true),
+			summary: "Pads the start, by default with spaces or zero bytes, or cuts the end, to make the length."},
+		{signature: "rpad(text STRING|BINARY, length INT, pad STRING|BINARY?)", typing: typePad, row: pad(false),
 			summary: "Pads or cuts the end to make the length."},
 		{signature: "repeat(text STRING, times INT) STRING", row: repeat, summary: "The text, so many times over."},
 		{signature: "space(n INT) STRING", typing: means("repeat(' ', n)"), summary: "n spaces."},
 		{signature: "reverse(x STRING|ARRAY)", row: reverse, summary: "The characters or elements, last first."},
 		{signature: "chr(code BIGINT) STRING", aliases: "char", row: character, summary: "The character with the code, modulo 256."},
 		{signature: "mask(text STRING, upper STRING = 'X', lower STRING = 'x', digit STRING = 'n', other STRING = NULL) STRING",
-			typing: typeMask, row: mask, seesNulls: true, namesDefaults: true,
+			typing: typeMask, row: mask, exact: true, seesNulls: true, namesDefaults: true,
 			summary: "Replaces each kind of character with the one given, or keeps it where that is null."},
 	}
 }
@@ -69,7 +70,8 @@ func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, first 
 }
 
 func appendCased(dst []byte, caser cases.Caser, text []byte) []byte {
-	dst, _, _ = transform.Append(caser, dst, text) // A change of case takes any bytes.
+	// With too little room, the caser forgets that a sigma ends its word.
+	dst, _, _ = transform.Append(caser, slices.Grow(dst, 3*len(text)+utf8.UTFMax), text) // A change of case takes any bytes.
 	return dst
 }
 
@@ -149,6 +151,43 @@ func concatWithSeparator(s *step) error {
 	return s.putAppended(joined.text)
 }
 
+// textOrBinary leaves binary values as they are if all are binary, and otherwise makes them text.
+func (b *binding) textOrBinary(nodes ...**Node) schema.Type {
+	if !slices.ContainsFunc(nodes, func(n **Node) bool { return (*n).Type.Kind != schema.Binary }) {
+		return binaryType
+	}
+	for _, n := range nodes {
+		*n = b.coerce(*n, stringType)
+	}
+	return stringType
+}
+
+func typeElt(b *binding, n *Node) *Node {
+	var choices []**Node
+	for i := range n.Args[1:] {
+		choices = append(choices, &n.Args[i+1])
+	}
+	n.Type = b.textOrBinary(choices...)
+	return n
+}
+
+func typeOverlay(b *binding, n *Node) *Node {
+	if text, replacement := n.Args[0].Type, n.Args[1].Type; text.Kind != replacement.Kind {
+		return b.failf(n.Pos, "overlay cannot put %s into %s; CAST one of them", replacement, text)
+	}
+	return n
+}
+
+func typePad(b *binding, n *Node) *Node {
+	if len(n.Args) == 2 && n.Type.Kind == schema.Binary {
+		n.Args = append(n.Args, b.cast(textConstant("\x00", n.Pos), binaryType))
+	} else if len(n.Args) == 2 {
+		n.Args = append(n.Args, textConstant(" ", n.Pos))
+	}
+	n.Type = b.textOrBinary(&n.Args[0], &n.Args[2])
+	return n
+}
+
 func nthArgument(s *step) error {
 	switch n := s.int(0); {
 	case s.isNull(0):
@@ -187,17 +226,19 @@ func translate(s *step) error {
 
 func overlay(s *step) error {
 	text, replacement, start, length := s.bytes(0), s.bytes(1), s.int(2), s.int(3)
+	u := s.units(0)
 	if length < 0 {
-		length = characters.count(replacement)
+		length = u.count(replacement)
 	}
-	s.out.Bytes = append(append(s.out.Bytes, characters.substring(text, 1, int(int32(start-1)))...), replacement...)
-	return s.putBytes(characters.substring(text, int(int32(start+length)), math.MaxInt32))
+	s.out.Bytes = append(append(s.out.Bytes, u.substring(text, 1, int(int32(start-1)))...), replacement...)
+	return s.putBytes(u.substring(text, int(int32(start+length)), math.MaxInt32))
 }
 
 func pad(atStart bool) rowFunc {
 	return func(s *step) error {
-		text, _ := characters.cut(s.bytes(0), s.int(1))
-		filler, missing := s.bytes(2), s.int(1)-characters.count(text)
+		u := s.units(0)
+		text, _ := u.cut(s.bytes(0), s.int(1))
+		filler, missing := s.bytes(2), s.int(1)-u.count(text)
 		switch {
 		case len(filler) == 0 || missing <= 0:
 			return s.putBytes(text)
@@ -206,8 +247,8 @@ func pad(atStart bool) rowFunc {
 		case !atStart:
 			s.out.Bytes, text = append(s.out.Bytes, text...), nil
 		}
-		for width := characters.count(filler); missing > 0; missing -= width {
-			part, _ := characters.cut(filler, missing)
+		for width := u.count(filler); missing > 0; missing -= width {
+			part, _ := u.cut(filler, missing)
 			s.out.Bytes = append(s.out.Bytes, part...)
 		}
 		return s.putBytes(text)

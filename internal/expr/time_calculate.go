@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"strings"
+	"time"
 
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/decimal"
@@ -12,8 +13,8 @@ import (
 func timeCalculationFunctions() []*function {
 	const fields = "(year INT, month INT, day INT, hour INT, minute INT, second DECIMAL(16,6)"
 	return []*function{
-		{signature: "date_add(date DATE, days INT) DATE", aliases: "dateadd", typing: means("date + days"), summary: "The date so many days later."},
-		{signature: "date_sub(date DATE, days INT) DATE", typing: means("date - days"), summary: "The date so many days earlier."},
+		{signature: "date_add(date DATE, days) DATE", aliases: "dateadd", typing: thenMeans(wholeDays, "date + days"), summary: "The date so many days later."},
+		{signature: "date_sub(date DATE, days) DATE", typing: thenMeans(wholeDays, "date - days"), summary: "The date so many days earlier."},
 		{signature: "datediff(end DATE, start DATE) INT", aliases: "date_diff", summary: "The days from start to end.",
 			row: func(s *step) error { return s.putExact(s.long(0)-s.long(1), true) }},
 		{signature: "add_months(date DATE, months INT) DATE", summary: "The same day so many months later, or the last of a shorter month.",
@@ -26,13 +27,23 @@ func timeCalculationFunctions() []*function {
 			typing: typeWithUnit, prepare: countUnits, summary: "The whole units between what the job's clocks read at start and at end."},
 		{signature: "make_date(year INT, month INT, day INT) DATE", row: makeTime, summary: "That date."},
 		{signature: "make_timestamp" + fields + ", zone ZONE?) TIMESTAMP", aliases: "make_timestamp_ltz", row: makeTime, summary: "That time in the zone, or in the job's."},
-		{signature: "try_make_timestamp" + fields + ", zone ZONE?) TIMESTAMP", row: makeTime, lenient: true, summary: "make_timestamp, or null if there is no such time."},
+		{signature: "try_make_timestamp" + fields + ", zone ZONE?) TIMESTAMP", aliases: "try_make_timestamp_ltz", row: makeTime, lenient: true, summary: "make_timestamp, or null if there is no such time."},
 		{signature: "make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ", row: makeTime, summary: "That time, without a zone."},
+		{signature: "try_make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ", row: makeTime, lenient: true, summary: "make_timestamp_ntz, or null if there is no such time."},
 		{signature: "make_dt_interval(days INT = 0, hours INT = 0, minutes INT = 0, seconds DECIMAL(18,6) = 0) INTERVAL DAY TO SECOND",
 			row: makeDayTimeInterval, summary: "An interval of that length."},
 		{signature: "make_ym_interval(years INT = 0, months INT = 0) INTERVAL YEAR TO MONTH", summary: "An interval of that length.",
 			row: func(s *step) error { return s.putExact(s.long(0)*12+s.long(1), true) }},
 	}
+}
+
+// wholeDays takes the types that cannot lose anything as an INT, and strings.
+func wholeDays(b *binding, n *Node) *Node {
+	if kind := n.Args[1].Type.Kind; kind.IsNumeric() && kind > schema.Int {
+		return b.failf(n.Args[1].Pos, "the days of %s must be INT, not %s; CAST them", n.Op, n.Args[1].Type)
+	}
+	n.Args[1] = b.coerce(n.Args[1], intType)
+	return n
 }
 
 func monthsBetween(s *step) error {
@@ -87,6 +98,9 @@ func addUnits(n *Node) rowFunc {
 			return s.putTimestamp(moved, ok && wrap(amount, schema.Int) == amount)
 		}
 		interval, fits := multiplyExact(amount, unit.Micros())
+		if unit < datetime.Day {
+			zone = time.UTC // Hours are time elapsed, even when they add up to days.
+		}
 		moved, ok := addDayTime(s.long(2), interval, zone)
 		return s.putTimestamp(moved, ok && fits)
 	}
@@ -126,7 +140,7 @@ func makeTime(s *step) error {
 		clock = hour*datetime.MicrosPerHour + minute*datetime.MicrosPerMinute + micros
 	}
 	zone := s.zoneOf(s.node.Type)
-	if len(s.args) > 6 {
+	if len(s.args) > 6 && ok {
 		var err error
 		if zone, err = s.namedZone(6); err != nil {
 			return err

@@ -13,7 +13,7 @@ func timeConversionFunctions() []*function {
 	const sourceOrNumber = source + "|NUMBER, pattern PATTERN?) "
 	const standard = "pattern PATTERN = 'yyyy-MM-dd HH:mm:ss'"
 	since1970 := func(name string, unit int64) *function {
-		return &function{signature: "unix_" + name + "(ts TIMESTAMP) BIGINT", summary: "Whole " + name + " since 1970, rounded down.",
+		return &function{signature: "unix_" + name + "(ts TIMESTAMP) BIGINT", exact: true, summary: "Whole " + name + " since 1970, rounded down.",
 			row: func(s *step) error { return s.putLong(datetime.FloorDiv(s.long(0), unit)) }}
 	}
 	return []*function{
@@ -29,13 +29,14 @@ func timeConversionFunctions() []*function {
 		{signature: "try_to_timestamp" + sourceOrNumber + "TIMESTAMP", typing: typeToTime, build: toTime, lenient: true,
 			summary: "to_timestamp, or null if the text does not fit."},
 		{signature: "to_timestamp_ntz" + source + ", pattern PATTERN?) TIMESTAMP_NTZ", typing: typeToTime, build: toTime, summary: "Likewise, without a zone."},
-		{signature: "date_format(ts TIMESTAMP, pattern PATTERN) STRING", row: formatTimestamp, summary: "The time printed by the pattern."},
+		{signature: "date_format(ts TIMESTAMP, pattern PATTERN) STRING", typing: typeDateFormat, row: formatTimestamp, summary: "The time printed by the pattern."},
+		{signature: "to_char(ts, pattern STRING) STRING", aliases: "to_varchar", typing: typeToChar, summary: "date_format, for a date or a timestamp."},
 		{signature: "unix_timestamp" + source + " = now(), " + standard + ") BIGINT", aliases: "to_unix_timestamp", namesDefaults: true,
-			typing: means("unix_seconds(to_timestamp(source, pattern))"), summary: "Seconds since 1970; text is read by the pattern."},
+			exact: true, typing: means("unix_micros(to_timestamp(source, pattern)) div 1000000"), summary: "Seconds since 1970; text is read by the pattern."},
 		{signature: "from_unixtime(seconds BIGINT, " + standard + ") STRING", namesDefaults: true,
 			typing: means("date_format(timestamp_seconds(seconds), pattern)"), summary: "Seconds since 1970, printed by the pattern."},
 		since1970("seconds", datetime.MicrosPerSecond), since1970("millis", datetime.MicrosPerMilli), since1970("micros", 1),
-		{signature: "unix_date(date DATE) INT", build: always(retype), summary: "Days since 1970."},
+		{signature: "unix_date(date DATE) INT", exact: true, build: always(retype), summary: "Days since 1970."},
 		{signature: "timestamp_seconds(n NUMBER) TIMESTAMP", row: fromSeconds, summary: "The time n seconds after the start of 1970; n may have a fraction."},
 		{signature: "timestamp_millis(n INTEGER) TIMESTAMP", summary: "The time n milliseconds after it.",
 			row: func(s *step) error { return s.putTimestamp(multiplyExact(s.long(0), datetime.MicrosPerMilli)) }},
@@ -53,7 +54,7 @@ func typeToTime(b *binding, n *Node) *Node {
 		return n
 	}
 	if n.Args[0].Type.Kind.IsNumeric() {
-		n.Args[0] = b.cast(n.Args[0], stringType)
+		return b.failf(n.Pos, "%s reads only text by a pattern; CAST the number to STRING", n.Op)
 	}
 	if text, ok := n.Args[1].text(); ok && n.Args[0].Type.Kind == schema.String {
 		if err := must(datetime.CompilePattern(text)).CheckParsable(); err != nil {
@@ -67,6 +68,14 @@ func toTime(n *Node) kernel {
 	switch from := n.Args[0].Type.Kind; {
 	case from == n.Type.Kind:
 		return retype
+	// Given a pattern, Spark takes the microseconds of either kind of timestamp as they are.
+	case len(n.Args) == 2 && isTimestamp(from) && isTimestamp(n.Type.Kind):
+		return retype
+	case len(n.Args) == 2 && isTimestamp(from):
+		return perRow(func(s *step) error {
+			days, _ := datetime.Split(s.long(0), s.zone())
+			return s.putLong(days)
+		})
 	case len(n.Args) == 1 || from != schema.String:
 		return castKernel(n)
 	default:
@@ -75,7 +84,7 @@ func toTime(n *Node) kernel {
 }
 
 func parseByPattern(s *step) error {
-	pattern, err := s.pattern(1)
+	pattern, err := s.patterns.get(s.bytes(1), datetime.CompilePattern)
 	if err != nil {
 		return err
 	}
@@ -96,8 +105,32 @@ func parseByPattern(s *step) error {
 	}
 }
 
+func typeToChar(b *binding, n *Node) *Node {
+	if !isDatetime(n.Args[0].Type.Kind) {
+		return b.failf(n.Pos, "to_char of %s is not supported: use format_number or format_string for numbers, and hex or base64 for bytes", typeName(n.Args[0].Type))
+	}
+	return b.apply(n.Pos, "date_format", n.Args...)
+}
+
+func typeDateFormat(b *binding, n *Node) *Node {
+	if text, ok := n.Args[1].text(); ok {
+		if _, err := printablePattern(text); err != nil {
+			return b.failf(n.Args[1].Pos, "%v", err)
+		}
+	}
+	return n
+}
+
+func printablePattern(text string) (*datetime.Pattern, error) {
+	pattern, err := datetime.CompilePattern(text)
+	if err != nil {
+		return nil, err
+	}
+	return pattern, pattern.CheckPrintable()
+}
+
 func formatTimestamp(s *step) error {
-	pattern, err := s.pattern(1)
+	pattern, err := s.patterns.get(s.bytes(1), printablePattern)
 	if err != nil {
 		return err
 	}

@@ -10,9 +10,9 @@ import (
 func urlFunctions() []*function {
 	const parts = "(url STRING, part STRING, key STRING?) STRING"
 	return []*function{
-		{signature: "parse_url" + parts, row: parseURL,
+		{signature: "parse_url" + parts, row: parseURL, exact: true,
 			summary: "The HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO, undecoded; with a key, that value of the QUERY."},
-		{signature: "try_parse_url" + parts, row: parseURL, lenient: true, summary: "parse_url, or null if the URL is malformed."},
+		{signature: "try_parse_url" + parts, row: parseURL, exact: true, lenient: true, summary: "parse_url, or null if the URL is malformed."},
 		{signature: "url_encode(text STRING) STRING", row: encodeURL, summary: "The text as a form's value: `a b&c` is `a+b%26c`."},
 		{signature: "url_decode(text STRING) STRING", row: decodeURL, summary: "The reverse of url_encode."},
 		{signature: "try_url_decode(text STRING) STRING", row: decodeURL, lenient: true, summary: "url_decode, or null if an escape is malformed."},
@@ -23,9 +23,11 @@ func urlFunctions() []*function {
 var (
 	illegalInURL = regexp.MustCompile(`[\x00-\x20"<>\\^{|}\x60\x7f-\x9f\p{Z}]|%(?:[[:xdigit:]]?(?:[[:^xdigit:]]|$))|#.*#`)
 	urlScheme    = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*$`)
-	urlServer    = regexp.MustCompile(`^(?:([^@]*)@)?((?:\d{1,3}\.){3}\d{1,3}|\[[[:xdigit:]:.]+\]|` +
+	urlServer    = regexp.MustCompile(`^(?:([^@]*)@)?((?:` + octet + `\.){3}` + octet + `|\[[[:xdigit:]:.]+\]|` +
 		`(?:` + hostLabel + `\.)+[a-zA-Z](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?\.?|` + hostLabel + `\.?)(?::\d*)?$`)
 )
+
+const octet = `(?:25[0-5]|2[0-4]\d|[01]?\d?\d)`
 
 const hostLabel = `[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?`
 

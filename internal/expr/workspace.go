@@ -46,10 +46,6 @@ func (s *step) string(arg int) string {
 	return text
 }
 
-func (s *step) pattern(arg int) (*datetime.Pattern, error) {
-	return s.patterns.get(s.bytes(arg), datetime.CompilePattern)
-}
-
 func (s *step) namedZone(arg int) (*time.Location, error) {
 	if zone, ok := datetime.LookupZone(s.bytes(arg)); ok {
 		return zone, nil

@@ -202,7 +202,7 @@ func ParseIntervalValue(text string, t schema.Type) (value int64, ok bool) {
 			amount, text, _ = strings.Cut(text, string((unit + 1).Lead()))
 		}
 		var part int64
-		if amount == "" || amount[0]-'0' > 9 || !addAmount(&part, sign+amount, placesOf(unit.Size()), unit.Size()) ||
+		if amount == "" || amount[0]-'0' > 9 || strings.HasSuffix(amount, ".") || !addAmount(&part, sign+amount, placesOf(unit.Size()), unit.Size()) ||
 			unit > from && max(part, -part) >= (unit-1).Size() || !addAmount(&value, strconv.FormatInt(part, 10), 0, 1) {
 			return 0, false
 		}

@@ -87,7 +87,7 @@ func (p *parser) arguments(call *Call) {
 // trimArguments parses trim([BOTH | LEADING | TRAILING] [characters] FROM text), or plain arguments.
 func (p *parser) trimArguments(call *Call) {
 	name, sided := map[string]string{"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}[p.peek(0).key]
-	if sided && p.peek(1).kind != symbolToken {
+	if sided && (p.peek(1).kind != symbolToken || p.peek(1).key == "(") {
 		p.take()
 		call.Name = name
 	}

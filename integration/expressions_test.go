@@ -1,0 +1,57 @@
+//go:build integration
+
+package integration
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lakehouse.example/ingest/integration/internal/randomsql"
+	"lakehouse.example/ingest/integration/internal/rig"
+	"lakehouse.example/ingest/internal/sparktest"
+)
+
+var (
+	expressionSeed  = flag.Uint64("expressions.seed", 1, "the seed of the random expressions")
+	expressionCount = flag.Int("expressions.count", 6000, "how many scalar expressions to draw; aggregates are a tenth as many")
+	expressionsTo   = flag.String("expressions.save", "", "a folder in which to save Spark's answers, such as internal/sparktest/testdata")
+)
+
+func TestConformanceExpressions(t *testing.T) {
+	compareWithSpark(t, randomsql.Scalars(*expressionSeed, *expressionCount), "scalars.json.gz")
+}
+
+func TestConformanceAggregates(t *testing.T) {
+	compareWithSpark(t, randomsql.Aggregates(*expressionSeed, *expressionCount/10), "aggregates.json.gz")
+}
+
+func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string) {
+	questions, err := json.Marshal(recording)
+	if err != nil {
+		t.Fatal(err)
+	}
+	jars, err := filepath.Glob(filepath.Join(rig.Tool(t, "python"), "lib", "python*", "site-packages", "pyspark", "jars"))
+	if err != nil || len(jars) == 0 {
+		t.Fatal("Spark is missing; run integration/tools/install.sh spark")
+	}
+	spark := rig.Command(t, rig.Tool(t, "java", "bin", "java"), "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/sun.util.calendar=ALL-UNNAMED",
+		"-cp", filepath.Join(jars[0], "*"), rig.Root("integration", "scripts", "SparkAnswers.java"), t.TempDir())
+	spark.Stdin = bytes.NewReader(questions)
+	answers := json.NewDecoder(strings.NewReader(rig.MustRun(t, spark)))
+	for i := range recording.Cases {
+		if err := answers.Decode(&recording.Cases[i].Answer); err != nil {
+			t.Fatalf("Spark's answer to %s: %v", recording.Cases[i].SQL, err)
+		}
+	}
+	if *expressionsTo != "" {
+		if err := recording.Save(filepath.Join(*expressionsTo, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	recording.Check(t)
+}

@@ -1,0 +1,39 @@
+package sparktest
+
+import "regexp"
+
+// departures are the differences that docs/sql.md lists. A difference is one of them if its SQL, its
+// SQL with its inputs, Spark's result and ingest's each match the pattern for it.
+var departures = []struct{ reason, sql, inputs, spark, ours string }{
+	{reason: "a time out of range is an error, where Spark wraps around",
+		sql: `date_add|date_sub|dateadd|date_\d [+-]|\) [+-] |from_unixtime|(?i:timestamp)`, spark: `^[^!]`, ours: `OVERFLOW\] .* (DATE|TIMESTAMP)\b`},
+	{reason: "a time out of range is null in a try form, where Spark wraps around",
+		sql: `try_to_timestamp\(\(?(double|float|fine|huge)|TRY_CAST\(.* AS TIMESTAMP\)`, inputs: `E\d\d|\d{19}`, spark: `^-?\d+$`, ours: `^null$`},
+	{reason: "a character beyond U+FFFF is one character, where Java counts two",
+		sql: `regexp_|split\(|str_to_map|mask\(|format_string`, inputs: `😀`, spark: `^[^!]`, ours: `^[^!]`},
+	{reason: "abs and negation keep every digit, where Spark keeps 34",
+		sql: `abs\(|negative\(|^- `, inputs: `[\d.]{36}`, ours: `[\d.]{36}`},
+	{reason: "a bare NULL is taken where Spark wants it cast",
+		sql: `\bNULL\b`, spark: `^refusal: (DATATYPE_MISMATCH|INVALID_EXTRACT)`, ours: `^type `},
+	{reason: "array_append widens a decimal to DOUBLE, where Spark refuses",
+		sql: `^array_(append|prepend|insert)`, spark: `ARRAY_FUNCTION_DIFF_TYPES`, ours: `^type array<double>`},
+	{reason: "the smallest INT as an index is null, where Spark crashes",
+		sql: `try_element_at`, inputs: `-2147483648`, spark: `ArrayIndexOutOfBounds`, ours: `^null$`},
+	{reason: "sums are exact, where Spark's overflow or round on the way",
+		sql: `^(try_)?(sum|avg|mean)\((DISTINCT )?(long|fine|huge|span|months)_`, inputs: `\d{19}|'1\d{8}'|^[^=]*$`, ours: `^[^!]`},
+	{reason: "percentile_approx sorts NaN last, where Spark's answer depends on the order of rows",
+		sql: `^(percentile_approx|approx_percentile)`, inputs: `(?i)nan`},
+	{reason: "corr of a constant is null, where Spark divides by zero",
+		sql: `^corr\(`, spark: `DIVIDE_BY_ZERO`},
+}
+
+// departure returns the reason for a difference that is intended, or nothing.
+func departure(d difference) string {
+	matches := func(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
+	for _, known := range departures {
+		if matches(known.sql, d.sql) && matches(known.inputs, d.sql+d.inputs) && matches(known.spark, d.spark) && matches(known.ours, d.ours) {
+			return known.reason
+		}
+	}
+	return ""
+}
