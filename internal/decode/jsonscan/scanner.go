@@ -127,7 +127,7 @@ func (s *Scanner) loadRequoted(record []byte) bool {
 	if !isSyntax(s.err) || bytes.IndexByte(record, '\'') < 0 {
 		return false
 	}
-	s.requoted = appendRequoted(s.requoted[:0], record)
+	s.requoted = AppendRequoted(s.requoted[:0], record)
 	s.load(s.requoted)
 	return true
 }

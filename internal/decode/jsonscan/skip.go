@@ -255,8 +255,8 @@ func appendUnescaped(dst, text []byte) []byte {
 	}
 }
 
-// appendRequoted appends a record with its 'single-quoted' strings in double quotes. Spark reads both.
-func appendRequoted(dst, record []byte) []byte {
+// AppendRequoted appends a record with its 'single-quoted' strings in double quotes. Spark reads both.
+func AppendRequoted(dst, record []byte) []byte {
 	var open byte
 	for i := 0; i < len(record); i++ {
 		switch c := record[i]; {
