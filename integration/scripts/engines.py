@@ -200,7 +200,7 @@ def main() -> None:
     for line in sys.stdin:
         try:
             print(json.dumps({"rows": answer(Request(**json.loads(line)))}), file=answers, flush=True)
-        except Exception:
+        except Exception:  # noqa: BLE001 - The test that asked reports it.
             print(json.dumps({"error": traceback.format_exc()[-4000:]}), file=answers, flush=True)
 
 
