@@ -120,6 +120,21 @@ func finishList(held []*column.Vector, rows []int32, out *column.Vector) error {
 	return nil
 }
 
+func finishJoined(separator []byte) finisher {
+	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
+		if len(rows) == 0 {
+			out.AppendNull()
+			return nil
+		}
+		out.Bytes = append(out.Bytes, held[0].BytesAt(int(rows[0]))...)
+		for _, row := range rows[1:] {
+			out.Bytes = append(append(out.Bytes, separator...), held[0].BytesAt(int(row))...)
+		}
+		out.CloseBytes()
+		return nil
+	}
+}
+
 // finishWith runs another function over a group's rows, which is how DISTINCT works.
 func finishWith(newAccumulator func() accumulator) finisher {
 	return func(held []*column.Vector, rows []int32, out *column.Vector) error {

@@ -51,7 +51,8 @@ var functions = []function{
 	{names("corr"), "x, y", 2, 2, "Pearson's correlation; null if either argument is constant.", bindStatistic(correlation), false},
 	{names("collect_list", "array_agg"), "x", 1, 1, "The values that are not null, in source order.", bindCollect(false), false},
 	{names("collect_set"), "x", 1, 1, "The distinct values that are not null, in order of first appearance.", bindCollect(true), false},
-	{names("approx_count_distinct"), "x[, relative_sd]", 1, 2, "An estimate of the number of distinct values, with a standard error of 0.8% or less.", bindCardinality, false},
+	{names("listagg", "string_agg"), "x[, separator]", 1, 2, "The values that are not null as one text, in source order.", bindListAgg, false},
+	{names("approx_count_distinct"), "x[, relative_sd]", 1, 2, "An estimate of the number of distinct values, with a standard error of `relative_sd` (0.05).", bindCardinality, false},
 	{names("percentile_approx", "approx_percentile"), "x, fraction or array[, accuracy]", 2, 3, "A value whose rank is within 1/`accuracy` (10,000) of the fraction.", bindApproxPercentile, false},
 	{names("percentile"), "x, fraction or array", 2, 2, "The exact percentile, interpolated. It keeps every value.", bindPercentile, false},
 	{names("median"), "x", 1, 1, "The exact median, interpolated. It keeps every value.", bindPercentile, false},
@@ -209,24 +210,41 @@ func bindCollect(distinct bool) func(*binding) error {
 	}
 }
 
+func bindListAgg(b *binding) error {
+	var separator []byte
+	if len(b.Args) == 2 {
+		option, err := b.takeOption(schema.Of(schema.String))
+		if err != nil {
+			return err
+		}
+		separator = option.BytesAt(0)
+	}
+	if b.Args[0].Type.Kind != schema.Binary {
+		if err := b.coerce(schema.String, "text or bytes"); err != nil {
+			return err
+		}
+	}
+	fields := b.argFields()
+	b.Type, b.newAccumulator = b.Args[0].Type, func() accumulator { return newCollector(fields, false, finishJoined(separator)) }
+	return nil
+}
+
 func bindCardinality(b *binding) error {
-	const usual, finest = 14, 18
-	precision := float64(usual)
+	const coarsest, finest = 4, 18
+	deviation := 0.05
 	if len(b.Args) == 2 {
 		option, err := b.takeOption(doubleType)
 		if err != nil {
 			return err
 		}
-		// The standard error of 2^p registers is 1.04 / sqrt(2^p).
-		needed := math.Ceil(2 * math.Log2(1.04/option.Floats[0]))
-		if math.IsNaN(needed) || needed > finest {
-			return b.errorf("needs a relative_sd of at least 0.0021; for an exact answer use count(DISTINCT …)")
-		}
-		if needed > usual {
-			precision, b.options = needed, []string{formatFloat(option.Floats[0])}
-		}
+		deviation = option.Floats[0]
 	}
-	b.Type, b.newAccumulator = longType, func() accumulator { return &cardinalitySketcher{precision: uint8(precision)} }
+	precision := math.Ceil(2 * math.Log2(1.106/deviation))
+	if math.IsNaN(precision) || precision < coarsest || precision > finest {
+		return b.errorf("takes a relative_sd from 0.0022 to 0.39; for an exact answer use count(DISTINCT …)")
+	}
+	b.options = []string{formatFloat(deviation)}
+	b.Type, b.newAccumulator = longType, func() accumulator { return &cardinalitySketcher{precision: int(precision)} }
 	return b.wantComparable(b.Args[0])
 }
 

@@ -28,7 +28,8 @@ func arrayBuildingFunctions() []*function {
 		{signature: "flatten(arrays ARRAY)", typing: typeFlatten, row: flatten, summary: "One array of the elements of an array of arrays; null if one of them is."},
 		{signature: "sort_array(array ARRAY, ascending BOOLEAN = true)", typing: ordered, row: sortArray, namesDefaults: true,
 			summary: "The elements in order, with null as the smallest."},
-		{signature: "array_sort(array ARRAY)", typing: ordered, row: sortArray, summary: "The elements in ascending order, with nulls last."},
+		{signature: "array_sort(array ARRAY, compare LAMBDA?)", variables: twoElements, typing: typeSortBy, control: sortBy,
+			summary: "The elements in ascending order with nulls last, or by `(a, b) -> ...`, which is negative if a comes first."},
 		{signature: "sequence(start, stop, step?)", typing: typeSequence, row: sequence,
 			summary: "The integers, dates or timestamps from start to stop; by default in steps of 1 or of a day."},
 	}

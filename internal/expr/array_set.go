@@ -13,7 +13,10 @@ func arraySetFunctions() []*function {
 	}
 }
 
-func typeSets(b *binding, n *Node) *Node { return ordered(b, alike(b, n)) }
+func typeSets(b *binding, n *Node) *Node {
+	alike(b, n)
+	return ordered(b, n)
+}
 
 func typeOverlap(b *binding, n *Node) *Node {
 	typeSets(b, n)

@@ -209,6 +209,8 @@ func (b *binding) call(call *sql.Call) *Node {
 		return b.fail(call.Pos, nil)
 	case call.Distinct || call.Filter != nil || call.IgnoreNulls:
 		return b.failf(call.Pos, "DISTINCT, FILTER and IGNORE NULLS belong to aggregates, and %s is not one", call.Name)
+	case f.generates:
+		return b.failf(call.Pos, "%s makes rows, so it must be a whole entry of the select list, or follow LATERAL VIEW", call.Name)
 	case f.name == "struct":
 		return b.structOf(call)
 	}
@@ -324,12 +326,26 @@ func (b *binding) apply(pos sql.Pos, name string, args ...*Node) *Node {
 	return b.finish(n)
 }
 
+// mostFields bounds a type, which can double in size with each lambda or subquery.
+const mostFields = 100_000
+
+// countFields counts at every depth, and stops once it is past the limit.
+func countFields(t schema.Type, limit int) (count int) {
+	for i := 0; i < len(t.Fields) && count <= limit; i++ {
+		count += 1 + countFields(t.Fields[i].Type, limit-count-1)
+	}
+	return count
+}
+
 // finish completes a typed node, and folds it if it is constant. A constant that
 // fails is left to fail on the rows that reach it.
 func (b *binding) finish(n *Node) *Node {
 	n.zone = b.zone()
 	if n.countTerms(); n.terms > sql.MostTerms {
 		b.failf(n.Pos, "the expression has over %d terms, which is the limit", sql.MostTerms)
+	}
+	if countFields(n.Type, mostFields) > mostFields {
+		return b.failf(n.Pos, "the expression's type has over %d fields, which is the limit", mostFields)
 	}
 	if b.err != nil {
 		return nullOf(n.Type, n.Pos)

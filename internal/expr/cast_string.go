@@ -79,31 +79,46 @@ func parseBoolean(s *step) error {
 }
 
 func parseFloat(s *step) error {
-	text := datetime.TrimBlanks(s.bytes(0))
-	// Java allows a type suffix, as in 1.5d.
-	if last := len(text) - 1; last > 0 && text[last-1] <= '9' && (text[last]|0x20 == 'd' || text[last]|0x20 == 'f') {
-		text = text[:last]
-	}
-	value, err := strconv.ParseFloat(string(text), bitSize(s.node.Type.Kind))
-	if errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(text, '_') >= 0 {
+	value, ok := readFloat(s.bytes(0), s.node.Type.Kind)
+	if !ok {
 		return invalidInput(s)
 	}
 	return s.putFloat(value)
 }
 
-func parseDecimal(s *step) error {
-	text, t := datetime.TrimBlanks(s.bytes(0)), s.node.Type
-	if !isASCII(text) {
-		text = bytes.Map(asciiDigit, text)
+func readFloat(text []byte, kind schema.Kind) (float64, bool) {
+	text = datetime.TrimBlanks(text)
+	// Java allows a type suffix, as in 1.5d.
+	if last := len(text) - 1; last > 0 && text[last-1] <= '9' && (text[last]|0x20 == 'd' || text[last]|0x20 == 'f') {
+		text = text[:last]
 	}
-	value, ok := decimal.Parse(text, t.Precision, t.Scale)
-	if !ok && !decimal.IsNumber(text) {
-		return invalidInput(s)
-	}
-	return s.putFitted(value, ok)
+	value, err := strconv.ParseFloat(string(text), bitSize(kind))
+	return value, !errors.Is(err, strconv.ErrSyntax) && bytes.IndexByte(text, '_') < 0
 }
 
-// asciiDigit converts the digits of other scripts, which Java's decimals read too.
+func parseDecimal(s *step) error {
+	text, t := asciiDigits(datetime.TrimBlanks(s.bytes(0))), s.node.Type
+	value, ok := decimal.Parse(text, t.Precision, t.Scale)
+	if ok {
+		return s.putDecimal(value)
+	}
+	if !decimal.IsNumber(text) {
+		return invalidInput(s)
+	}
+	if _, fitsAny := decimal.Parse(text, schema.MaxPrecision, 0); !fitsAny {
+		return sparkError("NUMERIC_OUT_OF_SUPPORTED_RANGE", "%s has over %d digits, more than any DECIMAL holds; CAST it to DOUBLE", s.show(0), schema.MaxPrecision)
+	}
+	return decimalOverflow(s)
+}
+
+// asciiDigits converts the digits of other scripts, which Java reads too.
+func asciiDigits(text []byte) []byte {
+	if isASCII(text) {
+		return text
+	}
+	return bytes.Map(asciiDigit, text)
+}
+
 func asciiDigit(r rune) rune {
 	for _, digits := range unicode.Digit.R16 {
 		if r >= rune(digits.Lo) && r <= rune(digits.Hi) {

@@ -32,12 +32,29 @@ func encodingFunctions() []*function {
 			summary: "A 64-bit number in another base from 2 to 36; a negative to prints it with a sign."},
 		{signature: "encode(text STRING, charset CHARSET) BINARY", row: recode(true),
 			summary: "The text's bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE."},
-		{signature: "decode(data BINARY, charset CHARSET) STRING", row: recode(false), summary: "The text that the bytes hold in one of those charsets."},
+		{signature: "decode(data, charset, more...) STRING", syntax: "decode(data BINARY, charset CHARSET)", typing: typeDecode, row: recode(false),
+			summary: "The text that the bytes hold in one of those charsets. With more arguments, `decode(x, a, b, ... [, c])` is a CASE in which nulls are equal."},
 		{signature: "format_number(x NUMBER, places INTEGER|STRING) STRING", syntax: "format_number(x NUMBER, places INTEGER)", typing: typeFormatNumber, row: formatNumber, exact: true,
 			summary: "A number as 12,345.68, halves to the even digit."},
 		{signature: "format_string(format STRING, values...) STRING", aliases: "printf", typing: typeFormatString, prepare: formatString, seesNulls: true,
 			summary: "Fills a constant format's %s, %d, %x and %f, which take the flags `-+0,`, a width and a precision."},
 	}
+}
+
+func typeDecode(b *binding, n *Node) *Node {
+	if len(n.Args) == 2 {
+		n.Args[0], n.Args[1] = b.coerce(n.Args[0], binaryType), b.coerce(n.Args[1], stringType)
+		b.checkText(n.Args[1], "CHARSET")
+		return n
+	}
+	branches := n.Args[1:]
+	for i := 0; i+1 < len(branches); i += 2 {
+		branches[i] = b.apply(n.Pos, "<=>", n.Args[0], branches[i])
+	}
+	if len(branches)%2 == 0 {
+		branches = append(branches, nullOf(stringType, n.Pos))
+	}
+	return b.apply(n.Pos, "case", branches...)
 }
 
 func encodeBase64(s *step) error {

@@ -53,7 +53,9 @@ type function struct {
 	exact bool
 	// namesDefaults shows omitted arguments in the name of an unaliased column.
 	namesDefaults bool
-	varies        variation
+	// generates marks a function that makes rows, which only the planner may apply.
+	generates bool
+	varies    variation
 
 	// These come from the signature.
 	name       string
@@ -99,10 +101,11 @@ func families() []family {
 		{"Converting times", timeConversionFunctions()},
 		{"Parts of times", timePartFunctions()},
 		{"Calculating with times", timeCalculationFunctions()},
-		{"JSON", jsonFunctions()},
+		{"JSON and CSV", jsonFunctions()},
 		{"Arrays", arrayFunctions()},
 		{"Structs and maps", mapFunctions()},
 		{"Lambdas", lambdaFunctions()},
+		{"Generators", generatorFunctions()},
 	}
 }
 

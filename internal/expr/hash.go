@@ -26,8 +26,8 @@ func hashFunctions() []*function {
 		{signature: "sha2(data BINARY, bits INT) STRING", prepare: sha2, summary: "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; null for other sizes."},
 		{signature: "crc32(data BINARY) BIGINT", summary: "The CRC-32 checksum.",
 			row: func(s *step) error { return s.putLong(int64(crc32.ChecksumIEEE(s.bytes(0)))) }},
-		{signature: "hash(first, more...) INT", typing: typeHash, row: hasher(murmur3).row, seesNulls: true, summary: "Spark's 32-bit Murmur3 hash of the values."},
-		{signature: "xxhash64(first, more...) BIGINT", typing: typeHash, row: hasher(xxHash).row, seesNulls: true, summary: "Spark's 64-bit xxHash of the values."},
+		{signature: "hash(first, more...) INT", typing: typeHash, prepare: hashArguments(murmur3), seesNulls: true, summary: "Spark's 32-bit Murmur3 hash of the values."},
+		{signature: "xxhash64(first, more...) BIGINT", typing: typeHash, prepare: hashArguments(xxHash), seesNulls: true, summary: "Spark's 64-bit xxHash of the values."},
 		{signature: "uuid(seed?) STRING", syntax: "uuid()", typing: unseeded, varies: byRow, summary: "A random UUID.",
 			row: func(s *step) error { return s.putString(uuid.NewString()) }},
 	}
@@ -66,34 +66,46 @@ func typeHash(b *binding, n *Node) *Node {
 	return n
 }
 
-// hasher hashes bytes. Each value is hashed with the hash so far as its seed.
-type hasher func(data []byte, seed uint64) uint64
+// Hasher hashes values as Spark does, for one goroutine.
+type Hasher struct{ scratch []byte }
 
-func (h hasher) row(s *step) error {
-	const sparkSeed = 42
-	sum := uint64(sparkSeed)
-	for arg, v := range s.args {
-		sum = h.value(s, v, s.at(arg), sum)
+const sparkSeed = 42
+
+// XXHash64 is xxhash64 of one value.
+func (h *Hasher) XXHash64(v *column.Vector, row int) uint64 { return h.value(xxHash, v, row, sparkSeed) }
+
+// hashFunc hashes bytes. Each value is hashed with the hash so far as its seed.
+type hashFunc func(data []byte, seed uint64) uint64
+
+func hashArguments(f hashFunc) func(*Node) rowFunc {
+	return func(*Node) rowFunc {
+		var h Hasher
+		return func(s *step) error {
+			sum := uint64(sparkSeed)
+			for arg, v := range s.args {
+				sum = h.value(f, v, s.at(arg), sum)
+			}
+			return s.putLong(wrap(int64(sum), s.node.Type.Kind))
+		}
 	}
-	return s.putLong(wrap(int64(sum), s.node.Type.Kind))
 }
 
-func (h hasher) value(s *step, v *column.Vector, row int, sum uint64) uint64 {
+func (h *Hasher) value(f hashFunc, v *column.Vector, row int, sum uint64) uint64 {
 	switch {
 	case v.IsNull(row):
 	case v.Layout == column.BytesLayout:
-		sum = h(v.BytesAt(row), sum)
+		sum = f(v.BytesAt(row), sum)
 	case v.Layout == column.StructLayout:
 		for _, child := range v.Children {
-			sum = h.value(s, child, row, sum)
+			sum = h.value(f, child, row, sum)
 		}
 	case v.Layout == column.ListLayout:
 		for i, end := v.Span(row); i < end; i++ {
-			sum = h.value(s, v.Children[0], i, sum)
+			sum = h.value(f, v.Children[0], i, sum)
 		}
 	default:
-		s.scratch = appendHashed(s.scratch[:0], v, row)
-		sum = h(s.scratch, sum)
+		h.scratch = appendHashed(h.scratch[:0], v, row)
+		sum = f(h.scratch, sum)
 	}
 	return sum
 }

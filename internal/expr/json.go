@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/decode/cell"
@@ -26,52 +25,30 @@ func jsonFunctions() []*function {
 			summary: "JSON as a struct, array or map, with null for what does not fit. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone."},
 		{signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING", typing: typeToJSON, prepare: toJSON,
 			summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, dateFormat, timeZone."},
+		{signature: "schema_of_json(sample STRING) STRING", typing: typeSchemaOfJSON, row: schemaOfJSON, exact: true,
+			summary: "The type of a constant JSON text, for from_json."},
+		{signature: "from_csv(line STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromCSV, prepare: fromCSV,
+			summary: "A line of CSV as a struct, with null for what does not fit. Options: sep, quote, escape (a backslash), nullValue, and those of from_json."},
 	}
 }
 
-// jsonOptions are the settings of from_json and to_json. Nil patterns are the defaults.
+// jsonOptions are the settings of from_json and to_json.
 type jsonOptions struct {
-	zone                 *time.Location
-	timestamp, ntz, date *datetime.Pattern
-	failFast, omitNulls  bool
+	formatOptions
+	omitNulls bool
 }
 
-// readJSONOptions reads the argument at the given place, if there is one.
-func readJSONOptions(n *Node, arg int) (o jsonOptions, err error) {
-	o.zone, o.omitNulls = n.zone, true
-	if arg == len(n.Args) {
-		return o, nil
-	}
-	options := n.Args[arg].value
-	if options == nil {
-		return o, fmt.Errorf("the options of %s must be a constant map(…)", n.Op)
-	}
-	for i := 0; i < options.Children[0].Len && err == nil; i++ {
-		err = o.set(string(options.Children[0].BytesAt(i)), string(options.Children[1].BytesAt(i)))
-	}
-	return o, err
-}
-
-func (o *jsonOptions) set(name, value string) (err error) {
-	switch strings.ToLower(name) {
-	case "timezone":
-		o.zone, err = datetime.LoadZone(value)
-	case "timestampformat":
-		o.timestamp, err = datetime.CompilePattern(value)
-	case "timestampntzformat":
-		o.ntz, err = datetime.CompilePattern(value)
-	case "dateformat":
-		o.date, err = datetime.CompilePattern(value)
-	case "ignorenullfields":
-		o.omitNulls, err = strconv.ParseBool(value)
-	case "mode":
-		if o.failFast = strings.EqualFold(value, "FAILFAST"); !o.failFast && !strings.EqualFold(value, "PERMISSIVE") {
-			err = fmt.Errorf("the mode is PERMISSIVE or FAILFAST, not %q", value)
+func readJSONOptions(n *Node, arg int) (*jsonOptions, error) {
+	o := &jsonOptions{formatOptions{zone: n.zone}, true}
+	return o, readOptions(n, arg, func(name, value string) (err error) {
+		if !strings.EqualFold(name, "ignoreNullFields") {
+			return o.set(name, value, "ignoreNullFields")
 		}
-	default:
-		err = fmt.Errorf("the JSON option %q is not supported: there are mode, ignoreNullFields, timestampFormat, timestampNTZFormat, dateFormat and timeZone", name)
-	}
-	return err
+		if o.omitNulls, err = strconv.ParseBool(value); err != nil {
+			return fmt.Errorf("%s is true or false, not %q", name, value)
+		}
+		return nil
+	})
 }
 
 func typeFromJSON(b *binding, n *Node) *Node {
@@ -85,7 +62,7 @@ func typeFromJSON(b *binding, n *Node) *Node {
 	if options, err := readJSONOptions(n, 2); err != nil {
 		return b.failf(n.Args[2].Pos, "%v", err)
 	} else if options.ntz != nil {
-		return b.failf(n.Args[2].Pos, "from_json does not support timestampNTZFormat: read the field as a STRING, and use to_timestamp_ntz")
+		return b.failf(n.Args[2].Pos, "timestampNTZFormat is not supported in from_json: read the field as a STRING, and use to_timestamp_ntz")
 	}
 	n.Type = nullable(t)
 	return n

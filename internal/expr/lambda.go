@@ -300,3 +300,58 @@ func (f *folding) mergeAt(s *step, place int) {
 	f.running.Reset()
 	f.running.AppendRange(s.adopt(f.merge.body), 0, len(f.active))
 }
+
+func twoElements(earlier []*Node) (types []schema.Type, least int) {
+	element := earlier[0].Type.Element()
+	return []schema.Type{element, element}, 2
+}
+
+func typeSortBy(b *binding, n *Node) *Node {
+	if len(n.Args) == 1 {
+		return ordered(b, n)
+	}
+	if compare := n.Args[1]; compare.Type.Kind != schema.Int {
+		return b.failf(compare.Pos, "the lambda of array_sort must give an INT, not %s", typeName(compare.Type))
+	}
+	return n
+}
+
+var errNullComparison = sparkError("COMPARATOR_RETURNS_NULL", "the lambda of array_sort gave null; give 0 for elements that are equal")
+
+// sortBy runs its lambda for one pair of elements at a time.
+func sortBy(s *step) kernel {
+	s.compileOperands(1)
+	sortRows := perRow(sortArray)
+	if len(s.node.Args) == 2 {
+		compare := newLambda(s, s.node.Args[1])
+		sortRows = perRow(func(s *step) (err error) {
+			slices.SortStableFunc(s.listOrder(0), func(a, b int32) (order int) {
+				if err == nil {
+					order, err = compare.pair(s, a, b)
+				}
+				return order
+			})
+			return cmp.Or(err, s.putOrdered(0))
+		})
+	}
+	return func(s *step) {
+		s.evalArguments()
+		sortRows(s)
+	}
+}
+
+func (l *lambda) pair(s *step, a, b int32) (order int, err error) {
+	l.reset()
+	l.selection = append(l.selection, int32(s.row))
+	l.values[0].AppendRow(s.args[0].Children[0], int(a))
+	l.values[1].AppendRow(s.args[0].Children[0], int(b))
+	l.open(false)
+	switch result := l.body.eval(); {
+	case len(l.body.errs) > 0:
+		return 0, l.body.errs[0].Err
+	case result.IsNull(0):
+		return 0, errNullComparison
+	default:
+		return int(result.Ints[0]), nil
+	}
+}

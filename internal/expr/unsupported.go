@@ -9,13 +9,13 @@ var unsupported = []struct{ names, advice string }{
 	{"grouping grouping_id", "group by all the columns, and add up the levels when reading the table"},
 	{"input_file_name input_file_block_start input_file_block_length", "select the column _file"},
 	{"monotonically_increasing_id spark_partition_id", "use uuid(), or the columns _partition and _offset"},
-	{"from_avro from_protobuf from_csv schema_of_avro schema_of_csv", "set format on the source; split(text, ',') divides a simple line"},
+	{"from_avro from_protobuf schema_of_avro", "set format on the source"},
 	{"to_avro to_protobuf to_csv to_xml", "use to_json or concat_ws"},
 	{"from_xml schema_of_xml xpath xpath_string xpath_int xpath_long xpath_short xpath_float xpath_double xpath_number xpath_boolean",
 		"use regexp_extract"},
-	{"parse_json try_parse_json variant_get try_variant_get is_variant_null schema_of_variant to_variant_object variant_explode variant_explode_outer schema_of_variant_agg json_tuple",
+	{"parse_json try_parse_json variant_get try_variant_get is_variant_null schema_of_variant to_variant_object variant_explode variant_explode_outer schema_of_variant_agg",
 		"use get_json_object or from_json"},
-	{"schema_of_json", "write the schema out; ingest init infers one from a sample"},
+	{"schema_of_csv", "write the schema out; ingest init infers one from a sample"},
 	{"make_interval try_make_interval", "use make_dt_interval or make_ym_interval"},
 	{"make_time to_time try_to_time current_time time_diff time_trunc", "there is no TIME type; use date_format(ts, 'HH:mm:ss')"},
 	{"to_number try_to_number", "remove separators with replace or regexp_replace, and CAST to DECIMAL"},
@@ -28,7 +28,6 @@ var unsupported = []struct{ names, advice string }{
 	{"map_zip_with", "use transform_values, and look each key up in the other map"},
 	{"luhn_check", "use aggregate over split(text, '')"},
 	{"make_valid_utf8 validate_utf8 try_validate_utf8", "use is_valid_utf8"},
-	{"listagg string_agg", "use array_join(collect_list(x), separator)"},
 	{"mode approx_top_k approx_top_k_accumulate approx_top_k_combine approx_top_k_estimate count_min_sketch", "group by the value too, and count"},
 	{"percentile_cont percentile_disc histogram_numeric", "use percentile or percentile_approx"},
 	{"skewness kurtosis", "compute it from avg(x), avg(x * x) and the higher powers"},
@@ -36,7 +35,6 @@ var unsupported = []struct{ names, advice string }{
 	{"hll_* theta_* bitmap_*", "use approx_count_distinct or count(DISTINCT …)"},
 	{"kll_*", "use percentile_approx"},
 	{"st_*", "keep the geometry as BINARY"},
-	{"stack", "explode an array of structs"},
 }
 
 func adviceFor(name string) string {

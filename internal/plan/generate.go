@@ -13,9 +13,14 @@ import (
 type generator struct {
 	name              string
 	positions, inline bool
+	// computed takes the rows from the function of that name, not from one argument.
+	computed bool
 }
 
-var generators = []generator{{name: "explode"}, {name: "posexplode", positions: true}, {name: "inline", inline: true}}
+var generators = []generator{
+	{name: "explode"}, {name: "posexplode", positions: true}, {name: "inline", inline: true},
+	{name: "json_tuple", inline: true, computed: true}, {name: "stack", inline: true, computed: true},
+}
 
 func generatorFor(name string) *generator {
 	for i := range generators {
@@ -50,10 +55,7 @@ func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute
 	if g == nil {
 		return nil, nil, sql.Errorf(call.Pos, "LATERAL VIEW %s is not supported; use explode, posexplode or inline", call.Name)
 	}
-	if len(call.Args) != 1 {
-		return nil, nil, sql.Errorf(call.Pos, "%s takes one argument", call.Name)
-	}
-	list, err := s.bind(call.Args[0])
+	list, err := s.generatorList(g, call)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,6 +76,24 @@ func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute
 		made.attributes = append(made.attributes, attribute{name: field.Name, node: column})
 	}
 	return step, made.attributes, made.rename(call.Pos, "", names)
+}
+
+// generatorList returns the array or map whose entries become rows.
+func (s scope) generatorList(g *generator, call *sql.Call) (list *expr.Node, err error) {
+	args := make([]*expr.Node, len(call.Args))
+	for i, arg := range call.Args {
+		if args[i], err = s.bind(arg); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case g.computed:
+		return s.binder().Apply(call.Pos, g.name, args...)
+	case len(args) != 1:
+		return nil, sql.Errorf(call.Pos, "%s takes one argument", call.Name)
+	default:
+		return args[0], nil
+	}
 }
 
 func (p *planner) lateralView(written *sql.LateralView, visible *tables) (*relation, error) {

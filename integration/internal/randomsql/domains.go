@@ -83,6 +83,10 @@ var domains = []domain{
 		'{"a":null}' ; '{"a":1,"a":2}' ; '{"A":3,"b":"\\u00e9\\n\\"😀"}' ; '{"a":[[1,2],[3]],"b":[]}' ; '{"a":99999999999,"b":false}' ; '{"a":[{"b":1},{"b":"x"},{"c":2}]}'
 		'{"a":"2024-03-10T10:00:00Z","b":"2024-03-10"}' ; '{"a":"NaN","b":"YQ=="}' ; '{}' ; '[]' ; '' ; ' ' ; 'null' ; '7' ; '"s"' ; '{"a":1' ; '{"a":1} x' ; '{a:1}' ; '{\'a\':\'q\'}'
 		'{"a":01}' ; '{"a":-0,"b":-0.0}' ; '{"a b":1,"a.b":2}' ; '["a",null,1]' ; '{"a":1,}'`},
+	{"csv", "STRING", `'1,a,2.5' ; '1,a' ; '1,a,2,3' ; '' ; ',' ; ',,' ; ' 1, a , 2 ' ; '"1","a,b","1,000.5"' ; '1,"",NA' ; '1,"a\\"b",2' ; '1,"a""b",2' ; '1,"a"b,2' ; '1,a"b,2'
+		'1,"a" ,2' ; '1, "a",2' ; '1,"a,2' ; '1,"a\\\\",2' ; '1,a\\,2' ; '1;é;2' ; '1\t日本\t2' ; '1,"a\nb",2' ; 'x,TRUE,2024-03-10' ; '2024-03-10 02:30:00,false,1e2' ; '#1,b,-Inf' ; '1,\'a,b\',2'`},
+	{"columns", "", `'a INT, b STRING, c DOUBLE' ; 'a BIGINT, b BINARY, c DECIMAL(6,1)' ; 'a TIMESTAMP, b BOOLEAN, c DATE' ; 'a STRING, b STRING'`},
+	{"csvoptions", "", `map('sep', ';') ; map('delimiter', '\t') ; map('escape', '"') ; map('nullValue', 'NA') ; map('mode', 'FAILFAST') ; map('quote', '\'')`},
 	{"path", "STRING", `'$' ; '$.a' ; '$.a' ; '$.b' ; '$.a.b' ; '$.a.b[1]' ; '$.a.b[2].c' ; '$[0]' ; '$[*]' ; '$[*].a' ; '$[1].b' ; '$.a[*].b' ; '$.a[0][*]' ; '$.a[*]' ; '$.a[*][0]'
 		'$[\'a b\']' ; '$[\'a.b\']' ; '$.*' ; '$..a' ; 'a' ; '' ; '$.a[-1]' ; '$.A'`},
 	{"url", "STRING", `'https://example.com/a/b?x=1&y=2#top' ; 'http://user:pw@example.com:8080/p%20q?x=a+b&x=2&z' ; 'example.com/path' ; '/rel?x=' ; 'mailto:a@example.com' ; ''

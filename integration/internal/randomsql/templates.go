@@ -102,6 +102,10 @@ ints: sequence({int} % 5, {int} % 7) ; sequence(1, {int} % 9, {=small}) ; map_va
 -: map_concat({MAP}, {MAP}) ; map_concat({map}, {map}) ; map_keys({map}) ; map_entries({map}) ; transform({array}, x -> struct(x, {atom})) ; filter({array}, (x, i) -> i > 0 AND {bool})
 -: zip_with({ints}, {array}, (x, y) -> struct(x, y)) ; map_filter({dict}, (k, v) -> v > {small}) ; transform_keys({dict}, (k, v) -> length(k) + v) ; transform_values({intmap}, (k, v) -> concat(v, k, {text}))
 -: aggregate({ints}, 0, (sum, x) -> sum + x) ; reduce({texts}, {text}, (sum, x) -> concat(x, sum), sum -> length(sum)) ; transform({ints}, x -> filter({ints}, y -> y > x))
+-: array_sort({ints}, (a, b) -> coalesce(b % 5, 0) - coalesce(a % 5, 0)) ; array_sort({pairs}, (a, b) -> CASE WHEN a.s < b.s THEN {=small} WHEN a.s > b.s THEN - {=small} END * 0)
+-: decode({ATOM}, {ATOM}, {number}, {=ATOM}, {number}, {number}) ; decode({small}, 1, {text}, NULL, 'none') ; decode({small}, 1, {atom}) ; schema_of_json({=json}) ; from_json({json}, schema_of_json({=json}))
+-: from_csv({csv}, {columns}) ; from_csv({csv}, 'a STRING, b STRING, c STRING') ; from_csv({csv}, {columns}, {csvoptions}) ; from_csv({csv}, 'a STRING, b STRING', {csvoptions})
+-: from_csv({numeral}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a TIMESTAMP', map('sep', '|', 'timestampFormat', {pattern}))
 `
 
 const aggregateTemplates = `
@@ -113,4 +117,5 @@ const aggregateTemplates = `
 -: stddev({plain}) ; stddev_samp({small}) ; std({money}) ; stddev_pop({number}) ; variance({number}) ; var_samp({plain}) ; var_pop({plain})
 -: covar_samp({plain}, {small}) ; covar_pop({plain}, {plain}) ; corr({plain}, {small}) ; collect_list({any}) ; array_agg({atom}) ; collect_set({ordered})
 -: percentile_approx({number}, 0.5) ; approx_percentile({atom}, array(0, 0.25, 0.9, 1), 1000) ; percentile({number}, 0.3) ; percentile({plain}, array(0.1, 1)) ; median({number}) ; median({atom})
+-: listagg({text}) ; string_agg({atom}, ', ') ; approx_count_distinct({ordered}, 0.3) ; approx_count_distinct({number}, 0.01)
 `

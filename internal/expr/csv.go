@@ -1,0 +1,179 @@
+package expr
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/datetime"
+	"lakehouse.example/ingest/internal/decimal"
+	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/sql"
+)
+
+// csvReader reads one line by the rules of Spark's from_csv, which are not those of a CSV source:
+// a backslash escapes, nothing is guessed, and a bad cell is null.
+type csvReader struct {
+	formatOptions
+	separator, null []byte
+	quote, escape   byte
+	cell            []byte
+}
+
+func newCSVReader(n *Node) (*csvReader, error) {
+	r := &csvReader{formatOptions: formatOptions{zone: n.zone}, separator: []byte{','}, quote: '"', escape: '\\'}
+	return r, readOptions(n, 2, r.set)
+}
+
+func (r *csvReader) set(name, value string) error {
+	switch key := strings.ToLower(name); key {
+	case "sep", "delimiter":
+		if r.separator = []byte(strings.ReplaceAll(value, `\t`, "\t")); value == "" {
+			return fmt.Errorf("the option %s cannot be empty", name)
+		}
+	case "quote", "escape":
+		if len(value) != 1 {
+			return fmt.Errorf("%s = %q is not supported: give one ASCII character", name, value)
+		} else if key == "quote" {
+			r.quote = value[0]
+		} else {
+			r.escape = value[0]
+		}
+	case "nullvalue":
+		r.null = []byte(value)
+	default:
+		return r.formatOptions.set(name, value, "sep, quote, escape, nullValue")
+	}
+	return nil
+}
+
+func typeFromCSV(b *binding, n *Node) *Node {
+	fields, err := sql.ParseSchema(b.constantText(n, 1, "the schema"))
+	if err != nil {
+		return b.failf(n.Args[1].Pos, "in the schema of from_csv: %v", err)
+	}
+	for _, field := range fields {
+		if kind := field.Type.Kind; kind.IsNested() || kind.IsInterval() || kind == schema.Null {
+			return b.failf(n.Args[1].Pos, "%s is not supported in from_csv: read %s as a STRING", field.Type, field.Name)
+		}
+	}
+	if _, err := newCSVReader(n); err != nil {
+		return b.failf(n.Args[2].Pos, "%v", err)
+	}
+	n.Type = nullable(schema.StructOf(fields...))
+	return n
+}
+
+func fromCSV(n *Node) rowFunc {
+	r := must(newCSVReader(n))
+	return func(s *step) error {
+		rest, fits := s.bytes(0), true
+		more := len(rest) > 0
+		for _, field := range s.out.Children {
+			if fits = fits && more; more {
+				rest, more = r.nextCell(rest)
+				if len(r.cell) > 0 && !bytes.Equal(r.cell, r.null) {
+					fits = r.appendCell(field) && fits
+				}
+			}
+			field.AppendNulls(s.out.Len + 1 - field.Len)
+		}
+		if s.out.CloseStruct(); r.failFast && (more || !fits) {
+			return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not CSV of the type %s", s.show(0), n.Type)
+		}
+		return nil
+	}
+}
+
+// nextCell sets r.cell, and returns what follows its separator, if it has one.
+func (r *csvReader) nextCell(text []byte) (rest []byte, more bool) {
+	r.cell = r.cell[:0]
+	if len(text) > 0 && text[0] == r.quote {
+		text = r.unquote(text[1:])
+	}
+	plain, rest, more := bytes.Cut(text, r.separator)
+	r.cell = append(r.cell, plain...)
+	return rest, more
+}
+
+// unquote reads up to the closing quote. If the cell goes on after that, its quotes are part of it.
+func (r *csvReader) unquote(text []byte) (rest []byte) {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == r.escape && i+1 < len(text) && (text[i+1] == r.quote || text[i+1] == r.escape):
+			i++
+		case c == r.quote:
+			if rest = bytes.TrimLeft(text[i+1:], " "); len(rest) == 0 || bytes.HasPrefix(rest, r.separator) {
+				return rest
+			}
+			r.cell = slices.Insert(r.cell, 0, r.quote)
+			return text[i:]
+		}
+		r.cell = append(r.cell, text[i])
+	}
+	return nil
+}
+
+// appendCell adds r.cell to v, if it is of v's type.
+func (r *csvReader) appendCell(v *column.Vector) bool {
+	switch t := &v.Type; v.Layout {
+	case column.BytesLayout:
+		v.AppendBytes(r.cell)
+		return true
+	case column.DecimalLayout:
+		value, ok := decimal.Parse(slices.DeleteFunc(r.cell, func(c byte) bool { return c == ',' }), t.Precision, t.Scale)
+		if ok {
+			v.AppendDecimal(value)
+		}
+		return ok
+	case column.FloatLayout:
+		value, ok := r.float(t.Kind)
+		if ok {
+			v.AppendFloat(value)
+		}
+		return ok
+	default:
+		value, ok := r.whole(t.Kind)
+		if ok {
+			v.AppendInt(value)
+		}
+		return ok
+	}
+}
+
+func (r *csvReader) float(kind schema.Kind) (float64, bool) {
+	value, ok := readFloat(r.cell, kind)
+	if word := bytes.TrimLeft(datetime.TrimBlanks(r.cell), "+-"); ok && !isFinite(value) && word[0] > '9' {
+		// Unlike a cast, it minds the letter case of these words.
+		ok = string(word) == "NaN" || string(word) == "Infinity" || string(word) == "Inf" && math.IsInf(value, 0)
+	}
+	return value, ok
+}
+
+func (r *csvReader) whole(kind schema.Kind) (int64, bool) {
+	switch text := r.cell; {
+	case kind == schema.Boolean:
+		isTrue := bytes.EqualFold(text, []byte("true"))
+		return bit(isTrue), isTrue || bytes.EqualFold(text, []byte("false"))
+	case kind.IsIntegral():
+		value, err := strconv.ParseInt(string(asciiDigits(text)), 10, bitSize(kind))
+		return value, err == nil
+	case kind == schema.Date && r.date != nil:
+		return r.date.ParseDate(text)
+	case kind == schema.Date:
+		return datetime.ParseDate(text)
+	case kind == schema.Timestamp && r.timestamp != nil:
+		return r.timestamp.Parse(text, r.zone)
+	case kind == schema.Timestamp:
+		return datetime.ParseTimestamp(text, r.zone)
+	case r.ntz != nil:
+		return r.ntz.ParseNTZ(text)
+	default:
+		value, ok := datetime.ParseTimestampNTZ(text)
+		return value, ok && !datetime.HasZone(text)
+	}
+}
