@@ -55,7 +55,8 @@ func byPartition(s *txlog.Snapshot, chosen func(*txlog.Add) bool) (partitions []
 
 // tieredGroups returns the merges that are due.
 func tieredGroups(s *txlog.Snapshot, target int64) (due []group) {
-	partitions := byPartition(s, func(file *txlog.Add) bool { return file.Size < target/2 })
+	// Merging files that another engine has clustered would undo its work.
+	partitions := byPartition(s, func(file *txlog.Add) bool { return file.Size < target/2 && file.ClusteringProvider == "" })
 	var newest int64
 	for _, files := range partitions {
 		newest = max(newest, files[len(files)-1].ModificationTime)

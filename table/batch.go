@@ -63,18 +63,24 @@ type staged struct {
 	Began  time.Time `json:"began"`
 	Stem   string    `json:"stem"`
 
-	Mode        Mode       `json:"mode"`
-	Where       string     `json:"where,omitempty"`
-	Key         []string   `json:"key,omitempty"`
-	Stream      string     `json:"stream,omitempty"`
-	Mark        txlog.Mark `json:"mark,omitzero"`
-	MergeSchema bool       `json:"mergeSchema,omitempty"`
+	Mode   Mode       `json:"mode"`
+	Where  string     `json:"where,omitempty"`
+	Stream string     `json:"stream,omitempty"`
+	Mark   txlog.Mark `json:"mark,omitzero"`
+
+	// These are the options of the writer that staged it. The one that publishes it may have others.
+	Key             []string          `json:"key,omitempty"`
+	Properties      map[string]string `json:"properties,omitempty"`
+	MergeSchema     bool              `json:"mergeSchema,omitempty"`
+	OverwriteSchema bool              `json:"overwriteSchema,omitempty"`
 
 	// Table is what the files were written for. TableID is empty if it was yet to be created.
 	Table   definition   `json:"table"`
 	TableID string       `json:"tableId,omitempty"`
 	Files   []*txlog.Add `json:"files"`
 }
+
+func (s staged) replacesAll() bool { return s.Mode == Replace && s.Where == "" }
 
 // Begin starts a batch. The context of each Write must last until Stage.
 func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
@@ -84,7 +90,8 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 	}
 	b := &Batch{writer: w, target: to, rules: r, staged: staged{
 		Format: stagedFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark), Table: to.definition,
-		Mode: change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark, MergeSchema: w.options.MergeSchema,
+		Mode: change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark,
+		Properties: w.options.Properties, MergeSchema: w.options.MergeSchema, OverwriteSchema: to.overwritten,
 	}}
 	if w.log.Head().Metadata().ID == to.Metadata.ID {
 		b.staged.TableID = to.Metadata.ID
@@ -95,7 +102,13 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 		return nil, failure.Settingf("key", "a merge needs a key")
 	case change.Mode != Replace && change.Where != "":
 		return nil, failure.Permanentf("only Replace takes a condition")
-	case change.Mode == Append:
+	case to.overwritten && !b.staged.replacesAll():
+		return nil, failure.Permanentf("only a Replace of every row can overwrite the schema of %s", w.log)
+	}
+	if err := w.probe(ctx, to); err != nil {
+		return nil, err
+	}
+	if change.Mode == Append {
 		return b, nil
 	}
 	if len(to.key) > 0 {

@@ -19,8 +19,8 @@ import (
 type definition struct {
 	Protocol txlog.Protocol `json:"protocol"`
 	Metadata txlog.Metadata `json:"metadata"`
-	// changed is set if the metadata is not yet the table's.
-	changed bool
+	// changed is set if the metadata is not yet the table's, and overwritten if the table's files do not fit it.
+	changed, overwritten bool
 }
 
 // define checks that rows with the given fields may be written to s, which it creates or extends as options allow.
@@ -37,7 +37,11 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 	if err := d.setProperties(options.Properties, !s.Exists()); err != nil {
 		return d, err
 	}
-	e := evolution{mayAdd: options.MergeSchema || !s.Exists(), mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
+	if d.overwritten = options.OverwriteSchema && s.Exists() && !d.suits(existing, fields, options.PartitionBy); d.overwritten {
+		existing = nil
+	}
+	isNew := !s.Exists() || d.overwritten
+	e := evolution{mayAdd: options.MergeSchema || isNew, mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
 	e.lastID, _ = strconv.Atoi(d.Metadata.Configuration[deltaschema.MappingMaxID]) // Absent is 0.
 	if fields, err = e.merge(existing, fields, ""); err != nil {
 		return d, err
@@ -51,7 +55,16 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 			d.Protocol = d.Protocol.With("timestampNtz")
 		}
 	}
-	return d, d.setPartitions(options.PartitionBy, fields, !s.Exists())
+	return d, d.setPartitions(options.PartitionBy, fields, isNew)
+}
+
+// suits reports whether the table takes rows with the given fields as it is, and
+// leaves none of its columns null. It then keeps what its owner declared, such as NOT NULL.
+func (d definition) suits(existing, fields []schema.Field, partitionBy []string) bool {
+	_, err := new(evolution).merge(existing, fields, "")
+	return err == nil && d.setPartitions(partitionBy, existing, false) == nil && !slices.ContainsFunc(existing, func(field schema.Field) bool {
+		return schema.Index(fields, field.Name) < 0 && field.Metadata[generationKey] == nil && field.Metadata[defaultKey] == nil
+	})
 }
 
 func (d *definition) setProperty(name, value string) {
@@ -77,7 +90,8 @@ func (d *definition) setPartitions(names []string, fields []schema.Field, isNew 
 	case isNew:
 		d.Metadata.PartitionColumns = names
 	case len(names) > 0 && !slices.EqualFunc(names, d.Metadata.PartitionColumns, strings.EqualFold):
-		return failure.Settingf("partition_by", "partition_by is %v, but the table is partitioned by %v; remove the key to follow the table, or write to a new one",
+		return failure.Settingf("partition_by", "partition_by is %v, but the table is partitioned by %v; remove the key to follow the table, "+
+			"write to a new one, or start it over with `ingest reset --truncate-output`",
 			names, d.Metadata.PartitionColumns)
 	}
 	if len(d.Metadata.PartitionColumns) == len(fields) {

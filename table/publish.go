@@ -37,6 +37,8 @@ func (w *Writer) Publish(ctx context.Context, batch []byte, approve func(*txlog.
 			return nil, err
 		}
 	}
+	old := &remover{batch: s, format: w.options.format()}
+	defer old.discard(ctx)
 	for plans := 1; ; plans++ {
 		base := w.log.Head()
 		if s.Stream != "" && base.Exists() && base.Mark(s.Stream) == s.Mark {
@@ -47,7 +49,7 @@ func (w *Writer) Publish(ctx context.Context, batch []byte, approve func(*txlog.
 				return nil, err
 			}
 		}
-		after, err := w.attempt(ctx, base, s, !fresh)
+		after, err := w.attempt(ctx, base, s, old, !fresh)
 		if errors.Is(err, fs.ErrNotExist) && w.hasMoved(ctx, base) {
 			// A file that the plan read may have been compacted and vacuumed since.
 			err, fresh = fmt.Errorf("%s: %w", w.log, txlog.ErrConflict), false
@@ -72,7 +74,7 @@ func (w *Writer) takeFresh(stem string) bool {
 	return known && time.Since(began) < 10*time.Minute
 }
 
-func (w *Writer) attempt(ctx context.Context, base *txlog.Snapshot, s staged, checkFiles bool) (*txlog.Snapshot, error) {
+func (w *Writer) attempt(ctx context.Context, base *txlog.Snapshot, s staged, old *remover, checkFiles bool) (*txlog.Snapshot, error) {
 	to, err := w.retarget(ctx, base, s)
 	if err != nil {
 		return nil, err
@@ -86,15 +88,20 @@ func (w *Writer) attempt(ctx context.Context, base *txlog.Snapshot, s staged, ch
 	if !reflect.DeepEqual(to.Protocol, base.Protocol()) {
 		tx.Protocol = &to.Protocol
 	}
-	if err := w.planRemovals(ctx, base, to, s, &tx); err != nil {
-		return nil, err
+	if s.Mode != Append {
+		if err := to.checkRewrites(!s.replacesAll()); err != nil {
+			return nil, w.explain(err)
+		}
+		if err := old.plan(ctx, base, to, &tx); err != nil {
+			return nil, err
+		}
 	}
 	if s.Stream == "" && time.Since(s.Began) > datafile.CommitWindow {
 		return nil, fmt.Errorf("a write to %s began over %s ago, so vacuum may take its files; write it again", w.log, datafile.CommitWindow)
 	}
 	after, err := w.log.Commit(ctx, base, tx)
-	if errors.Is(err, txlog.ErrConflict) {
-		to.folder.Discard(ctx, tx.Add[len(s.Files):])
+	if !errors.Is(err, txlog.ErrConflict) {
+		old.keep()
 	}
 	return after, err
 }
@@ -117,7 +124,9 @@ func (w *Writer) retarget(ctx context.Context, base *txlog.Snapshot, s staged) (
 	if err != nil {
 		return to, failure.Permanent(err)
 	}
-	options := WriteOptions{PartitionBy: was.PartitionColumns, Properties: w.options.Properties, MergeSchema: s.MergeSchema, Key: s.Key}
+	options := WriteOptions{
+		PartitionBy: was.PartitionColumns, Properties: s.Properties, MergeSchema: s.MergeSchema, OverwriteSchema: s.OverwriteSchema, Key: s.Key,
+	}
 	if to, err = w.newTarget(ctx, base, written, options); err != nil {
 		return to, err
 	}

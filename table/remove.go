@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	"lakehouse.example/ingest/internal/datafile"
@@ -9,47 +10,98 @@ import (
 	"lakehouse.example/ingest/txlog"
 )
 
-// planRemovals makes tx take out of base the rows that a batch replaces.
-func (w *Writer) planRemovals(ctx context.Context, base *txlog.Snapshot, to target, s staged, tx *txlog.Transaction) (err error) {
-	if s.Mode == Append {
-		return nil
-	}
-	if err := to.checkRewrites(s.Where != ""); err != nil {
-		return w.explain(err)
-	}
-	var replaced rowSet
-	switch {
-	case s.Mode == Merge:
-		replaced, err = readKeys(ctx, to.folder, to.key, s.Files)
-	case s.Where != "":
-		replaced, err = newCondition(s.Where, to.folder.Layout)
-	default:
+// remover takes out of a table the rows that a batch replaces. It remembers what
+// it found in each file, so that a plan which lost a race is mended by reading
+// only the newer files. Starting over, it might never get in beside a busy stream.
+type remover struct {
+	batch  staged
+	format datafile.Format
+
+	// to is the table for which replaced and found hold.
+	to       target
+	replaced rowSet
+	found    map[*txlog.Add]finding
+}
+
+// finding says whether a file holds replaced rows. If so, rest holds its others.
+type finding struct {
+	matched bool
+	rest    []*txlog.Add
+}
+
+// plan adds to tx what it must read, remove and rewrite in base.
+func (r *remover) plan(ctx context.Context, base *txlog.Snapshot, to target, tx *txlog.Transaction) error {
+	if r.batch.replacesAll() {
 		tx.Reads, tx.Remove = anyFile, slices.Collect(base.Files())
 		return nil
 	}
-	if err != nil {
+	if err := r.aim(ctx, to); err != nil {
 		return err
 	}
-	tx.Reads = replaced.mayMatch
+	for file, found := range r.found {
+		if !base.Has(file) {
+			to.folder.Discard(ctx, found.rest)
+			delete(r.found, file)
+		}
+	}
+	tx.Reads = r.replaced.mayMatch
 	for file := range base.Files() {
-		if !replaced.mayMatch(file) {
+		if !r.replaced.mayMatch(file) {
 			continue
 		}
-		matched, others, err := survey(ctx, to.folder, file, replaced)
-		if err == nil && matched && others {
-			var rest []*txlog.Add
-			rest, err = to.folder.Rewrite(ctx, w.options.format(), datafile.NewStem(s.Stream, s.Mark), []*txlog.Add{file}, without(replaced))
-			tx.Add = append(tx.Add, rest...)
-		}
+		found, err := r.examine(ctx, file)
 		if err != nil {
-			to.folder.Discard(ctx, tx.Add[len(s.Files):])
 			return err
 		}
-		if matched {
-			tx.Remove = append(tx.Remove, file)
+		if found.matched {
+			tx.Remove, tx.Add = append(tx.Remove, file), append(tx.Add, found.rest...)
 		}
 	}
 	return nil
+}
+
+// aim starts afresh if the table is not the one of the last plan.
+func (r *remover) aim(ctx context.Context, to target) (err error) {
+	if r.found != nil && reflect.DeepEqual(to.Metadata, r.to.Metadata) {
+		return nil
+	}
+	r.discard(ctx)
+	if r.batch.Mode == Merge {
+		r.replaced, err = readKeys(ctx, to.folder, to.key, r.batch.Files)
+	} else {
+		r.replaced, err = newCondition(r.batch.Where, to.folder.Layout)
+	}
+	if err == nil {
+		r.to, r.found = to, map[*txlog.Add]finding{}
+	}
+	return err
+}
+
+func (r *remover) examine(ctx context.Context, file *txlog.Add) (finding, error) {
+	if found, known := r.found[file]; known {
+		return found, nil
+	}
+	matched, others, err := survey(ctx, r.to.folder, file, r.replaced)
+	found := finding{matched: matched}
+	if err == nil && matched && others {
+		stem := datafile.NewStem(r.batch.Stream, r.batch.Mark)
+		found.rest, err = r.to.folder.Rewrite(ctx, r.format, stem, []*txlog.Add{file}, without(r.replaced))
+	}
+	if err == nil {
+		r.found[file] = found
+	}
+	return found, err
+}
+
+// keep gives up the rewritten files to a commit that may hold them.
+func (r *remover) keep() { r.found = nil }
+
+// discard deletes the rewritten files that were not kept.
+func (r *remover) discard(ctx context.Context) {
+	for _, found := range r.found {
+		r.to.folder.Discard(ctx, found.rest)
+	}
+	r.found = nil
 }
 
 // survey reads as little of a file as shows whether it has rows in set, and rows outside it.

@@ -18,6 +18,9 @@ import (
 	"lakehouse.example/ingest/internal/schema"
 )
 
+// The keys of a field's metadata that say how to compute it.
+const defaultKey, generationKey = "CURRENT_DEFAULT", "delta.generationExpression"
+
 // rules are what a table asks of each new row. They hold buffers, so each write has its own.
 type rules struct {
 	layout *deltaschema.Layout
@@ -38,7 +41,7 @@ type rule struct {
 // newRules compiles the rules for rows that bring the given columns.
 func newRules(layout *deltaschema.Layout, properties map[string]string, given []schema.Field, zone *time.Location) (*rules, error) {
 	r := &rules{layout: layout, zone: zone}
-	for _, key := range []string{"CURRENT_DEFAULT", "delta.generationExpression"} {
+	for _, key := range []string{defaultKey, generationKey} {
 		for place, field := range layout.Fields {
 			if text := deltaschema.Text(field, key); text != "" && schema.Index(given, field.Name) < 0 {
 				fill, err := r.compile(fmt.Sprintf("the expression %s for column %s", text, schema.QuoteName(field.Name)), text, field.Type)
@@ -79,7 +82,7 @@ func (r *rules) addFieldChecks(fields []schema.Field, parent string) error {
 		if invariant := deltaschema.Text(field, "delta.invariants"); invariant != "" {
 			conditions = append(conditions, gjson.Get(invariant, "expression.expression").Str)
 		}
-		if generation := deltaschema.Text(field, "delta.generationExpression"); generation != "" {
+		if generation := deltaschema.Text(field, generationKey); generation != "" {
 			conditions = append(conditions, fmt.Sprintf("%s <=> CAST((%s) AS %s)", path, generation, field.Type))
 		}
 		if limit := limitedText.FindStringSubmatch(deltaschema.Text(field, "__CHAR_VARCHAR_TYPE_STRING")); limit != nil {

@@ -88,9 +88,6 @@ func placesOf(names []string, fields []schema.Field, owner string) ([]int, error
 // Schema returns the schema of the batches. Every field is nullable.
 func (s *Scan) Schema() *arrow.Schema { return s.schema }
 
-// Files returns how many data files the scan reads.
-func (s *Scan) Files() int { return len(s.files) }
-
 // Batches yields the rows, oldest file first, and stops after an error.
 // Each batch is lent until the next is asked for: copy what must last longer.
 func (s *Scan) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,6 +16,7 @@ import (
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/parquetio"
 	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -26,6 +28,9 @@ type WriteOptions struct {
 	Properties map[string]string
 	// MergeSchema adds the columns and struct fields that the table lacks.
 	MergeSchema bool
+	// OverwriteSchema lets a Replace of every row give the table the rows' own
+	// columns, and PartitionBy, if it has other ones. Its properties stay.
+	OverwriteSchema bool
 	// Key names the columns that identify a row. Nulls compare equal.
 	Key []string
 	// Compression is snappy (the default), zstd, gzip or none.
@@ -55,6 +60,7 @@ type Writer struct {
 	fresh map[string]time.Time
 	// lastStamp is the modification time that the last commit gave its files.
 	lastStamp int64
+	probed    atomic.Bool
 }
 
 // target is where rows go.
@@ -119,6 +125,16 @@ func (w *Writer) newTarget(ctx context.Context, s *txlog.Snapshot, fields []sche
 	}
 	to.key, err = placesOf(options.Key, to.folder.Fields, "the table")
 	return to, err
+}
+
+// probe refuses a store on which no commit would be safe, before any file goes there.
+func (w *Writer) probe(ctx context.Context, to target) error {
+	if w.probed.Load() || !storage.IsS3(w.log.Location()) {
+		return nil
+	}
+	err := storage.ProbeConditionalWrites(ctx, to.folder.Store)
+	w.probed.Store(err == nil)
+	return err
 }
 
 func (w *Writer) explain(err error) error {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"lakehouse.example/ingest/internal/counts"
 	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/storage"
 )
 
 // Transaction is a change to a table, with what it depends on.
@@ -46,6 +48,12 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx Transaction) (*Snap
 		return nil, err
 	}
 	defer l.unlock()
+	if l.unprobed != nil {
+		if err := storage.ProbeConditionalWrites(ctx, l.unprobed); err != nil {
+			return nil, err
+		}
+		l.unprobed = nil
+	}
 	if _, err := l.verifyHead(ctx); err != nil {
 		return nil, err
 	}
@@ -63,8 +71,10 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx Transaction) (*Snap
 			return nil, err
 		}
 		if won {
+			counts.DeltaCommits.Add(1)
 			return l.push(commit), nil
 		}
+		counts.DeltaConflicts.Add(1)
 		if err := l.advance(ctx); err != nil {
 			return nil, err
 		}

@@ -23,6 +23,8 @@ type Log struct {
 	// turn is held while the head moves.
 	turn chan struct{}
 	head atomic.Pointer[Snapshot]
+	// unprobed is the table's folder on S3, until the first commit has seen it refuse to overwrite a file.
+	unprobed storage.Store
 	// checkpointed is the version of the newest sound checkpoint seen, or 0.
 	checkpointed atomic.Int64
 }
@@ -36,6 +38,9 @@ func Open(ctx context.Context, location string, logger *slog.Logger) (*Log, erro
 	}
 	l := &Log{location: location, store: storage.Sub(root, "_delta_log"), logger: cmp.Or(logger, slog.Default()), turn: make(chan struct{}, 1)}
 	l.head.Store(emptySnapshot(l.String()))
+	if storage.IsS3(location) {
+		l.unprobed = root
+	}
 	return l, nil
 }
 

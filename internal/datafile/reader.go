@@ -16,6 +16,9 @@ import (
 	"lakehouse.example/ingest/txlog"
 )
 
+// ErrDamaged means that a file is not the size that the log gives it.
+var ErrDamaged = errors.New("it is damaged")
+
 // File is an open data file. It is safe for concurrent use.
 type File struct {
 	folder  *Folder
@@ -55,11 +58,15 @@ func (f *Folder) Open(ctx context.Context, add *txlog.Add) (*File, error) {
 	return file, file.explain(err)
 }
 
-// Check returns an error unless a file, and its deletion vector, are still there.
+// Check returns an error unless a file, and its deletion vector, are still there and whole.
 func (f *Folder) Check(ctx context.Context, add *txlog.Add) error {
 	store, name, err := f.locate(ctx, add.Path)
+	var object storage.Object
 	if err == nil {
-		_, err = store.Stat(ctx, name)
+		object, err = store.Stat(ctx, name)
+	}
+	if err == nil && object.Size != add.Size {
+		err = failure.Permanentf("%w: it has %d bytes, and was written with %d", ErrDamaged, object.Size, add.Size)
 	}
 	if err == nil && add.DeletionVector != nil {
 		_, err = f.readDeletionVector(ctx, add.DeletionVector)

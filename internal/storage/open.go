@@ -2,10 +2,7 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"io"
-	"io/fs"
 	"iter"
 	"net/url"
 	"path/filepath"
@@ -116,30 +113,6 @@ func (s sub) Delete(ctx context.Context, names ...string) error {
 		full[i] = s.prefix + name
 	}
 	return s.parent.Delete(ctx, full...)
-}
-
-// ProbeConditionalWrites checks that store refuses to create an object twice,
-// which some S3-compatible servers do not. It leaves nothing behind.
-func ProbeConditionalWrites(ctx context.Context, store Store) error {
-	if _, local := store.(disk); local {
-		return nil
-	}
-	name := ".probe-" + rand.Text()
-	// A retry inside the client may find the first attempt's object.
-	if err := store.PutIfAbsent(ctx, name, []byte("first")); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	err := store.PutIfAbsent(ctx, name, []byte("second"))
-	_ = store.Delete(ctx, name) // Readers skip a hidden name that is left.
-	switch {
-	case err == nil:
-		return failure.Permanentf("the server behind %s ignores If-None-Match, so two writers could overwrite "+
-			"each other's commits; use a server with conditional writes, such as Amazon S3 or a current MinIO", store)
-	case errors.Is(err, fs.ErrExist):
-		return nil
-	default:
-		return err
-	}
 }
 
 // ReaderAt returns an object as an io.ReaderAt. Each read is one call to the store.

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,6 +25,8 @@ type bucket struct {
 	client   *s3.Client
 	name     string
 	kmsKeyID string
+	// probed is set once the server has been seen to honour If-None-Match.
+	probed atomic.Bool
 }
 
 func (b *bucket) String() string { return "s3://" + b.name }

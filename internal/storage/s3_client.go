@@ -24,6 +24,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
+	"lakehouse.example/ingest/internal/counts"
 	"lakehouse.example/ingest/internal/failure"
 )
 
@@ -34,8 +35,8 @@ const (
 	answerTimeout = 20 * time.Second
 )
 
-// clients holds a client for each query of settings, so that stores share connections and credentials.
-var clients sync.Map
+// buckets holds a bucket for each name and query of settings, so that stores share connections and credentials.
+var buckets sync.Map
 
 func openS3(ctx context.Context, location string) (Store, error) {
 	path, query := split(location)
@@ -50,14 +51,15 @@ func openS3(ctx context.Context, location string) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, cached := clients.Load(query)
+	home, cached := buckets.Load(name + query)
 	if !cached {
-		if client, err = newClient(ctx, settings); err != nil {
+		client, err := newClient(ctx, settings)
+		if err != nil {
 			return nil, err
 		}
-		client, _ = clients.LoadOrStore(query, client)
+		home, _ = buckets.LoadOrStore(name+query, &bucket{client: client, name: name, kmsKeyID: settings.KMSKeyID})
 	}
-	return Sub(&bucket{client: client.(*s3.Client), name: name, kmsKeyID: settings.KMSKeyID}, prefix), nil
+	return Sub(home.(*bucket), prefix), nil
 }
 
 func newClient(ctx context.Context, settings S3Settings) (*s3.Client, error) {
@@ -84,7 +86,29 @@ func newClient(ctx context.Context, settings S3Settings) (*s3.Client, error) {
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		options.ContinueHeaderThresholdBytes = -1
+		options.HTTPClient = countingClient{options.HTTPClient}
 	}), nil
+}
+
+// countingClient sits below the SDK's retries, so it counts every attempt.
+type countingClient struct{ s3.HTTPClient }
+
+func (c countingClient) Do(request *http.Request) (*http.Response, error) {
+	switch query := request.URL.Query(); {
+	case query.Has("list-type"):
+		counts.S3Lists.Add(1)
+	case request.Method == http.MethodGet || request.Method == http.MethodHead:
+		counts.S3Reads.Add(1)
+	case request.Method == http.MethodDelete || query.Has("delete"):
+		counts.S3Deletes.Add(1)
+	default:
+		counts.S3Writes.Add(1)
+	}
+	response, err := c.HTTPClient.Do(request)
+	if err != nil || response.StatusCode >= http.StatusInternalServerError {
+		counts.S3Failures.Add(1)
+	}
+	return response, err
 }
 
 // newRetryer rides out a blip. A longer outage is for the caller to retry.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -135,6 +136,10 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.end == nil && s.start.Offset == nil && s.at.InSnapshot {
+		// Nothing has been read, so a commit since Columns is no change to pass on.
+		s.at.Version, s.stored = head.Version(), head.Version()
+	}
 	folder, err := datafile.FolderOf(ctx, s.log, head)
 	switch {
 	case err != nil:
@@ -154,14 +159,11 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	return nil
 }
 
-// data returns the wanted columns that the table holds.
-func (s *deltaSource) data() (fields []schema.Field) {
-	for _, field := range s.start.Wanted {
-		if schema.Index(s.folder.Fields, field.Name) >= 0 {
-			fields = append(fields, field)
-		}
-	}
-	return fields
+// data returns the wanted columns but the file's name.
+func (s *deltaSource) data() []schema.Field {
+	return slices.DeleteFunc(slices.Clone(s.start.Wanted), func(field schema.Field) bool {
+		return field.Name == fileColumn && schema.Index(s.folder.Fields, fileColumn) < 0
+	})
 }
 
 // firstChanged returns the first wanted column or field that is not stored after as it was before, or "".

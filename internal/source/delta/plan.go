@@ -77,7 +77,7 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 		limit = math.MaxInt
 	}
 	for len(files) < limit && s.at.Version <= s.end.Version() {
-		if err := s.loadStep(ctx); failure.IsPermanent(err) && len(files) > 0 {
+		if err := s.loadStep(ctx); failure.IsPermanent(err) && len(files) > 0 && !s.start.Unlimited {
 			break // What came before the trouble is delivered first.
 		} else if err != nil {
 			return nil, err

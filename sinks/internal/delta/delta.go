@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"lakehouse.example/ingest/internal/datafile"
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/schema"
@@ -45,7 +46,7 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	}
 	writer, err := t.NewWriter(ctx, schema.ToArrow(config.Columns), table.WriteOptions{
 		PartitionBy: settings.PartitionBy, Properties: settings.Properties, MergeSchema: settings.MergeSchema, Key: settings.Key,
-		Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize), Zone: config.Zone,
+		Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize), Zone: config.Zone, OverwriteSchema: config.OverwriteSchema,
 	})
 	if err != nil {
 		return nil, err
@@ -133,7 +134,7 @@ func (d *deltaSink) Publish(ctx context.Context, previous, next sink.Mark, stage
 		}
 		return nil
 	})
-	if errors.Is(err, fs.ErrNotExist) && failure.IsPermanent(err) {
+	if errors.Is(err, fs.ErrNotExist) && failure.IsPermanent(err) || errors.Is(err, datafile.ErrDamaged) {
 		err = fmt.Errorf("%w; put it back, or %s", err, startOver)
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/compaction"
+	"lakehouse.example/ingest/internal/counts"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/txlog"
 )
@@ -163,9 +164,7 @@ func (u *upkeep) compact(ctx context.Context) error {
 	for range mostRounds {
 		version := u.log.Head().Version()
 		result, err := u.compactOnce(ctx)
-		if result.FilesRemoved > 0 {
-			u.logger.Debug("compacted", "files", result.FilesRemoved, "into", result.FilesAdded, "bytes", result.BytesAdded)
-		}
+		u.report(result, err != nil && ctx.Err() == nil)
 		if u.contested = result.Conflicts > 0; err != nil {
 			return err
 		}
@@ -176,6 +175,18 @@ func (u *upkeep) compact(ctx context.Context) error {
 	}
 	u.wake()
 	return nil
+}
+
+func (u *upkeep) report(result compaction.Result, failed bool) {
+	if failed {
+		counts.FailedCompactions.Add(1)
+	}
+	if result.FilesRemoved > 0 {
+		counts.Compactions.Add(1)
+		counts.CompactedFiles.Add(int64(result.FilesRemoved))
+		counts.CompactedBytes.Add(result.BytesRemoved)
+		u.logger.Debug("compacted", "files", result.FilesRemoved, "into", result.FilesAdded, "bytes", result.BytesAdded)
+	}
 }
 
 func (u *upkeep) compactOnce(ctx context.Context) (compaction.Result, error) {
