@@ -72,7 +72,9 @@ type Hasher struct{ scratch []byte }
 const sparkSeed = 42
 
 // XXHash64 is xxhash64 of one value.
-func (h *Hasher) XXHash64(v *column.Vector, row int) uint64 { return h.value(xxHash, v, row, sparkSeed) }
+func (h *Hasher) XXHash64(v *column.Vector, row int) uint64 {
+	return h.value(xxHash, v, row, sparkSeed)
+}
 
 // hashFunc hashes bytes. Each value is hashed with the hash so far as its seed.
 type hashFunc func(data []byte, seed uint64) uint64
