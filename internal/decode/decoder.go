@@ -37,7 +37,9 @@ type scanner interface {
 type Decoder struct {
 	batch   *Batch
 	scanner scanner
-	block   source.Block
+	// runs is the scanner again, if records go to it just as they are.
+	runs  *jsonscan.Scanner
+	block source.Block
 	// data are those of the block's columns that the scanner fills.
 	data           []*column.Vector
 	value, rescued *column.Vector
@@ -63,7 +65,10 @@ func (b *Batch) NewDecoder() *Decoder {
 	case Text:
 		d.scanner = &textScanner{cell.Parser{Options: f.cells}}
 	default:
-		d.scanner = jsonscan.New(f.declared, b.data, f.cells)
+		json := jsonscan.New(f.declared, b.data, f.cells)
+		if d.scanner = json; f.registry == nil && f.message == nil && d.rescued == nil {
+			d.runs = json
+		}
 	}
 	return d
 }
@@ -80,7 +85,13 @@ func (d *Decoder) SetLayout(layout *csvscan.Layout) {
 func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, error) {
 	block := d.reset(len(records))
 	surveying := d.batch.survey.isOpen()
-	for i, record := range records {
+	for i := 0; i < len(records); i++ {
+		if d.runs != nil && (!surveying || len(block.Records) >= surveyedRecords) {
+			if i = d.appendRun(records, i); i == len(records) {
+				break
+			}
+		}
+		record := records[i]
 		if record == nil {
 			block.Tombstones++
 			continue
@@ -133,6 +144,19 @@ func (d *Decoder) reset(records int) *source.Block {
 		v.Reset()
 	}
 	return block
+}
+
+// appendRun takes the records from first on that the scanner can take together, and returns the next.
+func (d *Decoder) appendRun(records [][]byte, first int) (next int) {
+	rows := d.block.Records
+	next = first + d.runs.AppendRun(d.data, len(rows), records[first:])
+	for i := first; i < next; i++ {
+		if rows = append(rows, int32(i)); d.value != nil {
+			d.value.AppendBytes(records[i])
+		}
+	}
+	d.block.Records = rows
+	return next
 }
 
 func (d *Decoder) append(ctx context.Context, record []byte) error {

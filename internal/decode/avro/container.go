@@ -160,7 +160,11 @@ func decompress(codec string, stored []byte) ([]byte, error) {
 	default:
 		return nil, fmt.Errorf("its codec is %s, and those supported are deflate, snappy, zstandard and bzip2", codec)
 	}
-	return io.ReadAll(io.LimitReader(content, largestBlock))
+	block, err := io.ReadAll(io.LimitReader(content, largestBlock+1))
+	if len(block) > largestBlock {
+		return nil, fmt.Errorf("a block expands past the limit of %d MB", largestBlock>>20)
+	}
+	return block, err
 }
 
 func decompressSnappy(stored []byte) ([]byte, error) {

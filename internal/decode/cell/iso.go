@@ -34,6 +34,9 @@ func (p *Parser) LeadingISO(text []byte, kind schema.Kind) (micros int64, length
 		return 0, 0
 	}
 	micros, length = p.day.micros+seconds*datetime.MicrosPerSecond, upToSeconds
+	if millis, ok := millisInUTC(text[length:]); ok && kind == schema.Timestamp {
+		return micros + millis*datetime.MicrosPerMilli, length + len(".123Z")
+	}
 	if length < len(text) && text[length] == '.' {
 		length++
 		for place := 0; length < len(text) && text[length]-'0' <= 9; place, length = place+1, length+1 {
@@ -58,6 +61,15 @@ func (p *Parser) LeadingISO(text []byte, kind schema.Kind) (micros int64, length
 	default:
 		return datetime.FromLocal(micros, p.Zone), length
 	}
+}
+
+// millisInUTC reads the commonest ending, ".123Z".
+func millisInUTC(text []byte) (int64, bool) {
+	if len(text) < len(".123Z") || text[0] != '.' || text[4] != 'Z' {
+		return 0, false
+	}
+	hundreds, tens, ones := text[1]-'0', text[2]-'0', text[3]-'0'
+	return 100*int64(hundreds) + 10*int64(tens) + int64(ones), max(hundreds, tens, ones) <= 9
 }
 
 var microsPerDigit = [...]int64{100_000, 10_000, 1000, 100, 10, 1}

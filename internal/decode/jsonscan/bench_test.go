@@ -8,6 +8,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -59,8 +62,11 @@ func decodeAll(t testing.TB, scanner *jsonscan.Scanner, columns []*column.Vector
 	for _, v := range columns {
 		v.Reset()
 	}
-	for row, line := range lines {
-		if err := scanner.Append(columns, row, line); err != nil {
+	for row := 0; row < len(lines); row++ {
+		if row += scanner.AppendRun(columns, row, lines[row:]); row == len(lines) {
+			break
+		}
+		if err := scanner.Append(columns, row, lines[row]); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -77,9 +83,12 @@ func benchmark(b *testing.B, wanted []schema.Field, lines [][]byte) {
 	b.ReportMetric(float64(fastest)/float64(len(lines)), "ns/record")
 }
 
-func BenchmarkThreeOfTenFields(b *testing.B) { benchmark(b, eventFields[:3], events(20_000)) }
+// blockLines is about as many as a source decodes at a time.
+const blockLines = 2500
 
-func BenchmarkTenOfTenFields(b *testing.B) { benchmark(b, eventFields, events(20_000)) }
+func BenchmarkThreeOfTenFields(b *testing.B) { benchmark(b, eventFields[:3], events(blockLines)) }
+
+func BenchmarkTenOfTenFields(b *testing.B) { benchmark(b, eventFields, events(blockLines)) }
 
 func BenchmarkWikipediaEdits(b *testing.B) {
 	file, err := os.Open(filepath.Join(os.Getenv("INGEST_SHARED"), "real-events", "wikipedia-edits.jsonl.gz"))
@@ -95,11 +104,26 @@ func BenchmarkWikipediaEdits(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	benchmark(b, []schema.Field{
-		{Name: "time", Type: schema.Of(schema.Timestamp)},
-		{Name: "channel", Type: schema.Of(schema.String)},
-		{Name: "added", Type: schema.Of(schema.Long)},
-	}, paddedLines(text)[:15_000])
+	wanted, lines := parseSchema(b, "time TIMESTAMP, channel STRING, added BIGINT"), paddedLines(text)[20_000:][:2*blockLines]
+	b.Run("as published", func(b *testing.B) { benchmark(b, wanted, lines) })
+	b.Run("without nulls", func(b *testing.B) { benchmark(b, wanted, rewritten(lines, false)) })
+	b.Run("shuffled", func(b *testing.B) { benchmark(b, wanted, rewritten(lines, true)) })
+}
+
+var flatMember = regexp.MustCompile(`"\w+":(?:"(?:[^"\\]|\\.)*"|[^,}]+)`)
+
+// rewritten leaves out the members that are null, and may give each record an order of its own.
+func rewritten(lines [][]byte, shuffle bool) [][]byte {
+	random := rand.New(rand.NewPCG(1, 2))
+	var text []byte
+	for _, line := range lines {
+		members := slices.DeleteFunc(flatMember.FindAll(line, -1), func(member []byte) bool { return bytes.HasSuffix(member, []byte(":null")) })
+		if shuffle {
+			random.Shuffle(len(members), reflect.Swapper(members))
+		}
+		text = fmt.Appendf(text, "{%s}\n", bytes.Join(members, []byte(",")))
+	}
+	return paddedLines(text)
 }
 
 func TestValidRecordsDoNotAllocate(t *testing.T) {

@@ -26,10 +26,11 @@ type step struct {
 	// next is the likeliest step to follow, and other the one before it.
 	next, other *step
 	text        []byte
+	landmark
 }
 
 // never is the step that matches nothing.
-var never = &step{words: [2]uint64{1}}
+var never = &step{words: [2]uint64{1}, landmark: landmark{mask: unmatchable}}
 
 func newStep(text []byte) *step {
 	st := &step{text: bytes.Clone(text), next: never, other: never}
@@ -142,7 +143,9 @@ func (s *Scanner) findStep(start int, n *node, previous *step) (*step, int) {
 			n.steps[string(text)] = st
 		}
 		s.text = appendUnescaped(s.text[:0], key)
-		st.target, st.loose = n.match(s.text, s.strict)
+		if st.target, st.loose = n.match(s.text, s.strict); st != n.unremembered {
+			n.addLandmark(st)
+		}
 	}
 	if st != n.unremembered {
 		previous.next, previous.other = st, previous.next

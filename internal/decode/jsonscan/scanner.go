@@ -3,7 +3,8 @@
 // A Scanner follows a schema: it converts the wanted fields, checks the syntax
 // of the others and builds nothing for them. It learns the order of keys from the
 // records that it reads (object.go) and handles text a word at a time (words.go).
-// A valid record costs no allocation.
+// A valid record costs no allocation. Where the processor allows, runs of flat
+// records take a faster way to the same result (outline.go, run.go).
 package jsonscan
 
 import (
@@ -28,6 +29,7 @@ type Scanner struct {
 	// text and requoted are scratch space.
 	text, requoted []byte
 	repeats        repeatedKeys
+	outlines       outlines
 }
 
 // node says how to read the values at one place in the schema.
@@ -48,6 +50,7 @@ type node struct {
 	steps        map[string]*step
 	unremembered *step
 	loose        []looseMatch
+	chains       *[1 << chainBits]*step
 }
 
 func newNode(wanted, declared schema.Type, path string, depth int) *node {
@@ -73,7 +76,7 @@ func newNode(wanted, declared schema.Type, path string, depth int) *node {
 	}
 	if n.kind == schema.Struct {
 		n.start, n.unremembered = &step{next: never, other: never}, &step{next: never, other: never}
-		n.steps = map[string]*step{}
+		n.steps, n.chains = map[string]*step{}, new([1 << chainBits]*step)
 	}
 	return n
 }

@@ -62,15 +62,19 @@ func (c cursor) digitsEnd(i int) int {
 	}
 }
 
+// eightDigits is the value of a word of digits from which '0' has been taken out.
+func eightDigits(w uint64) int64 {
+	w = (w * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
+	w = (w * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
+	return int64(w * (10000<<32 + 1) >> 32)
+}
+
 // appendDigits continues value with the digits from i on, eight at a time. It wraps on overflow.
 func (c cursor) appendDigits(i int, value int64) (int64, int) {
 	for {
 		w := c.word(i) ^ '0'*eachByte
 		n := leadingDigits(w)
-		w <<= uint(64 - 8*n)
-		w = (w * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
-		w = (w * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
-		value = value*cell.PowersOfTen[n] + int64(w*(10000<<32+1)>>32)
+		value = value*cell.PowersOfTen[n] + eightDigits(w<<uint(64-8*n))
 		if n < 8 {
 			return value, i + n
 		}
@@ -107,4 +111,19 @@ func (c cursor) plainNumber(i int) (unscaled int64, scale, next int) {
 		unscaled = -unscaled
 	}
 	return unscaled, scale, next
+}
+
+// checkedNumber is plainNumber for a value whose syntax has been checked. One that
+// fits a word has its point squeezed out, and is then read in one go.
+func (c cursor) checkedNumber(value span) (unscaled int64, scale int, ok bool) {
+	w, size := c.word(int(value.start))^'0'*eachByte, int(value.end-value.start)
+	if byte(w) > 9 || size > 8 {
+		unscaled, scale, next := c.plainNumber(int(value.start))
+		return unscaled, scale, next != 0
+	}
+	if whole := leadingDigits(w); whole < size {
+		before := uint64(1)<<(8*whole&63) - 1
+		w, size, scale = w&before|w>>8&^before, size-1, size-1-whole
+	}
+	return eightDigits(w << (-8 * size & 63)), scale, true
 }

@@ -63,6 +63,8 @@ type file struct {
 	storage.Object
 	path   string
 	pieces chan *piece
+	// awaited signals that a worker waits for the next piece.
+	awaited chan struct{}
 	// err is set before pieces is closed, and the rest before the first piece is sent.
 	err     error
 	layout  *csvscan.Layout
@@ -116,7 +118,7 @@ func newFeed(s *files, objects []storage.Object, batch *decode.Batch) *feed {
 func (f *feed) openAll(ctx context.Context) {
 	defer close(f.opened)
 	for _, object := range f.objects {
-		next := &file{Object: object, path: f.source.folder.path(object.Name), pieces: make(chan *piece, piecesAhead)}
+		next := &file{Object: object, path: f.source.folder.path(object.Name), pieces: make(chan *piece, piecesAhead), awaited: make(chan struct{}, 1)}
 		if f.budget.Acquire(ctx, next.weight()) != nil {
 			return
 		}
@@ -140,6 +142,9 @@ func (f *feed) next(ctx context.Context) (*piece, error) {
 			if f.current = <-f.opened; f.current == nil {
 				return nil, nil
 			}
+		}
+		if len(f.current.pieces) == 0 && len(f.current.awaited) == 0 {
+			f.current.awaited <- struct{}{}
 		}
 		select {
 		case <-ctx.Done():

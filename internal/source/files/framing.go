@@ -169,6 +169,33 @@ func (d *documents) startsRecord(line []byte) bool {
 	return len(text) > 0 && text[0] == '{' && len(line)-len(text) <= d.indent
 }
 
+// brackets follows an object or array that is too large to hold, a stretch at a time.
+type brackets struct {
+	depth             int
+	inString, escaped bool
+}
+
+// closer returns the place in data of the bracket that ends the value, or -1.
+func (b *brackets) closer(data []byte) int {
+	for i, c := range data {
+		switch {
+		case b.escaped:
+			b.escaped = false
+		case b.inString:
+			b.escaped, b.inString = c == '\\', c != '"' && c != '\n'
+		case c == '"':
+			b.inString = true
+		case c == '{' || c == '[':
+			b.depth++
+		case c == '}' || c == ']':
+			if b.depth--; b.depth <= 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
 // closingQuote returns the last byte of the string whose contents start at i. None spans lines.
 func closingQuote(data []byte, i int) int {
 	for ; i < len(data) && data[i] != '"'; i++ {

@@ -89,13 +89,25 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 	}
 	// The newline before the first line stays in data, and so is counted by whoever asks for a line number.
 	p.line = -int64(min(start, 1))
-	for start < len(p.data) {
-		line, taken, _ := splitJSONLine(p.data[start:], true)
-		if start, lines = start+taken, lines+1; line != nil {
-			p.records = append(p.records, line)
+	return p.addJSONLines(p.data[start:]), nil
+}
+
+// addJSONLines makes a record of each line that is not blank, and counts them all.
+func (p *piece) addJSONLines(text []byte) (lines int64) {
+	records := p.records
+	for ; len(text) > 0; lines++ {
+		// The usual line is taken here, to spare two calls.
+		if end := bytes.IndexByte(text, '\n'); end > 0 && text[end-1] == '}' {
+			records, text = append(records, text[:end]), text[end+1:]
+			continue
+		}
+		line, taken, _ := splitJSONLine(text, true)
+		if text = text[taken:]; line != nil {
+			records = append(records, line)
 		}
 	}
-	return lines, nil
+	p.records = records
+	return lines
 }
 
 // readMore makes data hold size bytes from offset on, or as many as the file has.

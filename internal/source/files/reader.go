@@ -30,7 +30,9 @@ func (r *reader) Claim(ctx context.Context) (ok bool, err error) {
 func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 	p := r.piece
 	if p.fault != nil {
-		return r.decoder.Reject(p.fault), nil
+		block = r.decoder.Reject(p.fault)
+		block.Work = p.stored
+		return block, nil
 	}
 	if p.part != nil {
 		if err := p.load(ctx, r.feed.source.folder.store); err != nil {

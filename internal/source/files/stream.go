@@ -71,7 +71,8 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 	case isJSONLines(head):
 		return splitJSONLine, nil
 	default:
-		return new(documents).split, nil
+		in.documents = &documents{}
+		return in.documents.split, nil
 	}
 }
 
@@ -85,6 +86,10 @@ type stream struct {
 	taken int
 	// returnEndsLines is set for the line endings of old Macs, which spreadsheets still offer.
 	returnEndsLines bool
+	// documents is set where records are not lines.
+	documents *documents
+	// awaited is set once a worker is known to wait for the piece.
+	awaited bool
 }
 
 func returnsToNewlines(text []byte) {
@@ -125,7 +130,9 @@ func (in *stream) cut(ctx context.Context, split splitFunc) error {
 		if taken > 0 {
 			err = in.send(ctx)
 		} else if len(p.data) > decode.MaxRecord {
-			err = in.rejectLine(ctx)
+			err = in.rejectLarge(ctx)
+		} else if len(p.data) >= pieceSize {
+			err = in.awaitWorker(ctx)
 		}
 		if err != nil || done {
 			in.piece.recycle()
@@ -134,6 +141,20 @@ func (in *stream) cut(ctx context.Context, split splitFunc) error {
 		if err := in.fill(); err != nil {
 			return err
 		}
+	}
+}
+
+// awaitWorker holds back a record that is larger than a piece, so that such records are never read ahead.
+func (in *stream) awaitWorker(ctx context.Context) error {
+	if in.awaited {
+		return nil
+	}
+	select {
+	case <-in.file.awaited:
+		in.awaited = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -163,6 +184,7 @@ func (in *stream) send(ctx context.Context) error {
 		p.recycle()
 		return nil
 	}
+	in.awaited = false
 	return in.file.send(ctx, p)
 }
 
@@ -185,16 +207,22 @@ func (in *stream) rejectRest(ctx context.Context, fault error) error {
 	return in.sendFault(ctx, fault)
 }
 
-// rejectLine gives up on a record past the limit, and goes on after its first line.
-func (in *stream) rejectLine(ctx context.Context) error {
+// rejectLarge gives up on a record past the limit, and goes on after it or, in CSV, after its first line.
+func (in *stream) rejectLarge(ctx context.Context) error {
 	if err := in.sendFault(ctx, decode.ErrTooLarge); err != nil {
 		return err
 	}
+	in.awaited = false
+	lastByte := func(data []byte) int { return bytes.IndexByte(data, '\n') }
+	if in.documents != nil {
+		lastByte = new(brackets).closer
+	}
 	for {
-		if end := bytes.IndexByte(in.piece.data, '\n'); end >= 0 {
-			in.taken = end + 1
+		if last := lastByte(in.piece.data); last >= 0 {
+			in.taken = last + 1
 			return nil
 		}
+		in.piece.line += int64(bytes.Count(in.piece.data, newline))
 		if in.piece.data = in.piece.data[:0]; in.atEOF {
 			return nil
 		}

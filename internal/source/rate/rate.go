@@ -93,9 +93,12 @@ func (s *rate) Plan(context.Context) (*source.Range, error) {
 	}
 	stop := s.at.Next
 	end, err := json.Marshal(s.at)
-	return &source.Range{Empty: stop == unclaimed.Next, End: end, Backlog: due - stop, NewReader: func() source.Reader {
-		return &reader{unclaimed: &unclaimed, stop: stop, block: source.Block{Columns: column.NewAll(s.start.Wanted)}}
-	}}, err
+	return &source.Range{
+		Empty: stop == unclaimed.Next, End: end, Backlog: due - stop, Work: stop - unclaimed.Next, WorkAfter: due - stop,
+		NewReader: func() source.Reader {
+			return &reader{unclaimed: &unclaimed, stop: stop, block: source.Block{Columns: column.NewAll(s.start.Wanted)}}
+		},
+	}, err
 }
 
 func (*rate) Committed(context.Context, json.RawMessage) {}
@@ -118,7 +121,7 @@ func (r *reader) Claim(context.Context) (bool, error) {
 }
 
 func (r *reader) Decode(context.Context) (*source.Block, error) {
-	r.block.Records = r.block.Records[:0]
+	r.block.Records, r.block.Work = r.block.Records[:0], int64(r.block.Read)
 	column.ResetAll(r.block.Columns)
 	for row := range r.block.Read {
 		r.block.Records = append(r.block.Records, int32(row))

@@ -89,7 +89,7 @@ func (s *socket) Plan(ctx context.Context) (*source.Range, error) {
 	unclaimed := &span{lines: lines, first: s.at.Lines + 1}
 	s.at.Lines += int64(len(lines))
 	end, err := json.Marshal(s.at)
-	return &source.Range{Empty: len(lines) == 0, End: end, Release: batch.Close, NewReader: func() source.Reader {
+	return &source.Range{Empty: len(lines) == 0, End: end, Work: int64(len(lines)), Release: batch.Close, NewReader: func() source.Reader {
 		return &reader{address: s.address, decoder: batch.NewDecoder(), unclaimed: unclaimed}
 	}}, err
 }
@@ -125,7 +125,12 @@ func (r *reader) Claim(context.Context) (bool, error) {
 }
 
 func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
-	return r.decoder.Decode(ctx, r.claimed.lines)
+	block, err := r.decoder.Decode(ctx, r.claimed.lines)
+	if err != nil {
+		return nil, err
+	}
+	block.Work = int64(block.Read)
+	return block, nil
 }
 
 func (r *reader) Record(index int) (source.Position, []byte) {

@@ -147,6 +147,9 @@ func (d *Driver) Read(planned *source.Range) (Batch, error) {
 	if counted := len(whole.Rows) + len(whole.Rejects) + whole.Tombstones; counted != whole.Read {
 		d.t.Errorf("%d records were read, and %d are accounted for", whole.Read, counted)
 	}
+	if whole.Read > 0 && (planned.Work <= 0 || whole.WorkDone <= 0 || whole.WorkDone > planned.Work) || (planned.WorkAfter > 0) != (planned.Backlog > 0) {
+		d.t.Errorf("blocks did %d of the range's work of %d, and a backlog of %d is work of %d", whole.WorkDone, planned.Work, planned.Backlog, planned.WorkAfter)
+	}
 	if !planned.Empty || planned.Pinned {
 		d.offset, d.seen = planned.End, append(d.seen, planned.Seen...)
 		d.running.Committed(d.t.Context(), planned.End)
