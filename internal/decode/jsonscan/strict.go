@@ -112,6 +112,8 @@ func appendCompact(dst, value []byte) []byte {
 		switch {
 		case first == '"' && bytes.IndexByte(token, '\\') >= 0:
 			dst = render.AppendJSONString(dst, appendUnescaped(nil, token[1:len(token)-1]))
+		case string(token) == "-0":
+			dst = append(dst, '0')
 		case bytes.IndexByte([]byte(`"ntf`), first) >= 0 || isInteger(token):
 			dst = append(dst, token...)
 		default:
