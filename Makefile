@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X main.version=$(VERSION)
+LDFLAGS := -s -w -X main.release=$(VERSION)
 INSTALL := integration/tools/install.sh
 SERVERS := python minio kafka postgres mysql pgbouncer
 INTEGRATION := go test -tags integration -count=1 ./integration/...

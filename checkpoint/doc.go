@@ -2,6 +2,7 @@
 //
 //	metadata       the format version and the job's name
 //	runs/E         one for each run; the highest owns the job
+//	failure        why a run last failed, for people to read
 //	offsets/N      batch N is decided: its generation, state files and what to publish
 //	commits/N      batch N is in the sinks
 //	state/N-…      state written by an attempt at batch N

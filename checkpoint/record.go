@@ -17,6 +17,7 @@ const formatVersion = 1
 
 const (
 	metadataFile = "metadata"
+	failureFile  = "failure"
 	runsFolder   = "runs/"
 	offsetFolder = "offsets/"
 	commitFolder = "commits/"

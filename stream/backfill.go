@@ -16,7 +16,6 @@ import (
 	"lakehouse.example/ingest/internal/operator"
 	"lakehouse.example/ingest/internal/plan"
 	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/source"
 )
 
 // BackfillOptions say what to recompute.
@@ -63,8 +62,8 @@ func (j *Job) Backfill(ctx context.Context, options BackfillOptions) (Rows, []Re
 }
 
 func (b *backfill) run(ctx context.Context) (err error) {
-	if kind := b.job.Source.Type; kind == "rate" || kind == "socket" {
-		return failure.Permanentf("a %s source cannot be read again, so it cannot be backfilled", kind)
+	if !canReplay(b.job.Source) {
+		return failure.Permanentf("a %s source cannot be read again, so it cannot be backfilled", b.job.Source.Type)
 	}
 	if b.checkpoint, err = openCheckpoint(ctx, b.job); err != nil {
 		return err
@@ -170,15 +169,9 @@ func (b *backfill) steps() []string {
 
 // replay runs the input after from through the query as one batch, in which no row is late and every group closes.
 func (b *backfill) replay(ctx context.Context, from *decided, keep operator.Replay, t *tally, m *meter, output func([]*column.Vector, int) error) error {
-	if err := b.reopenSource(ctx, b.job.Source); err != nil {
-		return err
-	}
-	if err := b.resume(ctx, b.checkpoint, from, source.Start{Bounded: true, Unlimited: true}); err != nil {
-		return err
-	}
-	input, err := b.source.Plan(ctx)
+	input, err := b.peek(ctx, b.job.Source, b.checkpoint, from, true)
 	if err != nil {
-		return b.job.Blame("source", err)
+		return err
 	}
 	defer release(input)
 	b.trimmed = input.Trimmed
@@ -203,7 +196,7 @@ func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) 
 	}
 	arrowSchema, kept := schema.ToArrow(b.plan.Columns), column.NewAll(b.plan.Columns)
 	var rows []int32
-	err := b.replay(ctx, &decided{record: record{Start: startEarliest}}, keep, &b.tally, &meter{report: b.Reading}, func(columns []*column.Vector, n int) error {
+	err := b.replay(ctx, fromEarliest(), keep, &b.tally, &meter{report: b.Reading}, func(columns []*column.Vector, n int) error {
 		if rows = b.rowsInSpan(rows[:0], columns, n); len(rows) == 0 {
 			return nil
 		}

@@ -54,31 +54,48 @@ type query struct {
 
 // openQuery reads the schemas and plans the query. Close its source when done.
 func openQuery(ctx context.Context, j *job.Job, log *slog.Logger) (_ *query, err error) {
-	q := &query{job: j, log: log, emitAfter: operator.Beginning}
-	if j.Watermark != nil && j.Watermark.EmitAfter != "" {
-		if q.emitAfter, err = parseTime(j, j.Watermark.EmitAfter); err != nil {
-			return nil, j.Blame("watermark.emit_after", err)
-		}
-	}
-	lookups := map[string]plan.Table{}
-	for _, name := range slices.Sorted(maps.Keys(j.Lookups)) {
-		opened, table, err := q.openSource(ctx, j.Lookups[name].Source)
-		if err != nil {
-			return nil, j.Blame("lookups."+name, err)
-		}
-		opened.Close()
-		lookups[name] = table
+	q := &query{job: j, log: log}
+	lookups, err := q.lookupColumns(ctx)
+	if err != nil {
+		return nil, err
 	}
 	var table plan.Table
 	if q.source, table, err = q.openSource(ctx, j.Source); err != nil {
 		return nil, j.Blame("source", err)
 	}
-	if q.plan, err = plan.Build(j, table, lookups); err != nil {
+	if err := q.build(table, lookups); err != nil {
 		q.source.Close()
-		return nil, j.Blame("", err)
+		return nil, err
 	}
-	q.meaning = q.plan.Meaning(j.Redact)
 	return q, nil
+}
+
+func (q *query) build(table plan.Table, lookups map[string]plan.Table) (err error) {
+	j := q.job
+	if q.emitAfter = operator.Beginning; j.Watermark != nil && j.Watermark.EmitAfter != "" {
+		if q.emitAfter, err = parseTime(j, j.Watermark.EmitAfter); err != nil {
+			return j.Blame("watermark.emit_after", err)
+		}
+	}
+	built, err := plan.Build(j, table, lookups)
+	if err != nil {
+		return j.Blame("", err)
+	}
+	q.plan, q.meaning = built, built.Meaning(j.Redact)
+	return nil
+}
+
+func (q *query) lookupColumns(ctx context.Context) (map[string]plan.Table, error) {
+	lookups := map[string]plan.Table{}
+	for _, name := range slices.Sorted(maps.Keys(q.job.Lookups)) {
+		opened, table, err := q.openSource(ctx, q.job.Lookups[name].Source)
+		if err != nil {
+			return nil, q.job.Blame("lookups."+name, err)
+		}
+		opened.Close()
+		lookups[name] = table
+	}
+	return lookups, nil
 }
 
 func (q *query) openSource(ctx context.Context, settings job.Source) (source.Source, plan.Table, error) {
@@ -104,6 +121,28 @@ func (q *query) reopenSource(ctx context.Context, settings job.Source) error {
 	q.source = opened
 	return nil
 }
+
+// peek plans the input after last on a source of its own, with the given settings. Release the range when done.
+func (q *query) peek(ctx context.Context, settings job.Source, c *checkpoint.Checkpoint, last *decided, unlimited bool) (*source.Range, error) {
+	if last.End == nil && last.Start != "" {
+		settings = withStart(settings, last.Start)
+	}
+	if err := q.reopenSource(ctx, settings); err != nil {
+		return nil, err
+	}
+	position := &decided{Batch: last.Batch, record: record{End: last.End}}
+	if err := q.resume(ctx, c, position, source.Start{Bounded: true, Unlimited: unlimited}); err != nil {
+		return nil, err
+	}
+	input, err := q.source.Plan(ctx)
+	return input, q.job.Blame("source", err)
+}
+
+// canReplay is false for the sources that have no past.
+func canReplay(s job.Source) bool { return s.Type != "rate" && s.Type != "socket" }
+
+// fromEarliest stands for a batch after which the source is read from its oldest record.
+func fromEarliest() *decided { return &decided{record: record{Start: startEarliest}} }
 
 // resume points the source at the input after last.
 func (q *query) resume(ctx context.Context, c *checkpoint.Checkpoint, last *decided, start source.Start) (err error) {
@@ -141,7 +180,15 @@ func parseTime(j *job.Job, text string) (int64, error) {
 
 func openCheckpoint(ctx context.Context, j *job.Job) (*checkpoint.Checkpoint, error) {
 	c, err := checkpoint.Open(ctx, job.Location(j.Checkpoint, j.S3For(j.Checkpoint)), j.Name)
-	return c, j.Blame("checkpoint", err)
+	return c, j.Blame(checkpointKey(j), err)
+}
+
+// checkpointKey returns the key that decides where the checkpoint is.
+func checkpointKey(j *job.Job) string {
+	if j.Sink.Type == "delta" && strings.HasPrefix(j.Checkpoint, j.Sink.Path+"/") {
+		return "sink.path"
+	}
+	return "checkpoint"
 }
 
 // describeSource names a source without its servers, which may change, or any secret.

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/failure"
@@ -64,6 +65,17 @@ func (q *query) openOutput(ctx context.Context, c *checkpoint.Checkpoint, overwr
 	}
 	opened, err := sinks.Open(ctx, config)
 	return opened, mode, q.job.Blame("sink", err)
+}
+
+func describeMode(j *job.Job, key []string) string {
+	switch {
+	case j.OutputMode == job.Complete:
+		return "each batch replaces all rows"
+	case len(key) > 0:
+		return "a row replaces the one with the same " + strings.Join(key, ", ")
+	default:
+		return "rows are added"
+	}
 }
 
 func (q *query) openRejects(ctx context.Context, c *checkpoint.Checkpoint) (*sinks.Sink, error) {

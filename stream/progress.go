@@ -93,6 +93,8 @@ func (r Rows) Plus(o Rows) Rows {
 		r.Late + o.Late, r.Duplicate + o.Duplicate, r.Tombstone + o.Tombstone, r.Written + o.Written}
 }
 
+func (r Rows) rejected() int64 { return r.Malformed + r.Future + r.Error + r.Late }
+
 // Rejected shows one rejected record.
 type Rejected struct {
 	Reason   string `json:"reason"`
@@ -157,6 +159,11 @@ func sparkOffset(position json.RawMessage) json.RawMessage {
 		return kafka.Offsets
 	}
 	return position
+}
+
+func (p Progress) finishedAt() string {
+	started, _ := time.Parse(time.RFC3339, p.Timestamp)
+	return formatTime(started.Add(time.Duration(p.BatchDuration) * time.Millisecond))
 }
 
 // finished returns p with the times that are known once it is published.

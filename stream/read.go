@@ -74,19 +74,27 @@ func (r *reading) work(ctx, working context.Context, worker *operator.Worker, t 
 		if err != nil {
 			return r.job.Blame("source", err)
 		}
-		outcome, err := worker.Process(sequence, block.Columns, block.Records)
-		if err != nil {
-			return r.job.Blame("", err)
+		rejected, err := r.process(worker, sequence, block, reader, t)
+		if err == nil && len(rejected) > 0 {
+			err = r.rejects.add(ctx, reader, rejected)
 		}
-		t.addBlock(block, outcome)
-		if rejected := rejectsOf(block, outcome); len(rejected) > 0 {
-			t.addRejects(r.job, sequence, reader, rejected)
-			if err := r.rejects.add(ctx, reader, rejected); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 		r.meter.advance(block)
 	}
+}
+
+// process runs a block through a worker, accounts for it, and returns its rejects.
+func (q *query) process(worker *operator.Worker, sequence int64, block *source.Block, reader source.Reader, t *tally) ([]operator.Reject, error) {
+	outcome, err := worker.Process(sequence, block.Columns, block.Records)
+	if err != nil {
+		return nil, q.job.Blame("", err)
+	}
+	rejected := rejectsOf(block, outcome)
+	t.addBlock(block, outcome)
+	t.addRejects(q.job, sequence, reader, rejected)
+	return rejected, nil
 }
 
 func (r *reading) claim(ctx context.Context, reader source.Reader) (sequence int64, found bool, err error) {

@@ -73,7 +73,7 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 		}
 	}
 	if r.lease, err = r.checkpoint.BeginRun(ctx); err != nil {
-		return q.job.Blame("checkpoint", err)
+		return q.job.Blame(checkpointKey(q.job), err)
 	}
 	// The run that was taken over may land one more batch.
 	for tries := 1; ; tries++ {
@@ -129,12 +129,9 @@ func (r *resetting) checkStart(ctx context.Context) error {
 		}
 		from.Start = r.Start
 	}
-	if err := r.resume(ctx, r.checkpoint, from, source.Start{Bounded: true, Unlimited: true}); err != nil {
-		return err
-	}
-	input, err := r.source.Plan(ctx)
+	input, err := r.peek(ctx, r.job.Source, r.checkpoint, from, true)
 	if err != nil {
-		return r.job.Blame("source", err)
+		return err
 	}
 	release(input)
 	if r.Start == startLatest || input.Empty && input.Pinned {

@@ -108,19 +108,21 @@ func (r *runner) runSessions(ctx context.Context) error {
 			return cmp.Or(ctx.Err(), err)
 		}
 		// A newer run explains most surprises, such as a pruned file or a moved mark.
-		if r.lease != nil && !errors.Is(err, failure.ErrTakenOver) && !errors.Is(err, errInterrupted) {
+		if r.lease != nil && !errors.Is(err, failure.ErrTakenOver) {
 			if taken := r.lease.Check(ctx); errors.Is(taken, failure.ErrTakenOver) {
 				return taken
 			}
 		}
 		switch {
-		case errors.Is(err, failure.ErrTakenOver) || failure.IsPermanent(err):
+		case errors.Is(err, failure.ErrTakenOver):
 			return err
 		case errors.Is(err, errStale) || errors.Is(err, checkpoint.ErrDecided):
 			continue
 		case r.stopped.Err() != nil && errors.Is(err, context.Canceled):
 			return r.stoppedEarly()
-		case r.bounded() || r.stopped.Err() != nil:
+		}
+		r.noteFailure(ctx, err)
+		if failure.IsPermanent(err) || r.bounded() || r.stopped.Err() != nil {
 			return err
 		}
 		wait := backoff(r.failures)
@@ -130,6 +132,16 @@ func (r *runner) runSessions(ctx context.Context) error {
 		if !sleep(r.stopped, wait) {
 			return ctx.Err()
 		}
+	}
+}
+
+// noteFailure leaves the error for ingest status, if the checkpoint can be reached.
+func (r *runner) noteFailure(ctx context.Context, err error) {
+	const patience = 2 * time.Second
+	if r.lease != nil {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = r.lease.NoteFailure(ctx, r.job.Redact(err.Error())) // The log has it too.
 	}
 }
 

@@ -70,7 +70,7 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	if s.last, err = latest(s.sourceCtx, s.checkpoint); err != nil {
-		return err
+		return s.job.Blame(checkpointKey(s.job), err)
 	}
 	if err := s.checkFit(s.last); err != nil {
 		return err
@@ -123,7 +123,7 @@ func (s *session) takeOver(ctx context.Context) (err error) {
 	r := s.run
 	if r.lease == nil {
 		if r.lease, err = s.checkpoint.BeginRun(ctx); err != nil {
-			return s.job.Blame("checkpoint", err)
+			return s.job.Blame(checkpointKey(s.job), err)
 		}
 		// An older run decides and then looks for a newer one. This run did the
 		// two the other way round, so at least one of them sees the other.

@@ -36,13 +36,18 @@ func main() {
 }
 
 func newRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:           "ingest",
 		Short:         "Run streaming Spark SQL into Delta Lake and databases, exactly once",
+		Example:       "  ingest init orders.jsonl -o job.yaml\n  ingest check job.yaml\n  ingest run job.yaml --available-now --finalize\n  ingest status job.yaml",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newRunCommand(), newTableCommand())
+	root.SetVersionTemplate(versionLine())
+	root.AddCommand(newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
+		newResetCommand(), newBackfillCommand(), newTableCommand(), newSchemaCommand(), newVersionCommand())
 	return root
 }
 

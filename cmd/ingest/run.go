@@ -2,82 +2,119 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
+	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/monitor"
+	"lakehouse.example/ingest/internal/words"
 	"lakehouse.example/ingest/stream"
 )
 
 type runFlags struct {
 	availableNow, finalize, json bool
 	parallelism                  int
+	listen                       string
 }
 
 func newRunCommand() *cobra.Command {
 	var flags runFlags
-	command := &cobra.Command{
-		Use:   "run JOB",
-		Short: "Run a job",
-		Long: "Run a job, going on from its checkpoint.\n\n" +
-			"The first SIGINT or SIGTERM ends the run after the current batch. A second ends it at once, which is also safe.",
-		Example: "  ingest run job.yaml\n  ingest run job.yaml --available-now --finalize",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(command *cobra.Command, args []string) error { return flags.run(command, args[0]) },
-	}
+	command := jobCommand("run", "Run a job", flags.run)
+	command.Long = "Run a job, going on from its checkpoint.\n\n" +
+		"The first SIGINT or SIGTERM ends the run after the current batch. A second ends it at once, which is also safe."
+	command.Example = "  ingest run job.yaml --listen 9464\n  ingest run job.yaml --available-now --finalize"
 	set := command.Flags()
 	set.BoolVar(&flags.availableNow, "available-now", false, "process the input that is there, then exit")
 	set.BoolVar(&flags.finalize, "finalize", false, "end a bounded run by closing every open window; later rows for them are late")
-	set.IntVar(&flags.parallelism, "parallelism", 0, "use `N` workers (default: the job's, or all cores)")
 	set.BoolVar(&flags.json, "json", false, "print each batch's progress as JSON on standard output")
+	set.StringVar(&flags.listen, "listen", "", "serve metrics, health and a monitor page at `ADDR`; without a host, on 127.0.0.1")
+	addParallelismFlag(command, &flags.parallelism)
 	return command
 }
 
-func (f *runFlags) run(command *cobra.Command, path string) error {
-	if command.Flags().Changed("parallelism") && f.parallelism < 1 {
-		return failure.Permanentf("--parallelism must be at least 1")
-	}
-	job, err := stream.Load(path)
-	if err != nil {
+func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
+	if err := checkParallelism(command, f.parallelism); err != nil {
 		return err
 	}
-	limitHeap(job)
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	reports := json.NewEncoder(os.Stdout)
-	return job.Run(command.Context(), stream.RunOptions{
-		AvailableNow: f.availableNow, Finalize: f.finalize, Parallelism: f.parallelism, Stop: stopOnSignal(log), Log: log,
-		Observer: stream.Observer{Batch: func(p stream.Progress) {
-			logBatch(log, p)
-			if f.json {
-				_ = reports.Encode(p) // A reader that has gone away is no reason to stop.
-			}
-		}},
+	tuneCollector(job)
+	screen := newScreen(f.availableNow || job.Bounded())
+	r := &reporter{log: newLog(screen), json: f.json, quiet: screen.bar != nil}
+	observer := stream.Observer{Batch: r.batch, Reading: screen.showProgress}
+	if f.listen != "" {
+		r.monitor = monitor.New(job.Name(), version())
+		address, stop, err := r.monitor.Listen(command.Context(), f.listen)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		observer.Health = r.monitor.Health
+		r.log.Info("serving metrics and the monitor page", "url", "http://"+address)
+	}
+	err := job.Run(command.Context(), stream.RunOptions{
+		AvailableNow: f.availableNow, Finalize: f.finalize, Parallelism: f.parallelism, Stop: stopOnSignal(r.log), Log: r.log, Observer: observer,
 	})
+	if screen.close(); err == nil && r.quiet {
+		r.printSummary(os.Stderr, time.Since(screen.started), f.finalize)
+	}
+	return err
 }
 
-// limitHeap makes the collector work harder near memory_limit, so that garbage does not get the process killed first.
-func limitHeap(job *stream.Job) {
-	const workingRoom = 128 << 20
-	if _, set := os.LookupEnv("GOMEMLIMIT"); !set {
-		limit := job.MemoryLimit()
-		debug.SetMemoryLimit(max(limit+limit/8, workingRoom))
+// reporter tells of a run's batches.
+type reporter struct {
+	log *slog.Logger
+	// quiet leaves the batches to a progress bar and a summary.
+	json, quiet bool
+	// monitor may be nil.
+	monitor *monitor.Monitor
+
+	batches  int64
+	rows     stream.Rows
+	last     stream.Progress
+	rejected []stream.Rejected
+}
+
+func (r *reporter) batch(p stream.Progress) {
+	if r.batches, r.rows, r.last = r.batches+1, r.rows.Plus(p.Rows), p; r.rejected == nil {
+		r.rejected = p.Rejected
+	}
+	if r.monitor != nil {
+		r.monitor.Batch(p)
+	}
+	if !r.quiet {
+		logBatch(r.log, p)
+	}
+	if r.json {
+		_ = printJSONLine(os.Stdout, p) // A reader that has gone away is no reason to stop.
+	}
+}
+
+func (r *reporter) printSummary(out io.Writer, took time.Duration, finalized bool) {
+	if r.batches == 0 {
+		fmt.Fprintln(out, "Nothing new to read.")
+		return
+	}
+	fmt.Fprintf(out, "Read %s in %s and %s (%s/s). Wrote %s to %s.\n", words.Count(r.rows.Read, "record"), words.Count(r.batches, "batch"),
+		took.Round(time.Millisecond), words.Number(int64(float64(r.rows.Read)/took.Seconds())), words.Count(r.rows.Written, "row"), r.last.Sink.Description)
+	if aside := describeSetAside(r.rows); aside != "" {
+		fmt.Fprintf(out, "Set aside: %s.\n", aside)
+		printRejected(out, r.rejected)
+	}
+	for _, state := range r.last.StateOperators {
+		if state.OperatorName == "aggregate" && state.NumRowsTotal > 0 && r.last.EventTime.Watermark != "" && !finalized {
+			fmt.Fprintf(out, "Still open, for the next run: %s. If the input has ended, add --finalize.\n", words.Count(state.NumRowsTotal, "group"))
+		}
 	}
 }
 
 func logBatch(log *slog.Logger, p stream.Progress) {
-	rows := p.Rows
-	attributes := []slog.Attr{slog.String("job", p.Name), slog.Int64("batch", p.BatchID), slog.Int64("read", rows.Read), slog.Int64("written", rows.Written)}
-	for _, count := range []slog.Attr{
-		slog.Int64("malformed", rows.Malformed), slog.Int64("future", rows.Future), slog.Int64("error", rows.Error), slog.Int64("late", rows.Late),
-		slog.Int64("duplicate", rows.Duplicate), slog.Int64("tombstone", rows.Tombstone), slog.Int64("backlog", p.Sources[0].Backlog),
-	} {
-		if count.Value.Int64() > 0 {
-			attributes = append(attributes, count)
-		}
+	attributes := []slog.Attr{slog.String("job", p.Name), slog.Int64("batch", p.BatchID), slog.Int64("read", p.Rows.Read), slog.Int64("written", p.Rows.Written)}
+	attributes = append(attributes, setAside(p.Rows)...)
+	if backlog := p.Sources[0].Backlog; backlog > 0 {
+		attributes = append(attributes, slog.Int64("backlog", backlog))
 	}
 	if p.EventTime.Watermark != "" {
 		attributes = append(attributes, slog.String("watermark", p.EventTime.Watermark))

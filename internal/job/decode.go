@@ -22,9 +22,8 @@ import (
 // mistake so that all are reported at once.
 type decoder struct {
 	*file
-	folder   string
-	anchors  map[string]ast.Node
-	problems []*problem
+	folder  string
+	anchors map[string]ast.Node
 }
 
 func (d *decoder) reportAt(at place, err error) {

@@ -14,9 +14,10 @@ import (
 
 // file remembers where each key stands, for messages.
 type file struct {
-	name    string
-	lines   []string
-	entries map[string]entry
+	name     string
+	lines    []string
+	entries  map[string]entry
+	problems []*problem
 }
 
 // place counts lines and columns from 1.
@@ -59,6 +60,30 @@ func (f *file) placeOf(key string) place {
 		key = key[:dot]
 	}
 	return f.entries[key].key
+}
+
+// HasMistakeIn reports whether one of the top-level keys, from [LoadPartly], is misspelt or holds a mistake.
+func (j *Job) HasMistakeIn(keys ...string) bool {
+	return slices.ContainsFunc(j.file.problems, func(p *problem) bool {
+		return slices.Contains(keys, j.file.sectionAt(p.at)) ||
+			slices.ContainsFunc(keys, func(key string) bool {
+				return !j.file.has(key) && (strings.Contains(p.err.Error(), `"`+key+`"`) || strings.HasPrefix(p.err.Error(), key+" "))
+			})
+	})
+}
+
+// sectionAt returns the top-level key that a place is under. An unknown key is under none.
+func (f *file) sectionAt(at place) (section string) {
+	var start place
+	for key, e := range f.entries {
+		if !strings.Contains(key, ".") && e.key.line <= at.line && e.key.line > start.line {
+			section, start = key, e.key
+		}
+	}
+	if at.line > start.line && at.column <= start.column {
+		return ""
+	}
+	return section
 }
 
 // Blame adds to err the line of the key, or of the section, that it came from.

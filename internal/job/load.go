@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -29,13 +30,35 @@ const (
 
 // Load reads the job file at path. Its error is permanent, and lists every mistake with its line.
 func Load(path string) (*Job, error) {
+	job, mistakes := LoadPartly(path)
+	if len(mistakes) > 0 {
+		return nil, Combine(mistakes)
+	}
+	return job, nil
+}
+
+// Combine makes one permanent error of several, in the order of their lines. None gives nil.
+func Combine(mistakes []error) error {
+	line := func(err error) int {
+		if p, placed := errors.AsType[*problem](err); placed {
+			return p.at.line
+		}
+		return math.MaxInt
+	}
+	slices.SortStableFunc(mistakes, func(a, b error) int { return cmp.Compare(line(a), line(b)) })
+	return failure.Permanent(errors.Join(mistakes...))
+}
+
+// LoadPartly is Load for a caller that looks for further mistakes. The job has
+// the values that were sound, and is nil if the file is not YAML.
+func LoadPartly(path string) (*Job, []error) {
 	text, err := readText(path)
 	if err != nil {
-		return nil, failure.Permanentf("cannot read the job file: %w", err)
+		return nil, []error{fmt.Errorf("cannot read the job file: %w", err)}
 	}
 	folder, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
-		return nil, err
+		return nil, []error{err}
 	}
 	d := &decoder{
 		file:    &file{name: path, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
@@ -54,16 +77,14 @@ func Load(path string) (*Job, error) {
 	if root, ok := d.parse(text); ok {
 		d.section("", root, reflect.ValueOf(job).Elem())
 		d.complete(job)
+	} else {
+		job = nil
 	}
-	if len(d.problems) == 0 {
-		return job, nil
+	var mistakes []error
+	for _, p := range d.problems {
+		mistakes = append(mistakes, p)
 	}
-	slices.SortStableFunc(d.problems, func(a, b *problem) int { return cmp.Compare(a.at.line, b.at.line) })
-	all := make([]error, len(d.problems))
-	for i, p := range d.problems {
-		all[i] = p
-	}
-	return nil, failure.Permanent(errors.Join(all...))
+	return job, mistakes
 }
 
 func readText(path string) (string, error) {

@@ -43,6 +43,9 @@ func (p *planner) place(link **Node, condition *expr.Node, movable bool) (err er
 			return p.place(&next.Input, moved, true)
 		}
 	}
+	if err := p.infer(next, condition); err != nil {
+		return err
+	}
 	if afterFilter {
 		earlier.Condition, err = p.operators.Apply(condition.Pos, "and", earlier.Condition, condition)
 		return err

@@ -43,7 +43,7 @@ func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
 	if step.Kind == sql.InnerJoin || step.Kind == sql.LeftJoin {
 		flowing.attributes = both.attributes
 	}
-	return flowing, nil
+	return flowing, p.inferFromJoin(flowing.node, step)
 }
 
 // joinConditions binds ON, USING or NATURAL. The last two also put their columns first in both, once.
@@ -104,7 +104,7 @@ func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing, st
 		for _, sides := range [][2]*expr.Node{{condition.Args[0], condition.Args[1]}, {condition.Args[1], condition.Args[0]}} {
 			if within(sides[0], flowing) && within(sides[1], static) {
 				step.Keys, step.StaticKeys = append(step.Keys, sides[0]), append(step.StaticKeys, sides[1])
-				return p.dropNullKeys(flowing, sides[0], dropsUnmatched)
+				return nil
 			}
 		}
 	}
@@ -113,19 +113,4 @@ func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing, st
 	}
 	step.Condition = condition
 	return err
-}
-
-// dropNullKeys filters out rows that cannot match, as Spark does, so that they do not move the watermark.
-func (p *planner) dropNullKeys(r *relation, key *expr.Node, dropsUnmatched bool) error {
-	if key.Op == "cast" {
-		key = key.Args[0]
-	}
-	if !dropsUnmatched || !r.streaming || p.eventTime == nil {
-		return nil
-	}
-	set, err := p.operators.Apply(key.Pos, "isnotnull", key)
-	if err != nil {
-		return err
-	}
-	return p.filter(r, set)
 }

@@ -83,6 +83,43 @@ func (p *Plan) outputWhere(matches func(*expr.Node) bool) (name string, found bo
 	return p.Columns[at].Name, true
 }
 
+// UpToWatermark returns a plan over the same source, whose one column is each event time that moves the watermark.
+func (p *Plan) UpToWatermark() *Plan {
+	root := *p.Root
+	for _, found := root.Step.(*Watermark); !found; _, found = root.Step.(*Watermark) {
+		root = *root.Input
+	}
+	root.Output = []int{idOf(p.eventTime)}
+	return &Plan{Root: &root, Width: p.Width, Types: p.Types, Zone: p.Zone, Source: p.Source, eventTime: p.eventTime}
+}
+
+// LateFrom returns the watermark at which a row with the event time t is late. For a session it may be later.
+func (p *Plan) LateFrom(t int64) int64 {
+	if p.Dedupe != nil || p.Aggregate == nil || p.Aggregate.Period == nil {
+		return t
+	}
+	switch period := p.Aggregate.Period; {
+	case period.Window != nil:
+		return t - datetime.FloorMod(t-period.Window.Offset, period.Window.Slide) + period.Window.Length
+	case period.Unit != nil:
+		return datetime.EndOf(t, *period.Unit, p.Zone)
+	default:
+		return t
+	}
+}
+
+// PeriodLength returns how long the aggregate's window, or calendar unit, at t lasts. A session counts as an instant.
+func (p *Plan) PeriodLength(t int64) int64 {
+	switch period := p.Aggregate.Period; {
+	case period.Window != nil:
+		return period.Window.Length
+	case period.Unit != nil:
+		return datetime.EndOf(t, *period.Unit, p.Zone) - datetime.Truncate(t, *period.Unit, p.Zone)
+	default:
+		return 0
+	}
+}
+
 // HasSessions reports whether the plan groups by session_window.
 func (p *Plan) HasSessions() bool {
 	return p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Gap != nil

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/stream"
+)
+
+type backfillFlags struct {
+	from, to    string
+	force       bool
+	parallelism int
+}
+
+func newBackfillCommand() *cobra.Command {
+	var flags backfillFlags
+	command := jobCommand("backfill", "Recompute a range of event time, and replace it in the sink", flags.run)
+	command.Use += " --from TIME --to TIME"
+	command.Long = "Recompute the whole, closed windows (or the rows) of a range of event time from the source,\n" +
+		"and replace them in the sink in one commit. The job may run meanwhile.\n\n" +
+		"Times are in the job's zone unless they name one. It is safe to kill and to repeat."
+	command.Example = "  ingest backfill job.yaml --from 2025-03-01 --to 2025-03-02"
+	set := command.Flags()
+	set.StringVar(&flags.from, "from", "", "the `TIME` at which the range starts")
+	set.StringVar(&flags.to, "to", "", "the `TIME` before which it ends")
+	set.BoolVar(&flags.force, "force", false, "go on even if the source has lost part of the range")
+	addParallelismFlag(command, &flags.parallelism)
+	return command
+}
+
+func (f *backfillFlags) run(command *cobra.Command, job *stream.Job) error {
+	if f.from == "" || f.to == "" {
+		return failure.Permanentf("give the range with --from and --to, as in --from 2025-03-01 --to 2025-03-02")
+	}
+	if err := checkParallelism(command, f.parallelism); err != nil {
+		return err
+	}
+	tuneCollector(job)
+	screen := newScreen(true)
+	rows, leftOut, err := job.Backfill(command.Context(), stream.BackfillOptions{
+		From: f.from, To: f.to, Force: f.force, Parallelism: f.parallelism, Log: newLog(screen), Reading: screen.showProgress,
+		Confirm: func(steps []string) error {
+			printSteps(screen, "The backfill", steps)
+			return nil
+		},
+	})
+	if screen.close(); err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "Done: read %s, and replaced the range with %s.\n", words.Count(rows.Read, "record"), words.Count(rows.Written, "row"))
+	if bad := rows.Malformed + rows.Future + rows.Error; bad > 0 {
+		fmt.Fprintf(os.Stderr, "Left out %s that a run also rejects:\n", words.Count(bad, "record"))
+		printRejected(os.Stderr, leftOut)
+	}
+	return nil
+}

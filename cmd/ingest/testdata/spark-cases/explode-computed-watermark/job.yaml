@@ -1,0 +1,19 @@
+# A row whose computed array is empty still moves the watermark.
+name: explode-computed-watermark
+source:
+  type: files
+  path: in
+  format: json
+  schema: k STRING, ts TIMESTAMP, v BIGINT, tags ARRAY<STRING>
+  max_files_per_batch: 1
+watermark:
+  column: ts
+  delay: 10 seconds
+query: |
+  SELECT window.start AS w, tag, count(*) AS n FROM source LATERAL VIEW explode(array_distinct(tags)) t AS tag GROUP BY window(ts, '1 minute'), tag
+output_mode: append
+sink:
+  type: delta
+  path: out/table
+checkpoint: out/checkpoint
+trigger: available_now

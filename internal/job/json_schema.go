@@ -1,0 +1,94 @@
+package job
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"time"
+)
+
+// jsonSchema is the part of JSON Schema, draft 7, that a job file needs.
+type jsonSchema struct {
+	Schema      string                 `json:"$schema,omitempty"`
+	Description string                 `json:"description,omitempty"`
+	Type        []string               `json:"type,omitempty"`
+	Enum        []string               `json:"enum,omitempty"`
+	Pattern     string                 `json:"pattern,omitempty"`
+	Minimum     json.Number            `json:"minimum,omitempty"`
+	Maximum     json.Number            `json:"maximum,omitempty"`
+	AnyOf       []*jsonSchema          `json:"anyOf,omitempty"`
+	Items       *jsonSchema            `json:"items,omitempty"`
+	Properties  map[string]*jsonSchema `json:"properties,omitempty"`
+	Required    []string               `json:"required,omitempty"`
+	// Others is false, or the schema of the keys that Properties lacks.
+	Others json.RawMessage `json:"additionalProperties,omitempty"`
+}
+
+var requiredKeys = map[reflect.Type][]string{
+	reflect.TypeFor[Job]():       {"name", "source", "sink"},
+	reflect.TypeFor[Source]():    {"type"},
+	reflect.TypeFor[Lookup]():    {"type", "path"},
+	reflect.TypeFor[Sink]():      {"type"},
+	reflect.TypeFor[Watermark](): {"column", "delay"},
+}
+
+// JSONSchema describes the job file to editors.
+func JSONSchema() []byte {
+	root := schemaOf(reflect.TypeFor[Job](), "")
+	root.Schema, root.Description = "http://json-schema.org/draft-07/schema#", "A job file of ingest."
+	text, _ := json.MarshalIndent(root, "", "  ") // It holds only strings and numbers.
+	return append(text, '\n')
+}
+
+func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
+	// Any value may be a variable, which is a string.
+	const variable = `\$\{`
+	scalar := []string{"string", "number", "boolean"}
+	switch {
+	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger](), t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[Size]():
+		return &jsonSchema{Type: []string{"string", "integer"}}
+	case t == reflect.TypeFor[Text]():
+		return &jsonSchema{Type: []string{"string", "integer", "object"}}
+	case tag.Get("one_of") != "":
+		return &jsonSchema{AnyOf: []*jsonSchema{{Enum: strings.Fields(tag.Get("one_of"))}, {Type: []string{"string"}, Pattern: variable}}}
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return schemaOf(t.Elem(), tag)
+	case reflect.Struct:
+		return sectionSchema(t)
+	case reflect.Map:
+		values, _ := json.Marshal(schemaOf(t.Elem(), ""))
+		return &jsonSchema{Type: []string{"object"}, Others: values}
+	case reflect.Slice:
+		return &jsonSchema{Type: []string{"array", "string"}, Items: &jsonSchema{Type: scalar}}
+	case reflect.Bool:
+		return &jsonSchema{Type: []string{"boolean", "string"}, Pattern: variable}
+	case reflect.Int, reflect.Int64, reflect.Float64:
+		return &jsonSchema{Type: []string{"number", "string"}, Pattern: variable, Minimum: json.Number(tag.Get("min")), Maximum: json.Number(tag.Get("max"))}
+	default:
+		return &jsonSchema{Type: scalar}
+	}
+}
+
+func sectionSchema(t reflect.Type) *jsonSchema {
+	section := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Required: requiredKeys[t], Others: json.RawMessage("false")}
+	if t == reflect.TypeFor[TLS]() {
+		section.Type = append(section.Type, "boolean", "string")
+	}
+	for _, field := range keyedFields(t) {
+		key, value := field.Tag.Get("key"), schemaOf(field.Type, field.Tag)
+		if value.Description = describeKey(t, key); field.Tag.Get("for") != "" {
+			value.Description += " For " + strings.ReplaceAll(field.Tag.Get("for"), " ", ", ") + "."
+		}
+		section.Properties[key] = value
+	}
+	return section
+}
+
+func describeKey(section reflect.Type, key string) string {
+	if text, special := descriptions[section.Name()+"."+key]; special {
+		return text
+	}
+	return descriptions[key]
+}

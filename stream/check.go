@@ -1,0 +1,211 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"lakehouse.example/ingest/checkpoint"
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/plan"
+	"lakehouse.example/ingest/internal/sql"
+)
+
+// Review is what [Check] learned. A part is empty if a problem kept it from being checked.
+type Review struct {
+	// Plan has a line for each step, in the order that rows take.
+	Plan    []string `json:"plan"`
+	Columns []Column `json:"columns"`
+	Sample  *Sample  `json:"sample,omitempty"`
+	// Sink says what a batch does to the sink, and Checkpoint how the job goes on from it.
+	Sink       string `json:"sink,omitempty"`
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// Column is a column of the output, with its SQL type.
+type Column struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// checking is a check under way. Each step goes as far as the problems before it allow.
+type checking struct {
+	*query
+	Review
+	problems []error
+	// checkpoint is nil if it cannot be read, and last is nil unless the job can go on from it.
+	checkpoint *checkpoint.Checkpoint
+	last       *decided
+}
+
+// Check reads a job file, connects to all that it names, and tries the query on
+// some input. It writes nothing. The error lists every problem, with its line. log may be nil.
+func Check(ctx context.Context, path string, log *slog.Logger) (Review, error) {
+	settings, problems := job.LoadPartly(path)
+	if settings == nil {
+		return Review{}, job.Combine(problems)
+	}
+	c := &checking{query: &query{job: settings, log: cmp.Or(log, slog.Default())}, problems: problems}
+	c.planQuery(ctx)
+	if c.source != nil {
+		defer func() { c.source.Close() }()
+	}
+	c.checkCheckpoint(ctx)
+	c.checkSink(ctx)
+	c.checkSource(ctx)
+	return c.Review, job.Combine(c.problems)
+}
+
+// passes notes err, if there is one, at the line of the key.
+func (c *checking) passes(key string, err error) bool {
+	if err == nil {
+		return true
+	}
+	err = c.job.Blame(key, failure.Permanent(err))
+	if !slices.ContainsFunc(c.problems, func(known error) bool { return known.Error() == err.Error() }) {
+		c.problems = append(c.problems, err)
+	}
+	return false
+}
+
+func (c *checking) planQuery(ctx context.Context) {
+	j := c.job
+	var table plan.Table
+	var err error
+	if sourceOpeners[j.Source.Type] != nil {
+		// A mistake that is known may be the cause of this one.
+		if c.source, table, err = c.openSource(ctx, j.Source); !j.HasMistakeIn("source", "s3") {
+			c.passes("source", err)
+		}
+	}
+	var lookups map[string]plan.Table
+	if !j.HasMistakeIn("lookups") {
+		lookups, err = c.lookupColumns(ctx)
+		c.passes("lookups", err)
+	}
+	if c.source == nil || lookups == nil {
+		_, err := sql.ParseQuery(j.Query)
+		c.passes("query", err)
+		return
+	}
+	if !j.HasMistakeIn("watermark", "dedupe", "output_mode", "query") && c.passes("", c.build(table, lookups)) {
+		c.Plan = redactAll(j, c.plan.Explain())
+		for _, field := range c.plan.Columns {
+			c.Columns = append(c.Columns, Column{field.Name, field.Type.String()})
+		}
+		return
+	}
+	c.checkQueryAlone(table, lookups)
+}
+
+// checkQueryAlone finds the mistakes in the SQL that a mistake in another key would hide.
+func (c *checking) checkQueryAlone(table plan.Table, lookups map[string]plan.Table) {
+	loose := *c.job
+	loose.Dedupe, loose.OutputMode = nil, job.Update
+	attempts := []*job.Watermark{nil}
+	if w := c.job.Watermark; w != nil {
+		attempts = []*job.Watermark{{Column: w.Column, Expression: w.Expression, Delay: new(time.Duration)}, nil}
+	}
+	for _, loose.Watermark = range attempts {
+		_, err := plan.Build(&loose, table, lookups)
+		if setting, ok := errors.AsType[*failure.SettingError](err); ok && setting.Key != "query" {
+			continue
+		}
+		// What remains must be a mistake in any output mode.
+		complete := loose
+		complete.OutputMode = job.Complete
+		if _, other := plan.Build(&complete, table, lookups); err != nil && other != nil && err.Error() == other.Error() {
+			c.passes("", err)
+		}
+		return
+	}
+}
+
+func redactAll(j *job.Job, lines []string) []string {
+	for i, line := range lines {
+		lines[i] = j.Redact(line)
+	}
+	return lines
+}
+
+func (c *checking) checkCheckpoint(ctx context.Context) {
+	if c.job.HasMistakeIn("name", "checkpoint", "sink", "s3") {
+		return
+	}
+	opened, err := openCheckpoint(ctx, c.job)
+	var last *decided
+	if err == nil {
+		last, err = latest(ctx, opened)
+	}
+	if !c.passes(checkpointKey(c.job), err) {
+		return
+	}
+	if c.checkpoint = opened; c.plan == nil || !c.passes("query", c.checkFit(last)) {
+		return
+	}
+	c.last, c.Checkpoint = last, fmt.Sprintf("%s fits; the job goes on after batch %d", c.job.Checkpoint, last.ID)
+	if !last.exists() {
+		c.Checkpoint = c.job.Checkpoint + " has no batch yet; the job starts anew"
+	}
+}
+
+func (c *checking) checkSink(ctx context.Context) {
+	if c.plan == nil || c.checkpoint == nil {
+		return
+	}
+	if c.passes("sink", c.inspectSink(ctx, c.checkpoint, c.last)) {
+		key, _ := c.sinkKey()
+		c.Sink = describeSink(c.job.Sink) + ": " + describeMode(c.job, key)
+	}
+}
+
+// inspectSink fails as a run would at its start. Without last, it leaves out the marks.
+func (q *query) inspectSink(ctx context.Context, c *checkpoint.Checkpoint, last *decided) error {
+	output, _, err := q.openOutput(ctx, c, false)
+	if err != nil {
+		return err
+	}
+	defer output.Close(ctx)
+	if last == nil {
+		return nil
+	}
+	p := &publisher{query: q, checkpoint: c, output: output}
+	commit, err := reportOf(ctx, c, last)
+	if err == nil && last.exists() {
+		err = p.checkMarks(ctx, last, commit)
+	} else if err == nil {
+		err = p.checkUnclaimed(ctx)
+	}
+	if err == nil {
+		return nil
+	}
+	// A running job moves its mark, but only after the checkpoint.
+	if newest, readErr := latest(ctx, c); readErr == nil && newest.mark() != last.mark() {
+		return nil
+	}
+	return err
+}
+
+func (c *checking) checkSource(ctx context.Context) {
+	if c.source == nil || c.job.HasMistakeIn("source", "s3") || !canReplay(c.job.Source) {
+		return
+	}
+	if c.plan == nil {
+		c.plan = &plan.Plan{Source: &plan.Scan{}} // Enough to connect with.
+	}
+	input, err := c.peek(ctx, c.job.Source, c.checkpoint, cmp.Or(c.last, beforeFirst()), false)
+	if release(input); !c.passes("source", err) || c.plan.Root == nil {
+		return
+	}
+	from := cmp.Or(c.last, beforeFirst())
+	if input.Empty {
+		from = fromEarliest()
+	}
+	c.Sample, err = c.sample(ctx, c.checkpoint, from)
+	c.passes("source", err)
+}
