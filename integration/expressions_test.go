@@ -48,6 +48,9 @@ func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string)
 			t.Fatalf("Spark's answer to %s: %v", recording.Cases[i].SQL, err)
 		}
 	}
+	if err := answers.Decode(&recording.Functions); err != nil {
+		t.Fatal(err)
+	}
 	if *expressionsTo != "" {
 		if err := recording.Save(filepath.Join(*expressionsTo, name)); err != nil {
 			t.Fatal(err)

@@ -1,5 +1,5 @@
 // Asks Spark about expressions. Standard input is a recording of internal/sparktest without its
-// answers, and standard output gets one answer a line.
+// answers, and standard output gets one answer a line, and then the names of Spark's functions.
 //
 // A scalar expression is analysed, optimised and compiled as in any query, and the compiled code
 // is then given one row at a time, so that an error in one row does not hide the others.
@@ -15,6 +15,7 @@ import java.util.StringJoiner;
 import java.util.function.UnaryOperator;
 import org.apache.spark.SparkThrowable;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -53,6 +54,8 @@ public class SparkAnswers {
       System.out.write(JSON.writeValueAsBytes(answer(spark, question, rows)));
       System.out.println();
     }
+    System.out.write(JSON.writeValueAsBytes(spark.sql("SHOW FUNCTIONS").as(Encoders.STRING()).collectAsList()));
+    System.out.println();
     spark.stop();
   }
 

@@ -140,8 +140,11 @@ func finishWith(newAccumulator func() accumulator) finisher {
 	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
 		inner := newAccumulator()
 		inner.grow(1)
-		inner.add(make([]int32, len(rows)), rows, held, 0)
-		return inner.result([]int32{0}, out)
+		group := []int32{0}
+		for place, row := range rows {
+			inner.add(group, rows[place:place+1], held, int64(place)-int64(row))
+		}
+		return inner.result(group, out)
 	}
 }
 

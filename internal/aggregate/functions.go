@@ -211,6 +211,9 @@ func bindCollect(distinct bool) func(*binding) error {
 }
 
 func bindListAgg(b *binding) error {
+	if b.Args[0].Type.Kind == schema.Binary {
+		return b.errorf("of BINARY is not supported: CAST it to STRING, or use base64")
+	}
 	var separator []byte
 	if len(b.Args) == 2 {
 		option, err := b.takeOption(schema.Of(schema.String))
@@ -219,10 +222,8 @@ func bindListAgg(b *binding) error {
 		}
 		separator = option.BytesAt(0)
 	}
-	if b.Args[0].Type.Kind != schema.Binary {
-		if err := b.coerce(schema.String, "text or bytes"); err != nil {
-			return err
-		}
+	if err := b.coerce(schema.String, "text"); err != nil {
+		return err
 	}
 	fields := b.argFields()
 	b.Type, b.newAccumulator = b.Args[0].Type, func() accumulator { return newCollector(fields, false, finishJoined(separator)) }

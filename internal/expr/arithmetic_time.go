@@ -27,10 +27,11 @@ func (o operation) typeTemporal(b *binding, pair []*Node) (schema.Type, bool) {
 		}
 		return schema.Of(left), left.IsInterval() && pair[1].Type.Kind.IsNumeric()
 	case o == integerDivide:
-		return longType, left == right && left.IsInterval()
+		_, ok := commonType(pair[0].Type, pair[1].Type)
+		return longType, ok && b.unify(pair).Kind.IsInterval()
 	case o > divide:
 		return nullType, false
-	case o == subtract && (isDatetime(right) || isTimestamp(left) && !right.IsInterval() || left == schema.Date && right == schema.String):
+	case o == subtract && (isDatetime(right) || isTimestamp(left) && !right.IsInterval() || left == schema.Date && (right == schema.String || right == schema.Null)):
 		return typeTimeDifference(b, pair)
 	case isDatetime(left) || left == schema.String:
 		return o.typeMovedTime(b, pair)
@@ -45,7 +46,10 @@ func typeTimeDifference(b *binding, pair []*Node) (schema.Type, bool) {
 	if !ok {
 		return t, false
 	}
-	if b.unify(pair); t.Kind == schema.Date {
+	if pair[0].Type.Kind == schema.TimestampNTZ || pair[1].Type.Kind == schema.TimestampNTZ {
+		t = ntzType
+	}
+	if pair[0], pair[1] = b.cast(pair[0], t), b.cast(pair[1], t); t.Kind == schema.Date {
 		return schema.IntervalOf(schema.Day, schema.Day), true
 	}
 	return schema.Of(schema.DayTimeInterval), true

@@ -15,7 +15,7 @@ import (
 func arrayBuildingFunctions() []*function {
 	return []*function{
 		{signature: "array_append(array ARRAY, value)", typing: thenMeans(withElement, "concat(array, array(value))"), summary: "The array with the value at its end."},
-		{signature: "array_prepend(array ARRAY, value)", typing: thenMeans(withElement, "concat(array(value), array)"), summary: "The array with the value at its start."},
+		{signature: "array_prepend(array ARRAY, value)", typing: means("array_insert(array, 1, value)"), summary: "The array with the value at its start."},
 		{signature: "array_insert(array ARRAY, index INT, value)", typing: typeInsert, row: insertElement, seesNulls: true,
 			reaches: func(s *step, arg int) bool { return !s.anyNull(0, arg) },
 			summary: "The array with the value at the index, counting from 1, or back from the end; nulls fill any gap."},

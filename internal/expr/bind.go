@@ -135,10 +135,10 @@ func (b *binding) literal(e *sql.Literal) *Node {
 		return b.failf(e.Pos, "a constant holds at most %d KB; put larger data in a lookup", largestConstant>>10)
 	}
 	n := b.cast(textConstant(e.Text, e.Pos), t)
-	if n.value == nil || t.Kind.IsFloating() && !isFinite(n.value.Floats[0]) {
+	if n.value == nil && b.namedTime(e.Text, t.Kind) == nil || t.Kind.IsFloating() && !isFinite(n.value.Floats[0]) {
 		return b.failf(e.Pos, "%s is not a valid %s", excerpt([]byte(quote(e.Text))), t)
 	}
-	n.written = true
+	n.written = n.value != nil
 	return n
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func (b *binding) cast(n *Node, to schema.Type) *Node {
 
 // convert returns a cast or a try_cast.
 func (b *binding) convert(pos sql.Pos, op string, n *Node, to schema.Type) *Node {
+	if text, ok := n.text(); ok {
+		n = cmp.Or(b.namedTime(text, to.Kind), n)
+	}
 	switch {
 	case sameType(n.Type, to):
 		same := *n
@@ -46,6 +50,24 @@ func (b *binding) convert(pos sql.Pos, op string, n *Node, to schema.Type) *Node
 		b.failf(pos, "%s is %s, which cannot be cast to %s%s", describe(n), typeName(n.Type), typeName(to), castAdvice(n.Type.Kind, to.Kind))
 	}
 	return b.finish(&Node{Op: op, Args: []*Node{n}, Type: to, Pos: pos})
+}
+
+// namedTimes are the words that stand for a time in a constant, though not in data.
+var namedTimes = map[string]string{
+	"epoch": "DATE '1970-01-01'", "now": "now()", "today": "current_date()", "yesterday": "current_date() - 1", "tomorrow": "current_date() + 1",
+}
+
+// namedTime returns nil unless text is one of namedTimes, on its way to a date or a timestamp.
+func (b *binding) namedTime(text string, to schema.Kind) *Node {
+	word := strings.ToLower(strings.TrimSpace(text))
+	switch {
+	case !isDatetime(to) || namedTimes[word] == "":
+		return nil
+	case word == "epoch" && to == schema.Timestamp:
+		return intConstant(timestampType, 0, 0)
+	default:
+		return must((&Binder{Zone: b.Zone}).Bind(must(sql.ParseExpr(namedTimes[word]))))
+	}
 }
 
 func castable(from, to schema.Type) bool {

@@ -21,11 +21,13 @@ type csvReader struct {
 	formatOptions
 	separator, null []byte
 	quote, escape   byte
-	cell            []byte
+	// cell is the one in hand. Unless it was quoted, an empty one is null.
+	cell   []byte
+	quoted bool
 }
 
 func newCSVReader(n *Node) (*csvReader, error) {
-	r := &csvReader{formatOptions: formatOptions{zone: n.zone}, separator: []byte{','}, quote: '"', escape: '\\'}
+	r := &csvReader{formatOptions: defaultOptions(n), separator: []byte{','}, quote: '"', escape: '\\'}
 	return r, readOptions(n, 2, r.set)
 }
 
@@ -61,38 +63,37 @@ func typeFromCSV(b *binding, n *Node) *Node {
 			return b.failf(n.Args[1].Pos, "%s is not supported in from_csv: read %s as a STRING", field.Type, field.Name)
 		}
 	}
-	if _, err := newCSVReader(n); err != nil {
+	r, err := newCSVReader(n)
+	if err != nil {
 		return b.failf(n.Args[2].Pos, "%v", err)
 	}
-	n.Type = nullable(schema.StructOf(fields...))
-	return n
+	return r.typeRecord(b, n, schema.StructOf(fields...))
 }
 
 func fromCSV(n *Node) rowFunc {
 	r := must(newCSVReader(n))
-	return func(s *step) error {
-		rest, fits := s.bytes(0), true
-		more := len(rest) > 0
-		for _, field := range s.out.Children {
-			if fits = fits && more; more {
-				rest, more = r.nextCell(rest)
-				if len(r.cell) > 0 && !bytes.Equal(r.cell, r.null) {
-					fits = r.appendCell(field) && fits
-				}
+	return r.readRecords(n.Type, "CSV", func(schema.Type) recordReader { return r.appendLine })
+}
+
+func (r *csvReader) appendLine(v *column.Vector, rest []byte) bool {
+	fits, more := true, len(rest) > 0
+	for _, field := range v.Children {
+		if fits = fits && more; more {
+			rest, more = r.nextCell(rest)
+			if (len(r.cell) > 0 || r.quoted) && !bytes.Equal(r.cell, r.null) {
+				fits = r.appendCell(field) && fits
 			}
-			field.AppendNulls(s.out.Len + 1 - field.Len)
 		}
-		if s.out.CloseStruct(); r.failFast && (more || !fits) {
-			return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not CSV of the type %s", s.show(0), n.Type)
-		}
-		return nil
+		field.AppendNulls(v.Len + 1 - field.Len)
 	}
+	v.CloseStruct()
+	return fits && !more
 }
 
 // nextCell sets r.cell, and returns what follows its separator, if it has one.
 func (r *csvReader) nextCell(text []byte) (rest []byte, more bool) {
 	r.cell = r.cell[:0]
-	if len(text) > 0 && text[0] == r.quote {
+	if r.quoted = len(text) > 0 && text[0] == r.quote; r.quoted {
 		text = r.unquote(text[1:])
 	}
 	plain, rest, more := bytes.Cut(text, r.separator)
@@ -125,7 +126,7 @@ func (r *csvReader) appendCell(v *column.Vector) bool {
 		v.AppendBytes(r.cell)
 		return true
 	case column.DecimalLayout:
-		value, ok := decimal.Parse(slices.DeleteFunc(r.cell, func(c byte) bool { return c == ',' }), t.Precision, t.Scale)
+		value, ok := decimal.Parse(slices.DeleteFunc(asciiDigits(r.cell), func(c byte) bool { return c == ',' }), t.Precision, t.Scale)
 		if ok {
 			v.AppendDecimal(value)
 		}

@@ -89,8 +89,9 @@ var evaluations = map[string]string{
 	"transform(ints, v -> v + 1)":       "[4, 2]; [ARITHMETIC_OVERFLOW]; []; null",
 	"array_sort(ints, (p, q) -> p - q)": "[1, 3]; [COMPARATOR_RETURNS_NULL]; []; null",
 	"from_csv(s, 'a INT, b STRING')":    "{null, b c}; {null, null}; {null, null}; null",
-	"unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.25Z')": "0; 0; 0; 0",
-	"unix_seconds(TIMESTAMP '1969-12-31 23:59:59.25Z')":   "-1; -1; -1; -1",
+	"unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                                            "0; 0; 0; 0",
+	"pow(10, 33) = 1e33 AND pow(10, -23) = 1e-23 AND pow(2.675D, 12) = 134241.07962613236D AND pow(-2, -3) = -0.125": "true; true; true; true",
+	"unix_seconds(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                                              "-1; -1; -1; -1",
 }
 
 func TestErrorsStayWithTheirRows(t *testing.T) {

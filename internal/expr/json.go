@@ -22,12 +22,13 @@ func jsonFunctions() []*function {
 		{signature: "json_array_length(json STRING) INT", row: jsonArrayLength, exact: true, summary: "The length of a JSON array; null for anything else."},
 		{signature: "json_object_keys(json STRING) ARRAY<STRING>", row: jsonObjectKeys, exact: true, summary: "The keys of a JSON object; null for anything else."},
 		{signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromJSON, prepare: fromJSON, exact: true,
-			summary: "JSON as a struct, array or map, with null for what does not fit. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone."},
+			summary: "JSON as a struct, array or map, with null for what does not fit. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone, " +
+				"and columnNameOfCorruptRecord (_corrupt_record), the field that gets the text of such a record."},
 		{signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING", typing: typeToJSON, prepare: toJSON,
 			summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, dateFormat, timeZone."},
 		{signature: "schema_of_json(sample STRING) STRING", typing: typeSchemaOfJSON, row: schemaOfJSON, exact: true,
 			summary: "The type of a constant JSON text, for from_json."},
-		{signature: "from_csv(line STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromCSV, prepare: fromCSV,
+		{signature: "from_csv(line STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromCSV, prepare: fromCSV, exact: true,
 			summary: "A line of CSV as a struct, with null for what does not fit. Options: sep, quote, escape (a backslash), nullValue, and those of from_json."},
 	}
 }
@@ -39,7 +40,7 @@ type jsonOptions struct {
 }
 
 func readJSONOptions(n *Node, arg int) (*jsonOptions, error) {
-	o := &jsonOptions{formatOptions{zone: n.zone}, true}
+	o := &jsonOptions{defaultOptions(n), true}
 	return o, readOptions(n, arg, func(name, value string) (err error) {
 		if !strings.EqualFold(name, "ignoreNullFields") {
 			return o.set(name, value, "ignoreNullFields")
@@ -52,20 +53,24 @@ func readJSONOptions(n *Node, arg int) (*jsonOptions, error) {
 }
 
 func typeFromJSON(b *binding, n *Node) *Node {
-	t, err := sql.ParseType(b.constantText(n, 1, "the schema"))
+	ddl := b.constantText(n, 1, "the schema")
+	if strings.HasPrefix(strings.TrimSpace(ddl), "{") {
+		return b.failf(n.Args[1].Pos, "a schema in JSON is not supported: write it as 'a INT, b STRING', or wrap a sample record in schema_of_json")
+	}
+	t, err := sql.ParseType(ddl)
 	if err != nil {
 		return b.failf(n.Args[1].Pos, "in the schema of from_json: %v", err)
 	}
 	if !t.Kind.IsNested() || !holdsJSON(t) {
 		return b.failf(n.Args[1].Pos, "from_json reads a struct, an array or a map, with strings for keys and no intervals, not %s", t)
 	}
-	if options, err := readJSONOptions(n, 2); err != nil {
+	options, err := readJSONOptions(n, 2)
+	if err != nil {
 		return b.failf(n.Args[2].Pos, "%v", err)
 	} else if options.ntz != nil {
 		return b.failf(n.Args[2].Pos, "timestampNTZFormat is not supported in from_json: read the field as a STRING, and use to_timestamp_ntz")
 	}
-	n.Type = nullable(t)
-	return n
+	return options.typeRecord(b, n, t)
 }
 
 func holdsJSON(t schema.Type) bool {
@@ -84,13 +89,9 @@ func nullable(t schema.Type) schema.Type {
 
 func fromJSON(n *Node) rowFunc {
 	options := must(readJSONOptions(n, 2))
-	decoder := jsonscan.NewStrict(n.Type, cell.Options{Zone: options.zone, TimestampPattern: options.timestamp, DatePattern: options.date})
-	return func(s *step) error {
-		if !decoder.Append(s.out, s.bytes(0)) && options.failFast {
-			return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not JSON of the type %s", s.show(0), n.Type)
-		}
-		return nil
-	}
+	return options.readRecords(n.Type, "JSON", func(t schema.Type) recordReader {
+		return jsonscan.NewStrict(t, cell.Options{Zone: options.zone, TimestampPattern: options.timestamp, DatePattern: options.date}).Append
+	})
 }
 
 // hasPlainKeys is false where Spark would write a map's key as the number or the address that holds it.

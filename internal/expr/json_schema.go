@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,7 @@ func typeSchemaOfJSON(b *binding, n *Node) *Node {
 
 func schemaOfJSON(s *step) error {
 	sample := s.json(0)
-	if !sample.Exists() {
+	if !sample.Exists() && len(bytes.TrimSpace(s.bytes(0))) > 0 {
 		return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not JSON", s.show(0))
 	}
 	t, ok := settled(inferType(sample))

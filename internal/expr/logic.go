@@ -42,12 +42,18 @@ func always(k kernel) func(*Node) kernel { return func(*Node) kernel { return k 
 
 func compared(b *binding, n *Node) *Node {
 	b.narrowLiterals(n.Args)
-	// Structs are compared by position, whatever their fields are called.
-	if left, right := n.Args[0].Type, n.Args[1].Type; left.Kind.IsNested() && sameShape(left, right) {
-		n.Args[1] = b.cast(n.Args[1], left)
-	}
-	b.requireOrder(n, b.unify(n.Args))
+	b.requireOrder(n, b.unify(b.byPosition(n.Args)))
 	return n
+}
+
+// byPosition gives structs the field names of the first, in place, since comparisons ignore them.
+func (b *binding) byPosition(nodes []*Node) []*Node {
+	for i, n := range nodes {
+		if first := nodes[0].Type; first.Kind.IsNested() && sameShape(first, n.Type) {
+			nodes[i] = b.cast(n, first)
+		}
+	}
+	return nodes
 }
 
 func sameShape(a, b schema.Type) bool {
@@ -100,7 +106,7 @@ func equalOrBothNull(n *Node) kernel {
 
 // typeIn leaves a list of constants to be looked up, and turns any other into a chain of OR.
 func typeIn(b *binding, n *Node) *Node {
-	b.requireOrder(n, b.unify(n.Args))
+	b.requireOrder(n, b.unify(b.byPosition(n.Args)))
 	x, list := n.Args[0], n.Args[1:]
 	if slices.ContainsFunc(list, func(item *Node) bool { return item.value == nil }) {
 		return b.apply(n.Pos, "case", b.apply(n.Pos, "isnotnull", x), b.equalsAny(x, list))

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -27,7 +28,7 @@ func mathFunctions() []*function {
 		{signature: "ceil(x, places INT?)", aliases: "ceiling", typing: typeFloor, row: round(decimal.Ceiling),
 			summary: "x rounded up: a BIGINT or a decimal."},
 		unary("rint", math.RoundToEven, "The nearest whole number, halves to the even one."),
-		{signature: "sign(x DOUBLE) DOUBLE", aliases: "signum", row: sign, summary: "-1, 0 or 1."},
+		{signature: "sign(x DOUBLE|INTERVAL) DOUBLE", aliases: "signum", row: sign, summary: "-1, 0 or 1."},
 		{signature: "isnan(x DOUBLE|FLOAT) BOOLEAN", row: isNaN, seesNulls: true, summary: "Whether x is NaN; false for null."},
 		unary("sqrt", math.Sqrt, "The square root; NaN below zero."),
 		unary("cbrt", math.Cbrt, "The cube root."),
@@ -143,6 +144,9 @@ func round(mode decimal.Rounding) rowFunc {
 }
 
 func sign(s *step) error {
+	if s.args[0].Type.Kind.IsInterval() {
+		return s.putFloat(float64(cmp.Compare(s.long(0), 0)))
+	}
 	x := s.float(0)
 	if x == 0 || math.IsNaN(x) {
 		return s.putFloat(x)
@@ -151,17 +155,6 @@ func sign(s *step) error {
 }
 
 func isNaN(s *step) error { return s.putBool(!s.isNull(0) && math.IsNaN(s.float(0))) }
-
-// power differs from Go's where Java's does: ±1 raised to something that is not finite.
-func power(base, exponent float64) float64 {
-	if math.Abs(base) == 1 && !isFinite(exponent) {
-		return math.NaN()
-	}
-	if isSubnormal(base) && exponent != math.Trunc(exponent) {
-		return math.Exp(exponent * ln(base))
-	}
-	return math.Pow(base, exponent)
-}
 
 // isSubnormal picks out the positive numbers whose logarithm Go gets wrong on some processors.
 func isSubnormal(x float64) bool { return x > 0 && x < 0x1p-1022 }
@@ -259,7 +252,7 @@ func bitFunctions() []*function {
 		shift("shiftright", ">>", func(x int64, by, _ int) int64 { return x >> by }, "x moved right, keeping its sign."),
 		shift("shiftrightunsigned", ">>>", func(x int64, by, width int) int64 { return int64(uint64(x) << (64 - width) >> (64 - width + by)) },
 			"x moved right, filling with zeros."),
-		{signature: "bit_count(x INTEGER|BOOLEAN) INT", row: func(s *step) error { return s.putInt(bits.OnesCount64(uint64(s.long(0)))) },
+		{signature: "bit_count(x INTEGER|BOOLEAN) INT", exact: true, row: func(s *step) error { return s.putInt(bits.OnesCount64(uint64(s.long(0)))) },
 			summary: "How many bits are set, with x widened to 64."},
 		{signature: "bit_get(x INTEGER, place INT) TINYINT", aliases: "getbit", row: getBit, summary: "One bit, counting from 0 for the lowest."},
 	}

@@ -58,7 +58,7 @@ func appendName(dst []byte, e sql.Expr) []byte {
 func appendLiteralName(dst []byte, e *sql.Literal) []byte {
 	n, err := (&Binder{Zone: time.UTC}).Bind(e)
 	switch kind := e.Type.Kind; {
-	case err != nil || kind == schema.String:
+	case err != nil || n.value == nil || kind == schema.String:
 		return append(dst, e.Text...)
 	case kind.IsNumeric():
 		return render.AppendText(dst, n.value, 0, time.UTC)

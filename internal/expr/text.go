@@ -46,8 +46,8 @@ func textFunctions() []*function {
 		{signature: "locate(part STRING, text STRING, start INT = 1) INT", aliases: "position", row: locate, reaches: locateReaches, seesNulls: true, namesDefaults: true,
 			summary: "instr, looking from start; also `position(part IN text)`."},
 		{signature: "find_in_set(item STRING, list STRING) INT", row: findInSet, summary: "The item's place in a list with commas; 0 if absent."},
-		{signature: "levenshtein(a STRING, b STRING) INT", row: editDistance, summary: "The fewest edits of one character that turn a into b."},
-		{signature: "soundex(text STRING) STRING", row: soundex, summary: "The American Soundex code, or the text itself unless it starts with a letter."},
+		{signature: "levenshtein(a STRING, b STRING, most INT?) INT", row: editDistance, summary: "The fewest edits of one character that turn a into b; -1 if that is over most."},
+		{signature: "soundex(text STRING) STRING", row: soundex, exact: true, summary: "The American Soundex code, or the text itself unless it starts with a letter."},
 		{signature: "ascii(text STRING) INT", row: firstCodePoint, summary: "The code point of the first character; 0 for no text."},
 		{signature: "is_valid_utf8(text STRING) BOOLEAN", row: func(s *step) error { return s.putBool(utf8.Valid(s.bytes(0))) },
 			summary: "Whether the text's bytes are UTF-8."},
@@ -200,7 +200,11 @@ func editDistance(s *step) error {
 	if max(len(s.bytes(0)), len(s.bytes(1))) > longest {
 		return fmt.Errorf("levenshtein takes at most %d bytes of text", longest)
 	}
-	return s.putInt(levenshtein.ComputeDistance(string(s.bytes(0)), string(s.bytes(1))))
+	distance := levenshtein.ComputeDistance(string(s.bytes(0)), string(s.bytes(1)))
+	if len(s.args) == 3 && distance > s.int(2) {
+		distance = -1
+	}
+	return s.putInt(distance)
 }
 
 func firstCodePoint(s *step) error {

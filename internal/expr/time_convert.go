@@ -37,7 +37,7 @@ func timeConversionFunctions() []*function {
 			typing: means("date_format(timestamp_seconds(seconds), pattern)"), summary: "Seconds since 1970, printed by the pattern."},
 		since1970("seconds", datetime.MicrosPerSecond), since1970("millis", datetime.MicrosPerMilli), since1970("micros", 1),
 		{signature: "unix_date(date DATE) INT", exact: true, build: always(retype), summary: "Days since 1970."},
-		{signature: "timestamp_seconds(n NUMBER) TIMESTAMP", row: fromSeconds, summary: "The time n seconds after the start of 1970; n may have a fraction."},
+		{signature: "timestamp_seconds(n NUMBER) TIMESTAMP", exact: true, row: fromSeconds, summary: "The time n seconds after the start of 1970; n may have a fraction."},
 		{signature: "timestamp_millis(n INTEGER) TIMESTAMP", summary: "The time n milliseconds after it.",
 			row: func(s *step) error { return s.putTimestamp(multiplyExact(s.long(0), datetime.MicrosPerMilli)) }},
 		{signature: "timestamp_micros(n INTEGER) TIMESTAMP", build: always(retype), summary: "The time n microseconds after it."},
@@ -71,6 +71,8 @@ func toTime(n *Node) kernel {
 	// Given a pattern, Spark takes the microseconds of either kind of timestamp as they are.
 	case len(n.Args) == 2 && isTimestamp(from) && isTimestamp(n.Type.Kind):
 		return retype
+	case len(n.Args) == 2 && from == schema.Date:
+		return perRow(func(s *step) error { return s.putTimestamp(datetime.Instant(s.long(0), 0, s.zone())) })
 	case len(n.Args) == 2 && isTimestamp(from):
 		return perRow(func(s *step) error {
 			days, _ := datetime.Split(s.long(0), s.zone())

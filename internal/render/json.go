@@ -33,7 +33,7 @@ var lossless = JSON{
 func SparkJSON(zone *time.Location) JSON {
 	return JSON{
 		Zone:         zone,
-		Timestamp:    mustCompile("yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
+		Timestamp:    mustCompile("yyyy-MM-dd'T'HH:mm:ss.SSSXXXXX"),
 		TimestampNTZ: mustCompile("yyyy-MM-dd'T'HH:mm:ss.SSS"),
 		Date:         lossless.Date,
 		OmitNulls:    true,
@@ -92,7 +92,7 @@ func (j *JSON) appendBare(dst []byte, v *column.Vector, row int) []byte {
 		return j.Timestamp.Append(dst, v.Ints[row], j.Zone)
 	case schema.TimestampNTZ:
 		return j.TimestampNTZ.Append(dst, v.Ints[row], time.UTC)
-	case schema.Array, schema.Map, schema.Struct:
+	case schema.Decimal, schema.Array, schema.Map, schema.Struct:
 		return j.Append(dst, v, row)
 	default:
 		return AppendText(dst, v, row, j.Zone)

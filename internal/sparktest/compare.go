@@ -36,6 +36,7 @@ func (r *Recording) Check(t testing.TB) {
 			rowErrors += len(c.Values) - len(slices.DeleteFunc(slices.Clone(c.Values), isError))
 		case isRefusedByName(ours) && c.Refused == "":
 			refusedByName++
+			t.Logf("%s is refused: %s", c.SQL, ours.Refused)
 		default:
 			refusedByBoth++
 		}

@@ -14,6 +14,8 @@ import (
 type Recording struct {
 	Columns []Column `json:"columns"`
 	Cases   []Case   `json:"cases"`
+	// Functions names all of Spark's functions.
+	Functions []string `json:"functions"`
 }
 
 // GroupColumn is the INT column, counting from 0, by which aggregates are grouped.

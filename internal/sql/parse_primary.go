@@ -159,6 +159,8 @@ func (p *parser) word() Expr {
 		return &Literal{Pos: t.pos, Type: schema.Of(schema.Boolean), Text: strings.ToLower(t.key)}
 	case typed && after.kind == stringToken:
 		return &Literal{Pos: p.take().pos, Type: schema.Of(kind), Text: p.text()}
+	case t.key == "TIME" && after.kind == stringToken:
+		p.failf(t.pos, "the type TIME is not supported: compare date_format(ts, 'HH:mm:ss') with a string")
 	case t.key == "INTERVAL" && p.atInterval():
 		return p.intervalLiteral()
 	case t.key == "CASE" && p.atCase():

@@ -106,6 +106,9 @@ ints: sequence({int} % 5, {int} % 7) ; sequence(1, {int} % 9, {=small}) ; map_va
 -: decode({ATOM}, {ATOM}, {number}, {=ATOM}, {number}, {number}) ; decode({small}, 1, {text}, NULL, 'none') ; decode({small}, 1, {atom}) ; schema_of_json({=json}) ; from_json({json}, schema_of_json({=json}))
 -: from_csv({csv}, {columns}) ; from_csv({csv}, 'a STRING, b STRING, c STRING') ; from_csv({csv}, {columns}, {csvoptions}) ; from_csv({csv}, 'a STRING, b STRING', {csvoptions})
 -: from_csv({numeral}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a TIMESTAMP', map('sep', '|', 'timestampFormat', {pattern}))
+-: from_json({json}, 'a INT, _corrupt_record STRING, b STRING') ; from_csv({csv}, 'bad STRING, a INT, b STRING, c DOUBLE', map('columnNameOfCorruptRecord', 'bad'))
+-: (small_0, text_0) IN ((1, 'a'), ({=small}, {=text})) ; (small_0, bool_0) {compare} ({small}, {bool}) ; levenshtein({text}, {text}, abs({small})) ; CAST('Epoch ' AS {type})
+-: DATE 'tomorrow' - DATE 'yesterday' ; {time} < TIMESTAMP 'epoch' ; CAST({ts} AS BIGINT) - CAST({ts} AS DOUBLE) ; from_unixtime({int} / 1000) ; {small} * {=span} ; 100.0 * {int} / nullif({small}, 0)
 `
 
 const aggregateTemplates = `

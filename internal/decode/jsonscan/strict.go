@@ -85,6 +85,8 @@ func (s *Scanner) appendAsSpark(v *column.Vector, token []byte) error {
 		v.CloseBytes()
 		return nil
 	case bytes.IndexByte([]byte("{[tf"), token[0]) >= 0:
+	case kind.IsFloating() && string(token) == "-0":
+		return cell.AppendLiteral(v, token[1:])
 	case kind.IsFloating(), kind == schema.Decimal, kind.IsIntegral() && isInteger(token):
 		return cell.AppendLiteral(v, token)
 	case kind == schema.Timestamp && isInteger(token):

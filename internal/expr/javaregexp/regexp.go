@@ -37,7 +37,7 @@ func Compile(pattern string) (*Regexp, error) {
 		r.resumed, err = regexp.Compile("(?s:.)(?:" + t.out.String() + ")")
 	}
 	if detail, ok := errors.AsType[*syntax.Error](err); ok {
-		err = fmt.Errorf("%s: %.40s", detail.Code, detail.Expr)
+		err = explain(detail)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("regular expression %.80q: %w", pattern, err)
@@ -53,6 +53,18 @@ func Compile(pattern string) (*Regexp, error) {
 		r.literal = []byte(prefix)
 	}
 	return r, nil
+}
+
+// explain tells what Java might take from what is malformed in any dialect.
+func explain(err *syntax.Error) error {
+	switch {
+	case err.Code == syntax.ErrInvalidRepeatSize:
+		return unsupported("the count "+err.Expr, "counts ascend, and are at most 1000; compare length(…) for more")
+	case err.Code == syntax.ErrInvalidEscape, strings.HasPrefix(strings.ToLower(err.Expr), `\p`):
+		return unsupported(fmt.Sprintf("%.40s", err.Expr), `name a category such as \p{L}, a script such as \p{IsLatin}, or a character such as \x01`)
+	default:
+		return fmt.Errorf("%s: %.40s", err.Code, err.Expr)
+	}
 }
 
 // Groups returns how many groups the pattern captures.

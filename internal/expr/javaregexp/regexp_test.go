@@ -43,6 +43,7 @@ func TestSearchesAsJavaDoes(t *testing.T) {
 func TestWhatNeedsBacktrackingIsRefusedByName(t *testing.T) {
 	for pattern, name := range map[string]string{
 		`a(?=b)`: "looking ahead", `(?<!a)b`: "behind", `(a)\1`: "back reference", `a++`: "possessive", `(?>a)`: "atomic", `[a-z&&[^b]]`: "&&", `(?x)a`: "flag",
+		`a{1001}`: "at most 1000", `\p{InGreek}`: "InGreek", `\G`: `\G`,
 	} {
 		if _, err := Compile(pattern); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "not supported") {
 			t.Errorf("%s: %v", pattern, err)
