@@ -7,6 +7,9 @@ func power(base, exponent float64) float64 {
 	if math.Abs(base) == 1 && !isFinite(exponent) {
 		return math.NaN()
 	}
+	if isSubnormal(base) && exponent != math.Trunc(exponent) {
+		return math.Exp(exponent * ln(base))
+	}
 	rough := math.Pow(base, exponent)
 	whole, fraction := math.Modf(exponent)
 	if size := math.Abs(rough); whole == 0 || !(size > 1e-290 && size < 1e290 && math.Abs(whole) < 1<<62) {

@@ -24,6 +24,8 @@ var departures = []struct{ reason, sql, inputs, spark, ours string }{
 		spark: `^[^!]`, ours: `^!`},
 	{reason: "lower(upper(x)) does both, where Spark's optimiser drops one",
 		sql: `(lower|lcase|upper|ucase)\(\((lower|lcase|upper|ucase)\(`, inputs: `ß|İ|Σ`, spark: `^'`, ours: `^'`},
+	{reason: "from_json loses only the field for bad Base64, where Spark loses the record",
+		sql: `^from_json\(.*BINARY`, spark: `^\[null, null\]$`, ours: `, null\]$`},
 	{reason: "sums are exact, where Spark's overflow or round on the way",
 		sql: `^(try_)?(sum|avg|mean)\((DISTINCT )?(long|fine|huge|span|months)_`, inputs: `\d{19}|'1\d{8}'|^[^=]*$`, ours: `^[^!]`},
 	{reason: "percentile_approx sorts NaN last, where Spark's answer depends on the order of rows",
