@@ -66,13 +66,15 @@ type sampleRow struct {
 	end   int
 }
 
+const usualDelimiters = ",;\t|"
+
 // separatorHint is the first line by which Excel is told the delimiter.
 var separatorHint = regexp.MustCompile(`(?i)^"?sep=([[:ascii:]])"?\r?\n`)
 
 // Sniff works out the layout of the file that starts with head. Columns are
 // matched by name where the header allows it, and else by position, as in Spark.
 func (d Dialect) Sniff(head []byte, atEOF bool) (*Layout, error) {
-	delimiters, start := []byte(",;\t|"), 0
+	delimiters, start := []byte(usualDelimiters), 0
 	if hint := separatorHint.FindSubmatch(head); hint != nil {
 		delimiters, start = hint[1], len(hint[0])
 	}

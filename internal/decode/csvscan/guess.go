@@ -1,0 +1,60 @@
+package csvscan
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Shape is what can be told of CSV without a schema.
+type Shape struct {
+	Delimiter byte
+	Width     int
+	// Header is nil if the first row looks like data.
+	Header []string
+}
+
+// GuessShape picks the delimiter that gives most rows one width. If none does, the width is 1.
+func GuessShape(head []byte, atEOF bool) Shape {
+	d, delimiters, start := Dialect{Header: new(false)}, []byte(usualDelimiters), 0
+	if hint := separatorHint.FindSubmatch(head); hint != nil {
+		delimiters, start = hint[1], len(hint[0])
+	}
+	best, width, agreeing := d.sample(head, start, atEOF, delimiters[0]), 1, 0
+	for _, delimiter := range delimiters {
+		s, rowsOfWidth := d.sample(head, start, atEOF, delimiter), map[int]int{}
+		for _, row := range s.rows {
+			cells := len(row.cells)
+			rowsOfWidth[cells]++
+			if rows := rowsOfWidth[cells]; cells > 1 && 2*rows > len(s.rows) && (rows > agreeing || rows == agreeing && cells > width) {
+				best, width, agreeing = s, cells, rows
+			}
+		}
+	}
+	// A title does not reach as far as the rows under it do.
+	rows, used := slices.DeleteFunc(best.rows, func(row sampleRow) bool { return len(row.cells) != width }), 1
+	for _, row := range rows {
+		used = max(used, usedWidth(row.cells))
+	}
+	shape := Shape{Delimiter: best.delimiter, Width: used}
+	first := slices.IndexFunc(rows, func(row sampleRow) bool { return 2*usedWidth(row.cells) > used })
+	if first >= 0 && looksLikeHeader(rows[first], rows[first+1:]) {
+		shape.Header = namesOf(rows[first])
+	}
+	return shape
+}
+
+// looksLikeHeader is true for a row with no figures, or with fewer than any that follows.
+func looksLikeHeader(row sampleRow, following []sampleRow) bool {
+	own := figures(row)
+	return own == 0 || len(following) > 1 && !slices.ContainsFunc(following, func(next sampleRow) bool { return figures(next) <= own })
+}
+
+// figures counts the cells that start as a number or a date does.
+func figures(row sampleRow) (count int) {
+	for _, text := range row.cells {
+		if text = bytes.TrimLeft(text, " +-(."); len(text) > 0 && text[0]-'0' <= 9 {
+			count++
+		}
+	}
+	return count
+}
