@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func backfillJob(from, to string) []string {
+	return []string{"backfill", "job.yaml", "--from", from, "--to", to}
+}
+
+func (w *workspace) commitCount(table string) int {
+	commits, _ := filepath.Glob(w.path(table + "/_delta_log/*.json"))
+	return len(commits)
+}
+
+func TestBackfillReplacesOneDayBesideTheRunningJob(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, "'1 minute'", "'12 hours'", "path: out", "path: out\n  auto_compact: false")
+	record := func(day, hour int) string {
+		return fmt.Sprintf(`{"ts":"2025-03-%02dT%02d:30:00Z","k":"a","v":1}`, day, hour)
+	}
+	row := func(day, hour, n, total int) string {
+		return fmt.Sprintf(`{"w":"2025-03-%02dT%02d:00:00.000000Z","k":"a","n":%d,"total":%d}`, day, hour, n, total)
+	}
+	w.send(record(1, 13), record(2, 0), record(2, 23), record(3, 0), record(4, 0))
+	running := w.inBackground("run", "job.yaml")
+	running.untilLogged("written=4")
+	w.send(record(2, 1))
+	running.untilLogged("late=1")
+
+	commits := w.commitCount("out")
+	w.edit("sum(v)", "sum(v * 100)")
+	wantMentions(t, w.succeed(backfillJob("2025-03-02", "2025-03-03")...).stderr, "The backfill will", "2 rows")
+	if got := w.commitCount("out"); got != commits+1 {
+		t.Errorf("the backfill made %d commits", got-commits)
+	}
+	want := []string{row(1, 12, 1, 1), row(2, 0, 2, 200), row(2, 12, 1, 100), row(3, 0, 1, 1)}
+	w.wantRows("out", want...)
+	w.succeed(backfillJob("2025-03-02", "2025-03-03")...)
+	w.wantRows("out", want...)
+
+	w.send(record(5, 0))
+	running.untilLogged("written=1 ")
+	w.wantRows("out", append(want, row(4, 0, 1, 1))...)
+}
+
+func TestBackfillTakesOnlyWholeClosedWindows(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t)
+	w.refuse(backfillJob("2025-03-01", "2025-03-02"), "has not run yet")
+	w.send(event("10:00:40", "a", 1), event("10:01:00", "a", 2), event("10:02:30", "a", 4))
+	w.succeed(runJob...)
+	w.edit("sum(v)", "sum(-v)")
+	w.refuse(backfillJob("2025-03-01 10:02:00", "2025-03-02"), "no whole, closed window")
+	w.refuse(backfillJob("2025-03-02", "2025-03-01"), "--from must be before --to")
+	w.refuse(backfillJob("yesterday-ish", "2025-03-01"), "--from", "not a time")
+	w.succeed(backfillJob("2025-03-01 10:00:30", "2025-03-02")...)
+	w.wantRows("out", minute("10:00", "a", 1, 1), minute("10:01", "a", 1, -2))
+}
+
+func TestBackfillOfRowsWaitsForTheJobToReadThem(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT ts, v FROM source\n")
+	row := func(clock string, v int) string {
+		return fmt.Sprintf(`{"ts":"2025-03-01T%s.000000Z","v":%d}`, clock, v)
+	}
+	w.send(event("10:00:00", "a", 1), event("11:00:00", "a", 2))
+	w.succeed(runJob...)
+	w.send(event("10:30:00", "a", 4))
+	w.edit("ts, v FROM", "ts, -v AS v FROM")
+	hour := backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00")
+	w.refuse(hour, "let the job read them")
+	w.succeed(runJob...)
+	w.succeed(hour...)
+	w.wantRows("out", row("10:00:00", -1), row("10:30:00", -4), row("11:00:00", 2))
+}
+
+func TestBackfillRefusesARangeThatTheSourceHasLost(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t)
+	w.write("in/old.json", event("10:00:00", "a", 1))
+	w.write("in/new.json", strings.Join([]string{event("10:00:30", "a", 2), event("10:05:00", "a", 4)}, "\n"))
+	w.succeed(runJob...)
+	w.mustDo(os.Remove(w.path("in/old.json")))
+	first := backfillJob("2025-03-01 10:00:00", "2025-03-01 10:01:00")
+	w.refuse(first, "lost its oldest records", "--force")
+	w.wantRows("out", minute("10:00", "a", 2, 3))
+	w.succeed(append(first, "--force")...)
+	w.wantRows("out", minute("10:00", "a", 1, 2))
+}
