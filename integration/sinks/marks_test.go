@@ -1,0 +1,97 @@
+//go:build integration
+
+package sinks
+
+import (
+	"os"
+	"testing"
+
+	"lakehouse.example/ingest/integration/internal/rig"
+	"lakehouse.example/ingest/internal/sinktest"
+)
+
+func TestALostOrOlderCheckpointNeedsAPerson(t *testing.T) {
+	onEverySink(t, func(t *testing.T, j *job) {
+		j.run(pair("a", 1))
+		must(t, os.CopyFS(j.path("older"), os.DirFS(j.path("checkpoint"))))
+		j.run(pair("b", 2))
+		j.arrive(pair("c", 3))
+
+		must(t, os.Rename(j.path("checkpoint"), j.path("newest")))
+		j.refused("its checkpoint has no batch", "ingest reset")
+		must(t, os.RemoveAll(j.path("checkpoint")))
+		must(t, os.Rename(j.path("older"), j.path("checkpoint")))
+		j.refused("holds batch 1", "expects batch 0", "ingest reset")
+		j.wantRows("a|1", "b|2")
+
+		must(t, os.RemoveAll(j.path("checkpoint")))
+		must(t, os.Rename(j.path("newest"), j.path("checkpoint")))
+		j.run()
+		j.wantRows("a|1", "b|2", "c|3")
+	})
+}
+
+func TestADroppedSinkNeedsAPerson(t *testing.T) {
+	onEverySink(t, func(_ *testing.T, j *job) {
+		j.run(pair("a", 1))
+		j.Drop()
+		j.arrive(pair("b", 2))
+		j.refused("dropped", "ingest reset")
+		j.wantRows()
+		j.reset("--keep-output")
+		j.run()
+		j.wantRows("a|1", "b|2")
+	})
+}
+
+func TestADatabaseRestoredFromAnOlderCopyNeedsAPerson(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		j.run(pair("a", 1))
+		db.Run(t, "CREATE TABLE backup AS SELECT * FROM _ingest_marks")
+		j.run(pair("b", 2))
+		db.Run(t, "DELETE FROM result WHERE k = 'b'; DELETE FROM _ingest_marks; INSERT INTO _ingest_marks SELECT * FROM backup")
+		j.refused("older copy", "ingest reset")
+	})
+}
+
+func TestASecondJobIsRefusedUnlessShared(t *testing.T) {
+	onEverySink(t, func(t *testing.T, first *job) {
+		first.run(pair("first", 1))
+		second := newJob(t, first.Target)
+		second.name = "renamed"
+		second.arrive(pair("second", 1))
+		second.refused("already written by the ingest job orders", "shared: true")
+		second.wantRows("first|1")
+		second.sink["shared"] = "true"
+		second.run()
+		first.run(pair("first", 2))
+		first.wantRows("first|1", "second|1", "first|2")
+	})
+}
+
+func TestTheNewerOfTwoRunsWins(t *testing.T) {
+	onEverySink(t, func(t *testing.T, j *job) {
+		j.arrive(pair("a", 1))
+		older := j.start()
+		j.awaitBatches(older, 1)
+		j.run(pair("b", 2))
+		j.arrive(pair("c", 3))
+		if exit := older.Wait(); exit != 3 {
+			t.Errorf("the older run exited %d:\n%s", exit, older.Log())
+		}
+		j.run()
+		j.wantRows("a|1", "b|2", "c|3")
+	})
+}
+
+func TestTheMarksTableHasARowForEachJobAndTable(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		j.arrive(pair("a", 1))
+		j.run(pair("b", 2))
+		elsewhere := newJob(t, j.Target)
+		elsewhere.sink["table"] = "elsewhere"
+		elsewhere.run(pair("c", 3))
+		sinktest.WantLines(t, db.Lines(t, "SELECT "+either(db, "target", "table_name")+", job, generation, batch FROM _ingest_marks WHERE attempt > 0"),
+			"result|orders|1|1", "elsewhere|orders|1|0")
+	})
+}
