@@ -77,7 +77,7 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 	}
 	// The run that was taken over may land one more batch.
 	for tries := 1; ; tries++ {
-		err := r.apply(ctx)
+		err := unlessTakenOver(ctx, r.lease, r.apply(ctx))
 		if overtaken := errors.Is(err, checkpoint.ErrDecided) || errors.Is(err, sinks.ErrFenced); !overtaken || tries == 3 {
 			return err
 		}
@@ -180,7 +180,12 @@ func (r *resetting) steps() []string {
 	}
 }
 
-func (r *resetting) apply(ctx context.Context) (err error) {
+func (r *resetting) apply(ctx context.Context) error {
+	// This comes first, so that a batch which lands later is either finished or collides with the reset.
+	free, err := r.checkpoint.NextID(ctx)
+	if err != nil {
+		return err
+	}
 	if err := r.readLast(ctx); err != nil {
 		return err
 	}
@@ -188,7 +193,7 @@ func (r *resetting) apply(ctx context.Context) (err error) {
 		return err
 	}
 	b := &batch{started: time.Now()}
-	if b.Batch, err = r.nextBatch(ctx); err != nil {
+	if b.Batch, err = r.nextBatch(ctx, max(free, r.last.ID+1)); err != nil {
 		return err
 	}
 	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start, End: r.position.End, Clock: newClock()}
@@ -222,10 +227,8 @@ func (r *resetting) finishLast(ctx context.Context) error {
 }
 
 // nextBatch numbers the reset above all that the checkpoint and the sinks have seen, and takes the output's mark as it is.
-func (r *resetting) nextBatch(ctx context.Context) (b checkpoint.Batch, err error) {
-	if b.ID, err = r.checkpoint.NextID(ctx); err != nil {
-		return b, err
-	}
+func (r *resetting) nextBatch(ctx context.Context, id int64) (checkpoint.Batch, error) {
+	b := checkpoint.Batch{ID: id, Generation: r.last.Generation + 1, Attempt: newAttempt()}
 	rejects, err := r.rejectsSink(ctx)
 	if err != nil {
 		return b, err
@@ -238,7 +241,6 @@ func (r *resetting) nextBatch(ctx context.Context) (b checkpoint.Batch, err erro
 		return b, r.job.Blame("sink", err)
 	}
 	r.receipt = nil
-	b.Generation, b.Attempt = r.last.Generation+1, newAttempt()
 	for _, mark := range []sinks.Mark{r.mark, rejectsMark} {
 		if mark != (sinks.Mark{}) {
 			b.ID, b.Generation = max(b.ID, mark.Batch+1), max(b.Generation, mark.Generation+1)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime"
 	"time"
@@ -107,13 +108,7 @@ func (r *runner) runSessions(ctx context.Context) error {
 		if err == nil || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
-		// A newer run explains most surprises, such as a pruned file or a moved mark.
-		if r.lease != nil && !errors.Is(err, failure.ErrTakenOver) {
-			if taken := r.lease.Check(ctx); errors.Is(taken, failure.ErrTakenOver) {
-				return taken
-			}
-		}
-		switch {
+		switch err = unlessTakenOver(ctx, r.lease, err); {
 		case errors.Is(err, failure.ErrTakenOver):
 			return err
 		case errors.Is(err, errStale) || errors.Is(err, checkpoint.ErrDecided):
@@ -132,6 +127,22 @@ func (r *runner) runSessions(ctx context.Context) error {
 		if !sleep(r.stopped, wait) {
 			return ctx.Err()
 		}
+	}
+}
+
+// unlessTakenOver returns err, unless a newer run has begun. That explains most
+// surprises, such as a pruned file or a moved mark. lease may be nil.
+func unlessTakenOver(ctx context.Context, lease *checkpoint.Run, err error) error {
+	if err == nil || lease == nil || errors.Is(err, failure.ErrTakenOver) {
+		return err
+	}
+	switch taken := lease.Check(ctx); {
+	case errors.Is(taken, failure.ErrTakenOver):
+		return taken
+	case taken != nil && failure.IsPermanent(err) && !failure.IsPermanent(taken):
+		return fmt.Errorf("%s\nA newer run may be the cause, but the checkpoint cannot be read: %w", err.Error(), taken)
+	default:
+		return err
 	}
 }
 

@@ -1,0 +1,126 @@
+package simulation
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"lakehouse.example/ingest/internal/failure"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 300, "how many schedules to run")
+	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
+	onlySeed  = flag.Uint64("seed", 0, "run only this schedule, and log its steps")
+)
+
+// simulate plays one schedule on a fake clock, and returns its steps.
+func simulate(t *testing.T, seed uint64, play func(*world)) (trace []string) {
+	// On one thread, goroutines take turns in the same order each time.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	cryptotest.SetGlobalRandom(t, seed)
+	synctest.Test(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		w := newWorld(t, random, drawScenario(random))
+		play(w)
+		w.settle()
+		if trace = w.trace; w.broken || *onlySeed != 0 {
+			t.Logf("seed %d, %+v:\n%s", seed, *w.scenario, strings.Join(w.trace, "\n"))
+		}
+	})
+	return trace
+}
+
+func TestSchedules(t *testing.T) {
+	first, count := *firstSeed, *schedules
+	if *onlySeed != 0 {
+		first, count = *onlySeed, 1
+	}
+	const enough = 10
+	for seed, failed := first, 0; seed < first+count && failed < enough; seed++ {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, (*world).storm) }) {
+			failed++
+			t.Errorf("replay it with -seed %d", seed)
+		}
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(20) {
+		first, second := simulate(t, seed, (*world).storm), simulate(t, seed, (*world).storm)
+		if diff := cmp.Diff(first, second); diff != "" {
+			t.Errorf("seed %d (-first +second):\n%s", seed, diff)
+		}
+	}
+}
+
+func TestDyingAtEachStorageCallInTurn(t *testing.T) {
+	for _, mode := range []mode{appendWindows, update, complete} {
+		for fatal, died := 1, true; died && !t.Failed(); fatal++ {
+			simulate(t, 1, func(w *world) {
+				w.mode, w.files = mode, w.files[:2]
+				w.files[0][1].broken = true
+				w.arrive()
+				w.arrive()
+				calls := 0
+				w.fate = func(*call) fate {
+					if calls++; calls == fatal {
+						return fate{name: "LANDS AND CRASHES", lands: true, fails: true, crashes: true}
+					}
+					return served
+				}
+				w.await(w.run(true, false))
+				died = calls >= fatal
+			})
+		}
+	}
+}
+
+func TestAPausedRunThatWakesAfterPruningOrAResetChangesNothing(t *testing.T) {
+	for _, withReset := range []bool{false, true} {
+		for pauseAt := 1; pauseAt <= 12 && !t.Failed(); pauseAt++ {
+			simulate(t, 1, func(w *world) { w.wakeTooLate(pauseAt, withReset) })
+		}
+	}
+}
+
+// wakeTooLate pauses a run so many steps after its first batch, and wakes it when the job has moved on.
+func (w *world) wakeTooLate(pauseAt int, withReset bool) {
+	w.mode = passThrough
+	for len(w.files) < 33 && !withReset {
+		w.files = append(w.files, w.files[0][:1])
+	}
+	for range w.files {
+		w.arrive()
+	}
+	older := w.run(false, false)
+	for w.lastDecided < 0 {
+		w.step()
+	}
+	for range pauseAt {
+		w.step()
+	}
+	if older.pausedUntil = math.MaxInt; withReset {
+		w.reset()
+		w.await(w.actors[1])
+	}
+	w.await(w.run(true, false))
+	before, _ := w.output.rows(w.direct)
+	older.pausedUntil = 0
+	w.await(older)
+	if after, _ := w.output.rows(w.direct); !errors.Is(older.err, failure.ErrTakenOver) || !slices.Equal(before, after) {
+		w.must(fmt.Errorf("the older run ended with %q, and %d rows became %d", fmt.Sprint(older.err), len(before), len(after)))
+	}
+}
