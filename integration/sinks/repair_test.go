@@ -66,7 +66,7 @@ func checkBackfill(t *testing.T, j *job, db *rig.Database, window string) {
 
 	j.query = daily("100 * sum(n)") + " HAVING k <> 'wrong'"
 	for range 2 {
-		j.command(0, []string{"backfill", "--yes", "--from", "2024-03-02", "--to", "2024-03-03"})
+		j.command(0, []string{"backfill", "--from", "2024-03-02", "--to", "2024-03-03"})
 		j.wantRows("a|1", "a|200", "a|3")
 	}
 	sinktest.WantLines(t, db.Lines(t, "SELECT * FROM _ingest_marks"), marks...)

@@ -39,6 +39,8 @@ func unquote(part string) string {
 
 var (
 	urlParts = regexp.MustCompile(`^([a-z]+://)([^/?#]*)(.*)$`)
+	// validAuthority is any login, and then hosts that may each have a port.
+	validAuthority = regexp.MustCompile(`^(.*@)?((\[[^]@]*]|[^:,@]*)(:\d*)?(,|$))*$`)
 	// queryValue is the one place after the host where an @ may stand.
 	queryValue = regexp.MustCompile(`([?&](?:user|password|sslpassword)=)[^&]*`)
 )
@@ -54,6 +56,9 @@ func CleanURL(setting job.Secret) (string, error) {
 	scheme, authority, rest := parts[1], parts[2], parts[3]
 	if strings.Contains(queryValue.ReplaceAllString(rest, "$1"), "@") {
 		return "", failure.Settingf("url", "the url has an @ after its host; in a password, write / as %%2F, ? as %%3F and # as %%23")
+	}
+	if !validAuthority.MatchString(authority) {
+		return "", failure.Settingf("url", "the url is not valid; after :// write user:password@host:port, with a number as the port")
 	}
 	return scheme + strings.Replace(authority, "@", "%40", max(strings.Count(authority, "@")-1, 0)) + rest, nil
 }

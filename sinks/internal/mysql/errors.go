@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 
 	driver "github.com/go-sql-driver/mysql"
@@ -36,6 +35,11 @@ var (
 	badDefinition = []uint16{1117, 3750}
 )
 
+// connectError comes from before the session began.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
 func is(err error, numbers ...uint16) bool {
 	answer, ok := errors.AsType[*driver.MySQLError](err)
 	return ok && slices.Contains(numbers, answer.Number)
@@ -54,12 +58,12 @@ func (s *server) Explain(err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return failure.Settingf("url", "the certificate of %s is not trusted; check ssl-ca and the host in the url: %w", where, untrusted)
 	}
-	switch network, ok := errors.AsType[*net.OpError](err); {
+	switch _, isConnecting := errors.AsType[connectError](err); {
 	case errors.Is(err, driver.ErrNoTLS):
 		return failure.Settingf("url", "%s does not offer TLS; turn it on there, or change ssl-mode in the url", where)
 	case errors.Is(err, driver.ErrCleartextPassword), errors.Is(err, driver.ErrUnknownPlugin):
 		return failure.Settingf("url", "%s asks for a kind of login that is not turned on: %w", where, err)
-	case ok && network.Op == "dial":
+	case isConnecting:
 		return fmt.Errorf("no answer from %s; check sink.url: %w", where, err)
 	default:
 		return fmt.Errorf("writing to %s: %w", where, err)

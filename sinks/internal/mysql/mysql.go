@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+	"time"
 
 	driver "github.com/go-sql-driver/mysql"
 
@@ -17,9 +18,10 @@ import (
 )
 
 type server struct {
-	pool         *sql.DB
-	address      string
-	schema, name string
+	pool          *sql.DB
+	address, name string
+	// connectTimeout covers the login too, where the driver's own covers only the dial.
+	connectTimeout time.Duration
 }
 
 // Open connects, checks the job's output against the table, if there is one, and writes nothing.
@@ -48,7 +50,7 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(1)
 	pool.SetConnMaxIdleTime(database.IdleTimeout / 2)
-	return database.Open(ctx, config, &server{pool: pool, address: settings.Addr, schema: settings.DBName, name: name})
+	return database.Open(ctx, config, &server{pool: pool, address: settings.Addr, name: name, connectTimeout: settings.Timeout})
 }
 
 // With autocommit off, a new transaction follows the one that a CREATE or an ALTER ends.
@@ -61,11 +63,11 @@ var sessionStatements = []string{
 }
 
 func (s *server) Begin(ctx context.Context) (database.Tx, error) {
-	connecting, cancel := context.WithTimeout(ctx, database.IdleTimeout)
+	connecting, cancel := context.WithTimeout(ctx, s.connectTimeout)
 	defer cancel()
 	conn, err := s.pool.Conn(connecting)
 	if err != nil {
-		return nil, err
+		return nil, connectError{err}
 	}
 	t := &tx{server: s, conn: conn}
 	if err := t.exec(connecting, sessionStatements...); err != nil {

@@ -35,7 +35,8 @@ var (
 	// definitionClasses are about the statement, and so about the table's definition.
 	definitionClasses = []string{"0A", "42"}
 	// PgBouncer gives all of its own errors one code.
-	poolerRefusal = regexp.MustCompile(`authentication failed|no such (user|database)|login rejected|SSL required|unsupported startup parameter`)
+	poolerRefusal = regexp.MustCompile(`authentication failed|no such (user|database)|(role|database) ".*" does not exist|` +
+		`login rejected|SSL required|unsupported startup parameter`)
 )
 
 func (s *server) LostRace(err error) bool {
