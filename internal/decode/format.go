@@ -80,6 +80,7 @@ func (f *Format) checkKeys() error {
 		{"delimiter", s.Delimiter != "", []string{CSV}},
 		{"header", s.Header != nil, []string{CSV}},
 		{"null_value", s.NullValue != "", []string{CSV}},
+		{"total_rows", s.TotalRows != "", []string{CSV}},
 		{"encoding", s.Encoding != "", []string{JSON, CSV, Text}},
 		{"message", s.Message != "", []string{Protobuf}},
 		{"schema_file", s.SchemaFile != "", []string{Avro, Protobuf}},
@@ -166,7 +167,7 @@ func (f *Format) parseSeparators() error {
 	default:
 		return failure.Settingf("decimal_separator", `decimal_separator is "." or ",", not %q`, separator)
 	}
-	f.csv = csvscan.Dialect{Declared: f.declared, Header: f.settings.Header, NullValue: f.settings.NullValue, Cells: f.cells}
+	f.csv = csvscan.Dialect{Declared: f.declared, Header: f.settings.Header, NullValue: f.settings.NullValue, TotalRows: f.settings.TotalRows, Cells: f.cells}
 	switch delimiter := f.settings.Delimiter; {
 	case delimiter == "":
 	case delimiter == "tab" || delimiter == `\t`:

@@ -60,7 +60,7 @@ func candidatesAmong(data, metadata []schema.Field) (all []*eventTime, wanted []
 			switch kind := field.Type.Kind; kind {
 			case schema.Struct:
 				visit(field.Type.Fields, names, places)
-			case schema.Timestamp, schema.TimestampNTZ, schema.Date, schema.Int, schema.Long, schema.Double, schema.String:
+			case schema.Timestamp, schema.TimestampNTZ, schema.Date, schema.Int, schema.Long, schema.Double, schema.Decimal, schema.String:
 				all = append(all, &eventTime{names: names, places: places, kind: kind, byUnit: map[*unit]map[string][]int64{}, counts: map[*unit]int{}})
 			default:
 			}
@@ -110,6 +110,8 @@ func timeAt(v *column.Vector, row int) (micros int64, written *unit) {
 		return v.Ints[row] * (24 * time.Hour).Microseconds(), byCast
 	case schema.Double:
 		return epoch(v.Floats[row])
+	case schema.Decimal:
+		return epoch(v.Decimals[row].ToFloat64(int32(v.Type.Scale)))
 	case schema.String:
 		text := v.BytesAt(row)
 		if count, err := strconv.ParseFloat(string(text), 64); err == nil {

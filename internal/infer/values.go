@@ -68,7 +68,7 @@ func spaced(name string) string {
 	return strings.ToLower(strings.ReplaceAll(wordStart.ReplaceAllString(name, "$1 $2"), "_", " "))
 }
 
-// numberType is DECIMAL for money, which shows in a name or in two places throughout.
+// numberType is DECIMAL for money, which shows in a name or in two places that are written even when zero.
 func numberType(s *shape, r *reading) schema.Type {
 	const moneyPlaces, mostMoneyPlaces, moneyDigits = 2, 6, 18
 	least, most, longest, plain := schema.MaxPrecision, 0, 0, true
@@ -87,12 +87,14 @@ func numberType(s *shape, r *reading) schema.Type {
 		return schema.DecimalOf(schema.MaxPrecision, 0)
 	case longest+mostMoneyPlaces > schema.MaxPrecision, most > mostMoneyPlaces:
 		return schema.Of(schema.Double)
-	case least == moneyPlaces && most == moneyPlaces, moneyName.MatchString(spaced(s.name)):
+	case least == moneyPlaces && most == moneyPlaces && slices.ContainsFunc(s.values, endsInZero), moneyName.MatchString(spaced(s.name)):
 		return schema.DecimalOf(max(moneyDigits, longest+most), max(most, moneyPlaces))
 	default:
 		return schema.Of(schema.Double)
 	}
 }
+
+func endsInZero(value []byte) bool { return bytes.HasSuffix(value, []byte("0")) }
 
 // dated keeps out what Spark's cast also takes for a time, such as 10:30 or 1234-5.
 var dated = regexp.MustCompile(`^(?:(?:19|20)\d\d(?:[-/.]\d\d?[-/.]\d|\d{4}T)|.*\d.*[-/. ](?:19|20)\d\d\b|\d\d?[-/.]\d\d?[-/.]\d\d\b)`)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -120,6 +121,19 @@ func (d *decoder) resolvePath(key, path string) string {
 		path = rest
 	case isURL:
 		d.report(key, "%s: %s:// is not supported; use a local path or s3://", key, scheme)
+	}
+	return d.localPath(key, path)
+}
+
+var windowsRoot = regexp.MustCompile(`^(?:[A-Za-z]:[\\/]|\\\\)`)
+
+// localPath makes a path absolute. One with only backslashes was written on Windows.
+func (d *decoder) localPath(key, path string) string {
+	if windowsRoot.MatchString(path) {
+		d.report(key, "%s is a place on Windows; give the path as this machine sees it, or from the job file's folder", key)
+	}
+	if !strings.Contains(path, "/") {
+		path = strings.ReplaceAll(path, `\`, "/")
 	}
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -225,8 +224,8 @@ func (d *decoder) scalar(key string, node ast.Node, target reflect.Value, tag re
 			return
 		}
 	}
-	if tag.Get("path") == "local" && text != "" && !filepath.IsAbs(text) {
-		text = filepath.Join(d.folder, text)
+	if tag.Get("path") == "local" && text != "" {
+		text = d.localPath(key, text)
 	}
 	if err := cmp.Or(assign(target, text), checkBounds(target, tag)); err != nil {
 		d.report(key, "%s: %v", key, err)

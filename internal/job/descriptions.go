@@ -46,6 +46,7 @@ var descriptions = map[string]string{
 	"decimal_separator": "The mark between a number's whole part and its fraction, where it is written as text.",
 	"delimiter":         "The character between CSV fields.",
 	"null_value":        "The text that stands for null.",
+	"total_rows":        "What to do with a CSV row of totals, which is otherwise malformed: skip it, or keep it as data.",
 	"header":            "Whether a CSV file names its columns.",
 	"encoding":          "The files' character encoding, such as windows-1252. The default is UTF-8.",
 	"schema_file":       "An Avro or Protobuf schema.",

@@ -12,10 +12,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -24,8 +27,9 @@ import (
 
 const (
 	maxFileSize = 1 << 20
-	// The YAML parser needs memory that grows with the square of the depth.
-	maxBrackets = 2000
+	// The YAML parser gives each node its whole path, so it needs memory that grows with the product of these.
+	maxTokens   = 20_000
+	maxKeyBytes = 32 << 10
 )
 
 // Load reads the job file at path. Its error is permanent, and lists every mistake with its line.
@@ -101,11 +105,11 @@ func readText(path string) (string, error) {
 }
 
 func (d *decoder) parse(text string) (ast.Node, bool) {
-	if at, tooDeep := d.pastBracketLimit(); tooDeep {
-		d.reportAt(at, fmt.Errorf("brackets are nested past the limit of %d", maxBrackets))
+	tokens := lexer.Tokenize(text)
+	if !d.checkEncoding(tokens) || !d.checkComplexity(tokens) {
 		return nil, false
 	}
-	parsed, err := parser.ParseBytes([]byte(text), 0)
+	parsed, err := parser.Parse(tokens, 0)
 	if err != nil {
 		d.reportSyntax(err)
 		return nil, false
@@ -124,22 +128,41 @@ func (d *decoder) parse(text string) (ast.Node, bool) {
 	return nil, false
 }
 
-func (d *decoder) pastBracketLimit() (place, bool) {
-	depth := 0
-	for i, line := range d.lines {
-		for column, r := range line {
-			switch r {
-			case '[', '{':
-				depth++
-			case ']', '}':
-				depth = max(0, depth-1)
-			}
-			if depth > maxBrackets {
-				return place{i + 1, column + 1}, true
-			}
+// checkEncoding finds bytes that were not UTF-8, which would change a value silently.
+func (d *decoder) checkEncoding(tokens token.Tokens) bool {
+	for _, t := range tokens {
+		if t.Type != token.CommentType && strings.ContainsRune(t.Value, utf8.RuneError) {
+			d.reportAt(d.placeOfToken(t), errors.New("this value holds a character that is not UTF-8; save the file as UTF-8"))
+			return false
 		}
 	}
-	return place{}, false
+	return true
+}
+
+func (d *decoder) checkComplexity(tokens token.Tokens) bool {
+	count, keyBytes := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.CommentType:
+			continue
+		case token.SequenceEntryType, token.SequenceStartType:
+			keyBytes += len("[0]")
+		case token.MappingValueType:
+			if t.Prev != nil {
+				keyBytes += len(".") + len(t.Prev.Value)
+			}
+		default:
+		}
+		if count++; count > maxTokens || keyBytes > maxKeyBytes {
+			d.reportAt(d.placeOfToken(t), fmt.Errorf("the YAML is past the limit of %d keys, values and signs, or of %d KB of keys", maxTokens, maxKeyBytes>>10))
+			return false
+		}
+	}
+	return true
+}
+
+func (d *decoder) placeOfToken(t *token.Token) place {
+	return place{min(t.Position.Line, len(d.lines)), t.Position.Column}
 }
 
 // reportSyntax leaves out the parser's own excerpt, which could show a password.
@@ -149,11 +172,15 @@ func (d *decoder) reportSyntax(err error) {
 		d.report("", "this is not valid YAML: %s", yaml.FormatError(err, false, false))
 		return
 	}
-	position := mistake.GetToken().Position
-	at := place{min(position.Line, len(d.lines)), position.Column}
+	at := d.placeOfToken(mistake.GetToken())
 	hint := `check the indentation, and put a value that holds ": " or starts with a symbol in quotes`
-	if slices.ContainsFunc(d.lines[:min(at.line+1, len(d.lines))], func(line string) bool { return strings.HasPrefix(line, "\t") }) {
+	switch upToFault := "\n" + strings.Join(d.lines[:min(at.line+1, len(d.lines))], "\n"); {
+	case strings.Contains(upToFault, "\n\t"):
 		hint = "indent with spaces, not tabs"
+	case strings.Contains(upToFault, "\u00a0"):
+		hint = "replace the no-break spaces, which come with text copied from a page, by plain ones"
+	case strings.Contains(upToFault, "\n```"):
+		hint = "remove the lines that start with ```"
 	}
 	d.reportAt(at, fmt.Errorf("this is not valid YAML: %s; %s", mistake.GetMessage(), hint))
 }

@@ -138,6 +138,10 @@ func TestBrokenYAMLShowsNoSecret(t *testing.T) {
 	for text, want := range map[string]string{
 		"sink:\n  url: postgres://a:hunter2@b\n table: t\n": "job.yaml:3:",
 		"sink:\n\turl: postgres://a:hunter2@b\n":            "tabs",
+		"name:\u00a0 a\nsink:\n  type: delta\n":             "no-break spaces",
+		"```yaml\nname: a\n```\n":                           "remove the lines",
+		"# \xf6\nname: K\xf6ln\n":                           "job.yaml:2:7: this value holds a character that is not UTF-8",
+		"sink: {type: delta, path: 'C:\\lake'}":             "sink.path is a place on Windows",
 		"name: a\nname: b\n":                                "job.yaml:2:",
 		"":                                                  "empty",
 		"a: " + strings.Repeat("[", 100_000):                "limit",

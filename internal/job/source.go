@@ -17,6 +17,7 @@ type Source struct {
 	Delimiter        string `key:"delimiter" for:"kafka files socket"`
 	NullValue        string `key:"null_value" for:"kafka files socket"`
 	Header           *bool  `key:"header" for:"files"`
+	TotalRows        string `key:"total_rows" for:"files" one_of:"skip keep"`
 	Encoding         string `key:"encoding" for:"files"`
 
 	Brokers            []string `key:"brokers" for:"kafka"`

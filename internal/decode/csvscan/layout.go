@@ -23,6 +23,8 @@ type Dialect struct {
 	Delimiter byte
 	Header    *bool
 	NullValue string
+	// TotalRows is "skip" or "keep". If it is empty, a row of totals under a header is malformed.
+	TotalRows string
 	Cells     cell.Options
 }
 
@@ -42,6 +44,9 @@ type Layout struct {
 	// padded is set when spaces around the cells are only there for the eye.
 	padded        bool
 	commaDecimals bool
+	// notNumeric are the cells that a row of totals leaves blank, or gives to its label.
+	notNumeric                 []int
+	skipsTotals, rejectsTotals bool
 }
 
 func (d Dialect) positional(delimiter byte) *Layout {
@@ -96,6 +101,12 @@ func (d Dialect) Sniff(head []byte, atEOF bool) (*Layout, error) {
 	if err := d.findColumns(layout, best); err != nil {
 		return nil, err
 	}
+	for declared, place := range layout.places {
+		if place >= 0 && !d.Declared[declared].Type.Kind.IsNumeric() {
+			layout.notNumeric = append(layout.notNumeric, place)
+		}
+	}
+	layout.skipsTotals, layout.rejectsTotals = d.TotalRows == "skip", d.TotalRows == "" && layout.headerRow != nil
 	layout.commaDecimals = slices.ContainsFunc(best.rows, func(row sampleRow) bool { return d.hasDecimalComma(layout, row) })
 	return layout, nil
 }

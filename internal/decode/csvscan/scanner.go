@@ -46,6 +46,9 @@ func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error
 		return fmt.Errorf("the row has %d cells between %q where %d are expected; quote any cell that holds the delimiter",
 			len(s.cells), s.layout.delimiter, width)
 	}
+	if s.layout.rejectsTotals && s.layout.isTotal(s.cells) {
+		return errTotal
+	}
 	for i, v := range columns {
 		if err := s.appendCell(v, s.wanted[i]); err != nil {
 			for _, v := range columns {

@@ -124,11 +124,11 @@ func (c *cellSplitter) unquote(text []byte) []byte {
 }
 
 // IsRecord is false for a row that holds no data: a blank one, a spreadsheet's
-// row of bare delimiters, or the header again where files were joined.
+// row of bare delimiters, the header again where files were joined, or totals to skip.
 func (l *Layout) IsRecord(row []byte) bool {
 	for _, c := range row {
 		if c != l.delimiter && c != ' ' && c != '\t' {
-			return !bytes.Equal(bytes.TrimPrefix(row, []byte("\ufeff")), l.headerRow)
+			return !bytes.Equal(bytes.TrimPrefix(row, []byte("\ufeff")), l.headerRow) && !l.isSkippedTotal(row)
 		}
 	}
 	return false

@@ -218,6 +218,19 @@ func TestCSVSettings(t *testing.T) {
 	csv(job.Source{Schema: words}, "a,b\n1,2").save("b", "b;a\n4;3").Want(`{"a":"1","b":"2"}`, `{"a":"3","b":"4"}`)
 }
 
+func TestARowOfTotalsIsNotCountedSilently(t *testing.T) {
+	read := func(totalRows string) *folder {
+		return newFolder(t, job.Source{Format: "csv", Schema: "brand STRING, city STRING, n INT", TotalRows: totalRows}).
+			save("a", "brand,city,n\nTotal,Lyon,1\nTotal:,,1\n")
+	}
+	const station = `{"brand":"Total","city":"Lyon","n":1}`
+	read("skip").Want(station)
+	read("keep").Want(station, `{"brand":"Total:","city":null,"n":1}`)
+	if batch := read("").Next(); !slices.Equal(batch.Rows, []string{station}) || len(batch.Rejects) != 1 || !strings.Contains(batch.Rejects[0].Detail, "total_rows") {
+		t.Errorf("rows %v, rejects %v", batch.Rows, batch.Rejects)
+	}
+}
+
 func TestTextKeepsBlankLines(t *testing.T) {
 	newFolder(t, job.Source{Path: "*.log"}).save("a.log", "\ufeffone\r\n\r\n {two} ").Want(`{"value":"one"}`, `{"value":""}`, `{"value":" {two} "}`)
 }
