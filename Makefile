@@ -33,7 +33,7 @@ integration: build
 	$(INTEGRATION) -timeout 15m -skip '^Test(Conformance|Soak|Bench)'
 
 conformance: build
-	$(INSTALL) $(SERVERS) spark
+	$(INSTALL) $(SERVERS) spark java
 	$(INTEGRATION) -timeout 2h -v -run '^TestConformance'
 
 soak: build
