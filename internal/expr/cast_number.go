@@ -134,6 +134,9 @@ func fromTimestamp(s *step) error {
 	if s.node.Type.Kind.IsIntegral() {
 		return s.putWhole(datetime.FloorDiv(s.long(0), datetime.MicrosPerSecond), true)
 	}
+	if t := s.node.Type; t.Kind == schema.Decimal {
+		return s.putFitted(decimal.Rescale(decimal128.FromI64(s.long(0)), 6, t.Precision, t.Scale))
+	}
 	return s.putConvertedFloat(float64(s.long(0)) / 1e6)
 }
 

@@ -194,7 +194,7 @@ func widthBucket(s *step) error {
 
 // log10 is exact for powers of ten, which Go's is not.
 func log10(x float64) float64 {
-	result := math.Log10(x)
+	result := ln(x) / math.Ln10
 	if nearest := math.Round(result); isFinite(nearest) && math.Pow10(int(nearest)) == x {
 		return nearest
 	}

@@ -16,7 +16,9 @@ func (p *parser) query() *Query {
 		if p.at("RECURSIVE") && isName(p.peek(1)) && !p.at("RECURSIVE", "AS") {
 			p.unexpected("a name")
 		}
-		with = list(p, p.commonTable)
+		if with = list(p, p.commonTable); len(with) > deepestNesting {
+			p.failf(pos, "WITH names over %d tables, which is the limit", deepestNesting)
+		}
 	}
 	var q *Query
 	if p.at("(") {

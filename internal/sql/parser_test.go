@@ -171,6 +171,9 @@ func TestChainsAreLimited(t *testing.T) {
 			t.Errorf("a chain of %q: %v", link, err)
 		}
 	}
+	if _, err := ParseQuery("WITH a AS (SELECT 1)" + strings.Repeat(", a AS (SELECT * FROM a)", deepestNesting) + " SELECT 1"); err == nil {
+		t.Error("a chain of common tables is not limited")
+	}
 	doubling := strings.Repeat("CASE ", 40) + "a" + strings.Repeat(" WHEN 1 THEN 1 WHEN 2 THEN 2 END", 40)
 	if _, err := ParseExpr(doubling); err == nil || !strings.Contains(err.Error(), "terms") {
 		t.Errorf("an operand that is repeated 2^40 times: %v", err)
