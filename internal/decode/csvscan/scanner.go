@@ -39,10 +39,13 @@ func (s *Scanner) SetLayout(layout *Layout) {
 // Append decodes one row into columns, which follow the wanted fields and hold
 // row rows so far. After an error they are as they were.
 func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error {
-	if err := s.split(s.layout, bytes.TrimRight(record, "\r\n")); err != nil {
+	if last := len(record) - 1; last >= 0 && record[last] <= '\r' {
+		record = bytes.TrimRight(record, "\r\n")
+	}
+	if err := s.split(s.layout, record); err != nil {
 		return err
 	}
-	if width := len(s.layout.names); len(s.cells) < width || usedWidth(s.cells) > width {
+	if width := len(s.layout.names); len(s.cells) != width && (len(s.cells) < width || usedWidth(s.cells) > width) {
 		return fmt.Errorf("the row has %d cells between %q where %d are expected; quote any cell that holds the delimiter",
 			len(s.cells), s.layout.delimiter, width)
 	}
@@ -87,12 +90,12 @@ func (s *Scanner) appendCell(v *column.Vector, declared int) error {
 
 func (s *Scanner) isNull(text []byte, v *column.Vector) bool {
 	switch string(text) {
-	case "", s.dialect.NullValue:
+	case "":
 		return true
 	case "NULL", "null", `\N`: // As databases export it. In a column of text it may be meant.
-		return v.Layout != column.BytesLayout
+		return v.Layout != column.BytesLayout || string(text) == s.dialect.NullValue
 	default:
-		return false
+		return string(text) == s.dialect.NullValue
 	}
 }
 

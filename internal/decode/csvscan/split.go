@@ -7,7 +7,9 @@ package csvscan
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // Split finds the first row of data, without its line ending. It takes no bytes
@@ -84,6 +86,10 @@ type cellSplitter struct {
 
 func (c *cellSplitter) split(l *Layout, row []byte) error {
 	c.cells, c.unquoted = c.cells[:0], c.unquoted[:0]
+	if !l.padded && bytes.IndexByte(row, '"') < 0 {
+		c.cells = appendPlainCells(c.cells, row, l.delimiter)
+		return nil
+	}
 	for i := 0; i <= len(row); i++ {
 		open := l.pastSpaces(row, i)
 		if open < len(row) && row[open] == '"' {
@@ -108,6 +114,25 @@ func (c *cellSplitter) split(l *Layout, row []byte) error {
 		c.cells = append(c.cells, text)
 	}
 	return nil
+}
+
+// appendPlainCells splits a row without quotes, eight bytes at a time.
+func appendPlainCells(cells [][]byte, row []byte, delimiter byte) [][]byte {
+	const eachByte, lowBits = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	start, i := 0, 0
+	for ; i+8 <= len(row); i += 8 {
+		w := binary.LittleEndian.Uint64(row[i:]) ^ uint64(delimiter)*eachByte
+		for zeros := ^(w&lowBits + lowBits | w | lowBits); zeros != 0; zeros &= zeros - 1 {
+			end := i + bits.TrailingZeros64(zeros)>>3
+			cells, start = append(cells, row[start:end]), end+1
+		}
+	}
+	for ; i < len(row); i++ {
+		if row[i] == delimiter {
+			cells, start = append(cells, row[start:i]), i+1
+		}
+	}
+	return append(cells, row[start:])
 }
 
 func (c *cellSplitter) unquote(text []byte) []byte {

@@ -23,7 +23,7 @@ func (l *Layout) isTotal(cells [][]byte) bool {
 			return false
 		}
 	}
-	label := bytes.Trim(cells[first], " :")
+	label := bytes.TrimSuffix(bytes.TrimSpace(cells[first]), []byte(":"))
 	return slices.ContainsFunc(totalLabels, func(known string) bool { return len(known) == len(label) && bytes.EqualFold([]byte(known), label) }) &&
 		slices.ContainsFunc(cells[first+1:], func(text []byte) bool { return bytes.ContainsAny(text, "0123456789") })
 }
