@@ -42,7 +42,8 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 	}
 	isNew := !s.Exists() || d.overwritten
 	e := evolution{mayAdd: options.MergeSchema || isNew, mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
-	e.lastID, _ = strconv.Atoi(d.Metadata.Configuration[deltaschema.MappingMaxID]) // Absent is 0.
+	e.usedID, _ = strconv.Atoi(d.Metadata.Configuration[deltaschema.MappingMaxID]) // Absent is 0.
+	e.lastID = e.usedID
 	if fields, err = e.merge(existing, fields, ""); err != nil {
 		return d, err
 	}

@@ -21,9 +21,9 @@ type evolution struct {
 	// mayAdd allows columns that the table lacks.
 	mayAdd bool
 	mapped bool
-	// lastID is the highest id of column mapping so far.
-	lastID int
-	added  bool
+	// usedID is the table's highest id of column mapping, and lastID the highest so far.
+	usedID, lastID int
+	added          bool
 }
 
 // merge returns the table's fields, with the incoming ones that it lacks at the end.
@@ -72,7 +72,10 @@ func (e *evolution) newField(field schema.Field, path string) (schema.Field, err
 	}
 	e.added = true
 	added := schema.Field{Name: field.Name}
-	if e.mapped {
+	if id, _ := strconv.Atoi(string(field.Metadata[deltaschema.MappingID])); e.mapped && id > e.usedID {
+		// A staged batch's files hold the column under this id, which is still free.
+		added.Metadata, e.lastID = field.Metadata, max(e.lastID, id)
+	} else if e.mapped {
 		e.lastID++
 		// Two batches that add the column, one staged before the other is committed, must agree on its name.
 		physical := "col-" + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%d %s", e.lastID, path)).String()

@@ -15,7 +15,7 @@ func conflict(base, head *Snapshot, tx Transaction) error {
 	switch {
 	case base == head:
 		return nil
-	case !reflect.DeepEqual(base.protocol.stored(), head.protocol.stored()) || !reflect.DeepEqual(base.metadata.stored(), head.metadata.stored()):
+	case !reflect.DeepEqual(base.protocol.stored(), head.protocol.stored()) || !reflect.DeepEqual(base.metadata, head.metadata):
 		return fmt.Errorf("%w: it set the schema, properties or protocol", ErrConflict)
 	case head.restored > base.version || head.version < base.version:
 		return fmt.Errorf("%w: it put back an earlier version", ErrConflict)

@@ -55,7 +55,7 @@ func (s *Snapshot) apply(a action) {
 		s.txns.Set(a.Txn.AppID, *a.Txn)
 	}
 	if a.Metadata != nil {
-		s.metadata = a.Metadata.Metadata
+		s.metadata = a.Metadata.stored().Metadata // Empty parts compare equal however they were read.
 	}
 	if a.Protocol != nil {
 		s.protocol = *a.Protocol

@@ -6,13 +6,13 @@ Each line of standard input is a JSON request, and each line of standard output 
 
 import datetime
 import decimal
+import faulthandler
 import functools
 import importlib.resources
 import json
 import math
 import os
 import sys
-import tempfile
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ from pyspark.sql import SparkSession
 
 JARS = Path(__file__).resolve().parents[2] / ".tools" / "spark"
 SCRATCH = Path(sys.argv[1])
+PATIENCE_SECONDS = 180
 
 
 @dataclass
@@ -74,6 +75,7 @@ def sql_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+@functools.cache
 def connect_duckdb(endpoint: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'")
@@ -143,14 +145,38 @@ def read_pyarrow(request: Request) -> pa.Table:
     return connection.execute(select("t", request)).to_arrow_table()
 
 
+def local_copy(request: Request) -> str:
+    """Keeps its path while the table has the same files, so that Spark replays the log only once."""
+    bucket = pyarrow.fs.S3FileSystem(endpoint_override=request.endpoint, region="us-east-1")
+    prefix = request.table.removeprefix("s3://")
+    names = frozenset(file.path for file in bucket.get_file_info(pyarrow.fs.FileSelector(prefix, recursive=True)))
+    path = SCRATCH / f"copy{hash(names)}"
+    if not path.exists():
+        path.mkdir()
+        pyarrow.fs.copy_files(prefix, str(path), source_filesystem=bucket)
+    return str(path)
+
+
 def read_spark(request: Request) -> pa.Table:
     """Reads a copy of a table on S3, since Spark comes without an S3 client."""
-    path = request.table
-    if path.startswith("s3://"):
-        path = tempfile.mkdtemp(dir=SCRATCH)
-        bucket = pyarrow.fs.S3FileSystem(endpoint_override=request.endpoint, region="us-east-1")
-        pyarrow.fs.copy_files(request.table.removeprefix("s3://"), path, source_filesystem=bucket)
+    path = local_copy(request) if request.table.startswith("s3://") else request.table
     return spark().read.format("delta").load(path).where(request.sql or "true").toArrow()
+
+
+def parquet_columns(request: Request) -> pa.Table:
+    fields = pyarrow.parquet.ParquetFile(request.table).schema_arrow
+    return pa.table({"name": fields.names, "type": [describe(kind) for kind in fields.types]})
+
+
+def describe(kind: pa.DataType) -> str:
+    """Leaves out what writers are free to choose, such as the name of a list's element."""
+    if pa.types.is_map(kind):
+        return f"map<{describe(kind.key_type)}, {describe(kind.item_type)}>"
+    if pa.types.is_list(kind):
+        return f"list<{describe(kind.value_type)}>"
+    if pa.types.is_struct(kind):
+        return f"struct<{', '.join(f'{field.name}: {describe(field.type)}' for field in kind)}>"
+    return str(kind)
 
 
 def append(request: Request) -> None:
@@ -171,11 +197,13 @@ READS: dict[str, Callable[[Request], pa.Table]] = {
     "DuckDB": read_duckdb,
     "Spark": read_spark,
     "Parquet": lambda request: pyarrow.parquet.ParquetFile(request.table).read(),
+    "Parquet columns": parquet_columns,
     "query DuckDB": query_duckdb,
     "query Spark": query_spark,
 }
 
 CHANGES: dict[str, Callable[[Request], object]] = {
+    "run Spark": lambda request: spark().sql(request.sql).collect(),
     "append": append,
     "merge": merge,
     "delete": lambda request: open_table(request).delete(request.sql),
@@ -198,10 +226,13 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     for line in sys.stdin:
+        # An engine that hangs ends this process, which fails the test that asked.
+        faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
         try:
             print(json.dumps({"rows": answer(Request(**json.loads(line)))}), file=answers, flush=True)
         except Exception:  # noqa: BLE001 - The test that asked reports it.
             print(json.dumps({"error": traceback.format_exc()[-4000:]}), file=answers, flush=True)
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

@@ -43,8 +43,9 @@ install_kafka() {
 install_spark() {
   install python
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$here/requirements-spark.txt"
+  rm -rf "${tools:?}/spark"
   local jar
-  for jar in io.delta:delta-spark_4.1_2.13:4.1.0 io.delta:delta-storage:4.1.0; do
+  for jar in io.delta:delta-spark_4.1_2.13:4.4.1 io.delta:delta-storage:4.4.1; do
     mvn --quiet --batch-mode dependency:copy -Dartifact="$jar" -DoutputDirectory="$tools/spark"
   done
 }

@@ -43,13 +43,25 @@ func ReadParquet(t testing.TB, path string) []string {
 	return mustAsk(t, request{Action: "Parquet", Table: path})
 }
 
+// ParquetColumns returns the names and Arrow types of a local file's columns.
+func ParquetColumns(t testing.TB, path string) []string {
+	t.Helper()
+	return mustAsk(t, request{Action: "Parquet columns", Table: path})
+}
+
 // QueryDuckDB returns the rows of a query, as a [Reader] does. It can reach the [SharedMinIO].
 func QueryDuckDB(t testing.TB, sql string) []string {
 	t.Helper()
 	return mustAsk(t, request{Action: "query DuckDB", SQL: sql})
 }
 
-// QuerySpark runs a statement, and returns its rows as a [Reader] does. It can reach local tables only.
+// RunSpark runs a statement. It can reach local tables only.
+func RunSpark(t testing.TB, sql string) {
+	t.Helper()
+	mustAsk(t, request{Action: "run Spark", SQL: sql})
+}
+
+// QuerySpark is RunSpark for a query, whose rows it returns as a [Reader] does.
 func QuerySpark(t testing.TB, sql string) []string {
 	t.Helper()
 	return mustAsk(t, request{Action: "query Spark", SQL: sql})
