@@ -77,7 +77,7 @@ func runForPeak(t *testing.T, cmd *exec.Cmd) (peakMB int64) {
 }
 
 // timeWindows runs the job from nothing to its exit, and checks that it counted every event.
-func (j *topicJob) timeWindows() (took time.Duration, peakMB int64) {
+func (j *topicJob) timeWindows() (took, used time.Duration, peakMB int64) {
 	j.must(os.RemoveAll(filepath.Join(j.dir, "table")))
 	cmd := rig.Ingest(j.t, "run", j.file(), "--available-now", "--finalize")
 	start := time.Now()
@@ -92,7 +92,7 @@ func (j *topicJob) timeWindows() (took time.Duration, peakMB int64) {
 	if counted != topicEvents {
 		j.t.Errorf("the windows hold %d of %d events", counted, topicEvents)
 	}
-	return took, peakMB
+	return took, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMB
 }
 
 // TestBenchKafka sets one-minute windows into Delta beside a consumer that only discards the records.
@@ -104,16 +104,18 @@ func TestBenchKafka(t *testing.T) {
 			j.rest = "watermark: {column: ts, delay: 10 seconds}\n" +
 				"query: SELECT window.start AS minute, store, count(*) AS orders, sum(amount) AS revenue FROM source GROUP BY window(ts, '1 minute'), store"
 			j.fillWithOrders(codec)
-			var ours, theirs []time.Duration
+			var ours, theirs, processor []time.Duration
 			var peak int64
 			for range 3 {
-				took, peakMB := j.timeWindows()
-				ours, theirs, peak = append(ours, took), append(theirs, j.timeDiscarding()), max(peak, peakMB)
+				took, used, peakMB := j.timeWindows()
+				ours, processor, peak = append(ours, took), append(processor, used), max(peak, peakMB)
+				theirs = append(theirs, j.timeDiscarding())
 			}
 			rate := func(times []time.Duration) float64 {
 				return topicEvents / slices.Sorted(slices.Values(times))[1].Seconds() / 1e6
 			}
-			t.Logf("ingest %.2f M events/s in %d MB; franz-go, discarding, %.2f M/s; ratio %.2f (target 0.70)", rate(ours), peak, rate(theirs), rate(ours)/rate(theirs))
+			t.Logf("ingest %.2f M events/s, with %.0f ns of processor time each, in %d MB; franz-go, discarding, %.2f M/s; ratio %.2f (target 0.70)",
+				rate(ours), 1000/rate(processor), peak, rate(theirs), rate(ours)/rate(theirs))
 			_, err := j.admin().DeleteTopic(t.Context(), j.topic)
 			j.must(err)
 		})

@@ -67,8 +67,9 @@ func TestInitDraftsAJobThatRuns(t *testing.T) {
 			"Sales;;;\r\n;;;\r\nOrder No;Sold at;Sum;Paid\r\n" + sampleLines("007;29/03/2024 %s;1.234,50;TRUE\r", "10:00", "10:30", "13:00"),
 			[]string{"`Order No` STRING", "Sum DECIMAL(18,2)", "Paid BOOLEAN", `decimal_separator: ","`, "timestamp_format: d/M/yyyy H:mm"},
 		},
-		"no header": {sampleLines("a\t%s\t5", sampleISO...), []string{"c1 STRING, c2 TIMESTAMP, c3 BIGINT", "header: false"}},
-		"parquet":   {parquetText(t, parquetRow{1711706400000}, parquetRow{1711708200000}, parquetRow{1711717200000}), []string{"format: parquet"}},
+		"two header rows": {"Sale,,Sale\nts,store,n\n" + sampleLines("%s,a,5", sampleISO...), []string{"ts TIMESTAMP, store STRING, n BIGINT"}},
+		"no header":       {sampleLines("a\t%s\t5", sampleISO...), []string{"c1 STRING, c2 TIMESTAMP, c3 BIGINT", "header: false"}},
+		"parquet":         {parquetText(t, parquetRow{1711706400000}, parquetRow{1711708200000}, parquetRow{1711717200000}), []string{"format: parquet"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -126,7 +127,7 @@ func TestInitSaysWhatItCannotSettle(t *testing.T) {
 	w.write("a.csv", "sold,n\n03/04/2025 10:00,1\n")
 	w.refuse([]string{"init", "a.csv"}, "column sold", "03/04/2025", "--timestamp-format 'd/M/yyyy H:mm' or --timestamp-format 'M/d/yyyy H:mm'")
 	settled := []string{"init", "a.csv", "--timestamp-format", "d/M/yyyy H:mm"}
-	w.refuse(append(settled, "--time", "sould"), `"sold"`)
+	w.refuse(append(settled, "--time", "solld"), `"sold"`)
 	w.refuse(append(settled, "--time", "n"), "holds no times")
 	w.succeed(append(settled, "-o", "job.yaml")...)
 	w.refuse(append(settled, "-o", "job.yaml"), "exists already")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,10 +56,8 @@ func ParseDuration(text string) (time.Duration, error) {
 
 func durationUnit(name string) (time.Duration, bool) {
 	for unit, spellings := range durationUnits {
-		for _, spelling := range spellings {
-			if name == spelling {
-				return unit, true
-			}
+		if slices.Contains(spellings, name) {
+			return unit, true
 		}
 	}
 	return 0, false

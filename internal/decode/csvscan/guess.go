@@ -37,10 +37,21 @@ func GuessShape(head []byte, atEOF bool) Shape {
 	}
 	shape := Shape{Delimiter: best.delimiter, Width: used}
 	first := slices.IndexFunc(rows, func(row sampleRow) bool { return 2*usedWidth(row.cells) > used })
-	if first >= 0 && looksLikeHeader(rows[first], rows[first+1:]) {
-		shape.Header = namesOf(rows[first])
+	if first < 0 || !looksLikeHeader(rows[first], rows[first+1:]) {
+		return shape
 	}
+	// A row that only groups the columns has fewer names than the header under it.
+	if rows = rows[first:]; len(rows) > 2 && figures(rows[1]) == 0 && figures(rows[2]) > 0 && distinctNames(rows[0]) < distinctNames(rows[1]) {
+		rows = rows[1:]
+	}
+	shape.Header = namesOf(rows[0])
 	return shape
+}
+
+func distinctNames(row sampleRow) int {
+	names := slices.DeleteFunc(namesOf(row), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	return len(slices.Compact(names))
 }
 
 // looksLikeHeader is true for a row with no figures, or with fewer than any that follows.

@@ -16,8 +16,8 @@ type span struct{ start, end uint32 }
 
 // The places in an outline. Those of the wanted fields start at firstWanted.
 const (
-	// unwantedValue takes the values that no one wants, which spares a branch.
-	unwantedValue = iota
+	// The first takes the values that no one wants, which spares a branch.
+	_ = iota
 	// roughText covers the strings that hold an escape or more than ASCII.
 	roughText
 	firstWanted
@@ -26,7 +26,7 @@ const (
 const (
 	spanSize = int(unsafe.Sizeof(span{}))
 	// longestOutlined keeps offsets small, and records near any limit for Append.
-	longestOutlined = 1 << 20
+	longestOutlined = 1 << 20 //nolint:unused // The assembly reads it.
 	// A key that comes out of its turn is looked up by the first four bytes of its step, times scatter.
 	chainBits = 8
 	scatter   = 0x61c88647

@@ -38,7 +38,7 @@ func (s *Scanner) AppendUndeclared(dst []byte) []byte {
 
 func (s *Scanner) appendUndeclared(dst []byte, start int, t schema.Type) []byte {
 	opener := s.at(start)
-	if !(opener == '[' && t.Kind == schema.Array || opener == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map)) {
+	if fits := opener == '[' && t.Kind == schema.Array || opener == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map); !fits {
 		return dst
 	}
 	before, found := len(dst), false

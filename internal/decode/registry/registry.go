@@ -65,7 +65,7 @@ func New(settings job.Registry, format string) (*Registry, error) {
 	}
 	address.User = nil
 	r := &Registry{address: strings.TrimRight(address.String(), "/"), format: format, schemas: map[int]*entry{}}
-	options := []sr.ClientOpt{sr.URLs(r.address), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
+	options := []sr.ClientOpt{sr.URLs(r.address), sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: retrying{}})}
 	if username != "" {
 		options = append(options, sr.BasicAuth(username, password))
 	}
@@ -77,12 +77,12 @@ func New(settings job.Registry, format string) (*Registry, error) {
 func (r *Registry) AppendJSON(ctx context.Context, dst, message []byte) ([]byte, error) {
 	var header sr.ConfluentHeader
 	id, body, err := header.DecodeID(message)
-	switch {
-	case r.format == "json" && err != nil:
-		return append(dst, message...), nil
-	case r.format == "json":
+	switch framed := err == nil; {
+	case r.format == "json" && framed:
 		return append(dst, body...), nil
-	case err != nil:
+	case r.format == "json":
+		return append(dst, message...), nil
+	case !framed:
 		return dst, errors.New("the record does not start with a zero byte and a schema id; for bare messages, use schema_file")
 	}
 	writer, err := r.byID(ctx, id)

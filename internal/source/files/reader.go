@@ -32,7 +32,7 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 	if p.fault != nil {
 		block = r.decoder.Reject(p.fault)
 		block.Work = p.stored
-		return block, nil
+		return block, nil //nolint:nilerr // The fault is the record's, and goes to the rejects.
 	}
 	if p.part != nil {
 		if err := p.load(ctx, r.feed.source.folder.store); err != nil {

@@ -127,11 +127,12 @@ func (in *stream) cut(ctx context.Context, split splitFunc) error {
 			return in.rejectRest(ctx, err)
 		}
 		done := in.atEOF
-		if taken > 0 {
+		switch {
+		case taken > 0:
 			err = in.send(ctx)
-		} else if len(p.data) > decode.MaxRecord {
+		case len(p.data) > decode.MaxRecord:
 			err = in.rejectLarge(ctx)
-		} else if len(p.data) >= pieceSize {
+		case len(p.data) >= pieceSize:
 			err = in.awaitWorker(ctx)
 		}
 		if err != nil || done {

@@ -83,10 +83,11 @@ func parseStart(text string, zone *time.Location) (start, error) {
 		}
 	default:
 		millis, err := strconv.ParseInt(text, 10, 64)
-		if err == nil && millis > 0 && len(text) == len("1709978400000") {
+		isNumber := err == nil
+		if isNumber && millis > 0 && len(text) == len("1709978400000") {
 			return start{millis: millis}, nil
 		}
-		if micros, ok := datetime.ParseTimestamp([]byte(text), zone); ok && err != nil {
+		if micros, ok := datetime.ParseTimestamp([]byte(text), zone); ok && !isNumber {
 			return start{millis: max(micros/datetime.MicrosPerMilli, 0)}, nil
 		}
 	}
