@@ -22,7 +22,7 @@ import (
 type BackfillOptions struct {
 	// From and To bound the event time, From included. They are in the job's zone unless they name one.
 	From, To string
-	// Force goes on even if the source may have lost part of the range.
+	// Force goes on even if the source may have lost part of the range, or another job has rows in it.
 	Force bool
 	// Parallelism overrides the job's when it is positive.
 	Parallelism int
@@ -81,8 +81,9 @@ func (b *backfill) run(ctx context.Context) (err error) {
 	defer output.Close(ctx)
 	if _, others, err := output.Inspect(ctx, nil); err != nil {
 		return b.job.Blame("sink", err)
-	} else if b.job.Sink.Shared && len(others) > 0 {
-		return failure.Permanentf("the job %s also writes %s, and a backfill would delete its rows in that range", others[0], describeSink(b.job.Sink))
+	} else if len(others) > 0 && !b.Force {
+		return failure.Permanentf("the job %s has also written to %s, and a backfill would delete its rows in that range; add --force if that is right",
+			others[0], describeSink(b.job.Sink))
 	}
 	if b.Confirm != nil {
 		if err := b.Confirm(b.steps()); err != nil {

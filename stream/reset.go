@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -46,6 +47,8 @@ type resetting struct {
 	last *decided
 	// position holds the new generation's End and Seen, if it starts at "latest".
 	position source.Range
+	// otherJobs have also written to the sink.
+	otherJobs []string
 }
 
 // Reset starts a new generation with no state and no watermark, and takes the
@@ -98,7 +101,7 @@ func (r *resetting) check(ctx context.Context) error {
 		return err
 	}
 	_, others, err := r.output.Inspect(ctx, nil)
-	switch {
+	switch r.otherJobs = others; {
 	case err != nil:
 		return r.job.Blame("sink", err)
 	case r.TruncateOutput && (r.job.Sink.Type == "kafka" || r.job.Sink.Type == "console"):
@@ -170,6 +173,9 @@ func (r *resetting) steps() []string {
 	output := "keep the rows of " + describeSink(r.job.Sink) + "; input that is read again is written again, unless the sink has a key"
 	if r.TruncateOutput {
 		output = "DELETE EVERY ROW of " + describeSink(r.job.Sink)
+		if len(r.otherJobs) > 0 {
+			output += ", those of the job " + strings.Join(r.otherJobs, " and ") + " included"
+		}
 	}
 	return []string{
 		"stop any run of " + r.job.Name + ", which exits 3",

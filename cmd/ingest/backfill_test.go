@@ -92,3 +92,15 @@ func TestBackfillRefusesARangeThatTheSourceHasLost(t *testing.T) {
 	w.succeed(append(first, "--force")...)
 	w.wantRows("out", minute("10:00", "a", 1, 2))
 }
+
+func TestAnotherJobsRowsAreNotDeletedUnawares(t *testing.T) {
+	t.Parallel()
+	w := halfwayJob(t)
+	w.write("other.yaml", strings.NewReplacer("name: minutes", "name: other", "path: out", "path: out\n  shared: true").Replace(minuteJob))
+	w.succeed("run", "other.yaml", "--available-now")
+	w.refuse(backfillJob("2025-03-01", "2025-03-02"), "the job other has also written", "--force")
+	w.refuse([]string{"reset", "job.yaml", "--truncate-output"}, "those of the job other included")
+	w.refuse([]string{"reset", "other.yaml", "--truncate-output", "--yes"}, "would also delete the rows of the job minutes")
+	w.edit("path: out", "path: out\n  shared: true\noutput_mode: complete")
+	w.refuse(runJob, "job.yaml:17:", "cannot be shared")
+}

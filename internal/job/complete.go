@@ -32,6 +32,9 @@ func (d *decoder) complete(job *Job) {
 	job.Sink.Path = d.resolvePath("sink.path", job.Sink.Path)
 	job.Sink.S3 = layered(job.S3, job.Sink.S3)
 	d.completeCheckpoint(job)
+	if job.Sink.Shared && job.OutputMode == Complete && job.Sink.Type != "kafka" {
+		d.report("sink.shared", "complete mode replaces every row, another job's too, so its sink cannot be shared; use update mode, or a table of its own")
+	}
 	if watermark := job.Watermark; watermark != nil {
 		d.require("watermark", "column", "delay")
 		watermark.MaxFuture = cmp.Or(watermark.MaxFuture, new(24*time.Hour))

@@ -195,7 +195,9 @@ func (w *world) settle() {
 	}
 	// A new reader starts from the log's own checkpoints.
 	w.openReaders()
-	w.checkTables()
+	if w.checkTables(); w.broken {
+		return
+	}
 	if w.mode != complete && len(w.model.groups) > 0 || !slices.Equal(w.model.outcomes[w.output.outcome].rows, w.newest().rows) ||
 		!slices.Equal(w.model.outcomes[w.rejects.outcome].rejects, w.newest().rejects) {
 		w.must(fmt.Errorf("the tables stop at the outcomes %d and %d of %d, with %d groups open", w.output.outcome, w.rejects.outcome, len(w.model.outcomes), len(w.model.groups)))
