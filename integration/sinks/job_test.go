@@ -82,7 +82,7 @@ func (j *job) command(exit int, args []string, mentions ...string) string {
 	running := rig.Start(j.t, rig.Ingest(j.t, append(args, j.file())...))
 	defer time.AfterFunc(j.patience, func() { running.Signal(syscall.SIGKILL) }).Stop()
 	got, printed := running.Wait(), running.Log()
-	missing := slices.DeleteFunc(mentions, func(mention string) bool { return strings.Contains(printed, mention) })
+	missing := slices.DeleteFunc(slices.Clone(mentions), func(mention string) bool { return strings.Contains(printed, mention) })
 	if got != exit || len(missing) > 0 {
 		j.t.Fatalf("%s: exit %d, want %d; the output lacks %q:\n%s", args, got, exit, missing, printed)
 	}

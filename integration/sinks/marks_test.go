@@ -4,6 +4,7 @@ package sinks
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
@@ -94,4 +95,24 @@ func TestTheMarksTableHasARowForEachJobAndTable(t *testing.T) {
 		sinktest.WantLines(t, db.Lines(t, "SELECT "+either(db, "target", "table_name")+", job, generation, batch FROM _ingest_marks WHERE attempt > 0"),
 			"result|orders|1|1", "elsewhere|orders|1|0")
 	})
+}
+
+func TestAPostgresMarkFollowsItsTableThroughARenameAndADump(t *testing.T) {
+	server := rig.SharedPostgres(t)
+	old, restored := server.NewDatabase(t), server.NewDatabase(t)
+	dropped := newJob(t, resultTable(t, old))
+	dropped.run(pair("dropped", 1))
+	dropped.Drop()
+
+	j := newJob(t, resultTable(t, restored))
+	j.sink["url"], j.sink["table"] = old.URL, "original"
+	j.run(pair("a", 1))
+	old.Run(t, "ALTER TABLE original RENAME TO result")
+	bin := rig.Tool(t, "postgres", "bin")
+	rig.MustRun(t, rig.Command(t, filepath.Join(bin, "pg_dump"), "--format=custom", "--file="+j.path("dump"), old.URL))
+	rig.MustRun(t, rig.Command(t, filepath.Join(bin, "pg_restore"), "--dbname="+restored.URL, j.path("dump")))
+	j.sink["url"], j.sink["table"] = restored.URL, "result"
+	j.run(pair("b", 2))
+	j.wantRows("a|1", "b|2")
+	sinktest.WantLines(t, restored.Lines(t, "SELECT target, batch FROM _ingest_marks"), "result|1")
 }

@@ -3,6 +3,7 @@
 package sinks
 
 import (
+	"strconv"
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
@@ -84,4 +85,24 @@ func TestMySQLKeepsItsKeyColumnOutOfSight(t *testing.T) {
 	j.run(`{"n": 1}`)
 	sinktest.WantLines(t, db.Lines(t, "SELECT * FROM result"), "NULL|1")
 	sinktest.WantLines(t, db.Lines(t, "SELECT length(_ingest_key) FROM result"), "32")
+}
+
+func TestAReaderNeverSeesCompleteModeHalfWay(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		const files, keys = 10, 500
+		j.query, j.mode = totals, "complete"
+		var records []string
+		for k := range keys {
+			records = append(records, pair(strconv.Itoa(k), 1))
+		}
+		j.run(records...)
+		for range files {
+			j.arrive(records...)
+		}
+		running := j.start()
+		for batchesOf(running) < files && !running.Exited() {
+			sinktest.WantLines(t, db.Lines(t, "SELECT count(*), count(DISTINCT n) FROM result"), strconv.Itoa(keys)+"|1")
+		}
+		j.stop(running)
+	})
 }

@@ -183,3 +183,27 @@ func TestSoakACommitThatIsNeverAnsweredIsGivenUp(t *testing.T) {
 		j.wantRows("a|1")
 	})
 }
+
+func TestSoakAJobBehindPgBouncerRidesOutAPostgresRestart(t *testing.T) {
+	newJob(t, pgBouncer.newTarget(t)).ridesOutRestart(rig.SharedPostgres(t))
+}
+
+// The database ends the silent session, which frees its locks.
+func TestSoakANewRunGetsPastOneThatIsPausedInItsTransaction(t *testing.T) {
+	onEveryDatabase(t, func(t *testing.T, j *job, db *rig.Database) {
+		p, paused := newProxy(t, db), make(chan struct{})
+		j.insertTotals()
+		j.run(pair("a", 1))
+		j.sink["url"], j.patience = p.url, 2*time.Minute
+		older := j.start()
+		p.fault.Store(&commitFault{meanwhile: func() {
+			older.Signal(syscall.SIGSTOP)
+			close(paused)
+			<-t.Context().Done()
+		}})
+		j.arrive(pair("a", 2))
+		<-paused
+		j.run(pair("a", 4))
+		j.wantRows("a|1", "a|3", "a|7")
+	})
+}

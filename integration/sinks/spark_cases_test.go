@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,6 +38,21 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestSparkCases(t *testing.T) {
+	forEachCase(t, func(c *sparkCase, inputs []string, run caseRunner) { run(inputs, c.AfterBacklog) })
+}
+
+func TestConformanceOfSparkCasesAfterEachFile(t *testing.T) {
+	forEachCase(t, func(c *sparkCase, inputs []string, run caseRunner) {
+		for i := range inputs {
+			run(inputs[i:i+1], c.AfterEachFile[i])
+		}
+	})
+}
+
+// caseRunner adds input, runs a case into a table of its own, and compares the rows.
+type caseRunner func(inputs []string, want []map[string]json.RawMessage)
+
+func forEachCase(t *testing.T, check func(c *sparkCase, inputs []string, run caseRunner)) {
 	dirs, err := filepath.Glob(rig.Root("cmd", "ingest", "testdata", "spark-cases", "*", "expected.json"))
 	if err != nil || len(dirs) == 0 {
 		t.Fatal("no cases:", err)
@@ -48,21 +64,13 @@ func TestSparkCases(t *testing.T) {
 			if c.Refused == "" {
 				t.Run(filepath.Base(c.dir), func(t *testing.T) {
 					t.Parallel()
-					c.check(t, db)
+					inputs, err := filepath.Glob(filepath.Join(c.dir, "input", "*"))
+					must(t, err)
+					check(&c, inputs, c.newRunner(t, db))
 				})
 			}
 		}
 	})
-}
-
-func (c *sparkCase) check(t *testing.T, db *rig.Database) {
-	inputs, err := filepath.Glob(filepath.Join(c.dir, "input", "*"))
-	must(t, err)
-	backlog, stepwise := c.newRunner(t, db, "backlog"), c.newRunner(t, db, "stepwise")
-	backlog(inputs, c.AfterBacklog)
-	for i := range inputs {
-		stepwise(inputs[i:i+1], c.AfterEachFile[i])
-	}
 }
 
 var (
@@ -70,15 +78,19 @@ var (
 	keySetting  = regexp.MustCompile(`(?m)^  key: .*\n`)
 )
 
-// newRunner returns a function that adds input, runs the case into a table of its own, and compares the rows.
-func (c *sparkCase) newRunner(t *testing.T, db *rig.Database, way string) func([]string, []map[string]json.RawMessage) {
-	dir, table := t.TempDir(), filepath.Base(c.dir)+" "+way
+// withoutGroupingKeys are the cases that do not select theirs, for which a database has no default key.
+var withoutGroupingKeys = []string{"functions-of-groups"}
+
+func (c *sparkCase) newRunner(t *testing.T, db *rig.Database) caseRunner {
+	dir, table := t.TempDir(), filepath.Base(c.dir)
 	must(t, os.CopyFS(dir, os.DirFS(c.dir)))
 	text := readFile(t, filepath.Join(dir, "job.yaml"))
 	sink := fmt.Sprintf("sink:\n  type: %s\n  url: %s\n  table: %s\n", db.Type, db.URL, table)
 	// Without grouping there is no default key.
 	if !strings.Contains(text, "GROUP BY") {
 		sink += keySetting.FindString(text)
+	} else if slices.Contains(withoutGroupingKeys, table) {
+		sink += "  key: []\n"
 	}
 	file := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), sinkSection.ReplaceAllLiteralString(text, sink))
 	return func(inputs []string, want []map[string]json.RawMessage) {

@@ -41,6 +41,7 @@ func TestATableThatDoesNotFitIsRefusedBeforeTheFirstBatch(t *testing.T) {
 				j := newJob(t, resultTable(t, db))
 				j.sink["key"] = "[k]"
 				j.refused(append(c.mentions, "job.yaml:")...)
+				j.command(2, []string{"check"}, c.mentions...)
 			})
 		}
 		if db.HasTable(t, "_ingest_marks") {

@@ -179,3 +179,30 @@ func TestPostgresReadsTextIntoItsOwnTypes(t *testing.T) {
 	j.arrive(pair("none", 3))
 	j.refused("uuid", "Nothing of this batch was written")
 }
+
+func TestLongKeysAndLargeValues(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		j.query, j.sink["key"] = `SELECT repeat(k, n) AS k, repeat('\'\\', 1000000) AS large FROM source`, "[k]"
+		j.run(pair("a", 2600), pair("a", 2601), pair("a", 2600))
+		j.arrive(pair("a", 100_000))
+		want := []string{"2600|2000000", "2601|2000000"}
+		if db.Type == "postgres" {
+			j.refused("a key can take only 2680 bytes")
+		} else {
+			j.run()
+			want = append(want, "100000|2000000")
+		}
+		sinktest.WantLines(t, db.Lines(t, "SELECT length(k), length(large) FROM result"), want...)
+	})
+}
+
+func TestAnExistingColumnOfTimesGetsUTCAndIsNeverRounded(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		db.Run(t, "CREATE TABLE result (ts timestamp(3))")
+		j.schema, j.rest = "ts TIMESTAMP", "timezone: Asia/Tokyo\n"
+		j.run(`{"ts": "2024-01-01 09:00:00.123"}`)
+		j.arrive(`{"ts": "2024-01-01 09:00:00.1234"}`)
+		j.refused("would be rounded")
+		sinktest.WantLines(t, db.Lines(t, "SELECT CONCAT(ts) FROM result"), "2024-01-01 00:00:00.123")
+	})
+}

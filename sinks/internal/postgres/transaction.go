@@ -55,11 +55,18 @@ func (t *tx) Marks(ctx context.Context, table *database.Table) (map[string]sink.
 	return marks, err
 }
 
+// SetMark clears away the marks of dropped tables when it adds a row. They are
+// dumped as bare numbers, which after a restore may stand for other tables.
 func (t *tx) SetMark(ctx context.Context, job string, mark sink.Mark) error {
-	_, err := t.conn.Exec(ctx, `INSERT INTO `+t.marks()+` (target, job, generation, batch, attempt) VALUES ($1::text::regclass, $2, $3, $4, $5)
-		ON CONFLICT (target, job) DO UPDATE SET generation = $3, batch = $4, attempt = $5, updated_at = now()`,
-		t.table(), job, mark.Generation, mark.Batch, mark.Attempt)
-	return err
+	var isNew, mayDelete bool
+	err := t.conn.QueryRow(ctx, `INSERT INTO `+t.marks()+` (target, job, generation, batch, attempt) VALUES ($1::text::regclass, $2, $3, $4, $5)
+		ON CONFLICT (target, job) DO UPDATE SET generation = $3, batch = $4, attempt = $5, updated_at = now()
+		RETURNING xmax = 0, has_table_privilege(tableoid, 'DELETE')`,
+		t.table(), job, mark.Generation, mark.Batch, mark.Attempt).Scan(&isNew, &mayDelete)
+	if err != nil || !isNew || !mayDelete {
+		return err
+	}
+	return t.exec(ctx, `DELETE FROM `+t.marks()+` WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = target)`)
 }
 
 func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *database.Layout) error {
