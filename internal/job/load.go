@@ -16,7 +16,6 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
@@ -105,7 +104,7 @@ func readText(path string) (string, error) {
 }
 
 func (d *decoder) parse(text string) (ast.Node, bool) {
-	tokens := lexer.Tokenize(text)
+	tokens := tokenize(text)
 	if !d.checkEncoding(tokens) || !d.checkComplexity(tokens) {
 		return nil, false
 	}

@@ -110,6 +110,25 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	}
 }
 
+func TestPortsAndVariablesInsideBrackets(t *testing.T) {
+	t.Setenv("HOST", "kafka-1")
+	const rest = "\nname: a\ncheckpoint: c\nsink: {type: postgres, url: postgres://u:${HOST}@h:5432/db, table: t}"
+	want := []string{"127.0.0.1:9092", "localhost:1", "kafka-1:2", "b:3", "kafka-1:4", "c:5,d:6"}
+	const brokers = "[127.0.0.1:9092, localhost:1, ${HOST}:2, b:${PORT:-3}, ${HOST}:${PORT:-4}, ${MORE:-c:5,d:6}]"
+	for _, source := range []string{
+		"source: {type: kafka, brokers: " + brokers + ", start: 2025-03-01T10:00:00Z}",
+		"source:\n  type: kafka\n  brokers: " + brokers + "\n  start: 2025-03-01T10:00:00Z",
+	} {
+		job := mustLoad(t, source+rest)
+		if diff := cmp.Diff(want, job.Source.Brokers); diff != "" || job.Source.Start != "2025-03-01T10:00:00Z" || job.Sink.URL != "postgres://u:kafka-1@h:5432/db" {
+			t.Errorf("start is %s, the URL %s, and the brokers differ by %s", job.Source.Start, string(job.Sink.URL), diff)
+		}
+	}
+	if got := mustLoad(t, "source: {type: socket, address: localhost:9999}"+rest).Source.Address; got != "localhost:9999" {
+		t.Errorf("the address is %s", got)
+	}
+}
+
 func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{"  schema:", "  shema:", `job.yaml:6:3: unknown key "source.shema"; did you mean "schema"?`},
