@@ -114,12 +114,12 @@ func (j *job) ends(exit int, mentions ...string) string {
 }
 
 // run adds a file, unless there are no records, and reads what has arrived.
-func (j *job) run(records ...string) string {
+func (j *job) run(records ...string) {
 	j.t.Helper()
 	if len(records) > 0 {
 		j.arrive(records...)
 	}
-	return j.ends(0)
+	j.ends(0)
 }
 
 func (j *job) refused(mentions ...string) {

@@ -98,7 +98,7 @@ func (j *Job) Sink() *sinks.Sink {
 // Record makes rows of the job's output from JSON objects.
 func (j *Job) Record(rows ...string) arrow.RecordBatch {
 	j.t.Helper()
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, j.Schema, strings.NewReader("["+strings.Join(rows, ",")+"]"), array.WithUseNumber())
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, j.Schema, strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	j.must(err)
 	return record
 }

@@ -25,10 +25,11 @@ func (c *console) print(ctx context.Context, id int64, b batch) error {
 	if err != nil {
 		return err
 	}
-	rule := "+"
-	for _, width := range widths {
-		rule += strings.Repeat("-", width+2) + "+"
+	dashes := make([]string, len(widths))
+	for i, width := range widths {
+		dashes[i] = strings.Repeat("-", width+2)
 	}
+	rule := "+" + strings.Join(dashes, "+") + "+"
 	out := bufio.NewWriter(c.out)
 	fmt.Fprintf(out, "Batch: %d\n%s\n", id, rule)
 	isHeader := true
