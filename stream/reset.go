@@ -202,6 +202,10 @@ func (r *resetting) apply(ctx context.Context) error {
 	if b.Batch, err = r.nextBatch(ctx, max(free, r.last.ID+1)); err != nil {
 		return err
 	}
+	// A mark that is ahead must mean a lost checkpoint, and not a batch that has landed meanwhile.
+	if now, err := r.checkpoint.NextID(ctx); err != nil || now != free {
+		return cmp.Or(err, checkpoint.ErrDecided)
+	}
 	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start, End: r.position.End, Clock: newClock()}
 	b.Progress = Progress{ID: b.QueryID, Name: r.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started)}
 	if r.Start == startCurrent {

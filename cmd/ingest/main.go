@@ -46,7 +46,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate(versionLine())
-	root.AddCommand(newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
+	root.AddCommand(newInitCommand(), newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
 		newResetCommand(), newBackfillCommand(), newTableCommand(), newSchemaCommand(), newVersionCommand())
 	return root
 }

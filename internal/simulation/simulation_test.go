@@ -57,6 +57,13 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
+// These seeds once found a reset that passed over a batch, or exited 2 when it was overtaken.
+func TestSchedulesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{7, 1474, 10717} {
+		simulate(t, seed, (*world).storm)
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
 		first, second := simulate(t, seed, (*world).storm), simulate(t, seed, (*world).storm)
