@@ -6,6 +6,7 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/datafile"
+	"lakehouse.example/ingest/internal/parquetio"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -53,7 +55,7 @@ func Compact(ctx context.Context, log *txlog.Log, options Options) (Result, erro
 func Optimize(ctx context.Context, log *txlog.Log, options Options) (result Result, err error) {
 	base, err := log.Refresh(ctx)
 	if err == nil {
-		err = base.CheckWrite()
+		err = cmp.Or(base.CheckWrite(), parquetio.CheckCompression(options.Compression))
 	}
 	if err != nil {
 		return result, err

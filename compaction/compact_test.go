@@ -148,3 +148,23 @@ func TestOptimizeAppliesDeletionVectorsAndLeavesFullFiles(t *testing.T) {
 		t.Errorf("%s, %v", commit, err)
 	}
 }
+
+func TestCompactionEndsWhateverTheTargetSize(t *testing.T) {
+	for _, target := range []int64{1, 1000, 4000, 16_000} {
+		x := deltatest.New(t)
+		var rows []string
+		for range 40 {
+			for range 50 {
+				rows = append(rows, pair(fmt.Sprintf("%0100d", len(rows)), 0))
+			}
+			x.Append(rows[len(rows)-50:]...)
+		}
+		for rounds, merged := 0, true; merged; rounds++ {
+			result, err := compaction.Compact(x.Ctx, x.Log(), compaction.Options{TargetFileSize: target, Compression: "zstd"})
+			if merged = result.FilesRemoved > 0; err != nil || rounds > 5 {
+				t.Fatalf("round %d for %d bytes: %+v, %v", rounds, target, result, err)
+			}
+		}
+		x.Holds(rows...)
+	}
+}

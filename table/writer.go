@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -80,7 +79,7 @@ func (t *Table) NewWriter(ctx context.Context, rows *arrow.Schema, options Write
 	if err != nil {
 		return nil, failure.Permanent(err)
 	}
-	if _, err := parquetio.NewWriter(io.Discard, nil, options.Compression); err != nil {
+	if err := parquetio.CheckCompression(options.Compression); err != nil {
 		return nil, failure.Settingf("compression", "%w", err)
 	}
 	if _, err := placesOf(options.Key, fields, "the output"); err != nil {

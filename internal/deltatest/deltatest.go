@@ -64,6 +64,15 @@ type Table struct {
 // New returns the place for a table.
 func New(t Reporter) *Table { return open(t, storage.NewMemory()) }
 
+// OnDisk is New for code that opens the table by its path, which is Folder's.
+func OnDisk(t testing.TB) *Table {
+	root, err := storage.Open(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return open(t, root)
+}
+
 func open(t Reporter, root storage.Store) *Table {
 	x := &Table{t: t, root: root, Folder: storage.Sub(root, Location), Columns: Pairs}
 	x.Logger = slog.New(slog.NewTextHandler(&x.logged, nil))

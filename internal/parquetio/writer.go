@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/schema"
 )
 
@@ -60,11 +61,18 @@ type Writer struct {
 	rows int64
 }
 
+// CheckCompression fails unless NewWriter takes the name.
+func CheckCompression(name string) error {
+	if codecs[name] == nil {
+		return failure.Permanentf("unknown compression %q; choose from snappy, zstd, gzip, none", name)
+	}
+	return nil
+}
+
 // NewWriter begins a file. The compression is snappy (the default), zstd, gzip or none.
 func NewWriter(out io.Writer, fields []schema.Field, compression string) (*Writer, error) {
-	codec, ok := codecs[compression]
-	if !ok {
-		return nil, fmt.Errorf("unknown compression %q; choose from snappy, zstd, gzip, none", compression)
+	if err := CheckCompression(compression); err != nil {
+		return nil, err
 	}
 	w := &Writer{out: out, footer: format.FileMetaData{Version: 1, CreatedBy: "ingest version 1.0.0"}}
 	w.footer.Schema = append(w.footer.Schema, format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(fields)))})
@@ -74,7 +82,7 @@ func NewWriter(out io.Writer, fields []schema.Field, compression string) (*Write
 		}
 	}
 	for _, leaf := range w.leaves {
-		leaf.codec = codec
+		leaf.codec = codecs[compression]
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
 	}
 	return w, w.emit([]byte(magic))
@@ -136,8 +144,13 @@ func (w *Writer) Reached(size int64) (bool, error) {
 	if w.Size() < size {
 		return false, nil
 	}
-	err := w.eachLeaf(false, (*leafWriter).flushPage)
-	return w.Size() >= size-size/8, err
+	// What is not yet compressed may shrink a lot: first the open pages, then the dictionaries.
+	enough := size - size/8
+	if err := w.eachLeaf(false, (*leafWriter).flushPage); err != nil || w.Size() < enough {
+		return false, err
+	}
+	err := w.flushRowGroup()
+	return w.Size() >= enough, err
 }
 
 // Rows counts the rows written.

@@ -125,7 +125,8 @@ func newRetryer() aws.Retryer {
 func assumeRole(cfg aws.Config, settings S3Settings) aws.CredentialsProvider {
 	client := sts.NewFromConfig(cfg, func(options *sts.Options) {
 		// Compatible servers answer STS calls at their S3 endpoint. Amazon's S3 endpoints do not.
-		if options.BaseEndpoint == nil && settings.Endpoint != "" && !strings.Contains(settings.Endpoint, ".amazonaws.com") {
+		hasOwnEndpoint := aws.ToString(options.BaseEndpoint) != aws.ToString(cfg.BaseEndpoint)
+		if !hasOwnEndpoint && settings.Endpoint != "" && !strings.Contains(settings.Endpoint, ".amazonaws.com") {
 			options.BaseEndpoint = &settings.Endpoint
 		}
 	})

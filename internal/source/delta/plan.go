@@ -56,13 +56,16 @@ func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
 	for _, file := range files {
 		planned.Work += file.Size
 	}
-	// Commits that have not been read count as a file each.
-	if planned.Backlog = max(0, s.end.Version()+1-s.at.Version); s.step != nil {
-		planned.Backlog += int64(len(s.step) - s.at.Index - 1)
+	unread := max(0, s.end.Version()+1-s.at.Version)
+	if s.step != nil {
+		unread--
 		for _, file := range s.step[s.at.Index:] {
-			planned.WorkAfter += file.Size
+			planned.Backlog, planned.WorkAfter = planned.Backlog+1, planned.WorkAfter+file.Size
 		}
 	}
+	// Each commit that has not been read counts as one file like those of this range.
+	planned.Backlog += unread
+	planned.WorkAfter += unread * planned.Work / int64(max(1, len(files)))
 	if s.at.InSnapshot {
 		planned.Behind = []string{snapshotPartition}
 	}
