@@ -83,7 +83,7 @@ func (k *momentKeeper) result(groups []int32, out *column.Vector) error {
 	for _, group := range groups {
 		m := k.cells[group]
 		// Whether an infinity among the values left these infinite or NaN depends on when it came.
-		if math.IsInf(m.meanX, 0) || math.IsInf(m.meanY, 0) {
+		if means := m.meanX/2 + m.meanY/2; math.IsInf(means, 0) || math.IsNaN(means) {
 			m.xx, m.yy, m.xy = math.NaN(), math.NaN(), math.NaN()
 		}
 		if value, ok := k.statistic(m); ok {

@@ -21,7 +21,7 @@ func arrayBuildingFunctions() []*function {
 			summary: "The array with the value at the index, counting from 1, or back from the end; nulls fill any gap."},
 		{signature: "arrays_zip(arrays ARRAY...)", typing: typeZip, row: zipArrays,
 			summary: "A struct of the elements at each place, with fields named after the columns, or 0, 1 and so on."},
-		{signature: "array_remove(array ARRAY, value)", typing: withElement, row: removeElement, summary: "The array without the elements that equal the value."},
+		{signature: "array_remove(array ARRAY, value)", typing: typeRemove, row: removeElement, summary: "The array without the elements that equal the value."},
 		{signature: "array_compact(array ARRAY)", typing: means("filter(array, element -> element IS NOT NULL)"), summary: "The array without its nulls."},
 		{signature: "array_repeat(value, times INT)", typing: typeRepeatedElement, row: repeatElement, seesNulls: true, summary: "An array of the value, so many times over."},
 		{signature: "slice(array ARRAY, start INT, length INT)", row: sliceArray, summary: "Part of the array, counting from 1, or back from the end if start is negative."},
@@ -126,6 +126,17 @@ func zipArrays(s *step) error {
 	}
 	structs.Len += length
 	return s.putList()
+}
+
+// typeRemove makes FLOAT of an integer and a FLOAT, which elsewhere make DOUBLE.
+func typeRemove(b *binding, n *Node) *Node {
+	switch element, value := n.Type.Element(), n.Args[1].Type; {
+	case element.Kind.IsIntegral() && value.Kind == schema.Float:
+		n.Args[0] = b.cast(n.Args[0], schema.ArrayOf(value))
+	case element.Kind == schema.Float && value.Kind.IsIntegral():
+		n.Args[1] = b.cast(n.Args[1], element)
+	}
+	return withElement(b, n)
 }
 
 func removeElement(s *step) error {

@@ -70,6 +70,9 @@ func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, first 
 }
 
 func appendCased(dst []byte, caser cases.Caser, text []byte) []byte {
+	if !utf8.Valid(text) {
+		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
+	}
 	// With too little room, the caser forgets that a sigma ends its word.
 	dst, _, _ = transform.Append(caser, slices.Grow(dst, 3*len(text)+utf8.UTFMax), text) // A change of case takes any bytes.
 	return dst
