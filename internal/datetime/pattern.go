@@ -2,6 +2,7 @@ package datetime
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -154,7 +155,7 @@ func (it *item) digits() (least, most int) {
 // reserveDigits lets the year of yyyyMMdd leave four digits for the month and day.
 func reserveDigits(items []item) {
 	following := 0
-	for i := len(items) - 1; i >= 0; i-- {
+	for i := range slices.Backward(items) {
 		least, most := items[i].digits()
 		if least > 0 && least == most {
 			following += least

@@ -51,17 +51,17 @@ func (s *step) addEntries(arg int) {
 	}
 }
 
-// listOrder fills s.order with the rows of an array argument's elements, for putOrdered once they are rearranged.
-func (s *step) listOrder(arg int) []int32 {
+// listOrder fills s.order with the rows of the first argument's elements, for putOrdered once they are rearranged.
+func (s *step) listOrder() []int32 {
 	s.order = s.order[:0]
-	for _, i := range s.elements(arg) {
+	for _, i := range s.elements(0) {
 		s.order = append(s.order, int32(i))
 	}
 	return s.order
 }
 
-func (s *step) putOrdered(arg int) error {
-	s.out.Children[0].AppendRows(s.args[arg].Children[0], s.order)
+func (s *step) putOrdered() error {
+	s.out.Children[0].AppendRows(s.args[0].Children[0], s.order)
 	return s.putList()
 }
 
@@ -140,10 +140,10 @@ func typeRemove(b *binding, n *Node) *Node {
 }
 
 func removeElement(s *step) error {
-	s.order = slices.DeleteFunc(s.listOrder(0), func(i int32) bool {
+	s.order = slices.DeleteFunc(s.listOrder(), func(i int32) bool {
 		return column.Compare(s.args[0].Children[0], int(i), s.args[1], s.at(1)) == 0
 	})
-	return s.putOrdered(0)
+	return s.putOrdered()
 }
 
 func typeRepeatedElement(_ *binding, n *Node) *Node {
@@ -205,13 +205,13 @@ func ordered(b *binding, n *Node) *Node {
 func sortArray(s *step) error {
 	elements, nullsLast := s.args[0].Children[0], len(s.args) == 1
 	descending := !nullsLast && s.long(1) == 0
-	slices.SortStableFunc(s.listOrder(0), func(a, b int32) int {
+	slices.SortStableFunc(s.listOrder(), func(a, b int32) int {
 		if descending || nullsLast && elements.IsNull(int(a)) != elements.IsNull(int(b)) {
 			a, b = b, a
 		}
 		return column.Compare(elements, int(a), elements, int(b))
 	})
-	return s.putOrdered(0)
+	return s.putOrdered()
 }
 
 func typeSequence(b *binding, n *Node) *Node {

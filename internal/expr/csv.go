@@ -40,7 +40,8 @@ func (r *csvReader) set(name, value string) error {
 	case "quote", "escape":
 		if len(value) != 1 {
 			return fmt.Errorf("%s = %q is not supported: give one ASCII character", name, value)
-		} else if key == "quote" {
+		}
+		if key == "quote" {
 			r.quote = value[0]
 		} else {
 			r.escape = value[0]

@@ -28,7 +28,7 @@ func typeJSONTuple(_ *binding, n *Node) *Node {
 }
 
 func jsonTuple(s *step) error {
-	object, row := s.json(0), s.out.Children[0]
+	object, row := s.json(), s.out.Children[0]
 	for i, cell := range row.Children {
 		var found gjson.Result
 		if object.IsObject() && !s.isNull(0) && !s.isNull(i+1) {

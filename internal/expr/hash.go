@@ -143,7 +143,7 @@ func appendHashed(dst []byte, v *column.Vector, row int) []byte {
 func xxHash(data []byte, seed uint64) uint64 {
 	var d xxhash.Digest
 	d.ResetWithSeed(seed)
-	d.Write(data)
+	_, _ = d.Write(data) // A hash takes any bytes.
 	return d.Sum64()
 }
 

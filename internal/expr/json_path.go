@@ -55,9 +55,9 @@ func typeJSONPath(b *binding, n *Node) *Node {
 	return n
 }
 
-// json reads the first value of an argument, which does not exist if it is malformed.
-func (s *step) json(arg int) gjson.Result {
-	text := s.bytes(arg)
+// json reads the first value of the first argument, which does not exist if it is malformed.
+func (s *step) json() gjson.Result {
+	text := s.bytes(0)
 	length, valid := jsonscan.ValidPrefix(text)
 	if !valid && slices.Contains(text, '\'') {
 		s.scratch = jsonscan.AppendRequoted(s.scratch[:0], text)
@@ -74,7 +74,7 @@ func extractJSON(*Node) rowFunc {
 	var paths memo[[]pathStep]
 	return func(s *step) error {
 		path, err := paths.get(s.bytes(1), parseJSONPath)
-		if value := s.json(0); err == nil && value.Exists() {
+		if value := s.json(); err == nil && value.Exists() {
 			if extended, found := appendFound(s.out.Bytes, value, path, true); found {
 				return s.putAppended(extended)
 			}
@@ -116,7 +116,8 @@ func appendEvery(dst []byte, array gjson.Result, path []pathStep, bare bool) (_ 
 	dst = append(dst, '[')
 	for _, element := range array.ForEach {
 		if extended, found := appendFound(dst, element, path, false); found {
-			dst, count = append(extended, ','), count+1
+			extended = append(extended, ',')
+			dst, count = extended, count+1
 		}
 	}
 	switch {
@@ -178,14 +179,14 @@ func appendEscaped(dst []byte, text string) []byte {
 }
 
 func jsonArrayLength(s *step) error {
-	if value := s.json(0); value.IsArray() {
+	if value := s.json(); value.IsArray() {
 		return s.putLong(value.Get("#").Int())
 	}
 	return nil
 }
 
 func jsonObjectKeys(s *step) error {
-	value := s.json(0)
+	value := s.json()
 	if !value.IsObject() {
 		return nil
 	}

@@ -17,7 +17,7 @@ func typeSchemaOfJSON(b *binding, n *Node) *Node {
 }
 
 func schemaOfJSON(s *step) error {
-	sample := s.json(0)
+	sample := s.json()
 	if !sample.Exists() && len(bytes.TrimSpace(s.bytes(0))) > 0 {
 		return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not JSON", s.show(0))
 	}

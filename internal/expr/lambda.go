@@ -257,7 +257,8 @@ func (f *folding) run(s *step) {
 			f.active = append(f.active, row)
 		}
 	}
-	rows := append(s.order[:0], f.active...)
+	s.order = append(s.order[:0], f.active...)
+	rows := s.order
 	f.finished.Reset()
 	f.running.Reset()
 	f.running.AppendRows(s.args[1], f.active)
@@ -265,7 +266,7 @@ func (f *folding) run(s *step) {
 		f.mergeAt(s, place)
 	}
 	results := f.finished
-	if s.order = rows; f.finish != nil {
+	if f.finish != nil {
 		f.finish.reset()
 		for i, row := range rows {
 			f.finish.selection = append(f.finish.selection, row)
@@ -325,13 +326,13 @@ func sortBy(s *step) kernel {
 	if len(s.node.Args) == 2 {
 		compare := newLambda(s, s.node.Args[1])
 		sortRows = perRow(func(s *step) (err error) {
-			slices.SortStableFunc(s.listOrder(0), func(a, b int32) (order int) {
+			slices.SortStableFunc(s.listOrder(), func(a, b int32) (order int) {
 				if err == nil {
 					order, err = compare.pair(s, a, b)
 				}
 				return order
 			})
-			return cmp.Or(err, s.putOrdered(0))
+			return cmp.Or(err, s.putOrdered())
 		})
 	}
 	return func(s *step) {

@@ -180,7 +180,8 @@ func replaceMatches(s *step, r *javaregexp.Regexp) error {
 	if len(text) == 0 && s.int(3) > 1 {
 		return s.putBytes(skipped)
 	}
-	out, done := append(s.out.Bytes, skipped...), 0
+	out, done := s.out.Bytes, 0
+	out = append(out, skipped...)
 	for search := r.Search(text, 0); search.Next() && len(out) <= largestColumn; done = search.End {
 		var err error
 		if out, err = search.Expand(append(out, text[done:search.Start]...), s.bytes(2)); err != nil {

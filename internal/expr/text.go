@@ -23,7 +23,7 @@ func textFunctions() []*function {
 	}
 	return slices.Concat([]*function{
 		{signature: "length(text STRING|BINARY) INT", aliases: "len char_length character_length",
-			row: func(s *step) error { return s.putInt(s.units(0).count(s.bytes(0))) }, summary: "The number of characters, or of bytes in binary."},
+			row: func(s *step) error { return s.putInt(s.units().count(s.bytes(0))) }, summary: "The number of characters, or of bytes in binary."},
 		{signature: "octet_length(text STRING|BINARY) INT", row: func(s *step) error { return s.putInt(len(s.bytes(0))) }, summary: "The number of bytes."},
 		{signature: "bit_length(text STRING|BINARY) INT", typing: means("octet_length(text) * 8"), summary: "The number of bits."},
 		trimmer("trim", bytes.Trim, "Drops spaces, or the characters, from both ends; also `trim(BOTH characters FROM text)`."),
@@ -59,7 +59,7 @@ type units struct{ inBytes bool }
 
 var characters units
 
-func (s *step) units(arg int) units { return units{s.args[arg].Type.Kind == schema.Binary} }
+func (s *step) units() units { return units{s.args[0].Type.Kind == schema.Binary} }
 
 func (u units) count(text []byte) int {
 	if u.inBytes {
@@ -91,7 +91,7 @@ func (u units) substring(text []byte, position, length int) []byte {
 }
 
 func substring(s *step) error {
-	return s.putBytes(s.units(0).substring(s.bytes(0), s.int(1), s.int(2)))
+	return s.putBytes(s.units().substring(s.bytes(0), s.int(1), s.int(2)))
 }
 
 func right(s *step) error {

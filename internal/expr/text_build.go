@@ -58,13 +58,13 @@ func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, first 
 			if !isASCII(text) {
 				return s.putAppended(appendCased(s.out.Bytes, caser, text))
 			}
-			extended := append(s.out.Bytes, text...)
+			s.out.Bytes = append(s.out.Bytes, text...)
 			for i, c := range text {
 				if c-first < 26 {
-					extended[start+i] = c ^ 0x20
+					s.out.Bytes[start+i] = c ^ 0x20
 				}
 			}
-			return s.putAppended(extended)
+			return s.putBytes(nil)
 		}
 	}
 }
@@ -229,7 +229,7 @@ func translate(s *step) error {
 
 func overlay(s *step) error {
 	text, replacement, start, length := s.bytes(0), s.bytes(1), s.int(2), s.int(3)
-	u := s.units(0)
+	u := s.units()
 	if length < 0 {
 		length = u.count(replacement)
 	}
@@ -239,7 +239,7 @@ func overlay(s *step) error {
 
 func pad(atStart bool) rowFunc {
 	return func(s *step) error {
-		u := s.units(0)
+		u := s.units()
 		text, _ := u.cut(s.bytes(0), s.int(1))
 		filler, missing := s.bytes(2), s.int(1)-u.count(text)
 		switch {
@@ -271,8 +271,8 @@ func repeat(s *step) error {
 
 func reverse(s *step) error {
 	if s.out.Layout == column.ListLayout {
-		slices.Reverse(s.listOrder(0))
-		return s.putOrdered(0)
+		slices.Reverse(s.listOrder())
+		return s.putOrdered()
 	}
 	for text := s.bytes(0); len(text) > 0; {
 		_, width := utf8.DecodeLastRune(text)

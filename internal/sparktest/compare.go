@@ -113,15 +113,15 @@ func (r *Recording) describeRow(c Case, row int) string {
 			}
 		}
 	}
-	text := " for"
+	text := []byte(" for")
 	for _, column := range r.Columns {
 		for _, i := range rows {
 			if slices.Contains(used, column.Name) {
-				text += fmt.Sprintf(" %s=%s", column.Name, column.Values[i])
+				text = fmt.Appendf(text, " %s=%s", column.Name, column.Values[i])
 			}
 		}
 	}
-	return text
+	return string(text)
 }
 
 // errorClass is the part of Spark's name for an error that comes before any dot.

@@ -122,7 +122,9 @@ func (d *drawer) fill(text string, depth int, mistyped bool) string {
 	})
 }
 
-func (d *drawer) column(domain string) string { return domain + "_" + strconv.Itoa(d.IntN(columnsEach)) }
+func (d *drawer) column(domain string) string {
+	return domain + "_" + strconv.Itoa(d.IntN(columnsEach))
+}
 
 func (d *drawer) operand(domain string, depth int) string {
 	var calls []template

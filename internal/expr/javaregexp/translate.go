@@ -192,7 +192,7 @@ func (t *translator) escape(inClass bool) error {
 	case name == "R" && !inClass:
 		t.out.WriteString(`(?:\r\n|[` + classes["v"] + `])`)
 	default:
-		t.looksBack = t.looksBack || strings.Contains("AbB", name)
+		t.looksBack = t.looksBack || name == "A" || name == "b" || name == "B"
 		t.out.WriteString(simpleEscape(name))
 	}
 	return nil
