@@ -8,7 +8,10 @@ INSTALL := integration/tools/install.sh
 SERVERS := python minio kafka postgres mysql pgbouncer
 INTEGRATION := go test -tags integration -count=1 ./integration/...
 
-.PHONY: build demo test lint integration conformance soak bench clean
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+
+.PHONY: build demo test lint integration conformance soak bench dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ingest ./cmd/ingest
@@ -25,24 +28,36 @@ lint:
 	$(INSTALL) lint python
 	go vet -tags integration ./...
 	.tools/lint/bin/golangci-lint run ./...
-	.tools/python/bin/ruff check --line-length 120 integration/scripts
-	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts
+	.tools/python/bin/ruff check --line-length 120 integration/scripts deploy/airflow
+	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow
 
 integration: build
-	$(INSTALL) $(SERVERS) spark
-	$(INTEGRATION) -timeout 15m -skip '^Test(Conformance|Soak|Bench)'
+	$(INSTALL) $(SERVERS) spark prometheus chromium
+	$(INTEGRATION) -timeout 18m -skip '^Test(Conformance|Soak|Bench)'
 
 conformance: build
-	$(INSTALL) $(SERVERS) spark java
+	$(INSTALL) $(SERVERS) spark java deploy airflow
 	$(INTEGRATION) -timeout 2h -v -run '^TestConformance'
 
 soak: build
-	$(INSTALL) $(SERVERS)
+	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
+	go test -count=1 -timeout 1h ./internal/simulation -run '^TestSchedules$$' -schedules 100000
 
 bench: build
 	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 2h -v -p 1 -run '^TestBench'
+
+dist:
+	rm -rf $(DIST)
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=ingest-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '$(LDFLAGS)' -o $(DIST)/$$name/ingest ./cmd/ingest; \
+		cp LICENSE README.md $(DIST)/$$name; \
+		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
+		rm -r $(DIST)/$$name; \
+	done
+	cd $(DIST) && shasum -a 256 *.tar.gz > SHA256SUMS
 
 clean:
 	rm -rf bin dist examples/*/out

@@ -45,7 +45,7 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 	r := &reporter{log: newLog(screen), json: f.json, quiet: screen.bar != nil}
 	observer := stream.Observer{Batch: r.batch, Reading: screen.showProgress}
 	if f.listen != "" {
-		r.monitor = monitor.New(job.Name(), version())
+		r.monitor = monitor.New(job, version())
 		address, stop, err := r.monitor.Listen(command.Context(), f.listen)
 		if err != nil {
 			return err

@@ -18,6 +18,20 @@ install_minio() { conda minio minio-server; }
 install_postgres() { conda postgres postgresql; }
 install_mysql() { conda mysql mysql-server; }
 install_java() { conda java openjdk=21; }
+install_prometheus() { conda prometheus prometheus; }
+install_deploy() { conda deploy docker-compose kubernetes-client kubernetes-server etcd; }
+
+install_airflow() {
+  python3 -m venv "$tools/airflow"
+  "$tools/airflow/bin/pip" install --quiet --disable-pip-version-check 'apache-airflow-core>=3,<4'
+}
+
+# The one program that goes into the system, if it is not there yet. That takes root.
+install_chromium() {
+  command -v chromium >/dev/null && return
+  apt-get -qq update
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core >/dev/null
+}
 
 # conda-forge has no PgBouncer. Debian's is unpacked, not installed, so no service starts.
 install_pgbouncer() {

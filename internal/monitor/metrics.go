@@ -25,7 +25,7 @@ type metrics struct {
 	phaseTime             *prometheus.CounterVec
 }
 
-func newMetrics(m *Monitor) *metrics {
+func newMetrics(m *Monitor, memoryLimit int64) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
 	// Prometheus keeps the label "job" for itself.
@@ -43,6 +43,7 @@ func newMetrics(m *Monitor) *metrics {
 		}),
 	}
 	f.NewGauge(prometheus.GaugeOpts{Name: "build_info", Help: "Always 1, with the version.", ConstLabels: prometheus.Labels{"version": m.version}}).Set(1)
+	f.NewGauge(prometheus.GaugeOpts{Name: "memory_limit_bytes", Help: "The most that state may take."}).Set(float64(memoryLimit))
 	s.addCounts(stream.Progress{}) // An alert on an increase needs the series to start at zero.
 	s.addGauges(m)
 	s.addProcessCounters()

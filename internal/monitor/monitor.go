@@ -33,10 +33,10 @@ type Monitor struct {
 	failure error
 }
 
-// New returns the monitor of the named job.
-func New(job, version string) *Monitor {
-	m := &Monitor{job: job, version: version, started: time.Now()}
-	m.metrics = newMetrics(m)
+// New returns a job's monitor.
+func New(job *stream.Job, version string) *Monitor {
+	m := &Monitor{job: job.Name(), version: version, started: time.Now()}
+	m.metrics = newMetrics(m, job.MemoryLimit())
 	return m
 }
 
