@@ -35,8 +35,8 @@ type Vacuumed struct {
 }
 
 // Vacuum deletes the files in a table's folder that no version within the
-// retention needs. It leaves hidden files and folders, tables inside the
-// folder, and files that a writer of package table may yet commit.
+// retention needs. It leaves hidden files and folders, tables and streaming
+// checkpoints inside the folder, and files that a writer of package table may yet commit.
 func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuumed, error) {
 	began := time.Now()
 	folder, judge, err := newJudge(ctx, log, options, began)
@@ -44,13 +44,13 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 		return Vacuumed{}, err
 	}
 	var unneeded []storage.Object
-	var innerTables []string
+	var guests []string
 	for object, err := range folder.Store.List(ctx, "", "") {
 		if err != nil {
 			return Vacuumed{}, err
 		}
-		if inner, _, found := strings.Cut(object.Name, "/_delta_log/"); found && !slices.Contains(innerTables, inner+"/") {
-			innerTables = append(innerTables, inner+"/")
+		if guest := guestFolder(object.Name); guest != "" && !slices.Contains(guests, guest) {
+			guests = append(guests, guest)
 		}
 		if judge.isUnneeded(object) {
 			unneeded = append(unneeded, object)
@@ -62,7 +62,7 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 	}
 	var result Vacuumed
 	for _, object := range unneeded {
-		if judge.isUnneeded(object) && !slices.ContainsFunc(innerTables, func(inner string) bool { return strings.HasPrefix(object.Name, inner) }) {
+		if judge.isUnneeded(object) && !slices.ContainsFunc(guests, func(guest string) bool { return strings.HasPrefix(object.Name, guest) }) {
 			result.Files, result.Bytes = append(result.Files, object.Name), result.Bytes+object.Size
 		}
 	}
@@ -73,6 +73,16 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 		err = folder.Store.Delete(ctx, result.Files...)
 	}
 	return result, errors.Join(err, storage.RemoveAbandoned(folder.Store, began.Add(-2*datafile.CommitWindow)))
+}
+
+// guestFolder returns the folder of the table, or of the checkpoint (ours or Spark's), whose log a file is part of, or "".
+func guestFolder(name string) string {
+	for _, log := range []string{"/_delta_log/", "/offsets/"} {
+		if guest, _, found := strings.Cut(name, log); found {
+			return guest + "/"
+		}
+	}
+	return ""
 }
 
 // judge decides from one snapshot which files are needed.

@@ -39,6 +39,7 @@ func TestVacuumKnowsWhatIsNeeded(t *testing.T) {
 	stay := []string{
 		"with vector", "ab/deletion_vector_11111111-1111-1111-1111-111111111111.bin", "by-absolute-path", "removed-later",
 		"_checkpoints/job/metadata", ".hidden", "inner/_delta_log/00000000000000000000.json", "inner/part-0.parquet",
+		"checkpoint/metadata", "checkpoint/offsets/0",
 	}
 	unneeded := []string{
 		"_change_data/old.parquet", "_k=x/orphan.parquet", "ab/deletion_vector_22222222-2222-2222-2222-222222222222.bin", "orphan.parquet", "removed-long-ago",

@@ -90,7 +90,7 @@ func (l *Log) forgetOldTombstones(ctx context.Context) (*Snapshot, error) {
 func (s *Snapshot) actions() iter.Seq[action] {
 	return func(yield func(action) bool) {
 		more := yield(action{Protocol: s.protocol.stored()}) && yield(action{Metadata: s.metadata.stored()})
-		for txn := range s.Txns() {
+		for txn := range values(s.txns) {
 			more = more && yield(action{Txn: &txn})
 		}
 		for d := range values(s.domains) {

@@ -21,8 +21,8 @@ func conflict(base, head *Snapshot, tx Transaction) error {
 		return fmt.Errorf("%w: it put back an earlier version", ErrConflict)
 	}
 	for _, txn := range tx.Txns {
-		before, _ := base.Txn(txn.AppID)
-		if after, _ := head.Txn(txn.AppID); after != before {
+		before, _ := base.txns.Get(txn.AppID)
+		if after, _ := head.txns.Get(txn.AppID); after != before {
 			return fmt.Errorf("%w: it wrote as %s", ErrConflict, txn.AppID)
 		}
 	}

@@ -29,16 +29,16 @@ func (m Mark) Txns(stream string) []Txn {
 
 // Mark returns a stream's mark.
 func (s *Snapshot) Mark(stream string) Mark {
-	generation, _ := s.Txn(generationApp + stream)
-	batch, _ := s.Txn(batchApp + stream)
-	attempt, _ := s.Txn(attemptApp + stream)
+	generation, _ := s.txns.Get(generationApp + stream)
+	batch, _ := s.txns.Get(batchApp + stream)
+	attempt, _ := s.txns.Get(attemptApp + stream)
 	return Mark{Generation: generation.Version, Batch: batch.Version, Attempt: attempt.Version}
 }
 
 // Streams returns, sorted, the names of the streams that have a mark.
 func (s *Snapshot) Streams() []string {
 	var streams []string
-	for txn := range s.Txns() {
+	for txn := range values(s.txns) {
 		if stream, ok := strings.CutPrefix(txn.AppID, batchApp); ok {
 			streams = append(streams, stream)
 		}

@@ -1,15 +1,11 @@
 package txlog
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/failure"
 )
-
-// ErrNoTable means that a location holds no Delta table.
-var ErrNoTable = errors.New("there is no Delta table")
 
 // Protocol says what a program must understand to read or write a table.
 type Protocol struct {
@@ -93,10 +89,10 @@ func (p Protocol) stored() *Protocol {
 	return &stored
 }
 
-// CheckRead returns ErrNoTable, or names the features that keep this module from reading the table.
+// CheckRead fails if there is no table, or names the features that keep this module from reading it.
 func (s *Snapshot) CheckRead() error {
 	if !s.Exists() {
-		return failure.Permanentf("%w at %s: it has no _delta_log folder with commits; check the path", ErrNoTable, s.location)
+		return failure.Permanentf("there is no Delta table at %s: it has no _delta_log folder with commits; check the path", s.location)
 	}
 	return s.checkFeatures("read", s.protocol.MinReaderVersion, listingReader, s.protocol.ReaderFeatures)
 }

@@ -104,12 +104,6 @@ func (s *Snapshot) Has(file *Add) bool {
 // Tombstones yields the removals that the log still remembers.
 func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return values(s.tombstones) }
 
-// Txn returns an application's latest Txn.
-func (s *Snapshot) Txn(appID string) (Txn, bool) { return s.txns.Get(appID) }
-
-// Txns yields the latest Txn of each application, in the order of their ids.
-func (s *Snapshot) Txns() iter.Seq[Txn] { return values(s.txns) }
-
 func values[V *Add | *Remove | Txn | *domain](tree *btree.Map[string, V]) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		tree.Scan(func(_ string, value V) bool { return yield(value) })

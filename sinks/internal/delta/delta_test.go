@@ -3,6 +3,7 @@ package delta_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -162,4 +163,13 @@ func TestARestoreIsNoticedBehindACheckpoint(t *testing.T) {
 	r.Must(err)
 	_, err = next.Inspect(r.Ctx, receipt)
 	deltatest.WantRefusal(t, err, "version 2", "RESTORE")
+}
+
+func TestAWriterThatOverwritesOurCommitIsNoticed(t *testing.T) {
+	r := start(t, job.Sink{})
+	r.each("a", 2)
+	r.Must(r.Folder.Put(r.Ctx, deltatest.CommitName(1), []byte(`{"commitInfo":{"operation":"WRITE"}}`)))
+	if err := r.try(pair("b", 0)); !errors.As(err, new(*sink.FencedError)) {
+		t.Errorf("got %v", err)
+	}
 }

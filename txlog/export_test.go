@@ -1,0 +1,6 @@
+package txlog
+
+import "iter"
+
+// Txns yields the latest Txn of each application, in the order of their ids.
+func (s *Snapshot) Txns() iter.Seq[Txn] { return values(s.txns) }
