@@ -127,7 +127,8 @@ func rewritten(lines [][]byte, shuffle bool) [][]byte {
 }
 
 func TestValidRecordsDoNotAllocate(t *testing.T) {
-	lines := append(events(100), []byte(`{ "page": "Łódź \u00e9\n", "extra": [1e3, {"a": null}], "QTY": "7", "price": 1e-3, "ts": 5 }`))
+	lines := append(events(100), []byte(`{ "page": "Łódź \u00e9\n", "extra": [1e3, {"a": null}], "QTY": "7", "price": 1e-3, "ts": 5,
+		"id": 1, "store": "", "amount": "1", "user_id": 1.0, "country": true, "paid": "TRUE" }`))
 	scanner, columns := jsonscan.New(eventFields, eventFields, cell.Options{Zone: time.UTC}), column.NewAll(eventFields)
 	if allocations := testing.AllocsPerRun(5, func() { decodeAll(t, scanner, columns, lines) }); allocations != 0 {
 		t.Errorf("%v allocations for a block, want none", allocations)

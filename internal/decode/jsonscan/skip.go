@@ -29,7 +29,8 @@ type lexer struct {
 func (l *lexer) load(record []byte) {
 	size := len(record)
 	if cap(record)-size < Padding || record[:size+1][size] >= ' ' {
-		l.padded = append(append(l.padded[:0], record...), make([]byte, Padding)...)
+		var zeros [Padding]byte
+		l.padded = append(append(l.padded[:0], record...), zeros[:]...)
 		record = l.padded[:size]
 	}
 	l.data, l.cursor = record, cursorAt(record)
