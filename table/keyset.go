@@ -26,18 +26,16 @@ func readKeys(ctx context.Context, folder *datafile.Folder, places []int, files 
 		set.addParts(folder.Layout, v, []int{i}, []int{places[i]})
 	}
 	var encoded keytable.Keys
-	for _, file := range files {
-		for chunk, err := range folder.Read(ctx, file, fields) {
-			if err != nil {
-				return nil, err
-			}
-			encoded.Encode(chunk.Columns, chunk.Rows)
-			for row, hash := range encoded.Hashes {
-				set.keys.Intern(encoded.At(int32(row)), hash)
-			}
-			for _, part := range set.parts {
-				part.observe(chunk.Columns)
-			}
+	for chunk, err := range folder.Read(ctx, fields, files...) {
+		if err != nil {
+			return nil, err
+		}
+		encoded.Encode(chunk.Columns, chunk.Rows)
+		for row, hash := range encoded.Hashes {
+			set.keys.Intern(encoded.At(int32(row)), hash)
+		}
+		for _, part := range set.parts {
+			part.observe(chunk.Columns)
 		}
 	}
 	for _, part := range set.parts {

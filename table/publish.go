@@ -151,14 +151,12 @@ func (w *Writer) recheck(ctx context.Context, to target, files []*txlog.Add) err
 	if err != nil {
 		return err
 	}
-	for _, file := range files {
-		for chunk, err := range to.folder.Read(ctx, file, to.folder.Fields) {
-			if err == nil {
-				err = r.apply(slices.Clone(chunk.Columns), chunk.Rows)
-			}
-			if err != nil {
-				return err
-			}
+	for chunk, err := range to.folder.Read(ctx, to.folder.Fields, files...) {
+		if err == nil {
+			err = r.apply(slices.Clone(chunk.Columns), chunk.Rows)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -107,7 +107,7 @@ func (r *remover) discard(ctx context.Context) {
 // survey reads as little of a file as shows whether it has rows in set, and rows outside it.
 func survey(ctx context.Context, folder *datafile.Folder, file *txlog.Add, set rowSet) (inside, outside bool, err error) {
 	places, matches := set.columns(), set.matcher()
-	for chunk, err := range folder.Read(ctx, file, deltaschema.Pick(folder.Fields, places)) {
+	for chunk, err := range folder.Read(ctx, deltaschema.Pick(folder.Fields, places), file) {
 		if err != nil {
 			return false, false, err
 		}

@@ -97,21 +97,19 @@ func (s *Scan) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] 
 		if s.where != nil {
 			matches = s.where.matcher()
 		}
-		for _, file := range s.files {
-			for chunk, err := range s.folder.Read(ctx, file, deltaschema.Pick(s.folder.Fields, s.read)) {
-				if err == nil && matches != nil {
-					var match func(int) bool
-					if match, err = matches(spread(chunk.Columns, s.read), chunk.Rows); err == nil {
-						chunk = selection.Of(chunk, match)
-					}
+		for chunk, err := range s.folder.Read(ctx, deltaschema.Pick(s.folder.Fields, s.read), s.files...) {
+			if err == nil && matches != nil {
+				var match func(int) bool
+				if match, err = matches(spread(chunk.Columns, s.read), chunk.Rows); err == nil {
+					chunk = selection.Of(chunk, match)
 				}
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				if chunk.Rows > 0 && !yield(column.ToRecord(s.schema, chunk.Columns[:s.schema.NumFields()], chunk.Rows), nil) {
-					return
-				}
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if chunk.Rows > 0 && !yield(column.ToRecord(s.schema, chunk.Columns[:s.schema.NumFields()], chunk.Rows), nil) {
+				return
 			}
 		}
 	}

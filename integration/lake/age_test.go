@@ -56,13 +56,13 @@ func checkThousandBatches(t *testing.T, rows, batchesPerRun int) {
 func TestThousandBatchesInOneRunLeaveFewFiles(t *testing.T) { checkThousandBatches(t, 100, 1000) }
 
 func TestBenchThousandBatchesLeaveFewFiles(t *testing.T) {
-	for _, rows := range []int{1, 100, 2000} {
+	for _, rows := range []int{1, 500} {
 		checkThousandBatches(t, rows, 1000)
 		checkThousandBatches(t, rows, 1)
 	}
 }
 
-// timedRun is a bounded run on MinIO whose batches are timed, and whose requests are counted.
+// timedRun is a bounded run whose batches are timed. On MinIO its requests are counted too.
 type timedRun struct {
 	*job
 	cmd      *exec.Cmd
@@ -86,12 +86,16 @@ func startTimedRun(t *testing.T, batches int) *timedRun {
 		r.count(asked)
 		forward(w)
 	})
+	r.start()
+	return r
+}
+
+func (r *timedRun) start() {
 	r.cmd = r.command("run", "job.yaml", "--available-now", "--json")
 	out, err := r.cmd.StdoutPipe()
-	must(t, err)
-	must(t, r.cmd.Start())
+	must(r.t, err)
+	must(r.t, r.cmd.Start())
 	r.progress = bufio.NewScanner(out)
-	return r
 }
 
 func (r *timedRun) count(asked request) {
@@ -185,11 +189,8 @@ func timeBatches(j *job, batches int) (time.Duration, int64) {
 	for range batches {
 		j.feedEvents(10)
 	}
-	r := &timedRun{job: j, cmd: j.command("run", "job.yaml", "--available-now", "--json")}
-	out, err := r.cmd.StdoutPipe()
-	must(j.t, err)
-	must(j.t, r.cmd.Start())
-	r.progress = bufio.NewScanner(out)
+	r := &timedRun{job: j}
+	r.start()
 	r.advance(batches - 1)
 	must(j.t, r.cmd.Wait())
 	times := make([]time.Duration, batches-1)

@@ -5,6 +5,7 @@ package lake
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
@@ -43,17 +44,28 @@ func (s *sample) write(batches, rows int) {
 }
 
 // agree checks that every reader finds the query's own rows under each filter, which must select some.
+// Spark is slow to ask, so outside the conformance run it gets only the first two.
 func (s *sample) agree(stage string, readers []rig.Reader, filters ...string) {
 	s.t.Helper()
-	for _, filter := range filters {
+	for i, filter := range filters {
 		want := rig.QueryDuckDB(s.t, fmt.Sprintf("FROM (%s) WHERE id < %d AND (%s)", s.query, s.fed, filter))
 		if len(want) == 0 {
 			s.t.Errorf("%s: no row has %s, so it shows nothing", stage, filter)
 		}
 		for _, reader := range readers {
+			if reader == rig.Spark && i >= 2 && !strings.HasPrefix(s.t.Name(), "TestConformance") {
+				continue
+			}
 			wantRows(s.t, fmt.Sprintf("%s, read by %s where %s", stage, reader, filter), reader.Read(s.t, s.table, filter), want)
 		}
 	}
+}
+
+func TestConformanceOfSparkUnderEveryFilter(t *testing.T) {
+	t.Run("upkeep", TestReadersAgreeThroughUpkeep)
+	t.Run("floats", TestReadersFilterInfinityAndNaN)
+	t.Run("decimals", TestReadersFindARareDecimalInTheLastRowGroup)
+	t.Run("partitions", TestReadersAgreeOnAwkwardPartitions)
 }
 
 const everyType = `SELECT id, id::TINYINT AS tiny, (id * 100)::SMALLINT AS small, id % 3 = 0 AS flag,

@@ -45,8 +45,8 @@ func (c Chunk) Position(row int) int64 {
 	return c.first + int64(row)
 }
 
-// Open reads a file's footer and deletion vector. A missing file is a permanent fs.ErrNotExist.
-func (f *Folder) Open(ctx context.Context, add *txlog.Add) (*File, error) {
+// open reads a file's footer and deletion vector. A missing file is a permanent fs.ErrNotExist.
+func (f *Folder) open(ctx context.Context, add *txlog.Add) (*File, error) {
 	file := &File{folder: f, add: add}
 	store, name, err := f.locate(ctx, add.Path)
 	if err == nil {
@@ -74,16 +74,15 @@ func (f *Folder) Check(ctx context.Context, add *txlog.Add) error {
 	return (&File{folder: f, add: add}).explain(err)
 }
 
-// Read yields the live rows of one file. See [File.ReadGroup].
-func (f *Folder) Read(ctx context.Context, add *txlog.Add, wanted []schema.Field) iter.Seq2[Chunk, error] {
+// Read yields the live rows of some files, in order. See [File.Read].
+func (f *Folder) Read(ctx context.Context, wanted []schema.Field, files ...*txlog.Add) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		file, err := f.Open(ctx, add)
-		if err != nil {
-			yield(Chunk{}, err)
-			return
-		}
-		for group := range file.RowGroups() {
-			for chunk, err := range file.ReadGroup(group, wanted) {
+		for file, err := range f.OpenEach(ctx, files) {
+			if err != nil {
+				yield(Chunk{}, err)
+				return
+			}
+			for chunk, err := range file.Read(wanted) {
 				if err == nil {
 					err = ctx.Err()
 				}
@@ -116,30 +115,25 @@ func (file *File) explain(err error) error {
 }
 
 // Rows counts the file's rows, deleted ones included.
-func (file *File) Rows() int64 { return file.rowsBefore(file.RowGroups()) }
-
-func (file *File) rowsBefore(group int) (rows int64) {
-	for earlier := range group {
-		rows += file.parquet.RowsIn(earlier)
+func (file *File) Rows() (rows int64) {
+	for group := range file.parquet.RowGroups() {
+		rows += file.parquet.RowsIn(group)
 	}
 	return rows
 }
 
-// RowGroups counts the parts of the file that can be read side by side.
-func (file *File) RowGroups() int { return file.parquet.RowGroups() }
-
-// ReadGroup yields the live rows of one row group. The wanted columns are the
-// table's, partition columns included, and their structs may lack fields.
-func (file *File) ReadGroup(group int, wanted []schema.Field) iter.Seq2[Chunk, error] {
+// Read yields the file's live rows. The wanted columns are the table's,
+// partition columns included, and their structs may lack fields.
+func (file *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
 		constants, stored, err := file.splitColumns(wanted)
 		if err != nil {
 			yield(Chunk{}, file.explain(err))
 			return
 		}
-		next := file.rowsBefore(group)
+		var next int64
 		columns, survivors := make([]*column.Vector, len(wanted)), Selection{}
-		for read, err := range file.parquet.ReadGroup(group, file.folder.ToRead(stored)) {
+		for read, err := range file.parquet.Read(file.folder.ToRead(stored)) {
 			if err != nil {
 				yield(Chunk{}, file.explain(err))
 				return

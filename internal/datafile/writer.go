@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"lakehouse.example/ingest/internal/column"
@@ -122,28 +123,25 @@ type Filter func(Chunk) (keep func(row int) bool, err error)
 // are dated like the last of the old, so that they keep their place in time.
 func (f *Folder) Rewrite(ctx context.Context, format Format, stem string, files []*txlog.Add, filter Filter) ([]*txlog.Add, error) {
 	w := f.NewWriter(format, stem, files[0].PartitionValues)
-	var modified int64
-	for _, file := range files {
-		modified = max(modified, file.ModificationTime)
-		if err := w.copy(ctx, file, filter); err != nil {
-			w.Abort(ctx)
-			return nil, err
-		}
+	if err := w.copy(ctx, files, filter); err != nil {
+		w.Abort(ctx)
+		return nil, err
 	}
 	written, err := w.Close()
 	if err != nil {
 		w.Abort(ctx)
 		return nil, err
 	}
+	last := slices.MaxFunc(files, func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
 	for _, file := range written {
-		file.ModificationTime = modified
+		file.ModificationTime = last.ModificationTime
 	}
 	return written, nil
 }
 
-func (w *Writer) copy(ctx context.Context, file *txlog.Add, filter Filter) error {
+func (w *Writer) copy(ctx context.Context, files []*txlog.Add, filter Filter) error {
 	var selection Selection
-	for chunk, err := range w.folder.Read(ctx, file, w.folder.Fields) {
+	for chunk, err := range w.folder.Read(ctx, w.folder.Fields, files...) {
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,9 @@ func ProbeConditionalWrites(ctx context.Context, store Store) error {
 	}
 }
 
+// IsRemote reports whether each call to a store is a round trip over a network.
+func IsRemote(store Store) bool { return bucketOf(store) != nil }
+
 // bucketOf returns the bucket that a store is part of, or nil.
 func bucketOf(store Store) *bucket {
 	if folder, ok := store.(sub); ok {

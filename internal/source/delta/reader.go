@@ -13,10 +13,8 @@ import (
 	"lakehouse.example/ingest/internal/render"
 	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/txlog"
 )
-
-// openAhead is how many files are fetched while an earlier one is decoded.
-const openAhead = 4
 
 // feed yields the chunks of a range's files, in order, to whichever reader claims next.
 type feed struct {
@@ -49,45 +47,26 @@ func (f *feed) close() {
 	}
 }
 
-type opened struct {
-	file *datafile.File
-	err  error
-}
-
-func (f *feed) pieces(ctx context.Context, files []input) iter.Seq2[piece, error] {
+func (f *feed) pieces(ctx context.Context, inputs []input) iter.Seq2[piece, error] {
+	files := make([]*txlog.Add, len(inputs))
+	for i, in := range inputs {
+		files[i] = in.Add
+	}
 	return func(yield func(piece, error) bool) {
-		var ahead []chan opened
-		for i, in := range files {
-			for len(ahead) < openAhead && i+len(ahead) < len(files) {
-				later, result := files[i+len(ahead)], make(chan opened, 1)
-				ahead = append(ahead, result)
-				go func() {
-					file, err := f.folder.Open(ctx, later.Add)
-					result <- opened{file, err}
-				}()
-			}
-			first := <-ahead[0]
-			if ahead = ahead[1:]; first.err != nil {
-				yield(piece{}, f.explain(in, first.err))
+		for file, err := range f.folder.OpenEach(ctx, files) {
+			in := inputs[0]
+			if inputs = inputs[1:]; err != nil {
+				yield(piece{}, f.explain(in, err))
 				return
 			}
-			if !f.yieldFile(in, first.file, yield) {
-				return
+			name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
+			for chunk, err := range file.Read(f.data) {
+				if !yield(piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}, f.explain(in, err)) || err != nil {
+					return
+				}
 			}
 		}
 	}
-}
-
-func (f *feed) yieldFile(in input, file *datafile.File, yield func(piece, error) bool) bool {
-	name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
-	for group := range file.RowGroups() {
-		for chunk, err := range file.ReadGroup(group, f.data) {
-			if !yield(piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}, f.explain(in, err)) || err != nil {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 func (f *feed) explain(in input, err error) error {
