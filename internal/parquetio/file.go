@@ -1,11 +1,13 @@
 package parquetio
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/schema"
@@ -40,12 +42,37 @@ func Open(source io.ReaderAt, size int64) (f *File, err error) {
 	if err := f.tail.fetch(start); err != nil {
 		return f, err
 	}
+	if err := f.checkFooter(size); err != nil {
+		return f, err
+	}
 	f.file, err = parquet.OpenFile(&f.tail, size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return f, err
 	}
+	var rows int64
+	for group := range f.RowGroups() {
+		rows += f.RowsIn(group)
+	}
+	if promised := f.file.NumRows(); rows < promised {
+		return f, fmt.Errorf("its row groups hold %d of its %d rows", rows, promised)
+	}
 	f.root = (&treeReader{elements: f.file.Metadata().Schema}).root()
 	return f, nil
+}
+
+// checkFooter walks the footer without keeping any of it. The library allocates
+// by the lengths that it finds there, so a damaged one would exhaust the memory.
+func (f *File) checkFooter(size int64) error {
+	trailer := f.tail.data[len(f.tail.data)-4-len(magic):]
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	if string(trailer[4:]) != magic || length > size-int64(len(trailer)) {
+		return errors.New("it does not end in a plain footer")
+	}
+	footer := make([]byte, length)
+	if _, err := f.tail.ReadAt(footer, size-int64(len(trailer))-length); err != nil {
+		return err
+	}
+	return thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(footer)).Decode(&struct{}{})
 }
 
 // explain sorts out why a read failed. The library panics on some damage.

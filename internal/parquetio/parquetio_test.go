@@ -189,3 +189,18 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestDamageAnywhereIsRefusedOrHarmless(t *testing.T) {
+	sound, rows := randomFile(t, fieldsOf(t, "n INT, list ARRAY<STRUCT<s: STRING, d: DECIMAL(20,2)>>"), 5, "snappy")
+	// The last one starts a list of two billion structs.
+	for _, damage := range [][]byte{{0}, {0x7e}, {0xff}, {0xfc, 0xff, 0xff, 0xff, 0xff, 0x07}} {
+		for place := range sound {
+			file := slices.Clone(sound)
+			copy(file[place:], damage)
+			got, err := read(bytes.NewReader(file), len(file), nil)
+			if err != nil && !failure.IsPermanent(err) || err == nil && len(got) != len(rows) {
+				t.Errorf("%x at byte %d of %d: %d rows: %v", damage, place, len(file), len(got), err)
+			}
+		}
+	}
+}
