@@ -71,6 +71,9 @@ func (b *backfill) run(ctx context.Context) (err error) {
 	if b.last, err = b.lastCommitted(ctx); err != nil {
 		return err
 	}
+	if b.last.isWithSpark() {
+		return failure.Permanentf("the job is with Spark, and the two engines never write at once; take it back with ingest run, and then backfill")
+	}
 	if err := b.chooseSpan(); err != nil {
 		return err
 	}

@@ -120,6 +120,6 @@ func (s *session) compute(ctx context.Context, b *batch) error {
 	}
 	open := s.engine.OpenWindows(b.watermark)
 	b.Clock.NextClose, b.Clock.FirstSession = open.FirstEnd, open.FirstSession
-	b.Progress = s.progressOf(b, states)
+	b.Reread, b.Progress = s.rereadAfter(b), s.progressOf(b, states)
 	return nil
 }

@@ -181,7 +181,7 @@ func (q *query) inspectSink(ctx context.Context, c *checkpoint.Checkpoint, last 
 	} else if err == nil {
 		err = p.checkUnclaimed(ctx)
 	}
-	if err == nil {
+	if err == nil || p.isWrittenBySpark(ctx, last) {
 		return nil
 	}
 	// A running job moves its mark, but only after the checkpoint.

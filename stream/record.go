@@ -28,6 +28,12 @@ type record struct {
 	// Totals adds up the generation's batches, this one included.
 	Totals Rows `json:"totals"`
 
+	Reread reread `json:"reread,omitzero"`
+	// Spark is set from the hand-over to Spark up to the batch that takes the job back. In those
+	// records, Closed is the watermark that an earlier engine reached.
+	Spark  *tenure `json:"spark,omitempty"`
+	Closed *int64  `json:"closed,omitempty"`
+
 	Output  delivery `json:"output"`
 	Rejects delivery `json:"rejects"`
 	// Progress lacks the times of the steps after decide.

@@ -206,6 +206,11 @@ func (r *resetting) apply(ctx context.Context) error {
 	if now, err := r.checkpoint.NextID(ctx); err != nil || now != free {
 		return cmp.Or(err, checkpoint.ErrDecided)
 	}
+	if r.Start == startCurrent {
+		if err := checkCurrentIsKnown(r.last, r.mark); err != nil {
+			return err
+		}
+	}
 	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start, End: r.position.End, Clock: newClock()}
 	b.Progress = Progress{ID: b.QueryID, Name: r.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started)}
 	if r.Start == startCurrent {

@@ -80,6 +80,10 @@ func (s *session) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.mode, s.publisher = mode, &publisher{query: s.query, checkpoint: s.checkpoint, output: output, onCommit: s.committed}
+	if err := s.takeBack(ctx); err != nil {
+		return err
+	}
+	s.emitAfter = max(s.emitAfter, s.last.withheld(s.plan))
 	if err := s.prepare(s.sourceCtx); err != nil {
 		// While another run is active, what was read may have been out of date.
 		if stale := s.checkUnchanged(ctx); errors.Is(stale, errStale) {
@@ -102,7 +106,7 @@ func (s *session) prepare(ctx context.Context) error {
 		return err
 	}
 	trigger := s.run.trigger
-	if err := s.resume(ctx, s.checkpoint, s.last, source.Start{Bounded: s.run.bounded(), Unlimited: trigger.Once}); err != nil {
+	if err := s.resume(ctx, s.checkpoint, s.last, source.Start{Bounded: s.run.bounded(), Unlimited: trigger.Once || s.last.rebuilds(s.plan)}); err != nil {
 		return err
 	}
 	input, err := s.source.Plan(ctx)

@@ -104,13 +104,18 @@ func (s *session) trigger(ctx context.Context) (ran bool, err error) {
 	caughtUp := input.Empty && len(input.Behind) == 0
 	// A bounded run does not look past its first sample, so it cannot see silence after that.
 	idle := caughtUp && (!s.run.bounded() || !s.meter.hadInput) && last.isIdle(s.job.Watermark, b.started)
-	b.watermark = last.next(s.job.Watermark, input.Behind, b.started, idle).watermark
+	b.watermark = max(last.next(s.job.Watermark, input.Behind, b.started, idle).watermark, s.last.withheld(s.plan))
 	// The clock always moves, so it starts a batch only to close something.
 	closes := b.watermark > last.Watermark && s.plan.ClosesState() && (last.HadInput || b.watermark >= last.NextClose)
 	if input.Empty && !input.Pinned && len(input.Seen) == 0 && !closes {
 		return false, nil
 	}
-	return true, s.runBatch(ctx, b)
+	rebuilds := s.last.rebuilds(s.plan)
+	if err := s.runBatch(ctx, b); err != nil || !rebuilds || s.run.trigger.Once {
+		return true, err
+	}
+	// The source must be opened again to get its limit back.
+	return true, errStale
 }
 
 func (s *session) planInput(b *batch) (err error) {

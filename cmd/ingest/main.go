@@ -47,7 +47,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate(versionLine())
 	root.AddCommand(newInitCommand(), newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
-		newResetCommand(), newBackfillCommand(), newTableCommand(), newSchemaCommand(), newVersionCommand())
+		newResetCommand(), newBackfillCommand(), newTableCommand(), newExportCommand(), newSchemaCommand(), newVersionCommand())
 	return root
 }
 

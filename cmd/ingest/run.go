@@ -19,6 +19,7 @@ type runFlags struct {
 	availableNow, finalize, json bool
 	parallelism                  int
 	listen                       string
+	engine                       engineFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -33,6 +34,7 @@ func newRunCommand() *cobra.Command {
 	set.BoolVar(&flags.json, "json", false, "print each batch's progress as JSON on standard output")
 	set.StringVar(&flags.listen, "listen", "", "serve metrics, health and a monitor page at `ADDR`; without a host, on 127.0.0.1")
 	addParallelismFlag(command, &flags.parallelism)
+	flags.engine.addTo(command)
 	return command
 }
 
@@ -54,9 +56,9 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 		observer.Health = r.monitor.Health
 		r.log.Info("serving metrics and the monitor page", "url", "http://"+address)
 	}
-	err := job.Run(command.Context(), stream.RunOptions{
+	err := f.engine.run(command.Context(), job, stream.RunOptions{
 		AvailableNow: f.availableNow, Finalize: f.finalize, Parallelism: f.parallelism, Stop: stopOnSignal(r.log), Log: r.log, Observer: observer,
-	})
+	}, screen)
 	if screen.close(); err == nil && r.quiet {
 		r.printSummary(os.Stderr, time.Since(screen.started), f.finalize)
 	}

@@ -64,6 +64,28 @@ install_spark() {
   done
 }
 
+# What ingest run --engine spark needs besides: connectors, and the Python packages of Spark Connect and the databases.
+install_spark_engine() {
+  install spark
+  "$tools/python/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements-spark-engine.txt"
+  copy_jars spark_engine org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.2 org.apache.spark:spark-token-provider-kafka-0-10_2.13:4.1.1 \
+    org.apache.kafka:kafka-clients:3.9.1 org.apache.commons:commons-pool2:2.12.1
+}
+
+install_spark_s3() {
+  copy_jars spark_s3 org.apache.hadoop:hadoop-aws:3.4.2 software.amazon.awssdk:bundle:2.29.52 \
+    software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.2.1
+}
+
+copy_jars() {
+  local folder=$1 jar
+  shift
+  rm -rf "${tools:?}/$folder"
+  for jar in "$@"; do
+    mvn --quiet --batch-mode dependency:copy -Dartifact="$jar" -DoutputDirectory="$tools/$folder"
+  done
+}
+
 # The stamp holds the recipe, so a changed version or requirement installs again.
 install() {
   local stamp=$tools/$1.installed recipe

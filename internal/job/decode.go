@@ -21,7 +21,6 @@ import (
 // mistake so that all are reported at once.
 type decoder struct {
 	*file
-	folder  string
 	anchors map[string]ast.Node
 }
 
@@ -208,7 +207,7 @@ func (d *decoder) text(key string, node ast.Node) (string, bool) {
 		d.report(key, "%s: %v", key, err)
 		return "", false
 	}
-	e.expansions = expansions
+	e.expansions, e.items = expansions, append(e.items, e.written)
 	d.entries[key] = e
 	return text, true
 }

@@ -15,6 +15,7 @@ import (
 // file remembers where each key stands, for messages.
 type file struct {
 	name     string
+	folder   string
 	lines    []string
 	entries  map[string]entry
 	problems []*problem
@@ -28,6 +29,8 @@ type entry struct {
 	// written is a scalar before its variables were expanded.
 	written    string
 	expansions []expansion
+	// items holds written for each entry of a list, or else once.
+	items []string
 }
 
 // problem is one mistake in a job file.

@@ -64,8 +64,7 @@ func LoadPartly(path string) (*Job, []error) {
 		return nil, []error{err}
 	}
 	d := &decoder{
-		file:    &file{name: path, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
-		folder:  folder,
+		file:    &file{name: path, folder: folder, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
 		anchors: map[string]ast.Node{},
 	}
 	job := &Job{

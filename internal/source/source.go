@@ -61,6 +61,8 @@ type Range struct {
 	// End is the position after this range. It stays small however old the job
 	// is, holds no secret, and is byte for byte the same while nothing changes.
 	End json.RawMessage
+	// Start is the position before this range, for a source that can be read again from it. It may be nil.
+	Start json.RawMessage
 	// Pinned is set when End must be stored even if the range is empty, because
 	// it could not be found again: "latest", resolved for the first time.
 	Pinned bool

@@ -27,6 +27,9 @@ func (s *kafka) Plan(ctx context.Context) (*source.Range, error) {
 	if err != nil {
 		return nil, err
 	}
+	if next.Start, err = json.Marshal(s.at); err != nil {
+		return nil, err
+	}
 	segments := s.cut(partitions, next)
 	s.fetcher = newFetcher(s, segments, s.format.NewBatch(s.start.Wanted, s.fresh))
 	next.NewReader, next.Release = s.fetcher.newReader, s.fetcher.close

@@ -1,0 +1,132 @@
+package spark
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/job"
+)
+
+func (g *generator) refuse(key, format string, args ...any) {
+	err := g.Job.Blame(key, failure.Permanentf(format, args...))
+	if !slices.ContainsFunc(g.refusals, func(other error) bool { return other.Error() == err.Error() }) {
+		g.refusals = append(g.refusals, err)
+	}
+}
+
+func (g *generator) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(g.Differences, text) {
+		g.Differences = append(g.Differences, text)
+	}
+}
+
+var (
+	starInList  = regexp.MustCompile(`(?i)(select|,|\.)\s*\*`)
+	starInValue = regexp.MustCompile(`(?i)(\bdistinct|\b(struct|array|hash|xxhash64|concat|coalesce)\s*\()\s*(\w+\.)?\*`)
+)
+
+func (g *generator) checkJob() {
+	j, p := g.Job, g.Plan
+	if w := j.Watermark; w != nil && w.IdleTimeout != nil {
+		g.refuse("watermark.idle_timeout", "Spark has no idle_timeout: only rows move its watermark; remove the key")
+	}
+	if p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Unit != nil && p.ClosesState() {
+		g.refuse("query", "Spark cannot close local days or other calendar units in append mode; group by window(…), or set output_mode: update")
+	}
+	if w := j.Watermark; w != nil && w.EmitAfter != "" {
+		if _, _, err := p.OverlapColumn(); err != nil {
+			g.refuse("watermark.emit_after", "on Spark, emit_after cannot work: %v; select window.start", err)
+		} else if !p.ClosesState() || p.CheckRebuild() != nil {
+			g.refuse("watermark.emit_after", "on Spark, emit_after works only for windows that the watermark closes, without dedupe or sessions; remove it")
+		}
+	}
+	if j.Sink.Type == "kafka" {
+		g.refuse("sink.type", "Spark cannot write a kafka sink exactly once; write to delta, postgres or mysql")
+	}
+	coversDedupe := !slices.ContainsFunc(j.Dedupe, func(name string) bool { return !slices.Contains(g.Key, name) })
+	if len(g.Key) > 0 && p.Aggregate == nil && !coversDedupe {
+		g.refuse("sink.key", "Spark's dedupe loses the order of records, so the later row of a sink key cannot win; remove dedupe or the key")
+	}
+	if len(g.metadata("")) > 0 && starInValue.MatchString(j.Query) {
+		g.refuse("query", "on Spark, a * in DISTINCT or in a call would also take in %s; name the columns", g.metadata("")[0])
+	}
+	for name, lookup := range j.Lookups {
+		if lookup.Type == "files" && lookup.Refresh != nil {
+			g.refuse("lookups."+name+".refresh", "Spark cannot refresh a files lookup; keep it in a Delta table, or remove refresh")
+		}
+	}
+}
+
+func (r *reading) checkSource() {
+	for _, rule := range []struct {
+		broken   bool
+		key, why string
+	}{
+		{r.Type == "rate" || r.Type == "socket", "type", "a " + r.Type + " source is for trying things out; use kafka, files or delta"},
+		{r.Format == "avro" || r.Format == "protobuf", "format", "it reads json, csv, parquet and text; land " + r.Format + " in a Delta table with ingest first"},
+		{r.SchemaRegistry != nil, "schema_registry", "it has no client for a schema registry"},
+		{r.DecimalSeparator == ",", "decimal_separator", "it reads only a decimal point; declare the column STRING, and convert it in the query"},
+		{r.TotalRows == "skip", "total_rows", "it cannot find a row of totals; filter it out with WHERE"},
+		{r.Format != "csv" && r.Encoding != "" && !strings.EqualFold(r.Encoding, "utf-8"), "encoding", "it reads " + r.Format + " only as UTF-8"},
+		{r.SASL != nil && r.SASL.Mechanism == "aws_msk_iam", "sasl.mechanism", "it cannot log in with aws_msk_iam; use scram-sha-512"},
+	} {
+		if rule.broken {
+			r.refuse(r.section+"."+rule.key, "Spark cannot honour %s.%s: %s", r.section, rule.key, rule.why)
+		}
+	}
+}
+
+// ignoredKeys do nothing on Spark.
+var ignoredKeys = []string{
+	"source.report_offsets_to", "source.ordered_names", "sink.target_file_size", "sink.auto_vacuum",
+	"rejects.path", "rejects.max_ratio", "rejects.max_late_ratio", "rejects.keep_record", "parallelism", "memory_limit",
+}
+
+func (g *generator) noteDifferences() {
+	j, own := g.Job, g.Differences
+	g.Differences = nil
+	isDatabase := j.Sink.Type == "postgres" || j.Sink.Type == "mysql"
+	for _, difference := range []struct {
+		applies bool
+		text    string
+	}{
+		{true, "Spark drops late and malformed rows without keeping them: there is no rejects table, and no share of bad rows stops the job."},
+		{true, "An error in an expression stops the job, where ingest rejects the one record."},
+		{j.Source.Type != "delta" && j.Source.Format != "parquet",
+			"Spark's parsers are stricter. Numbers in quotes, loosely spelled times and JSON over several lines are malformed."},
+		{j.Source.Format == "csv", "CSV columns go by position, a header must match the schema, and the delimiter is not guessed."},
+		{j.Watermark != nil, "Rows without an event time or past max_future are dropped uncounted. Other rows can move the watermark past the clock."},
+		{j.Watermark != nil && j.Source.MaxRecordsPerBatch > 0,
+			"A partition with a backlog does not hold the watermark back, so max_records_per_batch can make rows late."},
+		{len(j.Dedupe) > 0, "Of duplicates within one batch, dedupe keeps any one."},
+		{g.Plan.Aggregate != nil, "first, last and collect_list do not follow the order of records."},
+		{slices.Contains(lookupTypes(j), "delta"), "A Delta lookup is read again for every batch."},
+		{isDatabase, "Rows reach the database through Spark's driver, which needs the Python package " + drivers[j.Sink.Type] + ". The table's columns are not changed."},
+		{strings.HasPrefix(j.Sink.Path, "s3://"), "On S3, Spark's commits can overwrite those of other writers. Let nothing else write the table."},
+	} {
+		if difference.applies {
+			g.note("%s", difference.text)
+		}
+	}
+	if ignored := slices.DeleteFunc(slices.Clone(ignoredKeys), func(key string) bool { return j.Written(key) == nil }); len(ignored) > 0 {
+		g.note("These keys do nothing: %s.", strings.Join(ignored, ", "))
+	}
+	for _, key := range j.KeysWithVariables() {
+		if !g.live[key] && !slices.Contains(ignoredKeys, key) {
+			g.note("The variable in %q shaped this program. Export it again when that changes.", key)
+		}
+	}
+	g.Differences = append(g.Differences, own...)
+}
+
+var drivers = map[string]string{"postgres": "psycopg", "mysql": "PyMySQL"}
+
+func lookupTypes(j *job.Job) (types []string) {
+	for _, lookup := range j.Lookups {
+		types = append(types, lookup.Type)
+	}
+	return types
+}
