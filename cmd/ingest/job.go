@@ -48,9 +48,13 @@ func checkParallelism(command *cobra.Command, workers int) error {
 	return nil
 }
 
-// tuneCollector makes the collector work harder near memory_limit, so that garbage does not get the process killed first.
+// tuneCollector collects early, which is cheap since state holds no pointers, and
+// harder still near memory_limit, so that garbage does not get the process killed first.
 func tuneCollector(job *stream.Job) {
-	const workingRoom = 128 << 20
+	const garbagePercent, workingRoom = 50, 128 << 20
+	if _, set := os.LookupEnv("GOGC"); !set {
+		debug.SetGCPercent(garbagePercent)
+	}
 	if _, set := os.LookupEnv("GOMEMLIMIT"); !set {
 		limit := job.MemoryLimit()
 		debug.SetMemoryLimit(max(limit+limit/8, workingRoom))

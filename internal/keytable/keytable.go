@@ -5,6 +5,7 @@
 package keytable
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -100,7 +101,7 @@ func (t *Table) Find(key []byte, hash uint64) int32 {
 // Intern returns a key's id, giving it the next one if it is new.
 func (t *Table) Intern(key []byte, hash uint64) int32 {
 	if 4*len(t.ends) >= 3*len(t.slots) {
-		t.grow()
+		t.resize(max(minSlots, 2*len(t.slots)))
 	}
 	slot := t.probe(key, hash)
 	if *slot == 0 {
@@ -119,9 +120,18 @@ func (t *Table) InternRows(ids []int32, keys *Keys, rows []int32) []int32 {
 	return ids
 }
 
-func (t *Table) grow() {
+// Reserve makes room for n keys in all, as long as those that the table has. It must have some.
+func (t *Table) Reserve(n int) {
+	t.arena = append(make([]byte, 0, max(n*len(t.arena)/t.Len(), len(t.arena))), t.arena...)
+	t.ends = append(make([]int, 0, max(n, t.Len())), t.ends...)
+	if slots := 1 << bits.Len(uint(4*n/3)); slots > len(t.slots) {
+		t.resize(slots)
+	}
+}
+
+func (t *Table) resize(slots int) {
 	old := t.slots
-	t.slots = make([]uint64, max(minSlots, 2*len(old)))
+	t.slots = make([]uint64, slots)
 	mask := uint64(len(t.slots) - 1)
 	for _, slot := range old {
 		if slot == 0 {

@@ -18,6 +18,8 @@ type buckets struct {
 	window *panes
 	// shards holds each shard's buckets by their id: a pane's start, or else the period's end.
 	shards []map[int64]*bucket
+	// newest holds the id of the bucket that each shard made last.
+	newest []int64
 }
 
 type bucket struct {
@@ -28,10 +30,13 @@ type bucket struct {
 	// changed marks the groups that the batch added to, and touched whether there are any.
 	changed []bool
 	touched bool
+	// before is the id of the bucket that was made before this one, and reserved says that this one has room for as many groups.
+	before   int64
+	reserved bool
 }
 
 func newBuckets(g *grouping) *buckets {
-	b := &buckets{grouping: g}
+	b := &buckets{grouping: g, newest: make([]int64, g.shards())}
 	if g.step.Period != nil {
 		b.window = (*panes)(g.step.Period.Window)
 	}
@@ -67,10 +72,26 @@ var allTime = span{id: Never, expiry: Never}
 func (b *buckets) bucket(shard int, id, expiry int64) *bucket {
 	found := b.shards[shard][id]
 	if found == nil {
-		found = &bucket{expiry: expiry, set: aggregate.NewSet(b.step.Calls)}
-		b.shards[shard][id] = found
+		found = &bucket{expiry: expiry, set: aggregate.NewSet(b.step.Calls), before: b.newest[shard]}
+		b.shards[shard][id], b.newest[shard] = found, id
 	}
 	return found
+}
+
+// reserve supposes that a bucket which is filling will grow as large as the one
+// before it. Growing by steps would copy each group five times.
+func (k *bucket) reserve(shard map[int64]*bucket) {
+	const fewest, share = 1024, 8
+	held := k.keys.Len()
+	if k.reserved || held < fewest || shard[k.before] == nil {
+		return
+	}
+	if expected := shard[k.before].keys.Len(); held < expected && held*share >= expected {
+		expected += expected / 16
+		k.keys.Reserve(expected)
+		k.set.Grow(expected)
+		k.reserved = true
+	}
 }
 
 // grow makes room for the keys that were just interned.

@@ -84,6 +84,7 @@ func (f *bucketFeeder) add(shard int, in *groupInput, first int64) error {
 		}
 		k := b.bucket(shard, s.id, s.expiry)
 		f.groups = k.keys.InternRows(f.groups[:0], &in.keys, rows)
+		k.reserve(b.shards[shard])
 		k.grow()
 		k.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
 		k.touched = true

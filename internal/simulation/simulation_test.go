@@ -57,13 +57,6 @@ func TestSchedules(t *testing.T) {
 	}
 }
 
-// These seeds once found a reset that passed over a batch, or exited 2 when it was overtaken.
-func TestSchedulesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{7, 1474, 10717} {
-		simulate(t, seed, (*world).storm)
-	}
-}
-
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
 		first, second := simulate(t, seed, (*world).storm), simulate(t, seed, (*world).storm)
@@ -129,5 +122,34 @@ func (w *world) wakeTooLate(pauseAt int, withReset bool) {
 	w.await(older)
 	if after, _ := w.output.rows(w.direct); !errors.Is(older.err, failure.ErrTakenOver) || !slices.Equal(before, after) {
 		w.must(fmt.Errorf("the older run ended with %q, and %d rows became %d", fmt.Sprint(older.err), len(before), len(after)))
+	}
+}
+
+// A reset begins while a run is about to decide a batch, and waits at each of its own calls in turn.
+func TestAResetPassesOverNoBatch(t *testing.T) {
+	for pauseAt := 1; pauseAt <= 40 && !t.Failed(); pauseAt++ {
+		for _, withNewerRun := range []bool{false, true} {
+			simulate(t, uint64(pauseAt%4), func(w *world) { w.overtakeReset(pauseAt, withNewerRun) })
+		}
+	}
+}
+
+func (w *world) overtakeReset(pauseAt int, withNewerRun bool) {
+	w.mode, w.files = passThrough, slices.Repeat(w.files[:1], 4)
+	for range w.files {
+		w.arrive()
+	}
+	older := w.run(true, false)
+	for !slices.ContainsFunc(w.waiting, func(c *call) bool { return strings.HasSuffix(c.name, "/offsets/00000000000000000001") }) {
+		w.step()
+	}
+	older.pausedUntil = math.MaxInt
+	w.reset()
+	for range pauseAt {
+		w.step()
+	}
+	older.pausedUntil, w.actors[1].pausedUntil = 0, math.MaxInt
+	if w.await(older); withNewerRun {
+		w.await(w.run(true, false))
 	}
 }
