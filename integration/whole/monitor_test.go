@@ -3,7 +3,8 @@
 package whole
 
 import (
-	"context"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -15,8 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"lakehouse.example/ingest/integration/internal/rig"
 )
 
@@ -25,16 +24,14 @@ const htmlRecord = `<img src=x onerror="document.title='injected'"><b>sale</b>`
 // watchedJob runs a job with --listen through so many batches of orders, the last with a record of HTML. It returns the URL.
 func watchedJob(t *testing.T, batches int, pause time.Duration) string {
 	kafka, minio := rig.SharedKafka(t), rig.SharedMinIO(t)
-	const topic = "orders"
-	name := topic + "-" + strings.TrimPrefix(kafka.NewTopic(t, 1), "topic-")[:4]
-	kafka.CreateTopic(t, name, 1)
+	topic := kafka.NewTopic(t, 1)
 	job := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: sales-per-store
 source: {type: kafka, brokers: [%q], topics: [%s], format: json, schema: "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"}
 watermark: {column: ts, delay: 2 seconds}
 query: SELECT window.start AS start, store, sum(amount) AS revenue FROM source GROUP BY window(ts, '5 seconds'), store
 sink: {type: delta, path: "%s/sales"}
 trigger: %dms
-`, kafka.Address, name, minio.NewBucket(t), pause.Milliseconds()))
+`, kafka.Address, topic, minio.NewBucket(t), pause.Milliseconds()))
 	address, random := rig.FreeAddress(t), rand.New(rand.NewPCG(5, 6))
 	running := rig.Start(t, minio.Reach(rig.Ingest(t, "run", job, "--listen", address)))
 	for batch := range batches {
@@ -46,8 +43,9 @@ trigger: %dms
 		if batch == batches-1 {
 			orders = append(orders, htmlRecord)
 		}
-		kafka.Produce(t, name, 0, orders...)
-		awaitAnotherBatch(t, running)
+		before := batchesOf(running)
+		kafka.Produce(t, topic, 0, orders...)
+		running.Await(t, "a batch", func() bool { return batchesOf(running) > before })
 	}
 	running.Await(t, "the reject", func() bool { return strings.Contains(running.Log(), "malformed=1") })
 	return "http://" + address
@@ -59,35 +57,17 @@ func TestMonitorPageInChromium(t *testing.T) {
 	if screenshot != "" {
 		batches, pause = 40, time.Second
 	}
-	url := watchedJob(t, batches, pause)
-	// The defaults keep Chromium off the network, and drop its sandbox only for root, for whom it will not start otherwise.
-	ctx, cancel := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(2*time.Minute),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.WindowSize(1360, 1000))...)
-	defer cancel()
-	ctx, cancel = chromedp.NewContext(ctx)
-	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-
-	var title, record, state string
-	var drawnCharts, injected int
-	var foreign []string
-	var picture []byte
-	must(t, chromedp.Run(ctx,
-		chromedp.Navigate(url), chromedp.Click(`a[href="?paused"]`, chromedp.ByQuery), chromedp.WaitVisible(`a[href="./"]`, chromedp.ByQuery),
-		chromedp.WaitVisible("#batches .note", chromedp.ByQuery),
-		chromedp.Title(&title), chromedp.Text(".state", &state, chromedp.ByQuery), chromedp.Text("#rejects", &record, chromedp.ByQuery),
-		chromedp.Evaluate(`[...document.querySelectorAll("figure svg")].filter(svg => svg.getBBox().width > 100).length`, &drawnCharts),
-		chromedp.Evaluate(`document.querySelectorAll("img, b, script").length`, &injected),
-		chromedp.Evaluate(`performance.getEntriesByType("resource").map(r => r.name).filter(name => !name.startsWith(location.origin))`, &foreign),
-		chromedp.CaptureScreenshot(&picture)))
-	if title != "sales-per-store · ingest" || state != "running" || drawnCharts != 6 || injected > 0 || len(foreign) > 0 {
-		t.Errorf("title %q, state %q, %d charts, %d elements from a record, loaded %q", title, state, drawnCharts, injected, foreign)
+	var page struct {
+		Title, State, Rejects string
+		Charts, Injected      int
+		Foreign               []string
 	}
-	if wantMentions(t, record, htmlRecord); screenshot != "" {
-		must(t, os.WriteFile(screenshot, picture, 0o644))
+	browser := rig.Python(t, "view_monitor.py", watchedJob(t, batches, pause), cmp.Or(screenshot, filepath.Join(t.TempDir(), "page.png")))
+	must(t, json.Unmarshal([]byte(rig.MustRun(t, browser)), &page))
+	if page.Title != "sales-per-store · ingest" || page.State != "running" || page.Charts != 6 || page.Injected > 0 || len(page.Foreign) > 0 {
+		t.Errorf("the page shows %+v", page)
 	}
+	wantMentions(t, page.Rejects, htmlRecord)
 }
 
 func TestMetricsSatisfyPromtoolTheAlertsAndTheDashboard(t *testing.T) {
