@@ -18,12 +18,13 @@ install_minio() { conda minio minio-server; }
 install_postgres() { conda postgres postgresql; }
 install_mysql() { conda mysql mysql-server; }
 install_java() { conda java openjdk=21; }
-install_prometheus() { conda prometheus prometheus; }
 install_deploy() { conda deploy docker-compose kubernetes-client kubernetes-server etcd; }
 
 install_airflow() {
   python3 -m venv "$tools/airflow"
-  "$tools/airflow/bin/pip" install --quiet --disable-pip-version-check 'apache-airflow-core>=3,<4'
+  # pip's own resolver gets lost among Airflow's requirements.
+  "$tools/airflow/bin/pip" install --quiet --disable-pip-version-check uv
+  "$tools/airflow/bin/uv" pip install --quiet --python "$tools/airflow/bin/python" apache-airflow==3.3.2
 }
 
 # The one program that goes into the system, if it is not there yet. That takes root.
@@ -33,17 +34,21 @@ install_chromium() {
   DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends chromium fonts-dejavu-core >/dev/null
 }
 
-# conda-forge has no PgBouncer. Debian's is unpacked, not installed, so no service starts.
-install_pgbouncer() {
-  rm -rf "${tools:?}/pgbouncer"
-  mkdir "$tools/pgbouncer"
+# debian unpacks a package, with those of its libraries that match a pattern. It is not installed, so no service starts.
+debian() {
+  rm -rf "${tools:?}/$1"
+  mkdir "$tools/$1"
   (
-    cd "$tools/pgbouncer"
-    apt-cache show pgbouncer >/dev/null 2>&1 || apt-get -qq update
-    apt-get -qq download pgbouncer $(apt-cache depends pgbouncer | grep -oE 'lib(c-?ares|event)[^ ]*')
+    cd "$tools/$1"
+    apt-cache show "$1" >/dev/null 2>&1 || apt-get -qq update
+    apt-get -qq download "$1" $(apt-cache depends "$1" | grep -oE "${2:-^$}")
     for package in *.deb; do dpkg --extract "$package" .; done
   )
 }
+
+# conda-forge has neither PgBouncer nor promtool.
+install_pgbouncer() { debian pgbouncer 'lib(c-?ares|event)[^ ]*'; }
+install_prometheus() { debian prometheus; }
 
 install_python() {
   python3 -m venv "$tools/python"

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
@@ -20,7 +21,7 @@ import (
 
 func TestAlertsAndDashboardQueries(t *testing.T) {
 	promtool := func(args ...string) {
-		rig.MustRun(t, rig.Command(t, rig.Tool(t, "prometheus", "bin", "promtool"), args...))
+		rig.MustRun(t, rig.Command(t, rig.Tool(t, "prometheus", "usr", "bin", "promtool"), args...))
 	}
 	promtool("test", "rules", rig.Root("deploy/prometheus/alerts_test.yaml"))
 
@@ -44,6 +45,8 @@ func TestTheS3PolicyIsEnoughAndNoMore(t *testing.T) {
 	policy := strings.ReplaceAll(readFile(t, rig.Root("deploy/aws/s3-policy.json")), ":::lake", ":::"+strings.TrimPrefix(bucket, "s3://"))
 	session, err := sts.New(sts.Options{
 		BaseEndpoint: &minio.Endpoint, Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider(rig.AccessKey, rig.SecretKey, ""),
+		// MinIO serves buckets a moment before it serves roles.
+		Retryer: retry.AddWithErrorCodes(retry.AddWithMaxAttempts(retry.NewStandard(), 10), "InvalidParameterValue"),
 	}).AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: new("arn:aws:iam::000000000000:role/job"), RoleSessionName: new("job"), Policy: &policy})
 	must(t, err)
 	ingest := func(args ...string) rig.Result {
@@ -60,7 +63,7 @@ source: {type: files, path: "%s/incoming", format: json, schema: n INT, max_file
 sink: {type: delta, path: "%[1]s/sales"}
 trigger: available_now
 `, bucket))
-	for _, args := range [][]string{{"run", job}, {"status", job}, {"table", "vacuum", bucket + "/sales", "--retention", "0s", "--force"}} {
+	for _, args := range [][]string{{"run", job}, {"status", job}, {"table", "vacuum", bucket + "/sales", "--retain", "0s", "--force"}} {
 		if result := ingest(args...); result.Exit != 0 || strings.Contains(result.Stderr+result.Stdout, "enied") {
 			t.Errorf("%s: exit %d\n%s%s", args[0], result.Exit, result.Stdout, result.Stderr)
 		}

@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/hamba/avro/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
@@ -54,9 +53,8 @@ func newReader(t *testing.T) *reader {
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
 	registry.SeedSchema(r.topics+"payments-value", 1, 1, sr.Schema{Schema: paymentSchema})
-	payment, err := avro.Marshal(avro.MustParse(paymentSchema), map[string]string{"id": "p-1"})
-	must(t, err)
-	r.kafka.Produce(t, r.topics+"payments", 0, "\x00\x00\x00\x00\x01"+string(payment))
+	// The schema's id, and then a string of three bytes.
+	r.kafka.Produce(t, r.topics+"payments", 0, "\x00\x00\x00\x00\x01\x06p-1")
 	r.registry = registry.URL()
 
 	var clicks bytes.Buffer

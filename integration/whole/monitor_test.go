@@ -76,7 +76,7 @@ func TestMetricsSatisfyPromtoolTheAlertsAndTheDashboard(t *testing.T) {
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	must(t, err)
-	metrics, promtool := string(content), rig.Command(t, rig.Tool(t, "prometheus", "bin", "promtool"), "check", "metrics")
+	metrics, promtool := string(content), rig.Command(t, rig.Tool(t, "prometheus", "usr", "bin", "promtool"), "check", "metrics")
 	promtool.Stdin = strings.NewReader(metrics)
 	rig.MustRun(t, promtool)
 

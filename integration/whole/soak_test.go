@@ -41,7 +41,7 @@ func soak(t *testing.T, kills, restarts int) {
 	for name, rest := range map[string]string{
 		"windows": windows + "sink: {type: delta, path: \"" + bucket + "/windows\"}\n",
 		"rows":    "query: SELECT id FROM source\nsink: {type: delta, path: \"" + bucket + "/rows\"}\n",
-		"upserts": windows + fmt.Sprintf("output_mode: update\nsink: {type: postgres, url: %q, table: totals}\n", database.URL),
+		"upserts": windows + fmt.Sprintf("output_mode: update\nsink: {type: postgres, url: %q, table: totals, key: [w, k]}\n", database.URL),
 	} {
 		jobs = append(jobs, rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: %s
 source: {type: kafka, brokers: [%q], topics: [%s], format: json, schema: "id BIGINT, ts TIMESTAMP, k STRING"}

@@ -53,6 +53,8 @@ func stateOf(p stream.Progress) (rows, bytes int64) {
 	return rows, bytes
 }
 
+func shortNumber(value float64) string { return charts.FormatValueHumanizeShort(value, 2, false) }
+
 // draw returns the chart as SVG. It holds numbers and our own words, and no text of the user's.
 func (m measure) draw(batches []stream.Progress) (template.HTML, error) {
 	data := make([][]float64, max(1, len(m.series)))
@@ -64,7 +66,7 @@ func (m measure) draw(batches []stream.Progress) (template.HTML, error) {
 			data[i] = append(data[i], value)
 		}
 	}
-	values := []charts.ValueAxisOption{{Min: new(0.0), LabelFontStyle: font, LabelCount: 5, PreferNiceIntervals: new(true)}}
+	values := []charts.ValueAxisOption{{Min: new(0.0), LabelFontStyle: font, LabelCount: 5, PreferNiceIntervals: new(true), ValueFormatter: shortNumber}}
 	legend := charts.LegendOption{SeriesNames: m.series, FontStyle: font, Symbol: charts.SymbolSquare}
 	padding := charts.NewBoxEqual(8)
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 440, Height: 200})
