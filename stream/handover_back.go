@@ -148,7 +148,7 @@ func (r *record) rebuilds(p *plan.Plan) bool { return r.Spark != nil && !r.Reset
 
 // withheld returns the watermark up to which the batch after r must not write groups, because Spark has.
 func (r *record) withheld(p *plan.Plan) int64 {
-	if !r.rebuilds(p) || !p.ClosesState() {
+	if !r.rebuilds(p) || !p.ClosesGroups() {
 		return operator.Beginning
 	}
 	return r.closed()

@@ -1,32 +1,16 @@
 package main
 
 import (
-	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
-	"fmt"
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/sparkcase"
 )
-
-// sparkAnswer is a case's expected.json, which Spark Structured Streaming recorded.
-type sparkAnswer struct {
-	Columns       []string
-	AfterEachFile [][]json.RawMessage `json:"after_each_file"`
-	AfterBacklog  []json.RawMessage   `json:"after_backlog"`
-	Refused       string
-}
 
 var refusalCauses = map[string][]string{
 	"refuse-append-without-watermark":   {"job.yaml:12:", "needs a watermark"},
@@ -47,10 +31,7 @@ func TestSparkCases(t *testing.T) {
 	for _, dir := range cases {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			var answer sparkAnswer
-			if err := json.Unmarshal([]byte(readFile(t, filepath.Join(dir, "expected.json"))), &answer); err != nil {
-				t.Fatal(err)
-			}
+			answer := sparkcase.Read(t, dir)
 			inputs, _ := filepath.Glob(filepath.Join(dir, "input", "*"))
 			backlog := caseWorkspace(t, dir)
 			backlog.arrive(inputs...)
@@ -59,13 +40,13 @@ func TestSparkCases(t *testing.T) {
 				return
 			}
 			backlog.succeed("run", "job.yaml", "--parallelism", "3")
-			answer.check(backlog, "the backlog", answer.AfterBacklog)
+			backlog.wantAnswer(answer, "the backlog", answer.AfterBacklog)
 
 			stepwise := caseWorkspace(t, dir)
 			for i, input := range inputs {
 				stepwise.arrive(input)
 				stepwise.succeed("run", "job.yaml", "--parallelism", strconv.Itoa(1+i%2))
-				answer.check(stepwise, filepath.Base(input), answer.AfterEachFile[i])
+				stepwise.wantAnswer(answer, filepath.Base(input), answer.AfterEachFile[i])
 			}
 		})
 	}
@@ -105,70 +86,12 @@ func (w *workspace) arrive(files ...string) {
 	}
 }
 
-func (a *sparkAnswer) check(w *workspace, after string, want []json.RawMessage) {
+func (w *workspace) wantAnswer(a sparkcase.Answer, after string, want []json.RawMessage) {
 	w.t.Helper()
-	var fields []schema.Field
-	for _, column := range a.Columns {
-		split := strings.LastIndexByte(column, ' ')
-		t, err := sql.ParseType(column[split+1:])
-		if err != nil {
-			w.t.Fatal(err)
-		}
-		fields = append(fields, schema.Field{Name: column[:split], Type: t})
+	if got, columns := w.columns("out/table"), schema.DDL(a.Fields(w.t)); got != columns {
+		w.t.Fatalf("columns %s, want %s", got, columns)
 	}
-	if got := w.columns("out/table"); got != schema.DDL(fields) {
-		w.t.Fatalf("columns %s, want %s", got, schema.DDL(fields))
-	}
-	var gotRows, wantRows []string
-	for _, row := range w.rows("out/table") {
-		gotRows = append(gotRows, canonical(schema.StructOf(fields...), json.RawMessage(row), true))
-	}
-	for _, row := range want {
-		wantRows = append(wantRows, canonical(schema.StructOf(fields...), row, false))
-	}
-	slices.Sort(gotRows)
-	slices.Sort(wantRows)
-	if diff := cmp.Diff(wantRows, gotRows, cmpopts.EquateEmpty()); diff != "" {
-		w.t.Fatalf("after %s (-Spark +ingest):\n%s", after, diff)
-	}
-}
-
-// canonical prints a value in one form, whether we or Spark wrote it. Doubles keep nine digits.
-func canonical(t schema.Type, value json.RawMessage, ours bool) string {
-	text := string(value)
-	_ = json.Unmarshal(value, &text) // Only strings lose their quotes.
-	var parts []string
-	var members map[string]json.RawMessage
-	var elements []json.RawMessage
-	switch {
-	case string(value) == "null":
-		return "NULL"
-	case t.Kind == schema.Struct && json.Unmarshal(value, &members) == nil:
-		for _, field := range t.Fields {
-			parts = append(parts, field.Name+"="+canonical(field.Type, members[field.Name], ours))
-		}
-	case t.Kind == schema.Map && json.Unmarshal(value, &members) == nil:
-		for key, member := range members {
-			parts = append(parts, key+"="+canonical(t.Fields[1].Type, member, ours))
-		}
-		slices.Sort(parts)
-	case t.Kind == schema.Array && json.Unmarshal(value, &elements) == nil:
-		for _, element := range elements {
-			parts = append(parts, canonical(t.Element(), element, ours))
-		}
-	case t.Kind.IsFloating():
-		f, _ := strconv.ParseFloat(text, 64)
-		if t.Kind == schema.Float {
-			f = float64(float32(f))
-		}
-		return fmt.Sprintf("%.9g", math.Round(f*1e10)/1e10+0)
-	case t.Kind == schema.Binary && ours:
-		bytes, _ := base64.StdEncoding.DecodeString(text)
-		return strconv.Quote(hex.EncodeToString(bytes))
-	default:
-		return strconv.Quote(text)
-	}
-	return "{" + strings.Join(parts, ", ") + "}"
+	a.Check(w.t, after, want, w.rows("out/table"))
 }
 
 // columns returns a Delta table's columns as DDL.

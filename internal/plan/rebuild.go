@@ -7,13 +7,18 @@ import (
 	"lakehouse.example/ingest/internal/datetime"
 )
 
+// ClosesGroups reports whether the watermark closes the aggregate's groups.
+func (p *Plan) ClosesGroups() bool {
+	return p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Closes
+}
+
 // CheckRebuild fails unless reading the input again gives the state that a run had. That
 // holds when whether a row counts in an open group does not depend on the batch it came in.
 func (p *Plan) CheckRebuild() error {
 	switch {
 	case p.Dedupe != nil:
 		return errors.New("which rows dedupe dropped depends on the batches that they came in")
-	case p.HasSessions() && p.ClosesState():
+	case p.HasSessions() && p.ClosesGroups():
 		return errors.New("which rows an open session holds depends on the batches that they came in")
 	default:
 		return nil
@@ -23,7 +28,7 @@ func (p *Plan) CheckRebuild() error {
 // OpenFrom returns the first event time that counts in a group which the watermark leaves
 // open, for a plan that passes CheckRebuild. It is the smallest int64 if every time does.
 func (p *Plan) OpenFrom(watermark int64) int64 {
-	if p.Aggregate == nil || !p.ClosesState() || watermark == math.MinInt64 {
+	if !p.ClosesGroups() || watermark == math.MinInt64 {
 		return math.MinInt64
 	}
 	period := p.Aggregate.Period
@@ -49,7 +54,7 @@ func (p *Plan) fixedWindow() *Window {
 // ones. It returns the output's column, then any field in it, that is lead past a window's start.
 // For other plans it returns no column.
 func (p *Plan) OverlapColumn() (column []string, lead int64, err error) {
-	if p.Aggregate == nil || !p.ClosesState() {
+	if !p.ClosesGroups() {
 		return nil, 0, nil
 	}
 	w := p.fixedWindow()

@@ -33,13 +33,13 @@ func (g *generator) checkJob() {
 	if w := j.Watermark; w != nil && w.IdleTimeout != nil {
 		g.refuse("watermark.idle_timeout", "Spark has no idle_timeout: only rows move its watermark; remove the key")
 	}
-	if p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Unit != nil && p.ClosesState() {
+	if p.ClosesGroups() && p.Aggregate.Period.Unit != nil {
 		g.refuse("query", "Spark cannot close local days or other calendar units in append mode; group by window(…), or set output_mode: update")
 	}
 	if w := j.Watermark; w != nil && w.EmitAfter != "" {
 		if _, _, err := p.OverlapColumn(); err != nil {
 			g.refuse("watermark.emit_after", "on Spark, emit_after cannot work: %v; select window.start", err)
-		} else if !p.ClosesState() || p.CheckRebuild() != nil {
+		} else if !p.ClosesGroups() || p.CheckRebuild() != nil {
 			g.refuse("watermark.emit_after", "on Spark, emit_after works only for windows that the watermark closes, without dedupe or sessions; remove it")
 		}
 	}

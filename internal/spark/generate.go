@@ -50,13 +50,13 @@ func Generate(q Query) (*Program, error) {
 	g := &generator{Query: q, live: map[string]bool{}, connectors: map[string]bool{}}
 	g.checkJob()
 	readers, build := g.readers(), g.build()
+	if len(g.refusals) > 0 {
+		return nil, job.Combine(g.refusals)
+	}
 	sinkSettings, sinkParts := g.sink()
 	body := []string{g.settings(sinkSettings), strings.Join(readers, "\n\n\n"), build}
 	for _, name := range append(sinkParts, "run") {
 		body = append(body, part(name))
-	}
-	if len(g.refusals) > 0 {
-		return nil, job.Combine(g.refusals)
 	}
 	text := strings.Join(body, "\n\n\n")
 	text = strings.Join(slices.Concat([]string{part("base")}, helpersFor(text), []string{text}), "\n\n\n")
@@ -122,6 +122,7 @@ func (g *generator) settings(sink body) string {
 	session.set("spark.sql.session.timeZone", literal(j.Timezone.String()))
 	session.set("spark.sql.ansi.enabled", `"true"`)
 	session.set("spark.sql.variable.substitute", `"false"`)
+	session.set("spark.sql.streaming.fileStreamSink.ignoreMetadata", `"true"`)
 	if j.Sink.Type == "delta" {
 		session.set("spark.sql.parquet.compression.codec", g.text("sink.compression"))
 		session.set("spark.databricks.delta.skipRecordingEmptyCommits", `"false"`)
@@ -158,7 +159,7 @@ func (g *generator) build() string {
 		b.add("read_lookup_%s(spark).createOrReplaceTempView(%s)", number(i+1), literal(quoted(name)))
 	}
 	b.add("events = read_source(spark, tenure)")
-	closes := g.Plan.ClosesState() && g.Plan.CheckRebuild() == nil
+	closes := g.Plan.ClosesGroups() && g.Plan.CheckRebuild() == nil
 	if w := j.Watermark; w != nil {
 		if w.Expression != "" {
 			b.add("events = events.withColumn(%s, F.expr(%s))", literal(w.Column), g.text("watermark.expression"))
