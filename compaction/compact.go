@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"reflect"
 	"slices"
 	"strconv"
@@ -94,6 +95,8 @@ func merge(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []g
 		merged, err := folder.Rewrite(ctx, format, datafile.NewStem("", txlog.Mark{}), files, nil)
 		if err == nil {
 			rewrites = append(rewrites, rewrite{files, merged})
+		} else if lost, err := lostRace(ctx, log, base, files, err); lost {
+			result.Conflicts++
 		} else if firstErr == nil {
 			firstErr = err
 		}
@@ -121,6 +124,18 @@ func merge(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []g
 		base = head
 	}
 	return firstErr
+}
+
+// lostRace reports whether files could not be read because another writer has replaced one, and vacuum taken it.
+func lostRace(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, files group, readErr error) (bool, error) {
+	if !errors.Is(readErr, fs.ErrNotExist) {
+		return false, readErr
+	}
+	head, err := log.Refresh(ctx)
+	if err != nil {
+		return false, err
+	}
+	return !rewrite{from: files}.isValid(base, head), readErr
 }
 
 // isValid reports whether a rewrite that was planned on base still leaves the rows of head as they are.

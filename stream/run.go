@@ -136,14 +136,19 @@ func unlessTakenOver(ctx context.Context, lease *checkpoint.Run, err error) erro
 	if err == nil || lease == nil || errors.Is(err, failure.ErrTakenOver) {
 		return err
 	}
-	switch taken := lease.Check(ctx); {
-	case errors.Is(taken, failure.ErrTakenOver):
+	taken := lease.Check(ctx)
+	if errors.Is(taken, failure.ErrTakenOver) {
 		return taken
-	case taken != nil && failure.IsPermanent(err) && !failure.IsPermanent(taken):
-		return fmt.Errorf("%s\nA newer run may be the cause, but the checkpoint cannot be read: %w", err.Error(), taken)
-	default:
+	}
+	return unlessInDoubt(err, taken)
+}
+
+// unlessInDoubt returns err, but as one to retry if an outage kept us from looking for another run.
+func unlessInDoubt(err, lookErr error) error {
+	if lookErr == nil || failure.IsPermanent(lookErr) || !failure.IsPermanent(err) {
 		return err
 	}
+	return fmt.Errorf("%s\nAnother run may be the cause, but the checkpoint cannot be read: %w", err.Error(), lookErr)
 }
 
 // noteFailure leaves the error for ingest status, if the checkpoint can be reached.

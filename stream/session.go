@@ -86,10 +86,11 @@ func (s *session) open(ctx context.Context) (err error) {
 	s.emitAfter = max(s.emitAfter, s.last.withheld(s.plan))
 	if err := s.prepare(s.sourceCtx); err != nil {
 		// While another run is active, what was read may have been out of date.
-		if stale := s.checkUnchanged(ctx); errors.Is(stale, errStale) {
+		stale := s.checkUnchanged(ctx)
+		if errors.Is(stale, errStale) {
 			return stale
 		}
-		return err
+		return unlessInDoubt(err, stale)
 	}
 	return nil
 }
