@@ -173,10 +173,10 @@ func TestMetadataColumns(t *testing.T) {
 }
 
 func TestAColumnThatIsAlwaysNullDrawsOneWarning(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: "n INT, amuont INT, user STRUCT<nmae: STRING>, rare INT"})
+	f := newFolder(t, job.Source{Schema: "n INT, amuont INT, user STRUCT<naem: STRING>, rare INT"})
 	f.save("a.json", `{"n":1,"amount":2,"user":{"name":"a"}}`+"\n"+`{"rare":1}`).Next()
 	f.save("b.json", number(1)).Next()
-	sourcetest.Mentions(t, f.Log(), `column amuont is null in every record of the first batch; the data has \"amount\"`, `user.nmae`, `\"user.name\"`)
+	sourcetest.Mentions(t, f.Log(), `column amuont is null in every record of the first batch; the data has \"amount\"`, `user.naem`, `\"user.name\"`)
 	if warnings := strings.Count(f.Log(), "is null in every record"); warnings != 2 {
 		t.Errorf("%d warnings, want 2:\n%s", warnings, f.Log())
 	}
