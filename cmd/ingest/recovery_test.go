@@ -134,3 +134,18 @@ func TestResetTakesAnIncompatibleEditStopsTheRunAndKeepsTheRejects(t *testing.T)
 		t.Errorf("want the record once for each generation: %+v", rejects)
 	}
 }
+
+func TestAFullDiskIsExit1AndLosesNothing(t *testing.T) {
+	t.Parallel()
+	// A limit on the size of files fails a write part of the way, as a full disk does.
+	for _, blocks := range []string{"0", "1", "2"} {
+		w := halfwayJob(t)
+		full := w.command(finalizeJob...)
+		full.Path, full.Args = "/bin/sh", append([]string{"sh", "-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, full.Args...)
+		if output, _ := full.CombinedOutput(); full.ProcessState.ExitCode() != exitFailed || !strings.Contains(string(output), "file too large") {
+			t.Errorf("%s: %s", full.ProcessState, output)
+		}
+		w.succeed(finalizeJob...)
+		w.wantRows("out", halfwayRows...)
+	}
+}

@@ -159,3 +159,22 @@ func TestOrdinaryMistakesInTheTutorialsLastJobSayWhatToDo(t *testing.T) {
 		wantMentions(t, result.Stderr, "job.yaml:", mistake.advice)
 	}
 }
+
+func TestTheJSONSchemaTakesTheManualsJobsAndNoMistakes(t *testing.T) {
+	dir := t.TempDir()
+	schema := rig.WriteFile(t, dir+"/schema.json", rig.MustRun(t, rig.Ingest(t, "schema")))
+	validate := func(jobs ...string) rig.Result {
+		return rig.Run(t, rig.Command(t, rig.Tool(t, "python", "bin", "check-jsonschema"), append([]string{"--no-cache", "--schemafile", schema}, jobs...)...))
+	}
+	jobs, _ := filepath.Glob(rig.Root("examples/*/job.yaml"))
+	for _, page := range manualtest.Pages(t) {
+		for _, job := range manualtest.Jobs(t, page) {
+			jobs = append(jobs, rig.WriteFile(t, fmt.Sprintf("%s/%d.yaml", dir, len(jobs)), job))
+		}
+	}
+	if result := validate(jobs...); result.Exit != 0 {
+		t.Error(result.Stdout, result.Stderr)
+	}
+	mistaken := rig.WriteFile(t, dir+"/mistaken.yaml", "name: x\nsource: {type: kafak, topic: a}\nparallelism: 0\n")
+	wantMentions(t, validate(mistaken).Stdout, "kafak", "'topic' was unexpected", "'sink' is a required", "less than the minimum")
+}

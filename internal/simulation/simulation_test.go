@@ -13,6 +13,7 @@ import (
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -151,5 +152,30 @@ func (w *world) overtakeReset(pauseAt int, withNewerRun bool) {
 	older.pausedUntil, w.actors[1].pausedUntil = 0, math.MaxInt
 	if w.await(older); withNewerRun {
 		w.await(w.run(true, false))
+	}
+}
+
+func TestAnAlwaysOnRunRidesOutAMinuteOfFailures(t *testing.T) {
+	for outageAt := 1; outageAt < 80 && !t.Failed(); outageAt += 3 {
+		simulate(t, 1, func(w *world) {
+			for range w.files {
+				w.arrive()
+			}
+			run := w.run(false, false)
+			for range outageAt {
+				w.step()
+			}
+			failed := 0
+			w.fate = func(*call) fate { failed++; return fate{name: "FAILS", fails: true} }
+			for end := time.Now().Add(time.Minute); time.Now().Before(end); {
+				w.step()
+			}
+			for w.fate = noFault; w.model.filesRead < len(w.files) && !run.ended; {
+				w.step()
+			}
+			if run.ended || failed > 40 {
+				w.must(fmt.Errorf("the run ended (%t) or did not back off (%d calls)", run.ended, failed))
+			}
+		})
 	}
 }
