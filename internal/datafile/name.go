@@ -70,7 +70,7 @@ func (f *Folder) partitionFolder(values txlog.PartitionValues) string {
 }
 
 func inFolderName(c byte) bool {
-	return c >= ' ' && !strings.Contains("\"#%'*/:=?\\{[]^\x7f", string(rune(c)))
+	return c >= ' ' && strings.IndexByte("\"#%'*/:=?\\{[]^\x7f", c) < 0
 }
 
 func inURI(c byte) bool {

@@ -121,8 +121,7 @@ func (x *Table) Record(rows ...string) arrow.RecordBatch {
 	x.t.Helper()
 	fields, err := sql.ParseSchema(x.Columns)
 	x.Must(err)
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema.ToArrow(fields),
-		strings.NewReader("["+strings.Join(rows, ",")+"]"), array.WithUseNumber())
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema.ToArrow(fields), strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	x.Must(err)
 	return record
 }

@@ -58,7 +58,7 @@ func (b *bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64)
 	}
 	defer body.Close()
 	n, err := io.ReadFull(body, p)
-	if err == io.ErrUnexpectedEOF { //nolint:errorlint // ReadFull's own. A broken connection's is wrapped.
+	if err == io.ErrUnexpectedEOF { // ReadFull's own. A broken connection's is wrapped.
 		err = io.EOF
 	}
 	return n, err

@@ -229,7 +229,7 @@ func TestS3RidesOutBlips(t *testing.T) {
 			whole := httptest.NewRecorder()
 			next.ServeHTTP(whole, r)
 			w.Header().Set("Content-Length", "10")
-			w.Write(whole.Body.Bytes()[:4])
+			_, _ = w.Write(whole.Body.Bytes()[:4])
 		case r.URL.Query().Has("delete"):
 			answer(w, http.StatusBadRequest, "MissingContentMD5")
 		default:
