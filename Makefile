@@ -32,11 +32,11 @@ lint:
 	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow
 
 integration: build
-	$(INSTALL) $(SERVERS) spark prometheus chromium
+	$(INSTALL) $(SERVERS) spark_engine prometheus chromium
 	$(INTEGRATION) -timeout 18m -skip '^Test(Conformance|Soak|Bench)'
 
 conformance: build
-	$(INSTALL) $(SERVERS) spark java deploy airflow
+	$(INSTALL) $(SERVERS) spark_engine spark_s3 java deploy airflow
 	$(INTEGRATION) -timeout 2h -v -run '^TestConformance'
 
 soak: build

@@ -79,14 +79,19 @@ func (q *query) checkMovable() error {
 // handover moves a job between the engines.
 type handover struct {
 	*publisher
+	// mode is that of the job's batches, which decides the keys of a table that the hand-over creates.
+	mode sinks.Mode
 	last *decided
 	// found is the sink's mark, and tenure is set if that is Spark's.
 	found  sinks.Mark
 	tenure *tenure
 }
 
-func (q *query) newHandover(c *checkpoint.Checkpoint, output *sinks.Sink) *handover {
-	return &handover{publisher: &publisher{query: q, checkpoint: c, output: output, onCommit: func(context.Context, *decided, Progress) {}}}
+func (q *query) newHandover(c *checkpoint.Checkpoint, output *sinks.Sink, mode sinks.Mode) *handover {
+	if mode == sinks.Replace {
+		mode = sinks.Append // The rows must stay.
+	}
+	return &handover{mode: mode, publisher: &publisher{query: q, checkpoint: c, output: output, onCommit: func(context.Context, *decided, Progress) {}}}
 }
 
 // look reads the checkpoint and then the sink.
@@ -148,7 +153,7 @@ func (h *handover) begin(position json.RawMessage, closed int64) *batch {
 		ID: b.QueryID, Name: h.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started),
 		Sources: []SourceProgress{{Description: describeSource(h.job.Source), EndOffset: sparkOffset(position)}},
 	}
-	b.output = staging{sink: h.outputSink, mark: b.mark(), mode: sinks.Append, schema: schema.ToArrow(h.plan.Columns)}
+	b.output = staging{sink: h.outputSink, mark: b.mark(), mode: h.mode, schema: schema.ToArrow(h.plan.Columns)}
 	return b
 }
 

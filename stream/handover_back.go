@@ -18,7 +18,7 @@ func (s *session) takeBack(ctx context.Context) (err error) {
 	if s.last.exists() && s.last.Spark == nil {
 		return nil
 	}
-	h := s.newHandover(s.checkpoint, s.publisher.output)
+	h := s.newHandover(s.checkpoint, s.publisher.output, s.mode)
 	if err := h.look(ctx); err != nil {
 		return err
 	}

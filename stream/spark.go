@@ -70,11 +70,11 @@ func (q *query) handToSpark(ctx context.Context, write bool) (*handover, error) 
 	if err != nil {
 		return nil, err
 	}
-	output, _, err := q.openOutput(ctx, c, false)
+	output, mode, err := q.openOutput(ctx, c, false)
 	if err != nil {
 		return nil, err
 	}
-	h := q.newHandover(c, output)
+	h := q.newHandover(c, output, mode)
 	// This waits for compaction, which must not run beside Spark.
 	defer h.close(ctx)
 	if write {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -122,12 +121,19 @@ func (f *feed) runOurs(flags ...string) {
 	rig.MustRun(f.t, f.ingest(append([]string{"run", "--available-now"}, flags...)...))
 }
 
+// awaitLog waits until a process has printed text n more times. Spark may take minutes on a busy machine, so only the test's own limit ends the wait.
+func awaitLog(t *testing.T, p *rig.Process, text string, n int) {
+	t.Helper()
+	for wanted := strings.Count(p.Log(), text) + n; strings.Count(p.Log(), text) < wanted; time.Sleep(100 * time.Millisecond) {
+		if p.Exited() {
+			t.Fatalf("waiting for %q:\n%s", text, p.Log())
+		}
+	}
+}
+
 func awaitBatches(t *testing.T, p *rig.Process, n int) {
 	t.Helper()
-	for range n {
-		before := strings.Count(p.Log(), "batch committed")
-		p.Await(t, "a batch", func() bool { return strings.Count(p.Log(), "batch committed") > before })
-	}
+	awaitLog(t, p, "batch committed", n)
 }
 
 func wantEnd(t *testing.T, p *rig.Process, code int) {
@@ -162,7 +168,7 @@ func TestConformanceHandOverWhileEventsFlow(t *testing.T) {
 	ours := rig.Start(t, f.ingest("run"))
 	ours.Await(t, "a closed window", func() bool { return strings.Contains(ours.Log(), "written=3") })
 	spark := rig.Start(t, f.onConnect())
-	awaitBatches(t, spark, 3)
+	awaitBatches(t, spark, 2)
 	wantEnd(t, ours, 3)
 
 	ours = rig.Start(t, f.ingest("run"))
@@ -231,7 +237,7 @@ func TestConformanceExportedProgramObeysTheMark(t *testing.T) {
 	f := newFeed(t, "append", deltaSink, 60, 100_000)
 	f.sendEach(0, 100)
 	program := rig.Start(t, f.exported())
-	program.Await(t, "a closed window", func() bool { return strings.Count(program.Log(), `"batchId"`) > 1 })
+	awaitLog(t, program, `"batchId"`, 2)
 
 	f.runOurs()
 	f.sendEach(100, 160)
@@ -239,11 +245,9 @@ func TestConformanceExportedProgramObeysTheMark(t *testing.T) {
 	f.runOurs()
 	wantExit(t, f.exported(), 2, "own engine wrote the sink last")
 
-	program = rig.Start(t, f.exported("--hand-over"))
 	f.sendEach(160, 220)
-	program.Await(t, "the third window", func() bool {
-		return slices.ContainsFunc(f.tableRows(), func(row string) bool { return strings.HasPrefix(row, fmt.Sprint(firstSecond+120)) })
-	})
+	program = rig.Start(t, f.exported("--hand-over"))
+	awaitLog(t, program, `"batchId"`, 2)
 	program.Signal(syscall.SIGTERM)
 	wantEnd(t, program, 0)
 

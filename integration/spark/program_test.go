@@ -145,8 +145,7 @@ func TestConformanceS3WithProgressAndSignal(t *testing.T) {
 
 	spark := rig.Start(t, rig.WithSpark(t, f.ingest("run", "--engine", "spark", "--json", "--listen", address,
 		"--spark-conf", "spark.hadoop.fs.s3a.aws.credentials.provider=software.amazon.awssdk.auth.credentials.EnvironmentVariableCredentialsProvider"), "spark_s3"))
-	awaitBatches(t, spark, 1)
-	spark.Await(t, "the second window", func() bool { return strings.Contains(spark.Log(), `"written":2}`) })
+	awaitLog(t, spark, `"written":2}`, 1)
 	response, err := http.Get("http://" + address + "/metrics")
 	must(t, err)
 	defer response.Body.Close()

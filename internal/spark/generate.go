@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -108,7 +107,7 @@ func (g *generator) settings(sink body) string {
 		columns.set(column.Name, literal(typeName(column.Type)))
 	}
 	lines.add("COLUMNS = %s", columns.at(0))
-	lines.add("TRIGGER: Trigger = %s", g.trigger())
+	lines.add("TRIGGER = %s", g.trigger())
 	lines = append(lines, sink...)
 	lines.add("CHECKPOINT = %s", g.checkpoint())
 
@@ -137,11 +136,11 @@ func (g *generator) settings(sink body) string {
 func (g *generator) trigger() code {
 	switch trigger := g.Job.Trigger; {
 	case trigger.AvailableNow:
-		return `{"availableNow": True}`
+		return `"available_now"`
 	case trigger.Once:
-		return `{"once": True}`
+		return `"once"`
 	default:
-		return codef(`{"processingTime": %s}`, g.duration("trigger", trigger.Interval))
+		return g.duration("trigger", trigger.Interval)
 	}
 }
 
@@ -176,7 +175,7 @@ func (g *generator) build() string {
 		if j.Watermark.EmitAfter == "" {
 			b.add("open_from = tenure.open_from")
 		} else {
-			b.add("open_from = max(%s, %s if tenure.open_from is None else tenure.open_from)", number(g.Plan.OpenFrom(g.EmitAfter)), number(int64(math.MinInt64)))
+			b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)", number(g.Plan.OpenFrom(g.EmitAfter)))
 		}
 		b.add("if open_from is not None:\n        events = events.where(F.unix_micros(time) >= open_from)")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,7 @@ spark.log.level WARN
 spark.sql.shuffle.partitions 1
 spark.sql.codegen.wholeStage false
 spark.databricks.delta.snapshotPartitions 1
+spark.python.authenticate.socketTimeout 120s
 spark.master.rest.enabled false
 spark.connect.grpc.binding.address 127.0.0.1
 `
@@ -45,8 +47,14 @@ func WithSpark(t testing.TB, cmd *exec.Cmd, jars ...string) *exec.Cmd {
 	dir, path := wholeRun{t}.TempDir(), strings.Join(classPath, ":")
 	WriteFile(t, filepath.Join(dir, "spark-defaults.conf"), sparkDefaults+"spark.driver.extraClassPath "+path+"\nspark.executor.extraClassPath "+path+
 		"\nspark.local.dir "+dir+"\nspark.sql.warehouse.dir "+filepath.Join(dir, "warehouse")+"\n")
+	// A home without pyspark.zip makes Spark's Python workers use the installed package, which is compiled and starts sooner.
+	for _, folder := range []string{"bin", "jars"} {
+		if err := os.Symlink(filepath.Join(homes[0], folder), filepath.Join(dir, folder)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Env, "SPARK_HOME="+homes[0], "SPARK_CONF_DIR="+dir, "PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"),
+	cmd.Env = append(cmd.Env, "SPARK_HOME="+dir, "SPARK_CONF_DIR="+dir, "PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"),
 		"SPARK_WORKER_DIR="+dir, "SPARK_DAEMON_MEMORY=2g", "SPARK_DAEMON_JAVA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 	return cmd
 }

@@ -2,12 +2,6 @@ TAKEN_OVER = "another run of this job took over"
 HAND_OVER = "ingest export spark --hand-over JOB"
 
 
-class Trigger(TypedDict, total=False):
-    processingTime: str
-    availableNow: bool
-    once: bool
-
-
 class Refusal(Exception):
     """Something that needs a person. The exit code is 2."""
 

@@ -18,8 +18,8 @@ HERE = Path(__file__).parent
 class Ingest:
     """Stands in for the program's Operator."""
 
-    def __init__(self, trigger: dict[str, object]) -> None:
-        self.trigger = {"availableNow": True} if "--available-now" in sys.argv else trigger
+    def __init__(self, trigger: str) -> None:
+        self.trigger = "available_now" if "--available-now" in sys.argv else trigger
         self.stopping, self.handed_over = threading.Event(), threading.Event()
         # The signal comes with the end of the socket, and abandon needs the time.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -65,7 +65,7 @@ def main() -> int:
         # Not an import: Spark Connect must send the program's functions to its server by value.
         program = runpy.run_path(str(HERE / "job.py"))
     except ModuleNotFoundError as error:
-        Ingest({}).failed(f"{sys.executable} lacks the module {error.name}; {os.environ['INGEST_PYTHON_ADVICE']}")
+        Ingest("").failed(f"{sys.executable} lacks the module {error.name}; {os.environ['INGEST_PYTHON_ADVICE']}")
         return 2
     # Only a Spark Connect session takes settings here; spark-submit has had them already.
     program["SETTINGS"].update(argument.split("=", 1) for argument in sys.argv[1:] if "=" in argument)

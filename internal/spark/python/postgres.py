@@ -43,7 +43,7 @@ def insert(cursor: psycopg.Cursor[TupleRow], batch: DataFrame) -> None:
     columns = ", ".join(map(sql_name, COLUMNS))
     cursor.execute(f"CREATE TEMPORARY TABLE _ingest_batch ON COMMIT DROP AS SELECT {columns} FROM {sql_table()} LIMIT 0", ())
     with cursor.copy("COPY _ingest_batch FROM STDIN") as copy:
-        for row in database_rows(last_of_each_key(batch) if KEY else batch, datetime.timezone.utc):
+        for row in database_rows(last_of_each_key(batch) if KEY else batch, datetime.timezone(datetime.timedelta())):
             # Postgres takes no NUL in text.
             copy.write_row([value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in row])
     statement = f"INSERT INTO {sql_table()} ({columns}) SELECT * FROM _ingest_batch"

@@ -2,7 +2,7 @@
 NEEDS_A_PERSON = r"SQLSTATE: 22|failOnDataLoss|SCHEMA_NOT_COMPATIBLE|DELTA_SOURCE_|ClassNotFoundException"
 
 
-def start(result: DataFrame, tenure: Tenure, found_mark: int, trigger: Trigger) -> StreamingQuery:
+def start(result: DataFrame, tenure: Tenure, found_mark: int, trigger: str) -> StreamingQuery:
     def write(batch: DataFrame, batch_id: int) -> None:
         mark = tenure.first_mark + batch_id
         # Spark saves a batch's state only if all of it is computed, even when the sink has it already.
@@ -15,7 +15,13 @@ def start(result: DataFrame, tenure: Tenure, found_mark: int, trigger: Trigger) 
 
     writer = result.observe("output", F.count(F.lit(1)).alias("written")).writeStream.foreachBatch(write)
     writer = writer.option("checkpointLocation", f"{CHECKPOINT}/spark/{tenure.generation}")
-    return writer.outputMode(OUTPUT_MODE).trigger(**trigger).start()
+    if trigger == "available_now":
+        writer = writer.trigger(availableNow=True)
+    elif trigger == "once":
+        writer = writer.trigger(once=True)
+    else:
+        writer = writer.trigger(processingTime=trigger)
+    return writer.outputMode(OUTPUT_MODE).start()
 
 
 class Operator:
@@ -58,6 +64,17 @@ def follow(query: StreamingQuery, operator: Operator) -> None:
         query.stop()
 
 
+def run_query(spark: SparkSession, tenure: Tenure, mark: int, trigger: str, operator: Operator) -> None:
+    try:
+        follow(start(build(spark, tenure), tenure, mark, trigger), operator)
+    except StreamingQueryException as error:
+        # Spark 4.1 fails in measuring Kafka's lag when it has just finished a batch that an earlier run began.
+        if '"scala.Option.get()" is null' not in str(error):
+            raise
+        tenure, mark = find_tenure(spark)
+        follow(start(build(spark, tenure), tenure, mark, trigger), operator)
+
+
 def run(operator: Operator) -> int:
     builder = SparkSession.builder.appName(NAME)
     if "SPARK_REMOTE" not in os.environ:
@@ -70,14 +87,13 @@ def run(operator: Operator) -> int:
     operator.ready()
 
     tenure, mark = find_tenure(spark)
-    result = build(spark, tenure)
     # What is read again must be one batch, or a moving watermark could make some of it late.
-    if tenure.rebuild and mark < tenure.first_mark and not operator.trigger.get("once"):
-        follow(start(result, tenure, mark, {"once": True}), operator)
+    if tenure.rebuild and mark < tenure.first_mark and operator.trigger != "once":
+        run_query(spark, tenure, mark, "once", operator)
         tenure, mark = find_tenure(spark)
     if not operator.stopping.is_set():
-        follow(start(result, tenure, mark, operator.trigger), operator)
-    if operator.stopping.is_set() and "processingTime" not in operator.trigger:
+        run_query(spark, tenure, mark, operator.trigger, operator)
+    if operator.stopping.is_set() and operator.trigger in ("available_now", "once"):
         operator.failed("the run was interrupted before it had read all of its input; run it again to go on")
         return 1
     return 0
@@ -100,16 +116,13 @@ def main(operator: Operator) -> int:
     """Run the job, and return ingest's exit code: 1 to try again, 2 for a person, 3 if another run took over."""
     try:
         return run(operator)
-    except (Refusal, AnalysisException) as error:
-        operator.failed(str(error).partition("\nJVM stacktrace:")[0])
-        return 2
     except Exception as error:  # noqa: BLE001 - Errors of the JVM and of drivers have no common class.
-        message = str(error).partition("\nJVM stacktrace:")[0]
+        message = re.split(r"\n(JVM stacktrace:|=== Streaming Query ===)", str(error))[0].strip()
         if TAKEN_OVER in message or "DELTA_CONCURRENT_TRANSACTION" in message:
             operator.failed(TAKEN_OVER)
             return 3
         operator.failed(message)
-        return 2 if re.search(NEEDS_A_PERSON, message) else 1
+        return 2 if isinstance(error, Refusal | AnalysisException) or re.search(NEEDS_A_PERSON, message) else 1
 
 
 if __name__ == "__main__":

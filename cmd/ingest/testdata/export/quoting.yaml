@@ -7,7 +7,7 @@ source:
 lookups:
   "the `names`": {type: files, path: 'the "names".jsonl', schema: "id STRING, name STRING"}
 query: |
-  SELECT `a``b` AS `k``"'`, `c"d` AS n, `e.f`.at, name, -- a comment with """ and \
+  SELECT `a``b` AS `k``"'`, `c"d` AS n, `e.f`.at, name, -- a comment with \ and """
          '"""\\' AS quotes, 'two
   lines\t{x} %s $${HOME} é' AS text, '${SALT}' AS salt
   FROM source JOIN `the ``names``` ON id = `a``b`
