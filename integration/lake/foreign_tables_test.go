@@ -71,12 +71,8 @@ func TestKeepsUpTablesOfOtherEngines(t *testing.T) {
 }
 
 func TestConformanceSparkReadsTablesThatWeKeptUp(t *testing.T) {
-	eachForeignTable(t, func(t *testing.T, table string, _ []string) {
-		want := rig.Spark.Read(t, table, "")
-		// Spark remembers a table by its path.
-		moved := localTable(t)
-		must(t, os.Rename(table, moved))
-		keepUp(t, moved)
-		wantRows(t, "rows", rig.Spark.Read(t, moved, ""), want)
+	eachForeignTable(t, func(t *testing.T, table string, want []string) {
+		keepUp(t, table)
+		wantRows(t, "rows", rig.Spark.Read(t, table, ""), want)
 	})
 }
