@@ -25,7 +25,7 @@ def commit(spark: SparkSession, mark: int, change: Callable[[], object]) -> bool
 
 
 def save(rows: DataFrame, mode: str) -> None:
-    rows.write.format("delta").mode(mode).partitionBy(*map(quoted, PARTITION_BY)).options(**WRITE_OPTIONS).save(TABLE)
+    rows.write.format("delta").mode(mode).partitionBy(*PARTITION_BY).options(**WRITE_OPTIONS).save(TABLE)
 
 
 def claim(spark: SparkSession) -> None:

@@ -52,10 +52,9 @@ def move_mark(cursor: Cursor, mark: int) -> None:
 
 def insert(cursor: Cursor, batch: DataFrame) -> None:
     names = list(map(sql_name, COLUMNS))
-    statement = f"INSERT INTO {sql_table()} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
-    if KEY:
-        # PyMySQL formats nothing after the values.
-        statement += " ON DUPLICATE KEY UPDATE " + ", ".join(f"{name} = VALUES({name})" for name in map(quoted, COLUMNS))
+    values = f"({', '.join(['%s'] * len(names))})"
+    update = " ON DUPLICATE KEY UPDATE " + ", ".join(f"{name} = VALUES({name})" for name in names) if KEY else ""
     rows = database_rows(batch, None)
-    while some := list(itertools.islice(rows, 10_000)):
-        cursor.executemany(statement, some)
+    while some := list(itertools.islice(rows, 1000)):
+        statement = f"INSERT INTO {sql_table()} ({', '.join(names)}) VALUES {', '.join([values] * len(some))}{update}"
+        cursor.execute(statement, [value for row in some for value in row])
