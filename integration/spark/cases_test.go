@@ -3,6 +3,7 @@
 package spark
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"lakehouse.example/ingest/integration/internal/rig"
 	"lakehouse.example/ingest/internal/sparkcase"
+	"lakehouse.example/ingest/stream"
 )
 
 // recorded is a case that Spark Structured Streaming has answered, with all its input waiting.
@@ -44,8 +46,15 @@ func runCases(t *testing.T, names ...string) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newCase(t, name)
-			rig.MustRun(t, c.onConnect())
-			c.check()
+			var total stream.Rows
+			for _, line := range lines(rig.MustRun(t, c.onConnect("--json"))) {
+				var progress stream.Progress
+				must(t, json.Unmarshal([]byte(line), &progress))
+				total = total.Plus(progress.Rows)
+			}
+			if c.check(); total.Read == 0 || total.Written < int64(len(c.AfterBacklog)) {
+				t.Errorf("progress adds up to %+v", total)
+			}
 		})
 	}
 }

@@ -53,8 +53,17 @@ class Ingest:
         self.send(kind="running")
 
     def batch(self, progress: StreamingQueryProgress) -> None:
-        counts = {name: n for row in progress.observedMetrics.values() for name, n in row.asDict().items()}
-        self.send(kind="batch", progress=json.loads(progress.json) | {"rows": counts})
+        # Spark Connect reports offsets as text, observed rows as values and a schema, and no totals.
+        report, counts = json.loads(progress.json), {}
+        source = report["sources"][0]
+        for key in ("startOffset", "endOffset"):
+            if isinstance(source.get(key), str):
+                source[key] = json.loads(source[key])
+        for row in report.get("observedMetrics", {}).values():
+            names = [field["name"] for field in row["schema"]["fields"]] if "schema" in row else list(row)
+            counts.update(zip(names, row.get("values", row.values()), strict=True))
+        totals = {key: source.get(key, 0) for key in ("numInputRows", "inputRowsPerSecond", "processedRowsPerSecond")}
+        self.send(kind="batch", progress=report | totals | {"rows": counts})
 
     def failed(self, message: str) -> None:
         self.send(kind="failed", message=message)
