@@ -54,7 +54,8 @@ class Ingest:
 
     def batch(self, progress: StreamingQueryProgress) -> None:
         # Spark Connect reports offsets as text, observed rows as values and a schema, and no totals.
-        report, counts = json.loads(progress.json), {}
+        report = json.loads(progress.json)
+        counts: dict[str, int] = {}
         source = report["sources"][0]
         for key in ("startOffset", "endOffset"):
             if isinstance(source.get(key), str):
