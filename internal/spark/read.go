@@ -138,6 +138,10 @@ func (r *reading) readKafka() {
 	}
 	r.options = append(r.options, codef("**kafka_start(spark, tenure.offsets or %s)", start))
 	r.add("options = %s", r.options.at(1))
+	if r.MaxRecordsPerBatch > 0 {
+		r.add("# What is read again must be one batch, or a moving watermark could make some of it late.")
+		r.add("if tenure.rebuild:\n        del options[\"maxOffsetsPerTrigger\"]")
+	}
 	r.add(`rows = spark.readStream.format("kafka").options(**options).load()`)
 	r.selectColumns(append([]string{"CAST(value AS STRING) AS " + text}, r.metadataColumns()...))
 	r.parse()

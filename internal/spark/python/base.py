@@ -14,7 +14,7 @@ class Tenure:
     first_mark: int = 2
     # Kafka's offsets as JSON, or None for the job's own start.
     offsets: str | None = None
-    # Whether open groups must be rebuilt from there, and the first event time, in microseconds, that is in one.
+    # Whether open groups have yet to be rebuilt from there, and the first event time, in microseconds, that is in one.
     rebuild: bool = False
     open_from: int | None = None
 

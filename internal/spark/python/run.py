@@ -87,13 +87,14 @@ def run(operator: Operator) -> int:
     operator.ready()
 
     tenure, mark = find_tenure(spark)
-    # What is read again must be one batch, or a moving watermark could make some of it late.
-    if tenure.rebuild and mark < tenure.first_mark and operator.trigger != "once":
-        run_query(spark, tenure, mark, "once", operator)
+    bounded = operator.trigger in ("available_now", "once")
+    # The rebuild has no limit on its batch, so it gets a query of its own.
+    if tenure.rebuild and not bounded:
+        run_query(spark, tenure, mark, "available_now", operator)
         tenure, mark = find_tenure(spark)
     if not operator.stopping.is_set():
         run_query(spark, tenure, mark, operator.trigger, operator)
-    if operator.stopping.is_set() and operator.trigger in ("available_now", "once"):
+    if operator.stopping.is_set() and bounded:
         operator.failed("the run was interrupted before it had read all of its input; run it again to go on")
         return 1
     return 0

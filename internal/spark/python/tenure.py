@@ -11,6 +11,7 @@ def find_tenure(spark: SparkSession) -> tuple[Tenure, int]:
         handover = json.loads(spark.read.text(unglobbed(folder + "/handover.json")).collect()[0][0])
         if handover.pop("format") != 1:
             raise Refusal("a newer ingest handed the job over; export it again")
+        handover["rebuild"] &= mark < handover["first_mark"]
         tenure = Tenure(**handover)
     written = mark + 1 - tenure.first_mark
     planned = max((int(name) + 1 for name in files_in(spark, folder + "/offsets") if name.isdigit()), default=0)
