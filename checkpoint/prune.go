@@ -1,6 +1,11 @@
 package checkpoint
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
 
 const (
 	// pruneInterval spreads the listings over several batches. It goes by the
@@ -20,8 +25,7 @@ func (r *Run) Prune(ctx context.Context, committed *Batch) error {
 	for _, file := range committed.State {
 		needed[stateFolder+file.Name] = true
 	}
-	var unused []string
-	for _, rule := range []struct {
+	rules := []struct {
 		folder string
 		upTo   int64
 	}{
@@ -30,16 +34,27 @@ func (r *Run) Prune(ctx context.Context, committed *Batch) error {
 		{offsetFolder, committed.ID - historyLength},
 		{commitFolder, committed.ID - historyLength},
 		{runsFolder, r.number - historyLength},
-	} {
-		for object, err := range r.c.store.List(ctx, rule.folder, "") {
-			if err != nil {
-				return err
-			}
-			if n, ok := numberOf(rule.folder, object.Name); ok && n <= rule.upTo && !needed[object.Name] {
-				unused = append(unused, object.Name)
-			}
-		}
 	}
+	// The next batch waits for this, so the folders are listed side by side.
+	found := make([][]string, len(rules))
+	var listings errgroup.Group
+	for i, rule := range rules {
+		listings.Go(func() error {
+			for object, err := range r.c.store.List(ctx, rule.folder, "") {
+				if err != nil {
+					return err
+				}
+				if n, ok := numberOf(rule.folder, object.Name); ok && n <= rule.upTo && !needed[object.Name] {
+					found[i] = append(found[i], object.Name)
+				}
+			}
+			return nil
+		})
+	}
+	if err := listings.Wait(); err != nil {
+		return err
+	}
+	unused := slices.Concat(found...)
 	if len(unused) == 0 {
 		return nil
 	}

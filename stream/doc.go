@@ -13,8 +13,8 @@
 // that holds the batch's mark already is left alone. Nothing is computed twice
 // for one decided batch, so an edited query or input cannot split it.
 //
-// A batch is decided and published beside the compute of the next, which is
-// decided only after it has committed.
+// While there is a backlog, a batch is decided and published beside the compute
+// of the next, which is decided only after it has committed.
 //
 // Errors are handled as crashes are. A run drops its source, state and sinks,
 // and opens them again from the checkpoint, so recovery has one path.

@@ -88,10 +88,7 @@ type handover struct {
 }
 
 func (q *query) newHandover(c *checkpoint.Checkpoint, output *sinks.Sink, mode sinks.Mode) *handover {
-	if mode == sinks.Replace {
-		mode = sinks.Append // The rows must stay.
-	}
-	return &handover{mode: mode, publisher: &publisher{query: q, checkpoint: c, output: output, onCommit: func(context.Context, *decided, Progress) {}}}
+	return &handover{mode: keepingRows(mode), publisher: &publisher{query: q, checkpoint: c, output: output, onCommit: func(context.Context, *decided, Progress) {}}}
 }
 
 // look reads the checkpoint and then the sink.

@@ -67,6 +67,14 @@ func (q *query) openOutput(ctx context.Context, c *checkpoint.Checkpoint, overwr
 	return opened, mode, q.job.Blame("sink", err)
 }
 
+// keepingRows returns the mode for an empty batch that leaves the sink's rows alone, and creates a missing table with the job's key.
+func keepingRows(mode sinks.Mode) sinks.Mode {
+	if mode == sinks.Replace {
+		return sinks.Append
+	}
+	return mode
+}
+
 func describeMode(j *job.Job, key []string) string {
 	switch {
 	case j.OutputMode == job.Complete:

@@ -47,6 +47,8 @@ type resetting struct {
 	last *decided
 	// position holds the new generation's End and Seen, if it starts at "latest".
 	position source.Range
+	// mode is that of the job's batches.
+	mode sinks.Mode
 	// otherJobs have also written to the sink.
 	otherJobs []string
 }
@@ -63,7 +65,7 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 	if r.checkpoint, err = openCheckpoint(ctx, q.job); err != nil {
 		return err
 	}
-	if r.output, _, err = q.openOutput(ctx, r.checkpoint, r.TruncateOutput); err != nil {
+	if r.output, r.mode, err = q.openOutput(ctx, r.checkpoint, r.TruncateOutput); err != nil {
 		return err
 	}
 	defer r.close(ctx)
@@ -218,7 +220,7 @@ func (r *resetting) apply(ctx context.Context) error {
 	} else if b.State, err = saveSeen(ctx, r.checkpoint, r.lease, &b.Batch, nil, r.position.Seen); err != nil {
 		return err
 	}
-	b.output = staging{sink: r.outputSink, mark: b.mark(), mode: sinks.Append, schema: schema.ToArrow(r.plan.Columns)}
+	b.output = staging{sink: r.outputSink, mark: b.mark(), mode: keepingRows(r.mode), schema: schema.ToArrow(r.plan.Columns)}
 	if r.TruncateOutput {
 		b.output.mode = sinks.Replace
 	}

@@ -33,6 +33,12 @@ func (s *session) runTriggers(ctx context.Context) error {
 			}
 			checked = started
 		}
+		// With no backlog, a batch that began now would only wait for this one, while newer records wait for it.
+		if ran && s.last.Progress.Sources[0].Backlog == 0 {
+			if err := s.publisher.wait(); err != nil {
+				return err
+			}
+		}
 		// As in Spark, triggers fall on multiples of the interval.
 		next := started
 		if interval > 0 {

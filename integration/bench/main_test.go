@@ -11,14 +11,12 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	"lakehouse.example/ingest/integration/internal/rig"
 )
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
-
-// rounds is how often each thing is measured. Figures are medians.
-const rounds = 3
 
 type measurement struct {
 	Seconds, CPU, PeakMB float64
@@ -33,10 +31,12 @@ func measure(t *testing.T, cmd *exec.Cmd) (m measurement) {
 	return m
 }
 
-// alternate runs the contestants in turn, so that a slow spell of the machine falls on all of them.
+// alternate runs the contestants in turn, so that a slow spell of the machine falls on all
+// of them, and returns their medians. Quick ones get more than three rounds.
 func alternate(contestants ...func() measurement) []measurement {
+	const fewestRounds, mostRounds, enough = 3, 9, 20 * time.Second
 	results := make([][]measurement, len(contestants))
-	for range rounds {
+	for round, began := 0, time.Now(); round < fewestRounds || round%2 == 0 || round < mostRounds && time.Since(began) < enough; round++ {
 		for i, run := range contestants {
 			results[i] = append(results[i], run())
 		}

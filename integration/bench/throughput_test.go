@@ -122,8 +122,8 @@ func compareWindows(t *testing.T, events string) {
 	sessions := overEvents(t, events,
 		"SELECT session_window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source GROUP BY session_window(ts, '2 seconds'), store",
 		`SELECT min(ts), store, count(*), sum(amount) FROM (
-		   SELECT *, count(*) FILTER (gap > INTERVAL 2 SECOND) OVER (PARTITION BY store ORDER BY ts) AS session
-		   FROM (SELECT ts, store, amount, ts - lag(ts) OVER (PARTITION BY store ORDER BY ts) AS gap FROM source))
+		   SELECT *, sum(begins) OVER (PARTITION BY store ORDER BY ts, begins DESC ROWS UNBOUNDED PRECEDING) AS session
+		   FROM (SELECT ts, store, amount, coalesce(epoch_ms(ts) - lag(epoch_ms(ts)) OVER (PARTITION BY store ORDER BY ts) > 2000, true)::INT AS begins FROM source))
 		 GROUP BY store, session`)
 	results := alternate(tumbling.ours(t), sliding.ours(t), sessions.ours(t))
 	sliding.checkAnswer(t, sliding.peerSQL())

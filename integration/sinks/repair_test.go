@@ -76,3 +76,15 @@ func checkBackfill(t *testing.T, j *job, db *rig.Database, window string) {
 	j.wantRows("a|1", "a|200", "a|3", "a|4")
 	j.stop(running)
 }
+
+func TestAResetThatCreatesTheTableGivesItItsKey(t *testing.T) {
+	for _, output := range []string{"--keep-output", "--truncate-output"} {
+		onEveryDatabase(t, func(_ *testing.T, j *job, _ *rig.Database) {
+			j.sink["key"] = "[k]"
+			j.reset(output)
+			j.run(pair("a", 1))
+			j.run(pair("a", 2))
+			j.wantRows("a|2")
+		})
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"lakehouse.example/ingest/internal/column"
@@ -113,48 +112,4 @@ func (w *Writer) Abort(ctx context.Context) {
 	}
 	w.folder.Discard(ctx, w.files)
 	w.upload, w.parquet, w.files = nil, nil, nil
-}
-
-// Filter returns the test for the rows of a chunk that are to stay.
-type Filter func(Chunk) (keep func(row int) bool, err error)
-
-// Rewrite copies the live rows of some files of one partition, in order, to new
-// files. A filter that is not nil sees all the table's columns. The new files
-// are dated like the last of the old, so that they keep their place in time.
-func (f *Folder) Rewrite(ctx context.Context, format Format, stem string, files []*txlog.Add, filter Filter) ([]*txlog.Add, error) {
-	w := f.NewWriter(format, stem, files[0].PartitionValues)
-	if err := w.copy(ctx, files, filter); err != nil {
-		w.Abort(ctx)
-		return nil, err
-	}
-	written, err := w.Close()
-	if err != nil {
-		w.Abort(ctx)
-		return nil, err
-	}
-	last := slices.MaxFunc(files, func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
-	for _, file := range written {
-		file.ModificationTime = last.ModificationTime
-	}
-	return written, nil
-}
-
-func (w *Writer) copy(ctx context.Context, files []*txlog.Add, filter Filter) error {
-	var selection Selection
-	for chunk, err := range w.folder.Read(ctx, w.folder.Fields, files...) {
-		if err != nil {
-			return err
-		}
-		if filter != nil {
-			keep, err := filter(chunk)
-			if err != nil {
-				return err
-			}
-			chunk = selection.Of(chunk, keep)
-		}
-		if err := w.Write(ctx, deltaschema.Pick(chunk.Columns, w.folder.Data), chunk.Rows); err != nil {
-			return err
-		}
-	}
-	return nil
 }
