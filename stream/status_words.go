@@ -110,12 +110,11 @@ func (s *inquiry) explainRejects() string {
 		}
 	}
 	text := fmt.Sprintf("The job rejected %s of %s: %s.", words.Number(rows.rejected()), words.Count(rows.Read, "record"), strings.Join(counts, ", "))
-	for _, batch := range slices.Backward(s.RecentBatches) {
+	var newest string
+	for _, batch := range s.RecentBatches {
 		if len(batch.Rejected) > 0 {
-			first := batch.Rejected[0]
-			text += fmt.Sprintf(" In batch %d, at %s: %s.", batch.BatchID, first.Position, first.Detail)
-			break
+			newest = fmt.Sprintf(" In batch %d, at %s: %s.", batch.BatchID, batch.Rejected[0].Position, batch.Rejected[0].Detail)
 		}
 	}
-	return text + " See them all with: ingest table cat " + s.job.Rejects.Path
+	return text + newest + " See them all with: ingest table cat " + s.job.Rejects.Path
 }

@@ -39,8 +39,9 @@ func TestExportMatchesGoldenFiles(t *testing.T) {
 			}
 			program := strings.ReplaceAll(exported.stdout, w.dir, "/jobs")
 			header, _, _ := strings.Cut(program, "TAKEN_OVER =")
-			generated, _, _ := strings.Cut(program[strings.Index(program, "\nNAME ="):], "    return result\n")
-			got, golden := header+generated, strings.TrimSuffix(file, "yaml")+"golden"
+			_, generated, _ := strings.Cut(program, "\nNAME =")
+			generated, _, _ = strings.Cut(generated, "    return result\n")
+			got, golden := header+"\nNAME ="+generated, strings.TrimSuffix(file, "yaml")+"golden"
 			if *updateExports {
 				if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
 					t.Fatal(err)

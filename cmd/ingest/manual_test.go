@@ -22,11 +22,11 @@ func TestTheTutorial(t *testing.T) {
 }
 
 func wholeManual(t *testing.T) string {
-	var text string
+	var text strings.Builder
 	for _, page := range manualtest.Pages(t) {
-		text += readFile(t, page)
+		text.WriteString(readFile(t, page))
 	}
-	return text
+	return text.String()
 }
 
 func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {

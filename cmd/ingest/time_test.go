@@ -19,11 +19,11 @@ func TestARowDated2099DoesNotMakeTheOthersLate(t *testing.T) {
 	w.send(event("10:00:02", "a", 2))
 	w.succeed(finalizeJob...)
 	w.wantRows("out", minute("10:00", "a", 2, 3))
-	var details string
+	var details []string
 	for _, reject := range w.rejectRows() {
-		details += reject.Reason + ": " + reject.Detail + "\n"
+		details = append(details, reject.Reason+": "+reject.Detail)
 	}
-	wantMentions(t, details, "future: the event time ts is 2099-01-01", "milliseconds read as seconds")
+	wantMentions(t, strings.Join(details, "\n"), "future: the event time ts is 2099-01-01", "milliseconds read as seconds")
 }
 
 func datedEvent(at time.Time) string {

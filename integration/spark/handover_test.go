@@ -243,7 +243,7 @@ func TestConformanceExportedProgramObeysTheMark(t *testing.T) {
 	f.sendEach(100, 160)
 	wantEnd(t, program, 3)
 	f.runOurs()
-	wantExit(t, f.exported(), 2, "own engine wrote the sink last")
+	wantRefusal(t, f.exported(), "own engine wrote the sink last")
 
 	f.sendEach(160, 220)
 	program = rig.Start(t, f.exported("--hand-over"))
@@ -253,8 +253,8 @@ func TestConformanceExportedProgramObeysTheMark(t *testing.T) {
 
 	offsets := f.path("out/checkpoint/spark/3/offsets")
 	must(t, os.Rename(offsets, f.path("offsets")))
-	wantExit(t, f.exported(), 2, "would skip or double rows")
-	wantExit(t, f.ingest("run", "--available-now"), 2, "would skip or double rows")
+	wantRefusal(t, f.exported(), "would skip or double rows")
+	wantRefusal(t, f.ingest("run", "--available-now"), "would skip or double rows")
 	must(t, os.Rename(f.path("offsets"), offsets))
 	f.runOurs("--finalize")
 	wantLines(t, f.tableRows(), f.batchAnswer()...)

@@ -72,10 +72,10 @@ func wantLines(t *testing.T, got []string, want ...string) {
 	}
 }
 
-func wantExit(t *testing.T, cmd *exec.Cmd, code int, mention string) {
+func wantRefusal(t *testing.T, cmd *exec.Cmd, mention string) {
 	t.Helper()
-	if got := rig.Run(t, cmd); got.Exit != code || !strings.Contains(got.Stderr, mention) {
-		t.Fatalf("%s: exit %d, want %d with %q\n%s", cmd, got.Exit, code, mention, got.Stderr)
+	if got := rig.Run(t, cmd); got.Exit != 2 || !strings.Contains(got.Stderr, mention) {
+		t.Fatalf("%s: exit %d, want 2 with %q\n%s", cmd, got.Exit, mention, got.Stderr)
 	}
 }
 

@@ -78,7 +78,7 @@ func TestConformanceDeltaAndCSVSources(t *testing.T) {
 	}
 	want := []string{`{"id":1,"at":"2024-03-02T00:00:00.000000Z","named":true}`, `{"id":2,"at":null,"named":true}`}
 	wantLines(t, first.rows(), want...)
-	wantExit(t, first.ingest("run"), 2, "only a kafka source")
+	wantRefusal(t, first.ingest("run"), "only a kafka source")
 
 	wantLines(t, sameOnBoth(t, map[string]string{"job.yaml": fmt.Sprintf("name: second\nsource: {type: delta, path: %[1]q}\nlookups: {again: {type: delta, path: %[1]q}}\n"+
 		"query: SELECT source.* FROM source JOIN again USING (id)\nsink: {type: delta, path: out/table}\ntrigger: available_now\n", first.path("out/table"))}), want...)
@@ -167,9 +167,9 @@ func TestConformanceFailuresThatNeedAPerson(t *testing.T) {
 	const text = "name: j\nsource: {type: files, path: in, schema: v INT}\nquery: SELECT 1 / v AS x FROM source\nsink: {type: delta, path: out/table}\ntrigger: once\n"
 	j := newJob(t, text)
 	j.write("in/1.jsonl", `{"v":0}`)
-	wantExit(t, rig.WithSpark(t, j.ingest("run", "--engine", "spark", "--spark-conf", "spark.driver.extraClassPath=none")), 2, "io.delta:delta-spark")
+	wantRefusal(t, rig.WithSpark(t, j.ingest("run", "--engine", "spark", "--spark-conf", "spark.driver.extraClassPath=none")), "io.delta:delta-spark")
 	if _, err := os.Stat(j.path("out")); err == nil {
 		t.Error("the job was handed to a Spark that cannot run it")
 	}
-	wantExit(t, j.onConnect(), 2, "DIVIDE_BY_ZERO")
+	wantRefusal(t, j.onConnect(), "DIVIDE_BY_ZERO")
 }

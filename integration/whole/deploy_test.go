@@ -29,12 +29,13 @@ func TestAlertsAndDashboardQueries(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	must(t, json.Unmarshal([]byte(readFile(t, rig.Root("deploy/grafana/dashboard.json"))), &dashboard))
-	rules := "groups:\n- name: dashboard\n  rules:\n"
+	var queries strings.Builder
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
-			rules += fmt.Sprintf("  - {record: query_%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
+			fmt.Fprintf(&queries, "  - {record: query_%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
 		}
 	}
+	rules := "groups:\n- name: dashboard\n  rules:\n" + queries.String()
 	wantMentions(t, rules, "query_0_0")
 	promtool("check", "rules", rig.Root("deploy/prometheus/alerts.yaml"), rig.WriteFile(t, filepath.Join(t.TempDir(), "rules.yaml"), rules))
 }

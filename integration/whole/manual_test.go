@@ -142,7 +142,7 @@ func TestOrdinaryMistakesInTheTutorialsLastJobSayWhatToDo(t *testing.T) {
 		{r.kafka.Address, "${KAFKA_BROKER}", "KAFKA_BROKER is not set"},
 		{"orders]", "ordres]", "did you mean"},
 		{"s3://bucket", "s3://no-such-bucket", "create it"},
-		{"sum(amount)", "sum(ammount)", `did you mean "amount"`},
+		{"sum(amount)", "sum(amounts)", `did you mean "amount"`},
 		{"5 minutes", "5", "a number and a unit"},
 		{"  delay:", "delay:", "indent it under watermark"},
 		{"  format:", "\tformat:", "indent with spaces"},

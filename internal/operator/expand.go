@@ -32,7 +32,7 @@ func (b *base) inRuns(c *chunk, extra int, copies func(row int) int, expand func
 			if recordBytes > mostRecordBytes {
 				upTo = row
 				const detail = "explode, a join or windows turn one record into rows that pass the limit of 512 MB; select fewer of its columns beside them"
-				if err := b.worker.reject(c, row, Error, detail); err != nil {
+				if err := b.worker.reject(c, row, detail); err != nil {
 					return err
 				}
 			}

@@ -134,7 +134,7 @@ func (s *joinStage) applyCondition(c *chunk, table *joinTable, start, end int) e
 	s.pairs.gatherColumns(table.rows, s.static, s.right)
 	results, failures := s.condition.Eval(expr.Input{Columns: s.pairs.columns, Rows: s.pairs.rows, Now: s.batch().Now})
 	for _, failed := range failures {
-		if err := s.worker.reject(&s.pairs, int(failed.Row), Error, failed.Err.Error()); err != nil {
+		if err := s.worker.reject(&s.pairs, int(failed.Row), failed.Err.Error()); err != nil {
 			return err
 		}
 	}

@@ -77,7 +77,7 @@ func (f *sessionFeeder) computeEnds(c *chunk, in *groupInput) error {
 		gap, err := f.gapAt(in.gap, row)
 		if err == nil {
 			f.ends[row] = addInterval(t, gap, zone)
-		} else if err := f.worker.reject(c, row, Error, "the session's gap: "+err.Error()); err != nil {
+		} else if err := f.worker.reject(c, row, "the session's gap: "+err.Error()); err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,7 @@ func (b *base) eval(program *expr.Program, c *chunk) (*chunk, []*column.Vector, 
 		}
 		since := len(b.worker.outcome.Rejects)
 		for _, failed := range failures {
-			if err := b.worker.reject(c, int(failed.Row), Error, failed.Err.Error()); err != nil {
+			if err := b.worker.reject(c, int(failed.Row), failed.Err.Error()); err != nil {
 				return nil, nil, err
 			}
 		}

@@ -80,16 +80,16 @@ func (w *Worker) Process(sequence int64, columns []*column.Vector, records []int
 	return &w.outcome, nil
 }
 
-// reject sets aside the record of a row. The caller drops all of that record's
+// reject sets aside the record of a row that failed. The caller drops all of that record's
 // rows, and goes through a chunk in order. A row without a record stops the job.
-func (w *Worker) reject(c *chunk, row int, reason Reason, detail string) error {
+func (w *Worker) reject(c *chunk, row int, detail string) error {
 	if c.records == nil {
 		return failure.Settingf("query", "%s\nThis is in a lookup or after the aggregate, so there is no record to reject. "+
 			"Guard the expression, as with try_divide, try_cast or CASE; the job then goes on from its checkpoint", detail)
 	}
 	record, rejects := int(c.records[row]), w.outcome.Rejects
 	if len(rejects) == 0 || rejects[len(rejects)-1].Record != record {
-		w.outcome.Rejects = append(rejects, Reject{record, reason, detail})
+		w.outcome.Rejects = append(w.outcome.Rejects, Reject{record, Error, detail})
 	}
 	return nil
 }

@@ -46,12 +46,13 @@ var urlWithoutPassword = regexp.MustCompile(`^(jdbc:)?[a-z]+://([^:@/]*(:\x00)?@
 
 // secret is text for a key that may hold a password. One that stands in the job file moves to a variable named after the key.
 func (g *generator) secret(key string, value job.Secret) code {
-	outline := ""
+	var parts []string
 	for _, p := range g.Job.Written(key) {
-		if outline += p.Text; isVariable(p) && p.Text == "" {
-			outline += "\x00"
+		if parts = append(parts, p.Text); isVariable(p) && p.Text == "" {
+			parts = append(parts, "\x00")
 		}
 	}
+	outline := strings.Join(parts, "")
 	isSafeURL := strings.HasSuffix(key, "url") && urlWithoutPassword.MatchString(outline) && !strings.Contains(strings.ToLower(outline), "password")
 	if outline == "\x00" || isSafeURL {
 		return g.text(key)
