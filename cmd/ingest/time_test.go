@@ -164,3 +164,13 @@ func TestALookupIsReadAgainOnlyWithRefresh(t *testing.T) {
 		w.wantRows("out", `{"v":1,"label":"old"}`, strings.Replace(`{"v":2,"label":"?"}`, "?", second, 1))
 	}
 }
+
+func TestEachUnitOfEpochTime(t *testing.T) {
+	t.Parallel()
+	for format, number := range map[string]string{"epoch_seconds": "1740823201.5", "epoch_millis": "1740823201500", "epoch_micros": "1740823201500000"} {
+		w := newMinuteJob(t, "format: json", "format: json\n  timestamp_format: "+format, minuteQuery, "  SELECT ts FROM source\n")
+		w.send(`{"ts":` + number + `}`)
+		w.succeed(runJob...)
+		w.wantRows("out", `{"ts":"2025-03-01T10:00:01.500000Z"}`)
+	}
+}
