@@ -25,6 +25,8 @@ func TestMain(m *testing.M) {
 		}
 	}
 	os.Setenv(underTest, "1")
+	// Under -race, each process would otherwise sleep for a second as it exits.
+	os.Setenv("GORACE", "atexit_sleep_ms=0")
 	testscript.Main(m, map[string]func(){"ingest": main})
 }
 
