@@ -60,7 +60,7 @@ func runCases(t *testing.T, names ...string) {
 }
 
 func TestEachOutputModeOnSparkConnect(t *testing.T) {
-	runCases(t, "core-late-rows", "update-global", "complete-one-row")
+	runCases(t, "core-late-rows", "update-global", "complete-top")
 }
 
 func TestConformanceCases(t *testing.T) {

@@ -5,6 +5,9 @@ NEEDS_A_PERSON = r"SQLSTATE: 22|failOnDataLoss|SCHEMA_NOT_COMPATIBLE|DELTA_SOURC
 def start(result: DataFrame, tenure: Tenure, found_mark: int, trigger: str) -> StreamingQuery:
     def write(batch: DataFrame, batch_id: int) -> None:
         mark = tenure.first_mark + batch_id
+        if OUTPUT_MODE == "complete":
+            # Spark 4.1 fails to cache the result of ORDER BY with LIMIT. This forgets the order, and moves no row.
+            batch = batch.coalesce(1_000_000)
         # Spark saves a batch's state only if all of it is computed, even when the sink has it already.
         batch.persist().count()
         try:
