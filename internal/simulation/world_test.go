@@ -24,7 +24,7 @@ import (
 var silent = slog.New(slog.DiscardHandler)
 
 // world is one schedule: the storage, the processes, and the scheduler between them.
-// Apart from submit, its methods run while every other goroutine is blocked.
+// The scheduler holds mu, except while it yields.
 type world struct {
 	*scenario
 	t      *testing.T
@@ -53,6 +53,7 @@ type world struct {
 
 func newWorld(t *testing.T, random *rand.Rand, s *scenario) *world {
 	w := &world{scenario: s, t: t, random: random, store: storage.NewMemory(), model: newModel(s), lastDecided: -1, fate: noFault}
+	w.mu.Lock()
 	w.direct = storagetest.Serve(context.Background(), w.store)
 	w.output = &reader{store: storage.Sub(w.store, tableFolder), decode: decodeOutput, decoded: map[string][]string{}}
 	w.rejects = &reader{store: storage.Sub(w.store, rejectsFolder), decode: decodeRejects, decoded: map[string][]string{}}
@@ -91,11 +92,23 @@ func (w *world) spawn(a *actor, work func(context.Context) error) *actor {
 	w.note(a.name, "begins", fmt.Sprintf("%+v", a.edit))
 	go func() {
 		defer cancel()
-		a.err = work(ctx)
-		a.ended = true
+		err := work(ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		a.err, a.ended = err, true
 	}()
-	synctest.Wait()
+	w.yield(0)
 	return a
+}
+
+// yield lets the processes run until they all wait, and time pass.
+func (w *world) yield(pause time.Duration) {
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	if synctest.Wait(); pause > 0 {
+		time.Sleep(pause)
+		synctest.Wait()
+	}
 }
 
 func (w *world) alive() []*actor {
@@ -130,6 +143,7 @@ func noFault(*call) fate { return served }
 
 // step serves one call, or lets time pass if none can be.
 func (w *world) step() {
+	w.yield(0) // A stop or a crash takes effect first.
 	w.steps++
 	w.waiting = slices.DeleteFunc(w.waiting, func(c *call) bool {
 		if c.actor.dead {
@@ -149,9 +163,7 @@ func (w *world) step() {
 		w.serve(c)
 		pause = time.Millisecond
 	}
-	synctest.Wait()
-	time.Sleep(pause)
-	synctest.Wait()
+	w.yield(pause)
 	w.checkExits()
 }
 
