@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -179,11 +178,10 @@ func (b *backfill) replay(ctx context.Context, from *decided, keep operator.Repl
 	}
 	defer release(input)
 	b.trimmed = input.Trimmed
-	engine, now := b.newEngine(workerCount(b.job, b.Parallelism), &keep), time.Now()
-	if err := (&lookups{query: b.query, engine: engine}).refresh(ctx, now); err != nil {
+	engine, err := b.beginReplay(ctx, workerCount(b.job, b.Parallelism), keep, operator.Never, output)
+	if err != nil {
 		return err
 	}
-	engine.Begin(operator.Batch{Previous: operator.Beginning, Watermark: operator.Never, Now: now.UnixMicro(), Output: output})
 	if err := b.read(ctx, engine, input, t, nil, m); err != nil {
 		return err
 	}
@@ -193,7 +191,7 @@ func (b *backfill) replay(ctx context.Context, from *decided, keep operator.Repl
 func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) error) error {
 	keep := operator.Replay{From: b.span.Start, To: b.span.End}
 	if b.plan.HasSessions() {
-		keep = operator.Replay{From: operator.Beginning, To: operator.Never}
+		keep = allOfTime
 	} else if b.plan.Dedupe != nil {
 		margin := 2 * b.plan.Dedupe.Delay.Microseconds()
 		keep.From, keep.To = keep.From-margin, keep.To+margin

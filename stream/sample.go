@@ -25,7 +25,7 @@ func (q *query) sample(ctx context.Context, c *checkpoint.Checkpoint, from *deci
 	const records, shown = 10_000, 5
 	sample := &Sample{Rows: [][]string{}}
 	var t tally
-	engine, err := q.trialEngine(ctx, operator.Never, func(columns []*column.Vector, rows int) error {
+	engine, err := q.beginReplay(ctx, 1, allOfTime, operator.Never, func(columns []*column.Vector, rows int) error {
 		t.written += int64(rows)
 		for row := range min(rows, shown-len(sample.Rows)) {
 			sample.Rows = append(sample.Rows, cellsOf(columns, row, q.job.Timezone))
@@ -52,9 +52,14 @@ func (q *query) sample(ctx context.Context, c *checkpoint.Checkpoint, from *deci
 	return sample, t.checkRatios(&lenient, from.Totals.Read == from.Totals.Tombstone)
 }
 
-// trialEngine returns an engine with one worker, in a batch for which no row is late.
-func (q *query) trialEngine(ctx context.Context, watermark int64, output func([]*column.Vector, int) error) (*operator.Engine, error) {
-	engine, now := q.newEngine(1, &operator.Replay{From: operator.Beginning, To: operator.Never}), time.Now()
+// allOfTime is the replay that passes over no event.
+var allOfTime = operator.Replay{From: operator.Beginning, To: operator.Never}
+
+// beginReplay returns an engine with its lookups read, in a batch for which no row is late.
+func (q *query) beginReplay(ctx context.Context, workers int, keep operator.Replay, watermark int64,
+	output func([]*column.Vector, int) error,
+) (*operator.Engine, error) {
+	engine, now := q.newEngine(workers, &keep), time.Now()
 	if err := (&lookups{query: q, engine: engine}).refresh(ctx, now); err != nil {
 		return nil, err
 	}

@@ -103,11 +103,11 @@ func (j *Job) Skew(ctx context.Context, records int, log *slog.Logger) (Skew, er
 func (s *survey) measure(ctx context.Context, records int) ([]*operator.State, error) {
 	timed := *s.query
 	timed.plan = s.plan.UpToWatermark()
-	clock, err := timed.trialEngine(ctx, operator.Beginning, s.observe)
+	clock, err := timed.beginReplay(ctx, 1, allOfTime, operator.Beginning, s.observe)
 	if err != nil {
 		return nil, err
 	}
-	whole, err := s.trialEngine(ctx, operator.Beginning, func([]*column.Vector, int) error { return nil })
+	whole, err := s.beginReplay(ctx, 1, allOfTime, operator.Beginning, func([]*column.Vector, int) error { return nil })
 	if err != nil {
 		return nil, err
 	}

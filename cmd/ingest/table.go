@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"io"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ func tableCommand(name, short string, run func(*cobra.Command, *table.Table) err
 	return &cobra.Command{
 		Use: name + " PATH", Short: short, Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			t, err := table.Open(command.Context(), args[0], slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil)))
+			t, err := table.Open(command.Context(), args[0], newLog(command.ErrOrStderr()))
 			if err != nil {
 				return err
 			}
