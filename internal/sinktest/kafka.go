@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"testing"
 	"time"
 
@@ -79,12 +80,10 @@ func (p Topic) Messages() (messages []*kgo.Record) {
 	if err = cmp.Or(err, ends.Error()); err != nil {
 		p.t.Fatal(err)
 	}
-	var unread int
-	for _, end := range ends[p.Name] {
-		unread += int(min(end.Offset, 1))
-	}
+	unread := ends[p.Name]
+	maps.DeleteFunc(unread, func(_ int32, end kadm.ListedOffset) bool { return end.Offset == 0 })
 	client.AddConsumeTopics(p.Name)
-	for unread > 0 {
+	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
 			p.t.Fatal(err)
@@ -93,8 +92,9 @@ func (p Topic) Messages() (messages []*kgo.Record) {
 			if !record.Attrs.IsControl() {
 				messages = append(messages, record)
 			}
-			if record.Offset+1 == ends[p.Name][record.Partition].Offset {
-				unread--
+			// The record before the end may have been aborted since, and then only its marker arrives.
+			if record.Offset+1 >= unread[record.Partition].Offset {
+				delete(unread, record.Partition)
 			}
 		}
 	}
