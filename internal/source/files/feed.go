@@ -37,8 +37,8 @@ type piece struct {
 	stored int64
 	// fault is why the piece's only record cannot be decoded.
 	fault error
-	// part is set while the data is still to be copied from the file.
-	part *part
+	// part is the piece's number if the file is read in parts. Then line counts from the part's start.
+	part int
 	// If rows is not zero, columns hold the rows, and there are no records.
 	columns []*column.Vector
 	rows    int
@@ -74,8 +74,8 @@ type file struct {
 	fields []schema.Field
 	// unsent counts the stored bytes that were read since the last piece was sent.
 	unsent int64
-	// unclaimed is set if readers copy their own parts, and is the next of them.
-	unclaimed *part
+	// parts is set if readers copy their own pieces from the file.
+	parts *parts
 }
 
 // weight is the file's share of readAhead.
@@ -157,8 +157,8 @@ func (f *feed) next(ctx context.Context) (*piece, error) {
 		if err := f.current.err; err != nil {
 			return nil, explain(f.current.path, err)
 		}
-		if f.current.unclaimed != nil {
-			return f.current.claimPart(), nil
+		if p := f.current.claimPart(); p != nil {
+			return p, nil
 		}
 		f.budget.Release(f.current.weight())
 		f.current = nil

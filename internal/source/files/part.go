@@ -2,11 +2,11 @@ package files
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
 	"lakehouse.example/ingest/internal/decode"
 	"lakehouse.example/ingest/internal/storage"
@@ -15,21 +15,50 @@ import (
 // partOverlap is how far past its end a part is read at first, to finish its last line.
 const partOverlap = 4 << 10
 
-// part stands for the lines that start in pieceSize bytes of a file.
-type part struct {
-	offset int64
-	// firstLine delivers the number of the part's first line, once the parts before it
-	// have counted theirs.
-	firstLine chan lineNumber
-	next      *part
+// parts divide a file into runs of pieceSize bytes. Each stands for the lines that start in it.
+type parts struct {
+	// claimed counts the parts that readers have taken.
+	claimed int
+
+	mu      sync.Mutex
+	counted sync.Cond
+	// linesBefore has an entry for each part whose predecessors have all counted their lines.
+	linesBefore []int64
+	// early holds the counts that came out of turn.
+	early map[int]int64
 }
 
-type lineNumber struct {
-	line int64
-	err  error
+func newParts() *parts {
+	p := &parts{linesBefore: []int64{0}, early: map[int]int64{}}
+	p.counted.L = &p.mu
+	return p
 }
 
-func newPart(offset int64) *part { return &part{offset: offset, firstLine: make(chan lineNumber, 1)} }
+func (p *parts) count(part int, lines int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.early[part] = lines; ; {
+		next := len(p.linesBefore) - 1
+		lines, isCounted := p.early[next]
+		if !isCounted {
+			break
+		}
+		delete(p.early, next)
+		p.linesBefore = append(p.linesBefore, p.linesBefore[next]+lines)
+	}
+	p.counted.Broadcast()
+}
+
+// before returns the number of lines ahead of a part. Only rejects need it, so readers seldom
+// wait for each other, and never long: the earlier parts are claimed, and need only be copied.
+func (p *parts) before(part int) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for part >= len(p.linesBefore) {
+		p.counted.Wait()
+	}
+	return p.linesBefore[part]
+}
 
 // planParts reports whether the file is one that readers copy in parts, and if so prepares that.
 func (s *files) planParts(ctx context.Context, f *file) (bool, error) {
@@ -45,25 +74,29 @@ func (s *files) planParts(ctx context.Context, f *file) (bool, error) {
 	if head = head[:n]; bytes.IndexByte(head, '\n') < 0 || head[0] != '{' || !isJSONLines(head) {
 		return false, nil
 	}
-	f.unclaimed = newPart(0)
-	f.unclaimed.firstLine <- lineNumber{line: 1}
+	f.parts = newParts()
 	return true, nil
 }
 
+// claimPart returns a piece for the file's next part, or nil if there is none.
 func (f *file) claimPart() *piece {
-	p := newPiece(f, 0)
-	if p.part = f.unclaimed; p.part.offset+pieceSize < f.Size {
-		p.part.next = newPart(p.part.offset + pieceSize)
+	if f.parts == nil || int64(f.parts.claimed)*pieceSize >= f.Size {
+		return nil
 	}
-	f.unclaimed, p.stored = p.part.next, min(pieceSize, f.Size-p.part.offset)
+	p := newPiece(f, 1)
+	p.part = f.parts.claimed
+	p.stored = min(pieceSize, f.Size-p.partOffset())
+	f.parts.claimed++
 	return p
 }
+
+func (p *piece) partOffset() int64 { return int64(p.part) * pieceSize }
 
 // copyPart fills a piece from its part of the file, and returns how many lines start in it.
 func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64, err error) {
 	// The byte before the part says whether a line starts with it.
-	offset := max(p.part.offset-1, 0)
-	own := int(min(p.part.offset+pieceSize, p.file.Size) - offset)
+	offset := max(p.partOffset()-1, 0)
+	own := int(min(p.partOffset()+pieceSize, p.file.Size) - offset)
 	atEOF, err := p.readMore(ctx, store, offset, own+partOverlap-1)
 	if err != nil {
 		return 0, err
@@ -72,7 +105,7 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 		return 0, errShrunk
 	}
 	start := 0
-	if p.part.offset > 0 {
+	if p.part > 0 {
 		if start = bytes.IndexByte(p.data[:own-1], '\n') + 1; start == 0 {
 			return 0, nil
 		}
@@ -88,7 +121,7 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 		p.data = p.data[:own+end]
 	}
 	// The newline before the first line stays in data, and so is counted by whoever asks for a line number.
-	p.line = -int64(min(start, 1))
+	p.line -= int64(min(start, 1))
 	return p.addJSONLines(p.data[start:]), nil
 }
 
@@ -121,22 +154,12 @@ func (p *piece) readMore(ctx context.Context, store storage.Store, offset int64,
 	return false, err
 }
 
-// load copies the part and learns its line number. The part before it was
-// claimed earlier and needs only to be copied too, so the wait is short.
+// load copies the part. It counts its lines even after an error, so that no later part waits.
 func (p *piece) load(ctx context.Context, store storage.Store) error {
 	lines, err := p.copyPart(ctx, store)
-	var first lineNumber
-	select {
-	case first = <-p.part.firstLine:
-	case <-ctx.Done():
-		first.err = ctx.Err()
-	}
-	if err = cmp.Or(first.err, err); p.part.next != nil {
-		p.part.next.firstLine <- lineNumber{first.line + lines, err}
-	}
+	p.file.parts.count(p.part, lines)
 	if err != nil {
 		return explain(p.file.path, err)
 	}
-	p.line += first.line
 	return nil
 }

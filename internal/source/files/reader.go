@@ -34,7 +34,7 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 		block.Work = p.stored
 		return block, nil //nolint:nilerr // The fault is the record's, and goes to the rejects.
 	}
-	if p.part != nil {
+	if p.file.parts != nil {
 		if err := p.load(ctx, r.feed.source.folder.store); err != nil {
 			return nil, err
 		}
@@ -67,6 +67,9 @@ func (r *reader) Record(index int) (source.Position, []byte) {
 		}
 		r.counted, r.newlines = offset, r.newlines+bytes.Count(p.data[r.counted:offset], newline)
 		at.Line = p.line + int64(r.newlines)
+	}
+	if p.file.parts != nil {
+		at.Line += p.file.parts.before(p.part)
 	}
 	if len(record) > decode.MaxRecord {
 		record = record[:keptOfTooLarge]
