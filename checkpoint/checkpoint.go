@@ -35,6 +35,9 @@ type Batch struct {
 	State []StateFile `json:"state,omitempty"`
 	// Content is what the driver needs to publish the batch and go on after it.
 	Content json.RawMessage `json:"content"`
+
+	// unstored are state files that are written, and not yet durable.
+	unstored []storage.Upload
 }
 
 // Open opens the checkpoint of the named job. It writes nothing, and a

@@ -58,6 +58,23 @@ func TestAWriteWhoseReplyIsLostIsRecognised(t *testing.T) {
 	}
 }
 
+func TestABatchWhoseStateCannotBeStoredIsNotDecided(t *testing.T) {
+	ctx, run := begin(t, storagetest.Faulty(storage.NewMemory(), func(call storagetest.Call) storagetest.Fault {
+		if strings.Contains(call.Name, stateFolder) {
+			return storagetest.Fail
+		}
+		return storagetest.None
+	}))
+	batch := &Batch{Attempt: 1}
+	_, err := run.WriteState(ctx, batch, "owner", func(io.Writer) error { return nil })
+	if must(t, err); run.Decide(ctx, batch) == nil {
+		t.Error("deciding succeeded")
+	}
+	if next, err := run.c.NextID(ctx); err != nil || next != 0 {
+		t.Errorf("the next batch is %d, %v", next, err)
+	}
+}
+
 func TestPruningKeepsWhatIsNamedAndBoundsTheRest(t *testing.T) {
 	store := storage.NewMemory()
 	var first StateFile

@@ -95,6 +95,9 @@ func (r *Run) Check(ctx context.Context) error {
 // Decide makes batch the job's next, for good. After an error other than
 // [ErrDecided] it may still have done so: keep the batch's files.
 func (r *Run) Decide(ctx context.Context, batch *Batch) error {
+	if err := batch.StoreState(); err != nil {
+		return err
+	}
 	won, err := createRecord(ctx, r.c, numbered(offsetFolder, batch.ID), batch)
 	if err == nil && !won {
 		return ErrDecided

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 
 	"github.com/klauspost/compress/s2"
+	"golang.org/x/sync/errgroup"
 )
 
 // StateFile refers to one stream of state.
@@ -39,21 +40,41 @@ func (d *digest) Write(p []byte) (int, error) {
 
 const stateBlockSize = 256 << 10
 
-// WriteState stores what write produces as owner's state for an attempt at a
-// batch. It counts for nothing until a decided batch lists it.
+// WriteState takes what write produces as owner's state for an attempt at a batch. The file
+// can be read after [Batch.StoreState], and counts for nothing until a decided batch lists it.
 func (r *Run) WriteState(ctx context.Context, batch *Batch, owner string, write func(io.Writer) error) (StateFile, error) {
 	name := fmt.Sprintf("%s-%016x-%s", numbered("", batch.ID), batch.Attempt, owner)
 	upload, err := r.c.store.Create(ctx, stateFolder+name)
 	if err != nil {
 		return StateFile{}, err
 	}
-	defer upload.Abort()
 	var sum digest
 	compressed := s2.NewWriter(io.MultiWriter(upload, &sum), s2.WriterConcurrency(1), s2.WriterBlockSize(stateBlockSize))
 	if err := cmp.Or(write(compressed), compressed.Close()); err != nil {
+		upload.Abort()
 		return StateFile{}, err
 	}
-	return StateFile{Owner: owner, Name: name, Size: sum.size, CRC32C: sum.crc}, upload.Commit()
+	batch.unstored = append(batch.unstored, upload)
+	return StateFile{Owner: owner, Name: name, Size: sum.size, CRC32C: sum.crc}, nil
+}
+
+// StoreState makes the files from [Run.WriteState] durable. [Run.Decide] does
+// so too; calling this first lets the wait overlap with other work.
+func (b *Batch) StoreState() error {
+	var storing errgroup.Group
+	for _, upload := range b.unstored {
+		storing.Go(upload.Commit)
+	}
+	b.unstored = nil
+	return storing.Wait()
+}
+
+// DiscardState drops the files from [Run.WriteState] that are not yet stored.
+func (b *Batch) DiscardState() {
+	for _, upload := range b.unstored {
+		upload.Abort()
+	}
+	b.unstored = nil
 }
 
 // ReadState passes a state file to read. Each block is checked before read

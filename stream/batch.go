@@ -57,8 +57,9 @@ func (s *staging) write(ctx context.Context, columns []*column.Vector, rows int)
 	return s.stager.Write(ctx, column.ToRecord(s.schema, columns, rows))
 }
 
-// discard removes what a batch that will never be decided has staged. Its state files are left to pruning.
+// discard removes what a batch that will never be decided has staged. State that is already stored is left to pruning.
 func (b *batch) discard(ctx context.Context) {
+	b.DiscardState()
 	for _, s := range []*staging{&b.output, &b.rejects} {
 		if s.stager != nil {
 			s.stager.Abort(ctx)
@@ -73,7 +74,12 @@ func (s *session) runBatch(ctx context.Context, b *batch) error {
 	b.Batch = checkpoint.Batch{ID: s.last.ID + 1, Generation: s.last.Generation, Attempt: newAttempt()}
 	b.output = staging{sink: s.publisher.outputSink, mark: b.mark(), mode: s.mode, schema: schema.ToArrow(s.plan.Columns)}
 	b.rejects = staging{sink: s.publisher.rejectsSink, mark: b.mark(), mode: sinks.Append, schema: rejectsSchema}
-	if err := cmp.Or(s.compute(ctx, b), s.publisher.wait()); err != nil {
+	err := cmp.Or(s.compute(ctx, b), s.publisher.wait())
+	if err == nil {
+		// This may read what the batch before has only now stored.
+		err = saveSeen(ctx, s.checkpoint, s.run.lease, &b.Batch, filesOf(s.last.State, seenOwner), b.input.Seen)
+	}
+	if err != nil {
 		b.discard(ctx)
 		return err
 	}

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -72,7 +73,9 @@ func (p *publisher) wait() error {
 }
 
 func (p *publisher) conclude(ctx context.Context, b *batch) error {
-	if err := p.finishStaging(ctx, b); err != nil {
+	stored := make(chan error, 1)
+	go func() { stored <- b.StoreState() }()
+	if err := cmp.Or(p.finishStaging(ctx, b), <-stored); err != nil {
 		b.discard(ctx)
 		return err
 	}

@@ -217,7 +217,7 @@ func (r *resetting) apply(ctx context.Context) error {
 	b.Progress = Progress{ID: b.QueryID, Name: r.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started)}
 	if r.Start == startCurrent {
 		b.Start, b.End, b.State = r.last.Start, r.last.End, filesOf(r.last.State, seenOwner)
-	} else if b.State, err = saveSeen(ctx, r.checkpoint, r.lease, &b.Batch, nil, r.position.Seen); err != nil {
+	} else if err = saveSeen(ctx, r.checkpoint, r.lease, &b.Batch, nil, r.position.Seen); err != nil {
 		return err
 	}
 	b.output = staging{sink: r.outputSink, mark: b.mark(), mode: keepingRows(r.mode), schema: schema.ToArrow(r.plan.Columns)}

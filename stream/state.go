@@ -53,8 +53,7 @@ func (s *session) saveState(ctx context.Context, b *batch) (files []checkpoint.S
 		file.Rows, file.Expiry = rows, expiry
 		files = append(files, file)
 	}
-	seen, err := saveSeen(ctx, s.checkpoint, s.run.lease, &b.Batch, filesOf(s.last.State, seenOwner), b.input.Seen)
-	return append(files, seen...), progress, err
+	return files, progress, nil
 }
 
 func loadState(ctx context.Context, c *checkpoint.Checkpoint, engine *operator.Engine, last *decided) error {
@@ -68,12 +67,13 @@ func loadState(ctx context.Context, c *checkpoint.Checkpoint, engine *operator.E
 	return nil
 }
 
-// saveSeen adds names to a chain. It takes in the chain's last files while they
+// saveSeen adds names to a chain, and the chain to b's state. It takes in the chain's last files while they
 // are no larger than what it has, so a name is rewritten a logarithmic number of times.
-func saveSeen(ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.Run, b *checkpoint.Batch, chain []checkpoint.StateFile, names []string) ([]checkpoint.StateFile, error) {
+func saveSeen(ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.Run, b *checkpoint.Batch, chain []checkpoint.StateFile, names []string) error {
 	const shortChain = 16
 	if len(names) == 0 {
-		return chain, nil
+		b.State = append(b.State, chain...)
+		return nil
 	}
 	kept, rows := len(chain), int64(len(names))
 	for len(chain) >= shortChain && kept > 0 && (kept == len(chain) || chain[kept-1].Rows <= 2*rows) {
@@ -82,7 +82,7 @@ func saveSeen(ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.R
 	}
 	earlier, err := readSeen(ctx, c, chain[kept:])
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file, err := lease.WriteState(ctx, b, seenOwner, func(w io.Writer) error {
 		for _, name := range append(earlier, names...) {
@@ -93,7 +93,8 @@ func saveSeen(ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.R
 		return nil
 	})
 	file.Rows, file.Expiry = rows, operator.Never
-	return append(chain[:kept], file), err
+	b.State = append(append(b.State, chain[:kept]...), file)
+	return err
 }
 
 func readSeen(ctx context.Context, c *checkpoint.Checkpoint, files []checkpoint.StateFile) (names []string, err error) {

@@ -153,11 +153,13 @@ func FuzzStateFile(f *testing.F) {
 		before.must(err)
 		run, err := c.BeginRun(ctx)
 		before.must(err)
-		file, err := run.WriteState(ctx, &checkpoint.Batch{}, "aggregate", func(w io.Writer) error {
+		var batch checkpoint.Batch
+		file, err := run.WriteState(ctx, &batch, "aggregate", func(w io.Writer) error {
 			_, err := before.States()[0].Save(w, true)
 			return err
 		})
 		before.must(err)
+		before.must(batch.StoreState())
 		intact, err := store.Read(ctx, "c/state/"+file.Name)
 		before.must(err)
 		start := int(at) % len(intact)
