@@ -136,6 +136,7 @@ func (r *groupReader) bind(n *node, wanted schema.Type, name string) (*assembler
 	case n.kind == schema.Null && known && stored.Kind == schema.Null:
 		return nil, nil
 	case n.kind == schema.Null && known && canRead(stored.Type, wanted):
+		stored.legacyZone = r.file.legacyZone(n.element, stored.Kind)
 		a.leaf = &leafReader{node: n, stored: stored, values: column.New(wanted), scratch: column.New(stored.Type)}
 		r.leaves = append(r.leaves, a.leaf)
 		return a, nil

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -17,6 +18,8 @@ import (
 type leafType struct {
 	schema.Type
 	unsigned, millis, nanos bool
+	// legacyZone is set for dates and times in Spark's legacy calendar.
+	legacyZone *time.Location
 }
 
 var plainKinds = map[format.Type]schema.Kind{
@@ -111,7 +114,9 @@ func (t leafType) decode(v *column.Vector, data encoding.Values, n int) error {
 		return decodeBytes(v, data, n)
 	}
 	v.Len = n
-	t.rescale(v)
+	if t.rescale(v); t.legacyZone != nil {
+		rebase(v.Ints, t.Kind, t.legacyZone)
+	}
 	return nil
 }
 
