@@ -10,10 +10,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/klauspost/compress/zstd"
@@ -80,29 +78,22 @@ func TestBenchOrderedNames(t *testing.T) {
 			}
 		}
 	}
-	run := func() (used time.Duration, peakMB int64) {
-		cmd := rig.Ingest(t, "run", job, "--available-now")
-		peakMB = runForPeak(t, cmd)
-		return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMB
-	}
-	var medians []time.Duration
+	run := func() rig.Usage { return rig.Measure(t, rig.Ingest(t, "run", job, "--available-now")) }
+	var medians []rig.Usage
 	for _, more := range []int{1, 999} {
 		for range more {
 			addFolder(perFolder)
 		}
-		backlog, backlogPeak := run()
-		var times []time.Duration
-		var peak int64
+		backlog := run()
+		var runs []rig.Usage
 		for range 3 {
 			addFolder(1)
-			used, peakMB := run()
-			times, peak = append(times, used), max(peak, peakMB)
+			runs = append(runs, run())
 		}
-		slices.Sort(times)
-		medians = append(medians, times[1])
-		t.Logf("%d more files: %s of processor time in %d MB; then one file: %s in %d MB", more*perFolder, backlog, backlogPeak, times[1], peak)
+		medians = append(medians, rig.Median(runs))
+		t.Logf("%d more files: %s; then one file: %s", more*perFolder, backlog, rig.Median(runs))
 	}
-	t.Logf("a run after a million files costs %.2f times one after a thousand", float64(medians[1])/float64(medians[0]))
+	t.Logf("a run after a million files takes %.2f times the CPU of one after a thousand", medians[1].CPU/medians[0].CPU)
 	const want = `{"records":1000006,"total":1000006}`
 	if got := rig.MustRun(t, rig.Ingest(t, "table", "cat", filepath.Join(dir, "table"), "--format", "jsonl")); strings.TrimSpace(got) != want {
 		t.Errorf("the table holds %s, want %s", got, want)

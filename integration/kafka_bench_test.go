@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -58,31 +55,10 @@ func (j *topicJob) timeDiscarding() time.Duration {
 	return time.Since(start)
 }
 
-// runForPeak watches the process itself, since the figure that comes with its exit starts at the test's own.
-func runForPeak(t *testing.T, cmd *exec.Cmd) (peakMB int64) {
-	t.Helper()
-	running := rig.Start(t, cmd)
-	for ; !running.Exited(); time.Sleep(5 * time.Millisecond) {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // It may have ended.
-		_, peak, _ := strings.Cut(string(status), "VmHWM:")
-		var kilobytes int64
-		if _, err := fmt.Sscan(peak, &kilobytes); err == nil {
-			peakMB = kilobytes >> 10
-		}
-	}
-	if exit := running.Wait(); exit != 0 {
-		t.Fatalf("exit %d:\n%s", exit, running.Log())
-	}
-	return peakMB
-}
-
 // timeWindows runs the job from nothing to its exit, and checks that it counted every event.
-func (j *topicJob) timeWindows() (took, used time.Duration, peakMB int64) {
+func (j *topicJob) timeWindows() rig.Usage {
 	j.must(os.RemoveAll(filepath.Join(j.dir, "table")))
-	cmd := rig.Ingest(j.t, "run", j.file(), "--available-now", "--finalize")
-	start := time.Now()
-	peakMB = runForPeak(j.t, cmd)
-	took = time.Since(start)
+	usage := rig.Measure(j.t, rig.Ingest(j.t, "run", j.file(), "--available-now", "--finalize"))
 	counted := 0
 	for _, line := range j.rows("") {
 		var row struct{ Orders int }
@@ -92,7 +68,7 @@ func (j *topicJob) timeWindows() (took, used time.Duration, peakMB int64) {
 	if counted != topicEvents {
 		j.t.Errorf("the windows hold %d of %d events", counted, topicEvents)
 	}
-	return took, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(), peakMB
+	return usage
 }
 
 // TestBenchKafka sets one-minute windows into Delta beside a consumer that only discards the records.
@@ -104,18 +80,14 @@ func TestBenchKafka(t *testing.T) {
 			j.rest = "watermark: {column: ts, delay: 10 seconds}\n" +
 				"query: SELECT window.start AS minute, store, count(*) AS orders, sum(amount) AS revenue FROM source GROUP BY window(ts, '1 minute'), store"
 			j.fillWithOrders(codec)
-			var ours, theirs, processor []time.Duration
-			var peak int64
+			var ourRuns, theirRuns []rig.Usage
 			for range 3 {
-				took, used, peakMB := j.timeWindows()
-				ours, processor, peak = append(ours, took), append(processor, used), max(peak, peakMB)
-				theirs = append(theirs, j.timeDiscarding())
+				ourRuns = append(ourRuns, j.timeWindows())
+				theirRuns = append(theirRuns, rig.Usage{Seconds: j.timeDiscarding().Seconds()})
 			}
-			rate := func(times []time.Duration) float64 {
-				return topicEvents / slices.Sorted(slices.Values(times))[1].Seconds() / 1e6
-			}
-			t.Logf("ingest %.2f M events/s, with %.0f ns of processor time each, in %d MB; franz-go, discarding, %.2f M/s; ratio %.2f (target 0.70)",
-				rate(ours), 1000/rate(processor), peak, rate(theirs), rate(ours)/rate(theirs))
+			ours, theirs := rig.Median(ourRuns), rig.Median(theirRuns)
+			t.Logf("ingest %s, %.2f M events/s; franz-go, discarding, %.2f M/s; ratio %.2f (target 0.70)",
+				ours, topicEvents/ours.Seconds/1e6, topicEvents/theirs.Seconds/1e6, theirs.Seconds/ours.Seconds)
 			_, err := j.admin().DeleteTopic(t.Context(), j.topic)
 			j.must(err)
 		})

@@ -5,10 +5,8 @@ package bench
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -35,9 +33,9 @@ func dataFolder(t *testing.T, name string, write func(folder string)) string {
 	}
 	folder := filepath.Join(root, name)
 	if _, err := os.Stat(folder); err != nil {
-		must(t, os.MkdirAll(folder+".partial", 0o755))
+		rig.Must(t, os.MkdirAll(folder+".partial", 0o755))
 		write(folder + ".partial")
-		must(t, os.Rename(folder+".partial", folder))
+		rig.Must(t, os.Rename(folder+".partial", folder))
 	}
 	return folder
 }
@@ -47,13 +45,13 @@ func writeFiles(t *testing.T, folder string, files, records int, appendRecord fu
 	var line []byte
 	for number := range files {
 		file, err := os.Create(filepath.Join(folder, fmt.Sprintf("%03d.json", number)))
-		must(t, err)
+		rig.Must(t, err)
 		buffered := bufio.NewWriter(file)
 		for n := records * number / files; n < records*(number+1)/files; n++ {
 			line = appendRecord(line[:0], n)
 			_, _ = buffered.Write(line) // Flush reports the error.
 		}
-		must(t, errors.Join(buffered.Flush(), file.Sync(), file.Close()))
+		rig.Must(t, errors.Join(buffered.Flush(), file.Sync(), file.Close()))
 	}
 }
 
@@ -75,14 +73,7 @@ func generatedEvents(t *testing.T, files, events int) string {
 // repeatedEdits is the day of Wikipedia edits again and again, a day later each time, to about the size of the generated events.
 func repeatedEdits(t *testing.T) (folder string, records int) {
 	const days = 140
-	file, err := os.Open(rig.Shared(t, "real-events", "wikipedia-edits.jsonl.gz"))
-	must(t, err)
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	must(t, err)
-	content, err := io.ReadAll(unpacked)
-	must(t, err)
-	edits, first := bytes.Split(bytes.TrimSpace(content), []byte("\n")), time.Date(2015, 9, 12, 0, 0, 0, 0, time.UTC)
+	edits, first := rig.RealEvents(t, "wikipedia-edits"), time.Date(2015, 9, 12, 0, 0, 0, 0, time.UTC)
 	return dataFolder(t, "edits", func(folder string) {
 		writeFiles(t, folder, filesOfInput, days*len(edits), func(line []byte, n int) []byte {
 			day := first.AddDate(0, 0, n/len(edits)).Format(time.DateOnly)

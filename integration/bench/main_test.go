@@ -5,10 +5,8 @@
 package bench
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -18,36 +16,19 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-type measurement struct {
-	Seconds, CPU, PeakMB float64
-	Output               string
-}
-
-func measure(t *testing.T, cmd *exec.Cmd) (m measurement) {
-	t.Helper()
-	wrapped := rig.Python(t, "measure.py", append([]string{cmd.Path}, cmd.Args[1:]...)...)
-	wrapped.Env, wrapped.Dir = cmd.Env, cmd.Dir
-	must(t, json.Unmarshal([]byte(rig.MustRun(t, wrapped)), &m))
-	return m
-}
-
 // alternate runs the contestants in turn, so that a slow spell of the machine falls on all
 // of them, and returns their medians. Quick ones get more than three rounds.
-func alternate(contestants ...func() measurement) []measurement {
+func alternate(contestants ...func() rig.Usage) []rig.Usage {
 	const fewestRounds, mostRounds, enough = 3, 9, 20 * time.Second
-	results := make([][]measurement, len(contestants))
+	results := make([][]rig.Usage, len(contestants))
 	for round, began := 0, time.Now(); round < fewestRounds || round%2 == 0 || round < mostRounds && time.Since(began) < enough; round++ {
 		for i, run := range contestants {
 			results[i] = append(results[i], run())
 		}
 	}
-	medians := make([]measurement, len(contestants))
+	medians := make([]rig.Usage, len(contestants))
 	for i, all := range results {
-		medians[i] = measurement{
-			Seconds: median(all, func(m measurement) float64 { return m.Seconds }),
-			CPU:     median(all, func(m measurement) float64 { return m.CPU }),
-			PeakMB:  median(all, func(m measurement) float64 { return m.PeakMB }),
-		}
+		medians[i] = rig.Median(all)
 	}
 	return medians
 }
@@ -63,10 +44,6 @@ func quantile[T any](all []T, q float64, figure func(T) float64) float64 {
 	return figures[int(q*float64(len(figures)))]
 }
 
-func (m measurement) String() string {
-	return fmt.Sprintf("%.3f s (%.2f s of CPU), %.0f MB", m.Seconds, m.CPU, m.PeakMB)
-}
-
 func atLeast(figure, target float64) string {
 	return verdict(figure, figure >= target, "at least", target)
 }
@@ -79,11 +56,4 @@ func verdict(figure float64, holds bool, relation string, target float64) string
 		return fmt.Sprintf("%.3g (target %s %g)", figure, relation, target)
 	}
 	return fmt.Sprintf("%.3g (MISSES the target of %s %g)", figure, relation, target)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

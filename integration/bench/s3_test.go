@@ -41,7 +41,7 @@ func startLakeJob(t *testing.T, delay time.Duration, rest string) *lakeJob {
 	kafka, minio := rig.SharedKafka(t), rig.SharedMinIO(t)
 	j := &lakeJob{t: t, producer: kafka.Client(t), topic: kafka.NewTopic(t, 1), table: minio.NewBucket(t) + "/table", committed: map[string]time.Time{}}
 	target, err := url.Parse(minio.Endpoint)
-	must(t, err)
+	rig.Must(t, err)
 	forward := httputil.NewSingleHostReverseProxy(target)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(delay)
@@ -65,7 +65,7 @@ func (j *lakeJob) produce(values ...string) {
 	for _, value := range values {
 		j.producer.Produce(j.t.Context(), &kgo.Record{Topic: j.topic, Value: []byte(value)}, nil)
 	}
-	must(j.t, j.producer.Flush(j.t.Context()))
+	rig.Must(j.t, j.producer.Flush(j.t.Context()))
 }
 
 func (j *lakeJob) reports() (reports []stream.Progress, read int64) {
@@ -144,7 +144,7 @@ func TestBenchLatencyOnASlowStore(t *testing.T) {
 			Version             int
 			OperationParameters struct{ EpochID string }
 		}
-		must(t, json.Unmarshal([]byte(line), &commit))
+		rig.Must(t, json.Unmarshal([]byte(line), &commit))
 		versions[commit.OperationParameters.EpochID] = commit.Version
 	}
 	reports, _ := j.reports()

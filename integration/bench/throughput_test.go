@@ -35,18 +35,18 @@ func minutesBy(t *testing.T, folder, key string) workload {
 
 func (w workload) table() string { return filepath.Join(w.output, "table") }
 
-func (w workload) ours(t *testing.T, environment ...string) func() measurement {
+func (w workload) ours(t *testing.T, environment ...string) func() rig.Usage {
 	job := rig.WriteFile(t, filepath.Join(w.output, "job.yaml"), fmt.Sprintf(`name: bench
 source: {type: files, path: %q, format: json, schema: %q, max_files_per_batch: 2}
 watermark: {column: %s, delay: 10 seconds}
 query: %q
 sink: {type: delta, path: table}
 `, w.folder, w.schema, w.timeColumn, w.query))
-	return func() measurement {
-		must(t, os.RemoveAll(w.table()))
+	return func() rig.Usage {
+		rig.Must(t, os.RemoveAll(w.table()))
 		cmd := rig.Ingest(t, "run", job, "--available-now", "--finalize", "--json")
 		cmd.Env = append(cmd.Env, environment...)
-		return measure(t, cmd)
+		return rig.Measure(t, cmd)
 	}
 }
 
@@ -54,13 +54,15 @@ func (w workload) peerSQL() string {
 	return fmt.Sprintf("WITH source AS (FROM read_json('%s/*.json', format = 'newline_delimited', columns = %s)) FROM (%s)", w.folder, w.columns, w.peerQuery)
 }
 
-func (w workload) duckDB(t *testing.T) func() measurement {
-	return func() measurement {
-		m := measure(t, rig.Python(t, "time_duckdb.py", fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", w.peerSQL(), w.output)))
-		var err error
-		m.Seconds, err = strconv.ParseFloat(strings.TrimSpace(m.Output), 64)
-		must(t, err)
-		return m
+func (w workload) duckDB(t *testing.T) func() rig.Usage {
+	return func() rig.Usage {
+		cmd := rig.Python(t, "time_duckdb.py", fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", w.peerSQL(), w.output))
+		whole := rig.Meter(t, cmd)
+		querySeconds, err := strconv.ParseFloat(strings.TrimSpace(rig.MustRun(t, cmd)), 64)
+		rig.Must(t, err)
+		usage := whole()
+		usage.Seconds = querySeconds
+		return usage
 	}
 }
 
@@ -140,9 +142,9 @@ func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
 	})
 	w := minutesBy(t, folder, "store")
 	theirs := filepath.Join(w.output, "spark")
-	results := alternate(w.ours(t), func() measurement {
-		must(t, os.RemoveAll(theirs))
-		return measure(t, rig.Python(t, "scheduled_spark.py", folder, eventSchema, w.query, theirs))
+	results := alternate(w.ours(t), func() rig.Usage {
+		rig.Must(t, os.RemoveAll(theirs))
+		return rig.Measure(t, rig.Python(t, "scheduled_spark.py", folder, eventSchema, w.query, theirs))
 	})
 	// Spark cannot close the last window.
 	w.checkAnswer(t, fmt.Sprintf("FROM delta_scan('%s') UNION ALL FROM delta_scan('%s') WHERE minute(start) = 16", theirs, w.table()))

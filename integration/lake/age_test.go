@@ -66,6 +66,7 @@ func TestBenchThousandBatchesLeaveFewFiles(t *testing.T) {
 type timedRun struct {
 	*job
 	cmd      *exec.Cmd
+	usage    func() rig.Usage
 	progress *bufio.Scanner
 	// ends holds when each batch was reported.
 	ends []time.Time
@@ -92,10 +93,18 @@ func startTimedRun(t *testing.T, batches int) *timedRun {
 
 func (r *timedRun) start() {
 	r.cmd = r.command("run", "job.yaml", "--available-now", "--json")
+	r.usage = rig.Meter(r.t, r.cmd)
+	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	r.cmd.Cancel = func() error { return r.signal(syscall.SIGKILL) }
 	out, err := r.cmd.StdoutPipe()
-	must(r.t, err)
-	must(r.t, r.cmd.Start())
+	rig.Must(r.t, err)
+	rig.Must(r.t, r.cmd.Start())
 	r.progress = bufio.NewScanner(out)
+}
+
+// signal reaches the job through its meter's process group.
+func (r *timedRun) signal(signal syscall.Signal) error {
+	return syscall.Kill(-r.cmd.Process.Pid, signal)
 }
 
 func (r *timedRun) count(asked request) {
@@ -147,32 +156,28 @@ func TestBenchBatchesDoNotSlowWithAge(t *testing.T) {
 	old := startTimedRun(t, 20_000)
 	old.advance(19_800)
 	// The machine's load drifts over the minutes between, so a young twin is timed just before the old job's last batches.
-	must(t, old.cmd.Process.Signal(syscall.SIGSTOP))
+	rig.Must(t, old.signal(syscall.SIGSTOP))
 	young := startTimedRun(t, 200)
 	young.advance(199)
-	must(t, young.cmd.Wait())
-	must(t, old.cmd.Process.Signal(syscall.SIGCONT))
+	rig.Must(t, young.cmd.Wait())
+	rig.Must(t, old.signal(syscall.SIGCONT))
 	old.advance(19_999)
-	must(t, old.cmd.Wait())
+	rig.Must(t, old.cmd.Wait())
 
 	early, earlyRequests := old.hundredFrom("the job", 100)
 	twin, _ := young.hundredFrom("its twin", 100)
 	late, lateRequests := old.hundredFrom("the job", 19_900)
-	t.Logf("late over early: %.2f, and %.2f over the twin; %+v; peak memory %d MB, the twin's %d MB",
-		late.Seconds()/early.Seconds(), late.Seconds()/twin.Seconds(), old.show(), peakMB(old.cmd), peakMB(young.cmd))
+	t.Logf("late over early: %.2f, and %.2f over the twin; %+v; peak memory %.0f MB, the twin's %.0f MB",
+		late.Seconds()/early.Seconds(), late.Seconds()/twin.Seconds(), old.show(), old.usage().PeakMB, young.usage().PeakMB)
 	if late.Seconds() > 1.2*twin.Seconds() || lateRequests > earlyRequests {
 		t.Error("batches cost more with age")
 	}
 }
 
-func peakMB(ended *exec.Cmd) int64 {
-	return ended.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
-}
-
 // addLargeFiles commits version 1 of a table of events: many full files, which are in the log alone.
 func addLargeFiles(t *testing.T, table string, count int) {
 	file, err := os.Create(filepath.Join(table, "_delta_log", "00000000000000000001.json"))
-	must(t, err)
+	rig.Must(t, err)
 	defer file.Close()
 	out := bufio.NewWriter(file)
 	for i := range count {
@@ -181,24 +186,24 @@ func addLargeFiles(t *testing.T, table string, count int) {
 		fmt.Fprintf(out, `{"add":{"path":"day=%d/part-00000-%036x-c000.snappy.parquet","partitionValues":{"day":"%[1]d"},`+
 			`"size":134217728,"modificationTime":%[3]d,"dataChange":true,"stats":%q}}`+"\n", i/100, rand.Uint64(), i, stats)
 	}
-	must(t, out.Flush())
+	rig.Must(t, out.Flush())
 }
 
 // timeBatches runs a job over more batches, and returns the median time of one and the peak memory.
-func timeBatches(j *job, batches int) (time.Duration, int64) {
+func timeBatches(j *job, batches int) (time.Duration, float64) {
 	for range batches {
 		j.feedEvents(10)
 	}
 	r := &timedRun{job: j}
 	r.start()
 	r.advance(batches - 1)
-	must(j.t, r.cmd.Wait())
+	rig.Must(j.t, r.cmd.Wait())
 	times := make([]time.Duration, batches-1)
 	for i := range times {
 		times[i] = r.ends[i+1].Sub(r.ends[i])
 	}
 	slices.Sort(times)
-	return times[batches/2], peakMB(r.cmd)
+	return times[batches/2], r.usage().PeakMB
 }
 
 func TestBenchTableOfAHundredThousandFiles(t *testing.T) {
@@ -211,9 +216,8 @@ func TestBenchTableOfAHundredThousandFiles(t *testing.T) {
 	large := newTable()
 	addLargeFiles(t, large.table, 100_000)
 	open := func(from string) {
-		show, began := large.command("table", "show", large.table), time.Now()
-		rig.MustRun(t, show)
-		if t.Logf("opened from %s in %v and %d MB", from, time.Since(began).Round(time.Millisecond), peakMB(show)); peakMB(show) >= 300 {
+		usage := rig.Measure(t, large.command("table", "show", large.table))
+		if t.Logf("opened from %s: %s", from, usage); usage.PeakMB >= 300 {
 			t.Error("that is 300 MB or more")
 		}
 	}
@@ -222,7 +226,7 @@ func TestBenchTableOfAHundredThousandFiles(t *testing.T) {
 	removeLogBefore(t, large.table, 2)
 	open("a checkpoint")
 	usual, _ := timeBatches(newTable(), 1000)
-	t.Logf("a batch takes %v, against %v on a new table; the job peaks at %d MB, with its log checkpoints", median, usual, peak)
+	t.Logf("a batch takes %v, against %v on a new table; the job peaks at %.0f MB, with its log checkpoints", median, usual, peak)
 	if peak >= 300 {
 		t.Error("that is 300 MB or more")
 	}

@@ -34,10 +34,10 @@ func TestReadsTablesOfOtherEngines(t *testing.T) {
 		wantRows(t, "types", rig.ParquetColumns(t, output), rig.ParquetColumns(t, filepath.Join(table, "..", "expected.parquet")))
 
 		checkpoints, err := filepath.Glob(filepath.Join(table, "_delta_log", "*.checkpoint.*"))
-		if must(t, err); len(checkpoints) > 0 {
+		if rig.Must(t, err); len(checkpoints) > 0 {
 			digits, _, _ := strings.Cut(filepath.Base(checkpoints[len(checkpoints)-1]), ".")
 			version, err := strconv.Atoi(digits)
-			must(t, err)
+			rig.Must(t, err)
 			removeLogBefore(t, table, version)
 			wantRows(t, "rows from the newest checkpoint", rig.Ourselves.Read(t, table, ""), want)
 		}

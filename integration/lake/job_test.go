@@ -58,7 +58,7 @@ func (j *job) feed(lines ...string) {
 	j.t.Helper()
 	j.files++
 	hidden := rig.WriteFile(j.t, j.path("in/.writing"), strings.Join(lines, "\n")+"\n")
-	must(j.t, os.Rename(hidden, j.path(fmt.Sprintf("in/%07d.json", j.files))))
+	rig.Must(j.t, os.Rename(hidden, j.path(fmt.Sprintf("in/%07d.json", j.files))))
 }
 
 func (j *job) command(args ...string) *exec.Cmd {
@@ -88,7 +88,7 @@ type summary struct{ Version, NumFiles, NumRecords int }
 
 func (j *job) show() (s summary) {
 	j.t.Helper()
-	must(j.t, json.Unmarshal([]byte(j.upkeep("show", "--json")), &s))
+	rig.Must(j.t, json.Unmarshal([]byte(j.upkeep("show", "--json")), &s))
 	return s
 }
 
@@ -101,17 +101,10 @@ func (j *job) history() (commits []commit) {
 	j.t.Helper()
 	for line := range strings.Lines(j.upkeep("history", "--json")) {
 		var c commit
-		must(j.t, json.Unmarshal([]byte(line), &c))
+		rig.Must(j.t, json.Unmarshal([]byte(line), &c))
 		commits = append(commits, c)
 	}
 	return commits
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantRows(t *testing.T, what string, got, want []string) {
@@ -138,10 +131,10 @@ func wantRefusal(t *testing.T, cmd *exec.Cmd, mentions ...string) {
 func removeLogBefore(t *testing.T, table string, version int) {
 	t.Helper()
 	entries, err := os.ReadDir(filepath.Join(table, "_delta_log"))
-	must(t, err)
+	rig.Must(t, err)
 	for _, entry := range entries {
 		if !entry.IsDir() && entry.Name() < fmt.Sprintf("%020d", version) {
-			must(t, os.Remove(filepath.Join(table, "_delta_log", entry.Name())))
+			rig.Must(t, os.Remove(filepath.Join(table, "_delta_log", entry.Name())))
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+
+	"lakehouse.example/ingest/integration/internal/rig"
 )
 
 // request is what the job asks of S3.
@@ -28,7 +30,7 @@ func (r request) commits(operation string) bool {
 // intercept puts a proxy between the job and MinIO. handle passes a request on by calling forward.
 func (j *job) intercept(handle func(w http.ResponseWriter, r request, forward func(http.ResponseWriter))) {
 	target, err := url.Parse(j.endpoint)
-	must(j.t, err)
+	rig.Must(j.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, proxy.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 16}, log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -28,7 +28,7 @@ func newSample(t *testing.T, table, query, sinkKeys string) *sample {
 	s := &sample{job: newJob(t, table, ""), query: query}
 	rig.WriteFile(t, s.path("job.yaml"), fmt.Sprintf("name: copy\nsource: {type: files, path: in, format: parquet, max_files_per_batch: 1}\n"+
 		"sink: {type: delta, path: %q, %s}\n", table, sinkKeys))
-	must(t, os.Mkdir(s.path("in"), 0o755))
+	rig.Must(t, os.Mkdir(s.path("in"), 0o755))
 	return s
 }
 

@@ -1,4 +1,4 @@
-"""Runs a program, and prints its wall time, CPU time and peak memory as JSON.
+"""measure.py FILE PROGRAM ARGUMENT...: runs a program, and writes its wall time, CPU time and peak memory to FILE.
 
 A child's peak counts the memory of the process that started it, so the benchmarks start theirs from this small one.
 """
@@ -8,15 +8,16 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def main() -> None:
     began = time.perf_counter()
-    ended = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True, check=False)
+    ended = subprocess.run(sys.argv[2:], check=False)
     seconds = time.perf_counter() - began
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = usage.ru_utime + usage.ru_stime
-    print(json.dumps({"seconds": seconds, "cpu": cpu, "peakMB": usage.ru_maxrss / 1024, "output": ended.stdout}))
+    Path(sys.argv[1]).write_text(json.dumps({"seconds": seconds, "cpu": cpu, "peakMB": usage.ru_maxrss / 1024}))
     sys.exit(ended.returncode)
 
 

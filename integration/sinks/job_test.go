@@ -47,7 +47,7 @@ func newJob(t *testing.T, target sinktest.Target) *job {
 	if config.Type == "kafka" {
 		j.sink = map[string]string{"type": config.Type, "brokers": "[" + config.Brokers[0] + "]", "topic": config.Topic}
 	}
-	must(t, os.Mkdir(j.path("in"), 0o755))
+	rig.Must(t, os.Mkdir(j.path("in"), 0o755))
 	return j
 }
 
@@ -61,7 +61,7 @@ func pair(k string, n int) string { return fmt.Sprintf(`{"k": %q, "n": %d}`, k, 
 func (j *job) arrive(records ...string) {
 	j.t.Helper()
 	j.files++
-	must(j.t, os.Rename(rig.WriteFile(j.t, j.path("arriving"), strings.Join(records, "\n")), j.path("in", fmt.Sprintf("%06d.json", j.files))))
+	rig.Must(j.t, os.Rename(rig.WriteFile(j.t, j.path("arriving"), strings.Join(records, "\n")), j.path("in", fmt.Sprintf("%06d.json", j.files))))
 }
 
 // file saves the job as it now stands.

@@ -14,13 +14,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // kind is a type of sink on one of the shared servers.
 type kind struct {
 	name, sinkType string

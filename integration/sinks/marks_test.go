@@ -14,19 +14,19 @@ import (
 func TestALostOrOlderCheckpointNeedsAPerson(t *testing.T) {
 	onEverySink(t, func(t *testing.T, j *job) {
 		j.run(pair("a", 1))
-		must(t, os.CopyFS(j.path("older"), os.DirFS(j.path("checkpoint"))))
+		rig.Must(t, os.CopyFS(j.path("older"), os.DirFS(j.path("checkpoint"))))
 		j.run(pair("b", 2))
 		j.arrive(pair("c", 3))
 
-		must(t, os.Rename(j.path("checkpoint"), j.path("newest")))
+		rig.Must(t, os.Rename(j.path("checkpoint"), j.path("newest")))
 		j.refused("its checkpoint has no batch", "ingest reset")
-		must(t, os.RemoveAll(j.path("checkpoint")))
-		must(t, os.Rename(j.path("older"), j.path("checkpoint")))
+		rig.Must(t, os.RemoveAll(j.path("checkpoint")))
+		rig.Must(t, os.Rename(j.path("older"), j.path("checkpoint")))
 		j.refused("holds batch 1", "expects batch 0", "ingest reset")
 		j.wantRows("a|1", "b|2")
 
-		must(t, os.RemoveAll(j.path("checkpoint")))
-		must(t, os.Rename(j.path("newest"), j.path("checkpoint")))
+		rig.Must(t, os.RemoveAll(j.path("checkpoint")))
+		rig.Must(t, os.Rename(j.path("newest"), j.path("checkpoint")))
 		j.run()
 		j.wantRows("a|1", "b|2", "c|3")
 	})

@@ -30,7 +30,7 @@ type proxy struct {
 // listen serves each connection to a new local address until the test ends.
 func listen(t *testing.T, serve func(net.Conn)) (address string) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	rig.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {

@@ -27,7 +27,7 @@ func TestResetTruncatesOrKeepsATable(t *testing.T) {
 		j.run()
 		j.wantRows("a|10", "b|20")
 
-		must(t, os.RemoveAll(j.path("checkpoint")))
+		rig.Must(t, os.RemoveAll(j.path("checkpoint")))
 		j.reset("--keep-output", "--start", "latest")
 		j.run(pair("c", 3))
 		j.wantRows("a|10", "b|20", "c|30")

@@ -33,7 +33,7 @@ type sparkCase struct {
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	rig.Must(t, err)
 	return string(content)
 }
 
@@ -60,12 +60,12 @@ func forEachCase(t *testing.T, check func(c *sparkCase, inputs []string, run cas
 	onBoth(t, func(t *testing.T, _ *job, db *rig.Database) {
 		for _, answer := range dirs {
 			c := sparkCase{dir: filepath.Dir(answer)}
-			must(t, json.Unmarshal([]byte(readFile(t, answer)), &c))
+			rig.Must(t, json.Unmarshal([]byte(readFile(t, answer)), &c))
 			if c.Refused == "" {
 				t.Run(filepath.Base(c.dir), func(t *testing.T) {
 					t.Parallel()
 					inputs, err := filepath.Glob(filepath.Join(c.dir, "input", "*"))
-					must(t, err)
+					rig.Must(t, err)
 					check(&c, inputs, c.newRunner(t, db))
 				})
 			}
@@ -83,7 +83,7 @@ var withoutGroupingKeys = []string{"functions-of-groups"}
 
 func (c *sparkCase) newRunner(t *testing.T, db *rig.Database) caseRunner {
 	dir, table := t.TempDir(), filepath.Base(c.dir)
-	must(t, os.CopyFS(dir, os.DirFS(c.dir)))
+	rig.Must(t, os.CopyFS(dir, os.DirFS(c.dir)))
 	text := readFile(t, filepath.Join(dir, "job.yaml"))
 	sink := fmt.Sprintf("sink:\n  type: %s\n  url: %s\n  table: %s\n", db.Type, db.URL, table)
 	// Without grouping there is no default key.
@@ -151,7 +151,7 @@ func (c *sparkCase) canonical(t *testing.T, cells []*string) string {
 		text := "NULL"
 		if cell != nil {
 			value, err := canonicalValue(typeName, *cell)
-			must(t, err)
+			rig.Must(t, err)
 			text = strconv.Quote(value)
 		}
 		row = append(row, name+"="+text)

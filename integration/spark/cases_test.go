@@ -25,13 +25,13 @@ func casePath(name string) string { return rig.Root("cmd", "ingest", "testdata",
 
 func newCase(t *testing.T, name string) *recorded {
 	c := &recorded{&job{t: t, dir: t.TempDir()}, sparkcase.Read(t, casePath(name))}
-	must(t, os.CopyFS(c.dir, os.DirFS(casePath(name))))
-	must(t, os.Rename(c.path("input"), c.path("in")))
+	rig.Must(t, os.CopyFS(c.dir, os.DirFS(casePath(name))))
+	rig.Must(t, os.Rename(c.path("input"), c.path("in")))
 	inputs, err := filepath.Glob(c.path("in/*"))
-	must(t, err)
+	rig.Must(t, err)
 	for i, input := range inputs {
 		arrived := time.Unix(1_700_000_000+int64(i), 0)
-		must(t, os.Chtimes(input, arrived, arrived))
+		rig.Must(t, os.Chtimes(input, arrived, arrived))
 	}
 	return c
 }
@@ -49,7 +49,7 @@ func runCases(t *testing.T, names ...string) {
 			var total stream.Rows
 			for _, line := range lines(rig.MustRun(t, c.onConnect("--json"))) {
 				var progress stream.Progress
-				must(t, json.Unmarshal([]byte(line), &progress))
+				rig.Must(t, json.Unmarshal([]byte(line), &progress))
 				total = total.Plus(progress.Rows)
 			}
 			if c.check(); total.Read == 0 || total.Written < int64(len(c.AfterBacklog)) {
@@ -65,7 +65,7 @@ func TestEachOutputModeOnSparkConnect(t *testing.T) {
 
 func TestConformanceCases(t *testing.T) {
 	folders, err := os.ReadDir(casePath(""))
-	must(t, err)
+	rig.Must(t, err)
 	var names []string
 	for _, folder := range folders {
 		if sparkcase.Read(t, casePath(folder.Name())).Refused == "" {

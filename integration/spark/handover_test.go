@@ -112,7 +112,7 @@ func brief(t *testing.T, line string) string {
 		Second, N, Total int
 		K                string
 	}
-	must(t, json.Unmarshal([]byte(line), &row))
+	rig.Must(t, json.Unmarshal([]byte(line), &row))
 	return fmt.Sprint(row.Second, " ", row.K, " ", row.N, " ", row.Total)
 }
 
@@ -252,10 +252,10 @@ func TestConformanceExportedProgramObeysTheMark(t *testing.T) {
 	wantEnd(t, program, 0)
 
 	offsets := f.path("out/checkpoint/spark/3/offsets")
-	must(t, os.Rename(offsets, f.path("offsets")))
+	rig.Must(t, os.Rename(offsets, f.path("offsets")))
 	wantRefusal(t, f.exported(), "would skip or double rows")
 	wantRefusal(t, f.ingest("run", "--available-now"), "would skip or double rows")
-	must(t, os.Rename(f.path("offsets"), offsets))
+	rig.Must(t, os.Rename(f.path("offsets"), offsets))
 	f.runOurs("--finalize")
 	wantLines(t, f.tableRows(), f.batchAnswer()...)
 }

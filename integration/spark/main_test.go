@@ -78,10 +78,3 @@ func wantRefusal(t *testing.T, cmd *exec.Cmd, mention string) {
 		t.Fatalf("%s: exit %d, want 2 with %q\n%s", cmd, got.Exit, mention, got.Stderr)
 	}
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

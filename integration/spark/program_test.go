@@ -57,7 +57,7 @@ func sameOnBoth(t *testing.T, files map[string]string, env ...string) []string {
 func TestConformanceTextStaysText(t *testing.T) {
 	t.Parallel()
 	job, err := os.ReadFile(rig.Root("cmd", "ingest", "testdata", "export", "quoting.yaml"))
-	must(t, err)
+	rig.Must(t, err)
 	rows := sameOnBoth(t, map[string]string{
 		"job.yaml":            string(job),
 		"in/it's {1}.jsonl":   `{"a` + "`" + `b":"x","c\"d":1,"e.f":{"at":1700000000123}}` + "\n\n" + `{"a` + "`" + `b":"x","c\"d":2,"e.f":{"at":1700000001123}}` + "\n",
@@ -136,7 +136,7 @@ func TestConformanceS3WithProgressAndSignal(t *testing.T) {
 	table := minio.NewBucket(t) + "/sales"
 	f := newFeed(t, "append", "{type: delta, path: "+table+"}", 60, 100_000)
 	text, err := os.ReadFile(f.path("job.yaml"))
-	must(t, err)
+	rig.Must(t, err)
 	f.write("job.yaml", strings.Replace(string(text), "checkpoint: out/checkpoint\n", "", 1))
 	f.env = append(f.env, "AWS_ENDPOINT_URL="+minio.Endpoint)
 	f.sendEach(0, 90)
@@ -147,7 +147,7 @@ func TestConformanceS3WithProgressAndSignal(t *testing.T) {
 		"--spark-conf", "spark.hadoop.fs.s3a.aws.credentials.provider=software.amazon.awssdk.auth.credentials.EnvironmentVariableCredentialsProvider"), "spark_s3"))
 	awaitLog(t, spark, `"written":2}`, 1)
 	response, err := http.Get("http://" + address + "/metrics")
-	must(t, err)
+	rig.Must(t, err)
 	defer response.Body.Close()
 	if metrics, _ := io.ReadAll(response.Body); !strings.Contains(string(metrics), "ingest_batches_total") {
 		t.Errorf("metrics:\n%s", metrics)

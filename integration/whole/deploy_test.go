@@ -28,7 +28,7 @@ func TestAlertsAndDashboardQueries(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	must(t, json.Unmarshal([]byte(readFile(t, rig.Root("deploy/grafana/dashboard.json"))), &dashboard))
+	rig.Must(t, json.Unmarshal([]byte(readFile(t, rig.Root("deploy/grafana/dashboard.json"))), &dashboard))
 	var queries strings.Builder
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
@@ -49,7 +49,7 @@ func TestTheS3PolicyIsEnoughAndNoMore(t *testing.T) {
 		// MinIO serves buckets a moment before it serves roles.
 		Retryer: retry.AddWithErrorCodes(retry.AddWithMaxAttempts(retry.NewStandard(), 10), "InvalidParameterValue"),
 	}).AssumeRole(t.Context(), &sts.AssumeRoleInput{RoleArn: new("arn:aws:iam::000000000000:role/job"), RoleSessionName: new("job"), Policy: &policy})
-	must(t, err)
+	rig.Must(t, err)
 	ingest := func(args ...string) rig.Result {
 		cmd, keys := minio.Reach(rig.Ingest(t, args...)), session.Credentials
 		cmd.Env = append(cmd.Env, "AWS_ACCESS_KEY_ID="+*keys.AccessKeyId, "AWS_SECRET_ACCESS_KEY="+*keys.SecretAccessKey, "AWS_SESSION_TOKEN="+*keys.SessionToken)
@@ -118,7 +118,7 @@ func TestConformanceKubernetesAcceptsTheManifests(t *testing.T) {
 func TestConformanceAirflowHonoursTheExitCodes(t *testing.T) {
 	dir := t.TempDir()
 	for exit, want := range []string{"success", "CalledProcessError", "AirflowFailException", "AirflowSkipException"} {
-		must(t, os.Chmod(rig.WriteFile(t, dir+"/ingest", fmt.Sprintf("#!/bin/sh\nexit %d\n", exit)), 0o755))
+		rig.Must(t, os.Chmod(rig.WriteFile(t, dir+"/ingest", fmt.Sprintf("#!/bin/sh\nexit %d\n", exit)), 0o755))
 		cmd := rig.Command(t, rig.Tool(t, "airflow", "bin", "python"), "-B", rig.Root("integration/scripts/run_dag_task.py"), rig.Root("deploy/airflow/ingest_dag.py"))
 		cmd.Env = append(cmd.Env, "AIRFLOW_HOME="+dir, "PATH="+dir+":"+os.Getenv("PATH"))
 		wantMentions(t, rig.MustRun(t, cmd), "retries 3, outcome "+want)
@@ -135,7 +135,7 @@ func TestConformanceReleasedAndInstalledBinariesFollowTheTutorial(t *testing.T) 
 	in(clone, nil, "git", "clone", "--quiet", "file://"+rig.Root(), ".")
 	in(clone, []string{"GOBIN=" + installed}, "go", "install", "./cmd/ingest")
 	in(clone, nil, "make", "dist", "DIST="+dist, "VERSION=v0.0.1", "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
-	must(t, os.RemoveAll(clone))
+	rig.Must(t, os.RemoveAll(clone))
 	name := "ingest-v0.0.1-" + runtime.GOOS + "-" + runtime.GOARCH
 	in(dist, nil, "shasum", "--check", "SHA256SUMS")
 	in(dist, nil, "tar", "-xzf", name+".tar.gz")

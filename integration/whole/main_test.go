@@ -5,9 +5,6 @@
 package whole
 
 import (
-	"bytes"
-	"compress/gzip"
-	"io"
 	"os"
 	"strings"
 	"testing"
@@ -19,30 +16,11 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantSame(t *testing.T, what string, want, got []string) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" || len(want) == 0 {
 		t.Errorf("%s: %d rows, want %d (-want +got):\n%.3000s", what, len(got), len(want), diff)
 	}
-}
-
-func readLines(t *testing.T, gzipped string) [][]byte {
-	t.Helper()
-	file, err := os.Open(gzipped)
-	must(t, err)
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	must(t, err)
-	content, err := io.ReadAll(unpacked)
-	must(t, err)
-	return bytes.Split(bytes.TrimSpace(content), []byte("\n"))
 }
 
 func wantMentions(t *testing.T, text string, mentions ...string) {
@@ -57,7 +35,7 @@ func wantMentions(t *testing.T, text string, mentions ...string) {
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	rig.Must(t, err)
 	return string(content)
 }
 

@@ -34,7 +34,7 @@ func putObject(t *testing.T, minio *rig.MinIO, location string, content []byte) 
 	t.Helper()
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
 	_, err := minio.Client().PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(content)})
-	must(t, err)
+	rig.Must(t, err)
 }
 
 func sampleOrders(t *testing.T) string {
@@ -60,7 +60,7 @@ func newReader(t *testing.T) *reader {
 	var clicks bytes.Buffer
 	packed := gzip.NewWriter(&clicks)
 	fmt.Fprintln(packed, `{"ts":"2025-03-01T10:00:00Z","page":"/"}`)
-	must(t, packed.Close())
+	rig.Must(t, packed.Close())
 	putObject(t, r.minio, r.shared+"/clicks/2025/03/01.json.gz", clicks.Bytes())
 	rig.Append.Apply(t, r.shared+"/orders", "SELECT id, ts::TIMESTAMPTZ AS ts, store, amount::DECIMAL(12,2) AS amount FROM '"+rig.Root("examples/orders/in/orders.jsonl")+"'")
 	return r
@@ -116,12 +116,12 @@ func TestEveryJobInTheManualRuns(t *testing.T) {
 		}
 	}
 	copied := t.TempDir()
-	must(t, os.CopyFS(copied, os.DirFS(rig.Root("examples"))))
+	rig.Must(t, os.CopyFS(copied, os.DirFS(rig.Root("examples"))))
 	examples, _ := filepath.Glob(copied + "/*/job.yaml")
 	deployed, _ := filepath.Glob(rig.Root("deploy/compose/jobs/*.yaml"))
 	for _, path := range examples {
 		t.Run("example "+filepath.Base(filepath.Dir(path)), func(t *testing.T) {
-			must(t, os.RemoveAll(filepath.Dir(path)+"/out"))
+			rig.Must(t, os.RemoveAll(filepath.Dir(path)+"/out"))
 			r.run(t, filepath.Dir(path), readFile(t, path))
 		})
 	}

@@ -63,7 +63,7 @@ func TestMonitorPageInChromium(t *testing.T) {
 		Foreign               []string
 	}
 	browser := rig.Python(t, "view_monitor.py", watchedJob(t, batches, pause), cmp.Or(screenshot, filepath.Join(t.TempDir(), "page.png")))
-	must(t, json.Unmarshal([]byte(rig.MustRun(t, browser)), &page))
+	rig.Must(t, json.Unmarshal([]byte(rig.MustRun(t, browser)), &page))
 	if page.Title != "sales-per-store · ingest" || page.State != "running" || page.Charts != 6 || page.Injected > 0 || len(page.Foreign) > 0 {
 		t.Errorf("the page shows %+v", page)
 	}
@@ -72,10 +72,10 @@ func TestMonitorPageInChromium(t *testing.T) {
 
 func TestMetricsSatisfyPromtoolTheAlertsAndTheDashboard(t *testing.T) {
 	response, err := http.Get(watchedJob(t, 2, 0) + "/metrics")
-	must(t, err)
+	rig.Must(t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	must(t, err)
+	rig.Must(t, err)
 	metrics, promtool := string(content), rig.Command(t, rig.Tool(t, "prometheus", "usr", "bin", "promtool"), "check", "metrics")
 	promtool.Stdin = strings.NewReader(metrics)
 	rig.MustRun(t, promtool)

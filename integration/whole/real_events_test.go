@@ -47,7 +47,7 @@ trigger: 0s
 
 	// A hundred edits span less than the delay, and each hundred is acknowledged before the next is sent.
 	producer, random := kafka.Client(t), rand.New(rand.NewPCG(1, 2))
-	chunks := slices.Collect(slices.Chunk(readLines(t, file), editsAtOnce))
+	chunks := slices.Collect(slices.Chunk(rig.RealEvents(t, "wikipedia-edits"), editsAtOnce))
 	batches := 0
 	for life := range kills {
 		running := rig.Start(t, ingest())
@@ -56,7 +56,7 @@ trigger: 0s
 			for _, edit := range edits {
 				records = append(records, &kgo.Record{Topic: topic, Partition: random.Int32N(partitions), Value: edit})
 			}
-			must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
+			rig.Must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
 			time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
 		}
 		// Most lives should get somewhere, however slow the machine is.

@@ -44,7 +44,7 @@ func TestSoakTheSimulationCatchesABrokenProtocol(t *testing.T) {
 				overlay.Replace[rig.Root(p.file)] = rig.WriteFile(t, filepath.Join(t.TempDir(), "patched.go"), strings.Replace(source, p.old, p.replacement, 1))
 			}
 			content, err := json.Marshal(overlay)
-			must(t, err)
+			rig.Must(t, err)
 			cmd := rig.Command(t, "go", "test", "-vet=off", "-overlay", rig.WriteFile(t, filepath.Join(t.TempDir(), "overlay.json"), string(content)),
 				"./internal/simulation", "-run", "^TestSchedules$", "-schedules", "3000", "-failfast")
 			cmd.Dir = rig.Root()

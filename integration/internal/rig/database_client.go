@@ -23,9 +23,7 @@ func (s *DatabaseServer) connect(t testing.TB, name string) *sql.DB {
 			DatabaseUser, DatabasePassword, s.Address, name)
 	}
 	db, err := sql.Open(driver, source)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	db.SetMaxIdleConns(0) // One that is kept would be dead after a Kill.
 	return db
 }

@@ -83,9 +83,7 @@ func handOver(t testing.TB, paths ...string) {
 		if err == nil && os.Geteuid() == 0 {
 			err = os.Chown(path, nobody, nobody)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		Must(t, err)
 	}
 }
 

@@ -157,9 +157,7 @@ func (k *Kafka) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 		kgo.MetadataMinAge(50 * time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.DisableClientMetrics(),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
 	}, options...)...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -215,7 +213,5 @@ func (k *Kafka) ProduceRecords(t testing.TB, records ...*kgo.Record) {
 	t.Helper()
 	client := k.Client(t)
 	defer client.Close()
-	if err := client.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, client.ProduceSync(t.Context(), records...).FirstErr())
 }

@@ -115,17 +115,13 @@ func startEngines(t testing.TB) {
 	run := wholeRun{t}
 	scratch := run.TempDir()
 	log, err := os.Create(filepath.Join(scratch, "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	defer log.Close()
 	cmd := Python(run, "engines.py", scratch)
 	cmd.Stderr = log
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, cmd.Start()); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, cmp.Or(inErr, outErr, cmd.Start()))
 	run.Cleanup(func() {
 		in.Close()
 		_ = cmd.Wait() // Every answer has been checked.

@@ -4,7 +4,9 @@ package rig
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -14,6 +16,14 @@ import (
 	"testing"
 	"time"
 )
+
+// Must fails the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // Root returns a path inside the repository.
 func Root(parts ...string) string {
@@ -39,6 +49,19 @@ func Shared(t testing.TB, parts ...string) string {
 		t.Skip("INGEST_SHARED does not name the folder of public data")
 	}
 	return filepath.Join(append([]string{root}, parts...)...)
+}
+
+// RealEvents returns the lines of one of the public data's streams.
+func RealEvents(t testing.TB, name string) [][]byte {
+	t.Helper()
+	file, err := os.Open(Shared(t, "real-events", name+".jsonl.gz"))
+	Must(t, err)
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	Must(t, err)
+	content, err := io.ReadAll(unpacked)
+	Must(t, err)
+	return bytes.Split(bytes.TrimSpace(content), []byte("\n"))
 }
 
 // The credentials of every local S3 server.
@@ -101,12 +124,8 @@ func MustRun(t testing.TB, cmd *exec.Cmd) string {
 // WriteFile writes a file, with the folders above it, and returns its path.
 func WriteFile(t testing.TB, path, content string) string {
 	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
 
@@ -114,9 +133,7 @@ func WriteFile(t testing.TB, path, content string) string {
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -132,9 +149,7 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	log, err := os.CreateTemp(t.TempDir(), "log")
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	if cmd.SysProcAttr == nil {
@@ -142,9 +157,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	cmd.SysProcAttr.Setpgid = true
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, cmd.Start())
 	p := &Process{cmd: cmd, log: log.Name(), done: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // Stop reports the exit code.

@@ -50,9 +50,7 @@ func (r wholeRun) TempDir() string {
 func tethered(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	theirs, ours, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	t.Cleanup(func() {
 		theirs.Close()
 		ours.Close()

@@ -49,9 +49,7 @@ func WithSpark(t testing.TB, cmd *exec.Cmd, jars ...string) *exec.Cmd {
 		"\nspark.local.dir "+dir+"\nspark.sql.warehouse.dir "+filepath.Join(dir, "warehouse")+"\n")
 	// A home without pyspark.zip makes Spark's Python workers use the installed package, which is compiled and starts sooner.
 	for _, folder := range []string{"bin", "jars"} {
-		if err := os.Symlink(filepath.Join(homes[0], folder), filepath.Join(dir, folder)); err != nil {
-			t.Fatal(err)
-		}
+		Must(t, os.Symlink(filepath.Join(homes[0], folder), filepath.Join(dir, folder)))
 	}
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Env, "SPARK_HOME="+dir, "SPARK_CONF_DIR="+dir, "PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"),
