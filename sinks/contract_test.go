@@ -1,6 +1,8 @@
 package sinks_test
 
 import (
+	"encoding/base64"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -8,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/render"
@@ -99,4 +102,20 @@ func TestContractOfConsole(t *testing.T) {
 			return pairs
 		}}
 	})
+}
+
+func TestAKafkaMarkOfFormat1IsRead(t *testing.T) {
+	cluster := fakeKafka(t)
+	topic := sinktest.NewTopic(t, cluster.ListenAddrs()[0])
+	j := sinktest.NewJob(t, topic.Target().Config, "k STRING, n BIGINT")
+	j.Write(sinks.Append, `{"k": "a", "n": 1}`)
+	id := base64.RawURLEncoding.EncodeToString(cluster.TopicInfo(topic.Name).TopicID[:])
+	must(t, topic.Client(kgo.RecordPartitioner(kgo.ManualPartitioner())).ProduceSync(t.Context(), &kgo.Record{
+		Topic: "_ingest_marks." + topic.Name, Key: []byte(j.Job),
+		Value: fmt.Appendf(nil, `{"version":1,"topicId":%q,"generation":2,"batch":7,"attempt":9007199254740993}`, id),
+	}).FirstErr())
+	mark, _, err := j.Sink().Inspect(t.Context(), []byte(`{"batch":7}`))
+	if must(t, err); mark != (sinks.Mark{Generation: 2, Batch: 7, Attempt: 9007199254740993}) {
+		t.Errorf("the mark is %+v", mark)
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"lakehouse.example/ingest/integration/internal/rig"
 	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/sinks"
 )
 
 func TestALostOrOlderCheckpointNeedsAPerson(t *testing.T) {
@@ -115,4 +116,23 @@ func TestAPostgresMarkFollowsItsTableThroughARenameAndADump(t *testing.T) {
 	j.run(pair("b", 2))
 	j.wantRows("a|1", "b|2")
 	sinktest.WantLines(t, restored.Lines(t, "SELECT target, batch FROM _ingest_marks"), "result|1")
+}
+
+func TestTablesAndMarksOfFormat1GoOn(t *testing.T) {
+	const onPostgres = `CREATE TABLE result (k text, n bigint);
+		CREATE TABLE _ingest_marks (target regclass NOT NULL, job text NOT NULL, generation bigint NOT NULL, batch bigint NOT NULL,
+			attempt bigint NOT NULL, updated_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (target, job));
+		INSERT INTO _ingest_marks VALUES ('result', 'job', 1, 7, 42)`
+	const onMySQL = `CREATE TABLE result (k text, n bigint) COMMENT='ingest:ABCDEFGHIJKLMNOPQRSTUVWXYZ';
+		CREATE TABLE _ingest_marks (table_name varbinary(256) NOT NULL, job varbinary(128) NOT NULL, table_id varbinary(26) NOT NULL,
+			generation bigint NOT NULL, batch bigint NOT NULL, attempt bigint NOT NULL,
+			updated_at datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6), PRIMARY KEY (table_name, job));
+		INSERT INTO _ingest_marks VALUES ('result', 'job', 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 1, 7, 42, DEFAULT)`
+	onBoth(t, func(t *testing.T, stored *job, db *rig.Database) {
+		db.Run(t, either(db, onPostgres, onMySQL))
+		j := sinktest.NewJob(t, stored.Config, "k STRING, n BIGINT")
+		j.Mark = sinks.Mark{Generation: 1, Batch: 7, Attempt: 42}
+		j.Write(sinks.Append, pair("a", 1))
+		stored.wantRows("a|1")
+	})
 }

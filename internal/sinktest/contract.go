@@ -36,6 +36,7 @@ var clauses = []struct {
 	{"staging runs beside publishing", everySink, stagingOverlaps},
 	{"a missing staged file needs a person", everySink, missingFile},
 	{"a damaged staged file publishes nothing", withStagedRows, damagedFile},
+	{"a batch that an earlier release staged publishes", []string{"postgres", "mysql", "kafka"}, releasedBatch},
 	{"a batch without rows moves the mark", withMarks, emptyBatch},
 	{"another mark fences", withMarks, otherMarkFences},
 	{"of two attempts at a batch one wins", withMarks, oneAttemptWins},

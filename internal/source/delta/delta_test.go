@@ -148,3 +148,15 @@ func TestThePositionKeepsUpWithCommitsThatBringNoRows(t *testing.T) {
 		t.Errorf("%+v", passed.Range)
 	}
 }
+
+func TestAPositionOfFormat1Resumes(t *testing.T) {
+	x, d := newStream(t, job.Source{})
+	x.Options.PartitionBy = []string{"k"}
+	x.Append(pair("a", 1))
+	x.Append(pair("b", 2), pair("c", 2))
+	id := x.Latest().Metadata().ID
+	d.ResumeFrom(fmt.Sprintf(`{"table_id":%q,"version":1,"index":1}`, id))
+	d.Want(pair("c", 2))
+	d.ResumeFrom(fmt.Sprintf(`{"table_id":%q,"version":1,"index":1,"in_snapshot":true}`, id))
+	d.Want(pair("b", 2), pair("c", 2))
+}

@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -364,5 +365,18 @@ func TestBadSettingsAreRefused(t *testing.T) {
 			change(&reader.Settings)
 			reader.Refuses(mention)
 		})
+	}
+}
+
+func TestAPositionOfFormat1Resumes(t *testing.T) {
+	const stored = `{"offsets":{"orders":{"0":2,"1":0}},"topic_ids":{"orders":%q},"epochs":{"orders":{"0":0,"1":0}}}`
+	c := newCluster(t, 2)
+	c.produce(0, numbers(0, 3)...)
+	c.produce(1, number(3))
+	c.ResumeFrom(fmt.Sprintf(stored, base64.RawURLEncoding.EncodeToString(c.TopicInfo(topic).TopicID[:])))
+	c.Want(numbers(2, 4)...)
+	c.ResumeFrom(fmt.Sprintf(stored, "AAAAAAAAAAAAAAAAAAAAAQ"))
+	if _, err := c.Plan(); !failure.IsPermanent(err) {
+		t.Errorf("another topic's id gave %v", err)
 	}
 }

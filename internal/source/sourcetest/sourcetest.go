@@ -78,6 +78,12 @@ func (d *Driver) Restart() {
 	}
 }
 
+// ResumeFrom makes the next batch go on from a position as a checkpoint holds it.
+func (d *Driver) ResumeFrom(position string) {
+	d.Restart()
+	d.offset = json.RawMessage(position)
+}
+
 // Log returns what the source has logged.
 func (d *Driver) Log() string {
 	d.log.Lock()
