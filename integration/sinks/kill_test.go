@@ -53,7 +53,8 @@ func checkKills(t *testing.T, kind kind, kills int, configure func(*job)) {
 	// Kills fall within the time that a run takes to start and to finish two batches, as last seen.
 	var lifetime time.Duration
 	var batches, recoveries int
-	for kill := range kills {
+	// Chance decides where kills fall, so they go on until one has fallen where it matters.
+	for kill := 0; kill < kills || recoveries == 0 && kill < 10*kills; kill++ {
 		const backlog, killsPerTiming = 6, 10
 		for broken.files < batches+backlog {
 			addFile()

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -81,17 +80,11 @@ num.io.threads=2
 
 func formatKafka(t testing.TB) *Kafka {
 	t.Helper()
-	var addresses []string
-	for len(addresses) < 6 {
-		if address := FreeAddress(t); !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
-		}
-	}
 	k := &Kafka{
-		Address: addresses[0], TLSAddress: addresses[1], MutualTLSAddress: addresses[2],
-		SASLAddress: addresses[3], SASLTLSAddress: addresses[4], Certificates: NewCertificates(t),
+		Address: FreeAddress(t), TLSAddress: FreeAddress(t), MutualTLSAddress: FreeAddress(t),
+		SASLAddress: FreeAddress(t), SASLTLSAddress: FreeAddress(t), Certificates: NewCertificates(t),
 	}
-	dir, controller := t.TempDir(), addresses[5]
+	dir, controller := t.TempDir(), FreeAddress(t)
 	listeners := fmt.Sprintf("PLAIN://%s,TLS://%s,MUTUAL://%s,SASL://%s,BOTH://%s",
 		k.Address, k.TLSAddress, k.MutualTLSAddress, k.SASLAddress, k.SASLTLSAddress)
 	lines := []string{
