@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/plan"
+	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/table"
 )
 
 // Review is what [Check] learned. A part is empty if a problem kept it from being checked.
@@ -67,7 +70,7 @@ func (c *checking) passes(key string, err error) bool {
 		return true
 	}
 	err = c.job.Blame(key, failure.Permanent(err))
-	if !slices.ContainsFunc(c.problems, func(known error) bool { return known.Error() == err.Error() }) {
+	if !includes(c.problems, err) {
 		c.problems = append(c.problems, err)
 	}
 	return false
@@ -75,55 +78,73 @@ func (c *checking) passes(key string, err error) bool {
 
 func (c *checking) planQuery(ctx context.Context) {
 	j := c.job
-	var table plan.Table
+	var source plan.Table
 	var err error
 	if sourceOpeners[j.Source.Type] != nil {
 		// A mistake that is known may be the cause of this one.
-		if c.source, table, err = c.openSource(ctx, j.Source); !j.HasMistakeIn("source", "s3") {
+		if c.source, source, err = c.openSource(ctx, j.Source); !j.HasMistakeIn("source", "s3") {
 			c.passes("source", err)
 		}
 	}
-	var lookups map[string]plan.Table
-	if !j.HasMistakeIn("lookups") {
-		lookups, err = c.lookupColumns(ctx)
-		c.passes("lookups", err)
-	}
-	if c.source == nil || lookups == nil {
+	source.Unknown = c.source == nil
+	lookups := c.checkLookups(ctx)
+	switch {
+	case j.HasMistakeIn("lookups") && len(lookups) == 0:
+		// Not even the names of the tables are known.
 		_, err := sql.ParseQuery(j.Query)
 		c.passes("query", err)
-		return
+	case j.HasMistakeIn("watermark", "dedupe", "output_mode", "query"):
+		c.checkQueryAlone(source, lookups)
+	default:
+		for _, mistake := range c.build(source, lookups) {
+			c.passes("", mistake)
+		}
 	}
-	if !j.HasMistakeIn("watermark", "dedupe", "output_mode", "query") && c.passes("", c.build(table, lookups)) {
+	if c.plan != nil {
 		c.Plan = redactAll(j, c.plan.Explain())
 		for _, field := range c.plan.Columns {
 			c.Columns = append(c.Columns, Column{field.Name, field.Type.String()})
 		}
-		return
 	}
-	c.checkQueryAlone(table, lookups)
+}
+
+func (c *checking) checkLookups(ctx context.Context) map[string]plan.Table {
+	lookups := map[string]plan.Table{}
+	for _, name := range slices.Sorted(maps.Keys(c.job.Lookups)) {
+		lookups[name] = plan.Table{Unknown: true}
+		if c.job.HasMistakeIn("lookups") {
+			continue
+		}
+		if columns, err := c.lookupTable(ctx, name); c.passes("lookups."+name, err) {
+			lookups[name] = columns
+		}
+	}
+	return lookups
 }
 
 // checkQueryAlone finds the mistakes in the SQL that a mistake in another key would hide.
-func (c *checking) checkQueryAlone(table plan.Table, lookups map[string]plan.Table) {
+func (c *checking) checkQueryAlone(source plan.Table, lookups map[string]plan.Table) {
 	loose := *c.job
-	loose.Dedupe, loose.OutputMode = nil, job.Update
-	attempts := []*job.Watermark{nil}
+	loose.Dedupe = nil
 	if w := c.job.Watermark; w != nil {
-		attempts = []*job.Watermark{{Column: w.Column, Expression: w.Expression, Delay: new(time.Duration)}, nil}
+		loose.Watermark = &job.Watermark{Column: w.Column, Expression: w.Expression, Delay: new(time.Duration)}
 	}
-	for _, loose.Watermark = range attempts {
-		_, err := plan.Build(&loose, table, lookups)
-		if setting, ok := errors.AsType[*failure.SettingError](err); ok && setting.Key != "query" {
-			continue
-		}
-		// What remains must be a mistake in any output mode.
-		complete := loose
-		complete.OutputMode = job.Complete
-		if _, other := plan.Build(&complete, table, lookups); err != nil && other != nil && err.Error() == other.Error() {
-			c.passes("", err)
-		}
-		return
+	mistakesIn := func(mode job.OutputMode) []error {
+		loose.OutputMode = mode
+		_, mistakes := plan.Build(&loose, source, lookups)
+		return mistakes
 	}
+	// Only what is wrong in any output mode is sure to be a mistake.
+	inComplete := mistakesIn(job.Complete)
+	for _, mistake := range mistakesIn(job.Update) {
+		if setting, ok := errors.AsType[*failure.SettingError](mistake); ok && setting.Key == "query" && includes(inComplete, mistake) {
+			c.passes("", mistake)
+		}
+	}
+}
+
+func includes(problems []error, err error) bool {
+	return slices.ContainsFunc(problems, func(known error) bool { return known.Error() == err.Error() })
 }
 
 func redactAll(j *job.Job, lines []string) []string {
@@ -155,13 +176,36 @@ func (c *checking) checkCheckpoint(ctx context.Context) {
 }
 
 func (c *checking) checkSink(ctx context.Context) {
-	if c.plan == nil || c.checkpoint == nil {
-		return
-	}
-	if c.passes("sink", c.inspectSink(ctx, c.checkpoint, c.last)) {
+	switch {
+	case c.checkpoint == nil:
+	case c.plan == nil:
+		c.passes("sink", c.reachSink(ctx))
+	case c.passes("sink", c.inspectSink(ctx, c.checkpoint, c.last)):
 		key, _ := c.sinkKey()
 		c.Sink = describeSink(c.job.Sink) + ": " + describeMode(c.job, key)
 	}
+}
+
+// reachSink connects and logs in, where the output's columns are not known.
+func (c *checking) reachSink(ctx context.Context) error {
+	settings := c.job.Sink
+	if settings.Type == "delta" {
+		t, err := table.Open(ctx, job.Location(settings.Path, settings.S3), c.log)
+		if err == nil {
+			_, err = t.Log().Refresh(ctx)
+		}
+		return err
+	}
+	loose, standIn := *c.job, &plan.Plan{}
+	loose.Sink.Key = []string{}
+	for _, name := range settings.MessageKey {
+		standIn.Columns = append(standIn.Columns, schema.Field{Name: name, Type: schema.Of(schema.String)})
+	}
+	err := (&query{job: &loose, log: c.log, plan: standIn}).inspectSink(ctx, c.checkpoint, nil)
+	if setting, ok := errors.AsType[*failure.SettingError](err); ok && setting.Key == "table" {
+		return nil // A database's table may only be missing the columns.
+	}
+	return err
 }
 
 // inspectSink fails as a run would at its start. Without last, it leaves out the marks.

@@ -63,23 +63,28 @@ func openQuery(ctx context.Context, j *job.Job, log *slog.Logger) (_ *query, err
 	if q.source, table, err = q.openSource(ctx, j.Source); err != nil {
 		return nil, j.Blame("source", err)
 	}
-	if err := q.build(table, lookups); err != nil {
+	if mistakes := q.build(table, lookups); q.plan == nil {
 		q.source.Close()
-		return nil, err
+		return nil, job.Combine(mistakes)
 	}
 	return q, nil
 }
 
-func (q *query) build(table plan.Table, lookups map[string]plan.Table) (err error) {
+// build plans the query, or else lists the mistakes, each with its line.
+func (q *query) build(table plan.Table, lookups map[string]plan.Table) []error {
 	j := q.job
+	built, mistakes := plan.Build(j, table, lookups)
 	if q.emitAfter = operator.Beginning; j.Watermark != nil && j.Watermark.EmitAfter != "" {
+		var err error
 		if q.emitAfter, err = parseTime(j, j.Watermark.EmitAfter); err != nil {
-			return j.Blame("watermark.emit_after", err)
+			built, mistakes = nil, append(mistakes, j.Blame("watermark.emit_after", err))
 		}
 	}
-	built, err := plan.Build(j, table, lookups)
-	if err != nil {
-		return j.Blame("", err)
+	if built == nil {
+		for i, mistake := range mistakes {
+			mistakes[i] = j.Blame("", mistake)
+		}
+		return mistakes
 	}
 	q.plan, q.meaning = built, built.Meaning(j.Redact)
 	return nil
@@ -88,14 +93,20 @@ func (q *query) build(table plan.Table, lookups map[string]plan.Table) (err erro
 func (q *query) lookupColumns(ctx context.Context) (map[string]plan.Table, error) {
 	lookups := map[string]plan.Table{}
 	for _, name := range slices.Sorted(maps.Keys(q.job.Lookups)) {
-		opened, table, err := q.openSource(ctx, q.job.Lookups[name].Source)
-		if err != nil {
+		var err error
+		if lookups[name], err = q.lookupTable(ctx, name); err != nil {
 			return nil, q.job.Blame("lookups."+name, err)
 		}
-		opened.Close()
-		lookups[name] = table
 	}
 	return lookups, nil
+}
+
+func (q *query) lookupTable(ctx context.Context, name string) (plan.Table, error) {
+	opened, table, err := q.openSource(ctx, q.job.Lookups[name].Source)
+	if err == nil {
+		opened.Close()
+	}
+	return table, err
 }
 
 func (q *query) openSource(ctx context.Context, settings job.Source) (source.Source, plan.Table, error) {

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -42,6 +45,95 @@ func TestCheckListsEveryProblemOnceWithItsLine(t *testing.T) {
 		if got.exit != exitNeedsPerson || !slices.Equal(lines, test.lines) {
 			t.Errorf("%q: exit %d, want problems on lines %v:\n%s", test.edits, got.exit, test.lines, got.stderr)
 		}
+	}
+}
+
+// markedJob has a query from line 7 on, over a source and a lookup.
+const markedJob = `name: marked
+source: {type: files, path: in, format: json, schema: "ts TIMESTAMP, k STRING, v INT, tags ARRAY<STRING>"}
+lookups: {stores: {type: files, path: in, format: json, schema: "k STRING, region STRING"}}
+watermark: {column: ts, delay: 1 minute}
+sink: {type: delta, path: out}
+query: |
+  `
+
+// problemPlaces returns the line and column of each problem.
+func problemPlaces(stderr string) (places []string) {
+	for _, match := range regexp.MustCompile(`job\.yaml:(\d+:\d+):`).FindAllStringSubmatch(stderr, -1) {
+		places = append(places, match[1])
+	}
+	return places
+}
+
+// Each § marks where a problem must be reported, and there must be no other.
+func TestCheckListsEveryMistakeInTheQuery(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		query string
+		edits []string
+	}{
+		{query: "SELECT §kk, §uper(k), v §+ tags FROM source\n  WHERE §vv > 1 AND §lngth(§kkk) = 2"},
+		{query: "SELECT abs(§a + §b) * 2 AS x, x + 1 AS y, transform(tags, t -> concat(t, §c)) FROM source"},
+		{query: "SELECT window.start, §k, §v, sum(§vv) FILTER (WHERE §w) AS s FROM source\n  GROUP BY window(ts, '1 hour')\n  HAVING s > 1 AND §cnt(*) > 1"},
+		{query: "SELECT window.start, k, §summ(v) FROM source GROUP BY window(§tss, §'1 month'), §kk"},
+		{query: "SELECT window.end, k, count(*) FROM source GROUP BY §windw(ts, '1 hour'), k"},
+		{query: "SELECT §kk, §summ(v) FROM source GROUP BY ALL"},
+		{query: "SELECT §kk, v, count(*) FROM source GROUP BY 1, §7"},
+		{query: "SELECT k, sum(§vv) FROM source GROUP BY §k ORDER BY §k LIMIT §5"},
+		{query: "SELECT region, §uper(k) FROM source JOIN §store ON source.k = store.k"},
+		{query: "SELECT §regin, §k FROM source s JOIN stores t ON §s.kk = §t.kk"},
+		{query: "SELECT k, §regin FROM source §JOIN stores USING (kk)"},
+		{query: "SELECT §regin FROM source §FULL JOIN stores USING (k)"},
+		{query: "WITH a AS (SELECT §kk AS k, v FROM source)\n  SELECT upper(k), §vv FROM a"},
+		{query: "WITH s AS (SELECT k, §regin AS r FROM stores) SELECT v FROM source JOIN s USING (k) JOIN s AS t USING (k)"},
+		{query: "SELECT k, §nope(v) FROM (SELECT §kk, v FROM source)"},
+		{query: "SELECT tag, §vv FROM source LATERAL VIEW explode(§tagz) AS tag"},
+		{query: "SELECT * EXCEPT (§a, §b) FROM source WHERE §v"},
+		{query: "SELECT k, §k, §vv FROM source"},
+		{query: "SELECT DISTINCT §kk, to_date(§tss) FROM source"},
+		{query: "SELECT k, §summ(v) AS s FROM source GROUP BY k ORDER BY s, §t LIMIT 3", edits: []string{"query:", "output_mode: complete\nquery:"}},
+		{query: "SELECT window.start, sum(§vv) FROM source GROUP BY window(at, '1 hour')", edits: []string{"column: ts", "column: at, expression: §to_timestamp2(§kk)"}},
+		{query: "SELECT kk, §uper(k) FROM source", edits: []string{"v INT", "v §INTT"}},
+	} {
+		marked := strings.NewReplacer(test.edits...).Replace(markedJob) + test.query + "\n"
+		var want []string
+		for i, line := range strings.Split(marked, "\n") {
+			for ; strings.Contains(line, "§"); line = strings.Replace(line, "§", "", 1) {
+				want = append(want, fmt.Sprint(i+1, ":", strings.Index(line, "§")+1))
+			}
+		}
+		w := newWorkspace(t)
+		w.write("in/.keep", "")
+		w.write("job.yaml", strings.ReplaceAll(marked, "§", ""))
+		got := w.run(checkJob...)
+		if got.exit != exitNeedsPerson || !slices.Equal(problemPlaces(got.stderr), want) {
+			t.Errorf("%s: exit %d, want problems at %v:\n%s", test.query, got.exit, want, got.stderr)
+		}
+	}
+}
+
+func TestCheckSaysWhenItStopsListingMistakes(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for i := range 500 {
+		names = append(names, "missing"+strconv.Itoa(i))
+	}
+	got := sqlWorkspace(t, "SELECT array("+strings.Join(names, ", ")+"), "+strings.Join(names, ", ")+" FROM source").run(checkJob...)
+	if wantMentions(t, got.stderr, "only the first 50"); len(problemPlaces(got.stderr)) != 51 {
+		t.Errorf("want 50 mistakes and a note:\n%s", got.stderr)
+	}
+}
+
+func TestCheckReachesTheSinkOfAWrongQuery(t *testing.T) {
+	t.Parallel()
+	for sink, mentions := range map[string][]string{
+		"type: postgres\n  url: postgres://u@127.0.0.1:1/db\n  table: t\n  key: [k]":   {"127.0.0.1:1"},
+		"type: kafka\n  brokers: [127.0.0.1:1]\n  topic: no topic\n  message_key: [k]": {"a topic's name"},
+		"type: delta\n  path: damaged\n  partition_by: [k]":                            {"00000000000000000000.json"},
+	} {
+		w := newMinuteJob(t, "sum(v)", "sum(vv)", "type: delta\n  path: out", sink+"\ncheckpoint: state")
+		w.write("damaged/_delta_log/00000000000000000000.json", "not JSON")
+		w.refuse(checkJob, append(mentions, "no column named vv")...)
 	}
 }
 

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,7 +15,10 @@ import (
 	"lakehouse.example/ingest/internal/suggest"
 )
 
-// Binder resolves and types expressions. Its errors are *sql.Error.
+// MostMistakes bounds how many are sought, since each one's hint looks through every name.
+const MostMistakes = 50
+
+// Binder resolves and types expressions. An error is an *sql.Error, or several that are joined.
 type Binder struct {
 	// Zone is the job's time zone. Nil is UTC.
 	Zone  *time.Location
@@ -65,23 +69,27 @@ func bound[T any](binder *Binder, work func(*binding) T) (result T, err error) {
 	if done := work(b); b.err == nil {
 		return done, nil
 	}
-	return result, b.err
+	return result, errors.Join(b.mistakes...)
 }
 
-// binding is one use of a Binder. It keeps its first error, and from then on gives null constants.
+// binding is one use of a Binder. An expression that holds a mistake gives a null constant, and no further mistake.
 type binding struct {
 	*Binder
 	// variables are those of the lambdas around the expression in hand, innermost last.
 	variables []*Node
 	// depth counts the variables of lambdas further out, which are in use but out of sight.
 	depth int
-	err   error
+	// err is the first mistake in the expression in hand, and mistakes are those of the whole.
+	err      error
+	mistakes []error
 }
 
 func (b *binding) zone() *time.Location { return cmp.Or(b.Zone, time.UTC) }
 
 func (b *binding) fail(pos sql.Pos, err error) *Node {
-	b.err = cmp.Or(b.err, err)
+	if b.err == nil {
+		b.err, b.mistakes = err, append(b.mistakes, err)
+	}
 	return nullOf(nullType, pos)
 }
 
@@ -89,10 +97,20 @@ func (b *binding) failf(pos sql.Pos, format string, args ...any) *Node {
 	return b.fail(pos, sql.Errorf(pos, format, args...))
 }
 
+// bind looks for mistakes in e whatever became of the operands beside it.
 func (b *binding) bind(e sql.Expr) *Node {
-	if b.err != nil {
-		return b.fail(e.Position(), nil)
+	beside := b.err
+	if len(b.mistakes) >= MostMistakes {
+		b.err = b.mistakes[0]
+		return nullOf(nullType, e.Position())
 	}
+	b.err = nil
+	n := b.bindAlone(e)
+	b.err = cmp.Or(beside, b.err)
+	return n
+}
+
+func (b *binding) bindAlone(e sql.Expr) *Node {
 	switch e := e.(type) {
 	case *sql.Literal:
 		return b.literal(e)
@@ -206,6 +224,7 @@ func (b *binding) call(call *sql.Call) *Node {
 	f := b.lookup(call.Pos, call.Name)
 	switch {
 	case f == nil:
+		b.checkArguments(call)
 		return b.fail(call.Pos, nil)
 	case call.Distinct || call.Filter != nil || call.IgnoreNulls:
 		return b.failf(call.Pos, "DISTINCT, FILTER and IGNORE NULLS belong to aggregates, and %s is not one", call.Name)
@@ -230,6 +249,17 @@ func (b *binding) call(call *sql.Call) *Node {
 		return b.nameZipped(n, call.Args)
 	}
 	return n
+}
+
+// checkArguments finds the mistakes in a call to a function that is unknown.
+func (b *binding) checkArguments(call *sql.Call) {
+	for _, arg := range call.Args {
+		switch arg.(type) {
+		case *sql.Star, *sql.Lambda:
+		default:
+			b.bind(arg)
+		}
+	}
 }
 
 func (b *binding) star(star *sql.Star) ([]*Node, []string) {

@@ -167,6 +167,9 @@ func (f *function) takes(count int) bool {
 	return next.optional || next.repeats || next.fallback != nil
 }
 
+// Exists reports whether name, in lower case, is a scalar function.
+func Exists(name string) bool { return functions[name] != nil }
+
 func (b *binding) lookup(pos sql.Pos, name string) *function {
 	if f := functions[name]; f != nil {
 		return f

@@ -3,8 +3,10 @@ package plan
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"lakehouse.example/ingest/internal/aggregate"
 	"lakehouse.example/ingest/internal/expr"
@@ -16,11 +18,16 @@ import (
 )
 
 // Table is what a query may name in the source or a lookup. A * leaves out Metadata.
-type Table struct{ Data, Metadata []schema.Field }
+type Table struct {
+	Data, Metadata []schema.Field
+	// Unknown marks a table whose columns could not be read. It gives no plan, only the mistakes elsewhere.
+	Unknown bool
+}
 
 // planner holds what is shared by all the SELECTs of one query.
 type planner struct {
 	*Plan
+	mistakes
 	job     *job.Job
 	source  Table
 	lookups map[string]Table
@@ -28,75 +35,80 @@ type planner struct {
 	operators *expr.Binder
 	// names counts the columns with each meaning.
 	names map[string]int
+	// timeUnknown is set after a mistake in the watermark.
+	timeUnknown bool
+	// tablesRead counts the entries of FROM that were planned, and tooLarge is set once past a limit.
+	tablesRead int
+	tooLarge   bool
 }
 
-// Build plans a job over its source and lookups. An error is a
-// failure.SettingError for a key of the job, often around an sql.Error.
-func Build(j *job.Job, source Table, lookups map[string]Table) (*Plan, error) {
+// Build plans a job over its source and lookups, or else lists its mistakes. Each
+// is a failure.SettingError for a key of the job, often around an sql.Error.
+func Build(j *job.Job, source Table, lookups map[string]Table) (*Plan, []error) {
 	p := &planner{
 		Plan: &Plan{Mode: j.OutputMode, Zone: j.Timezone, origins: map[int]*expr.Node{}, windows: map[int]*timeWindow{}},
 		job:  j, source: source, lookups: lookups,
+		mistakes:  mistakes{seen: map[sql.Error]bool{}},
 		operators: &expr.Binder{Zone: j.Timezone},
 		names:     map[string]int{},
 	}
-	stream, err := p.stream()
-	if err != nil {
-		return nil, err
+	if p.planQuery(p.stream()); p.failures == 0 {
+		p.checkSettings()
 	}
-	if err := p.planQuery(stream); err != nil {
-		return nil, failure.Settingf("query", "%w", err)
+	if p.failures == 0 && p.sound(p.prune()) {
+		return p.Plan, nil
 	}
-	if err := p.checkSettings(); err != nil {
-		return nil, err
+	slices.SortStableFunc(p.noted, func(a, b error) int { return cmp.Compare(placeOf(a), placeOf(b)) })
+	if p.full() {
+		return nil, append(p.noted, failure.Settingf("query", "only the first %d mistakes in the query are listed", len(p.noted)))
 	}
-	return p.Plan, p.prune()
+	return nil, p.noted
 }
 
-func (p *planner) planQuery(stream *relation) error {
+func (p *planner) planQuery(stream *relation) {
 	query, err := sql.ParseQuery(p.job.Query)
-	if err != nil {
-		return err
+	if !p.sound(err) {
+		return
 	}
-	result, err := p.query(query, &tables{stream: stream})
-	if err != nil {
-		return err
-	}
-	if !result.streaming {
-		return sql.Errorf(query.Pos, "the query never reads the stream; select FROM source")
+	result := p.query(query, &tables{stream: stream})
+	if !result.streaming && !result.unplanned {
+		p.sound(sql.Errorf(query.Pos, "the query never reads the stream; select FROM source"))
 	}
 	p.Root, p.outputs = result.node, result.attributes
+	earlier := &relation{}
 	for _, output := range p.outputs {
-		if schema.Index(p.Columns, output.name) >= 0 {
-			return sql.Errorf(output.node.Pos, "the output has two columns named %s; rename one with AS", schema.QuoteName(output.name))
+		if output.node == nil {
+			continue
 		}
+		if len(earlier.find("", output.name)) > 0 {
+			p.sound(sql.Errorf(output.node.Pos, "the output has two columns named %s; rename one with AS", schema.QuoteName(output.name)))
+			continue
+		}
+		earlier.name(output)
 		p.Columns = append(p.Columns, schema.Field{Name: output.name, Type: output.node.Type})
 		p.Root.Output = append(p.Root.Output, idOf(output.node))
 	}
-	return nil
 }
 
-func (p *planner) checkSettings() error {
-	switch {
-	case p.Mode == job.Complete && p.Aggregate == nil:
-		return failure.Settingf("output_mode", "complete mode needs an aggregate in the query, since it rewrites the whole result; use append")
-	case p.job.Watermark != nil && p.job.Watermark.EmitAfter != "" && (p.Aggregate == nil || p.Aggregate.Period == nil):
-		return failure.Settingf("watermark.emit_after", "emit_after withholds windows, and the query groups by none; remove it, or filter with WHERE")
+func (p *planner) checkSettings() {
+	if p.Mode == job.Complete && p.Aggregate == nil {
+		p.passes("output_mode", errors.New("complete mode needs an aggregate in the query, since it rewrites the whole result; use append"))
 	}
-	return nil
+	if p.job.Watermark != nil && p.job.Watermark.EmitAfter != "" && (p.Aggregate == nil || p.Aggregate.Period == nil) {
+		p.passes("watermark.emit_after", errors.New("emit_after withholds windows, and the query groups by none; remove it, or filter with WHERE"))
+	}
 }
 
 // stream plans what the view "source" stands for: the scan, the watermark and dedupe.
-func (p *planner) stream() (*relation, error) {
+func (p *planner) stream() *relation {
 	r := p.scan("", p.source)
 	r.streaming = true
 	if p.job.Watermark == nil {
-		return r, nil
+		return r
 	}
-	if err := p.addWatermark(r, p.job.Watermark); err != nil {
-		return nil, err
-	}
+	p.timeUnknown = !p.addWatermark(r, p.job.Watermark)
 	if len(p.job.Dedupe) == 0 {
-		return r, nil
+		return r
 	}
 	p.Dedupe = &Dedupe{Time: p.eventTime, Delay: *p.job.Watermark.Delay}
 	for _, name := range p.job.Dedupe {
@@ -105,63 +117,65 @@ func (p *planner) stream() (*relation, error) {
 			err = fmt.Errorf("%s holds a map, which cannot be compared", name)
 		}
 		if err != nil {
-			return nil, failure.Settingf("dedupe", "dedupe: %v", err)
+			p.passes("dedupe", fmt.Errorf("dedupe: %w", err))
+			continue
 		}
 		p.Dedupe.Keys = append(p.Dedupe.Keys, key)
 	}
 	// Reordering the keys in the job file must not change the state.
 	slices.SortFunc(p.Dedupe.Keys, func(a, b *expr.Node) int { return cmp.Compare(a.String(), b.String()) })
 	r.add(p.Dedupe)
-	return r, nil
+	return r
 }
 
-func (p *planner) addWatermark(r *relation, settings *job.Watermark) error {
+func (p *planner) addWatermark(r *relation, settings *job.Watermark) (added bool) {
 	key := "watermark.column"
 	if settings.Expression != "" {
 		key = "watermark.expression"
-		if err := p.addEventTime(r, settings); err != nil {
-			return failure.Settingf(key, "%w", err)
-		}
+		p.passes(key, p.addEventTime(r, settings))
 	}
 	time, err := r.named(settings.Column)
 	if err != nil {
-		return failure.Settingf(key, "watermark.column: %v (for a nested or computed time, add watermark.expression)", err)
+		return p.passes(key, fmt.Errorf("watermark.column: %w (for a nested or computed time, add watermark.expression)", err))
 	}
 	if time.Type.Kind != schema.Timestamp {
 		example := "CAST(" + schema.QuoteName(settings.Column) + " AS TIMESTAMP)"
 		if time.Type.Kind.IsIntegral() {
 			example = "timestamp_millis(" + schema.QuoteName(settings.Column) + ")"
 		}
-		return failure.Settingf(key, "the event time %s is %s, and must be TIMESTAMP; declare it so in the schema, or compute it with watermark.expression, as in %s",
-			settings.Column, time.Type, example)
+		return p.passes(key, fmt.Errorf("the event time %s is %s, and must be TIMESTAMP; declare it so in the schema, or compute it with watermark.expression, as in %s",
+			settings.Column, time.Type, example))
 	}
 	p.eventTime = time
 	r.add(&Watermark{Time: time})
-	return nil
+	return true
 }
 
 // addEventTime computes the watermark's column, in place of any of that name.
 func (p *planner) addEventTime(r *relation, settings *job.Watermark) error {
+	var value *expr.Node
 	written, err := sql.ParseExpr(settings.Expression)
-	if err != nil {
-		return err
+	if err == nil {
+		value, err = p.newScope(r, "watermark.expression").bind(written)
 	}
-	value, err := p.newScope(r, "watermark.expression").bind(written)
-	if err != nil {
-		return err
+	computed := attribute{name: settings.Column}
+	if err == nil {
+		computed.node = p.project(r, value)[0]
 	}
-	computed := attribute{name: settings.Column, node: p.project(r, value)[0]}
 	if found := r.find("", settings.Column); len(found) > 0 {
 		r.attributes[found[0]] = computed
 	} else {
-		r.attributes = append(r.attributes, computed)
+		r.name(computed)
 	}
-	return nil
+	return err
 }
 
 func (p *planner) scan(lookup string, table Table) *relation {
 	step := &Scan{Lookup: lookup, Fields: slices.Concat(table.Data, table.Metadata)}
-	r := &relation{node: &Node{Step: step}}
+	r := &relation{node: &Node{Step: step}, partial: table.Unknown}
+	if table.Unknown {
+		p.sound(errFollows)
+	}
 	for i, field := range step.Fields {
 		name := schema.QuoteName(field.Name)
 		if lookup != "" {
@@ -169,7 +183,7 @@ func (p *planner) scan(lookup string, table Table) *relation {
 		}
 		node := p.newColumn(p.unique(name), field.Type, 0)
 		step.IDs = append(step.IDs, idOf(node))
-		r.attributes = append(r.attributes, attribute{name: field.Name, node: node, hidden: i >= len(table.Data)})
+		r.name(attribute{name: field.Name, node: node, hidden: i >= len(table.Data)})
 	}
 	if lookup == "" {
 		p.Source = step
@@ -255,18 +269,34 @@ func columnsIn(n *expr.Node) (columns []*expr.Node) {
 	return columns
 }
 
+// idSet holds the ids of columns.
+type idSet map[int]bool
+
+func setOf(ids []int) idSet {
+	set := make(idSet, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
+
+// readBy reports whether n reads any of the columns.
+func (s idSet) readBy(n *expr.Node) bool {
+	return len(s) > 0 && slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool { return s[idOf(column)] })
+}
+
 // reads reports whether n reads any of the columns with the given ids.
 func reads(n *expr.Node, ids ...int) bool {
 	return slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool { return slices.Contains(ids, idOf(column)) })
 }
 
-func otherFunctions() []string {
+var otherFunctions = sync.OnceValue(func() []string {
 	names := append(aggregate.Names(), "window", "session_window")
 	for _, g := range generators {
 		names = append(names, g.name, g.name+"_outer")
 	}
 	return names
-}
+})
 
 func unknownColumn(name string, known []string) error {
 	return fmt.Errorf("there is no column named %s%s", schema.QuoteName(name), suggest.Hint(name, known))

@@ -73,20 +73,18 @@ func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute
 		meaning := s.unique(fmt.Sprintf("explode(%s).%s", list, schema.QuoteName(field.Name)))
 		column := s.newColumn(meaning, field.Type, call.Pos)
 		step.IDs = append(step.IDs, idOf(column))
-		made.attributes = append(made.attributes, attribute{name: field.Name, node: column})
+		made.name(attribute{name: field.Name, node: column})
 	}
-	return step, made.attributes, made.rename(call.Pos, "", names)
+	err = made.rename(call.Pos, "", names)
+	return step, made.attributes, err
 }
 
 // generatorList returns the array or map whose entries become rows.
-func (s scope) generatorList(g *generator, call *sql.Call) (list *expr.Node, err error) {
-	args := make([]*expr.Node, len(call.Args))
-	for i, arg := range call.Args {
-		if args[i], err = s.bind(arg); err != nil {
-			return nil, err
-		}
-	}
+func (s scope) generatorList(g *generator, call *sql.Call) (*expr.Node, error) {
+	args, err := s.bindAll(call.Args)
 	switch {
+	case err != nil:
+		return nil, err
 	case g.computed:
 		return s.binder().Apply(call.Pos, g.name, args...)
 	case len(args) != 1:
@@ -97,19 +95,20 @@ func (s scope) generatorList(g *generator, call *sql.Call) (list *expr.Node, err
 }
 
 func (p *planner) lateralView(written *sql.LateralView, visible *tables) (*relation, error) {
-	r, err := p.from(written.Input, visible)
-	if err != nil {
-		return nil, err
-	}
+	r := p.from(written.Input, visible)
 	step, columns, err := p.newScope(r, "LATERAL VIEW").generator(written.Generator, written.Columns)
 	if err != nil {
-		return nil, err
+		columns = unknownColumns(written.Columns)
+		r.partial = r.partial || len(columns) == 0
 	}
-	step.Outer = step.Outer || written.Outer
 	for _, column := range columns {
 		column.table = written.Alias
-		r.attributes = append(r.attributes, column)
+		r.name(column)
 	}
+	if err != nil {
+		return r, err
+	}
+	step.Outer = step.Outer || written.Outer
 	return r, p.generate(r, step)
 }
 

@@ -16,40 +16,45 @@ import (
 type grouping struct {
 	*planner
 	step *Aggregate
-	// results are the columns of step's calls.
-	results []*expr.Node
+	// results are the columns of step's calls, and callPlaces finds a call by its text.
+	results    []*expr.Node
+	resultIDs  idSet
+	callPlaces map[string][]int
 	// keys are expressions over the input, and keyColumns what they are afterwards.
 	keys, keyColumns []*expr.Node
+	keyPlaces        expr.Index
 }
 
-func (p *planner) newGrouping() *grouping { return &grouping{planner: p, step: &Aggregate{}} }
+func (p *planner) newGrouping() *grouping {
+	return &grouping{planner: p, step: &Aggregate{}, resultIDs: idSet{}, callPlaces: map[string][]int{}}
+}
 
 // resultOf returns the column for a call, computing each distinct call once.
 func (g *grouping) resultOf(call *aggregate.Call, pos sql.Pos) *expr.Node {
-	i := slices.IndexFunc(g.step.Calls, func(other *aggregate.Call) bool {
-		return other.String() == call.String() && slices.EqualFunc(other.Inputs(), call.Inputs(), expr.Equal)
-	})
-	if i >= 0 {
-		return at(g.results[i], pos)
+	text := call.String()
+	for _, i := range g.callPlaces[text] {
+		if slices.EqualFunc(g.step.Calls[i].Inputs(), call.Inputs(), expr.Equal) {
+			return at(g.results[i], pos)
+		}
 	}
-	result := g.newColumn(call.String(), call.Type, pos)
-	g.results = append(g.results, result)
+	result := g.newColumn(text, call.Type, pos)
+	g.callPlaces[text] = append(g.callPlaces[text], len(g.results))
+	g.results, g.resultIDs[idOf(result)] = append(g.results, result), true
 	g.step.Calls, g.step.CallIDs = append(g.step.Calls, call), append(g.step.CallIDs, idOf(result))
 	return result
 }
 
-func (g *grouping) isKey(n *expr.Node) bool {
-	return slices.ContainsFunc(g.keys, func(key *expr.Node) bool { return expr.Equal(key, n) })
-}
+func (g *grouping) isKey(n *expr.Node) bool { return g.keyPlaces.Find(n) >= 0 }
 
 func (g *grouping) addKey(key *expr.Node, pos sql.Pos) error {
 	switch {
-	case reads(key, g.step.CallIDs...):
+	case g.resultIDs.readBy(key):
 		return sql.Errorf(pos, "GROUP BY cannot hold an aggregate; group by the other columns")
 	case key.Type.Contains(schema.Map):
 		return sql.Errorf(pos, "cannot group by %s, which holds a map; group by map_entries or to_json of it", key)
 	case !g.isKey(key):
 		g.keys = append(g.keys, key)
+		g.keyPlaces.Add(key)
 	}
 	return nil
 }
@@ -60,11 +65,11 @@ func (g *grouping) apply(r *relation, window *timeWindow, pos sql.Pos) error {
 	slices.SortStableFunc(g.keys, func(a, b *expr.Node) int { return cmp.Compare(a.String(), b.String()) })
 	ownsWindow := window != nil && g.isKey(window.column) && !g.readsInside(window.column)
 	if window != nil && !ownsWindow {
-		if err := g.expandWindow(r, window); err != nil {
-			return err
-		}
+		r.unplanned = !g.sound(g.expandWindow(r, window)) || r.unplanned
 	}
+	g.keyPlaces = expr.Index{}
 	for _, key := range g.keys {
+		g.keyPlaces.Add(key)
 		computed, column := g.compute(key)
 		g.keyColumns = append(g.keyColumns, column)
 		if !ownsWindow || !expr.Equal(key, window.column) {
@@ -77,7 +82,7 @@ func (g *grouping) apply(r *relation, window *timeWindow, pos sql.Pos) error {
 		}
 	}
 	r.add(g.step)
-	if r.streaming {
+	if r.streaming && !r.unplanned {
 		return g.applyToStream(r, pos)
 	}
 	return nil
@@ -114,7 +119,7 @@ func (g *grouping) applyToStream(r *relation, pos sql.Pos) (err error) {
 		}
 	case g.Mode == job.Update && period != nil && period.Gap != nil:
 		return sql.Errorf(pos, "sessions cannot be written in update mode, since merging changes their keys; use append or complete")
-	case g.Mode == job.Update:
+	case g.Mode == job.Update || g.timeUnknown:
 	case g.eventTime == nil:
 		return sql.Errorf(pos, "in append mode an aggregate needs a watermark, or no group could ever close; add one, or set output_mode to update or complete")
 	case period == nil:
@@ -176,19 +181,14 @@ func (g *grouping) calendarUnit(key *expr.Node) (datetime.Unit, bool) {
 }
 
 // after rewrites an expression over the input as one over the Aggregate's output.
-func (g *grouping) after(n *expr.Node) (*expr.Node, error) {
-	var stray *expr.Node
-	rewritten := expr.Rewrite(n, func(part *expr.Node) *expr.Node {
-		if i := slices.IndexFunc(g.keys, func(key *expr.Node) bool { return expr.Equal(key, part) }); i >= 0 {
+func (g *grouping) after(n *expr.Node) *expr.Node {
+	return expr.Rewrite(n, func(part *expr.Node) *expr.Node {
+		if i := g.keyPlaces.Find(part); i >= 0 {
 			return at(g.keyColumns[i], part.Pos)
 		}
-		if id, bare := part.ColumnID(); bare && !slices.Contains(g.step.CallIDs, id) {
-			stray = cmp.Or(stray, part)
+		if id, bare := part.ColumnID(); bare && !g.resultIDs[id] {
+			g.sound(sql.Errorf(part.Pos, "%s is neither in GROUP BY nor inside an aggregate; group by it, or use an aggregate such as first(%[1]s)", part))
 		}
 		return nil
 	})
-	if stray != nil {
-		return nil, sql.Errorf(stray.Pos, "%s is neither in GROUP BY nor inside an aggregate; group by it, or use an aggregate such as first(%[1]s)", stray)
-	}
-	return rewritten, nil
 }

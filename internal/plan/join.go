@@ -1,22 +1,15 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"lakehouse.example/ingest/internal/expr"
 	"lakehouse.example/ingest/internal/sql"
 )
 
 func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
-	left, err := p.from(written.Left, visible)
-	if err != nil {
-		return nil, err
-	}
-	right, err := p.from(written.Right, visible)
-	if err != nil {
-		return nil, err
-	}
+	left, right := p.from(written.Left, visible), p.from(written.Right, visible)
 	// Rows flow through the side that an outer join keeps, which must be the stream if there is one.
 	step, flowing, static := &Join{Kind: written.Kind}, left, right
 	switch {
@@ -25,84 +18,97 @@ func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
 	case written.Kind == sql.InnerJoin && right.streaming:
 		flowing, static = right, left
 	}
+	unplanned := left.unplanned || right.unplanned
 	if static.streaming || step.Kind == sql.FullJoin {
-		return nil, sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, which a stream can never be sure of; use source JOIN or source LEFT JOIN")
+		unplanned = true
+		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, which a stream can never be sure of; use source JOIN or source LEFT JOIN"))
 	}
-	both := &relation{attributes: slices.Concat(left.attributes, right.attributes)}
-	conditions, err := p.joinConditions(written, left, right, both)
-	if err != nil {
-		return nil, err
-	}
+	both := &relation{partial: left.partial || right.partial}
+	both.setNames(slices.Concat(left.attributes, right.attributes))
 	step.Static = static.node
-	for _, condition := range conditions {
-		if err := p.addJoinCondition(step, condition, flowing, static); err != nil {
-			return nil, err
-		}
+	flowingIDs, staticIDs := flowing.ids(), static.ids()
+	for _, condition := range p.joinConditions(written, left, right, both) {
+		p.sound(p.addJoinCondition(step, condition, flowing, flowingIDs, staticIDs))
 	}
 	flowing.add(step)
-	if step.Kind == sql.InnerJoin || step.Kind == sql.LeftJoin {
-		flowing.attributes = both.attributes
+	flowing.unplanned = unplanned
+	if step.Kind != sql.SemiJoin && step.Kind != sql.AntiJoin {
+		flowing.setNames(both.attributes)
+		flowing.partial = both.partial
 	}
 	return flowing, p.inferFromJoin(flowing.node, step)
 }
 
 // joinConditions binds ON, USING or NATURAL. The last two also put their columns first in both, once.
-func (p *planner) joinConditions(written *sql.Join, left, right, both *relation) ([]*expr.Node, error) {
+func (p *planner) joinConditions(written *sql.Join, left, right, both *relation) (conditions []*expr.Node) {
 	if written.On != nil {
 		condition, err := p.newScope(both, "ON").bindCondition(written.On)
-		if err != nil {
-			return nil, err
+		if !p.sound(err) {
+			return nil
 		}
-		return conjuncts(condition), nil
+		return conjuncts(condition)
 	}
 	names := written.Using
 	if written.Natural {
-		for _, a := range left.attributes {
-			if !a.hidden && !a.shadowed && len(right.find("", a.name)) > 0 {
-				names = append(names, a.name)
-			}
-		}
+		names = commonNames(left, right)
 	}
-	var conditions []*expr.Node
 	var shared []attribute
 	for _, name := range names {
-		var sides [2]*expr.Node
-		for i, side := range []*relation{left, right} {
-			var err error
-			if sides[i], _, err = p.newScope(side, "USING").Column(&sql.Name{Pos: written.Pos, Parts: []string{name}}); err != nil {
-				return nil, err
-			}
+		equal, err := p.equalIn(written.Pos, name, left, right)
+		if !p.sound(err) {
+			continue
 		}
-		equal, err := p.operators.Apply(written.Pos, "=", sides[0], sides[1])
-		if err != nil {
-			return nil, err
-		}
-		kept := left.attributes[left.find("", name)[0]]
+		side := left
 		if written.Kind == sql.RightJoin {
-			kept = right.attributes[right.find("", name)[0]]
+			side = right
 		}
+		kept := side.attributes[side.find("", name)[0]]
 		conditions, shared = append(conditions, equal), append(shared, attribute{name: kept.name, node: kept.node})
-		for i, a := range both.attributes {
-			both.attributes[i].shadowed = a.shadowed || strings.EqualFold(a.name, name)
+	}
+	if len(shared) < len(names) {
+		// Any of these may have been meant, and would then not be ambiguous.
+		shared = unknownColumns(commonNames(left, right))
+	}
+	for _, a := range shared {
+		for _, i := range both.places[fold(a.name)] {
+			both.attributes[i].shadowed = true
 		}
 	}
-	both.attributes = append(shared, both.attributes...)
-	return conditions, nil
+	both.setNames(append(shared, both.attributes...))
+	return conditions
 }
 
-func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing, static *relation) (err error) {
-	within := func(n *expr.Node, r *relation) bool {
-		return n.Deterministic() && !slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool {
-			return !slices.ContainsFunc(r.attributes, func(a attribute) bool { return idOf(a.node) == idOf(column) })
-		})
+func commonNames(left, right *relation) (names []string) {
+	for _, a := range left.attributes {
+		if !a.hidden && !a.shadowed && len(right.find("", a.name)) > 0 {
+			names = append(names, a.name)
+		}
+	}
+	return names
+}
+
+// equalIn compares a column of USING on the two sides.
+func (p *planner) equalIn(pos sql.Pos, name string, left, right *relation) (*expr.Node, error) {
+	written := &sql.Name{Pos: pos, Parts: []string{name}}
+	a, _, leftErr := p.newScope(left, "USING").Column(written)
+	b, _, rightErr := p.newScope(right, "USING").Column(written)
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return nil, err
+	}
+	return p.operators.Apply(pos, "=", a, b)
+}
+
+func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing *relation, flowingIDs, staticIDs idSet) (err error) {
+	within := func(n *expr.Node, ids idSet) bool {
+		return n.Deterministic() && !slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool { return !ids[idOf(column)] })
 	}
 	dropsUnmatched := step.Kind == sql.InnerJoin || step.Kind == sql.SemiJoin
-	if dropsUnmatched && within(condition, flowing) {
+	if dropsUnmatched && within(condition, flowingIDs) {
 		return p.filter(flowing, condition)
 	}
 	if condition.Op == "=" && condition.Args[0].Type.Equal(condition.Args[1].Type) {
 		for _, sides := range [][2]*expr.Node{{condition.Args[0], condition.Args[1]}, {condition.Args[1], condition.Args[0]}} {
-			if within(sides[0], flowing) && within(sides[1], static) {
+			if within(sides[0], flowingIDs) && within(sides[1], staticIDs) {
 				step.Keys, step.StaticKeys = append(step.Keys, sides[0]), append(step.StaticKeys, sides[1])
 				return nil
 			}

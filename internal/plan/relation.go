@@ -14,26 +14,74 @@ import (
 type relation struct {
 	node       *Node
 	attributes []attribute
+	// places finds attributes by their folded names. Only name and setNames keep it true.
+	places map[string][]int
 	// streaming is set if the rows come from the source, and aggregated if they then passed an Aggregate.
 	streaming, aggregated bool
+	// partial means that a mistake hides some of the columns. unplanned means that one hides where
+	// the rows come from, so streaming and aggregated may be wrong.
+	partial, unplanned bool
 }
 
 // attribute is a name for a column.
 type attribute struct {
 	table, name string
-	node        *expr.Node
+	// node is nil if a mistake keeps it from being known.
+	node *expr.Node
 	// hidden keeps metadata out of any *.
 	hidden bool
 	// shadowed is the second copy of a USING column, which needs its table's name.
 	shadowed bool
 }
 
+// use returns the column as used at pos.
+func (a attribute) use(pos sql.Pos) (*expr.Node, error) {
+	if a.node == nil {
+		return nil, errFollows
+	}
+	return at(a.node, pos), nil
+}
+
 func (r *relation) add(step Step) { r.node = &Node{Step: step, Input: r.node} }
+
+// unknownRelation stands for a table that a mistake keeps from being planned.
+func unknownRelation() *relation {
+	return &relation{node: &Node{Step: &Scan{}}, partial: true, unplanned: true}
+}
+
+// unknownColumns gives names to what a mistake keeps from being planned.
+func unknownColumns(names []string) (columns []attribute) {
+	for _, name := range names {
+		columns = append(columns, attribute{name: name})
+	}
+	return columns
+}
+
+// fold makes names equal that differ in letter case.
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// name adds attributes.
+func (r *relation) name(attributes ...attribute) {
+	if r.places == nil {
+		r.places = map[string][]int{}
+	}
+	for _, a := range attributes {
+		folded := fold(a.name)
+		r.places[folded] = append(r.places[folded], len(r.attributes))
+		r.attributes = append(r.attributes, a)
+	}
+}
+
+// setNames replaces all the attributes.
+func (r *relation) setNames(attributes []attribute) {
+	r.attributes, r.places = nil, nil
+	r.name(attributes...)
+}
 
 // find returns the attributes with a name, in one table or, given "", in any.
 func (r *relation) find(table, name string) (found []int) {
-	for i, a := range r.attributes {
-		if strings.EqualFold(a.name, name) && (table == "" && !a.shadowed || table != "" && strings.EqualFold(a.table, table)) {
+	for _, i := range r.places[fold(name)] {
+		if a := r.attributes[i]; table == "" && !a.shadowed || table != "" && strings.EqualFold(a.table, table) {
 			found = append(found, i)
 		}
 	}
@@ -46,18 +94,31 @@ func (r *relation) find(table, name string) (found []int) {
 // named returns the column that a key of the job file names.
 func (r *relation) named(name string) (*expr.Node, error) {
 	if found := r.find("", name); len(found) > 0 {
-		return r.attributes[found[0]].node, nil
+		return r.attributes[found[0]].use(0)
+	} else if r.partial {
+		return nil, errFollows
 	}
 	return nil, unknownColumn(name, r.names())
 }
 
 func (r *relation) names() (names []string) {
+	seen := map[string]bool{}
 	for _, a := range r.attributes {
-		if !a.shadowed && !slices.Contains(names, a.name) {
-			names = append(names, a.name)
+		if !a.shadowed && !seen[a.name] {
+			names, seen[a.name] = append(names, a.name), true
 		}
 	}
 	return names
+}
+
+func (r *relation) ids() idSet {
+	ids := idSet{}
+	for _, a := range r.attributes {
+		if a.node != nil {
+			ids[idOf(a.node)] = true
+		}
+	}
+	return ids
 }
 
 func (r *relation) hasTable(table string) bool {
@@ -77,9 +138,18 @@ func (r *relation) rename(pos sql.Pos, table string, columns []string) error {
 		}
 		visible++
 	}
-	if len(columns) > 0 && len(columns) != visible {
+	switch {
+	case len(columns) == 0:
+		return nil
+	case r.partial:
+		r.setNames(nil) // Which column takes which name is not known.
+		return nil
+	case len(columns) != visible:
+		r.setNames(nil)
+		r.partial = true
 		return sql.Errorf(pos, "%d names are given for %d columns; give one for each", len(columns), visible)
 	}
+	r.setNames(r.attributes)
 	return nil
 }
 
@@ -91,9 +161,23 @@ type tables struct {
 }
 
 // from plans an entry of FROM. A common table is planned anew at each use.
-func (p *planner) from(written sql.Relation, visible *tables) (*relation, error) {
-	const mostColumns = 100_000
-	if p.Width > mostColumns {
+func (p *planner) from(written sql.Relation, visible *tables) *relation {
+	r, err := p.fromEntry(written, visible)
+	if p.sound(err); r == nil {
+		return unknownRelation()
+	}
+	return r
+}
+
+// fromEntry returns, beside any error, the relation as far as it is known.
+func (p *planner) fromEntry(written sql.Relation, visible *tables) (*relation, error) {
+	// Common tables that each use the one before twice would otherwise take for ever.
+	const mostColumns, mostTables = 100_000, 100_000
+	switch p.tablesRead++; {
+	case p.tooLarge:
+		return nil, errFollows
+	case p.Width > mostColumns || p.tablesRead > mostTables:
+		p.tooLarge = true
 		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d columns in all its subqueries", mostColumns)
 	}
 	switch w := written.(type) {
@@ -107,10 +191,7 @@ func (p *planner) from(written sql.Relation, visible *tables) (*relation, error)
 		}
 		return r, r.rename(w.Pos, w.Alias, w.Columns)
 	case *sql.Subquery:
-		r, err := p.query(w.Query, visible)
-		if err != nil {
-			return nil, err
-		}
+		r := p.query(w.Query, visible)
 		return r, r.rename(w.Pos, w.Alias, w.Columns)
 	case *sql.Join:
 		return p.join(w, visible)
@@ -125,10 +206,7 @@ func (p *planner) table(written *sql.TableName, visible *tables) (*relation, err
 	known := []string{"source"}
 	for ; visible.common != nil; visible = visible.outer {
 		if common := visible.common; strings.EqualFold(common.Name, written.Name) {
-			r, err := p.query(common.Query, visible.outer)
-			if err != nil {
-				return nil, err
-			}
+			r := p.query(common.Query, visible.outer)
 			return r, r.rename(common.Pos, common.Name, common.Columns)
 		}
 		known = append(known, visible.common.Name)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -21,19 +22,44 @@ type scope struct {
 	// grouping collects aggregate calls. It is nil where none may stand.
 	grouping *grouping
 	// aliases are select items that may be named. A column of the same name wins if preferColumn says so.
-	aliases      []attribute
+	aliases      *relation
 	preferColumn func(*expr.Node) bool
 }
 
 func (p *planner) newScope(input *relation, clause string) scope {
-	return scope{planner: p, input: input, clause: clause}
+	return scope{planner: p, input: input, clause: clause, aliases: &relation{}}
 }
 
 func (s scope) binder() *expr.Binder {
 	return &expr.Binder{Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions()}
 }
 
-func (s scope) bind(written sql.Expr) (*expr.Node, error) { return s.binder().Bind(written) }
+func (s scope) bind(written sql.Expr) (*expr.Node, error) {
+	if s.full() {
+		return nil, errFollows
+	}
+	return s.binder().Bind(written)
+}
+
+// bindAll binds the arguments of a call, in which a * stands for its columns.
+func (s scope) bindAll(written []sql.Expr) (args []*expr.Node, err error) {
+	var errs []error
+	for _, arg := range written {
+		bound := make([]*expr.Node, 1)
+		if star, ok := arg.(*sql.Star); ok {
+			bound, _, err = s.Star(star)
+		} else {
+			bound[0], err = s.bind(arg)
+		}
+		if args = append(args, bound...); err != nil {
+			errs = append(errs, err)
+		}
+		if len(errs) == expr.MostMistakes {
+			break
+		}
+	}
+	return args, errors.Join(errs...)
+}
 
 func (s scope) bindCondition(written sql.Expr) (*expr.Node, error) {
 	condition, err := s.bind(written)
@@ -52,16 +78,19 @@ func (s scope) Column(name *sql.Name) (*expr.Node, int, error) {
 	if column != nil && (s.preferColumn == nil || s.preferColumn(column)) {
 		return column, used, nil
 	}
-	for _, alias := range s.aliases {
-		if strings.EqualFold(alias.name, name.Parts[0]) {
-			return alias.node, 1, nil
+	if found := s.aliases.find("", name.Parts[0]); len(found) > 0 {
+		if alias := s.aliases.attributes[found[0]].node; alias != nil {
+			return alias, 1, nil
 		}
+		return nil, 0, errFollows
 	}
 	if column != nil || err != nil {
 		return column, used, err
 	}
 	missing := name.Parts[0]
 	switch {
+	case s.input.partial:
+		return nil, 0, errFollows
 	case len(name.Parts) > 1 && s.input.hasTable(missing):
 		missing = name.Parts[1]
 	case isWindowCall(strings.ToLower(missing)):
@@ -79,14 +108,19 @@ func (s scope) inputColumn(name *sql.Name) (*expr.Node, int, error) {
 		}
 	}
 	if len(found) == 0 {
-		if s.window != nil && strings.EqualFold(name.Parts[0], s.window.name) {
+		switch {
+		case s.window == unknownWindow && isWindowCall(strings.ToLower(name.Parts[0])):
+			return nil, 0, errFollows
+		case s.window != nil && s.window != unknownWindow && strings.EqualFold(name.Parts[0], s.window.name):
 			return at(s.window.column, name.Pos), 1, nil
 		}
 		return nil, 0, nil
 	}
 	first := s.input.attributes[found[0]]
-	for _, i := range found[1:] {
-		if other := s.input.attributes[i]; idOf(other.node) != idOf(first.node) {
+	for _, i := range found {
+		if other := s.input.attributes[i]; other.node == nil {
+			return nil, 0, errFollows
+		} else if idOf(other.node) != idOf(first.node) {
 			return nil, 0, sql.Errorf(name.Pos, "%s is ambiguous: %s and %s both have it; put the table's name before it",
 				first.name, describeTable(first.table), describeTable(other.table))
 		}
@@ -128,31 +162,21 @@ func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 	}
 	inner := s.newScope(s.input, "another aggregate")
 	inner.window = s.window
-	var args []*expr.Node
-	for _, arg := range written.Args {
-		if star, ok := arg.(*sql.Star); ok && written.Name == "count" {
-			if written.Distinct || len(star.Qualifier) > 0 {
-				columns, _, err := inner.Star(star)
-				if err != nil {
-					return nil, err
-				}
-				args = append(args, columns...)
-			}
-			continue
+	writtenArgs := written.Args
+	if len(writtenArgs) == 1 && written.Name == "count" && !written.Distinct {
+		if star, ok := writtenArgs[0].(*sql.Star); ok && len(star.Qualifier) == 0 {
+			writtenArgs = nil
 		}
-		bound, err := inner.bind(arg)
-		if err != nil {
-			return nil, err
-		}
-		args = append(args, bound)
 	}
+	args, err := inner.bindAll(writtenArgs)
 	var filter *expr.Node
+	var filterErr error
 	if written.Filter != nil {
 		inner.clause = "FILTER"
-		var err error
-		if filter, err = inner.bindCondition(written.Filter); err != nil {
-			return nil, err
-		}
+		filter, filterErr = inner.bindCondition(written.Filter)
+	}
+	if err := errors.Join(err, filterErr); err != nil {
+		return nil, err
 	}
 	call, err := aggregate.Bind(s.operators, written, args, filter)
 	if err != nil {
@@ -163,24 +187,54 @@ func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 
 // Star implements expr.Scope.
 func (s scope) Star(star *sql.Star) (columns []*expr.Node, names []string, err error) {
-	attributes, err := s.starAttributes(star)
+	attributes, err := s.expand(star)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, except := range star.Except {
-		name := except.Parts[len(except.Parts)-1]
-		kept := slices.DeleteFunc(slices.Clone(attributes), func(a attribute) bool {
-			return strings.EqualFold(a.name, name) && (len(except.Parts) == 1 || strings.EqualFold(a.table, except.Parts[0]))
-		})
-		if len(kept) == len(attributes) {
-			return nil, nil, sql.Errorf(except.Pos, "EXCEPT takes whole columns, and %v", unknownColumn(name, (&relation{attributes: attributes}).names()))
-		}
-		attributes = kept
-	}
 	for _, a := range attributes {
-		columns, names = append(columns, at(a.node, star.Pos)), append(names, a.name)
+		if a.node == nil {
+			return nil, nil, errFollows
+		}
+		columns, names = append(columns, a.node), append(names, a.name)
 	}
 	return columns, names, nil
+}
+
+// expand returns the columns that a * stands for.
+func (s scope) expand(star *sql.Star) (columns []attribute, err error) {
+	if s.input.partial {
+		return nil, errFollows
+	}
+	attributes, err := s.starAttributes(star)
+	if err != nil {
+		return nil, err
+	}
+	all, excepted := &relation{}, map[int]bool{}
+	for _, a := range attributes {
+		a.shadowed = false
+		all.name(a)
+	}
+	var errs []error
+	for _, except := range star.Except {
+		name, table := except.Parts[len(except.Parts)-1], ""
+		if len(except.Parts) > 1 {
+			table = except.Parts[0]
+		}
+		found := all.find(table, name)
+		if len(found) == 0 && len(errs) < expr.MostMistakes {
+			errs = append(errs, sql.Errorf(except.Pos, "EXCEPT takes whole columns, and %v", unknownColumn(name, all.names())))
+		}
+		for _, i := range found {
+			excepted[i] = true
+		}
+	}
+	for i, a := range attributes {
+		if !excepted[i] {
+			column, _ := a.use(star.Pos) // An unknown column stays so.
+			columns = append(columns, attribute{name: a.name, node: column})
+		}
+	}
+	return columns, errors.Join(errs...)
 }
 
 func (s scope) starAttributes(star *sql.Star) ([]attribute, error) {

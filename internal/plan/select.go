@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -19,41 +20,47 @@ type selection struct {
 	written *sql.Query
 	items   []attribute
 	// generated are the generators among the items, whose columns the items already name.
-	generated []*Generate
-	having    *expr.Node
-	order     Sort
+	generated    []*Generate
+	generatedIDs idSet
+	having       *expr.Node
+	order        Sort
+	// keysUnknown is set after a mistake in the grouping keys.
+	keysUnknown bool
+	// unnamed and uncounted are set if a mistake hides the names of some items, or their number.
+	unnamed, uncounted bool
 }
 
-func (p *planner) query(written *sql.Query, visible *tables) (*relation, error) {
+func (p *planner) query(written *sql.Query, visible *tables) *relation {
 	for i := range written.With {
 		visible = &tables{common: &written.With[i], outer: visible}
 	}
 	if written.From == nil {
-		return nil, sql.Errorf(written.Pos, "this SELECT has no FROM; read from source or a lookup")
+		p.sound(sql.Errorf(written.Pos, "this SELECT has no FROM; read from source or a lookup"))
+		return unknownRelation()
 	}
-	r, err := p.from(written.From, visible)
-	if err != nil {
-		return nil, err
-	}
-	s := &selection{scope: p.newScope(r, "SELECT"), written: written}
-	for _, step := range []func() error{s.where, s.bindItems, s.bindKeys, s.bindHaving, s.bindOrder, s.group, s.output, s.sortAndLimit} {
-		if err := step(); err != nil {
-			return nil, err
-		}
-	}
-	r.attributes = s.items
-	return r, nil
+	r := p.from(written.From, visible)
+	s := &selection{scope: p.newScope(r, "SELECT"), written: written, generatedIDs: idSet{}}
+	s.where()
+	s.bindItems()
+	s.bindKeys()
+	s.bindHaving()
+	s.bindOrder()
+	s.group()
+	s.output()
+	s.sort()
+	s.sound(s.limit())
+	r.setNames(s.items)
+	r.partial = s.unnamed
+	return r
 }
 
-func (s *selection) where() error {
+func (s *selection) where() {
 	if s.written.Where == nil {
-		return nil
+		return
 	}
-	condition, err := s.newScope(s.input, "WHERE").bindCondition(s.written.Where)
-	if err != nil {
-		return err
+	if condition, err := s.newScope(s.input, "WHERE").bindCondition(s.written.Where); s.sound(err) {
+		s.sound(s.filter(s.input, condition))
 	}
-	return s.filter(s.input, condition)
 }
 
 func (s *selection) aggregates() bool {
@@ -65,44 +72,51 @@ func (s *selection) aggregates() bool {
 	return len(q.GroupBy) > 0 || q.GroupByAll || q.Having != nil || findCall(items, aggregate.Exists) != nil
 }
 
-func (s *selection) bindItems() (err error) {
-	if s.window, err = s.findWindow(s.written, s.input); err != nil {
-		return err
-	}
+func (s *selection) bindItems() {
+	s.window = s.findWindow(s.written, s.input)
+	s.keysUnknown = s.window == unknownWindow
 	if s.aggregates() {
 		s.grouping = s.newGrouping()
 	}
 	for _, item := range s.written.Items {
-		// An item may name the ones before it.
-		s.aliases = slices.DeleteFunc(slices.Clone(s.items), func(a attribute) bool { return s.isGenerated(a.node) })
 		bound, err := s.bindItem(item)
-		if err != nil {
-			return err
+		if !s.sound(err) {
+			bound = s.unknownItem(item)
 		}
 		s.items = append(s.items, bound...)
+		// An item may name the ones before it.
+		s.aliases.name(slices.DeleteFunc(bound, func(a attribute) bool { return s.isGenerated(a.node) })...)
 	}
-	s.aliases = s.items
-	return nil
+	s.aliases.setNames(s.items)
 }
 
-func (s *selection) isGenerated(n *expr.Node) bool {
-	return slices.ContainsFunc(s.generated, func(g *Generate) bool { return reads(n, g.IDs...) })
+// unknownItem names an item that has a mistake.
+func (s *selection) unknownItem(item sql.SelectItem) []attribute {
+	if len(item.Aliases) > 0 {
+		return unknownColumns(item.Aliases)
+	}
+	// Once mended, the item may have any name, and a * or a generator any number of them.
+	call, isCall := item.Expr.(*sql.Call)
+	_, isStar := item.Expr.(*sql.Star)
+	s.unnamed = true
+	s.uncounted = s.uncounted || isStar || isCall && generatorFor(call.Name) != nil
+	return unknownColumns([]string{""})
 }
+
+func (s *selection) isGenerated(n *expr.Node) bool { return s.generatedIDs.readBy(n) }
 
 func (s *selection) bindItem(item sql.SelectItem) ([]attribute, error) {
 	call, isCall := item.Expr.(*sql.Call)
 	if isCall && generatorFor(call.Name) != nil {
 		step, columns, err := s.generator(call, item.Aliases)
-		s.generated = append(s.generated, step)
+		if err == nil {
+			s.generated = append(s.generated, step)
+			maps.Copy(s.generatedIDs, setOf(step.IDs))
+		}
 		return columns, err
 	}
 	if star, ok := item.Expr.(*sql.Star); ok {
-		columns, names, err := s.Star(star)
-		items := make([]attribute, len(columns))
-		for i := range columns {
-			items[i] = attribute{name: names[i], node: columns[i]}
-		}
-		return items, err
+		return s.expand(star)
 	}
 	value, err := s.bind(item.Expr)
 	if err != nil {
@@ -127,35 +141,36 @@ func (s *selection) bindOrPosition(in scope, written sql.Expr) (*expr.Node, erro
 		return in.bind(written)
 	}
 	position, err := strconv.Atoi(literal.Text)
-	if err != nil || position < 1 || position > len(s.items) {
+	if s.uncounted {
+		return nil, errFollows
+	} else if err != nil || position < 1 || position > len(s.items) {
 		return nil, sql.Errorf(literal.Pos, "%s %s names no column; the SELECT has positions 1 to %d", in.clause, literal.Text, len(s.items))
 	}
-	return s.items[position-1].node, nil
+	if item := s.items[position-1].node; item != nil {
+		return item, nil
+	}
+	return nil, errFollows
 }
 
-func (s *selection) bindKeys() error {
+func (s *selection) bindKeys() {
 	in := s.scope
 	in.clause, in.grouping = "GROUP BY", nil
 	for _, written := range s.written.GroupBy {
 		key, err := s.bindOrPosition(in, written)
-		if err != nil {
-			return err
-		}
-		if err := s.addKey(key, written.Position()); err != nil {
-			return err
+		if !s.sound(err) || !s.sound(s.addKey(key, written.Position())) {
+			s.keysUnknown = true
 		}
 	}
 	if !s.written.GroupByAll {
-		return nil
+		return
 	}
 	for _, item := range s.items {
-		if _, constant := item.node.Constant(); !constant && !reads(item.node, s.grouping.step.CallIDs...) {
-			if err := s.addKey(item.node, item.node.Pos); err != nil {
-				return err
-			}
+		if item.node == nil {
+			s.keysUnknown = true
+		} else if _, constant := item.node.Constant(); !constant && !s.grouping.resultIDs.readBy(item.node) && !s.sound(s.addKey(item.node, item.node.Pos)) {
+			s.keysUnknown = true
 		}
 	}
-	return nil
 }
 
 func (s *selection) addKey(key *expr.Node, pos sql.Pos) error {
@@ -165,44 +180,47 @@ func (s *selection) addKey(key *expr.Node, pos sql.Pos) error {
 	return s.grouping.addKey(key, pos)
 }
 
-func (s *selection) bindHaving() (err error) {
-	if s.written.Having != nil {
-		in := s.scope
-		in.clause, in.preferColumn = "HAVING", s.grouping.isKey
-		s.having, err = in.bindCondition(s.written.Having)
+func (s *selection) bindHaving() {
+	if s.written.Having == nil {
+		return
 	}
-	return err
+	in := s.scope
+	in.clause, in.preferColumn = "HAVING", s.grouping.isKey
+	var err error
+	s.having, err = in.bindCondition(s.written.Having)
+	s.sound(err)
 }
 
-func (s *selection) bindOrder() error {
+func (s *selection) bindOrder() {
 	in := s.scope
 	in.clause, in.preferColumn = "ORDER BY", func(*expr.Node) bool { return false }
 	for _, written := range s.written.OrderBy {
 		key, err := s.bindOrPosition(in, written.Expr)
-		if err != nil {
-			return err
+		if err == nil && key.Type.Contains(schema.Map) {
+			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
 		}
-		if key.Type.Contains(schema.Map) {
-			return sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
+		if s.sound(err) {
+			s.order.Keys = append(s.order.Keys, SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst})
 		}
-		s.order.Keys = append(s.order.Keys, SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst})
 	}
-	return nil
 }
 
-func (s *selection) group() error {
-	if s.grouping == nil && s.window != nil {
-		return s.expandWindow(s.input, s.window)
-	} else if s.grouping == nil {
-		return nil
+func (s *selection) group() {
+	switch {
+	case s.keysUnknown:
+		s.input.unplanned = true
+		return
+	case s.grouping == nil && s.window != nil:
+		s.sound(s.expandWindow(s.input, s.window))
+		return
+	case s.grouping == nil:
+		return
 	}
 	pos := s.written.Pos
 	if len(s.written.GroupBy) > 0 {
 		pos = s.written.GroupBy[0].Position()
 	}
-	if err := s.grouping.apply(s.input, s.window, pos); err != nil {
-		return err
-	}
+	s.sound(s.grouping.apply(s.input, s.window, pos))
 	later := withOptional(s.order.expressions(), &s.having)
 	for i := range s.items {
 		later = append(later, &s.items[i].node)
@@ -210,74 +228,78 @@ func (s *selection) group() error {
 	for _, step := range s.generated {
 		later = append(later, &step.List)
 	}
-	if err := s.rewriteAfter(s.grouping, later); err != nil || s.having == nil {
-		return err
+	if s.rewriteAfter(s.grouping, later); s.having != nil {
+		s.sound(s.filter(s.input, s.having))
 	}
-	return s.filter(s.input, s.having)
 }
 
-func (s *selection) rewriteAfter(g *grouping, nodes []**expr.Node) (err error) {
+func (s *selection) rewriteAfter(g *grouping, nodes []**expr.Node) {
 	for _, n := range nodes {
 		if !s.isGenerated(*n) {
-			if *n, err = g.after(*n); err != nil {
-				return err
-			}
+			*n = g.after(*n)
 		}
 	}
-	return nil
 }
 
 // output computes the items. DISTINCT is a grouping by all of them.
-func (s *selection) output() error {
+func (s *selection) output() {
 	for _, step := range s.generated {
-		if err := s.generate(s.input, step); err != nil {
-			return err
-		}
+		s.sound(s.generate(s.input, step))
 	}
 	if s.written.Distinct {
-		if err := s.distinct(); err != nil {
-			return err
+		s.distinct()
+	}
+	var known []*attribute
+	var values []*expr.Node
+	for i, item := range s.items {
+		if item.node != nil {
+			known, values = append(known, &s.items[i]), append(values, item.node)
 		}
 	}
-	values := make([]*expr.Node, len(s.items))
-	for i, item := range s.items {
-		values[i] = item.node
-	}
 	for i, column := range s.project(s.input, values...) {
-		s.items[i].node = column
+		known[i].node = column
 	}
-	return nil
 }
 
-func (s *selection) distinct() error {
+func (s *selection) distinct() {
 	g, later := s.newGrouping(), s.order.expressions()
-	s.generated = nil
+	s.generatedIDs = nil
 	for i, item := range s.items {
-		if err := g.addKey(item.node, item.node.Pos); err != nil {
-			return err
+		if item.node == nil || !s.sound(g.addKey(item.node, item.node.Pos)) {
+			s.keysUnknown = true
 		}
 		later = append(later, &s.items[i].node)
 	}
-	if err := g.apply(s.input, nil, s.written.Pos); err != nil {
-		return err
+	if s.keysUnknown {
+		s.input.unplanned = true
+		return
 	}
-	return s.rewriteAfter(g, later)
+	s.sound(g.apply(s.input, nil, s.written.Pos))
+	s.rewriteAfter(g, later)
 }
 
-func (s *selection) sortAndLimit() error {
-	bounded := !s.input.streaming || s.input.aggregated && s.Mode == job.Complete
-	if len(s.order.Keys) > 0 {
-		if !bounded {
-			return sql.Errorf(s.written.OrderBy[0].Expr.Position(),
-				"a stream cannot be sorted: ORDER BY works only after an aggregate in complete mode; remove it, and sort when you read the table")
-		}
-		s.input.add(&s.order)
+// mayBeBounded is false if the rows are known never to end. A call with a mistake may be meant for an aggregate.
+func (s *selection) mayBeBounded() bool {
+	return !s.input.streaming || s.Mode == job.Complete && (s.input.aggregated || s.failures > 0)
+}
+
+func (s *selection) sort() {
+	if len(s.written.OrderBy) == 0 {
+		return
 	}
+	if !s.mayBeBounded() {
+		s.sound(sql.Errorf(s.written.OrderBy[0].Expr.Position(),
+			"a stream cannot be sorted: ORDER BY works only after an aggregate in complete mode; remove it, and sort when you read the table"))
+	}
+	s.input.add(&s.order)
+}
+
+func (s *selection) limit() error {
 	written := s.written.Limit
 	if written == nil {
 		return nil
 	}
-	if !bounded {
+	if !s.mayBeBounded() {
 		return sql.Errorf(written.Position(), "LIMIT works only after an aggregate in complete mode; remove it, or try the job with a console sink")
 	}
 	limit, err := s.newScope(s.input, "LIMIT").bind(written)

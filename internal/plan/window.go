@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/aggregate"
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/expr"
 	"lakehouse.example/ingest/internal/schema"
@@ -27,6 +29,9 @@ type timeWindow struct {
 	fixed  Window
 	gap    *expr.Node
 }
+
+// unknownWindow is that of a SELECT whose window has a mistake.
+var unknownWindow = &timeWindow{}
 
 // String is the same for any two spellings of one window.
 func (w *timeWindow) String() string {
@@ -75,22 +80,30 @@ func WindowType(t schema.Type) schema.Type {
 func isWindowCall(name string) bool { return name == "window" || name == "session_window" }
 
 // findWindow binds a SELECT's window before anything else, so that any clause can name its column.
-func (p *planner) findWindow(query *sql.Query, input *relation) (*timeWindow, error) {
+func (p *planner) findWindow(query *sql.Query, input *relation) *timeWindow {
 	written := slices.Clone(query.GroupBy)
 	for _, item := range query.Items {
 		written = append(written, item.Expr)
 	}
 	call := findCall(written, isWindowCall)
-	if call == nil {
-		return nil, nil
+	if call == nil && slices.ContainsFunc(query.GroupBy, mayMeanWindow) {
+		return unknownWindow
+	} else if call == nil {
+		return nil
 	}
 	w, err := p.bindWindow(call, input)
-	if err != nil {
-		return nil, err
+	if !p.sound(err) {
+		return unknownWindow
 	}
 	w.column = p.newColumn(w.String(), WindowType(w.time.Type), call.Pos)
 	p.windows[idOf(w.column)] = w
-	return w, nil
+	return w
+}
+
+// mayMeanWindow reports whether a key calls a function that does not exist, as a misspelt window does.
+func mayMeanWindow(key sql.Expr) bool {
+	call, ok := key.(*sql.Call)
+	return ok && !expr.Exists(call.Name) && !aggregate.Exists(call.Name)
 }
 
 // findCall returns the first call to a function whose name matches, or nil.
@@ -114,6 +127,9 @@ func (s scope) windowCall(call *sql.Call) (*expr.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.window == unknownWindow {
+		return nil, errFollows
+	}
 	if w.name != s.window.name || w.fixed != s.window.fixed || !expr.Equal(w.time, s.window.time) || w.gap != nil && !expr.Equal(w.gap, s.window.gap) {
 		return nil, sql.Errorf(call.Pos, "a SELECT can have one time window, and this differs from its first; make them the same, or run two jobs")
 	}
@@ -128,26 +144,33 @@ func (p *planner) bindWindow(call *sql.Call, input *relation) (*timeWindow, erro
 	if len(call.Args) < 2 || len(call.Args) > most {
 		return nil, sql.Errorf(call.Pos, "%s is called with %d arguments; write %s", call.Name, len(call.Args), usage)
 	}
-	args := make([]*expr.Node, len(call.Args))
-	for i, arg := range call.Args {
-		var err error
-		if args[i], err = p.newScope(input, "a window's arguments").bind(arg); err != nil {
-			return nil, err
-		}
+	in := p.newScope(input, "a window's arguments")
+	time, timeErr := in.bindTime(call)
+	w := &timeWindow{name: call.Name, time: time}
+	lengths, err := in.bindAll(call.Args[1:])
+	switch {
+	case err != nil:
+	case len(lengths) != len(call.Args)-1:
+		err = sql.Errorf(call.Pos, "* cannot stand for a length of time; write %s", usage)
+	case call.Name == "session_window":
+		w.gap, err = lengths[0], checkGap(lengths[0])
+	default:
+		w.fixed, err = fixedWindow(lengths)
 	}
-	w := &timeWindow{name: call.Name, time: args[0]}
-	var err error
-	if w.time.Type.Kind != schema.TimestampNTZ {
-		if w.time, err = p.operators.Coerce(args[0], schema.Of(schema.Timestamp)); err != nil {
-			return nil, sql.Errorf(call.Args[0].Position(), "%s takes a TIMESTAMP, but %s is %s; convert it, as with timestamp_millis", call.Name, args[0], args[0].Type)
-		}
+	return w, errors.Join(timeErr, err)
+}
+
+// bindTime binds the first argument of a window.
+func (s scope) bindTime(call *sql.Call) (*expr.Node, error) {
+	given, err := s.bind(call.Args[0])
+	if err != nil || given.Type.Kind == schema.TimestampNTZ {
+		return given, err
 	}
-	if call.Name == "session_window" {
-		w.gap = args[1]
-		return w, checkGap(w.gap)
+	time, err := s.operators.Coerce(given, schema.Of(schema.Timestamp))
+	if err != nil {
+		return nil, sql.Errorf(call.Args[0].Position(), "%s takes a TIMESTAMP, but %s is %s; convert it, as with timestamp_millis", call.Name, given, given.Type)
 	}
-	w.fixed, err = fixedWindow(args[1:])
-	return w, err
+	return time, nil
 }
 
 func checkGap(gap *expr.Node) error {

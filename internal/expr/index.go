@@ -1,0 +1,53 @@
+package expr
+
+import "hash/maphash"
+
+// Index numbers expressions from 0, and finds one that is Equal without comparing them all.
+type Index struct {
+	nodes  []*Node
+	places map[uint64][]int
+}
+
+// Add gives n the next number.
+func (x *Index) Add(n *Node) {
+	if x.places == nil {
+		x.places = map[uint64][]int{}
+	}
+	hash := hashOf(n)
+	x.places[hash] = append(x.places[hash], len(x.nodes))
+	x.nodes = append(x.nodes, n)
+}
+
+// Find returns the number of the first expression that is Equal to n, or -1.
+func (x *Index) Find(n *Node) int {
+	for _, place := range x.places[hashOf(n)] {
+		if Equal(x.nodes[place], n) {
+			return place
+		}
+	}
+	return -1
+}
+
+var indexSeed = maphash.MakeSeed()
+
+// hashOf looks only at the top of n, so that finding every part of a long chain stays linear.
+func hashOf(n *Node) uint64 {
+	const depth = 6
+	var h maphash.Hash
+	h.SetSeed(indexSeed)
+	n.writeTop(&h, depth)
+	return h.Sum64()
+}
+
+func (n *Node) writeTop(h *maphash.Hash, depth int) {
+	maphash.WriteComparable(h, n.Op)
+	maphash.WriteComparable(h, n.id)
+	if n.Op == opField {
+		maphash.WriteComparable(h, n.name)
+	} else if n.value != nil {
+		maphash.WriteComparable(h, string(appendValue(nil, n.value, 0)))
+	}
+	for i := 0; depth > 0 && i < len(n.Args); i++ {
+		n.Args[i].writeTop(h, depth-1)
+	}
+}
