@@ -25,6 +25,8 @@ type Binder struct {
 	Scope Scope
 	// OtherFunctions are the names that Scope.Call knows, to suggest for a misspelt one.
 	OtherFunctions []string
+	// Fields, unless nil, saves searching a struct anew for each of its fields.
+	Fields FieldIndex
 }
 
 // Bind types a parsed expression.
@@ -199,18 +201,19 @@ func (b *binding) field(pos sql.Pos, n *Node, name string) *Node {
 		return b.apply(pos, "[]", n, textConstant(name, pos))
 	}
 	fields, isStruct := structFields(n.Type)
-	index, t := findField(n.Type, name)
+	places := b.Fields.find(fields, name)
 	switch {
 	case !isStruct && n.Type.Kind == schema.String:
 		return b.failf(pos, "%s is a STRING, which has no field %q; read JSON text with get_json_object or from_json", describe(n), name)
 	case !isStruct:
 		return b.failf(pos, "%s is %s, which has no field %q", describe(n), n.Type, name)
-	case index < 0:
+	case len(places) == 0:
 		return b.failf(pos, "%s has no field %q%s", describe(n), name, suggest.Hint(name, schema.Names(fields)))
-	case schema.Index(fields[index+1:], name) >= 0:
+	case len(places) > 1:
 		return b.failf(pos, "%s has two fields named %q", describe(n), name)
 	}
-	return b.finish(&Node{Op: opField, Args: []*Node{n}, Type: t, Pos: pos, name: fields[index].Name})
+	place := places[0]
+	return b.finish(&Node{Op: opField, Args: []*Node{n}, Type: fieldType(n.Type, place), Pos: pos, name: fields[place].Name, place: place})
 }
 
 func describe(n *Node) string { return excerpt(n.appendSQL(nil)) }

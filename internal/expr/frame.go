@@ -133,7 +133,7 @@ func (s *step) canRepeat(from *column.Vector) bool {
 }
 
 func takeField(n *Node) kernel {
-	index, _ := findField(n.Args[0].Type, n.name)
+	index := n.place
 	if n.Args[0].Type.Kind == schema.Struct {
 		return func(s *step) { s.out = s.args[0].Children[index] }
 	}

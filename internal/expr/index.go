@@ -1,6 +1,11 @@
 package expr
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"strings"
+
+	"lakehouse.example/ingest/internal/schema"
+)
 
 // Index numbers expressions from 0, and finds one that is Equal without comparing them all.
 type Index struct {
@@ -50,4 +55,35 @@ func (n *Node) writeTop(h *maphash.Hash, depth int) {
 	for i := 0; depth > 0 && i < len(n.Args); i++ {
 		n.Args[i].writeTop(h, depth-1)
 	}
+}
+
+// Fold makes names equal that differ in letter case.
+func Fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// FieldIndex remembers the places of the fields of structs, by their folded names.
+type FieldIndex map[structID]map[string][]int
+
+// structID tells structs apart by where their fields are stored.
+type structID struct {
+	first *schema.Field
+	count int
+}
+
+func (x FieldIndex) find(fields []schema.Field, name string) []int {
+	if len(fields) == 0 {
+		return nil
+	}
+	id := structID{&fields[0], len(fields)}
+	places := x[id]
+	if places == nil {
+		places = map[string][]int{}
+		for i, field := range fields {
+			folded := Fold(field.Name)
+			places[folded] = append(places[folded], i)
+		}
+		if x != nil {
+			x[id] = places
+		}
+	}
+	return places[Fold(name)]
 }

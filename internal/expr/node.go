@@ -27,7 +27,9 @@ type Node struct {
 	// id tells columns apart, and the variables of lambdas.
 	id int
 	// name is a column's, a variable's or a field's.
-	name  string
+	name string
+	// place is a field's, in its struct.
+	place int
 	value *column.Vector
 	// written marks a constant that stood in the SQL, whose digits decide its precision beside a decimal.
 	written bool
@@ -145,7 +147,10 @@ func Rewrite(n *Node, replace func(*Node) *Node) *Node {
 	rewritten.Args = args
 	rewritten.countTerms()
 	if n.Op == opField {
-		_, rewritten.Type = findField(args[0].Type, n.name)
+		if fields, _ := structFields(args[0].Type); n.place >= len(fields) || fields[n.place].Name != n.name {
+			rewritten.place = schema.Index(fields, n.name)
+		}
+		rewritten.Type = fieldType(args[0].Type, rewritten.place)
 	}
 	return &rewritten
 }
@@ -165,16 +170,10 @@ func structFields(t schema.Type) ([]schema.Field, bool) {
 	return t.Fields, t.Kind == schema.Struct
 }
 
-// findField returns the place of a field among structFields, or -1, and the type of taking it from t.
-func findField(t schema.Type, name string) (int, schema.Type) {
-	fields, _ := structFields(t)
-	index := schema.Index(fields, name)
-	switch {
-	case index < 0:
-		return index, schema.Type{}
-	case t.Kind == schema.Array:
-		return index, schema.ArrayOf(fields[index].Type)
-	default:
-		return index, fields[index].Type
+// fieldType returns the type of taking a field from t, by its place among structFields.
+func fieldType(t schema.Type, place int) schema.Type {
+	if t.Kind == schema.Array {
+		return schema.ArrayOf(t.Element().Fields[place].Type)
 	}
+	return t.Fields[place].Type
 }

@@ -158,7 +158,7 @@ func nextDay(s *step) error {
 }
 
 func typeWindowTime(b *binding, n *Node) *Node {
-	if _, end := findField(n.Type, "end"); !isTimestamp(end.Kind) {
+	if end := schema.Index(n.Type.Fields, "end"); end < 0 || !isTimestamp(n.Type.Fields[end].Type.Kind) {
 		return b.failf(n.Pos, "window_time takes the window or session_window of a GROUP BY")
 	}
 	return means("window.end - INTERVAL 1 MICROSECOND")(b, n)

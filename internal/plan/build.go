@@ -49,7 +49,7 @@ func Build(j *job.Job, source Table, lookups map[string]Table) (*Plan, []error) 
 		Plan: &Plan{Mode: j.OutputMode, Zone: j.Timezone, origins: map[int]*expr.Node{}, windows: map[int]*timeWindow{}},
 		job:  j, source: source, lookups: lookups,
 		mistakes:  mistakes{seen: map[sql.Error]bool{}},
-		operators: &expr.Binder{Zone: j.Timezone},
+		operators: &expr.Binder{Zone: j.Timezone, Fields: expr.FieldIndex{}},
 		names:     map[string]int{},
 	}
 	if p.planQuery(p.stream()); p.failures == 0 {
@@ -251,11 +251,6 @@ func (p *Plan) origin(n *expr.Node) *expr.Node {
 func idOf(column *expr.Node) int {
 	id, _ := column.ColumnID()
 	return id
-}
-
-func isColumn(n *expr.Node, id int) bool {
-	found, bare := n.ColumnID()
-	return bare && found == id
 }
 
 // columnsIn returns the columns that n reads.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"lakehouse.example/ingest/internal/expr"
@@ -68,12 +69,15 @@ func beforeStep(step Step, condition *expr.Node) *expr.Node {
 	case *Windows:
 		made = []int{step.ID}
 	case *Join:
-		made = madeBy(step.Static)
-	case *Aggregate:
-		if len(step.Keys) == 0 {
+		if step.staticIDs.readBy(condition) {
 			return nil
 		}
-		made, computed = madeBy(&Node{Step: step})[len(step.Keys):], step.Keys
+	case *Aggregate:
+		isNoKey := func(column *expr.Node) bool { return computedAs(column, step.Keys) == nil }
+		if len(step.Keys) == 0 || slices.ContainsFunc(columnsIn(condition), isNoKey) {
+			return nil
+		}
+		computed = step.Keys
 	default:
 		return nil
 	}
@@ -83,18 +87,25 @@ func beforeStep(step Step, condition *expr.Node) *expr.Node {
 	return substitute(condition, computed)
 }
 
+// computedAs returns the value of n if it is one of the columns, which are in the order of their ids.
+func computedAs(n *expr.Node, columns []Computed) *expr.Node {
+	id, bare := n.ColumnID()
+	i, found := slices.BinarySearchFunc(columns, id, func(c Computed, id int) int { return cmp.Compare(c.ID, id) })
+	if !bare || !found {
+		return nil
+	}
+	return columns[i].Expr
+}
+
 // substitute writes out the computed columns in n. It gives nil where that
 // would draw a random value twice, or let subqueries grow n without bound.
 func substitute(n *expr.Node, columns []Computed) *expr.Node {
 	const mostTerms = 10_000
 	changed := false
 	written := expr.Rewrite(n, func(part *expr.Node) *expr.Node {
-		i := slices.IndexFunc(columns, func(c Computed) bool { return isColumn(part, c.ID) })
-		if i < 0 {
-			return nil
-		}
-		changed = true
-		return columns[i].Expr
+		value := computedAs(part, columns)
+		changed = changed || value != nil
+		return value
 	})
 	terms := 0
 	expr.Walk(written, func(*expr.Node) bool {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"lakehouse.example/ingest/internal/expr"
@@ -59,8 +60,7 @@ func (p *planner) placeBefore(node *Node, condition *expr.Node) error {
 }
 
 func (p *planner) inferThroughJoin(node *Node, join *Join, condition *expr.Node) error {
-	static := madeBy(join.Static)
-	isStatic := func(n *expr.Node) bool { return reads(n, static...) }
+	isStatic := join.staticIDs.readBy
 	onlyStatic := !slices.ContainsFunc(columnsIn(condition), func(column *expr.Node) bool { return !isStatic(column) })
 	dropsUnmatched := slices.ContainsFunc(expr.NeededBy(condition), isStatic) || onlyStatic && expr.RejectsNulls(condition)
 	if join.Kind == sql.LeftJoin && dropsUnmatched {
@@ -105,9 +105,7 @@ func (p *planner) inferFromJoin(node *Node, join *Join) error {
 	return nil
 }
 
-// overStreamKeys writes a condition with the stream's key columns in place of the lookup's equal ones.
-func overStreamKeys(join *Join, condition *expr.Node) *expr.Node {
-	var equal []Computed
+func equalKeys(join *Join) (equal []Computed) {
 	for i, key := range join.Keys {
 		stream := key
 		if key.Op == "cast" {
@@ -118,7 +116,13 @@ func overStreamKeys(join *Join, condition *expr.Node) *expr.Node {
 			equal = append(equal, Computed{ID: id, Expr: key})
 		}
 	}
-	if written := substitute(condition, equal); written != nil {
+	slices.SortStableFunc(equal, func(a, b Computed) int { return cmp.Compare(a.ID, b.ID) })
+	return equal
+}
+
+// overStreamKeys writes a condition with the stream's key columns in place of the lookup's equal ones.
+func overStreamKeys(join *Join, condition *expr.Node) *expr.Node {
+	if written := substitute(condition, join.equalKeys); written != nil {
 		return written
 	}
 	return condition

@@ -25,11 +25,12 @@ func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
 	}
 	both := &relation{partial: left.partial || right.partial}
 	both.setNames(slices.Concat(left.attributes, right.attributes))
-	step.Static = static.node
+	step.Static, step.staticIDs = static.node, setOf(madeBy(static.node))
 	flowingIDs, staticIDs := flowing.ids(), static.ids()
 	for _, condition := range p.joinConditions(written, left, right, both) {
 		p.sound(p.addJoinCondition(step, condition, flowing, flowingIDs, staticIDs))
 	}
+	step.equalKeys = equalKeys(step)
 	flowing.add(step)
 	flowing.unplanned = unplanned
 	if step.Kind != sql.SemiJoin && step.Kind != sql.AntiJoin {
@@ -70,7 +71,7 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 		shared = unknownColumns(commonNames(left, right))
 	}
 	for _, a := range shared {
-		for _, i := range both.places[fold(a.name)] {
+		for _, i := range both.places[expr.Fold(a.name)] {
 			both.attributes[i].shadowed = true
 		}
 	}

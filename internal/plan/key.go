@@ -13,18 +13,33 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 	if p.Aggregate == nil {
 		return nil, nil
 	}
-	keys := madeBy(&Node{Step: p.Aggregate})
-	keys = slices.DeleteFunc(keys, func(id int) bool { return slices.Contains(p.Aggregate.CallIDs, id) })
+	// starts and copies hold the first output that is a window's start, or a column under any alias.
+	starts, copies := map[int]int{}, map[int]int{}
+	for place, output := range slices.Backward(p.outputs) {
+		for _, id := range p.copied(output.node) {
+			copies[id] = place
+		}
+		if period := p.origin(output.node); period.Op == "field" {
+			for _, id := range p.copied(period.Args[0]) {
+				if p.origins[id] != nil && p.isBoundOf(output.node, "start", id) {
+					starts[id] = place
+				}
+			}
+		}
+	}
 	var places []int
-	for _, key := range keys {
-		if _, constant := p.origins[key].Constant(); constant {
+	calls := setOf(p.Aggregate.CallIDs)
+	for _, key := range madeBy(&Node{Step: p.Aggregate}) {
+		if calls[key] {
+			continue
+		} else if _, constant := p.origins[key].Constant(); constant {
 			continue
 		}
-		place := slices.IndexFunc(p.outputs, func(a attribute) bool { return p.isBoundOf(a.node, "start", key) })
-		if place < 0 {
-			place = slices.IndexFunc(p.outputs, func(a attribute) bool { return p.isCopyOf(a.node, key) })
+		place, found := starts[key]
+		if !found {
+			place, found = copies[key]
 		}
-		if place < 0 {
+		if !found {
 			return nil, fmt.Errorf("the output lacks the grouping key %s, so its rows cannot be told apart; select it, or set sink.key", p.origins[key])
 		}
 		places = append(places, place)
@@ -37,17 +52,19 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 	return names, nil
 }
 
-// isCopyOf reports whether n is the column with the given id, under any alias.
-func (p *Plan) isCopyOf(n *expr.Node, id int) bool {
-	for n != nil && !isColumn(n, id) {
-		from, bare := n.ColumnID()
+// copied returns the columns that n is, under any alias.
+func (p *Plan) copied(n *expr.Node) (ids []int) {
+	for n != nil {
+		id, bare := n.ColumnID()
 		if !bare {
-			return false
+			break
 		}
-		n = p.origins[from]
+		ids, n = append(ids, id), p.origins[id]
 	}
-	return n != nil
+	return ids
 }
+
+func (p *Plan) isCopyOf(n *expr.Node, id int) bool { return slices.Contains(p.copied(n), id) }
 
 // isBoundOf reports whether n is the start or the end of a window.
 func (p *Plan) isBoundOf(n *expr.Node, bound string, window int) bool {

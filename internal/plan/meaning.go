@@ -52,16 +52,28 @@ func (p *Plan) Meaning(disguise func(string) string) Meaning {
 	if a.Period != nil && a.Period.Closes {
 		m.ClosedBy = disguise(a.Period.Time.String())
 	}
+	feeds := p.feeds()
 	for i, call := range a.Calls {
-		meaning := AggregateMeaning{Call: disguise(call.Meaning()), State: call.StateType().String()}
-		for _, output := range p.outputs {
-			if p.derives(output.node, func(n *expr.Node) bool { return isColumn(n, a.CallIDs[i]) }, map[int]bool{}) {
-				meaning.Feeds = append(meaning.Feeds, strings.ToLower(output.name))
-			}
-		}
-		m.Aggregates = append(m.Aggregates, meaning)
+		m.Aggregates = append(m.Aggregates, AggregateMeaning{Call: disguise(call.Meaning()), State: call.StateType().String(), Feeds: feeds[a.CallIDs[i]]})
 	}
 	return m
+}
+
+// feeds names, for each column, the outputs that are computed from it.
+func (p *Plan) feeds() map[int][]string {
+	feeds := map[int][]string{}
+	for _, output := range p.outputs {
+		visited := idSet{}
+		for pending := []*expr.Node{output.node}; len(pending) > 0; pending = pending[1:] {
+			for _, column := range columnsIn(pending[0]) {
+				if id := idOf(column); !visited[id] {
+					visited[id], feeds[id] = true, append(feeds[id], strings.ToLower(output.name))
+					pending = append(pending, p.origins[id])
+				}
+			}
+		}
+	}
+	return feeds
 }
 
 // describeKey adds the time zone to a key that is computed from a time.
@@ -109,8 +121,9 @@ func (m Meaning) Differences(old Meaning) (differences []string) {
 	if len(differences) == 0 {
 		compare("the event time that closes groups", old.ClosedBy, m.ClosedBy)
 	}
+	gone := without(old.Aggregates, m.Aggregates)
 	for _, added := range without(m.Aggregates, old.Aggregates) {
-		for _, removed := range without(old.Aggregates, m.Aggregates) {
+		for _, removed := range gone {
 			if added.Call == removed.Call {
 				differences = append(differences, fmt.Sprintf("the type of the values in %s changed", added.Call))
 			} else if i := slices.IndexFunc(added.Feeds, func(name string) bool { return slices.Contains(removed.Feeds, name) }); i >= 0 {
@@ -122,7 +135,9 @@ func (m Meaning) Differences(old Meaning) (differences []string) {
 }
 
 func without(all, others []AggregateMeaning) []AggregateMeaning {
-	return slices.DeleteFunc(slices.Clone(all), func(a AggregateMeaning) bool {
-		return slices.ContainsFunc(others, func(b AggregateMeaning) bool { return a.Call == b.Call && a.State == b.State })
-	})
+	known := map[[2]string]bool{}
+	for _, other := range others {
+		known[[2]string{other.Call, other.State}] = true
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(a AggregateMeaning) bool { return known[[2]string{a.Call, a.State}] })
 }

@@ -121,6 +121,10 @@ type Join struct {
 	// Keys equal StaticKeys in a match, and Condition, unless nil, is true of the pair.
 	Keys, StaticKeys []*expr.Node
 	Condition        *expr.Node
+
+	// staticIDs are the columns of Static, and equalKeys gives those that equal a column of the input, by id.
+	staticIDs idSet
+	equalKeys []Computed
 }
 
 // Aggregate groups rows by Keys and, if there is one, by Period.

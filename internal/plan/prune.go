@@ -17,18 +17,19 @@ func (p *planner) prune() error {
 
 func pruneColumns(node *Node, used []int) {
 	node.Output = used
+	isUsed := setOf(used)
 	switch step := node.Step.(type) {
 	case *Scan:
 		fields, ids := step.Fields, step.IDs
 		step.Fields, step.IDs = nil, nil
 		for i, id := range ids {
-			if slices.Contains(used, id) {
+			if isUsed[id] {
 				step.Fields, step.IDs = append(step.Fields, fields[i]), append(step.IDs, id)
 			}
 		}
 		return
 	case *Project:
-		step.Columns = slices.DeleteFunc(step.Columns, func(c Computed) bool { return !slices.Contains(used, c.ID) })
+		step.Columns = slices.DeleteFunc(step.Columns, func(c Computed) bool { return !isUsed[c.ID] })
 	}
 	needed := slices.Clone(used)
 	for _, e := range node.Step.expressions() {
@@ -39,8 +40,8 @@ func pruneColumns(node *Node, used []int) {
 	slices.Sort(needed)
 	needed = slices.Compact(needed)
 	from := func(input *Node) []int {
-		made := madeBy(input)
-		return slices.DeleteFunc(slices.Clone(needed), func(id int) bool { return !slices.Contains(made, id) })
+		made := setOf(madeBy(input))
+		return slices.DeleteFunc(slices.Clone(needed), func(id int) bool { return !made[id] })
 	}
 	if join, ok := node.Step.(*Join); ok {
 		pruneColumns(join.Static, from(join.Static))
@@ -89,9 +90,8 @@ func fieldPath(n *expr.Node) (column *expr.Node, path []string) {
 	if !isField || n.Args[0].Type.Kind != schema.Struct {
 		return nil, nil
 	}
-	fields := n.Args[0].Type.Fields
 	column, path = fieldPath(n.Args[0])
-	return column, append(path, fields[schema.Index(fields, name)].Name)
+	return column, append(path, name)
 }
 
 // pruneStructs cuts the source's structs down to the fields that are read.

@@ -57,16 +57,13 @@ func unknownColumns(names []string) (columns []attribute) {
 	return columns
 }
 
-// fold makes names equal that differ in letter case.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
-
 // name adds attributes.
 func (r *relation) name(attributes ...attribute) {
 	if r.places == nil {
 		r.places = map[string][]int{}
 	}
 	for _, a := range attributes {
-		folded := fold(a.name)
+		folded := expr.Fold(a.name)
 		r.places[folded] = append(r.places[folded], len(r.attributes))
 		r.attributes = append(r.attributes, a)
 	}
@@ -80,7 +77,7 @@ func (r *relation) setNames(attributes []attribute) {
 
 // find returns the attributes with a name, in one table or, given "", in any.
 func (r *relation) find(table, name string) (found []int) {
-	for _, i := range r.places[fold(name)] {
+	for _, i := range r.places[expr.Fold(name)] {
 		if a := r.attributes[i]; table == "" && !a.shadowed || table != "" && strings.EqualFold(a.table, table) {
 			found = append(found, i)
 		}

@@ -31,7 +31,7 @@ func (p *planner) newScope(input *relation, clause string) scope {
 }
 
 func (s scope) binder() *expr.Binder {
-	return &expr.Binder{Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions()}
+	return &expr.Binder{Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions(), Fields: s.operators.Fields}
 }
 
 func (s scope) bind(written sql.Expr) (*expr.Node, error) {
