@@ -18,6 +18,7 @@ type leafReader struct {
 	node   *node
 	stored leafType
 	window window
+	guard  pageGuard
 	pages  *parquet.FilePages
 
 	// What is left of the current page. Its values are the rows of decoded from
@@ -100,6 +101,9 @@ func (l *leafReader) move(count int) error {
 }
 
 func (l *leafReader) turnPage() (err error) {
+	if err := l.guard.checkNext(&l.window); err != nil {
+		return err
+	}
 	parquet.Release(l.page)
 	if l.page, err = l.pages.ReadPage(); err != nil {
 		return err

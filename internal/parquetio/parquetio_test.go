@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -190,14 +191,24 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
+func allocated() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 func TestDamageAnywhereIsRefusedOrHarmless(t *testing.T) {
 	sound, rows := randomFile(t, fieldsOf(t, "n INT, list ARRAY<STRUCT<s: STRING, d: DECIMAL(20,2)>>"), 5, "snappy")
-	// The last one starts a list of two billion structs.
-	for _, damage := range [][]byte{{0}, {0x7e}, {0xff}, {0xfc, 0xff, 0xff, 0xff, 0xff, 0x07}} {
+	// The last two are a size of two gigabytes, and the start of a list of two billion structs.
+	for _, damage := range [][]byte{{0}, {0x7e}, {0xff}, {0xfe, 0xff, 0xff, 0xff, 0x0f}, {0xfc, 0xff, 0xff, 0xff, 0xff, 0x07}} {
 		for place := range sound {
 			file := slices.Clone(sound)
 			copy(file[place:], damage)
+			before := allocated()
 			got, err := read(bytes.NewReader(file), len(file), nil)
+			if took := allocated() - before; took > 100<<20 {
+				t.Errorf("%x at byte %d of %d took %d MB", damage, place, len(file), took>>20)
+			}
 			if err != nil && !failure.IsPermanent(err) || err == nil && len(got) != len(rows) {
 				t.Errorf("%x at byte %d of %d: %d rows: %v", damage, place, len(file), len(got), err)
 			}

@@ -91,7 +91,8 @@ func (r *groupReader) open(group int, wanted []schema.Field) error {
 		size += max(metadata.TotalUncompressedSize, 0)
 		leaf.window = r.file.tail
 		leaf.window.borrowed = true
-		leaf.window.end = min(leaf.window.end, cmp.Or(metadata.DictionaryPageOffset, metadata.DataPageOffset)+metadata.TotalCompressedSize)
+		leaf.guard = pageGuard{chunk: metadata, next: cmp.Or(metadata.DictionaryPageOffset, metadata.DataPageOffset)}
+		leaf.window.end = min(leaf.window.end, leaf.guard.next+metadata.TotalCompressedSize)
 		leaf.pages = chunks[leaf.node.leaf].(*parquet.FileColumnChunk).PagesFrom(&leaf.window)
 	}
 	r.rowsPerChunk = max(1, min(chunkRows, int64(float64(r.file.RowsIn(group))*chunkBytes/float64(size))))
