@@ -272,3 +272,38 @@ func builtWithRace() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
+
+func TestAJobNeverReadsWhatItWrites(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	const job = `name: a
+source: {type: files, path: ., schema: n INT}
+sink: {type: delta, path: out}
+checkpoint: state
+rejects: {path: bad}
+`
+	w.write("job.yaml", job)
+	w.write("1.json", `{"n":1}`+"\nbroken")
+	w.succeed(runJob...)
+	w.write("outside/2.json", `{"n":2}`)
+	w.succeed(runJob...)
+	w.wantRows("out", `{"n":1}`, `{"n":2}`)
+	if rejects := w.rows("bad"); len(rejects) != 1 {
+		t.Errorf("the rejects are %q", rejects)
+	}
+
+	w.write("job.yaml", "name: b\nsource: {type: delta, path: out}\nsink: {type: delta, path: ./out/, shared: true}")
+	w.refuse(runJob, "job.yaml:3", "sink.path is also source.path")
+}
+
+func TestADeltaTableIsNotReadAsFiles(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("1.json", `{"n":1}`)
+	w.write("job.yaml", "name: a\nsource: {type: files, path: 1.json, schema: n INT}\nsink: {type: delta, path: lake/table}")
+	w.succeed(runJob...)
+	for _, path := range []string{"lake/table", "lake", "lake/table/*.parquet"} {
+		w.writeInputJob("type: files, format: parquet, path: "+path, "")
+		w.refuse(runJob, w.path("lake/table")+" is a Delta table", "type: delta")
+	}
+}

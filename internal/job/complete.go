@@ -32,6 +32,7 @@ func (d *decoder) complete(job *Job) {
 	job.Sink.Path = d.resolvePath("sink.path", job.Sink.Path)
 	job.Sink.S3 = layered(job.S3, job.Sink.S3)
 	d.completeCheckpoint(job)
+	d.separateInput(job)
 	if job.Sink.Shared && job.OutputMode == Complete && job.Sink.Type != "kafka" {
 		d.report("sink.shared", "complete mode replaces every row, another job's too, so its sink cannot be shared; use update mode, or a table of its own")
 	}
@@ -106,6 +107,19 @@ func (d *decoder) completeCheckpoint(job *Job) {
 	job.Rejects.Path = cmp.Or(d.resolvePath("rejects.path", job.Rejects.Path), job.Checkpoint+"/rejects")
 	if job.Rejects.Path == job.Sink.Path {
 		d.report("rejects.path", "the rejects table cannot be the output table; give it a folder of its own")
+	}
+}
+
+// separateInput keeps a job from feeding on what it writes.
+func (d *decoder) separateInput(job *Job) {
+	job.Source.Own = []string{filepath.Join(d.folder, filepath.Base(d.name))}
+	for _, own := range []struct{ key, path string }{{"sink.path", job.Sink.Path}, {"checkpoint", job.Checkpoint}, {"rejects.path", job.Rejects.Path}} {
+		if own.path == "" {
+			continue
+		}
+		if job.Source.Own = append(job.Source.Own, own.path); own.path == job.Source.Path {
+			d.report(own.key, "%s is also source.path, so the job would read what it writes; give it a folder of its own", own.key)
+		}
 	}
 }
 

@@ -35,6 +35,8 @@ type Source struct {
 	S3               *S3    `key:"s3" for:"files delta"`
 	MaxFilesPerBatch int    `key:"max_files_per_batch" for:"files delta" min:"1"`
 	OrderedNames     bool   `key:"ordered_names" for:"files"`
+	// Own holds the job file and the places that the job writes, which are never its input.
+	Own []string
 
 	StartingVersion   string `key:"starting_version" for:"delta"`
 	StartingTimestamp string `key:"starting_timestamp" for:"delta"`

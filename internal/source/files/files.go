@@ -191,6 +191,9 @@ func (s *files) list(ctx context.Context) error {
 			s.read[file.Name], changed = versionOf(file), append(changed, file.Name)
 		}
 	}
+	if err := s.folder.checkNoTable(s.waiting); err != nil {
+		return err
+	}
 	if len(changed) > 0 {
 		s.log.Warn("a file changed after it was read, and is not read again; put new records in a new file",
 			"file", s.folder.path(changed[0]), "changed_files", len(changed))

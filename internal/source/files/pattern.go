@@ -8,6 +8,7 @@ import (
 	"iter"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -27,6 +28,10 @@ type folder struct {
 	pattern string
 	// single is set when pattern is the name of one file.
 	single bool
+	// own are the names of the job's own files and folders under base.
+	own []string
+	// tables are the folders in which a listing has met a Delta log. Each ends in a slash, or is empty for base.
+	tables []string
 }
 
 func openFolder(ctx context.Context, settings job.Source) (f *folder, err error) {
@@ -51,6 +56,11 @@ func openFolder(ctx context.Context, settings job.Source) (f *folder, err error)
 	}
 	if f.single {
 		f.base, f.pattern = path.Split(f.base)
+	}
+	for _, own := range settings.Own {
+		if name, within := strings.CutPrefix(own, f.path("")); within {
+			f.own = append(f.own, name)
+		}
 	}
 	f.store, err = open(f.base)
 	return f, err
@@ -104,11 +114,27 @@ func (f *folder) list(ctx context.Context, after string) iter.Seq2[storage.Objec
 				yield(file, fmt.Errorf("listing %s: %w", f.base, err))
 				return
 			}
+			if table, _, isLog := strings.Cut(file.Name, "_delta_log/"); isLog && isFolder(table) && !slices.Contains(f.tables, table) {
+				f.tables = append(f.tables, table)
+			}
 			if file.Size > 0 && f.selects(file.Name) && !yield(file, nil) {
 				return
 			}
 		}
 	}
+}
+
+func isFolder(prefix string) bool { return prefix == "" || strings.HasSuffix(prefix, "/") }
+
+// checkNoTable refuses the files of a Delta table, since only its log says which of them count.
+func (f *folder) checkNoTable(listed []storage.Object) error {
+	for _, table := range f.tables {
+		if slices.ContainsFunc(listed, func(file storage.Object) bool { return strings.HasPrefix(file.Name, table) }) {
+			return failure.Settingf("path", "%s is a Delta table, whose files also hold deleted and replaced rows; read it with type: delta, or leave it out of path",
+				strings.TrimSuffix(f.path(table), "/"))
+		}
+	}
+	return nil
 }
 
 func (f *folder) selects(name string) bool {
@@ -117,6 +143,11 @@ func (f *folder) selects(name string) bool {
 	}
 	for segment := range strings.SplitSeq(name, "/") {
 		if strings.HasPrefix(segment, "_") || strings.HasPrefix(segment, ".") {
+			return false
+		}
+	}
+	for _, own := range f.own {
+		if rest, within := strings.CutPrefix(name, own); within && (rest == "" || rest[0] == '/') {
 			return false
 		}
 	}
