@@ -143,3 +143,12 @@ func TestInitSaysWhatItCannotSettle(t *testing.T) {
 	w.refuse([]string{"init", "orders"}, `no file or folder "orders"`, "kafka://")
 	w.refuse([]string{"init", "kafka://127.0.0.1:1/orders", "--sasl", "plain"}, "KAFKA_PASSWORD")
 }
+
+func TestInitDeclaresPartitionFolders(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("sales/region=EU/a.csv", "item,n\nx,1\n")
+	w.succeed("init", "sales", "-o", "job.yaml")
+	w.succeed(runJob...)
+	w.wantRows("out/sales", `{"item":"x","n":1,"region":"EU"}`)
+}

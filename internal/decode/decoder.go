@@ -44,6 +44,7 @@ type Decoder struct {
 	data           []*column.Vector
 	value, rescued *column.Vector
 	transcoded     []byte
+	folders        []Folder
 }
 
 // NewDecoder returns a decoder for one worker.
@@ -107,7 +108,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			d.batch.survey.addNames(d.scanner.Names())
 		}
 	}
-	if surveying {
+	if d.fillFromFolders(); surveying {
 		d.batch.survey.addRows(d.data, len(block.Records))
 	}
 	return block, nil
@@ -123,7 +124,7 @@ func (d *Decoder) Adopt(columns []*column.Vector, rows int, names []string) *sou
 	for row := range rows {
 		block.Records = append(block.Records, int32(row))
 	}
-	if d.batch.survey.isOpen() {
+	if d.fillFromFolders(); d.batch.survey.isOpen() {
 		d.batch.survey.addNames(names)
 		d.batch.survey.addRows(d.data, rows)
 	}

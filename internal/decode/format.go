@@ -181,15 +181,19 @@ func (f *Format) parseSeparators() error {
 }
 
 // SniffCSV works out the layout of the named file from its start, and warns of what is doubtful in it.
-func (f *Format) SniffCSV(name string, head []byte, atEOF bool) (*csvscan.Layout, error) {
-	layout, err := f.csv.Sniff(head, atEOF)
+func (f *Format) SniffCSV(name string, folders []Folder, head []byte, atEOF bool) (*csvscan.Layout, error) {
+	layout, err := f.csv.SniffWithout(schema.Names(WithFolders(nil, folders)), head, atEOF)
 	if err != nil {
 		return nil, err
 	}
 	for _, doubt := range layout.Doubts {
-		if _, again := f.warned.LoadOrStore(doubt, true); !again {
-			f.log.Warn(doubt, "file", name)
-		}
+		f.warnOnce(doubt, "file", name)
 	}
 	return layout, nil
+}
+
+func (f *Format) warnOnce(message, key, value string) {
+	if _, again := f.warned.LoadOrStore(message, true); !again {
+		f.log.Warn(message, key, value)
+	}
 }

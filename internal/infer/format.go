@@ -67,6 +67,7 @@ func (d *draft) findFileFormat(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	d.folders = glimpse.Folders
 	d.besideInput = glimpse.Folder && strings.HasPrefix(d.Folder+"/", s.Path+"/")
 	if d.besideInput && glimpse.Extension != "" || glimpse.Folder && glimpse.Mixed && dataExtension.MatchString(glimpse.Extension) {
 		s.Path, d.notes["path"] = strings.TrimSuffix(s.Path, "/")+"/**/*"+glimpse.Extension+"*", "Files of other kinds are left out."

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 
+	"lakehouse.example/ingest/internal/decode"
 	"lakehouse.example/ingest/internal/decode/cell"
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
@@ -45,6 +46,8 @@ type draft struct {
 	// notes are comments for keys of the source.
 	notes   map[string]string
 	columns []schema.Field
+	// folders name further columns.
+	folders []decode.Folder
 	// records counts the sample, malformed ones included.
 	records, malformed int
 	// time is nil if nothing in the data looks like one.

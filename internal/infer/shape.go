@@ -150,7 +150,7 @@ func (d *draft) findSchema(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	d.Source.Schema = schema.DDL(r.fieldsOf(&root))
+	d.Source.Schema = schema.DDL(decode.WithFolders(r.fieldsOf(&root), d.folders))
 	return nil
 }
 

@@ -98,6 +98,7 @@ func (g *generator) noteDifferences() {
 		{j.Source.Type != "delta" && j.Source.Format != "parquet",
 			"Spark's parsers are stricter. Numbers in quotes, loosely spelled times and JSON over several lines are malformed."},
 		{j.Source.Format == "csv", "CSV columns go by position, a header must match the schema, and the delimiter is not guessed."},
+		{j.Source.Type == "files", "Folders such as day=2025-03-01 give no value to a column."},
 		{j.Watermark != nil, "Rows without an event time or past max_future are dropped uncounted. Other rows can move the watermark past the clock."},
 		{j.Watermark != nil && j.Source.MaxRecordsPerBatch > 0,
 			"A partition with a backlog does not hold the watermark back, so max_records_per_batch can make rows late."},

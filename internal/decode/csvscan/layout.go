@@ -111,6 +111,27 @@ func (d Dialect) Sniff(head []byte, atEOF bool) (*Layout, error) {
 	return layout, nil
 }
 
+// SniffWithout is Sniff for a file that may leave out the optional columns, and does if it has no header.
+func (d Dialect) SniffWithout(optional []string, head []byte, atEOF bool) (*Layout, error) {
+	rest := d
+	rest.Declared = slices.DeleteFunc(slices.Clone(d.Declared), func(field schema.Field) bool {
+		return slices.ContainsFunc(optional, func(name string) bool { return strings.EqualFold(name, field.Name) })
+	})
+	if len(rest.Declared) == 0 || len(rest.Declared) == len(d.Declared) {
+		return d.Sniff(head, atEOF)
+	}
+	layout, err := rest.Sniff(head, atEOF)
+	if err != nil {
+		return nil, err
+	}
+	places := d.match(layout.names)
+	for i, field := range rest.Declared {
+		places[schema.Index(d.Declared, field.Name)] = layout.places[i]
+	}
+	layout.places = places
+	return layout, nil
+}
+
 func (d Dialect) sample(head []byte, start int, atEOF bool, delimiter byte) sample {
 	const mostRows = 50
 	s, layout := sample{delimiter: delimiter}, d.positional(delimiter)

@@ -16,7 +16,7 @@ import (
 	"lakehouse.example/ingest/internal/storage"
 )
 
-// columnsOfNewest returns the schema that the newest Parquet or Avro file carries.
+// columnsOfNewest returns the schema that the newest Parquet or Avro file carries, and the columns that its folders name.
 func (s *files) columnsOfNewest(ctx context.Context) (fields []schema.Field, err error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (s *files) columnsOfNewest(ctx context.Context) (fields []schema.Field, err
 	if fields, err = s.columnsOf(ctx, newest); err != nil {
 		return nil, explain(s.folder.path(newest.Name), err)
 	}
-	return fields, nil
+	return decode.WithFolders(fields, decode.FoldersOf(newest.Name)), nil
 }
 
 func (s *files) columnsOf(ctx context.Context, object storage.Object) (fields []schema.Field, err error) {

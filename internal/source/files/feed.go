@@ -61,8 +61,9 @@ func (p *piece) recycle() {
 // file is one file being read.
 type file struct {
 	storage.Object
-	path   string
-	pieces chan *piece
+	path    string
+	folders []decode.Folder
+	pieces  chan *piece
 	// awaited signals that a worker waits for the next piece.
 	awaited chan struct{}
 	// err is set before pieces is closed, and the rest before the first piece is sent.
@@ -118,7 +119,10 @@ func newFeed(s *files, objects []storage.Object, batch *decode.Batch) *feed {
 func (f *feed) openAll(ctx context.Context) {
 	defer close(f.opened)
 	for _, object := range f.objects {
-		next := &file{Object: object, path: f.source.folder.path(object.Name), pieces: make(chan *piece, piecesAhead), awaited: make(chan struct{}, 1)}
+		next := &file{
+			Object: object, path: f.source.folder.path(object.Name), folders: decode.FoldersOf(object.Name),
+			pieces: make(chan *piece, piecesAhead), awaited: make(chan struct{}, 1),
+		}
 		if f.budget.Acquire(ctx, next.weight()) != nil {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"path"
 
+	"lakehouse.example/ingest/internal/decode"
 	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/storage"
@@ -20,6 +21,8 @@ type Glimpse struct {
 	// Head is the uncompressed start of the first file with that extension. Whole is set if that is all of it.
 	Head  []byte
 	Whole bool
+	// Folders are those of that file.
+	Folders []decode.Folder
 }
 
 // Peek looks at the first files under a path.
@@ -57,6 +60,6 @@ func Peek(ctx context.Context, settings job.Source) (Glimpse, error) {
 	if err != nil {
 		return g, explain(folder.path(first.Name), err)
 	}
-	g.Mixed, g.Whole = len(sizes) > 1, len(g.Head) < pieceSize
+	g.Mixed, g.Whole, g.Folders = len(sizes) > 1, len(g.Head) < pieceSize, decode.FoldersOf(first.Name)
 	return g, nil
 }

@@ -39,6 +39,7 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 			return nil, err
 		}
 	}
+	r.decoder.SetFolders(p.file.folders)
 	if r.decoder.SetLayout(p.file.layout); p.rows > 0 {
 		block = r.decoder.Adopt(p.columns, p.rows, p.file.names)
 	} else if block, err = r.decoder.Decode(ctx, p.records); err != nil {

@@ -63,7 +63,7 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 	case s.format.Name == decode.Text:
 		return splitLine, nil
 	case s.format.Name == decode.CSV:
-		if in.file.layout, err = s.format.SniffCSV(in.file.path, head, in.atEOF); err != nil {
+		if in.file.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF); err != nil {
 			return nil, err
 		}
 		in.taken = in.file.layout.Start
