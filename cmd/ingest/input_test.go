@@ -307,3 +307,10 @@ func TestADeltaTableIsNotReadAsFiles(t *testing.T) {
 		w.refuse(runJob, w.path("lake/table")+" is a Delta table", "type: delta")
 	}
 }
+
+func TestAMisspeltEpochUnitNamesTheNearest(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.writeInputJob("type: files, path: ., schema: ts TIMESTAMP, timestamp_format: epoch_milis", "")
+	w.refuse(runJob, `did you mean "epoch_millis"?`)
+}

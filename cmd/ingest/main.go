@@ -8,8 +8,10 @@ import (
 	_ "time/tzdata" // Containers often have no zone files.
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/suggest"
 )
 
 // The exit codes besides 0.
@@ -46,9 +48,23 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate(versionLine())
+	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(newInitCommand(), newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
 		newResetCommand(), newBackfillCommand(), newTableCommand(), newExportCommand(), newSchemaCommand(), newVersionCommand())
 	return root
+}
+
+func suggestFlag(command *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	var names []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if nearest, ok := suggest.Nearest(unknown.GetSpecifiedName(), names); ok {
+		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
+	}
+	return err
 }
 
 func exitCode(err error) int {

@@ -143,4 +143,5 @@ func TestBadArgumentsNeedAPerson(t *testing.T) {
 	w := newWorkspace(t)
 	w.refuse([]string{"rn"}, "unknown command", "run")
 	w.refuse([]string{"run", "--fast", "job.yaml"}, "--fast", "ingest run --help")
+	w.refuse([]string{"run", "--available_now", "job.yaml"}, "did you mean --available-now?")
 }

@@ -9,7 +9,9 @@ package decode
 import (
 	"cmp"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +24,7 @@ import (
 	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/source"
 	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/suggest"
 )
 
 // The values of the format key.
@@ -138,6 +141,9 @@ func (f *Format) parseTimeFormats() (err error) {
 			"if it counts smaller units, set timestamp_format to epoch_millis or epoch_micros")
 	})
 	if f.cells.EpochUnit = epochUnits[f.settings.TimestampFormat]; f.cells.EpochUnit == 0 {
+		if given := f.settings.TimestampFormat; strings.HasPrefix(strings.ToLower(given), "epoch") {
+			return failure.Settingf("timestamp_format", "timestamp_format cannot be %q%s", given, suggest.Hint(given, slices.Sorted(maps.Keys(epochUnits))))
+		}
 		if f.cells.TimestampPattern, err = compilePattern(f.settings.TimestampFormat); err != nil {
 			return failure.Settingf("timestamp_format", "%w; give a pattern such as dd/MM/yyyy HH:mm, or epoch_seconds, epoch_millis or epoch_micros", err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,7 +14,6 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
-	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/suggest"
 )
 
@@ -241,7 +241,7 @@ func assign(target reflect.Value, text string) (err error) {
 	case *Size:
 		*p, err = parseSize(trimmed)
 	case **time.Location:
-		*p, err = datetime.LoadZone(trimmed)
+		*p, err = parseZone(trimmed, os.DirFS("/usr/share/zoneinfo"))
 	case *bool:
 		*p, err = parseBool(trimmed)
 	case *float64:

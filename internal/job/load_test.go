@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -84,7 +85,7 @@ trigger: 0s
 		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &TLS{},
 		SASL: &SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
 	}
-	if diff := cmp.Diff(want, job.Source); diff != "" {
+	if diff := cmp.Diff(want, job.Source, cmpopts.IgnoreFields(Source{}, "Own")); diff != "" {
 		t.Error(diff)
 	}
 	stores := job.Lookups["stores"]
@@ -104,7 +105,7 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	crlf := strings.ReplaceAll(sales, "\n", "\r\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for _, text := range []string{crlf, "\ufeff" + crlf, wide, "---\n" + strings.TrimSpace(sales)} {
-		if diff := cmp.Diff(want, mustLoad(t, text), cmpopts.IgnoreFields(Job{}, "file", "Timezone")); diff != "" {
+		if diff := cmp.Diff(want, mustLoad(t, text), cmpopts.IgnoreFields(Job{}, "file", "Timezone", "Source.Own")); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -140,6 +141,9 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 		{"  delay: 5 minutes\n", "", `job.yaml:7:1: watermark.delay is missing; add it`},
 		{"[orders]", "[orders]\n  path: in", `job.yaml:6:3: source.path does not apply to type kafka, only to files, delta; remove it`},
 		{"name: sales", "name: ${UNSET_NAME}", `job.yaml:1:1: name: the variable UNSET_NAME is not set; set it, or give a default with ${UNSET_NAME:-value}`},
+		{"name: sales", "name: ${UNSET_NAME-a}", "job.yaml:1:1: name: " + errForm.Error()},
+		{"name: sales", "name: ${ UNSET_NAME }", "job.yaml:1:1: name: " + errForm.Error()},
+		{"name: sales", "name: ${UNSET_NAME:-${OTHER:-a}}", "job.yaml:1:1: name: " + errForm.Error()},
 		{"name: sales", "name: ''", `job.yaml:1:1: name is empty; give it a value`},
 		{"name: sales", "name: a\nparallelism: 0", `job.yaml:2:1: parallelism: it must be at least 1`},
 		{"name: sales", "name: a\ntrigger: availableNow", `job.yaml:2:1: trigger: "availableNow" is not a trigger; did you mean "available_now"?`},
@@ -189,6 +193,26 @@ func TestSQLErrorsPointIntoTheFile(t *testing.T) {
 		err := job.Blame("query", sql.Errorf(sql.Pos(strings.Index(job.Query, "oops")), "%s", message))
 		if !failure.IsPermanent(err) || err.Error() != want {
 			t.Errorf("got\n%v\nwant\n%s", err, want)
+		}
+	}
+}
+
+func TestSizesAreReadAsSparkAndKubernetesWriteThem(t *testing.T) {
+	for _, text := range []string{"2GB", "2g", "2 GiB", "2Gi", "2048Mi"} {
+		if got := mustLoad(t, sales+"memory_limit: "+text).MemoryLimit; got != 2<<30 {
+			t.Errorf("%s is %d bytes", text, got)
+		}
+	}
+}
+
+func TestAnUnknownZoneNamesTheNearest(t *testing.T) {
+	files := fstest.MapFS{"Europe/Berlin": {}, "Europe/Dublin": {}, "America/New_York": {}, "Etc/GMT+2": {}}
+	for name, want := range map[string]string{
+		"europe/berlin": `"Europe/Berlin"?`, "Europe/Berln": `"Europe/Berlin"?`, "New York": `"America/New_York"?`,
+		"Europe/Munich": "use a region", "GMT+25": "use a region",
+	} {
+		if _, err := parseZone(name, files); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", name, err, want)
 		}
 	}
 }

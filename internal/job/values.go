@@ -78,9 +78,9 @@ func parseTrigger(text string) (Trigger, error) {
 	return Trigger{Interval: interval}, err
 }
 
-// parseSize counts in powers of 1024, as Spark does.
+// parseSize counts in powers of 1024, as Spark does, and takes Kubernetes' "2Gi" too.
 func parseSize(text string) (Size, error) {
-	size, err := units.RAMInBytes(text)
+	size, err := units.RAMInBytes(strings.TrimSuffix(text, "i"))
 	if err != nil {
 		return 0, fmt.Errorf(`%q is not a size; write it as in "128MB" or "2GB"`, text)
 	}

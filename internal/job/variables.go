@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -16,13 +17,25 @@ type expansion struct {
 
 var variablePattern = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
 
+// otherForm is a variable as only a shell writes it, such as ${VAR-default} or one inside another's default.
+var otherForm = regexp.MustCompile(`\$\{\s*[A-Za-z_][^}]*\}`)
+
+// errForm does not quote the value, which may be a password.
+var errForm = errors.New("a variable is written ${VAR} or ${VAR:-default}, with no other inside it; write $${ for a plain ${")
+
 // expand replaces ${VAR} and ${VAR:-default}. $${ stands for a literal ${.
 func expand(written string) (string, []expansion, error) {
+	if otherForm.MatchString(variablePattern.ReplaceAllString(written, " ")) {
+		return "", nil, errForm
+	}
 	var text strings.Builder
 	var expansions []expansion
 	done := 0
 	for _, match := range variablePattern.FindAllStringSubmatchIndex(written, -1) {
 		e := expansion{value: "${", start: match[0], end: match[1]}
+		if match[4] >= 0 && strings.Contains(written[match[4]:match[5]], "${") {
+			return "", nil, errForm
+		}
 		if match[2] >= 0 {
 			e.name = written[match[2]:match[3]]
 			e.value, e.fromEnvironment = os.LookupEnv(e.name)
