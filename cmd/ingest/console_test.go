@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -39,5 +41,16 @@ showing 2 of 3 rows
 	}
 	if again := w.succeed(runJob...).stdout; again != "" {
 		t.Errorf("a second run printed:\n%s", again)
+	}
+}
+
+func TestConsoleLeavesStandardOutputToJSONReports(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("job.yaml", "name: look\nsource: {type: files, path: in, schema: k STRING}\nsink: {type: console}\ncheckpoint: checkpoint")
+	w.write("in/1.json", `{"k": "shown"}`)
+	got := w.succeed("run", "job.yaml", "--available-now", "--json")
+	if !json.Valid([]byte(got.stdout)) || !strings.Contains(got.stderr, "| shown |") {
+		t.Errorf("standard output:\n%s\nstandard error:\n%s", got.stdout, got.stderr)
 	}
 }

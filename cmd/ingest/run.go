@@ -44,7 +44,11 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 	}
 	tuneCollector(job)
 	screen := newScreen(f.availableNow || job.Bounded())
-	r := &reporter{log: newLog(screen), json: f.json, quiet: screen.bar != nil}
+	r := &reporter{log: newLog(screen), quiet: screen.bar != nil}
+	if f.json {
+		// The reports have standard output to themselves, so a console sink prints beside the logs.
+		r.json, os.Stdout = os.Stdout, os.Stderr
+	}
 	observer := stream.Observer{Batch: r.batch, Reading: screen.showProgress}
 	if f.listen != "" {
 		r.monitor = monitor.New(job, version())
@@ -69,8 +73,9 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 type reporter struct {
 	log *slog.Logger
 	// quiet leaves the batches to a progress bar and a summary.
-	json, quiet bool
-	// monitor may be nil.
+	quiet bool
+	// json and monitor may be nil.
+	json    io.Writer
 	monitor *monitor.Monitor
 
 	batches  int64
@@ -89,8 +94,8 @@ func (r *reporter) batch(p stream.Progress) {
 	if !r.quiet {
 		logBatch(r.log, p)
 	}
-	if r.json {
-		_ = printJSONLine(os.Stdout, p) // A reader that has gone away is no reason to stop.
+	if r.json != nil {
+		_ = printJSONLine(r.json, p) // A reader that has gone away is no reason to stop.
 	}
 }
 
