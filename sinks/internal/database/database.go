@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -49,8 +50,11 @@ func Open(ctx context.Context, config sink.Config, server Server) (sink.Sink, er
 	d := &database{Config: config, server: server}
 	err := d.transact(ctx, readTimeout, func(ctx context.Context, tx Tx) error {
 		table, err := d.describe(ctx, tx)
-		if err == nil {
-			_, err = d.fit(table, d.Columns, d.Settings.Key)
+		if err != nil {
+			return err
+		}
+		if _, err = d.fit(table, d.Columns, d.Settings.Key); err != nil && table.Exists && d.OverwriteSchema {
+			return fmt.Errorf("%w\nA reset deletes only rows. To have the table made anew for this query, drop it and run the reset again", err)
 		}
 		return err
 	})
