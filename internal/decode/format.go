@@ -81,6 +81,7 @@ func (f *Format) checkKeys() error {
 		formats []string
 	}{
 		{"delimiter", s.Delimiter != "", []string{CSV}},
+		{"escape", s.Escape != "", []string{CSV}},
 		{"header", s.Header != nil, []string{CSV}},
 		{"null_value", s.NullValue != "", []string{CSV}},
 		{"total_rows", s.TotalRows != "", []string{CSV}},
@@ -174,6 +175,9 @@ func (f *Format) parseSeparators() error {
 		return failure.Settingf("decimal_separator", `decimal_separator is "." or ",", not %q`, separator)
 	}
 	f.csv = csvscan.Dialect{Declared: f.declared, Header: f.settings.Header, NullValue: f.settings.NullValue, TotalRows: f.settings.TotalRows, Cells: f.cells}
+	if f.csv.Backslashes = f.settings.Escape == `\`; !f.csv.Backslashes && f.settings.Escape != "" && f.settings.Escape != `"` {
+		return failure.Settingf("escape", `escape is '\' or '"', not %q`, f.settings.Escape)
+	}
 	switch delimiter := f.settings.Delimiter; {
 	case delimiter == "":
 	case delimiter == "tab" || delimiter == `\t`:

@@ -45,6 +45,7 @@ var descriptions = map[string]string{
 	"date_format":       "A Spark pattern for DATE columns.",
 	"decimal_separator": "The mark between a number's whole part and its fraction, where it is written as text.",
 	"delimiter":         "The character between CSV fields.",
+	"escape":            `The character before a quote inside a quoted CSV cell: a second quote by default, or \ as Spark writes it.`,
 	"null_value":        "The text that stands for null.",
 	"total_rows":        "What to do with a CSV row of totals, which is otherwise malformed: skip it, or keep it as data.",
 	"header":            "Whether a CSV file names its columns.",

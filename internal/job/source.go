@@ -15,6 +15,7 @@ type Source struct {
 	DateFormat       string `key:"date_format" for:"kafka files socket"`
 	DecimalSeparator string `key:"decimal_separator" for:"kafka files socket"`
 	Delimiter        string `key:"delimiter" for:"kafka files socket"`
+	Escape           string `key:"escape" for:"kafka files socket"`
 	NullValue        string `key:"null_value" for:"kafka files socket"`
 	Header           *bool  `key:"header" for:"files"`
 	TotalRows        string `key:"total_rows" for:"files" one_of:"skip keep"`

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -101,7 +102,7 @@ func (r *reading) parserOptions() (options dict) {
 	}
 	options.set("dateFormat", r.setting("date_format"))
 	if r.Format == "csv" {
-		options.set("escape", literal(`"`))
+		options.set("escape", literal(cmp.Or(r.Escape, `"`)))
 		options.set("nullValue", r.setting("null_value"))
 		if r.Delimiter == "tab" {
 			options.set("sep", literal("\t"))

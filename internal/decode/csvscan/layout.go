@@ -22,7 +22,9 @@ type Dialect struct {
 	// Delimiter is zero and Header is nil when each file must show it.
 	Delimiter byte
 	Header    *bool
-	NullValue string
+	// Backslashes escape quotes, and themselves, inside a quoted cell.
+	Backslashes bool
+	NullValue   string
 	// TotalRows is "skip" or "keep". If it is empty, a row of totals under a header is malformed.
 	TotalRows string
 	Cells     cell.Options
@@ -35,8 +37,9 @@ type Layout struct {
 	// Doubts are what the user should be told about how the columns were matched.
 	Doubts []string
 
-	delimiter byte
-	headerRow []byte
+	delimiter   byte
+	backslashes bool
+	headerRow   []byte
 	// names has an entry for each cell of a row.
 	names []string
 	// places holds the cell of each declared column, or -1.
@@ -50,7 +53,7 @@ type Layout struct {
 }
 
 func (d Dialect) positional(delimiter byte) *Layout {
-	l := &Layout{delimiter: cmp.Or(delimiter, ','), names: schema.Names(d.Declared)}
+	l := &Layout{delimiter: cmp.Or(delimiter, ','), backslashes: d.Backslashes, names: schema.Names(d.Declared)}
 	for place := range d.Declared {
 		l.places = append(l.places, place)
 	}

@@ -63,8 +63,10 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 func FuzzAnyBytes(f *testing.F) {
 	f.Add([]byte("Title\n\nc;A;b\n2024-01-01;\"x\"\"\";1,5\n\"open;;\n;;\n"))
 	f.Add([]byte("sep=|\r\nx|1|2024-01-01 10:00"))
+	f.Add([]byte(`"\\\"\x\\",1,2024-01-01`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		format := dialect(text, schema.DecimalOf(9, 2), schema.Of(schema.Timestamp))
+		format.Backslashes = len(data)%2 == 0
 		layout, err := format.Sniff(data, true)
 		if err != nil {
 			return

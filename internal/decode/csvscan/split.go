@@ -38,7 +38,7 @@ func lineEnd(data []byte, from int) int {
 func (l *Layout) quotedRowEnd(data []byte, atEOF bool) (end int, ok bool) {
 	for i := 0; ; i++ {
 		if open := l.pastSpaces(data, i); open < len(data) && data[open] == '"' {
-			closing := closingQuote(data, open+1)
+			closing := l.closingQuote(data, open+1)
 			if closing < 0 {
 				return len(data), !atEOF
 			}
@@ -62,12 +62,16 @@ func (l *Layout) pastSpaces(data []byte, i int) int {
 	return i
 }
 
-// closingQuote returns the first quote from i on that is not doubled, or -1.
-func closingQuote(data []byte, i int) int {
+// closingQuote returns the first quote from i on that is not doubled or escaped, or -1.
+func (l *Layout) closingQuote(data []byte, i int) int {
 	for {
 		next := bytes.IndexByte(data[i:], '"')
 		if next < 0 {
 			return -1
+		}
+		if l.backslashes && (next-len(bytes.TrimRight(data[i:i+next], `\`)))%2 == 1 {
+			i += next + 1
+			continue
 		}
 		if i += next; i+1 == len(data) || data[i+1] != '"' {
 			return i
@@ -76,7 +80,7 @@ func closingQuote(data []byte, i int) int {
 	}
 }
 
-var errQuote = errors.New(`a quoted cell is not closed properly; a quote inside one is written ""`)
+var errQuote = errors.New(`a quoted cell is not closed properly; a quote inside one is written "", or \" with escape: '\' in the source`)
 
 // cellSplitter holds the cells of one row.
 type cellSplitter struct {
@@ -93,14 +97,14 @@ func (c *cellSplitter) split(l *Layout, row []byte) error {
 	for i := 0; i <= len(row); i++ {
 		open := l.pastSpaces(row, i)
 		if open < len(row) && row[open] == '"' {
-			closing := closingQuote(row, open+1)
+			closing := l.closingQuote(row, open+1)
 			if closing < 0 {
 				return errQuote
 			}
 			if i = l.pastSpaces(row, closing+1); i < len(row) && row[i] != l.delimiter {
 				return errQuote
 			}
-			c.cells = append(c.cells, c.unquote(row[open+1:closing]))
+			c.cells = append(c.cells, c.unquote(l, row[open+1:closing]))
 			continue
 		}
 		start := i
@@ -135,15 +139,17 @@ func appendPlainCells(cells [][]byte, row []byte, delimiter byte) [][]byte {
 	return append(cells, row[start:])
 }
 
-func (c *cellSplitter) unquote(text []byte) []byte {
-	if bytes.IndexByte(text, '"') < 0 {
+func (c *cellSplitter) unquote(l *Layout, text []byte) []byte {
+	if !l.backslashes && bytes.IndexByte(text, '"') < 0 {
 		return text
 	}
 	start := len(c.unquoted)
 	for i := 0; i < len(text); i++ {
-		if c.unquoted = append(c.unquoted, text[i]); text[i] == '"' {
+		// An escape or a quote is never the last byte, or the cell would not have ended there.
+		if text[i] == '"' || l.backslashes && text[i] == '\\' && (text[i+1] == '"' || text[i+1] == '\\') {
 			i++
 		}
+		c.unquoted = append(c.unquoted, text[i])
 	}
 	return c.unquoted[start:]
 }

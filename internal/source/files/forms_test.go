@@ -242,3 +242,10 @@ func TestTimesWithoutAZoneAreInTheJobs(t *testing.T) {
 		t.Errorf("the times differ: %v", rows)
 	}
 }
+
+func TestCSVWithBackslashesAsSparkWritesIt(t *testing.T) {
+	const content = "s,n\n" + `"{\"a\":\"x,y\"}",1` + "\n" + `"C:\\dir\\",2` + "\n" + `"a\b ""c""` + "\n" + `\"",3` + "\n" + `a\b,4`
+	newFolder(t, job.Source{Format: "csv", Schema: "s STRING, n INT", Escape: `\`}).save("a", content).
+		Want(`{"s":"{\"a\":\"x,y\"}","n":1}`, `{"s":"C:\\dir\\","n":2}`, `{"s":"a\\b \"c\"\n\"","n":3}`, `{"s":"a\\b","n":4}`)
+	newFolder(t, job.Source{Format: "csv", Schema: "s STRING, n INT"}).save("a", "s,n\n"+`"C:\dir\",1`).Want(`{"s":"C:\\dir\\","n":1}`)
+}
