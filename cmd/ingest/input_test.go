@@ -294,6 +294,8 @@ rejects: {path: bad}
 
 	w.write("job.yaml", "name: b\nsource: {type: delta, path: out}\nsink: {type: delta, path: ./out/, shared: true}")
 	w.refuse(runJob, "job.yaml:3", "sink.path is also source.path")
+	w.write("job.yaml", "name: b\nsource: {type: files, path: outside, schema: n INT}\nsink: {type: delta, path: ., auto_vacuum: true}")
+	w.refuse(runJob, "job.yaml:3", "auto_vacuum would delete its files")
 }
 
 func TestADeltaTableIsNotReadAsFiles(t *testing.T) {

@@ -95,7 +95,7 @@ func (r *reporter) batch(p stream.Progress) {
 		logBatch(r.log, p)
 	}
 	if r.json != nil {
-		_ = printJSONLine(r.json, p) // A reader that has gone away is no reason to stop.
+		_ = printJSONLine(r.json, p) // A report that cannot be written is no reason to stop.
 	}
 }
 

@@ -110,17 +110,35 @@ func (d *decoder) completeCheckpoint(job *Job) {
 	}
 }
 
-// separateInput keeps a job from feeding on what it writes.
+// separateInput keeps a job from feeding on what it writes, and from vacuuming its input.
 func (d *decoder) separateInput(job *Job) {
-	job.Source.Own = []string{filepath.Join(d.folder, filepath.Base(d.name))}
-	for _, own := range []struct{ key, path string }{{"sink.path", job.Sink.Path}, {"checkpoint", job.Checkpoint}, {"rejects.path", job.Rejects.Path}} {
-		if own.path == "" {
+	source := &job.Source
+	source.Own = []string{filepath.Join(d.folder, filepath.Base(d.name))}
+	for _, own := range []struct {
+		key, path string
+		s3        *S3
+	}{
+		{"sink.path", job.Sink.Path, job.Sink.S3},
+		{"checkpoint", job.Checkpoint, job.S3For(job.Checkpoint)},
+		{"rejects.path", job.Rejects.Path, job.S3For(job.Rejects.Path)},
+	} {
+		if own.path == "" || storage.IsS3(own.path) && endpointOf(own.s3) != endpointOf(source.S3) {
 			continue
 		}
-		if job.Source.Own = append(job.Source.Own, own.path); own.path == job.Source.Path {
+		source.Own = append(source.Own, own.path)
+		if own.path == source.Path {
 			d.report(own.key, "%s is also source.path, so the job would read what it writes; give it a folder of its own", own.key)
+		} else if job.Sink.AutoVacuum && own.key != "checkpoint" && source.Type == "files" && strings.HasPrefix(source.Path, own.path+"/") {
+			d.report(own.key, "source.path lies under %s, where auto_vacuum would delete its files; give the table a folder of its own", own.key)
 		}
 	}
+}
+
+func endpointOf(settings *S3) string {
+	if settings == nil {
+		return ""
+	}
+	return settings.Endpoint
 }
 
 // resolvePath makes a path absolute, or checks an S3 URL.
