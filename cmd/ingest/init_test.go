@@ -152,3 +152,27 @@ func TestInitDeclaresPartitionFolders(t *testing.T) {
 	w.succeed(runJob...)
 	w.wantRows("out/sales", `{"item":"x","n":1,"region":"EU"}`)
 }
+
+func TestInitFindsBackslashesBeforeQuotes(t *testing.T) {
+	t.Parallel()
+	for content, want := range map[string]string{
+		`"{\"a\":1,\"b\":2}",1`: `{"s":"{\"a\":1,\"b\":2}","n":1}`,
+		`"C:\dir\",1`:           `{"s":"C:\\dir\\","n":1}`,
+		`"a \""b",1`:            `{"s":"a \\\"b","n":1}`,
+	} {
+		w := newWorkspace(t)
+		w.write("a.csv", "s,n\n"+content)
+		w.succeed("init", "a.csv", "-o", "job.yaml")
+		w.succeed(runJob...)
+		w.wantRows("out/a", want)
+	}
+}
+
+func TestInitCountsDataWithAColumnNamedWindow(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("a.json", `{"ts":"2025-01-01T00:00:00Z","window":"main"}`)
+	w.succeed("init", "a.json", "-o", "job.yaml")
+	w.succeed("run", "job.yaml", "--available-now", "--finalize")
+	w.wantRows("out/a", `{"window_start":"2025-01-01T00:00:00.000000Z","window_end":"2025-01-01T00:01:00.000000Z","events":1}`)
+}

@@ -108,6 +108,9 @@ func (d *draft) findTextFormat(head []byte, whole bool) {
 	if s.Format != decode.CSV {
 		return
 	}
+	if shape.Backslashes {
+		s.Escape = `\`
+	}
 	if s.Type == "files" && shape.Header != nil {
 		for _, name := range shape.Header {
 			if name != "" && schema.Index(d.columns, name) < 0 {

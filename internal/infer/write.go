@@ -121,7 +121,7 @@ func (d *draft) writeSource(p *page) {
 		}
 	}
 	for _, key := range [][2]string{
-		{"schema_file", s.SchemaFile}, {"message", s.Message}, {"encoding", s.Encoding}, {"delimiter", s.Delimiter},
+		{"schema_file", s.SchemaFile}, {"message", s.Message}, {"encoding", s.Encoding}, {"delimiter", s.Delimiter}, {"escape", s.Escape},
 		{"decimal_separator", s.DecimalSeparator}, {"timestamp_format", s.TimestampFormat}, {"date_format", s.DateFormat},
 	} {
 		p.key("  "+key[0], key[1], "")
@@ -156,9 +156,13 @@ func (d *draft) writeCount(p *page) {
 		evidence = fmt.Sprintf("The sample is up to %s out of order.", seen.worst.Round(time.Millisecond))
 	}
 	p.linef("  delay: %s  # How long a window waits for stragglers. %s", words.Duration(seen.delay()), evidence)
+	from := "source"
+	if schema.Index(d.columns, "window") >= 0 { // It would hide the query's own.
+		from = fmt.Sprintf("(SELECT %s FROM source)", schema.QuoteName(name))
+	}
 	p.block("query",
 		"SELECT window.start AS window_start, window.end AS window_end, count(*) AS events",
-		"FROM source",
+		"FROM "+from,
 		fmt.Sprintf("GROUP BY window(%s, '%s')", schema.QuoteName(name), words.Duration(seen.window(d.time.kind == schema.Date))))
 }
 

@@ -2,6 +2,7 @@ package csvscan
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 )
 
@@ -9,13 +10,18 @@ import (
 type Shape struct {
 	Delimiter byte
 	Width     int
+	// Backslashes is set if they escape quotes.
+	Backslashes bool
 	// Header is nil if the first row looks like data.
 	Header []string
 }
 
+// escapedQuote finds a \" inside a quoted cell that can neither end the cell nor be a doubled quote.
+var escapedQuote = regexp.MustCompile(`(?m)(?:^|[,;\t|])"[^"\n]*\\"[^",;\t| \r\n]`)
+
 // GuessShape picks the delimiter that gives most rows one width. If none does, the width is 1.
 func GuessShape(head []byte, atEOF bool) Shape {
-	d, delimiters, start := Dialect{Header: new(false)}, []byte(usualDelimiters), 0
+	d, delimiters, start := Dialect{Header: new(false), Backslashes: escapedQuote.Match(head)}, []byte(usualDelimiters), 0
 	if hint := separatorHint.FindSubmatch(head); hint != nil {
 		delimiters, start = hint[1], len(hint[0])
 	}
@@ -35,7 +41,7 @@ func GuessShape(head []byte, atEOF bool) Shape {
 	for _, row := range rows {
 		used = max(used, usedWidth(row.cells))
 	}
-	shape := Shape{Delimiter: best.delimiter, Width: used}
+	shape := Shape{Delimiter: best.delimiter, Width: used, Backslashes: d.Backslashes}
 	first := slices.IndexFunc(rows, func(row sampleRow) bool { return 2*usedWidth(row.cells) > used })
 	if first < 0 || !looksLikeHeader(rows[first], rows[first+1:]) {
 		return shape
