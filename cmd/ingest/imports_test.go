@@ -35,7 +35,7 @@ func TestTheImportGraph(t *testing.T) {
 	checked := 0
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(root, path)
-		if err == nil && (slices.Contains([]string{".tools", ".git", "cmd", "integration"}, name) || entry.IsDir() && strings.HasSuffix(name, "test")) {
+		if err == nil && entry.IsDir() && (slices.Contains([]string{".tools", ".git", "cmd", "integration"}, name) || strings.HasSuffix(name, "test")) {
 			return fs.SkipDir
 		} else if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return err
