@@ -21,7 +21,7 @@ import (
 type BackfillOptions struct {
 	// From and To bound the event time, From included. They are in the job's zone unless they name one.
 	From, To string
-	// Force goes on even if the source may have lost part of the range, or another job has rows in it.
+	// Force goes on even if the source may have lost part of the range, another job has rows in it, or a key may be left without a row.
 	Force bool
 	// Parallelism overrides the job's when it is positive.
 	Parallelism int
@@ -44,6 +44,8 @@ type backfill struct {
 	tally tally
 	// trimmed names the partitions that have lost their oldest records.
 	trimmed []string
+	// keys may be nil.
+	keys *spanKeys
 }
 
 // Backfill recomputes the whole, closed windows (or the rows) of a range of
@@ -87,6 +89,9 @@ func (b *backfill) run(ctx context.Context) (err error) {
 		return failure.Permanentf("the job %s has also written to %s, and a backfill would delete its rows in that range; add --force if that is right",
 			others[0], describeSink(b.job.Sink))
 	}
+	if b.keys, err = b.newSpanKeys(); err != nil {
+		return err
+	}
 	if b.Confirm != nil {
 		if err := b.Confirm(b.steps()); err != nil {
 			return err
@@ -102,7 +107,10 @@ func (b *backfill) run(ctx context.Context) (err error) {
 		return err
 	}
 	// The job may have published such a record between the check and the commit, which deleted it.
-	return b.checkNothingWaits(ctx, "the range was replaced, but may lack them")
+	if err := b.checkNothingWaits(ctx, "the range was replaced, but may lack them"); err != nil {
+		return err
+	}
+	return b.checkKeysStand(ctx)
 }
 
 // lastCommitted waits a little for a running job to finish the batch that it has decided.
@@ -189,6 +197,14 @@ func (b *backfill) replay(ctx context.Context, from *decided, keep operator.Repl
 }
 
 func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) error) error {
+	if b.keys != nil {
+		if err := b.findReplaced(ctx); err != nil {
+			return err
+		}
+		if err := b.checkReplacedWereWritten(); err != nil {
+			return err
+		}
+	}
 	keep := operator.Replay{From: b.span.Start, To: b.span.End}
 	if b.plan.HasSessions() {
 		keep = allOfTime
@@ -199,7 +215,7 @@ func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) 
 	arrowSchema, kept := schema.ToArrow(b.plan.Columns), column.NewAll(b.plan.Columns)
 	var rows []int32
 	err := b.replay(ctx, fromEarliest(), keep, &b.tally, &meter{report: b.Reading}, func(columns []*column.Vector, n int) error {
-		if rows = b.rowsInSpan(rows[:0], columns, n); len(rows) == 0 {
+		if rows = b.rowsToWrite(rows[:0], columns, n); len(rows) == 0 {
 			return nil
 		}
 		column.ResetAll(kept)
@@ -215,13 +231,21 @@ func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) 
 	return cmp.Or(b.tally.checkRatios(b.job, true), b.checkSourceReachesBack())
 }
 
-func (b *backfill) rowsInSpan(rows []int32, columns []*column.Vector, n int) []int32 {
+// timesOf returns the output's values by which the span is found.
+func (b *backfill) timesOf(columns []*column.Vector) []int64 {
 	times := columns[schema.Index(b.plan.Columns, b.span.Column[0])]
 	if len(b.span.Column) > 1 {
 		times = times.Children[schema.Index(times.Type.Fields, b.span.Column[1])]
 	}
-	for row, t := range times.Ints[:n] {
-		if t >= b.span.From && t < b.span.To {
+	return times.Ints
+}
+
+func (b *backfill) rowsToWrite(rows []int32, columns []*column.Vector, n int) []int32 {
+	if b.keys != nil {
+		b.keys.encode(columns, n)
+	}
+	for row, t := range b.timesOf(columns)[:n] {
+		if t >= b.span.From && t < b.span.To && (b.keys == nil || !b.keys.isReplaced(int32(row))) {
 			rows = append(rows, int32(row))
 		}
 	}

@@ -58,3 +58,30 @@ func (b *backfill) checkNothingWaits(ctx context.Context, outcome string) error 
 	return failure.Permanentf("%d records of the range came after the job's batch %d, so %s; let the job read them, and run the backfill again",
 		waiting.timed, b.last.ID, outcome)
 }
+
+// checkReplacedWereWritten fails if the row that replaces one of the span may be one that the job never wrote.
+// What is late, and what is a duplicate long after the first, depends on where the job's batches ended.
+func (b *backfill) checkReplacedWereWritten() error {
+	if b.Force || b.last.Totals.Late+b.last.Totals.Duplicate == 0 || !slices.Contains(b.keys.replaced, true) {
+		return nil
+	}
+	return failure.Permanentf("rows outside the range replace some in it by sink.key, and the sink may lack them, since the job has dropped late or duplicate records. " +
+		"Nothing was changed. Widen the range to take them in, or add --force")
+}
+
+// checkKeysStand fails if a record that came during the backfill has the key of a row that it wrote.
+// The job may have published that record first.
+func (b *backfill) checkKeysStand(ctx context.Context) error {
+	if b.keys == nil || b.plan.Aggregate != nil || !b.hasSourceOf(b.last) {
+		return nil
+	}
+	return b.replay(ctx, b.last, allOfTime, new(tally), &meter{}, func(columns []*column.Vector, n int) error {
+		b.keys.encode(columns, n)
+		for row := range int32(n) {
+			if b.keys.find(row) >= 0 && !b.keys.isReplaced(row) {
+				return failure.Permanentf("the range was replaced, but a newer record for one of its keys came meanwhile; run the backfill again")
+			}
+		}
+		return nil
+	})
+}

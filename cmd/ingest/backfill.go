@@ -28,7 +28,7 @@ func newBackfillCommand() *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&flags.from, "from", "", "the `TIME` at which the range starts")
 	set.StringVar(&flags.to, "to", "", "the `TIME` before which it ends")
-	set.BoolVar(&flags.force, "force", false, "go on even if the source has lost part of the range, or another job has rows in it")
+	set.BoolVar(&flags.force, "force", false, "go on even if the source has lost part of the range, another job has rows in it, or a key may be left without a row")
 	addParallelismFlag(command, &flags.parallelism)
 	return command
 }

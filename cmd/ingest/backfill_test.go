@@ -104,3 +104,62 @@ func TestAnotherJobsRowsAreNotDeletedUnawares(t *testing.T) {
 	w.edit("path: out", "path: out\n  shared: true\noutput_mode: complete")
 	w.refuse(runJob, "job.yaml:17:", "cannot be shared")
 }
+
+func TestBackfillLeavesOutRowsThatOthersWithTheirKeyHaveReplaced(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT k, ts, v FROM source\n", "path: out", "path: out\n  key: [k]")
+	row := func(k, clock string, v int) string {
+		return fmt.Sprintf(`{"k":%q,"ts":"2025-03-01T%s.000000Z","v":%d}`, k, clock, v)
+	}
+	w.send(event("10:00:00", "newer", 1), event("10:00:00", "older", 1), event("10:00:00", "back", 1), event("10:00:00", "alone", 1))
+	w.send(event("12:00:00", "newer", 2), event("09:00:00", "older", 2), event("12:00:00", "back", 2), event("10:30:00", "back", 3))
+	w.succeed(runJob...)
+	w.edit("ts, v FROM", "ts, -v AS v FROM")
+	w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00")...)
+	w.wantRows("out", row("newer", "12:00:00", 2), row("older", "09:00:00", 2), row("back", "10:30:00", -3), row("alone", "10:00:00", -1))
+}
+
+func TestBackfillKeepsTheLatestWindowOfAKey(t *testing.T) {
+	t.Parallel()
+	for mode, want := range map[string]string{"append": minute("10:00", "open", 1, -1), "update": minute("10:05", "open", 1, 2)} {
+		w := newMinuteJob(t, "path: out", "path: out\n  key: [k]\noutput_mode: "+mode)
+		w.send(event("10:00:00", "closed", 1), event("10:00:00", "open", 1), event("10:02:00", "closed", 2), event("10:05:00", "open", 2))
+		w.succeed(runJob...)
+		w.edit("sum(v)", "sum(-v)")
+		w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 10:01:00")...)
+		w.wantRows("out", minute("10:02", "closed", 1, 2), want)
+	}
+}
+
+func TestBackfillDoesNotDropAKeyForARowThatWasLate(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT k, ts FROM source\ndedupe: [v]\n", "path: out", "path: out\n  key: [k]")
+	w.send(event("10:00:00", "a", 1))
+	w.succeed(runJob...)
+	w.send(event("09:00:00", "a", 2))
+	w.succeed(runJob...)
+	w.refuse(backfillJob("2025-03-01 10:00:00", "2025-03-02"), "sink.key", "Widen the range")
+	w.wantRows("out", `{"k":"a","ts":"2025-03-01T10:00:00.000000Z"}`)
+	w.succeed(backfillJob("2025-03-01", "2025-03-02")...)
+	w.wantRows("out", `{"k":"a","ts":"2025-03-01T09:00:00.000000Z"}`)
+}
+
+func TestBackfillKeepsRowsWhoseKeyIsRandom(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT uuid() AS id, ts FROM source\n", "path: out", "path: out\n  key: [id]")
+	w.send(event("10:00:00", "a", 1), event("12:00:00", "a", 1))
+	w.succeed(runJob...)
+	w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00")...)
+	if rows := w.rows("out"); len(rows) != 2 {
+		t.Errorf("the rows are %q", rows)
+	}
+}
+
+func TestBackfillDoesNotDropAKeyForARowThatWasADuplicate(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT k, ts FROM source\ndedupe: [k]\n", "path: out", "path: out\n  key: [k]")
+	w.send(event("10:00:00", "a", 1), event("12:00:00", "a", 2))
+	w.succeed(runJob...)
+	w.refuse(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00"), "sink.key", "Widen the range")
+	w.wantRows("out", `{"k":"a","ts":"2025-03-01T10:00:00.000000Z"}`)
+}

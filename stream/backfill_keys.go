@@ -1,0 +1,88 @@
+package stream
+
+import (
+	"context"
+	"slices"
+
+	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/keytable"
+	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/schema"
+)
+
+// spanKeys follows the sink keys of a span's rows where a row from another time can replace one.
+// Writing such a row back would repeat its key, or undo the later row.
+type spanKeys struct {
+	// places are the key's columns in the output.
+	places  []int
+	table   keytable.Table
+	encoded keytable.Keys
+	// replaced says, for each key in table, whether its last row lies outside the span.
+	replaced []bool
+}
+
+// newSpanKeys returns nil if rows with one key have one time.
+func (b *backfill) newSpanKeys() (*spanKeys, error) {
+	key, err := b.sinkKey()
+	if err != nil || len(key) == 0 || slices.Contains(key, b.span.Column[0]) {
+		return nil, err
+	}
+	k := new(spanKeys)
+	for _, name := range key {
+		k.places = append(k.places, schema.Index(b.plan.Columns, name))
+	}
+	return k, nil
+}
+
+// encode prepares find for a chunk of the output.
+func (k *spanKeys) encode(columns []*column.Vector, rows int) {
+	key := make([]*column.Vector, len(k.places))
+	for i, place := range k.places {
+		key[i] = columns[place]
+	}
+	k.encoded.Encode(key, rows)
+}
+
+// find returns the id of a row's key, or -1 if the span has no such key.
+func (k *spanKeys) find(row int32) int32 {
+	return k.table.Find(k.encoded.At(row), k.encoded.Hashes[row])
+}
+
+// isReplaced is false for a key that findReplaced did not meet, such as one from uuid().
+func (k *spanKeys) isReplaced(row int32) bool {
+	id := k.find(row)
+	return id >= 0 && k.replaced[id]
+}
+
+// findReplaced reads the source once for the keys alone.
+func (b *backfill) findReplaced(ctx context.Context) error {
+	k, keep, written := b.keys, allOfTime, int64(operator.Never)
+	if b.plan.Aggregate != nil && !b.plan.HasSessions() {
+		keep.From = b.span.Start
+	}
+	if b.plan.Aggregate != nil && b.job.OutputMode == job.Append {
+		// A window that is still open has replaced nothing yet.
+		closed, err := b.plan.SpanOf(b.span.Start, b.last.Clock.Watermark)
+		if err != nil {
+			return err
+		}
+		written = closed.To
+	}
+	return b.replay(ctx, fromEarliest(), keep, new(tally), &meter{}, func(columns []*column.Vector, n int) error {
+		k.encode(columns, n)
+		for i, t := range b.timesOf(columns)[:n] {
+			row := int32(i)
+			if t < b.span.From || t >= b.span.To {
+				if id := k.find(row); id >= 0 && t < written {
+					k.replaced[id] = true
+				}
+			} else if id := k.table.Intern(k.encoded.At(row), k.encoded.Hashes[row]); int(id) == len(k.replaced) {
+				k.replaced = append(k.replaced, false)
+			} else {
+				k.replaced[id] = false
+			}
+		}
+		return nil
+	})
+}
