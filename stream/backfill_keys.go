@@ -57,7 +57,7 @@ func (k *spanKeys) isReplaced(row int32) bool {
 
 // findReplaced reads the source once for the keys alone.
 func (b *backfill) findReplaced(ctx context.Context) error {
-	k, keep, written := b.keys, allOfTime, int64(operator.Never)
+	k, keep, written := b.keys, allOfTime, operator.Never
 	if b.plan.Aggregate != nil && !b.plan.HasSessions() {
 		keep.From = b.span.Start
 	}
