@@ -70,7 +70,8 @@ func onDuplicateKey(layout *database.Layout) string {
 			same = append(same, fmt.Sprintf("%s <=> VALUES(%[1]s)", name))
 		}
 	}
-	return fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(%s, %[1]s, (SELECT NULL UNION ALL SELECT NULL))%[3]s",
+	// The subquery is in the condition, since as a result it would make the value text, and a float would lose digits.
+	return fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(IF(%s, 1, (SELECT NULL UNION ALL SELECT NULL)), %[1]s, %[1]s)%[3]s",
 		quote(layout.KeyColumns()[0].Name), strings.Join(same, " AND "), strings.Join(updates, ""))
 }
 
