@@ -1,10 +1,14 @@
 package datetime
 
-import "time"
+import (
+	"bytes"
+	"cmp"
+	"time"
+)
 
 // ParseTimestamp reads text as CAST(text AS TIMESTAMP) does: a year, a month, a date, or a date and
 // a time, with an optional zone after the seconds. Text without a zone is a reading in the given one.
-// A time with no date, which Spark puts on the day that it runs, is refused.
+// A time with no date, which Spark puts on the day that it runs, is left to ParseTimeOfDay.
 func ParseTimestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
 	days, clock, own, ok := parseDateTime(text)
 	if !ok {
@@ -14,6 +18,21 @@ func ParseTimestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
 		zone = own
 	}
 	return Instant(days, clock, zone)
+}
+
+// ParseTimeOfDay reads a time with no date, as 10:30 or T10, and puts it on the day that now is in its zone.
+func ParseTimeOfDay(text []byte, now int64, zone *time.Location) (micros int64, ok bool) {
+	text, marked := bytes.CutPrefix(text, []byte("T"))
+	if marked && (len(text) == 0 || !isDigit(text[0])) || !marked && bytes.IndexByte(text, ':') < 0 {
+		return 0, false
+	}
+	clock, own, ok := parseTime(TrimBlanks(text))
+	if !ok {
+		return 0, false
+	}
+	zone = cmp.Or(own, zone)
+	today, _ := Split(now, zone)
+	return Instant(today, clock, zone)
 }
 
 // ParseTimestampNTZ reads text as CAST(text AS TIMESTAMP_NTZ) does, ignoring any zone in it.
@@ -57,7 +76,13 @@ func parseDateTime(text []byte) (days, clock int64, zone *time.Location, ok bool
 	if text[0] != ' ' && text[0] != 'T' {
 		return 0, 0, nil, false
 	}
-	clock, text, ok = parseClock(text[1:])
+	clock, zone, ok = parseTime(text[1:])
+	return days, clock, zone, ok
+}
+
+// parseTime reads a clock and any zone after it.
+func parseTime(text []byte) (clock int64, zone *time.Location, ok bool) {
+	clock, text, ok = parseClock(text)
 	switch {
 	case !ok || len(text) == 0:
 	case len(text) == 1 && text[0] == 'Z':
@@ -65,7 +90,7 @@ func parseDateTime(text []byte) (days, clock int64, zone *time.Location, ok bool
 	default:
 		zone, ok = LookupZone(TrimBlanks(text))
 	}
-	return days, clock, zone, ok
+	return clock, zone, ok
 }
 
 // parseDay reads [+-]yyyy[-m[-d]]. Only a whole date may be followed by more.

@@ -23,7 +23,7 @@ func arrayBuildingFunctions() []*function {
 			summary: "A struct of the elements at each place, with fields named after the columns, or 0, 1 and so on."},
 		{signature: "array_remove(array ARRAY, value)", typing: typeRemove, row: removeElement, summary: "The array without the elements that equal the value."},
 		{signature: "array_compact(array ARRAY)", typing: means("filter(array, element -> element IS NOT NULL)"), summary: "The array without its nulls."},
-		{signature: "array_repeat(value, times INT)", typing: typeRepeatedElement, row: repeatElement, seesNulls: true, summary: "An array of the value, so many times over."},
+		{signature: "array_repeat(value, times INT)", typing: typeRepeatedElement, row: repeatElement, seesNulls: true, exact: true, summary: "An array of the value, so many times over."},
 		{signature: "slice(array ARRAY, start INT, length INT)", row: sliceArray, summary: "Part of the array, counting from 1, or back from the end if start is negative."},
 		{signature: "flatten(arrays ARRAY)", typing: typeFlatten, row: flatten, summary: "One array of the elements of an array of arrays; null if one of them is."},
 		{signature: "sort_array(array ARRAY, ascending BOOLEAN = true)", typing: ordered, row: sortArray, namesDefaults: true,

@@ -386,8 +386,9 @@ func (b *binding) finish(n *Node) *Node {
 	if f := functions[n.Op]; f != nil && f.varies != never || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.value == nil }) {
 		return n
 	}
-	results, errs := Compile(n).Eval(Input{Rows: 1})
-	if len(errs) > 0 || results[0].Size() > 2*largestConstant {
+	program := Compile(n)
+	results, errs := program.Eval(Input{Rows: 1})
+	if len(errs) > 0 || program.usedNow || results[0].Size() > 2*largestConstant {
 		return n
 	}
 	value := column.New(n.Type)

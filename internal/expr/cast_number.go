@@ -117,6 +117,8 @@ func saturate(value float64) int64 {
 	}
 }
 
+const mostDigitsInLong = 18
+
 func (s *step) putConvertedDecimal(value decimal128.Num, scale int) error {
 	switch t := s.node.Type; {
 	case t.Kind == schema.Boolean:
@@ -125,6 +127,9 @@ func (s *step) putConvertedDecimal(value decimal128.Num, scale int) error {
 		return s.putFloat(decimal.ToFloat(value, scale, bitSize(t.Kind)))
 	case t.Kind == schema.Decimal:
 		return s.putFitted(decimal.Rescale(value, scale, t.Precision, t.Scale))
+	case t.Kind < schema.Long && s.args[0].Type.Precision > mostDigitsInLong:
+		// Spark takes a wide decimal through a DOUBLE, which rounds 0.999999999999999999 up.
+		return s.putConvertedFloat(decimal.ToFloat(value, scale, 64))
 	default:
 		return s.putWhole(decimal.ToInt(value, scale))
 	}

@@ -29,12 +29,22 @@ func parser(to schema.Type) rowFunc {
 	case kind == schema.Date:
 		return func(s *step) error { return s.putParsed(datetime.ParseDate(s.bytes(0))) }
 	case kind == schema.Timestamp:
-		return func(s *step) error { return s.putParsed(datetime.ParseTimestamp(s.bytes(0), s.zone())) }
+		return parseTimestamp
 	case kind == schema.TimestampNTZ:
 		return func(s *step) error { return s.putParsed(datetime.ParseTimestampNTZ(s.bytes(0))) }
 	default:
 		return parseInterval
 	}
+}
+
+func parseTimestamp(s *step) error {
+	micros, ok := datetime.ParseTimestamp(s.bytes(0), s.zone())
+	if !ok {
+		program := s.frame.program
+		micros, ok = datetime.ParseTimeOfDay(s.bytes(0), program.input.Now, s.zone())
+		program.usedNow = program.usedNow || ok
+	}
+	return s.putParsed(micros, ok)
 }
 
 func bitSize(kind schema.Kind) int {

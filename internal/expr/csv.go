@@ -73,6 +73,7 @@ func typeFromCSV(b *binding, n *Node) *Node {
 
 func fromCSV(n *Node) rowFunc {
 	r := must(newCSVReader(n))
+	r.trimsCorrupt = true
 	return r.readRecords(n.Type, "CSV", func(schema.Type) recordReader { return r.appendLine })
 }
 

@@ -91,7 +91,18 @@ var evaluations = map[string]string{
 	"from_csv(s, 'a INT, b STRING')":    "{null, b c}; {null, null}; {null, null}; null",
 	"unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                                            "0; 0; 0; 0",
 	"pow(10, 33) = 1e33 AND pow(10, -23) = 1e-23 AND pow(2.675D, 12) = 134241.07962613236D AND pow(-2, -3) = -0.125": "true; true; true; true",
-	"unix_seconds(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                                              "-1; -1; -1; -1",
+	"10 div i > 1 AND false":               "false; false; false; false",
+	"10 div i > 1 OR true":                 "true; true; true; true",
+	"-1e25BD < i":                          "true; true; true; true",
+	"i >= 1e25BD":                          "false; false; false; false",
+	"i = 1e25BD":                           "false; false; false; null",
+	"atan2(-4.9E-324D, -2.5D) = -pi()":     "true; true; true; true",
+	"CAST(4.999999999999999999 AS INT)":    "5; 5; 5; 5",
+	"CAST(4.999999999999999999 AS BIGINT)": "4; 4; 4; 4",
+	"hour(concat(i, ':30'))":               "2; [CAST_INVALID_INPUT]; 0; null",
+	"from_csv('x\\n', 'a INT, _corrupt_record STRING')._corrupt_record":                  "x; x; x; x",
+	`from_json('[1]', '{"type": "array", "elementType": "long", "containsNull": true}')`: "[1]; [1]; [1]; [1]",
+	"unix_seconds(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                  "-1; -1; -1; -1",
 }
 
 func TestErrorsStayWithTheirRows(t *testing.T) {
@@ -116,6 +127,8 @@ func TestErrorsPointAtTheMistake(t *testing.T) {
 	s := newSample()
 	for marked, want := range map[string]string{
 		"1 + »textz":                    "texts",
+		"»array_repeat(s, d)":           "times must be INT",
+		"from_json(s, »'{\"a\": 1}')":   "schema_of_json",
 		"»uper(s)":                      "upper",
 		"1 + »lag(i)":                   "lag is not supported: a stream has no analytic functions",
 		"»substring(s)":                 "substring(text STRING|BINARY, start INT",

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"lakehouse.example/ingest/internal/datetime"
 	"lakehouse.example/ingest/internal/decode/cell"
 	"lakehouse.example/ingest/internal/decode/jsonscan"
+	"lakehouse.example/ingest/internal/deltaschema"
 	"lakehouse.example/ingest/internal/render"
 	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/sql"
@@ -22,7 +24,7 @@ func jsonFunctions() []*function {
 		{signature: "json_array_length(json STRING) INT", row: jsonArrayLength, exact: true, summary: "The length of a JSON array; null for anything else."},
 		{signature: "json_object_keys(json STRING) ARRAY<STRING>", row: jsonObjectKeys, exact: true, summary: "The keys of a JSON object; null for anything else."},
 		{signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)", typing: typeFromJSON, prepare: fromJSON, exact: true,
-			summary: "JSON as a struct, array or map, with null for what does not fit. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone, " +
+			summary: "JSON as a struct, array or map, with null for what does not fit. The schema is DDL, or Spark's JSON. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone, " +
 				"and columnNameOfCorruptRecord (_corrupt_record), the field that gets the text of such a record."},
 		{signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING", typing: typeToJSON, prepare: toJSON,
 			summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, dateFormat, timeZone."},
@@ -42,7 +44,9 @@ type jsonOptions struct {
 func readJSONOptions(n *Node, arg int) (*jsonOptions, error) {
 	o := &jsonOptions{defaultOptions(n), true}
 	return o, readOptions(n, arg, func(name, value string) (err error) {
-		if !strings.EqualFold(name, "ignoreNullFields") {
+		if strings.EqualFold(name, "multiLine") {
+			return nil // It is for files. A value may span lines in any case.
+		} else if !strings.EqualFold(name, "ignoreNullFields") {
 			return o.set(name, value, "ignoreNullFields")
 		}
 		if o.omitNulls, err = strconv.ParseBool(value); err != nil {
@@ -53,11 +57,7 @@ func readJSONOptions(n *Node, arg int) (*jsonOptions, error) {
 }
 
 func typeFromJSON(b *binding, n *Node) *Node {
-	ddl := b.constantText(n, 1, "the schema")
-	if strings.HasPrefix(strings.TrimSpace(ddl), "{") {
-		return b.failf(n.Args[1].Pos, "a schema in JSON is not supported: write it as 'a INT, b STRING', or wrap a sample record in schema_of_json")
-	}
-	t, err := sql.ParseType(ddl)
+	t, err := parseTypeOrJSON(b.constantText(n, 1, "the schema"))
 	if err != nil {
 		return b.failf(n.Args[1].Pos, "in the schema of from_json: %v", err)
 	}
@@ -73,6 +73,18 @@ func typeFromJSON(b *binding, n *Node) *Node {
 	return options.typeRecord(b, n, t)
 }
 
+// parseTypeOrJSON reads DDL, or the JSON that Spark's schema.json() prints, which is also Delta's.
+func parseTypeOrJSON(text string) (schema.Type, error) {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return sql.ParseType(text)
+	}
+	fields, err := deltaschema.Parse(`{"type": "struct", "fields": [{"name": "value", "type": ` + text + `}]}`)
+	if err != nil || len(fields) != 1 {
+		return nullType, errors.New("this is not a schema as Spark prints one in JSON; write it as 'a INT, b STRING', or wrap a sample record in schema_of_json")
+	}
+	return fields[0].Type, nil
+}
+
 func holdsJSON(t schema.Type) bool {
 	return !t.Kind.IsInterval() && (t.Kind != schema.Map || t.Fields[0].Type.Kind == schema.String) &&
 		!slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !holdsJSON(field.Type) })
@@ -82,7 +94,7 @@ func holdsJSON(t schema.Type) bool {
 func nullable(t schema.Type) schema.Type {
 	t.Fields = slices.Clone(t.Fields)
 	for i, field := range t.Fields {
-		t.Fields[i].Type, t.Fields[i].NotNull = nullable(field.Type), field.NotNull && t.Kind == schema.Map
+		t.Fields[i] = schema.Field{Name: field.Name, Type: nullable(field.Type), NotNull: field.NotNull && t.Kind == schema.Map && i == 0}
 	}
 	return t
 }

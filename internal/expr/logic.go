@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/decimal"
 	"lakehouse.example/ingest/internal/schema"
 )
 
 func logicFunctions() []*function {
 	comparison := func(op, summary string, truth outcomes) *function {
-		return &function{signature: op + "(a, b) BOOLEAN", syntax: "a " + op + " b", summary: summary, typing: compared, build: truth.compare}
+		return &function{signature: op + "(a, b) BOOLEAN", syntax: "a " + op + " b", summary: summary, typing: truth.typing, build: truth.compare}
 	}
 	return []*function{
 		comparison("=", "Equal; `==` is the same, and `<>` and `!=` the opposite. NaN equals NaN.", outcomes{0, 1, 0}),
@@ -62,6 +63,20 @@ func sameShape(a, b schema.Type) bool {
 
 // outcomes holds a comparison's result for less, equal and greater.
 type outcomes [3]int64
+
+// typing follows Spark, where an integer is less or greater than a literal past BIGINT even if it is null.
+func (truth outcomes) typing(b *binding, n *Node) *Node {
+	for i, arg := range n.Args {
+		if truth[0] == truth[2] || !arg.written || arg.Type.Kind != schema.Decimal || !n.Args[1-i].Type.Kind.IsIntegral() {
+			continue
+		}
+		value := arg.value.Decimals[0]
+		if _, fits := decimal.ToInt(value, arg.Type.Scale); !fits {
+			return intConstant(booleanType, truth[1+value.Sign()*(1-2*i)], n.Pos)
+		}
+	}
+	return compared(b, n)
+}
 
 func (truth outcomes) compare(*Node) kernel {
 	return func(s *step) {
@@ -143,6 +158,11 @@ func inConstants(s *step) kernel {
 // connective evaluates AND or OR. A side that equals decisive settles the result.
 func connective(decisive int64) func(*step) kernel {
 	return func(s *step) kernel {
+		// Spark's optimiser drops the left side, with its errors, for a constant that settles the result.
+		if b := s.node.Args[1]; b.value != nil && !b.isNull() && b.value.Ints[0] == decisive {
+			settled := s.frame.compile(b)
+			return func(s *step) { s.out = s.adopt(settled) }
+		}
 		undecided := s.frame.child()
 		left, right := s.frame.compile(s.node.Args[0]), undecided.compile(s.node.Args[1])
 		return func(s *step) {

@@ -54,7 +54,7 @@ func mathFunctions() []*function {
 		unary("asin", math.Asin, "The inverse sine."),
 		unary("acos", math.Acos, "The inverse cosine."),
 		unary("atan", math.Atan, "The inverse tangent."),
-		{signature: "atan2(y DOUBLE, x DOUBLE) DOUBLE", row: binary(func(y, x float64) float64 { return math.Atan2(y+0, x+0) }),
+		{signature: "atan2(y DOUBLE, x DOUBLE) DOUBLE", row: binary(atan2),
 			summary: "The angle of the point (x, y)."},
 		unary("sinh", math.Sinh, "The hyperbolic sine."),
 		unary("cosh", math.Cosh, "The hyperbolic cosine."),
@@ -273,3 +273,6 @@ func getBit(s *step) error {
 	}
 	return sparkError("INVALID_PARAMETER_VALUE", "%s has no bit %d", s.args[0].Type, s.int(1))
 }
+
+// atan2 takes -0 as 0, like Spark, and keeps the sign of y, which Go loses when y/x underflows.
+func atan2(y, x float64) float64 { return math.Copysign(math.Atan2(y+0, x+0), y+0) }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ type formatOptions struct {
 	failFast             bool
 	// corruptName is the field of a struct that gets the text of a record that does not fit.
 	corruptName string
+	// trimsCorrupt drops a last line break from that text.
+	trimsCorrupt bool
 }
 
 func defaultOptions(n *Node) formatOptions {
@@ -86,7 +89,7 @@ func (o *formatOptions) readRecords(t schema.Type, format string, readerFor func
 	read := readerFor(t)
 	if at := o.corruptField(t); at >= 0 {
 		others := schema.StructOf(slices.Delete(slices.Clone(t.Fields), at, at+1)...)
-		read = keepingCorrupt(readerFor(others), column.New(others), at)
+		read = o.keepingCorrupt(readerFor(others), column.New(others), at)
 	}
 	return func(s *step) error {
 		if !read(s.out, s.bytes(0)) && o.failFast {
@@ -97,7 +100,7 @@ func (o *formatOptions) readRecords(t schema.Type, format string, readerFor func
 }
 
 // keepingCorrupt reads a record's other fields into others, and then adds them around the field at the given place.
-func keepingCorrupt(read recordReader, others *column.Vector, at int) recordReader {
+func (o *formatOptions) keepingCorrupt(read recordReader, others *column.Vector, at int) recordReader {
 	return func(v *column.Vector, text []byte) bool {
 		others.Reset()
 		fits := read(others, text)
@@ -111,6 +114,9 @@ func keepingCorrupt(read recordReader, others *column.Vector, at int) recordRead
 		if fits || len(text) == 0 {
 			v.Children[at].AppendNull()
 		} else {
+			if o.trimsCorrupt {
+				text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
+			}
 			v.Children[at].AppendBytes(text)
 		}
 		v.CloseStruct()

@@ -35,6 +35,8 @@ type Program struct {
 	// masked holds copies of the results in which failed rows are null.
 	masked []*column.Vector
 	errs   []RowError
+	// usedNow is set once a result has depended on the day, so that it is not taken for a constant.
+	usedNow bool
 
 	// ids numbers expressions so that equal ones have equal numbers.
 	ids   map[*Node]int

@@ -30,8 +30,6 @@ var departures = []struct{ reason, sql, inputs, spark, ours string }{
 		sql: `(lower|lcase|upper|ucase)\(\((lower|lcase|upper|ucase)\(`, inputs: `ß|İ|Σ`, spark: `^'`, ours: `^'`},
 	{reason: "from_json loses only the field for bad Base64, where Spark loses the record",
 		sql: `^from_json\(.*BINARY`, spark: `^\[null, null\]$`, ours: `, null\]$`},
-	{reason: "a corrupt line of CSV keeps its last line break",
-		sql: `^from_csv.*CorruptRecord`, spark: `^\['`, ours: `^\['[^']*\n', `},
 	{reason: "schema_of_json names a repeated key once",
 		sql: `schema_of_json\('\{"a":1,"a":2`, spark: `(?i)a: ?bigint, ?a:`},
 	{reason: "sums are exact, where Spark's overflow or round on the way",
