@@ -22,7 +22,7 @@ query: |
 }
 
 func TestFunctionsThatVary(t *testing.T) {
-	w := sqlWorkspace(t, "SELECT uuid() AS id, uuid() AS other, current_timestamp() AS at, DATE 'today' = current_date AS today FROM source")
+	w := sqlWorkspace(t, "SELECT uuid() AS id, uuid() AS other, current_timestamp() AS at, DATE 'today' = current_date AND to_date(try_cast('10:30' AS TIMESTAMP)) = current_date AS today FROM source")
 	before := time.Now().Truncate(time.Millisecond)
 	w.succeed(runJob...)
 	ids, times := map[uuid.UUID]bool{}, map[time.Time]bool{}
@@ -48,6 +48,12 @@ func TestCountDistinctAcrossRuns(t *testing.T) {
 	w.write("in/2.jsonl", `{"n": 3, "s": "c"}`+"\n"+`{"n": 4, "s": "a"}`+"\n")
 	w.succeed(runJob...)
 	w.wantRows("out", `{"kinds":3,"total":10}`)
+}
+
+func TestLeftJoinLateralKeepsARowWithNoElements(t *testing.T) {
+	w := sqlWorkspace(t, "SELECT n, t.m FROM source LEFT JOIN LATERAL explode(array_repeat(s, n - 1)) AS t(m) ON true")
+	w.succeed(runJob...)
+	w.wantRows("out", `{"n":1,"m":null}`, `{"n":2,"m":"a"}`, `{"n":3,"m":"b"}`, `{"n":3,"m":"b"}`)
 }
 
 func TestUnsupportedSQLIsRefusedByName(t *testing.T) {

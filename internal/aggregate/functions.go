@@ -54,7 +54,7 @@ var functions = []function{
 	{names("listagg", "string_agg"), "x[, separator]", 1, 2, "The values that are not null as one text, in source order.", bindListAgg, false},
 	{names("approx_count_distinct"), "x[, relative_sd]", 1, 2, "An estimate of the number of distinct values, with a standard error of `relative_sd` (0.05).", bindCardinality, false},
 	{names("percentile_approx", "approx_percentile"), "x, fraction or array[, accuracy]", 2, 3, "A value whose rank is within 1/`accuracy` (10,000) of the fraction.", bindApproxPercentile, false},
-	{names("percentile"), "x, fraction or array", 2, 2, "The exact percentile, interpolated. It keeps every value.", bindPercentile, false},
+	{names("percentile"), "x, fraction or array", 2, 2, "The exact percentile, interpolated, as is `percentile_cont(fraction) WITHIN GROUP (ORDER BY x)`. It keeps every value.", bindPercentile, false},
 	{names("median"), "x", 1, 1, "The exact median, interpolated. It keeps every value.", bindPercentile, false},
 }
 

@@ -2,12 +2,14 @@ package expr
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/schema"
 )
 
-// Index numbers expressions from 0, and finds one that is Equal without comparing them all.
+// Index numbers expressions from 0, and finds one without comparing them all. As in
+// Spark's GROUP BY, a + b is also b + a, and to_date(x) is CAST(x AS DATE).
 type Index struct {
 	nodes  []*Node
 	places map[uint64][]int
@@ -18,43 +20,60 @@ func (x *Index) Add(n *Node) {
 	if x.places == nil {
 		x.places = map[uint64][]int{}
 	}
-	hash := hashOf(n)
+	hash := n.hash(hashedDepth)
 	x.places[hash] = append(x.places[hash], len(x.nodes))
 	x.nodes = append(x.nodes, n)
 }
 
-// Find returns the number of the first expression that is Equal to n, or -1.
+// Find returns the number of the first expression that is the same as n, or -1.
 func (x *Index) Find(n *Node) int {
-	for _, place := range x.places[hashOf(n)] {
-		if Equal(x.nodes[place], n) {
+	for _, place := range x.places[n.hash(hashedDepth)] {
+		if equivalent(x.nodes[place], n) {
 			return place
 		}
 	}
 	return -1
 }
 
-var indexSeed = maphash.MakeSeed()
-
-// hashOf looks only at the top of n, so that finding every part of a long chain stays linear.
-func hashOf(n *Node) uint64 {
-	const depth = 6
-	var h maphash.Hash
-	h.SetSeed(indexSeed)
-	n.writeTop(&h, depth)
-	return h.Sum64()
+func equivalent(a, b *Node) bool {
+	if len(a.Args) == 0 || len(a.Args) != len(b.Args) {
+		return Equal(a, b)
+	}
+	topA, topB := *a, *b
+	topA.Op, topA.Args, topB.Op, topB.Args = a.plainOp(), nil, b.plainOp(), nil
+	return Equal(&topA, &topB) && (slices.EqualFunc(a.Args, b.Args, equivalent) ||
+		(a.Op == "+" || a.Op == "*") && equivalent(a.Args[0], b.Args[1]) && equivalent(a.Args[1], b.Args[0]))
 }
 
-func (n *Node) writeTop(h *maphash.Hash, depth int) {
-	maphash.WriteComparable(h, n.Op)
-	maphash.WriteComparable(h, n.id)
-	if n.Op == opField {
-		maphash.WriteComparable(h, n.name)
+// plainOp is cast for the functions that are one.
+func (n *Node) plainOp() string {
+	if len(n.Args) == 1 && (n.Op == "to_date" || n.Op == "to_timestamp") {
+		return "cast"
+	}
+	return n.Op
+}
+
+// hashedDepth keeps finding every part of a long chain linear.
+const hashedDepth = 6
+
+var indexSeed = maphash.MakeSeed()
+
+// hash ignores the order of arguments.
+func (n *Node) hash(depth int) uint64 {
+	var parts struct {
+		op, text string
+		id       int
+		args     uint64
+	}
+	if parts.op, parts.id = n.plainOp(), n.id; n.Op == opField {
+		parts.text = n.name
 	} else if n.value != nil {
-		maphash.WriteComparable(h, string(appendValue(nil, n.value, 0)))
+		parts.text = string(appendValue(nil, n.value, 0))
 	}
 	for i := 0; depth > 0 && i < len(n.Args); i++ {
-		n.Args[i].writeTop(h, depth-1)
+		parts.args += n.Args[i].hash(depth - 1)
 	}
+	return maphash.Comparable(indexSeed, parts)
 }
 
 // Fold makes names equal that differ in letter case.

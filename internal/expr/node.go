@@ -55,6 +55,9 @@ func Column(id int, name string, t schema.Type, pos sql.Pos) *Node {
 	return &Node{Op: opColumn, Type: t, Pos: pos, id: id, name: name}
 }
 
+// Text returns a string constant.
+func Text(text string, pos sql.Pos) *Node { return textConstant(text, pos) }
+
 func constant(value *column.Vector, pos sql.Pos) *Node {
 	return &Node{Op: opConstant, Type: value.Type, Pos: pos, value: value}
 }

@@ -33,10 +33,12 @@ func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
 	step.equalKeys = equalKeys(step)
 	flowing.add(step)
 	flowing.unplanned = unplanned
-	if step.Kind != sql.SemiJoin && step.Kind != sql.AntiJoin {
-		flowing.setNames(both.attributes)
-		flowing.partial = both.partial
+	if step.Kind == sql.SemiJoin || step.Kind == sql.AntiJoin {
+		both.partial = left.partial
+		both.attributes = slices.DeleteFunc(both.attributes, func(a attribute) bool { return a.node != nil && staticIDs[idOf(a.node)] })
 	}
+	flowing.setNames(both.attributes)
+	flowing.partial = both.partial
 	return flowing, p.inferFromJoin(flowing.node, step)
 }
 
@@ -70,12 +72,22 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 		// Any of these may have been meant, and would then not be ambiguous.
 		shared = unknownColumns(commonNames(left, right))
 	}
+	// The copies come first too, which shows in table.*.
+	var copies []attribute
+	moved := map[int]bool{}
 	for _, a := range shared {
 		for _, i := range both.places[expr.Fold(a.name)] {
 			both.attributes[i].shadowed = true
+			copies, moved[i] = append(copies, both.attributes[i]), true
 		}
 	}
-	both.setNames(append(shared, both.attributes...))
+	ordered := slices.Concat(shared, copies)
+	for i, a := range both.attributes {
+		if !moved[i] {
+			ordered = append(ordered, a)
+		}
+	}
+	both.setNames(ordered)
 	return conditions
 }
 

@@ -88,6 +88,24 @@ func (r *relation) find(table, name string) (found []int) {
 	return found
 }
 
+// resolve finds the column that a dotted name starts with, and says how many of its parts that took.
+func (r *relation) resolve(parts []string) (found []int, used int) {
+	if len(parts) > 1 {
+		if found = r.find(parts[0], parts[1]); len(found) > 0 {
+			return found, 2
+		}
+	}
+	return r.find("", parts[0]), 1
+}
+
+// missingPart returns the part to blame in a name that does not resolve.
+func (r *relation) missingPart(parts []string) string {
+	if len(parts) > 1 && r.hasTable(parts[0]) {
+		return parts[1]
+	}
+	return parts[0]
+}
+
 // named returns the column that a key of the job file names.
 func (r *relation) named(name string) (*expr.Node, error) {
 	if found := r.find("", name); len(found) > 0 {

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/aggregate"
@@ -87,13 +86,11 @@ func (s scope) Column(name *sql.Name) (*expr.Node, int, error) {
 	if column != nil || err != nil {
 		return column, used, err
 	}
-	missing := name.Parts[0]
+	missing := s.input.missingPart(name.Parts)
 	switch {
 	case s.input.partial:
 		return nil, 0, errFollows
-	case len(name.Parts) > 1 && s.input.hasTable(missing):
-		missing = name.Parts[1]
-	case isWindowCall(strings.ToLower(missing)):
+	case isWindowCall(strings.ToLower(name.Parts[0])):
 		return nil, 0, sql.Errorf(name.Pos, "there is no column named %s here; it comes from GROUP BY %[1]s(time, …), and is for SELECT and HAVING", missing)
 	}
 	return nil, 0, sql.Errorf(name.Pos, "%v", unknownColumn(missing, s.input.names()))
@@ -101,12 +98,7 @@ func (s scope) Column(name *sql.Name) (*expr.Node, int, error) {
 
 // inputColumn returns nil, and no error, for a name that the input lacks.
 func (s scope) inputColumn(name *sql.Name) (*expr.Node, int, error) {
-	found, used := s.input.find("", name.Parts[0]), 1
-	if len(name.Parts) > 1 {
-		if qualified := s.input.find(name.Parts[0], name.Parts[1]); len(qualified) > 0 {
-			found, used = qualified, 2
-		}
-	}
+	found, used := s.input.resolve(name.Parts)
 	if len(found) == 0 {
 		switch {
 		case s.window == unknownWindow && isWindowCall(strings.ToLower(name.Parts[0])):
@@ -183,80 +175,4 @@ func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 		return nil, err
 	}
 	return s.grouping.resultOf(call, written.Pos), nil
-}
-
-// Star implements expr.Scope.
-func (s scope) Star(star *sql.Star) (columns []*expr.Node, names []string, err error) {
-	attributes, err := s.expand(star)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, a := range attributes {
-		if a.node == nil {
-			return nil, nil, errFollows
-		}
-		columns, names = append(columns, a.node), append(names, a.name)
-	}
-	return columns, names, nil
-}
-
-// expand returns the columns that a * stands for.
-func (s scope) expand(star *sql.Star) (columns []attribute, err error) {
-	if s.input.partial {
-		return nil, errFollows
-	}
-	attributes, err := s.starAttributes(star)
-	if err != nil {
-		return nil, err
-	}
-	all, excepted := &relation{}, map[int]bool{}
-	for _, a := range attributes {
-		a.shadowed = false
-		all.name(a)
-	}
-	var errs []error
-	for _, except := range star.Except {
-		name, table := except.Parts[len(except.Parts)-1], ""
-		if len(except.Parts) > 1 {
-			table = except.Parts[0]
-		}
-		found := all.find(table, name)
-		if len(found) == 0 && len(errs) < expr.MostMistakes {
-			errs = append(errs, sql.Errorf(except.Pos, "EXCEPT takes whole columns, and %v", unknownColumn(name, all.names())))
-		}
-		for _, i := range found {
-			excepted[i] = true
-		}
-	}
-	for i, a := range attributes {
-		if !excepted[i] {
-			column, _ := a.use(star.Pos) // An unknown column stays so.
-			columns = append(columns, attribute{name: a.name, node: column})
-		}
-	}
-	return columns, errors.Join(errs...)
-}
-
-func (s scope) starAttributes(star *sql.Star) ([]attribute, error) {
-	qualifier := star.Qualifier
-	if len(qualifier) == 0 || len(qualifier) == 1 && s.input.hasTable(qualifier[0]) {
-		return slices.DeleteFunc(slices.Clone(s.input.attributes), func(a attribute) bool {
-			return a.hidden || len(qualifier) == 0 && a.shadowed || len(qualifier) == 1 && !strings.EqualFold(a.table, qualifier[0])
-		}), nil
-	}
-	whole, err := s.bind(&sql.Name{Pos: star.Pos, Parts: qualifier})
-	if err != nil {
-		return nil, err
-	}
-	if whole.Type.Kind != schema.Struct {
-		return nil, sql.Errorf(star.Pos, ".* needs a table or a struct, but %s is %s", strings.Join(qualifier, "."), whole.Type)
-	}
-	attributes := make([]attribute, len(whole.Type.Fields))
-	for i, field := range whole.Type.Fields {
-		attributes[i].name = field.Name
-		if attributes[i].node, err = s.operators.Field(whole, field.Name); err != nil {
-			return nil, err
-		}
-	}
-	return attributes, nil
 }

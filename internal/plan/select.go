@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"lakehouse.example/ingest/internal/aggregate"
 	"lakehouse.example/ingest/internal/expr"
@@ -194,7 +195,7 @@ func (s *selection) bindHaving() {
 func (s *selection) bindOrder() {
 	in := s.scope
 	in.clause, in.preferColumn = "ORDER BY", func(*expr.Node) bool { return false }
-	for _, written := range s.written.OrderBy {
+	for _, written := range s.sortKeys() {
 		key, err := s.bindOrPosition(in, written.Expr)
 		if err == nil && key.Type.Contains(schema.Map) {
 			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
@@ -203,6 +204,23 @@ func (s *selection) bindOrder() {
 			s.order.Keys = append(s.order.Keys, SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst})
 		}
 	}
+}
+
+// sortKeys writes out ORDER BY ALL, unless a column has that name.
+func (s *selection) sortKeys() (keys []sql.SortKey) {
+	written := s.written.OrderBy
+	if len(written) != 1 || len(s.aliases.find("", "all")) > 0 {
+		return written
+	}
+	if name, ok := written[0].Expr.(*sql.Name); !ok || !strings.EqualFold(strings.Join(name.Parts, "."), "all") {
+		return written
+	}
+	for i := range s.items {
+		key := written[0]
+		key.Expr = &sql.Literal{Pos: key.Expr.Position(), Type: schema.Of(schema.Int), Text: strconv.Itoa(i + 1)}
+		keys = append(keys, key)
+	}
+	return keys
 }
 
 func (s *selection) group() {

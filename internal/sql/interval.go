@@ -159,6 +159,9 @@ func (p *parser) singleInterval(pos Pos, sum unitSum) (schema.Type, int64) {
 
 func (p *parser) intervalType() schema.Type {
 	pos := p.pos()
+	if !isName(p.peek(0)) {
+		p.failf(pos, "INTERVAL without units is not supported: name them, as in INTERVAL DAY TO SECOND, or multiply, as in n * INTERVAL 1 HOUR")
+	}
 	field := func() schema.Unit {
 		unit := intervalUnits[p.peek(0).key].field
 		if unit == 0 || unit.String() != p.peek(0).key {

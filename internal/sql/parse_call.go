@@ -18,6 +18,9 @@ func (p *parser) call() Expr {
 	}
 	p.nullTreatment(call)
 	p.expect(")")
+	if call.Name == "percentile_cont" && p.accept("WITHIN", "GROUP", "(", "ORDER", "BY") {
+		p.percentileOrder(call)
+	}
 	if p.accept("FILTER", "(") {
 		p.expect("WHERE")
 		call.Filter = p.expr()
@@ -28,6 +31,16 @@ func (p *parser) call() Expr {
 		p.unexpected("the end of the call")
 	}
 	return call
+}
+
+// percentileOrder makes percentile(x, fraction) of percentile_cont(fraction) WITHIN GROUP (ORDER BY x).
+func (p *parser) percentileOrder(call *Call) {
+	call.Name, call.Args = "percentile", append([]Expr{p.expr()}, call.Args...)
+	if p.at("DESC") {
+		p.failf(p.pos(), "DESC is not supported in percentile_cont: take the fraction from 1 instead")
+	}
+	p.accept("ASC")
+	p.expect(")")
 }
 
 func (p *parser) nullTreatment(call *Call) {

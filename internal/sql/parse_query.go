@@ -62,13 +62,16 @@ func (p *parser) atSubquery() bool {
 }
 
 func (p *parser) selectClauses() *Query {
+	q := &Query{}
+	if p.accept("FROM") {
+		q.From = p.from()
+	}
 	p.expect("SELECT")
-	q := &Query{Distinct: p.accept("DISTINCT")}
-	if !q.Distinct && p.peek(1).key != "," && p.peek(1).key != "FROM" {
+	if q.Distinct = p.accept("DISTINCT"); !q.Distinct && p.peek(1).key != "," && p.peek(1).key != "FROM" {
 		p.accept("ALL")
 	}
 	q.Items = list(p, p.selectItem)
-	if p.accept("FROM") {
+	if q.From == nil && p.accept("FROM") {
 		q.From = p.from()
 	}
 	if p.accept("WHERE") {
@@ -125,17 +128,20 @@ func (p *parser) sortKey() SortKey {
 }
 
 func (p *parser) from() Relation {
-	relation := p.joins()
+	relation := p.joins(p.table())
 	for p.at(",") {
 		defer p.nest()()
-		relation = &Join{Pos: p.take().pos, Left: relation, Right: p.joins()}
+		if pos := p.take().pos; p.at("LATERAL") {
+			relation = p.joins(p.lateralJoin(relation, false))
+		} else {
+			relation = &Join{Pos: pos, Left: relation, Right: p.joins(p.table())}
+		}
 	}
 	return relation
 }
 
-// joins parses a table and what is joined to it. Each join nests the ones before it.
-func (p *parser) joins() Relation {
-	relation := p.table()
+// joins parses what is joined to a table. Each join nests the ones before it.
+func (p *parser) joins(relation Relation) Relation {
 	for {
 		switch {
 		case p.at("LATERAL", "VIEW"):
@@ -167,6 +173,9 @@ func (p *parser) join(left Relation) Relation {
 		}
 	}
 	p.expect("JOIN")
+	if p.at("LATERAL") && !join.Natural && (join.Kind == InnerJoin || join.Kind == LeftJoin) {
+		return p.lateralJoin(left, join.Kind == LeftJoin)
+	}
 	join.Right = p.table()
 	switch {
 	case join.Natural:
@@ -192,6 +201,24 @@ func (p *parser) lateralView(input Relation) Relation {
 	}
 	if p.accept("AS") || p.atTableAlias() {
 		view.Columns = list(p, p.name)
+	}
+	return view
+}
+
+// lateralJoin parses LATERAL generator(…) alias(columns), which is another way to write a LATERAL VIEW.
+func (p *parser) lateralJoin(input Relation, outer bool) Relation {
+	view := &LateralView{Pos: p.pos(), Input: input, Outer: outer}
+	if !isName(p.peek(1)) || p.peek(2).key != "(" {
+		p.unexpected("a table")
+	}
+	p.take()
+	var isCall bool
+	if view.Generator, isCall = p.wholeExpr().(*Call); !isCall {
+		p.failf(view.Pos, "LATERAL takes a generator, such as explode(items)")
+	}
+	view.Alias, view.Columns = p.tableAlias()
+	if !p.accept("ON", "TRUE") && (p.at("ON") || p.at("USING")) {
+		p.failf(p.pos(), "a condition on a LATERAL join is not supported: use WHERE, or filter(…) the array")
 	}
 	return view
 }

@@ -126,6 +126,9 @@ var mistakes = map[string]string{
 	"SELECT v»:name FROM source":                        "get_json_object",
 	"SELECT a FROM »db.events":                          "no catalog",
 	"»INSERT INTO t SELECT 1":                           "only the SELECT",
+	"SELECT a FROM source, »LATERAL (SELECT 1)":         "LATERAL VIEW",
+	"FROM source JOIN LATERAL f(a) t(b) »ON b SELECT b": "use WHERE",
+	"SELECT CAST(a AS INTERVAL»)":                       "without units",
 	"SELECT 1; »SELECT 2":                               "one query",
 	"SELECT a FROM source LATERAL VIEW »items t AS one": "generator",
 }

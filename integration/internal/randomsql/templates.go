@@ -108,6 +108,10 @@ ints: sequence({int} % 5, {int} % 7) ; sequence(1, {int} % 9, {=small}) ; map_va
 -: from_csv({numeral}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a TIMESTAMP', map('sep', '|', 'timestampFormat', {pattern}))
 -: from_json({json}, 'a INT, _corrupt_record STRING, b STRING') ; from_csv({csv}, 'bad STRING, a INT, b STRING, c DOUBLE', map('columnNameOfCorruptRecord', 'bad'))
 -: (small_0, text_0) IN ((1, 'a'), ({=small}, {=text})) ; (small_0, bool_0) {compare} ({small}, {bool}) ; levenshtein({text}, {text}, abs({small})) ; CAST('Epoch ' AS {type})
+-: {bool} AND false ; {bool} OR true ; {integer} < 1e25BD ; -1e25BD >= {integer} ; CAST({decimal} % 5 AS INT) ; TRY_CAST({decimal} % 200 AS TINYINT) ; array_repeat({atom}, {integer} % 3)
+-: from_json({json}, '{"type": "struct", "fields": [{"name": "a", "type": "long", "nullable": false}]}', map('multiLine', 'true'))
+-: from_json({json}, '{"type": "map", "keyType": "string", "valueType": "string", "valueContainsNull": false}')
+-: date_format(TRY_CAST(concat({small}, ':', {small}) AS TIMESTAMP), 'HH:mm') ; minute(concat('T', {small})) ; hour(concat(' 10:30:', {small}, '.5 '))
 -: DATE 'tomorrow' - DATE 'yesterday' ; {time} < TIMESTAMP 'epoch' ; CAST({ts} AS BIGINT) - CAST({ts} AS DOUBLE) ; from_unixtime({int} / 1000) ; {small} * {=span} ; 100.0 * {int} / nullif({small}, 0)
 `
 
@@ -120,5 +124,5 @@ const aggregateTemplates = `
 -: stddev({plain}) ; stddev_samp({small}) ; std({money}) ; stddev_pop({number}) ; variance({number}) ; var_samp({plain}) ; var_pop({plain})
 -: covar_samp({plain}, {small}) ; covar_pop({plain}, {plain}) ; corr({plain}, {small}) ; collect_list({any}) ; array_agg({atom}) ; collect_set({ordered})
 -: percentile_approx({number}, 0.5) ; approx_percentile({atom}, array(0, 0.25, 0.9, 1), 1000) ; percentile({number}, 0.3) ; percentile({plain}, array(0.1, 1)) ; median({number}) ; median({atom})
--: listagg({text}) ; string_agg({atom}, ', ') ; approx_count_distinct({ordered}, 0.3) ; approx_count_distinct({number}, 0.01)
+-: percentile_cont(0.3) WITHIN GROUP (ORDER BY {plain}) ; listagg({text}) ; string_agg({atom}, ', ') ; approx_count_distinct({ordered}, 0.3) ; approx_count_distinct({number}, 0.01)
 `
