@@ -86,6 +86,16 @@ func (d *decoder) completeLookup(job *Job, name string) {
 	if strings.EqualFold(name, "source") {
 		d.report(section, `a lookup cannot be named "source", which is the stream; rename it`)
 	}
+	for other := range job.Lookups {
+		if other < name && strings.EqualFold(other, name) {
+			d.report(section, "the lookups %s and %s are one name to a query, which ignores letter case; rename one", other, name)
+		}
+	}
+	for _, key := range []string{section + ".starting_version", section + ".starting_timestamp"} {
+		if d.has(key) {
+			d.report(key, "%s is for streams, and a lookup is the whole of its table's latest version; remove it", key)
+		}
+	}
 	if lookup.Type != "" && lookup.Type != "files" && lookup.Type != "delta" {
 		d.report(section+".type", "a lookup's type is files or delta, not %s", lookup.Type)
 		return

@@ -147,6 +147,14 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 		{"name: sales", "name: ''", `job.yaml:1:1: name is empty; give it a value`},
 		{"name: sales", "name: a\nparallelism: 0", `job.yaml:2:1: parallelism: it must be at least 1`},
 		{"name: sales", "name: a\ntrigger: availableNow", `job.yaml:2:1: trigger: "availableNow" is not a trigger; did you mean "available_now"?`},
+		{
+			"name: sales", "name: a\nlookups:\n  d: {type: delta, path: d,\n    starting_version: 3}",
+			"job.yaml:4:5: lookups.d.starting_version is for streams, and a lookup is the whole of its table's latest version; remove it",
+		},
+		{
+			"name: sales", "name: a\nlookups:\n  D: {type: delta, path: a}\n  d: {type: delta, path: b}",
+			"job.yaml:4:3: the lookups D and d are one name to a query, which ignores letter case; rename one",
+		},
 		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
 		{"  type: delta\n  path: s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`},
 	} {
