@@ -58,12 +58,24 @@ func arithmeticFunctions() []*function {
 	}
 }
 
-// reaches follows Spark, which looks at a number's divisor first.
+// reaches follows Spark, which looks at a number's divisor first. In a try form, a zero there settles the result.
 func (o operation) reaches(s *step, arg int) bool {
 	if o >= divide && !s.node.Type.Kind.IsInterval() {
-		return fromTheRight(s, arg)
+		return fromTheRight(s, arg) && (arg == 1 || !s.lenient || !s.isZero(1))
 	}
 	return !s.anyNull(0, arg)
+}
+
+func (s *step) isZero(arg int) bool {
+	switch s.args[arg].Layout {
+	case column.FloatLayout:
+		return s.float(arg) == 0
+	case column.DecimalLayout:
+		value, _ := s.decimal(arg)
+		return value.Sign() == 0
+	default:
+		return s.long(arg) == 0
+	}
 }
 
 func (o operation) typing(b *binding, n *Node) *Node {

@@ -93,6 +93,7 @@ var evaluations = map[string]string{
 	"pow(10, 33) = 1e33 AND pow(10, -23) = 1e-23 AND pow(2.675D, 12) = 134241.07962613236D AND pow(-2, -3) = -0.125": "true; true; true; true",
 	"10 div i > 1 AND false":               "false; false; false; false",
 	"10 div i > 1 OR true":                 "true; true; true; true",
+	"try_divide(10 div i, i)":              "2.5; -0.0; null; null",
 	"-1e25BD < i":                          "true; true; true; true",
 	"i >= 1e25BD":                          "false; false; false; false",
 	"i = 1e25BD":                           "false; false; false; null",

@@ -108,7 +108,7 @@ ints: sequence({int} % 5, {int} % 7) ; sequence(1, {int} % 9, {=small}) ; map_va
 -: from_csv({numeral}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a {type}', map('sep', '|')) ; from_csv({timetext}, 'a TIMESTAMP', map('sep', '|', 'timestampFormat', {pattern}))
 -: from_json({json}, 'a INT, _corrupt_record STRING, b STRING') ; from_csv({csv}, 'bad STRING, a INT, b STRING, c DOUBLE', map('columnNameOfCorruptRecord', 'bad'))
 -: (small_0, text_0) IN ((1, 'a'), ({=small}, {=text})) ; (small_0, bool_0) {compare} ({small}, {bool}) ; levenshtein({text}, {text}, abs({small})) ; CAST('Epoch ' AS {type})
--: {bool} AND false ; {bool} OR true ; {integer} < 1e25BD ; -1e25BD >= {integer} ; CAST({decimal} % 5 AS INT) ; TRY_CAST({decimal} % 200 AS TINYINT) ; array_repeat({atom}, {integer} % 3)
+-: try_divide(int_0 * int_1, {number}) ; try_mod(long_0 - long_1, {number}) ; {bool} AND false ; {bool} OR true ; {integer} < 1e25BD ; -1e25BD >= {integer} ; CAST({decimal} % 5 AS INT) ; TRY_CAST({decimal} % 200 AS TINYINT) ; array_repeat({atom}, {integer} % 3)
 -: from_json({json}, '{"type": "struct", "fields": [{"name": "a", "type": "long", "nullable": false}]}', map('multiLine', 'true'))
 -: from_json({json}, '{"type": "map", "keyType": "string", "valueType": "string", "valueContainsNull": false}')
 -: date_format(TRY_CAST(concat({small}, ':', {small}) AS TIMESTAMP), 'HH:mm') ; minute(concat('T', {small})) ; hour(concat(' 10:30:', {small}, '.5 '))
