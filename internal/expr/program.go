@@ -59,7 +59,11 @@ func (p *Program) identify(n *Node) int {
 	if id, ok := p.ids[n]; ok {
 		return id
 	}
-	form := fmt.Appendf(nil, "%s %d %q %s %p %t", n.Op, n.id, n.name, typeName(n.Type), n.zone, n.guarded)
+	form := fmt.Appendf(nil, "%s %d %q %p %t ", n.Op, n.id, n.name, n.zone, n.guarded)
+	// A column's id, or a field's struct, settles the type, which may be very wide.
+	if n.Op != opColumn && n.Op != opField {
+		form = append(form, typeName(n.Type)...)
+	}
 	for _, arg := range n.Args {
 		form = fmt.Appendf(form, " %d", p.identify(arg))
 	}

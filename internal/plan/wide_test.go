@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"lakehouse.example/ingest/internal/expr"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/schema"
 )
@@ -45,6 +46,9 @@ func TestWideQueries(t *testing.T) {
 			p, mistakes := Build(j, source, map[string]Table{"other": {Data: fields}})
 			if p == nil {
 				t.Fatal(mistakes)
+			}
+			if project, ok := p.Root.Step.(*Project); ok {
+				expr.Compile(computedBy(project.Columns)...)
 			}
 			keys, err := p.GroupingColumns()
 			meaning := p.Meaning(strings.Clone)

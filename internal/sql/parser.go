@@ -199,7 +199,7 @@ var refusals = map[string]string{
 	"COLLATE":       "compare lower(…) of both sides",
 	"RECURSIVE":     "write out each step in WITH",
 	"VALUES":        "put the rows in a file and name it under lookups",
-	"LATERAL":       "use LATERAL VIEW explode(…)",
+	"LATERAL":       "only a generator may follow it, as in LATERAL VIEW explode(…)",
 	"WATERMARK":     "set watermark in the job file",
 	"INSERT":        "write only the SELECT; the sink says where its rows go",
 	"CREATE":        "write only the SELECT; the sink says where its rows go",
