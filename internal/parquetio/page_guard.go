@@ -6,6 +6,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
 )
 
 // pageSizes is the part of a page's header by which the library allocates.
@@ -15,7 +16,13 @@ type pageSizes struct {
 	Stored     int32           `thrift:"3"`
 	Data       valueCount      `thrift:"5"`
 	Dictionary valueCount      `thrift:"7"`
-	DataV2     valueCount      `thrift:"8"`
+	DataV2     struct {
+		Values int32 `thrift:"1"`
+		// The levels come first, and are never compressed.
+		DefinitionBytes int32 `thrift:"5"`
+		RepetitionBytes int32 `thrift:"6"`
+		IsCompressed    *bool `thrift:"7"`
+	} `thrift:"8"`
 }
 
 type valueCount struct {
@@ -26,6 +33,7 @@ type valueCount struct {
 // one is refused before it takes gigabytes. The footer says what is plausible.
 type pageGuard struct {
 	chunk *format.ColumnMetaData
+	isLZ4 bool
 	// next is the offset of the first header that has not been checked.
 	next int64
 }
@@ -47,9 +55,32 @@ func (g *pageGuard) checkNext(w *window) error {
 			int64(max(page.Data.Values, page.DataV2.Values)) > g.chunk.NumValues || page.Dictionary.Values > max(page.Unpacked, 8) {
 			return errors.New("a page is larger than its column")
 		}
+		if g.isLZ4 {
+			if err := checkLZ4(w, g.next, page); err != nil {
+				return err
+			}
+		}
 		if page.Type == format.DataPage || page.Type == format.DataPageV2 {
 			break
 		}
 	}
 	return nil
+}
+
+// checkLZ4 unpacks the page that ends at end. The library takes any error in
+// LZ4 for a lack of room, and doubles its buffer until the memory is gone.
+func checkLZ4(w *window, end int64, page pageSizes) error {
+	var levels int32
+	if v2 := page.DataV2; page.Type == format.DataPageV2 {
+		if v2.IsCompressed != nil && !*v2.IsCompressed {
+			return nil
+		}
+		levels = v2.DefinitionBytes + v2.RepetitionBytes
+	}
+	stored := make([]byte, page.Stored)
+	if _, err := w.ReadAt(stored, end-int64(page.Stored)); err != nil {
+		return err
+	}
+	_, err := lz4.UncompressBlock(stored[levels:], make([]byte, page.Unpacked))
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"runtime/metrics"
 	"slices"
 	"strings"
@@ -213,5 +214,29 @@ func TestDamageAnywhereIsRefusedOrHarmless(t *testing.T) {
 				t.Errorf("%x at byte %d of %d: %d rows: %v", damage, place, len(file), len(got), err)
 			}
 		}
+	}
+}
+
+func TestLZ4IsReadWholeAndRefusedDamaged(t *testing.T) {
+	type row struct {
+		Text *string `parquet:"text"`
+	}
+	rows := slices.Repeat([]row{{new("again and again and again")}, {}}, 10)
+	for _, version := range []int{1, 2} {
+		var file bytes.Buffer
+		if err := parquet.Write(&file, rows, parquet.Compression(&parquet.Lz4Raw), parquet.DataPageVersion(version)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := read(bytes.NewReader(file.Bytes()), file.Len(), nil); err != nil || len(got) != len(rows) {
+			t.Errorf("pages of version %d: %d rows: %v", version, len(got), err)
+		}
+	}
+	// Other bytes that are labelled as LZ4 have a right checksum, and cannot be unpacked.
+	content, err := os.ReadFile("testdata/false-lz4.parquet")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := read(bytes.NewReader(content), len(content), nil); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "lz4") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"lakehouse.example/ingest/internal/column"
 	"lakehouse.example/ingest/internal/failure"
@@ -91,7 +92,9 @@ func (r *groupReader) open(group int, wanted []schema.Field) error {
 		size += max(metadata.TotalUncompressedSize, 0)
 		leaf.window = r.file.tail
 		leaf.window.borrowed = true
-		leaf.guard = pageGuard{chunk: metadata, next: cmp.Or(metadata.DictionaryPageOffset, metadata.DataPageOffset)}
+		// The library reads every row group with the codec of the first.
+		codec := r.file.file.Metadata().RowGroups[0].Columns[leaf.node.leaf].MetaData.Codec
+		leaf.guard = pageGuard{chunk: metadata, isLZ4: codec == format.Lz4Raw, next: cmp.Or(metadata.DictionaryPageOffset, metadata.DataPageOffset)}
 		leaf.window.end = min(leaf.window.end, leaf.guard.next+metadata.TotalCompressedSize)
 		leaf.pages = chunks[leaf.node.leaf].(*parquet.FileColumnChunk).PagesFrom(&leaf.window)
 	}
