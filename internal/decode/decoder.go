@@ -43,8 +43,10 @@ type Decoder struct {
 	// data are those of the block's columns that the scanner fills.
 	data           []*column.Vector
 	value, rescued *column.Vector
-	transcoded     []byte
-	folders        []Folder
+	// metadata are the places of the columns that only the source can fill.
+	metadata   []int
+	transcoded []byte
+	folders    []Folder
 }
 
 // NewDecoder returns a decoder for one worker.
@@ -58,6 +60,8 @@ func (b *Batch) NewDecoder() *Decoder {
 			d.value = v
 		case field.Name == rescuedColumn:
 			d.rescued = v
+		default:
+			d.metadata = append(d.metadata, i)
 		}
 	}
 	switch f := b.format; f.Name {
@@ -188,9 +192,8 @@ func (d *Decoder) append(ctx context.Context, record []byte) error {
 // Metadata yields the columns of the block that only the source can fill, by name.
 func (d *Decoder) Metadata() iter.Seq2[string, *column.Vector] {
 	return func(yield func(string, *column.Vector) bool) {
-		for i, field := range d.batch.wanted {
-			v := d.block.Columns[i]
-			if v != d.value && v != d.rescued && schema.Index(d.batch.data, field.Name) < 0 && !yield(field.Name, v) {
+		for _, i := range d.metadata {
+			if !yield(d.batch.wanted[i].Name, d.block.Columns[i]) {
 				return
 			}
 		}

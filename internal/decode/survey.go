@@ -16,6 +16,7 @@ const (
 	// surveyedRecords is how many records of each block give their names.
 	surveyedRecords = 8
 	mostNames       = 10_000
+	mostWarnings    = 20
 )
 
 // survey looks for columns that never hold a value.
@@ -85,7 +86,11 @@ func (s *survey) finish(declared []schema.Field) (warnings []string) {
 		prefix := strings.ToLower(name) + "."
 		return slices.ContainsFunc(known, func(l leaf) bool { return strings.HasPrefix(strings.ToLower(l.name)+".", prefix) })
 	})
-	for _, unseen := range s.unseen {
+	for i, unseen := range s.unseen {
+		if i == mostWarnings {
+			warnings = append(warnings, fmt.Sprintf("%d more columns are null in every record of the first batch", len(s.unseen)-i))
+			break
+		}
 		warning := fmt.Sprintf("column %s is null in every record of the first batch", unseen.name)
 		if nearest, ok := suggest.Nearest(unseen.name, undeclared); ok && !s.names[unseen.name] {
 			warning += fmt.Sprintf("; the data has %q, which schema does not declare", nearest)

@@ -182,6 +182,16 @@ func TestAColumnThatIsAlwaysNullDrawsOneWarning(t *testing.T) {
 	}
 }
 
+func TestWarningsAboutNullColumnsAreCapped(t *testing.T) {
+	columns := "n INT"
+	for i := range 50 {
+		columns += fmt.Sprintf(", c%d INT", i)
+	}
+	f := newFolder(t, job.Source{Schema: columns})
+	f.save("a.json", number(1)).Next()
+	sourcetest.Mentions(t, f.Log(), "column c19 is null", "30 more columns are null")
+}
+
 // The lines vary in length, and some are longer than a piece, so that cuts fall everywhere.
 func TestALargeFileKeepsItsOrderAndLineNumbers(t *testing.T) {
 	var text strings.Builder
