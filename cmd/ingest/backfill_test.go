@@ -5,7 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+
+	"lakehouse.example/ingest/stream"
 )
 
 func backfillJob(from, to string) []string {
@@ -162,4 +165,18 @@ func TestBackfillDoesNotDropAKeyForARowThatWasADuplicate(t *testing.T) {
 	w.succeed(runJob...)
 	w.refuse(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00"), "sink.key", "Widen the range")
 	w.wantRows("out", `{"k":"a","ts":"2025-03-01T10:00:00.000000Z"}`)
+}
+
+func TestBackfillSaysWhenAKeyGotANewerRecordMeanwhile(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, minuteQuery, "  SELECT k, ts FROM source\n", "path: out", "path: out\n  key: [k]")
+	w.send(event("10:00:00", "a", 1))
+	w.succeed(runJob...)
+	job, err := stream.Load(w.path("job.yaml"))
+	w.mustDo(err)
+	arrivesOnce := sync.OnceFunc(func() { w.send(event("12:00:00", "a", 2)) })
+	_, _, err = job.Backfill(t.Context(), stream.BackfillOptions{
+		From: "2025-03-01 10:00:00", To: "2025-03-01 11:00:00", Reading: func(_, _, _ int64) { arrivesOnce() },
+	})
+	wantMentions(t, fmt.Sprint(err), "a newer record for one of its keys came meanwhile")
 }
