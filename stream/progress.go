@@ -53,15 +53,17 @@ type StateProgress struct {
 	OperatorName              string `json:"operatorName"`
 	NumRowsTotal              int64  `json:"numRowsTotal"`
 	NumRowsUpdated            int64  `json:"numRowsUpdated"`
+	NumRowsRemoved            int64  `json:"numRowsRemoved"`
 	NumRowsDroppedByWatermark int64  `json:"numRowsDroppedByWatermark"`
 	MemoryUsedBytes           int64  `json:"memoryUsedBytes"`
 }
 
-// SourceProgress says what a batch read.
+// SourceProgress says what a batch read. Only Kafka has a LatestOffset.
 type SourceProgress struct {
 	Description            string          `json:"description"`
 	StartOffset            json.RawMessage `json:"startOffset"`
 	EndOffset              json.RawMessage `json:"endOffset"`
+	LatestOffset           json.RawMessage `json:"latestOffset"`
 	NumInputRows           int64           `json:"numInputRows"`
 	InputRowsPerSecond     float64         `json:"inputRowsPerSecond"`
 	ProcessedRowsPerSecond float64         `json:"processedRowsPerSecond"`
@@ -134,7 +136,7 @@ func (s *session) progressOf(b *batch, states []StateProgress) Progress {
 	}
 	p.Sources = []SourceProgress{{
 		Description: describeSource(s.job.Source), StartOffset: sparkOffset(s.last.End), EndOffset: sparkOffset(b.End),
-		NumInputRows: t.read, InputRowsPerSecond: p.InputRowsPerSecond, Backlog: b.input.Backlog,
+		LatestOffset: b.input.Latest, NumInputRows: t.read, InputRowsPerSecond: p.InputRowsPerSecond, Backlog: b.input.Backlog,
 	}}
 	if len(states) > 0 {
 		p.StateOperators[0].NumRowsDroppedByWatermark = p.Rows.Late

@@ -33,7 +33,9 @@ func wantsSnapshot(chain []checkpoint.StateFile, held, changed int64) bool {
 func (s *session) saveState(ctx context.Context, b *batch) (files []checkpoint.StateFile, progress []StateProgress, err error) {
 	for _, state := range s.engine.States() {
 		counts := state.Count()
-		progress = append(progress, StateProgress{OperatorName: state.Name, NumRowsTotal: counts.Held, NumRowsUpdated: counts.Changed, MemoryUsedBytes: counts.Bytes})
+		progress = append(progress, StateProgress{
+			OperatorName: state.Name, NumRowsTotal: counts.Held, NumRowsUpdated: counts.Changed, NumRowsRemoved: counts.Removed, MemoryUsedBytes: counts.Bytes,
+		})
 		chain := slices.DeleteFunc(filesOf(s.last.State, state.Name), func(f checkpoint.StateFile) bool { return f.Expiry <= b.watermark })
 		rows, snapshot := counts.Changed, wantsSnapshot(chain, counts.Held, counts.Changed)
 		if snapshot {

@@ -141,8 +141,8 @@ func TestProgressHasSparksFieldNames(t *testing.T) {
 	if got := strings.Join(slices.Sorted(maps.Keys(report)), " "); got != want {
 		t.Errorf("fields %s", got)
 	}
-	wantMentions(t, lines[0], `"eventTime":{"min":"2025-03-01T10:00:00.000Z","avg":"2025-03-01T10:00:45.000Z","max":"2025-03-01T10:01:30.000Z"`, `"numRowsTotal":2`)
-	wantMentions(t, lines[1], `"batchId":1`, `"watermark":"2025-03-01T10:01:20.000Z"`, `"numOutputRows":1`,
+	wantMentions(t, lines[0], `"eventTime":{"min":"2025-03-01T10:00:00.000Z","avg":"2025-03-01T10:00:45.000Z","max":"2025-03-01T10:01:30.000Z"`, `"numRowsTotal":2`, `"numRowsRemoved":0`)
+	wantMentions(t, lines[1], `"batchId":1`, `"watermark":"2025-03-01T10:01:20.000Z"`, `"numOutputRows":1`, `"numRowsRemoved":1`, `"latestOffset":null`,
 		`"rows":{"read":0,"malformed":0,"future":0,"error":0,"late":0,"duplicate":0,"tombstone":0,"written":1}`)
 }
 

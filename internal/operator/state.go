@@ -41,7 +41,7 @@ type store interface {
 }
 
 // Counts are the entries that stay after a batch, and those of them that it changed.
-type Counts struct{ Held, Changed, Bytes int64 }
+type Counts struct{ Held, Changed, Removed, Bytes int64 }
 
 // States returns the plan's states, in the order that rows meet them.
 func (e *Engine) States() (states []*State) {
@@ -59,7 +59,14 @@ func (e *Engine) States() (states []*State) {
 }
 
 // Count is for after the batch's last block.
-func (s *State) Count() Counts { return s.store.count(s.engine.batch.Watermark) }
+func (s *State) Count() Counts {
+	batch := &s.engine.batch
+	counts := s.store.count(batch.Watermark)
+	if batch.Watermark > batch.Previous {
+		counts.Removed = s.store.count(batch.Previous).Held - counts.Held
+	}
+	return counts
+}
 
 var entryFields = []schema.Field{
 	{Name: "key", Type: schema.Of(schema.Binary)},

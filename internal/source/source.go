@@ -63,6 +63,8 @@ type Range struct {
 	End json.RawMessage
 	// Start is the position before this range, for a source that can be read again from it. It may be nil.
 	Start json.RawMessage
+	// Latest shows, for reports, where the source ended when the range was planned. It may be nil.
+	Latest json.RawMessage
 	// Pinned is set when End must be stored even if the range is empty, because
 	// it could not be found again: "latest", resolved for the first time.
 	Pinned bool

@@ -125,6 +125,7 @@ func TestALimitedBatchSaysWhichPartitionsAreBehind(t *testing.T) {
 	if !slices.Equal(first.Behind, []string{"orders-0"}) || first.Backlog != 50 {
 		t.Errorf("behind %v by %d", first.Behind, first.Backlog)
 	}
+	sourcetest.Mentions(t, string(first.Latest), `{"orders":{"0":100`)
 	c.produce(1, numbers(0, 60)...)
 	if last := c.Want(numbers(50, 100)...); len(last.Behind) > 0 || last.Backlog != 0 {
 		t.Errorf("at the end of a bounded run, behind %v by %d", last.Behind, last.Backlog)

@@ -30,6 +30,13 @@ func (s *kafka) Plan(ctx context.Context) (*source.Range, error) {
 	if next.Start, err = json.Marshal(s.at); err != nil {
 		return nil, err
 	}
+	ends := byPartition[int64]{}
+	for _, p := range partitions {
+		ends.set(p, p.end)
+	}
+	if next.Latest, err = json.Marshal(ends); err != nil {
+		return nil, err
+	}
 	segments := s.cut(partitions, next)
 	s.fetcher = newFetcher(s, segments, s.format.NewBatch(s.start.Wanted, s.fresh))
 	next.NewReader, next.Release = s.fetcher.newReader, s.fetcher.close
