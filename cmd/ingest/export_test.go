@@ -109,3 +109,18 @@ func TestSparkEngineMistakesNeedAPerson(t *testing.T) {
 		t.Error("a refused run wrote something")
 	}
 }
+
+func TestExportTakesTheFormatFromThePathAsARunDoes(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("stores.csv", "id,city\n1,Oslo\n")
+	w.write("job.yaml", "name: j\nsource: {type: files, path: 'in/*.parquet', schema: id INT}\n"+
+		"lookups: {stores: {type: files, path: stores.csv, schema: 'id INT, city STRING'}}\n"+
+		"query: SELECT * FROM source JOIN stores USING (id)\nsink: {type: delta, path: out}\n")
+	wantMentions(t, w.succeed("export", "spark", "job.yaml").stdout, `spark.readStream.schema("id INT").format("parquet")`, `spark.read.schema(schema).format("csv")`)
+}
+
+func TestExportRefusesATableUnderTheInput(t *testing.T) {
+	t.Parallel()
+	newMinuteJob(t, "path: out", "path: in/out").refuse([]string{"export", "spark", "job.yaml"}, "source.path", "own table")
+}

@@ -126,10 +126,6 @@ def query_duckdb(request: Request) -> pa.Table:
     return connect_duckdb(request.endpoint).execute(request.sql).to_arrow_table()
 
 
-def query_spark(request: Request) -> pa.Table:
-    return spark().sql(request.sql).toArrow()
-
-
 def read_duckdb(request: Request) -> pa.Table:
     source = f"delta_scan({sql_text(request.table)})"
     return connect_duckdb(request.endpoint).execute(select(source, request)).to_arrow_table()
@@ -199,7 +195,6 @@ READS: dict[str, Callable[[Request], pa.Table]] = {
     "Parquet": lambda request: pyarrow.parquet.ParquetFile(request.table).read(),
     "Parquet columns": parquet_columns,
     "query DuckDB": query_duckdb,
-    "query Spark": query_spark,
 }
 
 CHANGES: dict[str, Callable[[Request], object]] = {

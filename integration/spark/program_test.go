@@ -84,6 +84,15 @@ func TestConformanceDeltaAndCSVSources(t *testing.T) {
 		"query: SELECT source.* FROM source JOIN again USING (id)\nsink: {type: delta, path: out/table}\ntrigger: available_now\n", first.path("out/table"))}), want...)
 }
 
+func TestConformanceCSVWithBackslashEscapes(t *testing.T) {
+	t.Parallel()
+	wantLines(t, sameOnBoth(t, map[string]string{
+		"in.csv": "id,note\n" + `1,"say \"hi\", twice"` + "\n",
+		"job.yaml": "name: notes\n" + `source: {type: files, path: in.csv, escape: '\', schema: 'id INT, note STRING'}` +
+			"\nsink: {type: delta, path: out/table}\ntrigger: available_now\n",
+	}), `{"id":1,"note":"say \"hi\", twice"}`)
+}
+
 func TestConformanceKafkaLoginAndMetadata(t *testing.T) {
 	t.Parallel()
 	kafka := rig.SharedKafka(t)

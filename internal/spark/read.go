@@ -9,6 +9,7 @@ import (
 
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/source/files"
 )
 
 // reading writes the function that reads the source, or one lookup.
@@ -40,8 +41,15 @@ func (g *generator) readers() (functions []string) {
 
 func (r *reading) setting(key string) code { return r.text(r.section + "." + key) }
 
+func formatOf(source job.Source) string {
+	if source.Type == "files" {
+		source.Format = files.FormatOf(source)
+	}
+	return cmp.Or(source.Format, "json")
+}
+
 func (r *reading) read(reader code) {
-	r.Format = cmp.Or(r.Format, "json")
+	r.Format = formatOf(r.Source)
 	r.checkSource()
 	switch r.Type {
 	case "kafka":

@@ -61,12 +61,6 @@ func RunSpark(t testing.TB, sql string) {
 	mustAsk(t, request{Action: "run Spark", SQL: sql})
 }
 
-// QuerySpark is RunSpark for a query, whose rows it returns as a [Reader] does.
-func QuerySpark(t testing.TB, sql string) []string {
-	t.Helper()
-	return mustAsk(t, request{Action: "query Spark", SQL: sql})
-}
-
 // Change is something that delta-rs can do to a table.
 type Change string
 

@@ -88,7 +88,7 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 		return nil, failure.Settingf("path", "a files source needs a path: a file, a folder or a glob")
 	}
 	settings.Type = "files"
-	settings.Format = cmp.Or(settings.Format, formatOfPath(settings))
+	settings.Format = FormatOf(settings)
 	format, err := decode.NewFormat(settings, env)
 	if err != nil {
 		return nil, err
@@ -102,7 +102,9 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 	return s, nil
 }
 
-// formatOfPath is empty if the path's extension does not tell.
+// FormatOf returns the format of a source's files, which its path may give. It is empty for the default.
+func FormatOf(settings job.Source) string { return cmp.Or(settings.Format, formatOfPath(settings)) }
+
 func formatOfPath(settings job.Source) string {
 	name := strings.ToLower(settings.Path)
 	extension := path.Ext(strings.TrimSuffix(name, compressionOf(name)))
