@@ -183,11 +183,11 @@ func TestAColumnThatIsAlwaysNullDrawsOneWarning(t *testing.T) {
 }
 
 func TestWarningsAboutNullColumnsAreCapped(t *testing.T) {
-	columns := "n INT"
+	columns := []string{"n INT"}
 	for i := range 50 {
-		columns += fmt.Sprintf(", c%d INT", i)
+		columns = append(columns, fmt.Sprintf("c%d INT", i))
 	}
-	f := newFolder(t, job.Source{Schema: columns})
+	f := newFolder(t, job.Source{Schema: strings.Join(columns, ", ")})
 	f.save("a.json", number(1)).Next()
 	sourcetest.Mentions(t, f.Log(), "column c19 is null", "30 more columns are null")
 }
