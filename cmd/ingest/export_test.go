@@ -97,7 +97,8 @@ func TestSparkRefusesByName(t *testing.T) {
 
 func TestSparkEngineMistakesNeedAPerson(t *testing.T) {
 	w := newWorkspace(t)
-	w.write("job.yaml", "name: j\nsource: {type: files, path: ., schema: v INT}"+sparkSink)
+	w.write("in/a.json", `{"v":1}`)
+	w.write("job.yaml", "name: j\nsource: {type: files, path: in, schema: v INT}"+sparkSink)
 	w.env = []string{"SPARK_HOME=" + w.path("nowhere"), "SPARK_REMOTE="}
 	w.refuse([]string{"run", "job.yaml", "--engine", "spark"}, "Spark is missing", "pip install pyspark", "SPARK_REMOTE")
 	w.refuse([]string{"run", "job.yaml", "--engine", "spark", "--available-now", "--finalize"}, "--finalize")
