@@ -42,7 +42,7 @@ conformance: build
 soak: build
 	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
-	go test -count=1 -timeout 1h ./internal/simulation -run '^TestSchedules$$' -schedules 100000
+	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^TestSchedules$$' -schedules 100000
 
 bench: build
 	$(INSTALL) $(SERVERS) spark

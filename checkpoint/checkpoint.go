@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 )
 
 func must(t *testing.T, err error) {

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // formatVersion numbers the layout and the content of every file in a checkpoint.

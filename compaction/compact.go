@@ -16,8 +16,8 @@ import (
 	"strconv"
 	"time"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/parquetio"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/parquetio"
 	"lakehouse.example/ingest/txlog"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/compaction"
-	"lakehouse.example/ingest/internal/deltatest"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/table"
 	"lakehouse.example/ingest/txlog"
 )

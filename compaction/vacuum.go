@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/txlog"
 )

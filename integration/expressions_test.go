@@ -12,13 +12,13 @@ import (
 
 	"lakehouse.example/ingest/integration/internal/randomsql"
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sparktest"
+	"lakehouse.example/ingest/internal/testkit/sparktest"
 )
 
 var (
 	expressionSeed  = flag.Uint64("expressions.seed", 1, "the seed of the random expressions")
 	expressionCount = flag.Int("expressions.count", 6000, "how many scalar expressions to draw; aggregates are a tenth as many")
-	expressionsTo   = flag.String("expressions.save", "", "a folder in which to save Spark's answers, such as internal/sparktest/testdata")
+	expressionsTo   = flag.String("expressions.save", "", "a folder in which to save Spark's answers, such as internal/testkit/sparktest/testdata")
 )
 
 func TestConformanceExpressions(t *testing.T) {

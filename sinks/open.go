@@ -7,10 +7,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/console"
 	"lakehouse.example/ingest/sinks/internal/delta"
 	"lakehouse.example/ingest/sinks/internal/kafka"

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
 )
 
 // checkSourceReachesBack keeps a backfill from replacing good rows with what retention has left of their input.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/keytable"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // spanKeys follows the sink keys of a span's rows where a row from another time can replace one.

@@ -11,10 +11,10 @@ import (
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
 

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/plan"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/table"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/datetime"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/value/datetime"
 )
 
 // clock is a job's sense of time after a batch. Times are microseconds, or operator.Beginning for none.

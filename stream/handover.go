@@ -11,12 +11,12 @@ import (
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spark"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
 

@@ -10,18 +10,18 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/datetime"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/connector/delta"
+	"lakehouse.example/ingest/internal/connector/files"
+	"lakehouse.example/ingest/internal/connector/kafka"
+	"lakehouse.example/ingest/internal/connector/rate"
+	"lakehouse.example/ingest/internal/connector/socket"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/plan"
-	"lakehouse.example/ingest/internal/source"
-	"lakehouse.example/ingest/internal/source/delta"
-	"lakehouse.example/ingest/internal/source/files"
-	"lakehouse.example/ingest/internal/source/kafka"
-	"lakehouse.example/ingest/internal/source/rate"
-	"lakehouse.example/ingest/internal/source/socket"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/datetime"
 )
 
 // Job is a job file that has been read.

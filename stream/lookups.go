@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/plan"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
 )
 
 // lookups keeps an engine's static tables as fresh as the job asks.

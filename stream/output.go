@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/exec/operator"
 )
 
 // Progress reports one batch. Its JSON has the names of Spark's

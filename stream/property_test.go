@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"lakehouse.example/ingest/internal/storage"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/stream"
 	"lakehouse.example/ingest/table"
 )

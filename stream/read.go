@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 )
 
 // lock is a mutex whose wait ends with a context.

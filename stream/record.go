@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/plan"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 func field(name string, kind schema.Kind) schema.Field {

@@ -13,10 +13,10 @@ import (
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // RunOptions change how a job runs. The zero value runs it as its file says.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
 )
 
 // Sample is what the query makes of some input, with every window closed at its end.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/sinks"
 )
 

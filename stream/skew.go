@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
 )
 
 // Skew is how far a source's events are out of order. An event's disorder is how

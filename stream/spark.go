@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/plan"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spark"
 )
 

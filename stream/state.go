@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/exec/operator"
 )
 
 // seenOwner owns the names that a source has read, stored as a Go-quoted string to a line.

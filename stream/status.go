@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/operator"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // Status is where a job stands. Times are in UTC, and absent where there is none.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/words"
 )
 
 // explain answers "why is my table empty, or stale?", the likeliest cause first.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/operator"
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // tally accounts for the records of a batch, or of one worker's blocks.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"lakehouse.example/ingest/internal/source"
+	"lakehouse.example/ingest/internal/connector/source"
 )
 
 const (

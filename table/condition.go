@@ -4,12 +4,12 @@ import (
 	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/expr"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
 

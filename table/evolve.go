@@ -9,11 +9,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // evolution fits the columns of some rows into a table's schema.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sort"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/keytable"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/txlog"
 )
 

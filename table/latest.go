@@ -3,9 +3,9 @@ package table
 import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/keytable"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
 )
 
 // latestRows finds the rows of a batch that a later row with the same key supersedes. It holds only the keys.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 const constraintPrefix = "delta.constraints."

@@ -3,10 +3,10 @@ package table
 import (
 	"slices"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/expr"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"time"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/txlog"
 )
 

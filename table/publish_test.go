@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"lakehouse.example/ingest/compaction"
-	"lakehouse.example/ingest/internal/deltatest"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/table"
 	"lakehouse.example/ingest/txlog"
 )

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/txlog"
 )
 

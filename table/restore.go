@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"strconv"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/deltaschema"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/txlog"
 )
 

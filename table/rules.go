@@ -10,12 +10,12 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/expr"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // The keys of a field's metadata that say how to compute it.

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"lakehouse.example/ingest/internal/deltatest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/table"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/deltatest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/table"
 )
 

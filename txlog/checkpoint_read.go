@@ -9,11 +9,11 @@ import (
 	"reflect"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/parquetio"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 const parsedStats = "stats_parsed"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"lakehouse.example/ingest/internal/deltatest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/txlog"
 )
 

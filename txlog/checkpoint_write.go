@@ -8,10 +8,10 @@ import (
 	"reflect"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/parquetio"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 var actionShape = shapeOf(reflect.TypeFor[action]())

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // Clean deletes the part of the log that is older than the table's log

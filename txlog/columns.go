@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // shape maps a Go type of an action to a column of a checkpoint. The JSON tags

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"lakehouse.example/ingest/internal/counts"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/counts"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // OperationRestore is the operation of a commit that puts back an earlier version.

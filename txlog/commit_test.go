@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"lakehouse.example/ingest/internal/deltatest"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/txlog"
 )
 

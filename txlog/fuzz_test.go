@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/deltatest"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/table"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sort"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const inCommitTimestamps = "delta.enableInCommitTimestamps"

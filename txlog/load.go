@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const pointerName = "_last_checkpoint"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const day = 24 * time.Hour

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // Protocol says what a program must understand to read or write a table.

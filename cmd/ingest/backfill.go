@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
 

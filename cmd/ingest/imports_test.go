@@ -12,19 +12,19 @@ import (
 
 // mayImport lists the public packages that each folder may import. Any other folder may import none.
 var mayImport = map[string][]string{
-	"stream":                {"checkpoint", "sinks", "table"},
-	"sinks":                 {"sinks", "table", "txlog", "compaction"},
-	"compaction":            {"table", "txlog"},
-	"table":                 {"txlog"},
-	"internal/datafile":     {"txlog"},
-	"internal/source/delta": {"table", "txlog"},
-	"internal/monitor":      {"stream"},
+	"stream":                   {"checkpoint", "sinks", "table"},
+	"sinks":                    {"sinks", "table", "txlog", "compaction"},
+	"compaction":               {"table", "txlog"},
+	"table":                    {"txlog"},
+	"internal/format/datafile": {"txlog"},
+	"internal/connector/delta": {"table", "txlog"},
+	"internal/monitor":         {"stream"},
 }
 
 // The query engine does no I/O.
 var (
-	pureFolders = []string{"internal/sql", "internal/plan", "internal/expr", "internal/aggregate", "internal/operator"}
-	impure      = []string{"os", "net", "net/http", "context", "log/slog", modulePrefix + "internal/storage", modulePrefix + "internal/source"}
+	pureFolders = []string{"internal/query/sql", "internal/query/plan", "internal/query/expr", "internal/query/aggregate", "internal/exec/operator"}
+	impure      = []string{"os", "net", "net/http", "context", "log/slog", modulePrefix + "internal/storage", modulePrefix + "internal/connector/source"}
 )
 
 const modulePrefix = "lakehouse.example/ingest/"

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/infer"
+	"lakehouse.example/ingest/internal/admin/infer"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 type initFlags struct {

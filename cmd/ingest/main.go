@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 // The exit codes besides 0.

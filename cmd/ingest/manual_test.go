@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lakehouse.example/ingest/internal/manualtest"
+	"lakehouse.example/ingest/internal/testkit/manualtest"
 )
 
 func TestTheTutorial(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 )
 
 // newS3Job is newCopyJob for a table on a server of its own, with the job's s3 keys.

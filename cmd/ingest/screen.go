@@ -9,7 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/words"
 )
 
 // screen is standard error. On a terminal it keeps a progress bar below what is written to it.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/stream"
 )
 

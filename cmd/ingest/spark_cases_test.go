@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/sparkcase"
+	"lakehouse.example/ingest/internal/testkit/sparkcase"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 var refusalCauses = map[string][]string{

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/datetime"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/table"
 	"lakehouse.example/ingest/txlog"
 )

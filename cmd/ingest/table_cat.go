@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/parquetio"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/table"
 )
 

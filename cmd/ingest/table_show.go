@@ -11,8 +11,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/table"
 	"lakehouse.example/ingest/txlog"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakehouse.example/ingest/compaction"
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/table"
 )
 

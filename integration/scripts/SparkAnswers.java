@@ -1,4 +1,4 @@
-// Asks Spark about expressions. Standard input is a recording of internal/sparktest without its
+// Asks Spark about expressions. Standard input is a recording of internal/testkit/sparktest without its
 // answers, and standard output gets one answer a line, and then the names of Spark's functions.
 //
 // A scalar expression is analysed, optimised and compiled as in any query, and the compiled code

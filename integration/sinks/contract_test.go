@@ -5,7 +5,7 @@ package sinks
 import (
 	"testing"
 
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 func TestContract(t *testing.T) {

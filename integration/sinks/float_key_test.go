@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 func TestReplacingARowKeepsEveryDigitOfAFloatKey(t *testing.T) {

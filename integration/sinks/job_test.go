@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 // job reads JSON files, one a batch, into a target through the binary.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 	"lakehouse.example/ingest/sinks"
 )
 

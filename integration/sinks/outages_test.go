@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 func (j *job) stop(running *rig.Process) {

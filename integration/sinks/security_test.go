@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 func TestAWrongLoginEndsEvenAnAlwaysOnJob(t *testing.T) {

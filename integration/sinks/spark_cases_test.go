@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 // sparkCase is a job, with what Spark Structured Streaming made of its input.

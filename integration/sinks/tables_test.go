@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 func TestATableThatDoesNotFitIsRefusedBeforeTheFirstBatch(t *testing.T) {

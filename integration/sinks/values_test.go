@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sinktest"
+	"lakehouse.example/ingest/internal/testkit/sinktest"
 )
 
 // exactValues pair an expression with the column that it gets and the text that the database gives back.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/sparkcase"
+	"lakehouse.example/ingest/internal/testkit/sparkcase"
 	"lakehouse.example/ingest/stream"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/manualtest"
+	"lakehouse.example/ingest/internal/testkit/manualtest"
 )
 
 func TestAlertsAndDashboardQueries(t *testing.T) {

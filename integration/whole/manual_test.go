@@ -18,7 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"lakehouse.example/ingest/integration/internal/rig"
-	"lakehouse.example/ingest/internal/manualtest"
+	"lakehouse.example/ingest/internal/testkit/manualtest"
 	"lakehouse.example/ingest/stream"
 )
 

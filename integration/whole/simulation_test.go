@@ -46,7 +46,7 @@ func TestSoakTheSimulationCatchesABrokenProtocol(t *testing.T) {
 			content, err := json.Marshal(overlay)
 			rig.Must(t, err)
 			cmd := rig.Command(t, "go", "test", "-vet=off", "-overlay", rig.WriteFile(t, filepath.Join(t.TempDir(), "overlay.json"), string(content)),
-				"./internal/simulation", "-run", "^TestSchedules$", "-schedules", "3000", "-failfast")
+				"./internal/testkit/simulation", "-run", "^TestSchedules$", "-schedules", "3000", "-failfast")
 			cmd.Dir = rig.Root()
 			result := rig.Run(t, cmd)
 			caught := regexp.MustCompile(`--- FAIL: TestSchedules/(\d+).*\n.*world_test.go:\d+: (.*)`).FindStringSubmatch(result.Stdout)

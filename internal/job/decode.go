@@ -14,7 +14,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 // decoder fills a Job from YAML by the tags of its fields, and goes on past a

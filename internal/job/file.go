@@ -8,8 +8,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // file remembers where each key stands, for messages.

@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/sql"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const sales = `name: sales

@@ -12,7 +12,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 var durationUnits = map[time.Duration][]string{

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/datetime"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/datetime"
 )
 
 // parseZone suggests a name from the zone files, since the zones in the binary cannot be listed.

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"lakehouse.example/ingest/internal/counts"
+	"lakehouse.example/ingest/internal/report/counts"
 	"lakehouse.example/ingest/stream"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/words"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // The columns that hold a record's text, its fields, and among those the text again if it is malformed.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 func (g *generator) refuse(key, format string, args ...any) {

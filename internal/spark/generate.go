@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/plan"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Query is a job that has been planned.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // Options say how a program runs.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/connector/files"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/source/files"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // reading writes the function that reads the source, or one lookup.

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // tempPrefix starts the name of a file that is being written. List hides these.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 // S3Settings say how to reach a bucket. Empty ones are left to the AWS SDK's own chain.

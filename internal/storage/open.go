@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 type openerKey struct{}

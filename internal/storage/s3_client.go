@@ -24,8 +24,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
-	"lakehouse.example/ingest/internal/counts"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/counts"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 )
 
 func open(t *testing.T, location string) storage.Store {

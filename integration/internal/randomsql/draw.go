@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/sparktest"
+	"lakehouse.example/ingest/internal/testkit/sparktest"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"lakehouse.example/ingest/internal/column"
+	"lakehouse.example/ingest/internal/value/column"
 )
 
 // print reads the file twice: once for its checksum and the columns' widths, and once to show it.

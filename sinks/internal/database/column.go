@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Class is a family of column types that take the same values, but for their size.

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Layout says where a job's output goes in a table.

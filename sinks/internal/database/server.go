@@ -9,7 +9,7 @@ package database
 import (
 	"context"
 
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )

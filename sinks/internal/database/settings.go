@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 const namePart = "(\"(?:[^\"]|\"\")+\"|`(?:[^`]|``)+`|[^.]+)"

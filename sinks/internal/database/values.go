@@ -10,10 +10,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/decimal"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/decimal"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // firstMisfit returns the first row of v that the column cannot hold exactly and why, or -1.

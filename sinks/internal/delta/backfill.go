@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/deltaschema"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/table"
 )

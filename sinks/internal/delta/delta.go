@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"lakehouse.example/ingest/internal/datafile"
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/table"
 	"lakehouse.example/ingest/txlog"

@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"lakehouse.example/ingest/internal/deltatest"
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/sql"
-	"lakehouse.example/ingest/internal/storage/storagetest"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/testkit/deltatest"
+	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/sinks/internal/delta"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )

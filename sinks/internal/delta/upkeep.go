@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/compaction"
-	"lakehouse.example/ingest/internal/counts"
+	"lakehouse.example/ingest/internal/report/counts"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/txlog"
 )

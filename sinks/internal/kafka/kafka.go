@@ -21,10 +21,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/kafkaclient"
-	"lakehouse.example/ingest/internal/schema"
-	"lakehouse.example/ingest/internal/suggest"
+	"lakehouse.example/ingest/internal/connector/kafkaclient"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )

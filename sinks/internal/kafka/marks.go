@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
 

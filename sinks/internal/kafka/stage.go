@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )

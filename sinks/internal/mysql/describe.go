@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/database"
 )
 

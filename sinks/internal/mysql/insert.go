@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"lakehouse.example/ingest/internal/render"
+	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )

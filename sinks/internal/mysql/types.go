@@ -6,8 +6,8 @@ import (
 	"math"
 	"strings"
 
-	"lakehouse.example/ingest/internal/datetime"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/datetime"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/database"
 )
 

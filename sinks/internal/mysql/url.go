@@ -12,8 +12,8 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"lakehouse.example/ingest/internal/failure"
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/database"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/render"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )

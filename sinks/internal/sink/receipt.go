@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"lakehouse.example/ingest/internal/failure"
+	"lakehouse.example/ingest/internal/report/failure"
 )
 
 // Receipt is the receipt of a sink whose marks are void once its table or topic has been dropped.

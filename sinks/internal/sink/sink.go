@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Config is what opening a sink takes.

@@ -12,10 +12,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/klauspost/compress/s2"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/failure"
-	"lakehouse.example/ingest/internal/schema"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Decode reads what a Stager's Finish returned. Batch embeds a [File].

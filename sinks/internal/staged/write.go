@@ -15,9 +15,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/klauspost/compress/s2"
 
-	"lakehouse.example/ingest/internal/column"
-	"lakehouse.example/ingest/internal/schema"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
 

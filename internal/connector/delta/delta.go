@@ -1,0 +1,193 @@
+// Package delta is the source that reads a Delta table as a stream: its rows
+// as they are at the start, and then those that each commit adds.
+package delta
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/datetime"
+	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+const (
+	fileColumn = "_file"
+	latest     = "latest"
+	startOver  = "run `ingest reset` to read the table anew"
+)
+
+type deltaSource struct {
+	settings job.Source
+	env      source.Env
+	// The starting version, unless it is the latest, and the starting time.
+	version int64
+	time    time.Time
+
+	log *txlog.Log
+	// folder has the columns that the query was planned over. Every file is read through it.
+	folder *datafile.Folder
+	start  source.Start
+	at     position
+	// stored is the version of the last position that went to the checkpoint, or -1 if a new one must.
+	stored int64
+	// end is the snapshot up to which ranges reach.
+	end *txlog.Snapshot
+	// step holds the files of the version that at is in, once they are known.
+	step []*txlog.Add
+}
+
+// Open checks the settings of a delta source.
+func Open(settings job.Source, env source.Env) (source.Source, error) {
+	s := &deltaSource{settings: settings, env: env}
+	s.settings.StartingVersion = strings.ToLower(settings.StartingVersion)
+	switch {
+	case settings.StartingVersion != "" && settings.StartingTimestamp != "":
+		return nil, failure.Settingf("starting_timestamp", "give starting_version or starting_timestamp, not both")
+	case settings.IgnoreChanges && settings.SkipChangeCommits:
+		return nil, failure.Settingf("skip_change_commits", "ignore_changes reads the commits that skip_change_commits leaves out; keep one of them")
+	case settings.StartingTimestamp != "":
+		micros, ok := datetime.ParseTimestamp([]byte(settings.StartingTimestamp), env.Zone)
+		if !ok {
+			return nil, failure.Settingf("starting_timestamp", "%q is not a time; write it as in 2025-03-01T10:00:00Z", settings.StartingTimestamp)
+		}
+		s.time = time.UnixMicro(micros)
+	case settings.StartingVersion != "" && s.settings.StartingVersion != latest:
+		var err error
+		if s.version, err = strconv.ParseInt(settings.StartingVersion, 10, 64); err != nil || s.version < 0 {
+			return nil, failure.Settingf("starting_version", "starting_version is %q; write a version's number, or latest", settings.StartingVersion)
+		}
+	}
+	return s, nil
+}
+
+func (s *deltaSource) Columns(ctx context.Context) (data, metadata []schema.Field, err error) {
+	if s.log, err = txlog.Open(ctx, job.Location(s.settings.Path, s.settings.S3), s.env.Log); err != nil {
+		return nil, nil, err
+	}
+	head, err := s.log.Refresh(ctx)
+	if err == nil {
+		s.folder, err = datafile.FolderOf(ctx, s.log, head)
+	}
+	if failure.IsPermanent(err) {
+		return nil, nil, failure.Settingf("path", "%w", err)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	if schema.Index(s.folder.Fields, fileColumn) < 0 {
+		metadata = []schema.Field{{Name: fileColumn, Type: schema.Of(schema.String)}}
+	}
+	return deltaschema.Plain(s.folder.Fields), metadata, nil
+}
+
+func (s *deltaSource) Resume(ctx context.Context, from source.Start) (err error) {
+	if s.start = from; from.Offset == nil {
+		return s.begin(ctx, s.log.Head())
+	}
+	if err := json.Unmarshal(from.Offset, &s.at); err != nil || s.at.TableID == "" || s.at.Version < 0 || s.at.Index < 0 {
+		return failure.Permanentf("the checkpoint's position is not that of a delta source; %s", startOver)
+	}
+	s.stored = s.at.Version
+	return nil
+}
+
+// begin finds a new job's first position.
+func (s *deltaSource) begin(ctx context.Context, head *txlog.Snapshot) (err error) {
+	s.at, s.stored = position{TableID: head.Metadata().ID, Version: s.version}, -1
+	switch {
+	case s.settings.StartingVersion == latest:
+		s.at.Version = head.Version() + 1
+	case s.settings.StartingTimestamp != "":
+		s.at.Version, err = s.versionFrom(ctx)
+	case s.settings.StartingVersion == "":
+		s.at.Version, s.at.InSnapshot, s.stored = head.Version(), true, head.Version()
+	case s.version > head.Version()+1:
+		err = failure.Settingf("starting_version", "starting_version is %d, but the latest version of %s is %d", s.version, s.log, head.Version())
+	}
+	return err
+}
+
+func (s *deltaSource) versionFrom(ctx context.Context) (int64, error) {
+	version, err := s.log.VersionFrom(ctx, s.time)
+	if err != nil || version == 0 {
+		return version, err
+	}
+	if _, err = s.log.Read(ctx, version-1); errors.Is(err, fs.ErrNotExist) {
+		err = failure.Settingf("starting_timestamp", "the log of %s has been cleaned up to version %d, which is later than starting_timestamp; "+
+			"set starting_version: %[2]d, or remove the key to read the whole table", s.log, version)
+	}
+	return version, err
+}
+
+// sample moves the end to the latest version, if the table is still the one that the job reads.
+func (s *deltaSource) sample(ctx context.Context) error {
+	head, err := s.log.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	if s.end == nil && s.start.Offset == nil && s.at.InSnapshot {
+		// Nothing has been read, so a commit since Columns is no change to pass on.
+		s.at.Version, s.stored = head.Version(), head.Version()
+	}
+	folder, err := datafile.FolderOf(ctx, s.log, head)
+	switch {
+	case err != nil:
+		return err
+	case head.Metadata().ID != s.at.TableID:
+		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: it was replaced; %s",
+			s.log, head.Metadata().ID, s.at.TableID, startOver)
+	case s.at.Version > head.Version()+1:
+		return failure.Permanentf("%s is at version %d, but this job has read version %d: its log was cut back; %s",
+			s.log, head.Version(), s.at.Version-1, startOver)
+	}
+	if path := firstChanged(s.data(), s.folder.Layout, folder.Layout); path != "" {
+		return failure.Permanentf("column %s of %s was dropped, renamed or given another type, by version %d; "+
+			"make the query fit the new schema, and run the job again", path, s.log, head.Version())
+	}
+	s.end = head
+	return nil
+}
+
+// data returns the wanted columns but the file's name.
+func (s *deltaSource) data() []schema.Field {
+	return slices.DeleteFunc(slices.Clone(s.start.Wanted), func(field schema.Field) bool {
+		return field.Name == fileColumn && schema.Index(s.folder.Fields, fileColumn) < 0
+	})
+}
+
+// firstChanged returns the first wanted column or field that is not stored after as it was before, or "".
+func firstChanged(wanted []schema.Field, before, after *deltaschema.Layout) string {
+	var compare func(wanted, was, is, declared []schema.Field, parent string) string
+	compare = func(wanted, was, is, declared []schema.Field, parent string) string {
+		for i, field := range wanted {
+			path, place := deltaschema.Path(parent, field.Name), schema.Index(declared, field.Name)
+			if place < 0 || was[i].Name != is[i].Name {
+				return path
+			}
+			t := declared[place].Type
+			if t.Kind != field.Type.Kind || t.Precision != field.Type.Precision || t.Scale != field.Type.Scale {
+				return path
+			}
+			if inner := compare(field.Type.Fields, was[i].Type.Fields, is[i].Type.Fields, t.Fields, path); inner != "" {
+				return inner
+			}
+		}
+		return ""
+	}
+	return compare(wanted, before.ToRead(wanted), after.ToRead(wanted), after.Fields, "")
+}
+
+func (*deltaSource) Committed(context.Context, json.RawMessage) {}
+
+func (*deltaSource) Close() {}

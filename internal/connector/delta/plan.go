@@ -1,0 +1,151 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/txlog"
+)
+
+const (
+	// usualFiles ends a batch, at the end of a commit, unless the job has its own limit.
+	usualFiles = 1000
+	// A position that has passed so many commits without rows is stored, or the log's clean-up could overtake it.
+	mostUnstored = 100
+	// snapshotPartition holds the watermark still, since no block belongs to it. A table's files are in no order of time.
+	snapshotPartition = "the table's first snapshot"
+)
+
+// position is the next file to read: one of all that Version holds, or of those that its commit adds.
+type position struct {
+	TableID    string `json:"table_id"`
+	Version    int64  `json:"version"`
+	Index      int    `json:"index"`
+	InSnapshot bool   `json:"in_snapshot,omitempty"`
+}
+
+// input is a file to read, and the version that brought it.
+type input struct {
+	*txlog.Add
+	version int64
+}
+
+func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
+	if s.end == nil || !s.start.Bounded {
+		if err := s.sample(ctx); err != nil {
+			return nil, err
+		}
+	}
+	files, err := s.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	feed := newFeed(ctx, s, files)
+	planned := &source.Range{Empty: len(files) == 0, NewReader: feed.newReader, Release: feed.close}
+	if planned.Pinned = s.stored < 0 || s.at.Version-s.stored >= mostUnstored; planned.Pinned || !planned.Empty {
+		s.stored = s.at.Version
+	}
+	for _, file := range files {
+		planned.Work += file.Size
+	}
+	unread := max(0, s.end.Version()+1-s.at.Version)
+	if s.step != nil {
+		unread--
+		for _, file := range s.step[s.at.Index:] {
+			planned.Backlog, planned.WorkAfter = planned.Backlog+1, planned.WorkAfter+file.Size
+		}
+	}
+	// Each commit that has not been read counts as one file like those of this range.
+	planned.Backlog += unread
+	planned.WorkAfter += unread * planned.Work / int64(max(1, len(files)))
+	if s.at.InSnapshot {
+		planned.Behind = []string{snapshotPartition}
+	}
+	planned.End, err = json.Marshal(s.at)
+	return planned, err
+}
+
+// take moves the position over the files of the next batch.
+func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
+	limit := cmp.Or(s.settings.MaxFilesPerBatch, usualFiles)
+	if s.start.Unlimited {
+		limit = math.MaxInt
+	}
+	for len(files) < limit && s.at.Version <= s.end.Version() {
+		if err := s.loadStep(ctx); failure.IsPermanent(err) && len(files) > 0 && !s.start.Unlimited {
+			break // What came before the trouble is delivered first.
+		} else if err != nil {
+			return nil, err
+		}
+		taken := s.step[s.at.Index:]
+		if s.settings.MaxFilesPerBatch > 0 || s.at.InSnapshot {
+			taken = taken[:min(len(taken), limit-len(files))]
+		}
+		for _, file := range taken {
+			files = append(files, input{file, s.at.Version})
+		}
+		if s.at.Index += len(taken); s.at.Index == len(s.step) {
+			s.at, s.step = position{TableID: s.at.TableID, Version: s.at.Version + 1}, nil
+		}
+	}
+	return files, nil
+}
+
+func (s *deltaSource) loadStep(ctx context.Context) (err error) {
+	switch {
+	case s.step != nil:
+		return nil
+	case s.at.InSnapshot:
+		s.step, err = s.snapshotFiles(ctx)
+	default:
+		s.step, err = s.addedFiles(ctx)
+	}
+	if err == nil {
+		// A change of settings can make a commit that was begun one to skip.
+		s.at.Index = min(s.at.Index, len(s.step))
+	}
+	return err
+}
+
+func (s *deltaSource) snapshotFiles(ctx context.Context) ([]*txlog.Add, error) {
+	snapshot, err := s.log.At(ctx, s.at.Version)
+	if failure.IsPermanent(err) {
+		return nil, fmt.Errorf("%w; or %s", err, startOver)
+	} else if err != nil {
+		return nil, err
+	}
+	return slices.SortedStableFunc(snapshot.Files(), func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) }), nil
+}
+
+func (s *deltaSource) addedFiles(ctx context.Context) ([]*txlog.Add, error) {
+	commit, err := s.log.Read(ctx, s.at.Version)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, failure.Permanentf("version %d of %s was cleaned from its log before this job read it; "+
+			"start at a later version or without starting_version, after `ingest reset` if the job has run", s.at.Version, s.log)
+	} else if err != nil {
+		return nil, err
+	}
+	added := slices.DeleteFunc(commit.Adds(), func(file *txlog.Add) bool { return !file.DataChange })
+	removes := slices.ContainsFunc(commit.Removes(), func(file *txlog.Remove) bool { return file.DataChange })
+	switch {
+	case !removes || s.settings.IgnoreChanges || s.settings.IgnoreDeletes && len(added) == 0:
+		return added, nil
+	case s.settings.SkipChangeCommits:
+		s.env.Log.Warn("skipping a commit that changes rows", "table", s.log.String(), "version", s.at.Version, "operation", commit.Operation())
+		return nil, nil
+	case len(added) == 0:
+		return nil, failure.Permanentf("version %d of %s deletes rows (%s), which a stream cannot pass on; "+
+			"set ignore_deletes: true to go on without doing so", s.at.Version, s.log, commit.Operation())
+	default:
+		return nil, failure.Permanentf("version %d of %s changes rows (%s), which a stream cannot pass on; set skip_change_commits: true "+
+			"to leave such commits out, or ignore_changes: true to read their rewritten files, repeating rows", s.at.Version, s.log, commit.Operation())
+	}
+}

@@ -1,0 +1,127 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
+
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
+	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+// feed yields the chunks of a range's files, in order, to whichever reader claims next.
+type feed struct {
+	folder       *datafile.Folder
+	wanted, data []schema.Field
+	next         func() (piece, error, bool)
+	stop         func()
+	cancel       context.CancelFunc
+}
+
+type piece struct {
+	datafile.Chunk
+	file string
+	work int64
+}
+
+func newFeed(ctx context.Context, s *deltaSource, files []input) *feed {
+	f := &feed{folder: s.folder, wanted: s.start.Wanted, data: s.data()}
+	// The reading outlives Plan. A Claim passes on the end of its own context.
+	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if len(files) > 0 {
+		f.next, f.stop = iter.Pull2(f.pieces(ctx, files))
+	}
+	return f
+}
+
+func (f *feed) close() {
+	if f.cancel(); f.stop != nil {
+		f.stop()
+	}
+}
+
+func (f *feed) pieces(ctx context.Context, inputs []input) iter.Seq2[piece, error] {
+	files := make([]*txlog.Add, len(inputs))
+	for i, in := range inputs {
+		files[i] = in.Add
+	}
+	return func(yield func(piece, error) bool) {
+		for file, err := range f.folder.OpenEach(ctx, files) {
+			in := inputs[0]
+			if inputs = inputs[1:]; err != nil {
+				yield(piece{}, f.explain(in, err))
+				return
+			}
+			name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
+			for chunk, err := range file.Read(f.data) {
+				if !yield(piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}, f.explain(in, err)) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (f *feed) explain(in input, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("version %d of %s cannot be read: %w; %s", in.version, f.folder, err, startOver)
+	}
+	return err
+}
+
+type reader struct {
+	feed      *feed
+	file      string
+	positions []int64
+	block     source.Block
+}
+
+func (f *feed) newReader() source.Reader {
+	return &reader{feed: f, block: source.Block{Columns: column.NewAll(f.wanted)}}
+}
+
+func (r *reader) Claim(ctx context.Context) (bool, error) {
+	if r.feed.next == nil {
+		return false, nil
+	}
+	defer context.AfterFunc(ctx, r.feed.cancel)()
+	p, err, more := r.feed.next()
+	if !more || err != nil {
+		return false, err
+	}
+	column.ResetAll(r.block.Columns)
+	for i, field := range r.feed.data {
+		r.block.Columns[schema.Index(r.feed.wanted, field.Name)].AppendRange(p.Columns[i], 0, p.Rows)
+	}
+	r.positions = slices.Grow(r.positions[:0], p.Rows)[:p.Rows]
+	for row := range r.positions {
+		r.positions[row] = p.Position(row)
+	}
+	r.file, r.block.Read, r.block.Work = p.file, p.Rows, p.work
+	return true, nil
+}
+
+func (r *reader) Decode(context.Context) (*source.Block, error) {
+	r.block.Records = r.block.Records[:0]
+	for row := range int32(r.block.Read) {
+		r.block.Records = append(r.block.Records, row)
+	}
+	if len(r.feed.data) < len(r.feed.wanted) {
+		names := r.block.Columns[schema.Index(r.feed.wanted, fileColumn)]
+		for names.Len < r.block.Read {
+			names.AppendString(r.file)
+		}
+	}
+	return &r.block, nil
+}
+
+func (r *reader) Record(row int) (source.Position, []byte) {
+	return source.Position{File: r.file, Line: r.positions[row] + 1}, render.AppendJSONRow(nil, r.feed.wanted, r.block.Columns, row)
+}

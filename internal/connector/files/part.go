@@ -1,0 +1,165 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"lakehouse.example/ingest/internal/format/decode"
+	"lakehouse.example/ingest/internal/storage"
+)
+
+// partOverlap is how far past its end a part is read at first, to finish its last line.
+const partOverlap = 4 << 10
+
+// parts divide a file into runs of pieceSize bytes. Each stands for the lines that start in it.
+type parts struct {
+	// claimed counts the parts that readers have taken.
+	claimed int
+
+	mu      sync.Mutex
+	counted sync.Cond
+	// linesBefore has an entry for each part whose predecessors have all counted their lines.
+	linesBefore []int64
+	// early holds the counts that came out of turn.
+	early map[int]int64
+}
+
+func newParts() *parts {
+	p := &parts{linesBefore: []int64{0}, early: map[int]int64{}}
+	p.counted.L = &p.mu
+	return p
+}
+
+func (p *parts) count(part int, lines int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.early[part] = lines; ; {
+		next := len(p.linesBefore) - 1
+		lines, isCounted := p.early[next]
+		if !isCounted {
+			break
+		}
+		delete(p.early, next)
+		p.linesBefore = append(p.linesBefore, p.linesBefore[next]+lines)
+	}
+	p.counted.Broadcast()
+}
+
+// before returns the number of lines ahead of a part. Only rejects need it, so readers seldom
+// wait for each other, and never long: the earlier parts are claimed, and need only be copied.
+func (p *parts) before(part int) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for part >= len(p.linesBefore) {
+		p.counted.Wait()
+	}
+	return p.linesBefore[part]
+}
+
+// planParts reports whether the file is one that readers copy in parts, and if so prepares that.
+func (s *files) planParts(ctx context.Context, f *file) (bool, error) {
+	if s.format.Name != decode.JSON || s.settings.Encoding != "" || compressionOf(f.Name) != "" ||
+		f.Size <= pieceSize || storage.IsS3(f.path) {
+		return false, nil
+	}
+	head := make([]byte, 64<<10)
+	n, err := s.folder.store.ReadAt(ctx, f.Name, head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	if head = head[:n]; bytes.IndexByte(head, '\n') < 0 || head[0] != '{' || !isJSONLines(head) {
+		return false, nil
+	}
+	f.parts = newParts()
+	return true, nil
+}
+
+// claimPart returns a piece for the file's next part, or nil if there is none.
+func (f *file) claimPart() *piece {
+	if f.parts == nil || int64(f.parts.claimed)*pieceSize >= f.Size {
+		return nil
+	}
+	p := newPiece(f, 1)
+	p.part = f.parts.claimed
+	p.stored = min(pieceSize, f.Size-p.partOffset())
+	f.parts.claimed++
+	return p
+}
+
+func (p *piece) partOffset() int64 { return int64(p.part) * pieceSize }
+
+// copyPart fills a piece from its part of the file, and returns how many lines start in it.
+func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64, err error) {
+	// The byte before the part says whether a line starts with it.
+	offset := max(p.partOffset()-1, 0)
+	own := int(min(p.partOffset()+pieceSize, p.file.Size) - offset)
+	atEOF, err := p.readMore(ctx, store, offset, own+partOverlap-1)
+	if err != nil {
+		return 0, err
+	}
+	if len(p.data) < own {
+		return 0, errShrunk
+	}
+	start := 0
+	if p.part > 0 {
+		if start = bytes.IndexByte(p.data[:own-1], '\n') + 1; start == 0 {
+			return 0, nil
+		}
+	}
+	end := bytes.IndexByte(p.data[own-1:], '\n')
+	for end < 0 && !atEOF && len(p.data) <= own+decode.MaxRecord {
+		if atEOF, err = p.readMore(ctx, store, offset, min(4*len(p.data), own+decode.MaxRecord+1)); err != nil {
+			return 0, err
+		}
+		end = bytes.IndexByte(p.data[own-1:], '\n')
+	}
+	if end >= 0 {
+		p.data = p.data[:own+end]
+	}
+	// The newline before the first line stays in data, and so is counted by whoever asks for a line number.
+	p.line -= int64(min(start, 1))
+	return p.addJSONLines(p.data[start:]), nil
+}
+
+// addJSONLines makes a record of each line that is not blank, and counts them all.
+func (p *piece) addJSONLines(text []byte) (lines int64) {
+	records := p.records
+	for ; len(text) > 0; lines++ {
+		// The usual line is taken here, to spare two calls.
+		if end := bytes.IndexByte(text, '\n'); end > 0 && text[end-1] == '}' {
+			records, text = append(records, text[:end]), text[end+1:]
+			continue
+		}
+		line, taken, _ := splitJSONLine(text, true)
+		if text = text[taken:]; line != nil {
+			records = append(records, line)
+		}
+	}
+	p.records = records
+	return lines
+}
+
+// readMore makes data hold size bytes from offset on, or as many as the file has.
+func (p *piece) readMore(ctx context.Context, store storage.Store, offset int64, size int) (atEOF bool, err error) {
+	held := len(p.data)
+	p.data = slices.Grow(p.data, size+decode.Padding-held)
+	n, err := store.ReadAt(ctx, p.file.Name, p.data[held:size], offset+int64(held))
+	if p.data = p.data[:held+n]; errors.Is(err, io.EOF) {
+		return true, nil
+	}
+	return false, err
+}
+
+// load copies the part. It counts its lines even after an error, so that no later part waits.
+func (p *piece) load(ctx context.Context, store storage.Store) error {
+	lines, err := p.copyPart(ctx, store)
+	p.file.parts.count(p.part, lines)
+	if err != nil {
+		return explain(p.file.path, err)
+	}
+	return nil
+}

@@ -1,0 +1,234 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"lakehouse.example/ingest/internal/format/avro"
+	"lakehouse.example/ingest/internal/format/decode"
+)
+
+// keptOfTooLarge is how much of a record past the limit goes to the rejects.
+const keptOfTooLarge = 4 << 10
+
+// cut sends a file's pieces.
+func (f *feed) cut(ctx context.Context, file *file) error {
+	s := f.source
+	if s.format.Name == decode.Parquet {
+		return f.cutParquet(ctx, file)
+	}
+	if inParts, err := s.planParts(ctx, file); inParts || err != nil {
+		return err
+	}
+	return s.folder.withContent(ctx, file, func(content io.Reader) error {
+		in := &stream{file: file, content: content, piece: newPiece(file, 1)}
+		split, err := s.frame(in)
+		if err != nil {
+			return err
+		}
+		return in.cut(ctx, split)
+	})
+}
+
+// frame reads the start of a file, and returns the way to find its records.
+func (s *files) frame(in *stream) (split splitFunc, err error) {
+	switch s.format.Name {
+	case decode.Protobuf:
+		in.file.noLines = true
+		return splitDelimited, in.fill()
+	case decode.Avro:
+		if in.content, err = avro.OpenContainer(in.content); err != nil {
+			return nil, err
+		}
+		return splitJSONLine, in.fill()
+	}
+	in.content = transform.NewReader(in.content, unicode.BOMOverride(s.encoding.NewDecoder()))
+	if err := in.fill(); err != nil {
+		return nil, err
+	}
+	head := in.piece.data
+	if err := checkIsText(head); err != nil {
+		return nil, err
+	}
+	if in.returnEndsLines = bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0; in.returnEndsLines {
+		returnsToNewlines(head)
+	}
+	switch {
+	case s.format.Name == decode.Text:
+		return splitLine, nil
+	case s.format.Name == decode.CSV:
+		if in.file.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF); err != nil {
+			return nil, err
+		}
+		in.taken = in.file.layout.Start
+		return splitRows(in.file.layout), nil
+	case isJSONLines(head):
+		return splitJSONLine, nil
+	default:
+		in.documents = &documents{}
+		return in.documents.split, nil
+	}
+}
+
+// stream cuts content that can only be read from start to end.
+type stream struct {
+	file    *file
+	content io.Reader
+	atEOF   bool
+	// piece is being filled. Its records, and what lies between them, cover the first taken bytes.
+	piece *piece
+	taken int
+	// returnEndsLines is set for the line endings of old Macs, which spreadsheets still offer.
+	returnEndsLines bool
+	// documents is set where records are not lines.
+	documents *documents
+	// awaited is set once a worker is known to wait for the piece.
+	awaited bool
+}
+
+func returnsToNewlines(text []byte) {
+	for i, c := range text {
+		if c == '\r' && (i+1 == len(text) || text[i+1] != '\n') {
+			text[i] = '\n'
+		}
+	}
+}
+
+// fill reads up to a whole piece, or doubles one that a single record has filled.
+func (in *stream) fill() error {
+	data := in.piece.data
+	start, size := len(data), min(max(pieceSize, 2*len(data)), decode.MaxRecord+pieceSize)
+	data = slices.Grow(data, size+decode.Padding-len(data))
+	for len(data) < size && !in.atEOF {
+		n, err := in.content.Read(data[len(data):size])
+		if in.atEOF = errors.Is(err, io.EOF); err != nil && !in.atEOF {
+			return err
+		}
+		data = data[:len(data)+n]
+	}
+	if in.returnEndsLines {
+		returnsToNewlines(data[start:])
+	}
+	in.piece.data = data
+	return nil
+}
+
+func (in *stream) cut(ctx context.Context, split splitFunc) error {
+	for {
+		p := in.piece
+		taken, err := p.addRecords(split, in.taken, in.atEOF)
+		if in.taken = taken; err != nil {
+			return in.rejectRest(ctx, err)
+		}
+		done := in.atEOF
+		switch {
+		case taken > 0:
+			err = in.send(ctx)
+		case len(p.data) > decode.MaxRecord:
+			err = in.rejectLarge(ctx)
+		case len(p.data) >= pieceSize:
+			err = in.awaitWorker(ctx)
+		}
+		if err != nil || done {
+			in.piece.recycle()
+			return err
+		}
+		if err := in.fill(); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitWorker holds back a record that is larger than a piece, so that such records are never read ahead.
+func (in *stream) awaitWorker(ctx context.Context) error {
+	if in.awaited {
+		return nil
+	}
+	select {
+	case <-in.file.awaited:
+		in.awaited = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// addRecords finds the records in the piece's data from start on, and returns where they end.
+func (p *piece) addRecords(split splitFunc, start int, atEOF bool) (end int, err error) {
+	for {
+		record, taken, err := split(p.data[start:], atEOF)
+		if taken == 0 {
+			return start, err
+		}
+		if start += taken; record != nil {
+			p.records = append(p.records, record)
+		}
+	}
+}
+
+// send passes on what has been taken, and starts the next piece with the rest.
+func (in *stream) send(ctx context.Context) error {
+	p := in.piece
+	lines := len(p.records)
+	if !in.file.noLines {
+		lines = bytes.Count(p.data[:in.taken], newline)
+	}
+	in.piece = newPiece(in.file, p.line+int64(lines))
+	in.piece.data, in.taken = append(in.piece.data, p.data[in.taken:]...), 0
+	if len(p.records) == 0 {
+		p.recycle()
+		return nil
+	}
+	in.awaited = false
+	return in.file.send(ctx, p)
+}
+
+// sendFault makes a malformed record of the start of the piece, none of which has been taken.
+func (in *stream) sendFault(ctx context.Context, fault error) error {
+	p := newPiece(in.file, in.piece.line)
+	p.data = append(p.data, in.piece.data[:min(len(in.piece.data), keptOfTooLarge)]...)
+	p.records, p.fault = append(p.records, p.data), fault
+	return in.file.send(ctx, p)
+}
+
+// rejectRest ends a file whose structure is left unfinished.
+func (in *stream) rejectRest(ctx context.Context, fault error) error {
+	if !errors.Is(fault, errUnfinished) {
+		return fault
+	}
+	if err := in.send(ctx); err != nil {
+		return err
+	}
+	return in.sendFault(ctx, fault)
+}
+
+// rejectLarge gives up on a record past the limit, and goes on after it or, in CSV, after its first line.
+func (in *stream) rejectLarge(ctx context.Context) error {
+	if err := in.sendFault(ctx, decode.ErrTooLarge); err != nil {
+		return err
+	}
+	in.awaited = false
+	lastByte := func(data []byte) int { return bytes.IndexByte(data, '\n') }
+	if in.documents != nil {
+		lastByte = new(brackets).closer
+	}
+	for {
+		if last := lastByte(in.piece.data); last >= 0 {
+			in.taken = last + 1
+			return nil
+		}
+		in.piece.line += int64(bytes.Count(in.piece.data, newline))
+		if in.piece.data = in.piece.data[:0]; in.atEOF {
+			return nil
+		}
+		if err := in.fill(); err != nil {
+			return err
+		}
+	}
+}

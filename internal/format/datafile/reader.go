@@ -1,0 +1,223 @@
+package datafile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/txlog"
+)
+
+// ErrDamaged means that a file is not the size that the log gives it.
+var ErrDamaged = errors.New("it is damaged")
+
+// File is an open data file. It is safe for concurrent use.
+type File struct {
+	folder  *Folder
+	add     *txlog.Add
+	parquet *parquetio.File
+	deleted deletedRows
+}
+
+// Chunk is some live rows of a file. It is lent until the next one is read.
+type Chunk struct {
+	Columns []*column.Vector
+	Rows    int
+
+	first int64
+	// kept gives each row's place after first, if any rows were deleted.
+	kept []int32
+}
+
+// Position returns the place of a row in its file, from 0.
+func (c Chunk) Position(row int) int64 {
+	if c.kept != nil {
+		row = int(c.kept[row])
+	}
+	return c.first + int64(row)
+}
+
+// open reads a file's footer and deletion vector. A missing file is a permanent fs.ErrNotExist.
+func (f *Folder) open(ctx context.Context, add *txlog.Add) (*File, error) {
+	file := &File{folder: f, add: add}
+	store, name, err := f.locate(ctx, add.Path)
+	if err == nil {
+		file.parquet, err = parquetio.Open(storage.ReaderAt(ctx, store, name), add.Size)
+	}
+	if err == nil && add.DeletionVector != nil {
+		file.deleted, err = f.readDeletionVector(ctx, add.DeletionVector)
+	}
+	return file, file.explain(err)
+}
+
+// Check returns an error unless a file, and its deletion vector, are still there and whole.
+func (f *Folder) Check(ctx context.Context, add *txlog.Add) error {
+	store, name, err := f.locate(ctx, add.Path)
+	var object storage.Object
+	if err == nil {
+		object, err = store.Stat(ctx, name)
+	}
+	if err == nil && object.Size != add.Size {
+		err = failure.Permanentf("%w: it has %d bytes, and was written with %d", ErrDamaged, object.Size, add.Size)
+	}
+	if err == nil && add.DeletionVector != nil {
+		_, err = f.readDeletionVector(ctx, add.DeletionVector)
+	}
+	return (&File{folder: f, add: add}).explain(err)
+}
+
+// Read yields the live rows of some files, in order. See [File.Read].
+func (f *Folder) Read(ctx context.Context, wanted []schema.Field, files ...*txlog.Add) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
+		for file, err := range f.OpenEach(ctx, files) {
+			if err != nil {
+				yield(Chunk{}, err)
+				return
+			}
+			for chunk, err := range file.Read(wanted) {
+				if err == nil {
+					err = ctx.Err()
+				}
+				if !yield(chunk, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Name returns the file's path or URL.
+func (file *File) Name() string {
+	name, relative := Decode(file.add.Path)
+	if relative {
+		return storage.Join(file.folder.String(), name)
+	}
+	return name
+}
+
+func (file *File) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return failure.Permanentf("a file of the table is gone, perhaps to a vacuum: %w", err)
+	default:
+		return fmt.Errorf("%s: %w", file.Name(), err)
+	}
+}
+
+// Rows counts the file's rows, deleted ones included.
+func (file *File) Rows() (rows int64) {
+	for group := range file.parquet.RowGroups() {
+		rows += file.parquet.RowsIn(group)
+	}
+	return rows
+}
+
+// Read yields the file's live rows. The wanted columns are the table's,
+// partition columns included, and their structs may lack fields.
+func (file *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
+		constants, stored, err := file.splitColumns(wanted)
+		if err != nil {
+			yield(Chunk{}, file.explain(err))
+			return
+		}
+		var next int64
+		columns, survivors := make([]*column.Vector, len(wanted)), Selection{}
+		for read, err := range file.parquet.Read(file.folder.ToRead(stored)) {
+			if err != nil {
+				yield(Chunk{}, file.explain(err))
+				return
+			}
+			for i, field := range wanted {
+				if columns[i] = constants[i]; constants[i] == nil {
+					columns[i], read.Columns = relabel(read.Columns[0], field.Type), read.Columns[1:]
+				} else {
+					repeatFirst(constants[i], read.Rows)
+				}
+			}
+			chunk := Chunk{Columns: columns, Rows: read.Rows, first: next}
+			if next += int64(read.Rows); file.deleted != nil {
+				chunk = survivors.Of(chunk, func(row int) bool { return !file.deleted.contains(chunk.first + int64(row)) })
+			}
+			if chunk.Rows > 0 && !yield(chunk, nil) {
+				return
+			}
+		}
+	}
+}
+
+// splitColumns returns the value of each wanted partition column, in its place, and the other columns.
+func (file *File) splitColumns(wanted []schema.Field) (constants []*column.Vector, stored []schema.Field, err error) {
+	layout := file.folder.Layout
+	constants = make([]*column.Vector, len(wanted))
+	for i, field := range wanted {
+		// The file decides, since a stream reads files from before a change of partitioning.
+		text, isPartition := file.add.PartitionValues[layout.Physical[schema.Index(layout.Fields, field.Name)].Name]
+		if !isPartition {
+			stored = append(stored, field)
+			continue
+		}
+		constants[i] = column.New(field.Type)
+		if text == "" {
+			constants[i].AppendNull()
+		} else if !deltaschema.AppendValue(constants[i], text) {
+			return nil, nil, failure.Permanentf("its value %q for the partition column %s is not a %s", text, schema.QuoteName(field.Name), field.Type)
+		}
+	}
+	return constants, stored, nil
+}
+
+// repeatFirst makes v, whose rows are all alike, the given length, which is not 0.
+func repeatFirst(v *column.Vector, rows int) {
+	v.Truncate(min(v.Len, rows))
+	for v.Len < rows {
+		before := *v
+		v.AppendRange(&before, 0, min(v.Len, rows-v.Len))
+	}
+}
+
+// relabel gives a vector that was read under physical names the logical ones.
+func relabel(v *column.Vector, t schema.Type) *column.Vector {
+	v.Type = t
+	for i, child := range v.Children {
+		relabel(child, t.Fields[i].Type)
+	}
+	return v
+}
+
+// Selection copies some rows of chunks, and reuses its memory. The zero Selection is ready.
+type Selection struct {
+	rows, kept []int32
+	columns    []*column.Vector
+}
+
+// Of returns the rows of chunk for which keep is true. The result is lent until the next call.
+func (s *Selection) Of(chunk Chunk, keep func(row int) bool) Chunk {
+	s.rows, s.kept = s.rows[:0], s.kept[:0]
+	for row := range chunk.Rows {
+		if keep(row) {
+			s.rows, s.kept = append(s.rows, int32(row)), append(s.kept, int32(chunk.Position(row)-chunk.first))
+		}
+	}
+	if len(s.rows) == chunk.Rows {
+		return chunk
+	}
+	for i, v := range chunk.Columns {
+		if i == len(s.columns) {
+			s.columns = append(s.columns, column.New(v.Type))
+		}
+		s.columns[i].Reset()
+		s.columns[i].AppendRows(v, s.rows)
+	}
+	return Chunk{Columns: s.columns, Rows: len(s.rows), first: chunk.first, kept: s.kept}
+}

@@ -1,0 +1,91 @@
+package parquetio
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/parquet-go/parquet-go/format"
+
+	"lakehouse.example/ingest/internal/value/column"
+)
+
+// CanCopy reports whether [Writer.Copy] gives what writing the file's rows would:
+// this package wrote it alike, and its footer has all that [Writer.Stats] needs.
+func (w *Writer) CanCopy(f *File) bool {
+	from := f.file.Metadata()
+	if from.CreatedBy != w.footer.CreatedBy || !reflect.DeepEqual(from.Schema, w.footer.Schema) {
+		return false
+	}
+	for _, group := range from.RowGroups {
+		for i, leaf := range w.leaves {
+			chunk := &group.Columns[i].MetaData
+			hasBounds := len(chunk.Statistics.MaxValue) > 0 || chunk.Statistics.NullCount == group.NumRows
+			if leaf.maxRep > 0 || !hasBounds || chunk.Codec != leaf.codec.CompressionCodec() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Copy adds a file's row groups without decoding them. Their pages keep their checksums.
+func (w *Writer) Copy(f *File) error {
+	if err := w.flushRowGroup(); err != nil {
+		return err
+	}
+	for _, group := range f.file.Metadata().RowGroups {
+		source := &window{source: f.tail.source, end: group.FileOffset + group.TotalCompressedSize}
+		for at := group.FileOffset; at < source.end; at += int64(len(source.data)) {
+			if err := source.fetch(at); err != nil {
+				return explain(err, nil, source.err)
+			}
+			if err := w.emit(source.data); err != nil {
+				return err
+			}
+		}
+		moved := w.written - source.end
+		group.FileOffset, group.Ordinal, group.Columns = group.FileOffset+moved, int16(len(w.footer.RowGroups)), slices.Clone(group.Columns)
+		for i, leaf := range w.leaves {
+			chunk := &group.Columns[i].MetaData
+			if chunk.DataPageOffset += moved; chunk.DictionaryPageOffset > 0 {
+				chunk.DictionaryPageOffset += moved
+			}
+			if leaf.total.Nulls += chunk.Statistics.NullCount; chunk.Statistics.NullCount < group.NumRows {
+				leaf.total.include(leaf.bound(chunk.Statistics.MinValue), 0, leaf.bound(chunk.Statistics.MaxValue), 0)
+			}
+		}
+		w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
+	}
+	return nil
+}
+
+// bound undoes footerBounds for one value.
+func (l *leafWriter) bound(plain []byte) *column.Vector {
+	v, physical := column.New(l.gathered.Type), l.element.Type.V
+	var word [8]byte
+	copy(word[:], plain)
+	bits := binary.LittleEndian.Uint64(word[:])
+	n := int64(bits)
+	if physical == format.Int32 {
+		n = int64(int32(bits))
+	}
+	switch {
+	case physical == format.ByteArray:
+		v.AppendBytes(plain)
+	case physical == format.Float:
+		v.AppendFloat(float64(math.Float32frombits(uint32(bits))))
+	case physical == format.Double:
+		v.AppendFloat(math.Float64frombits(bits))
+	case physical == format.FixedLenByteArray:
+		wide := append(slices.Repeat([]byte{byte(int8(plain[0]) >> 7)}, max(0, 16-len(plain))), plain...)
+		v.AppendDecimal(decimal128.New(int64(binary.BigEndian.Uint64(wide)), binary.BigEndian.Uint64(wide[8:])))
+	case v.Layout == column.DecimalLayout:
+		v.AppendDecimal(decimal128.FromI64(n))
+	default:
+		v.AppendInt(n)
+	}
+	return v
+}

@@ -1,0 +1,182 @@
+package aggregate
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
+	"lakehouse.example/ingest/internal/value/schema"
+)
+
+// finisher appends one group's result, from its rows of held in source order.
+type finisher func(held []*column.Vector, rows []int32, out *column.Vector) error
+
+// collector keeps a group's rows, or its distinct rows, until a result is wanted.
+type collector struct {
+	// cells hold each group's newest entry plus one; previous links an entry to the one before.
+	cells[int32]
+	previous []int32
+	places   []int64
+	args     []schema.Field
+	held     []*column.Vector
+	// distinct numbers pairs of group and value as the entries are numbered. It is nil if repeats count.
+	distinct *keytable.Table
+	key      []byte
+	finish   finisher
+}
+
+func newCollector(args []schema.Field, distinct bool, finish finisher) *collector {
+	c := &collector{args: args, held: column.NewAll(args), finish: finish}
+	if distinct {
+		c.distinct = new(keytable.Table)
+	}
+	return c
+}
+
+func (c *collector) add(groups, rows []int32, args []*column.Vector, first int64) {
+	for i, group := range groups {
+		c.keep(group, args, int(rows[i]), first+int64(rows[i]))
+	}
+}
+
+func (c *collector) keep(group int32, args []*column.Vector, row int, place int64) {
+	if c.distinct != nil {
+		c.key = column.AppendRowKey(binary.LittleEndian.AppendUint32(c.key[:0], uint32(group)), args, row)
+		if entry := c.distinct.Intern(c.key, keytable.Hash(c.key)); int(entry) < len(c.places) {
+			c.places[entry] = min(c.places[entry], place)
+			return
+		}
+	}
+	for i, arg := range args {
+		c.held[i].AppendRow(arg, row)
+	}
+	c.previous, c.places = append(c.previous, c.cells[group]), append(c.places, place)
+	c.cells[group] = int32(len(c.places))
+}
+
+// entries lists a group's entries in source order, reusing the memory of list.
+func (c *collector) entries(list []int32, group int32) []int32 {
+	list = list[:0]
+	for link := c.cells[group]; link != 0; link = c.previous[link-1] {
+		list = append(list, link-1)
+	}
+	slices.Reverse(list)
+	slices.SortFunc(list, func(a, b int32) int { return cmp.Compare(c.places[a], c.places[b]) })
+	return list
+}
+
+func (c *collector) stateType() schema.Type { return schema.ArrayOf(placedRowType(c.args)) }
+
+func (c *collector) merge(groups, rows []int32, states *column.Vector) {
+	parts := states.Children[0].Children
+	for i, group := range groups {
+		start, end := states.Span(int(rows[i]))
+		for entry := start; entry < end; entry++ {
+			c.keep(group, parts[1:], entry, parts[0].Ints[entry])
+		}
+	}
+}
+
+func (c *collector) export(groups []int32, states *column.Vector) {
+	var list []int32
+	elements := states.Children[0]
+	for _, group := range groups {
+		list = c.entries(list, group)
+		for _, entry := range list {
+			elements.Children[0].AppendInt(c.places[entry])
+		}
+		for i, held := range c.held {
+			elements.Children[i+1].AppendRows(held, list)
+		}
+		elements.Len += len(list)
+		states.CloseList()
+	}
+}
+
+func (c *collector) result(groups []int32, out *column.Vector) error {
+	var list []int32
+	for _, group := range groups {
+		list = c.entries(list, group)
+		if err := c.finish(c.held, list, out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collector) bytes() int {
+	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.places) + column.SizeOf(c.held)
+	if c.distinct != nil {
+		size += c.distinct.Bytes()
+	}
+	return size
+}
+
+func finishList(held []*column.Vector, rows []int32, out *column.Vector) error {
+	out.Children[0].AppendRows(held[0], rows)
+	out.CloseList()
+	return nil
+}
+
+func finishJoined(separator []byte) finisher {
+	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
+		if len(rows) == 0 {
+			out.AppendNull()
+			return nil
+		}
+		out.Bytes = append(out.Bytes, held[0].BytesAt(int(rows[0]))...)
+		for _, row := range rows[1:] {
+			out.Bytes = append(append(out.Bytes, separator...), held[0].BytesAt(int(row))...)
+		}
+		out.CloseBytes()
+		return nil
+	}
+}
+
+// finishWith runs another function over a group's rows, which is how DISTINCT works.
+func finishWith(newAccumulator func() accumulator) finisher {
+	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
+		inner := newAccumulator()
+		inner.grow(1)
+		group := []int32{0}
+		for place, row := range rows {
+			inner.add(group, rows[place:place+1], held, int64(place)-int64(row))
+		}
+		return inner.result(group, out)
+	}
+}
+
+// finishPercentile interpolates between the two nearest values.
+func finishPercentile(fractions []float64) finisher {
+	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
+		values := column.Gather(nil, held[0].Floats, rows)
+		slices.SortFunc(values, column.CompareFloats)
+		appendQuantiles(out, len(values) == 0, fractions, func(fraction float64, out *column.Vector) {
+			position := fraction * float64(len(values)-1)
+			below := int(position)
+			if float64(below) == position || values[below] == values[below+1] {
+				out.AppendFloat(values[below])
+			} else {
+				out.AppendFloat((float64(below+1)-position)*values[below] + (position-float64(below))*values[below+1])
+			}
+		})
+		return nil
+	}
+}
+
+// appendQuantiles appends null, one quantile or an array of them, as the type of out asks.
+func appendQuantiles(out *column.Vector, empty bool, fractions []float64, appendOne func(float64, *column.Vector)) {
+	switch {
+	case empty || len(fractions) == 0:
+		out.AppendNull()
+	case out.Layout == column.ListLayout:
+		for _, fraction := range fractions {
+			appendOne(fraction, out.Children[0])
+		}
+		out.CloseList()
+	default:
+		appendOne(fractions[0], out)
+	}
+}

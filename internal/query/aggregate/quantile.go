@@ -1,0 +1,197 @@
+package aggregate
+
+import (
+	"math"
+	"slices"
+
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/decimal"
+	"lakehouse.example/ingest/internal/value/schema"
+)
+
+// sample stands for weight values up to and including its own. Its rank is the
+// sum of the weights so far, or at most slack more.
+type sample struct {
+	value         float64
+	weight, slack int64
+}
+
+// summary is a Greenwald-Khanna summary. Unlike the sketches in libraries it
+// gives what Spark promises: one of the input's own values, within count/accuracy
+// ranks of the true one, the same on every run, and exact for small groups.
+type summary struct {
+	samples []sample
+	// pending are values not yet among the samples.
+	pending []float64
+}
+
+// sorted returns the samples with the pending values among them.
+func (s *summary) sorted() []sample {
+	fresh := make([]sample, len(s.pending))
+	for i, value := range s.pending {
+		fresh[i] = sample{value: value, weight: 1}
+	}
+	slices.SortFunc(fresh, func(a, b sample) int { return column.CompareFloats(a.value, b.value) })
+	return interleave(s.samples, fresh)
+}
+
+// interleave merges two summaries. A sample's rank in the other is only as
+// certain as that of the next sample there.
+func interleave(a, b []sample) []sample {
+	merged := make([]sample, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if column.CompareFloats(b[0].value, a[0].value) < 0 {
+			a, b = b, a
+		}
+		next := a[0]
+		next.slack += b[0].weight + b[0].slack - 1
+		merged, a = append(merged, next), a[1:]
+	}
+	return append(append(merged, a...), b...)
+}
+
+func totalWeight(samples []sample) (total int64) {
+	for _, s := range samples {
+		total += s.weight
+	}
+	return total
+}
+
+// thin drops the samples that the accuracy can spare, but never the least or the greatest.
+func thin(samples []sample, accuracy int64) []sample {
+	widest := 2 * totalWeight(samples) / accuracy
+	kept := samples[:0]
+	for _, s := range samples {
+		if last := len(kept) - 1; last > 0 && kept[last].weight+s.weight+s.slack < widest {
+			s.weight += kept[last].weight
+			kept = kept[:last]
+		}
+		kept = append(kept, s)
+	}
+	return slices.Clone(kept)
+}
+
+// quantile returns the sample whose rank is surely nearest to the wanted one.
+func quantile(samples []sample, fraction float64) float64 {
+	wanted := int64(math.Ceil(fraction * float64(totalWeight(samples))))
+	best, leastError, rank := 0.0, int64(math.MaxInt64), int64(0)
+	for _, s := range samples {
+		rank += s.weight
+		if worst := max(wanted-rank, rank+s.slack-wanted); worst < leastError {
+			best, leastError = s.value, worst
+		}
+	}
+	return best
+}
+
+// quantileSketcher is percentile_approx.
+type quantileSketcher struct {
+	cells[summary]
+	fractions []float64
+	accuracy  int64
+	held      int
+}
+
+func (s *summary) size() int { return 24*cap(s.samples) + 8*cap(s.pending) }
+
+func (q *quantileSketcher) add(groups, rows []int32, args []*column.Vector, _ int64) {
+	for i, group := range groups {
+		q.insert(&q.cells[group], asFloat(args[0], int(rows[i])))
+	}
+}
+
+func (q *quantileSketcher) insert(s *summary, value float64) {
+	const shortestRun = 1024
+	q.held -= s.size()
+	if s.pending = append(s.pending, value); len(s.pending) >= max(shortestRun, len(s.samples)) {
+		s.samples, s.pending = thin(s.sorted(), q.accuracy), s.pending[:0]
+	}
+	q.held += s.size()
+}
+
+func asFloat(v *column.Vector, row int) float64 {
+	switch v.Layout {
+	case column.FloatLayout:
+		return v.Floats[row]
+	case column.DecimalLayout:
+		return decimal.ToFloat(v.Decimals[row], v.Type.Scale, 64)
+	default:
+		return float64(v.Ints[row])
+	}
+}
+
+// stateType is a list of samples, where a weight of 0 marks a pending value.
+func (*quantileSketcher) stateType() schema.Type {
+	return schema.ArrayOf(schema.StructOf(field("value", doubleType), field("weight", longType), field("slack", longType)))
+}
+
+func (q *quantileSketcher) export(groups []int32, states *column.Vector) {
+	elements := states.Children[0]
+	appendSample := func(s sample) {
+		elements.Children[0].AppendFloat(s.value)
+		elements.Children[1].AppendInt(s.weight)
+		elements.Children[2].AppendInt(s.slack)
+		elements.CloseStruct()
+	}
+	for _, group := range groups {
+		for _, s := range q.cells[group].samples {
+			appendSample(s)
+		}
+		for _, value := range q.cells[group].pending {
+			appendSample(sample{value: value})
+		}
+		states.CloseList()
+	}
+}
+
+func (q *quantileSketcher) merge(groups, rows []int32, states *column.Vector) {
+	parts := states.Children[0].Children
+	values, weights, slacks := parts[0].Floats, parts[1].Ints, parts[2].Ints
+	for i, group := range groups {
+		s := &q.cells[group]
+		next, end := states.Span(int(rows[i]))
+		var others []sample
+		for ; next < end && weights[next] > 0; next++ {
+			others = append(others, sample{values[next], weights[next], slacks[next]})
+		}
+		q.held -= s.size()
+		if len(s.samples) == 0 {
+			s.samples = others
+		} else if len(others) > 0 {
+			s.samples = thin(interleave(s.samples, others), q.accuracy)
+		}
+		q.held += s.size()
+		for _, value := range values[next:end] {
+			q.insert(s, value)
+		}
+	}
+}
+
+func (q *quantileSketcher) result(groups []int32, out *column.Vector) error {
+	for _, group := range groups {
+		samples := q.cells[group].sorted()
+		appendQuantiles(out, len(samples) == 0, q.fractions, func(fraction float64, out *column.Vector) {
+			appendFromFloat(out, quantile(samples, fraction))
+		})
+	}
+	return nil
+}
+
+func appendFromFloat(out *column.Vector, value float64) {
+	switch {
+	case out.Layout == column.FloatLayout:
+		out.AppendFloat(value)
+	case out.Layout == column.IntLayout && value >= math.MaxInt64:
+		out.AppendInt(math.MaxInt64)
+	case out.Layout == column.IntLayout:
+		out.AppendInt(int64(value))
+	default:
+		if unscaled, fits := decimal.FromFloat(value, out.Type.Precision, out.Type.Scale); fits {
+			out.AppendDecimal(unscaled)
+		} else {
+			out.AppendNull()
+		}
+	}
+}
+
+func (q *quantileSketcher) bytes() int { return q.cells.bytes() + q.held }

@@ -1,0 +1,182 @@
+// Package expr types and evaluates Spark's scalar expressions, in ANSI mode.
+//
+// A Binder turns parsed SQL into a tree of Nodes, in which every cast is
+// explicit and constants are folded. Compile turns Nodes into a Program, which
+// evaluates them a column at a time and reports the rows that fail. Every
+// function and operator is one entry in the table that function.go describes.
+package expr
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
+)
+
+// Node is a typed expression. Treat it as immutable.
+type Node struct {
+	// Op is the canonical name of a function or operator, or column, constant, field, variable or lambda.
+	Op   string
+	Args []*Node
+	Type schema.Type
+	Pos  sql.Pos
+
+	// id tells columns apart, and the variables of lambdas.
+	id int
+	// name is a column's, a variable's or a field's.
+	name string
+	// place is a field's, in its struct.
+	place int
+	value *column.Vector
+	// written marks a constant that stood in the SQL, whose digits decide its precision beside a decimal.
+	written bool
+	// guarded makes the result null even where it is an argument that fails.
+	guarded bool
+	zone    *time.Location
+	// terms counts the nodes below this one, each as often as it is used.
+	terms int
+}
+
+// The operations that are not in the table of functions.
+const (
+	opColumn   = "column"
+	opConstant = "constant"
+	opField    = "field"
+	opVariable = "variable"
+	// A lambda's arguments are its variables and then its body.
+	opLambda = "lambda"
+)
+
+// Column returns a reference to the input column with the given id.
+func Column(id int, name string, t schema.Type, pos sql.Pos) *Node {
+	return &Node{Op: opColumn, Type: t, Pos: pos, id: id, name: name}
+}
+
+// Text returns a string constant.
+func Text(text string, pos sql.Pos) *Node { return textConstant(text, pos) }
+
+func constant(value *column.Vector, pos sql.Pos) *Node {
+	return &Node{Op: opConstant, Type: value.Type, Pos: pos, value: value}
+}
+
+func nullOf(t schema.Type, pos sql.Pos) *Node {
+	value := column.New(t)
+	value.AppendNull()
+	return constant(value, pos)
+}
+
+func intConstant(t schema.Type, n int64, pos sql.Pos) *Node {
+	value := column.New(t)
+	value.AppendInt(n)
+	return constant(value, pos)
+}
+
+func textConstant(text string, pos sql.Pos) *Node {
+	value := column.New(stringType)
+	value.AppendString(text)
+	return constant(value, pos)
+}
+
+// ColumnID returns the id of the column that n is.
+func (n *Node) ColumnID() (int, bool) { return n.id, n.Op == opColumn }
+
+// FieldName returns the name of the field that n takes from Args[0], a struct or an array of structs.
+func (n *Node) FieldName() (string, bool) { return n.name, n.Op == opField }
+
+// Constant returns the value of n, as one row, if it has only one.
+func (n *Node) Constant() (*column.Vector, bool) { return n.value, n.value != nil }
+
+func (n *Node) isNull() bool { return n.value != nil && n.value.IsNull(0) }
+
+// text returns the value of a string constant.
+func (n *Node) text() (string, bool) {
+	if n.value == nil || n.Type.Kind != schema.String || n.isNull() {
+		return "", false
+	}
+	return string(n.value.BytesAt(0)), true
+}
+
+// Deterministic reports whether n gives one answer for one row in one batch.
+func (n *Node) Deterministic() bool {
+	return !n.contains(func(part *Node) bool { return part.isRandom() })
+}
+
+func (n *Node) isRandom() bool { return functions[n.Op] != nil && functions[n.Op].varies == byRow }
+
+func (n *Node) contains(match func(*Node) bool) bool {
+	return match(n) || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.contains(match) })
+}
+
+// Equal reports whether a and b are the same expression, wherever they were written.
+func Equal(a, b *Node) bool {
+	if a == b || a == nil || b == nil {
+		return a == b
+	}
+	return a.Op == b.Op && a.id == b.id && a.guarded == b.guarded && (a.Op == opColumn || sameType(a.Type, b.Type)) &&
+		(a.Op != opField || a.name == b.name) && slices.EqualFunc(a.Args, b.Args, Equal) &&
+		(a.value == nil || bytes.Equal(appendValue(nil, a.value, 0), appendValue(nil, b.value, 0)))
+}
+
+// Walk calls visit for n and, wherever that returns true, for its arguments.
+func Walk(n *Node, visit func(*Node) bool) {
+	if n == nil || !visit(n) {
+		return
+	}
+	for _, arg := range n.Args {
+		Walk(arg, visit)
+	}
+}
+
+// Rewrite returns a copy of n in which each subtree for which replace returns a node is that node.
+// A replacement has the type of what it replaces, less perhaps struct fields that nothing takes from it.
+func Rewrite(n *Node, replace func(*Node) *Node) *Node {
+	if n == nil {
+		return nil
+	}
+	if replacement := replace(n); replacement != nil {
+		return replacement
+	}
+	args := make([]*Node, len(n.Args))
+	for i, arg := range n.Args {
+		args[i] = Rewrite(arg, replace)
+	}
+	if slices.Equal(args, n.Args) {
+		return n
+	}
+	rewritten := *n
+	rewritten.Args = args
+	rewritten.countTerms()
+	if n.Op == opField {
+		if fields, _ := structFields(args[0].Type); n.place >= len(fields) || fields[n.place].Name != n.name {
+			rewritten.place = schema.Index(fields, n.name)
+		}
+		rewritten.Type = fieldType(args[0].Type, rewritten.place)
+	}
+	return &rewritten
+}
+
+func (n *Node) countTerms() {
+	n.terms = 0
+	for _, arg := range n.Args {
+		n.terms = min(n.terms+arg.terms+1, sql.MostTerms+1)
+	}
+}
+
+// structFields returns the fields of a struct, or of the structs in an array.
+func structFields(t schema.Type) ([]schema.Field, bool) {
+	if t.Kind == schema.Array {
+		t = t.Element()
+	}
+	return t.Fields, t.Kind == schema.Struct
+}
+
+// fieldType returns the type of taking a field from t, by its place among structFields.
+func fieldType(t schema.Type, place int) schema.Type {
+	if t.Kind == schema.Array {
+		return schema.ArrayOf(t.Element().Fields[place].Type)
+	}
+	return t.Fields[place].Type
+}

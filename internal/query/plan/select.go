@@ -1,0 +1,336 @@
+package plan
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/query/aggregate"
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/value/schema"
+)
+
+// selection is one SELECT while it is planned. Its clauses are first bound over
+// the input, and then rewritten over the Aggregate if there is one.
+type selection struct {
+	scope
+	written *sql.Query
+	items   []attribute
+	// generated are the generators among the items, whose columns the items already name.
+	generated    []*Generate
+	generatedIDs idSet
+	having       *expr.Node
+	order        Sort
+	// keysUnknown is set after a mistake in the grouping keys.
+	keysUnknown bool
+	// unnamed and uncounted are set if a mistake hides the names of some items, or their number.
+	unnamed, uncounted bool
+}
+
+func (p *planner) query(written *sql.Query, visible *tables) *relation {
+	for i := range written.With {
+		visible = &tables{common: &written.With[i], outer: visible}
+	}
+	if written.From == nil {
+		p.sound(sql.Errorf(written.Pos, "this SELECT has no FROM; read from source or a lookup"))
+		return unknownRelation()
+	}
+	r := p.from(written.From, visible)
+	s := &selection{scope: p.newScope(r, "SELECT"), written: written, generatedIDs: idSet{}}
+	s.where()
+	s.bindItems()
+	s.bindKeys()
+	s.bindHaving()
+	s.bindOrder()
+	s.group()
+	s.output()
+	s.sort()
+	s.sound(s.limit())
+	r.setNames(s.items)
+	r.partial = s.unnamed
+	return r
+}
+
+func (s *selection) where() {
+	if s.written.Where == nil {
+		return
+	}
+	if condition, err := s.newScope(s.input, "WHERE").bindCondition(s.written.Where); s.sound(err) {
+		s.sound(s.filter(s.input, condition))
+	}
+}
+
+func (s *selection) aggregates() bool {
+	q := s.written
+	var items []sql.Expr
+	for _, item := range q.Items {
+		items = append(items, item.Expr)
+	}
+	return len(q.GroupBy) > 0 || q.GroupByAll || q.Having != nil || findCall(items, aggregate.Exists) != nil
+}
+
+func (s *selection) bindItems() {
+	s.window = s.findWindow(s.written, s.input)
+	s.keysUnknown = s.window == unknownWindow
+	if s.aggregates() {
+		s.grouping = s.newGrouping()
+	}
+	for _, item := range s.written.Items {
+		bound, err := s.bindItem(item)
+		if !s.sound(err) {
+			bound = s.unknownItem(item)
+		}
+		s.items = append(s.items, bound...)
+		// An item may name the ones before it.
+		s.aliases.name(slices.DeleteFunc(bound, func(a attribute) bool { return s.isGenerated(a.node) })...)
+	}
+	s.aliases.setNames(s.items)
+}
+
+// unknownItem names an item that has a mistake.
+func (s *selection) unknownItem(item sql.SelectItem) []attribute {
+	if len(item.Aliases) > 0 {
+		return unknownColumns(item.Aliases)
+	}
+	// Once mended, the item may have any name, and a * or a generator any number of them.
+	call, isCall := item.Expr.(*sql.Call)
+	_, isStar := item.Expr.(*sql.Star)
+	s.unnamed = true
+	s.uncounted = s.uncounted || isStar || isCall && generatorFor(call.Name) != nil
+	return unknownColumns([]string{""})
+}
+
+func (s *selection) isGenerated(n *expr.Node) bool { return s.generatedIDs.readBy(n) }
+
+func (s *selection) bindItem(item sql.SelectItem) ([]attribute, error) {
+	call, isCall := item.Expr.(*sql.Call)
+	if isCall && generatorFor(call.Name) != nil {
+		step, columns, err := s.generator(call, item.Aliases)
+		if err == nil {
+			s.generated = append(s.generated, step)
+			maps.Copy(s.generatedIDs, setOf(step.IDs))
+		}
+		return columns, err
+	}
+	if star, ok := item.Expr.(*sql.Star); ok {
+		return s.expand(star)
+	}
+	value, err := s.bind(item.Expr)
+	if err != nil {
+		return nil, err
+	}
+	name := expr.OutputName(item.Expr)
+	switch {
+	case len(item.Aliases) > 1:
+		return nil, sql.Errorf(item.Expr.Position(), "this gives one column; give it one name")
+	case len(item.Aliases) == 1:
+		name = item.Aliases[0]
+	case isCall && isWindowCall(call.Name):
+		name = call.Name
+	}
+	return []attribute{{name: name, node: value}}, nil
+}
+
+// bindOrPosition binds an entry of GROUP BY or ORDER BY, where a number is an item's position.
+func (s *selection) bindOrPosition(in scope, written sql.Expr) (*expr.Node, error) {
+	literal, ok := written.(*sql.Literal)
+	if !ok || literal.Type.Kind != schema.Int {
+		return in.bind(written)
+	}
+	position, err := strconv.Atoi(literal.Text)
+	if s.uncounted {
+		return nil, errFollows
+	} else if err != nil || position < 1 || position > len(s.items) {
+		return nil, sql.Errorf(literal.Pos, "%s %s names no column; the SELECT has positions 1 to %d", in.clause, literal.Text, len(s.items))
+	}
+	if item := s.items[position-1].node; item != nil {
+		return item, nil
+	}
+	return nil, errFollows
+}
+
+func (s *selection) bindKeys() {
+	in := s.scope
+	in.clause, in.grouping = "GROUP BY", nil
+	for _, written := range s.written.GroupBy {
+		key, err := s.bindOrPosition(in, written)
+		if !s.sound(err) || !s.sound(s.addKey(key, written.Position())) {
+			s.keysUnknown = true
+		}
+	}
+	if !s.written.GroupByAll {
+		return
+	}
+	for _, item := range s.items {
+		if item.node == nil {
+			s.keysUnknown = true
+		} else if _, constant := item.node.Constant(); !constant && !s.grouping.resultIDs.readBy(item.node) && !s.sound(s.addKey(item.node, item.node.Pos)) {
+			s.keysUnknown = true
+		}
+	}
+}
+
+func (s *selection) addKey(key *expr.Node, pos sql.Pos) error {
+	if s.isGenerated(key) {
+		return sql.Errorf(pos, "cannot group by a generator of the same SELECT; move it to a LATERAL VIEW")
+	}
+	return s.grouping.addKey(key, pos)
+}
+
+func (s *selection) bindHaving() {
+	if s.written.Having == nil {
+		return
+	}
+	in := s.scope
+	in.clause, in.preferColumn = "HAVING", s.grouping.isKey
+	var err error
+	s.having, err = in.bindCondition(s.written.Having)
+	s.sound(err)
+}
+
+func (s *selection) bindOrder() {
+	in := s.scope
+	in.clause, in.preferColumn = "ORDER BY", func(*expr.Node) bool { return false }
+	for _, written := range s.sortKeys() {
+		key, err := s.bindOrPosition(in, written.Expr)
+		if err == nil && key.Type.Contains(schema.Map) {
+			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
+		}
+		if s.sound(err) {
+			s.order.Keys = append(s.order.Keys, SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst})
+		}
+	}
+}
+
+// sortKeys writes out ORDER BY ALL, unless a column has that name.
+func (s *selection) sortKeys() (keys []sql.SortKey) {
+	written := s.written.OrderBy
+	if len(written) != 1 || len(s.aliases.find("", "all")) > 0 {
+		return written
+	}
+	if name, ok := written[0].Expr.(*sql.Name); !ok || !strings.EqualFold(strings.Join(name.Parts, "."), "all") {
+		return written
+	}
+	for i := range s.items {
+		key := written[0]
+		key.Expr = &sql.Literal{Pos: key.Expr.Position(), Type: schema.Of(schema.Int), Text: strconv.Itoa(i + 1)}
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func (s *selection) group() {
+	switch {
+	case s.keysUnknown:
+		s.input.unplanned = true
+		return
+	case s.grouping == nil && s.window != nil:
+		s.sound(s.expandWindow(s.input, s.window))
+		return
+	case s.grouping == nil:
+		return
+	}
+	pos := s.written.Pos
+	if len(s.written.GroupBy) > 0 {
+		pos = s.written.GroupBy[0].Position()
+	}
+	s.sound(s.grouping.apply(s.input, s.window, pos))
+	later := withOptional(s.order.expressions(), &s.having)
+	for i := range s.items {
+		later = append(later, &s.items[i].node)
+	}
+	for _, step := range s.generated {
+		later = append(later, &step.List)
+	}
+	if s.rewriteAfter(s.grouping, later); s.having != nil {
+		s.sound(s.filter(s.input, s.having))
+	}
+}
+
+func (s *selection) rewriteAfter(g *grouping, nodes []**expr.Node) {
+	for _, n := range nodes {
+		if !s.isGenerated(*n) {
+			*n = g.after(*n)
+		}
+	}
+}
+
+// output computes the items. DISTINCT is a grouping by all of them.
+func (s *selection) output() {
+	for _, step := range s.generated {
+		s.sound(s.generate(s.input, step))
+	}
+	if s.written.Distinct {
+		s.distinct()
+	}
+	var known []*attribute
+	var values []*expr.Node
+	for i, item := range s.items {
+		if item.node != nil {
+			known, values = append(known, &s.items[i]), append(values, item.node)
+		}
+	}
+	for i, column := range s.project(s.input, values...) {
+		known[i].node = column
+	}
+}
+
+func (s *selection) distinct() {
+	g, later := s.newGrouping(), s.order.expressions()
+	s.generatedIDs = nil
+	for i, item := range s.items {
+		if item.node == nil || !s.sound(g.addKey(item.node, item.node.Pos)) {
+			s.keysUnknown = true
+		}
+		later = append(later, &s.items[i].node)
+	}
+	if s.keysUnknown {
+		s.input.unplanned = true
+		return
+	}
+	s.sound(g.apply(s.input, nil, s.written.Pos))
+	s.rewriteAfter(g, later)
+}
+
+// mayBeBounded is false if the rows are known never to end. A call with a mistake may be meant for an aggregate.
+func (s *selection) mayBeBounded() bool {
+	return !s.input.streaming || s.Mode == job.Complete && (s.input.aggregated || s.failures > 0)
+}
+
+func (s *selection) sort() {
+	if len(s.written.OrderBy) == 0 {
+		return
+	}
+	if !s.mayBeBounded() {
+		s.sound(sql.Errorf(s.written.OrderBy[0].Expr.Position(),
+			"a stream cannot be sorted: ORDER BY works only after an aggregate in complete mode; remove it, and sort when you read the table"))
+	}
+	s.input.add(&s.order)
+}
+
+func (s *selection) limit() error {
+	written := s.written.Limit
+	if written == nil {
+		return nil
+	}
+	if !s.mayBeBounded() {
+		return sql.Errorf(written.Position(), "LIMIT works only after an aggregate in complete mode; remove it, or try the job with a console sink")
+	}
+	limit, err := s.newScope(s.input, "LIMIT").bind(written)
+	if err != nil {
+		return err
+	}
+	value, constant := limit.Constant()
+	if !constant || !limit.Type.Kind.IsIntegral() || value.IsNull(0) || value.Ints[0] < 0 || value.Ints[0] > math.MaxInt32 {
+		return sql.Errorf(written.Position(), "LIMIT takes a constant whole number, zero or more")
+	}
+	if len(s.order.Keys) == 0 {
+		s.input.add(&Sort{}) // Which rows stay must not depend on how groups are sharded.
+	}
+	s.input.add(&Limit{Rows: int(value.Ints[0])})
+	return nil
+}

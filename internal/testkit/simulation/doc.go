@@ -1,0 +1,10 @@
+// Package simulation holds only tests. They run the real driver, checkpoint, Delta
+// sink and compaction over storage in memory, on a fake clock.
+//
+// Every storage call waits for a scheduler, which draws from one seed which call
+// goes next and what befalls it, and when runs, resets and other writers begin.
+// After each write, the tables must equal a plain model's after some whole batch.
+//
+//	go test ./internal/testkit/simulation -schedules 100000    many seeds
+//	go test ./internal/testkit/simulation -seed 4711 -v        one, with each of its steps
+package simulation

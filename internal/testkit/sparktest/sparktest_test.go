@@ -1,0 +1,42 @@
+package sparktest
+
+import (
+	"flag"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakehouse.example/ingest/internal/query/aggregate"
+	"lakehouse.example/ingest/internal/query/expr"
+)
+
+var folder = flag.String("recordings", "testdata", "a folder that the conformance test saved Spark's answers in")
+
+func TestRecordedAnswers(t *testing.T) {
+	for _, name := range []string{"scalars", "aggregates"} {
+		t.Run(name, func(t *testing.T) {
+			recording, err := Load(filepath.Join(*folder, name+".json.gz"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			recording.Check(t)
+		})
+	}
+}
+
+// planned are the functions that shape a query, which the planner knows and the binder does not.
+var planned = strings.Fields("window session_window explode explode_outer posexplode posexplode_outer inline inline_outer")
+
+func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
+	recording, err := Load(filepath.Join(*folder, "scalars.json.gz"))
+	if err != nil || len(recording.Functions) == 0 {
+		t.Fatal("no functions are recorded:", err)
+	}
+	for _, name := range recording.Functions {
+		_, err := bind(new(expr.Binder), name+"()")
+		if err != nil && strings.HasPrefix(err.Error(), "unknown function") && !aggregate.Exists(name) && !slices.Contains(planned, name) {
+			t.Error(err)
+		}
+	}
+}
