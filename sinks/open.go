@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/console"
@@ -103,17 +103,17 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 	return &Sink{opened}, nil
 }
 
-func (c *Config) settings() job.Sink {
-	settings := job.Sink{
+func (c *Config) settings() spec.Sink {
+	settings := spec.Sink{
 		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema,
-		Path: c.Path, S3: (*job.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
-		TargetFileSize: job.Size(c.TargetFileSize), Properties: c.Properties, AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
-		URL: job.Secret(c.URL), Table: c.Table,
-		Brokers: c.Brokers, Topic: c.Topic, MessageKey: c.MessageKey, TLS: (*job.TLS)(c.TLS),
+		Path: c.Path, S3: (*spec.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
+		TargetFileSize: spec.Size(c.TargetFileSize), Properties: c.Properties, AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
+		URL: spec.Secret(c.URL), Table: c.Table,
+		Brokers: c.Brokers, Topic: c.Topic, MessageKey: c.MessageKey, TLS: (*spec.TLS)(c.TLS),
 		Limit: c.Limit,
 	}
 	if c.SASL != nil {
-		settings.SASL = &job.SASL{Mechanism: c.SASL.Mechanism, Username: c.SASL.Username, Password: job.Secret(c.SASL.Password)}
+		settings.SASL = &spec.SASL{Mechanism: c.SASL.Mechanism, Username: c.SASL.Username, Password: spec.Secret(c.SASL.Password)}
 	}
 	return settings
 }

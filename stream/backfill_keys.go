@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -61,7 +61,7 @@ func (b *backfill) findReplaced(ctx context.Context) error {
 	if b.plan.Aggregate != nil && !b.plan.HasSessions() {
 		keep.From = b.span.Start
 	}
-	if b.plan.Aggregate != nil && b.job.OutputMode == job.Append {
+	if b.plan.Aggregate != nil && b.job.OutputMode == spec.Append {
 		// A window that is still open has replaced nothing yet.
 		closed, err := b.plan.SpanOf(b.span.Start, b.last.Clock.Watermark)
 		if err != nil {

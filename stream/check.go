@@ -15,6 +15,8 @@ import (
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/table"
 )
@@ -127,16 +129,16 @@ func (c *checking) checkQueryAlone(source plan.Table, lookups map[string]plan.Ta
 	loose := *c.job
 	loose.Dedupe = nil
 	if w := c.job.Watermark; w != nil {
-		loose.Watermark = &job.Watermark{Column: w.Column, Expression: w.Expression, Delay: new(time.Duration)}
+		loose.Watermark = &spec.Watermark{Column: w.Column, Expression: w.Expression, Delay: new(time.Duration)}
 	}
-	mistakesIn := func(mode job.OutputMode) []error {
+	mistakesIn := func(mode spec.OutputMode) []error {
 		loose.OutputMode = mode
 		_, mistakes := plan.Build(&loose, source, lookups)
 		return mistakes
 	}
 	// Only what is wrong in any output mode is sure to be a mistake.
-	inComplete := mistakesIn(job.Complete)
-	for _, mistake := range mistakesIn(job.Update) {
+	inComplete := mistakesIn(spec.Complete)
+	for _, mistake := range mistakesIn(spec.Update) {
 		if setting, ok := errors.AsType[*failure.SettingError](mistake); ok && setting.Key == "query" && includes(inComplete, mistake) {
 			c.passes("", mistake)
 		}
@@ -190,7 +192,7 @@ func (c *checking) checkSink(ctx context.Context) {
 func (c *checking) reachSink(ctx context.Context) error {
 	settings := c.job.Sink
 	if settings.Type == "delta" {
-		t, err := table.Open(ctx, job.Location(settings.Path, settings.S3), c.log)
+		t, err := table.Open(ctx, storage.WithSettings(settings.Path, settings.S3), c.log)
 		if err == nil {
 			_, err = t.Log().Refresh(ctx)
 		}

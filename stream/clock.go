@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/datetime"
 )
 
@@ -42,7 +42,7 @@ type bound struct {
 
 // next returns the watermark of the batch after c's. behind names the
 // partitions which that batch will not finish, and idle says that the source is quiet.
-func (c *clock) next(settings *job.Watermark, behind []string, now time.Time, idle bool) bound {
+func (c *clock) next(settings *spec.Watermark, behind []string, now time.Time, idle bool) bound {
 	if settings == nil {
 		return bound{watermark: c.Watermark}
 	}
@@ -71,7 +71,7 @@ func floorToMillis(micros int64) int64 {
 }
 
 // isIdle reports whether a source that has just been found caught up has been silent for idle_timeout.
-func (c *clock) isIdle(settings *job.Watermark, now time.Time) bool {
+func (c *clock) isIdle(settings *spec.Watermark, now time.Time) bool {
 	return settings != nil && settings.IdleTimeout != nil && !c.LastInput.IsZero() && now.Sub(c.LastInput) >= *settings.IdleTimeout
 }
 

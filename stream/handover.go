@@ -12,9 +12,9 @@ import (
 
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spark"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
@@ -67,7 +67,7 @@ func (q *query) checkMovable() error {
 	switch {
 	case q.job.Source.Type != "kafka":
 		return fmt.Errorf("only a kafka source can be, and this is a %s source", q.job.Source.Type)
-	case q.job.OutputMode == job.Update && q.plan.Aggregate != nil && q.job.Sink.Key != nil && len(q.job.Sink.Key) == 0:
+	case q.job.OutputMode == spec.Update && q.plan.Aggregate != nil && q.job.Sink.Key != nil && len(q.job.Sink.Key) == 0:
 		return errors.New("with key: [], the rebuilt groups would be written a second time")
 	}
 	if _, _, err := q.plan.OverlapColumn(); err != nil {
@@ -253,6 +253,6 @@ func (h *handover) tryToSpark(ctx context.Context) error {
 }
 
 func (h *handover) sparkCheckpoint(ctx context.Context) (spark.Checkpoint, error) {
-	store, err := storage.Open(ctx, job.Location(h.job.Checkpoint, h.job.S3For(h.job.Checkpoint)))
+	store, err := storage.Open(ctx, storage.WithSettings(h.job.Checkpoint, h.job.S3For(h.job.Checkpoint)))
 	return spark.CheckpointIn(store, h.tenure.Generation), err
 }

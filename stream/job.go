@@ -20,6 +20,7 @@ import (
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/datetime"
 )
@@ -37,7 +38,7 @@ func Load(path string) (*Job, error) {
 	return &Job{settings}, nil
 }
 
-var sourceOpeners = map[string]func(job.Source, source.Env) (source.Source, error){
+var sourceOpeners = map[string]func(spec.Source, source.Env) (source.Source, error){
 	"delta": delta.Open, "files": files.Open, "kafka": kafka.Open, "rate": rate.Open, "socket": socket.Open,
 }
 
@@ -109,7 +110,7 @@ func (q *query) lookupTable(ctx context.Context, name string) (plan.Table, error
 	return table, err
 }
 
-func (q *query) openSource(ctx context.Context, settings job.Source) (source.Source, plan.Table, error) {
+func (q *query) openSource(ctx context.Context, settings spec.Source) (source.Source, plan.Table, error) {
 	opened, err := sourceOpeners[settings.Type](settings, source.Env{Zone: q.job.Timezone, Log: q.log})
 	if err != nil {
 		return nil, plan.Table{}, err
@@ -123,7 +124,7 @@ func (q *query) openSource(ctx context.Context, settings job.Source) (source.Sou
 }
 
 // reopenSource replaces the source, which resumes only once.
-func (q *query) reopenSource(ctx context.Context, settings job.Source) error {
+func (q *query) reopenSource(ctx context.Context, settings spec.Source) error {
 	opened, _, err := q.openSource(ctx, settings)
 	if err != nil {
 		return q.job.Blame("source", err)
@@ -134,7 +135,7 @@ func (q *query) reopenSource(ctx context.Context, settings job.Source) error {
 }
 
 // peek plans the input after last on a source of its own, with the given settings. Release the range when done.
-func (q *query) peek(ctx context.Context, settings job.Source, c *checkpoint.Checkpoint, last *decided, unlimited bool) (*source.Range, error) {
+func (q *query) peek(ctx context.Context, settings spec.Source, c *checkpoint.Checkpoint, last *decided, unlimited bool) (*source.Range, error) {
 	if last.End == nil && last.Start != "" {
 		settings = withStart(settings, last.Start)
 	}
@@ -150,7 +151,7 @@ func (q *query) peek(ctx context.Context, settings job.Source, c *checkpoint.Che
 }
 
 // canReplay is false for the sources that have no past.
-func canReplay(s job.Source) bool { return s.Type != "rate" && s.Type != "socket" }
+func canReplay(s spec.Source) bool { return s.Type != "rate" && s.Type != "socket" }
 
 // fromEarliest stands for a batch after which the source is read from its oldest record.
 func fromEarliest() *decided { return &decided{record: record{Start: startEarliest}} }
@@ -190,7 +191,7 @@ func parseTime(j *job.Job, text string) (int64, error) {
 }
 
 func openCheckpoint(ctx context.Context, j *job.Job) (*checkpoint.Checkpoint, error) {
-	c, err := checkpoint.Open(ctx, job.Location(j.Checkpoint, j.S3For(j.Checkpoint)), j.Name)
+	c, err := checkpoint.Open(ctx, storage.WithSettings(j.Checkpoint, j.S3For(j.Checkpoint)), j.Name)
 	return c, j.Blame(checkpointKey(j), err)
 }
 
@@ -203,7 +204,7 @@ func checkpointKey(j *job.Job) string {
 }
 
 // describeSource names a source without its servers, which may change, or any secret.
-func describeSource(s job.Source) string {
+func describeSource(s spec.Source) string {
 	switch {
 	case s.TopicPattern != "":
 		return fmt.Sprintf("kafka[%s]", s.TopicPattern)
@@ -227,7 +228,7 @@ func relativeSource(j *job.Job) string {
 	return describeSource(s)
 }
 
-func describeSink(s job.Sink) string {
+func describeSink(s spec.Sink) string {
 	switch s.Type {
 	case "delta":
 		return "delta[" + s.Path + "]"

@@ -9,6 +9,7 @@ import (
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
@@ -17,7 +18,7 @@ import (
 func (q *query) sinkKey() ([]string, error) {
 	settings := q.job.Sink
 	isDatabase := settings.Type == "postgres" || settings.Type == "mysql"
-	if settings.Key == nil && (isDatabase || settings.Type == "delta" && q.job.OutputMode == job.Update) {
+	if settings.Key == nil && (isDatabase || settings.Type == "delta" && q.job.OutputMode == spec.Update) {
 		key, err := q.plan.GroupingColumns()
 		return key, failure.Permanent(err)
 	}
@@ -43,7 +44,7 @@ func (q *query) openOutput(ctx context.Context, c *checkpoint.Checkpoint, overwr
 		return nil, "", q.job.Blame("sink", err)
 	}
 	mode := sinks.Append
-	if q.job.OutputMode == job.Complete {
+	if q.job.OutputMode == spec.Complete {
 		mode = sinks.Replace
 	} else if len(key) > 0 {
 		mode = sinks.Upsert
@@ -77,7 +78,7 @@ func keepingRows(mode sinks.Mode) sinks.Mode {
 
 func describeMode(j *job.Job, key []string) string {
 	switch {
-	case j.OutputMode == job.Complete:
+	case j.OutputMode == spec.Complete:
 		return "each batch replaces all rows"
 	case len(key) > 0:
 		return "a row replaces the one with the same " + strings.Join(key, ", ")

@@ -14,8 +14,8 @@ import (
 
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
@@ -146,12 +146,12 @@ func (r *resetting) checkStart(ctx context.Context) error {
 }
 
 // withStart returns a source's settings with another place to start.
-func withStart(s job.Source, start string) job.Source {
+func withStart(s spec.Source, start string) spec.Source {
 	s.Start, s.StartingVersion, s.StartingTimestamp = "", "", ""
 	_, notNumber := strconv.ParseInt(start, 10, 64)
 	switch {
 	case s.Type == "kafka":
-		s.Start = job.Text(start)
+		s.Start = spec.Text(start)
 	case s.Type != "delta" || start == startEarliest:
 	case notNumber == nil:
 		s.StartingVersion = start

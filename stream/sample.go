@@ -8,7 +8,7 @@ import (
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 )
@@ -93,7 +93,7 @@ func (q *query) eachSampledBlock(ctx context.Context, c *checkpoint.Checkpoint, 
 }
 
 // withBatchLimits replaces a source's limits on a batch. Zero files is no limit.
-func withBatchLimits(s job.Source, records, files int) job.Source {
+func withBatchLimits(s spec.Source, records, files int) spec.Source {
 	s.MaxRecordsPerBatch, s.MaxFilesPerBatch = records, files
 	return s
 }

@@ -11,8 +11,8 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
@@ -182,7 +182,7 @@ func (s *survey) stateHeld(states []*operator.State, delay int64) (rows, bytes i
 	for _, state := range states {
 		open, span := float64(2*delay), float64(s.times.Latest-s.times.Earliest+1)
 		if state.Name == "aggregate" {
-			if period := s.plan.Aggregate.Period; period == nil || !period.Closes || s.job.OutputMode == job.Complete {
+			if period := s.plan.Aggregate.Period; period == nil || !period.Closes || s.job.OutputMode == spec.Complete {
 				open = math.Inf(1)
 			} else {
 				length := float64(s.plan.PeriodLength(s.times.Latest))

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/words"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 // explain answers "why is my table empty, or stale?", the likeliest cause first.
@@ -52,7 +52,7 @@ func (s *inquiry) explainInput() string {
 }
 
 func (s *inquiry) waitsForWindows() bool {
-	return s.job.OutputMode == job.Append && s.job.Watermark != nil && s.last.Clock.NextClose != operator.Never
+	return s.job.OutputMode == spec.Append && s.job.Watermark != nil && s.last.Clock.NextClose != operator.Never
 }
 
 func (s *inquiry) explainOutput() string {

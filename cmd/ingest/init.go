@@ -13,13 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakehouse.example/ingest/internal/admin/infer"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 type initFlags struct {
-	source                          job.Source
-	tls                             job.TLS
+	source                          spec.Source
+	tls                             spec.TLS
 	useTLS                          bool
 	output, time, sasl, registryURL string
 }
@@ -117,17 +117,17 @@ func (f *initFlags) locate(sample string) error {
 
 func (f *initFlags) addAccess() error {
 	s := &f.source
-	if f.useTLS || f.tls != (job.TLS{}) {
+	if f.useTLS || f.tls != (spec.TLS{}) {
 		s.TLS = &f.tls
 	}
 	if f.registryURL != "" {
-		s.SchemaRegistry = &job.Registry{
-			URL: job.Secret(f.registryURL), Username: os.Getenv(infer.RegistryUsername), Password: job.Secret(os.Getenv(infer.RegistryPassword)),
+		s.SchemaRegistry = &spec.Registry{
+			URL: spec.Secret(f.registryURL), Username: os.Getenv(infer.RegistryUsername), Password: spec.Secret(os.Getenv(infer.RegistryPassword)),
 		}
 	}
 	if f.sasl != "" {
-		if s.SASL = (&job.SASL{Mechanism: strings.ToLower(f.sasl)}); s.SASL.Mechanism != "aws_msk_iam" {
-			s.SASL.Username, s.SASL.Password = os.Getenv(infer.KafkaUsername), job.Secret(os.Getenv(infer.KafkaPassword))
+		if s.SASL = (&spec.SASL{Mechanism: strings.ToLower(f.sasl)}); s.SASL.Mechanism != "aws_msk_iam" {
+			s.SASL.Username, s.SASL.Password = os.Getenv(infer.KafkaUsername), spec.Secret(os.Getenv(infer.KafkaPassword))
 		}
 	}
 	switch {

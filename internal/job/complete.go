@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -33,7 +34,7 @@ func (d *decoder) complete(job *Job) {
 	job.Sink.S3 = layered(job.S3, job.Sink.S3)
 	d.completeCheckpoint(job)
 	d.separateInput(job)
-	if job.Sink.Shared && job.OutputMode == Complete && job.Sink.Type != "kafka" {
+	if job.Sink.Shared && job.OutputMode == spec.Complete && job.Sink.Type != "kafka" {
 		d.report("sink.shared", "complete mode replaces every row, another job's too, so its sink cannot be shared; use update mode, or a table of its own")
 	}
 	if watermark := job.Watermark; watermark != nil {
@@ -74,7 +75,7 @@ func (d *decoder) checkName(name string) {
 	}
 }
 
-func (d *decoder) completeSource(section string, source *Source, shared *S3) {
+func (d *decoder) completeSource(section string, source *spec.Source, shared *spec.S3) {
 	d.require(section, "type")
 	d.require(section, requiredForType["source"][source.Type]...)
 	source.Path = d.resolvePath(section+".path", source.Path)
@@ -126,7 +127,7 @@ func (d *decoder) separateInput(job *Job) {
 	source.Own = []string{filepath.Join(d.folder, filepath.Base(d.name))}
 	for _, own := range []struct {
 		key, path string
-		s3        *S3
+		s3        *spec.S3
 	}{
 		{"sink.path", job.Sink.Path, job.Sink.S3},
 		{"checkpoint", job.Checkpoint, job.S3For(job.Checkpoint)},
@@ -144,7 +145,7 @@ func (d *decoder) separateInput(job *Job) {
 	}
 }
 
-func endpointOf(settings *S3) string {
+func endpointOf(settings *spec.S3) string {
 	if settings == nil {
 		return ""
 	}
@@ -187,11 +188,11 @@ func (d *decoder) localPath(key, path string) string {
 }
 
 // layered lays a source's or sink's own settings over the job's.
-func layered(shared, own *S3) *S3 {
+func layered(shared, own *spec.S3) *spec.S3 {
 	if shared == nil || own == nil {
 		return cmp.Or(own, shared)
 	}
-	return &S3{
+	return &spec.S3{
 		Endpoint:   cmp.Or(own.Endpoint, shared.Endpoint),
 		Region:     cmp.Or(own.Region, shared.Region),
 		PathStyle:  cmp.Or(own.PathStyle, shared.PathStyle),
@@ -203,7 +204,7 @@ func layered(shared, own *S3) *S3 {
 
 // S3For returns the settings for the checkpoint or the rejects table at path:
 // the sink's if they share its bucket, and otherwise the job's.
-func (j *Job) S3For(path string) *S3 {
+func (j *Job) S3For(path string) *spec.S3 {
 	bucket := func(path string) string {
 		name, _, _ := strings.Cut(strings.TrimPrefix(path, "s3://"), "/")
 		return name

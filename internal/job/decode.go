@@ -15,6 +15,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 // decoder fills a Job from YAML by the tags of its fields, and goes on past a
@@ -128,12 +129,12 @@ func (d *decoder) value(key string, node ast.Node, target reflect.Value, tag ref
 	switch t := target.Type(); {
 	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger]():
 		d.scalar(key, node, target, tag)
-	case t == reflect.TypeFor[*TLS]() && !isMapping:
+	case t == reflect.TypeFor[*spec.TLS]() && !isMapping:
 		var on bool
 		if d.scalar(key, node, reflect.ValueOf(&on).Elem(), tag); on {
-			target.Set(reflect.ValueOf(&TLS{}))
+			target.Set(reflect.ValueOf(&spec.TLS{}))
 		}
-	case t == reflect.TypeFor[Text]() && isMapping:
+	case t == reflect.TypeFor[spec.Text]() && isMapping:
 		d.mappingAsJSON(key, node, target)
 	case t.Kind() == reflect.Pointer:
 		target.Set(reflect.New(t.Elem()))
@@ -238,7 +239,7 @@ func assign(target reflect.Value, text string) (err error) {
 		*p, err = ParseDuration(trimmed)
 	case *Trigger:
 		*p, err = parseTrigger(trimmed)
-	case *Size:
+	case *spec.Size:
 		*p, err = parseSize(trimmed)
 	case **time.Location:
 		*p, err = parseZone(trimmed, os.DirFS("/usr/share/zoneinfo"))

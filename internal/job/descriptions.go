@@ -1,8 +1,14 @@
 package job
 
-// descriptions is what an editor shows for each key. A key that means something
-// else in one section is also listed under that section's type.
-var descriptions = map[string]string{
+import "cmp"
+
+// describe returns what an editor shows for a key. A key that means something
+// else in one section is also listed under that section's type, as in "Sink.path".
+func describe(key string) string {
+	return cmp.Or(jobKeys[key], inputKeys[key], serverKeys[key], sinkKeys[key])
+}
+
+var jobKeys = map[string]string{
 	"name":         "The job's identity in its checkpoint, its sink and its metrics.",
 	"source":       "Where records come from.",
 	"watermark":    "The event time, and how long to wait for records that are out of order.",
@@ -31,71 +37,4 @@ var descriptions = map[string]string{
 	"max_ratio":      "The job stops if a larger share of a batch is malformed, in the future or in error. The default is 0.1.",
 	"max_late_ratio": "The job stops if a larger share of a batch is late. By default there is no limit.",
 	"keep_record":    "Whether a rejected record's bytes are kept. The default is true.",
-
-	"endpoint":    "The URL of an S3-compatible server.",
-	"region":      "The bucket's region.",
-	"path_style":  "Whether the bucket goes in the URL's path instead of its host.",
-	"role_arn":    "An IAM role to assume.",
-	"external_id": "The external id that the role requires.",
-	"kms_key_id":  "The KMS key that encrypts what is written.",
-
-	"format":            "How records are encoded.",
-	"schema":            "The columns as Spark DDL, such as: id STRING, ts TIMESTAMP.",
-	"timestamp_format":  "A Spark pattern, epoch_seconds, epoch_millis or epoch_micros. ISO 8601 and epoch seconds need none.",
-	"date_format":       "A Spark pattern for DATE columns.",
-	"decimal_separator": "The mark between a number's whole part and its fraction, where it is written as text.",
-	"delimiter":         "The character between CSV fields.",
-	"escape":            `The character before a quote inside a quoted CSV cell: a second quote by default, or \ as Spark writes it.`,
-	"null_value":        "The text that stands for null.",
-	"total_rows":        "What to do with a CSV row of totals, which is otherwise malformed: skip it, or keep it as data.",
-	"header":            "Whether a CSV file names its columns.",
-	"encoding":          "The files' character encoding, such as windows-1252. The default is UTF-8.",
-	"schema_file":       "An Avro or Protobuf schema.",
-	"message":           "Which Protobuf message the records are.",
-	"schema_registry":   "A registry that speaks Confluent's protocol.",
-	"Registry.url":      "The registry's URL.",
-
-	"brokers":               "Kafka brokers, as host:port.",
-	"topics":                "The topics to read.",
-	"topic_pattern":         "A regular expression that the whole names of the topics match.",
-	"start":                 "Where a new job begins: earliest (the default), latest, a time, or offsets by topic and partition.",
-	"max_records_per_batch": "The most records in a batch. The default is 5 million.",
-	"on_data_loss":          "Whether to stop (fail, the default) or go on (skip) when unread records are gone.",
-	"report_offsets_to":     "A consumer group that is told the job's position, for lag tools.",
-	"tls":                   "true, or the certificates to use.",
-	"ca_file":               "The certificates to trust, as PEM.",
-	"cert_file":             "The client's certificate, as PEM.",
-	"key_file":              "The client's private key, as PEM.",
-	"sasl":                  "How to log in.",
-	"mechanism":             "The SASL mechanism.",
-	"username":              "Who logs in.",
-	"password":              "The password. Write it as ${VARIABLE}.",
-
-	"path":                "A file, folder or glob, or a Delta table. It is local or s3://, and a relative one starts at the job file's folder.",
-	"max_files_per_batch": "The most files in a batch.",
-	"ordered_names":       "New files always sort last, so listing resumes after the last name.",
-	"starting_version":    "The first version whose changes are read. By default the job starts with the table's current rows.",
-	"starting_timestamp":  "Changes are read from this time on.",
-	"ignore_deletes":      "Pass over commits that only delete rows.",
-	"ignore_changes":      "Read the files that updates rewrite, which repeats their unchanged rows.",
-	"skip_change_commits": "Pass over commits that change or delete rows.",
-	"rows_per_second":     "How many rows to make up each second.",
-	"address":             "The host:port to read lines from.",
-	"refresh":             "How often the table is read again. By default, once for each run.",
-
-	"Sink.path":        "The Delta table: a folder or s3://bucket/prefix.",
-	"shared":           "Allow other ingest jobs to write here too.",
-	"key":              "A row replaces the row with the same values in these columns. In update mode, and for a database, it defaults to the grouping keys.",
-	"merge_schema":     "Add the output's new columns to an existing table.",
-	"partition_by":     "The columns that partition a new table.",
-	"compression":      "How data files are compressed.",
-	"target_file_size": "The size at which a data file is closed, such as 128MB.",
-	"properties":       "Delta table properties.",
-	"auto_compact":     "Merge small files while the job runs. The default is true.",
-	"auto_vacuum":      "Delete files that the table no longer needs. The default is false.",
-	"url":              "The database's URL. Write a password in it as ${VARIABLE}.",
-	"table":            "The table to write, which is created if it is missing.",
-	"topic":            "The topic to write.",
-	"message_key":      "The columns that make each record's key.",
-	"limit":            "The most rows to print for each batch. The default is 20.",
 }

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	"lakehouse.example/ingest/internal/spec"
 )
 
 // jsonSchema is the part of JSON Schema, draft 7, that a job file needs.
@@ -25,11 +27,11 @@ type jsonSchema struct {
 }
 
 var requiredKeys = map[reflect.Type][]string{
-	reflect.TypeFor[Job]():       {"name", "source", "sink"},
-	reflect.TypeFor[Source]():    {"type"},
-	reflect.TypeFor[Lookup]():    {"type", "path"},
-	reflect.TypeFor[Sink]():      {"type"},
-	reflect.TypeFor[Watermark](): {"column", "delay"},
+	reflect.TypeFor[Job]():            {"name", "source", "sink"},
+	reflect.TypeFor[spec.Source]():    {"type"},
+	reflect.TypeFor[Lookup]():         {"type", "path"},
+	reflect.TypeFor[spec.Sink]():      {"type"},
+	reflect.TypeFor[spec.Watermark](): {"column", "delay"},
 }
 
 // JSONSchema describes the job file to editors.
@@ -45,9 +47,9 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 	const variable = `\$\{`
 	scalar := []string{"string", "number", "boolean"}
 	switch {
-	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger](), t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[Size]():
+	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger](), t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[spec.Size]():
 		return &jsonSchema{Type: []string{"string", "integer"}}
-	case t == reflect.TypeFor[Text]():
+	case t == reflect.TypeFor[spec.Text]():
 		return &jsonSchema{Type: []string{"string", "integer", "object"}}
 	case tag.Get("one_of") != "":
 		return &jsonSchema{AnyOf: []*jsonSchema{{Enum: strings.Fields(tag.Get("one_of"))}, {Type: []string{"string"}, Pattern: variable}}}
@@ -73,7 +75,7 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 
 func sectionSchema(t reflect.Type) *jsonSchema {
 	section := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Required: requiredKeys[t], Others: json.RawMessage("false")}
-	if t == reflect.TypeFor[TLS]() {
+	if t == reflect.TypeFor[spec.TLS]() {
 		section.Type = append(section.Type, "boolean", "string")
 	}
 	for _, field := range keyedFields(t) {
@@ -87,8 +89,8 @@ func sectionSchema(t reflect.Type) *jsonSchema {
 }
 
 func describeKey(section reflect.Type, key string) string {
-	if text, special := descriptions[section.Name()+"."+key]; special {
+	if text := describe(section.Name() + "." + key); text != "" {
 		return text
 	}
-	return descriptions[key]
+	return describe(key)
 }

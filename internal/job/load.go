@@ -22,6 +22,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 const (
@@ -69,8 +70,8 @@ func LoadPartly(path string) (*Job, []error) {
 	}
 	job := &Job{
 		Query:      "SELECT * FROM source",
-		OutputMode: Append,
-		Sink:       Sink{AutoCompact: true, Limit: 20},
+		OutputMode: spec.Append,
+		Sink:       spec.Sink{AutoCompact: true, Limit: 20},
 		Trigger:    Trigger{Interval: 10 * time.Second},
 		Rejects:    Rejects{MaxRatio: 0.1, KeepRecord: true},
 		Timezone:   time.UTC,

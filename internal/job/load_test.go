@@ -14,6 +14,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 const sales = `name: sales
@@ -82,8 +83,8 @@ trigger: 0s
 `)
 	folder, _ := filepath.Abs(".")
 	want := Source{
-		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &TLS{},
-		SASL: &SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
+		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &spec.TLS{},
+		SASL: &spec.SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
 	}
 	if diff := cmp.Diff(want, job.Source, cmpopts.IgnoreFields(Source{}, "Own")); diff != "" {
 		t.Error(diff)

@@ -13,6 +13,7 @@ import (
 	"github.com/docker/go-units"
 
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 var durationUnits = map[time.Duration][]string{
@@ -79,12 +80,12 @@ func parseTrigger(text string) (Trigger, error) {
 }
 
 // parseSize counts in powers of 1024, as Spark does, and takes Kubernetes' "2Gi" too.
-func parseSize(text string) (Size, error) {
+func parseSize(text string) (spec.Size, error) {
 	size, err := units.RAMInBytes(strings.TrimSuffix(text, "i"))
 	if err != nil {
 		return 0, fmt.Errorf(`%q is not a size; write it as in "128MB" or "2GB"`, text)
 	}
-	return Size(size), nil
+	return spec.Size(size), nil
 }
 
 func parseBool(text string) (bool, error) {

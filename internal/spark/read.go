@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/connector/files"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // reading writes the function that reads the source, or one lookup.
 type reading struct {
 	*generator
-	job.Source
+	spec.Source
 	body
 	// lookup is empty for the source, and section is its key in the job file.
 	lookup, section string
@@ -41,7 +41,7 @@ func (g *generator) readers() (functions []string) {
 
 func (r *reading) setting(key string) code { return r.text(r.section + "." + key) }
 
-func formatOf(source job.Source) string {
+func formatOf(source spec.Source) string {
 	if source.Type == "files" {
 		source.Format = files.FormatOf(source)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -45,7 +46,7 @@ func (g *generator) duration(key string, value time.Duration) code {
 var urlWithoutPassword = regexp.MustCompile(`^(jdbc:)?[a-z]+://([^:@/]*(:\x00)?@)?[^@]*$`)
 
 // secret is text for a key that may hold a password. One that stands in the job file moves to a variable named after the key.
-func (g *generator) secret(key string, value job.Secret) code {
+func (g *generator) secret(key string, value spec.Secret) code {
 	var parts []string
 	for _, p := range g.Job.Written(key) {
 		if parts = append(parts, p.Text); isVariable(p) && p.Text == "" {
@@ -98,7 +99,7 @@ func (g *generator) sink() (settings body, parts []string) {
 		return settings, []string{"console"}
 	}
 	key := g.Key
-	if g.Job.OutputMode == job.Complete {
+	if g.Job.OutputMode == spec.Complete {
 		key = nil
 	}
 	settings.add("KEY: list[str] = %s", enclosed("[", literals(key), "]", 0))

@@ -10,17 +10,8 @@ import (
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 )
-
-// S3Settings say how to reach a bucket. Empty ones are left to the AWS SDK's own chain.
-type S3Settings struct {
-	Endpoint   string
-	Region     string
-	PathStyle  *bool
-	RoleARN    string
-	ExternalID string
-	KMSKeyID   string
-}
 
 // IsS3 reports whether a location is on S3.
 func IsS3(location string) bool { return strings.HasPrefix(location, "s3://") }
@@ -28,7 +19,10 @@ func IsS3(location string) bool { return strings.HasPrefix(location, "s3://") }
 // WithSettings returns the location of path, with the settings as a query if it
 // is on S3: s3://lake/sales?region=eu-west-1. One string then carries both
 // through packages whose signatures cannot name this one.
-func WithSettings(path string, settings S3Settings) string {
+func WithSettings(path string, settings *spec.S3) string {
+	if settings == nil {
+		return path
+	}
 	query := url.Values{}
 	for key, value := range map[string]string{
 		"endpoint": settings.Endpoint, "region": settings.Region, "role_arn": settings.RoleARN,
@@ -83,8 +77,8 @@ func Beside(location, path string) string {
 	return path
 }
 
-func parseSettings(query string) (S3Settings, error) {
-	var settings S3Settings
+func parseSettings(query string) (spec.S3, error) {
+	var settings spec.S3
 	values, err := url.ParseQuery(strings.TrimPrefix(query, "?"))
 	if err != nil {
 		return settings, failure.Permanentf("S3 settings: %w", err)

@@ -26,6 +26,7 @@ import (
 
 	"lakehouse.example/ingest/internal/report/counts"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 const (
@@ -62,7 +63,7 @@ func openS3(ctx context.Context, location string) (Store, error) {
 	return Sub(home.(*bucket), prefix), nil
 }
 
-func newClient(ctx context.Context, settings S3Settings) (*s3.Client, error) {
+func newClient(ctx context.Context, settings spec.S3) (*s3.Client, error) {
 	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
 		transport.ResponseHeaderTimeout = answerTimeout
 		transport.MaxIdleConnsPerHost = 64
@@ -122,7 +123,7 @@ func newRetryer() aws.Retryer {
 	}), "ConditionalRequestConflict")
 }
 
-func assumeRole(cfg aws.Config, settings S3Settings) aws.CredentialsProvider {
+func assumeRole(cfg aws.Config, settings spec.S3) aws.CredentialsProvider {
 	client := sts.NewFromConfig(cfg, func(options *sts.Options) {
 		// Compatible servers answer STS calls at their S3 endpoint. Amazon's S3 endpoints do not.
 		hasOwnEndpoint := aws.ToString(options.BaseEndpoint) != aws.ToString(cfg.BaseEndpoint)

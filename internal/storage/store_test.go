@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 )
@@ -173,7 +174,7 @@ func TestDiskFollowsLinksToFilesAndRemovesAbandonedWrites(t *testing.T) {
 }
 
 func TestLocations(t *testing.T) {
-	location := storage.WithSettings("s3://lake/a?.json", storage.S3Settings{Region: "eu-west-1"})
+	location := storage.WithSettings("s3://lake/a?.json", &spec.S3{Region: "eu-west-1"})
 	if got := storage.Join(location, "b/", "c"); got != "s3://lake/a?.json/b/c?region=eu-west-1" || storage.Display(got) != "s3://lake/a?.json/b/c" {
 		t.Errorf("Join = %s", got)
 	}
@@ -259,7 +260,7 @@ func TestS3AssumesTheRoleAndEncrypts(t *testing.T) {
 			answer(w, http.StatusForbidden, "AccessDenied")
 		}
 	})
-	settings := storage.S3Settings{Endpoint: server.Endpoint, RoleARN: "arn:aws:iam::1:role/writer", ExternalID: "shared-word", KMSKeyID: "key-1"}
+	settings := &spec.S3{Endpoint: server.Endpoint, RoleARN: "arn:aws:iam::1:role/writer", ExternalID: "shared-word", KMSKeyID: "key-1"}
 	check(t, open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil))
 	settings.ExternalID = "wrong-word"
 	err := open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil)

@@ -16,8 +16,8 @@ import (
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -33,7 +33,7 @@ const (
 type Request struct {
 	// Source is a kafka source or a files source, which may turn out to be a Delta table.
 	// Its paths are absolute. What it says about the format is not guessed.
-	Source job.Source
+	Source spec.Source
 	// Time is the dotted name of the event time, if the user chose one.
 	Time string
 	// Folder is where the job file is likely to be saved.
@@ -71,7 +71,7 @@ func Job(ctx context.Context, request Request) (string, error) {
 var notInNames = regexp.MustCompile(`[^\pL\pN_]+`)
 
 // nameOf names the job after its topic, or the last plain part of its path.
-func nameOf(settings job.Source) string {
+func nameOf(settings spec.Source) string {
 	const longest = 30
 	name := strings.Join(settings.Topics, "-")
 	for part := range strings.SplitSeq(filepath.ToSlash(settings.Path), "/") {

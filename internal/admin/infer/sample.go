@@ -9,7 +9,7 @@ import (
 	"lakehouse.example/ingest/internal/connector/files"
 	"lakehouse.example/ingest/internal/connector/kafka"
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -21,13 +21,13 @@ const (
 )
 
 var (
-	openers = map[string]func(job.Source, source.Env) (source.Source, error){"delta": delta.Open, "files": files.Open, "kafka": kafka.Open}
+	openers = map[string]func(spec.Source, source.Env) (source.Source, error){"delta": delta.Open, "files": files.Open, "kafka": kafka.Open}
 	// The job itself will give any warnings.
 	quiet = source.Env{Zone: time.UTC, Log: slog.New(slog.DiscardHandler)}
 )
 
 // read gives visit the first blocks of a source, with the columns that choose picks.
-func read(ctx context.Context, settings job.Source, choose func(data, metadata []schema.Field) []schema.Field, visit func(*source.Block)) error {
+func read(ctx context.Context, settings spec.Source, choose func(data, metadata []schema.Field) []schema.Field, visit func(*source.Block)) error {
 	settings.MaxRecordsPerBatch = sampleRecords // So that every partition has its share.
 	opened, err := openers[settings.Type](settings, quiet)
 	if err != nil {
@@ -64,7 +64,7 @@ func read(ctx context.Context, settings job.Source, choose func(data, metadata [
 }
 
 // readRaw gives visit the bytes of each record that is well formed in the format of settings.
-func readRaw(ctx context.Context, settings job.Source, visit func(record []byte)) error {
+func readRaw(ctx context.Context, settings spec.Source, visit func(record []byte)) error {
 	settings.Schema = "unused STRING"
 	return read(ctx, settings, func(_, metadata []schema.Field) []schema.Field {
 		return []schema.Field{metadata[schema.Index(metadata, "_value")]}

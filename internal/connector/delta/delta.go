@@ -15,8 +15,9 @@ import (
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/format/deltaschema"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
@@ -29,7 +30,7 @@ const (
 )
 
 type deltaSource struct {
-	settings job.Source
+	settings spec.Source
 	env      source.Env
 	// The starting version, unless it is the latest, and the starting time.
 	version int64
@@ -49,7 +50,7 @@ type deltaSource struct {
 }
 
 // Open checks the settings of a delta source.
-func Open(settings job.Source, env source.Env) (source.Source, error) {
+func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	s := &deltaSource{settings: settings, env: env}
 	s.settings.StartingVersion = strings.ToLower(settings.StartingVersion)
 	switch {
@@ -73,7 +74,7 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 }
 
 func (s *deltaSource) Columns(ctx context.Context) (data, metadata []schema.Field, err error) {
-	if s.log, err = txlog.Open(ctx, job.Location(s.settings.Path, s.settings.S3), s.env.Log); err != nil {
+	if s.log, err = txlog.Open(ctx, storage.WithSettings(s.settings.Path, s.settings.S3), s.env.Log); err != nil {
 		return nil, nil, err
 	}
 	head, err := s.log.Refresh(ctx)

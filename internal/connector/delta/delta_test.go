@@ -9,7 +9,7 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/delta"
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 	"lakehouse.example/ingest/table"
@@ -17,14 +17,14 @@ import (
 
 var pair = deltatest.Pair
 
-func newStream(t *testing.T, settings job.Source) (*deltatest.Table, *sourcetest.Driver) {
+func newStream(t *testing.T, settings spec.Source) (*deltatest.Table, *sourcetest.Driver) {
 	x := deltatest.OnDisk(t)
 	settings.Path = x.Folder.String()
 	return x, sourcetest.New(t, delta.Open, settings)
 }
 
 func TestARestartGoesOnWithinTheSnapshotOrACommit(t *testing.T) {
-	x, d := newStream(t, job.Source{MaxFilesPerBatch: 2})
+	x, d := newStream(t, spec.Source{MaxFilesPerBatch: 2})
 	x.Options.PartitionBy = []string{"k"}
 	x.Append(pair("a", 1), pair("b", 1), pair("c", 1))
 	first := d.Want(pair("a", 1), pair("b", 1))
@@ -44,7 +44,7 @@ func TestARestartGoesOnWithinTheSnapshotOrACommit(t *testing.T) {
 }
 
 func TestABoundedRunEndsWhereItBegan(t *testing.T) {
-	x, d := newStream(t, job.Source{MaxFilesPerBatch: 1})
+	x, d := newStream(t, spec.Source{MaxFilesPerBatch: 1})
 	d.Bounded = true
 	x.Append(pair("replaced", 0))
 	_, err := d.Columns()
@@ -56,7 +56,7 @@ func TestABoundedRunEndsWhereItBegan(t *testing.T) {
 }
 
 func TestRowsComeInOrderWithTheirFileAndPlace(t *testing.T) {
-	x, d := newStream(t, job.Source{})
+	x, d := newStream(t, spec.Source{})
 	d.Select = []string{"_file", "n"}
 	var rows, want []string
 	for n := range 20_000 {
@@ -88,7 +88,7 @@ func TestRowsComeInOrderWithTheirFileAndPlace(t *testing.T) {
 }
 
 func TestRowsBeforeAChangeAreDeliveredUnlessAllWereAskedFor(t *testing.T) {
-	x, d := newStream(t, job.Source{StartingVersion: "0"})
+	x, d := newStream(t, spec.Source{StartingVersion: "0"})
 	x.Append(pair("a", 1))
 	x.Delete("n = 1")
 	d.Unlimited = true
@@ -99,7 +99,7 @@ func TestRowsBeforeAChangeAreDeliveredUnlessAllWereAskedFor(t *testing.T) {
 }
 
 func TestSchemaChanges(t *testing.T) {
-	x, d := newStream(t, job.Source{IgnoreChanges: true})
+	x, d := newStream(t, spec.Source{IgnoreChanges: true})
 	x.Append(pair("a", 1))
 	d.Want(pair("a", 1))
 	x.Columns, x.Options.MergeSchema = "k STRING, n BIGINT, extra INT", true
@@ -113,7 +113,7 @@ func TestSchemaChanges(t *testing.T) {
 }
 
 func TestALogThatLostUnreadCommitsIsRefused(t *testing.T) {
-	x, d := newStream(t, job.Source{})
+	x, d := newStream(t, spec.Source{})
 	x.Options.Properties = map[string]string{"delta.logRetentionDuration": "interval 0 days"}
 	x.Append(pair("a", 0))
 	d.Want(pair("a", 0))
@@ -124,12 +124,12 @@ func TestALogThatLostUnreadCommitsIsRefused(t *testing.T) {
 	x.Must(err)
 	d.Refuses("version 1", "cleaned", "ingest reset")
 
-	late := sourcetest.New(t, delta.Open, job.Source{Path: d.Settings.Path, StartingTimestamp: "2020-01-01"})
+	late := sourcetest.New(t, delta.Open, spec.Source{Path: d.Settings.Path, StartingTimestamp: "2020-01-01"})
 	late.Refuses("starting_version: 2")
 }
 
 func TestALogThatWasCutBackIsRefused(t *testing.T) {
-	x, d := newStream(t, job.Source{})
+	x, d := newStream(t, spec.Source{})
 	x.Append(pair("a", 0))
 	x.Append(pair("a", 1))
 	d.Want(pair("a", 0), pair("a", 1))
@@ -138,7 +138,7 @@ func TestALogThatWasCutBackIsRefused(t *testing.T) {
 }
 
 func TestThePositionKeepsUpWithCommitsThatBringNoRows(t *testing.T) {
-	x, d := newStream(t, job.Source{})
+	x, d := newStream(t, spec.Source{})
 	x.Append(pair("a", 0))
 	d.Want(pair("a", 0))
 	for range 100 {
@@ -150,7 +150,7 @@ func TestThePositionKeepsUpWithCommitsThatBringNoRows(t *testing.T) {
 }
 
 func TestAPositionOfFormat1Resumes(t *testing.T) {
-	x, d := newStream(t, job.Source{})
+	x, d := newStream(t, spec.Source{})
 	x.Options.PartitionBy = []string{"k"}
 	x.Append(pair("a", 1))
 	x.Append(pair("b", 2), pair("c", 2))

@@ -14,7 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -45,7 +45,7 @@ func TestParquetCarriesItsSchema(t *testing.T) {
 		N    int64     `parquet:"n"`
 		Tags []string  `parquet:"tags,list"`
 	}
-	f := newFolder(t, job.Source{Path: "*.parquet"})
+	f := newFolder(t, spec.Source{Path: "*.parquet"})
 	f.save("b.parquet", parquetOf(t, older{1})).save("a.parquet", parquetOf(t, newer{noon, 2, []string{"x"}}))
 	f.wantColumns("at TIMESTAMP, n BIGINT, tags ARRAY<STRING>")
 	f.Want(`{"at":null,"n":1,"tags":null}`, `{"at":"2024-03-09T12:00:00.000000Z","n":2,"tags":["x"]}`)
@@ -61,7 +61,7 @@ func TestParquetValuesAreConvertedAsThoseOfJSON(t *testing.T) {
 		Name   []byte    `parquet:"name"`
 		Extra  int32     `parquet:"extra"`
 	}
-	f := newFolder(t, job.Source{
+	f := newFolder(t, spec.Source{
 		Format: "parquet", TimestampFormat: "dd/MM/yyyy HH", Schema: "at TIMESTAMP, local TIMESTAMP, text TIMESTAMP, amount DECIMAL(4,2), name STRING",
 	})
 	f.Zone, f.Select = time.FixedZone("", 60*60), []string{"at", "local", "text", "amount", "name", "_rescued"}
@@ -86,7 +86,7 @@ func TestALargeParquetFileKeepsItsOrder(t *testing.T) {
 		rows[n].N = int32(n)
 	}
 	for _, ddl := range []string{"n INT", "n INT NOT NULL"} {
-		newFolder(t, job.Source{Format: "parquet", Schema: ddl}).save("a", parquetOf(t, rows...)).Want(numbers(len(rows))...)
+		newFolder(t, spec.Source{Format: "parquet", Schema: ddl}).save("a", parquetOf(t, rows...)).Want(numbers(len(rows))...)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestAvroTypes(t *testing.T) {
 		{"name": "weights", "type": {"type": "array", "items": "float"}},
 		{"name": "prices", "type": {"type": "map", "values": "double"}},
 		{"name": "user", "type": {"type": "record", "name": "User", "fields": [{"name": "id", "type": "long"}]}}]}`
-	f := newFolder(t, job.Source{Path: "a.avro"}).save("a.avro", avroOf(t, definition, ocf.Null, map[string]any{
+	f := newFolder(t, spec.Source{Path: "a.avro"}).save("a.avro", avroOf(t, definition, ocf.Null, map[string]any{
 		"at": noon, "day": noon, "amount": big.NewRat(-1234, 100), "note": "a\n\"b\"", "either": true, "state": "PAID", "raw": []byte{0xff},
 		"weights": []float32{0.1, 1e20}, "prices": map[string]float64{"é": 2.5}, "user": map[string]any{"id": int64(1) << 62},
 	}))
@@ -131,7 +131,7 @@ func TestAvroCodecsAndDamage(t *testing.T) {
 		records[n] = map[string]any{"n": n}
 	}
 	for _, codec := range []ocf.CodecName{ocf.Null, ocf.Deflate, ocf.Snappy, ocf.ZStandard} {
-		f, whole := newFolder(t, job.Source{Format: "avro"}), avroOf(t, definition, codec, records...)
+		f, whole := newFolder(t, spec.Source{Format: "avro"}), avroOf(t, definition, codec, records...)
 		f.save("a", whole).Want(numbers(len(records))...)
 		f.save("b", whole[:len(whole)-20]).Refuses("/b:", "cut short")
 	}
@@ -160,7 +160,7 @@ func TestProtobufFiles(t *testing.T) {
 	} {
 		content = protowire.AppendBytes(content, message)
 	}
-	f := newFolder(t, job.Source{Format: "protobuf", SchemaFile: definition}).save("a", string(content))
+	f := newFolder(t, spec.Source{Format: "protobuf", SchemaFile: definition}).save("a", string(content))
 	f.wantColumns("order_id STRING, at TIMESTAMP, big DECIMAL(20,0), state STRING, sizes ARRAY<INT>, gift BOOLEAN")
 	batch := f.Next()
 	want := `{"order_id":"a\n","at":"2024-03-09T12:00:00.000000Z","big":9223372036854775808,"state":"PAID","sizes":[1,2],"gift":null}

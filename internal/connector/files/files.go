@@ -23,8 +23,8 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -32,7 +32,7 @@ import (
 const fileColumn = "_file"
 
 type files struct {
-	settings job.Source
+	settings spec.Source
 	log      *slog.Logger
 	format   *decode.Format
 	encoding encoding.Encoding
@@ -83,7 +83,7 @@ var formatsByExtension = map[string]string{
 }
 
 // Open checks the settings of a files source. It does no I/O.
-func Open(settings job.Source, env source.Env) (source.Source, error) {
+func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	if settings.Path == "" {
 		return nil, failure.Settingf("path", "a files source needs a path: a file, a folder or a glob")
 	}
@@ -103,9 +103,9 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 }
 
 // FormatOf returns the format of a source's files, which its path may give. It is empty for the default.
-func FormatOf(settings job.Source) string { return cmp.Or(settings.Format, formatOfPath(settings)) }
+func FormatOf(settings spec.Source) string { return cmp.Or(settings.Format, formatOfPath(settings)) }
 
-func formatOfPath(settings job.Source) string {
+func formatOfPath(settings spec.Source) string {
 	name := strings.ToLower(settings.Path)
 	extension := path.Ext(strings.TrimSuffix(name, compressionOf(name)))
 	if (extension == ".txt" || extension == ".log") && settings.Schema == "" {

@@ -16,8 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"lakehouse.example/ingest/internal/connector/files"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
@@ -31,7 +31,7 @@ type folder struct {
 	saved int64
 }
 
-func newFolder(t *testing.T, settings job.Source) *folder {
+func newFolder(t *testing.T, settings spec.Source) *folder {
 	dir := t.TempDir()
 	settings.Path = filepath.Join(dir, settings.Path)
 	return &folder{Driver: sourcetest.New(t, files.Open, settings), t: t, dir: dir}
@@ -75,7 +75,7 @@ func zstandard(text string) string {
 }
 
 func TestEachFileIsReadOnceOldestFirst(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema})
+	f := newFolder(t, spec.Source{Schema: numberSchema})
 	f.save("z.json", number(1)).save("deep/er/a.json", number(2)).save("m.json", number(3))
 	f.save("_tmp/a.json", number(0)).save(".a.json", number(0)).save("_SUCCESS", "done").save("soon.json", "")
 	first := f.Want(number(1), number(2), number(3))
@@ -87,7 +87,7 @@ func TestEachFileIsReadOnceOldestFirst(t *testing.T) {
 }
 
 func TestFilesOfOneAgeAreReadByName(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema})
+	f := newFolder(t, spec.Source{Schema: numberSchema})
 	for _, n := range []int{2, 0, 1} {
 		f.saved = 0
 		f.save(fmt.Sprint(n, ".json"), number(n))
@@ -96,7 +96,7 @@ func TestFilesOfOneAgeAreReadByName(t *testing.T) {
 }
 
 func TestAChangedFileDrawsAWarningAndIsNotReadAgain(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema}).save("a.json", number(1))
+	f := newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", number(1))
 	f.Want(number(1))
 	f.Restart()
 	f.save("a.json", number(1)+"\n"+number(2)).Want()
@@ -104,7 +104,7 @@ func TestAChangedFileDrawsAWarningAndIsNotReadAgain(t *testing.T) {
 }
 
 func TestMaxFilesPerBatch(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema, MaxFilesPerBatch: 2})
+	f := newFolder(t, spec.Source{Schema: numberSchema, MaxFilesPerBatch: 2})
 	f.Bounded = true
 	for n := range 3 {
 		f.save(fmt.Sprint(n), number(n))
@@ -128,7 +128,7 @@ func TestPathSelectsFiles(t *testing.T) {
 		"2024/{01,03}/*.txt": {1}, "[old]": {3}, "2024/_x.json": {4},
 	} {
 		t.Run(path, func(t *testing.T) {
-			f := newFolder(t, job.Source{Path: path, Schema: numberSchema})
+			f := newFolder(t, spec.Source{Path: path, Schema: numberSchema})
 			for n, name := range []string{"2024/01/a.json", "2024/01/b.txt", "2024/02/a.json", "[old]/c.json", "2024/_x.json"} {
 				f.save(name, number(n))
 			}
@@ -142,7 +142,7 @@ func TestPathSelectsFiles(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for mention, settings := range map[string]job.Source{
+	for mention, settings := range map[string]spec.Source{
 		"does not exist":            {Path: "missing", Schema: numberSchema},
 		"not a valid glob":          {Path: "[a", Schema: numberSchema},
 		"needs a schema":            {},
@@ -165,7 +165,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 
 func TestMetadataColumns(t *testing.T) {
 	const record = `{"n": 1, "extra": {"a": [1]}}`
-	f := newFolder(t, job.Source{Schema: numberSchema}).save("a.json", record+"\n"+number(2))
+	f := newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", record+"\n"+number(2))
 	f.Select = []string{"_rescued", "n", "_file", "_value"}
 	f.Want(
 		`{"_rescued":"{\"extra\":{\"a\": [1]}}","n":1,"_file":"`+f.dir+`/a.json","_value":"eyJuIjogMSwgImV4dHJhIjogeyJhIjogWzFdfX0="}`,
@@ -173,7 +173,7 @@ func TestMetadataColumns(t *testing.T) {
 }
 
 func TestAColumnThatIsAlwaysNullDrawsOneWarning(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: "n INT, amuont INT, user STRUCT<naem: STRING>, rare INT"})
+	f := newFolder(t, spec.Source{Schema: "n INT, amuont INT, user STRUCT<naem: STRING>, rare INT"})
 	f.save("a.json", `{"n":1,"amount":2,"user":{"name":"a"}}`+"\n"+`{"rare":1}`).Next()
 	f.save("b.json", number(1)).Next()
 	sourcetest.Mentions(t, f.Log(), `column amuont is null in every record of the first batch; the data has \"amount\"`, `user.naem`, `\"user.name\"`)
@@ -187,7 +187,7 @@ func TestWarningsAboutNullColumnsAreCapped(t *testing.T) {
 	for i := range 50 {
 		columns = append(columns, fmt.Sprintf("c%d INT", i))
 	}
-	f := newFolder(t, job.Source{Schema: strings.Join(columns, ", ")})
+	f := newFolder(t, spec.Source{Schema: strings.Join(columns, ", ")})
 	f.save("a.json", number(1)).Next()
 	sourcetest.Mentions(t, f.Log(), "column c19 is null", "30 more columns are null")
 }
@@ -217,7 +217,7 @@ func TestALargeFileKeepsItsOrderAndLineNumbers(t *testing.T) {
 		"a.json": text.String(), "marked.json": "\ufeff" + text.String(), "a.json.gz": gzipped(text.String()), "a.json.zst": zstandard(text.String()),
 	} {
 		t.Run(name, func(t *testing.T) {
-			batch := newFolder(t, job.Source{Schema: numberSchema}).save(name, content).Next()
+			batch := newFolder(t, spec.Source{Schema: numberSchema}).save(name, content).Next()
 			var lines []int64
 			for _, reject := range batch.Rejects {
 				if lines = append(lines, reject.Line); reject.Record != fmt.Sprintf(`{"n":%d,`, reject.Line) {
@@ -239,12 +239,12 @@ func TestLinesThatEndWhereAPieceDoes(t *testing.T) {
 		fmt.Fprintf(&text, "{\"n\":%9d}\n", n)
 	}
 	for _, prefix := range []string{"{", "{ ", "{" + strings.Repeat(" ", 15)} {
-		newFolder(t, job.Source{Schema: numberSchema}).save("a.json", prefix+text.String()[1:]).Want(numbers(count)...)
+		newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", prefix+text.String()[1:]).Want(numbers(count)...)
 	}
 }
 
 func TestCompressionIsKnownByContent(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema})
+	f := newFolder(t, spec.Source{Schema: numberSchema})
 	f.save("firehose-1", gzipped(number(0))).save("joined.gz", gzipped(number(1)+"\n")+gzipped(number(2)))
 	f.save("unpacked-by-a-browser.gz", number(3)).save("part", zstandard(number(4))).Want(numbers(5)...)
 }
@@ -254,14 +254,14 @@ func TestAFileOfAnotherKindIsNamed(t *testing.T) {
 		"PAR1\x15\x04": "format: parquet", "Obj\x01\x04": "format: avro", "PK\x03\x04\x14": "save it as CSV", "BZh91AY&SY": "bzip2",
 		gzipped(strings.Join(numbers(5000), "\n"))[:2000]: "cut short",
 	} {
-		newFolder(t, job.Source{Schema: numberSchema}).save("a", content).Refuses(mention, "/a:")
+		newFolder(t, spec.Source{Schema: numberSchema}).save("a", content).Refuses(mention, "/a:")
 	}
 }
 
 func TestARecordPastTheLimitCostsOnlyItself(t *testing.T) {
 	text := number(0) + "\n" + `{"n":1,"padding":"` + strings.Repeat("x", 65<<20) + "\"}\n" + number(1) + "\n{\n"
 	for name, content := range map[string]string{"a.json": text, "a.json.zst": zstandard(text)} {
-		batch := newFolder(t, job.Source{Schema: numberSchema}).save(name, content).Next()
+		batch := newFolder(t, spec.Source{Schema: numberSchema}).save(name, content).Next()
 		if !slices.Equal(batch.Rows, numbers(2)) || len(batch.Rejects) != 2 || batch.Rejects[0].Line != 2 || batch.Rejects[1].Line != 4 {
 			t.Fatalf("%s: rows %v, rejects %.100v", name, batch.Rows, batch.Rejects)
 		}
@@ -270,7 +270,7 @@ func TestARecordPastTheLimitCostsOnlyItself(t *testing.T) {
 }
 
 func TestAFileRemovedAfterListingIsRetried(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: numberSchema}).save("a.json", number(1)).save("b.json", number(2))
+	f := newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", number(1)).save("b.json", number(2))
 	planned, err := f.Plan()
 	if err = errors.Join(err, os.Remove(filepath.Join(f.dir, "a.json"))); err != nil {
 		t.Fatal(err)
@@ -303,7 +303,7 @@ func (b bucket) put(name, content string) {
 }
 
 func (b bucket) reader(path string, ordered bool) *sourcetest.Driver {
-	return sourcetest.New(b.t, files.Open, job.Source{Path: b.URL(path), S3: &job.S3{Endpoint: b.Endpoint}, Schema: numberSchema, OrderedNames: ordered})
+	return sourcetest.New(b.t, files.Open, spec.Source{Path: b.URL(path), S3: &spec.S3{Endpoint: b.Endpoint}, Schema: numberSchema, OrderedNames: ordered})
 }
 
 func TestS3(t *testing.T) {

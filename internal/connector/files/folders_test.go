@@ -3,7 +3,7 @@ package files_test
 import (
 	"testing"
 
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
@@ -19,7 +19,7 @@ func TestPartitionFoldersGiveTheirColumns(t *testing.T) {
 		"Parquet":               {"parquet", parquetOf(t, row{1})},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := newFolder(t, job.Source{Format: c.format, Schema: "day DATE, n INT, store STRING"})
+			f := newFolder(t, spec.Source{Format: c.format, Schema: "day DATE, n INT, store STRING"})
 			f.save("Day=2025-03-01/hour=9/store=A%2FB/a", c.content).save("day=2025-03-02/store=50%/a", c.content)
 			f.save("day=__HIVE_DEFAULT_PARTITION__/store=/store=a", c.content)
 			f.Want(`{"day":"2025-03-01","n":1,"store":"A/B"}`, `{"day":"2025-03-02","n":1,"store":"50%"}`, `{"day":null,"n":1,"store":null}`)
@@ -32,7 +32,7 @@ func TestPartitionFoldersGiveTheirColumns(t *testing.T) {
 
 func TestARecordsOwnValueComesBeforeItsFolders(t *testing.T) {
 	for format, content := range map[string]string{"json": `{"n":1,"k":"a"}` + "\n" + `{"k":"b"}`, "csv": "k,n\na,1\nb,\n"} {
-		f := newFolder(t, job.Source{Format: format, Schema: "n INT, k STRING"})
+		f := newFolder(t, spec.Source{Format: format, Schema: "n INT, k STRING"})
 		f.save("n=2/a", content).Want(`{"n":1,"k":"a"}`, `{"n":2,"k":"b"}`)
 		f.save("n=two/a", content).Want(`{"n":1,"k":"a"}`, `{"n":null,"k":"b"}`)
 		sourcetest.Mentions(t, f.Log(), "gives no value to column n", "two")
@@ -43,7 +43,7 @@ func TestPartitionFoldersAddToTheSchemaThatFilesCarry(t *testing.T) {
 	type row struct {
 		N int32 `parquet:"n"`
 	}
-	f := newFolder(t, job.Source{Format: "parquet"}).save("zip=01067/a", parquetOf(t, row{1}))
+	f := newFolder(t, spec.Source{Format: "parquet"}).save("zip=01067/a", parquetOf(t, row{1}))
 	f.wantColumns("n INT, zip STRING")
 	f.Want(`{"n":1,"zip":"01067"}`)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
@@ -52,14 +52,14 @@ func savedForms(clean string) map[string]string {
 }
 
 func wantOrders(t *testing.T, format string, formSets ...map[string]string) {
-	want := newFolder(t, job.Source{Schema: orderSchema}).save("a", cleanJSON).Next().Rows
+	want := newFolder(t, spec.Source{Schema: orderSchema}).save("a", cleanJSON).Next().Rows
 	if len(want) != 2 || !strings.Contains(want[0], "2024-03-29T10:00:00") || !strings.Contains(want[0], "1234.50") {
 		t.Fatalf("the clean file gives %v", want)
 	}
 	for _, forms := range formSets {
 		for name, content := range forms {
 			t.Run(name, func(t *testing.T) {
-				newFolder(t, job.Source{Format: format, Schema: orderSchema}).save("a", content).Want(want...)
+				newFolder(t, spec.Source{Format: format, Schema: orderSchema}).save("a", content).Want(want...)
 			})
 		}
 	}
@@ -111,20 +111,20 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 func TestAnAmbiguousValueNamesTheKeyThatSettlesIt(t *testing.T) {
 	for _, c := range []struct {
 		kind, value, key string
-		settled          job.Source
+		settled          spec.Source
 		want             string
 	}{
-		{"TIMESTAMP", "03/04/2025 10:00", "timestamp_format", job.Source{TimestampFormat: "dd/MM/yyyy HH:mm"}, "2025-04-03T10:00"},
-		{"TIMESTAMP", "45360.5", "timestamp_format", job.Source{TimestampFormat: "epoch_seconds"}, "1970-01-01T12:36:00.5"},
-		{"DATE", "03/04/2025", "date_format", job.Source{DateFormat: "MM/dd/yyyy"}, "2025-03-04"},
-		{"DATE", "13/04/25", "date_format", job.Source{DateFormat: "dd/MM/yy"}, "2025-04-13"},
-		{"DOUBLE", "1,234", "decimal_separator", job.Source{DecimalSeparator: ","}, "1.234"},
-		{"DOUBLE", "1,234", "decimal_separator", job.Source{DecimalSeparator: "."}, "1234"},
-		{"INT", "1.000", "decimal_separator", job.Source{DecimalSeparator: ","}, "1000"},
+		{"TIMESTAMP", "03/04/2025 10:00", "timestamp_format", spec.Source{TimestampFormat: "dd/MM/yyyy HH:mm"}, "2025-04-03T10:00"},
+		{"TIMESTAMP", "45360.5", "timestamp_format", spec.Source{TimestampFormat: "epoch_seconds"}, "1970-01-01T12:36:00.5"},
+		{"DATE", "03/04/2025", "date_format", spec.Source{DateFormat: "MM/dd/yyyy"}, "2025-03-04"},
+		{"DATE", "13/04/25", "date_format", spec.Source{DateFormat: "dd/MM/yy"}, "2025-04-13"},
+		{"DOUBLE", "1,234", "decimal_separator", spec.Source{DecimalSeparator: ","}, "1.234"},
+		{"DOUBLE", "1,234", "decimal_separator", spec.Source{DecimalSeparator: "."}, "1234"},
+		{"INT", "1.000", "decimal_separator", spec.Source{DecimalSeparator: ","}, "1000"},
 	} {
 		for name, content := range map[string]string{"a.json": `{"v":"` + c.value + `"}`, "a.csv": "v\n\"" + c.value + `"`} {
 			c.settled.Path, c.settled.Schema = name, "v "+c.kind
-			doubtful := newFolder(t, job.Source{Path: name, Schema: c.settled.Schema}).save(name, content).Next()
+			doubtful := newFolder(t, spec.Source{Path: name, Schema: c.settled.Schema}).save(name, content).Next()
 			if len(doubtful.Rejects) != 1 {
 				t.Fatalf("%s in %s is read as %v", c.value, name, doubtful.Rows)
 			}
@@ -135,7 +135,7 @@ func TestAnAmbiguousValueNamesTheKeyThatSettlesIt(t *testing.T) {
 }
 
 func TestAPointAmongDecimalCommasIsAmbiguous(t *testing.T) {
-	batch := newFolder(t, job.Source{Format: "csv", Schema: "id STRING, v DOUBLE"}).save("a", "id;v\na;1.234\nb;0,5\n").Next()
+	batch := newFolder(t, spec.Source{Format: "csv", Schema: "id STRING, v DOUBLE"}).save("a", "id;v\na;1.234\nb;0,5\n").Next()
 	if !slices.Equal(batch.Rows, []string{`{"id":"b","v":0.5}`}) || len(batch.Rejects) != 1 {
 		t.Fatalf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 	}
@@ -144,12 +144,12 @@ func TestAPointAmongDecimalCommasIsAmbiguous(t *testing.T) {
 
 func TestAnotherEncodingIsNamed(t *testing.T) {
 	for format, content := range map[string]string{"json": "{\"v\":\"caf\xe9\"}", "csv": "v\ncaf\xe9", "text": "caf\xe9"} {
-		batch := newFolder(t, job.Source{Format: format, Schema: "v STRING"}).save("a", content).Next()
+		batch := newFolder(t, spec.Source{Format: format, Schema: "v STRING"}).save("a", content).Next()
 		if len(batch.Rejects) != 1 {
 			t.Fatalf("%s gives %v", format, batch.Rows)
 		}
 		sourcetest.Mentions(t, batch.Rejects[0].Detail, "not UTF-8", "encoding: windows-1252")
-		newFolder(t, job.Source{Format: format, Schema: "v STRING", Encoding: "windows-1252"}).save("a", content).Want(`{"v":"café"}`)
+		newFolder(t, spec.Source{Format: format, Schema: "v STRING", Encoding: "windows-1252"}).save("a", content).Want(`{"v":"café"}`)
 	}
 }
 
@@ -172,7 +172,7 @@ func TestABrokenRecordCostsOnlyItself(t *testing.T) {
 		{"total row", "csv", "n,note\n0,a\n1,b\nTotal,\n", 4, `"Total" is not a valid INT`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			batch := newFolder(t, job.Source{Format: c.format, Schema: numberSchema}).save("a", c.content).Next()
+			batch := newFolder(t, spec.Source{Format: c.format, Schema: numberSchema}).save("a", c.content).Next()
 			if !slices.Equal(batch.Rows, numbers(2)) || len(batch.Rejects) != 1 || batch.Rejects[0].Line != c.line {
 				t.Fatalf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 			}
@@ -192,35 +192,35 @@ func TestLargeFilesOfEveryForm(t *testing.T) {
 		"plain.csv":   "n,note\n" + replace(strings.Join(rows, ""), `{"n":`, "", "}", ","+padding+"\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			newFolder(t, job.Source{Path: name, Schema: numberSchema}).save(name, content).Want(rows...)
+			newFolder(t, spec.Source{Path: name, Schema: numberSchema}).save(name, content).Want(rows...)
 		})
 	}
 }
 
 func TestCSVSettings(t *testing.T) {
 	const words = "a STRING, b STRING"
-	csv := func(settings job.Source, content string) *folder {
+	csv := func(settings spec.Source, content string) *folder {
 		settings.Format = "csv"
 		return newFolder(t, settings).save("a", content)
 	}
-	csv(job.Source{Schema: words}, "x,y\nz,w").Refuses("header: false", "header: true")
-	csv(job.Source{Schema: words, Header: new(false)}, "a,b\nz,").Want(`{"a":"a","b":"b"}`, `{"a":"z","b":null}`)
-	csv(job.Source{Schema: words, Header: new(true)}, "x,y\nz,w").Want(`{"a":"z","b":"w"}`)
-	csv(job.Source{Schema: words}, "a,b,a\n1,2,3").Refuses(`"a" twice`)
-	csv(job.Source{Schema: words, Delimiter: "~"}, "b~a\n1,2~3").Want(`{"a":"3","b":"1,2"}`)
-	csv(job.Source{Schema: "a STRING, b INT", NullValue: "N/A"}, "a,b\nN/A,N/A\nNULL,NULL").Want(`{"a":null,"b":null}`, `{"a":"NULL","b":null}`)
+	csv(spec.Source{Schema: words}, "x,y\nz,w").Refuses("header: false", "header: true")
+	csv(spec.Source{Schema: words, Header: new(false)}, "a,b\nz,").Want(`{"a":"a","b":"b"}`, `{"a":"z","b":null}`)
+	csv(spec.Source{Schema: words, Header: new(true)}, "x,y\nz,w").Want(`{"a":"z","b":"w"}`)
+	csv(spec.Source{Schema: words}, "a,b,a\n1,2,3").Refuses(`"a" twice`)
+	csv(spec.Source{Schema: words, Delimiter: "~"}, "b~a\n1,2~3").Want(`{"a":"3","b":"1,2"}`)
+	csv(spec.Source{Schema: "a STRING, b INT", NullValue: "N/A"}, "a,b\nN/A,N/A\nNULL,NULL").Want(`{"a":null,"b":null}`, `{"a":"NULL","b":null}`)
 
-	missing := csv(job.Source{Schema: "id INT, amount INT"}, "note,amonut,id\nhi,2,1")
+	missing := csv(spec.Source{Schema: "id INT, amount INT"}, "note,amonut,id\nhi,2,1")
 	missing.Select = []string{"id", "amount", "_rescued"}
 	missing.Want(`{"id":1,"amount":null,"_rescued":"{\"note\":\"hi\",\"amonut\":\"2\"}"}`)
 	sourcetest.Mentions(t, missing.Log(), `no column \"amount\"`, "amonut")
 
-	csv(job.Source{Schema: words}, "a,b\n1,2").save("b", "b;a\n4;3").Want(`{"a":"1","b":"2"}`, `{"a":"3","b":"4"}`)
+	csv(spec.Source{Schema: words}, "a,b\n1,2").save("b", "b;a\n4;3").Want(`{"a":"1","b":"2"}`, `{"a":"3","b":"4"}`)
 }
 
 func TestARowOfTotalsIsNotCountedSilently(t *testing.T) {
 	read := func(totalRows string) *folder {
-		return newFolder(t, job.Source{Format: "csv", Schema: "brand STRING, city STRING, n INT", TotalRows: totalRows}).
+		return newFolder(t, spec.Source{Format: "csv", Schema: "brand STRING, city STRING, n INT", TotalRows: totalRows}).
 			save("a", "brand,city,n\nTotal,Lyon,1\nTotal:,,1\n")
 	}
 	const station = `{"brand":"Total","city":"Lyon","n":1}`
@@ -232,11 +232,11 @@ func TestARowOfTotalsIsNotCountedSilently(t *testing.T) {
 }
 
 func TestTextKeepsBlankLines(t *testing.T) {
-	newFolder(t, job.Source{Path: "*.log"}).save("a.log", "\ufeffone\r\n\r\n {two} ").Want(`{"value":"one"}`, `{"value":""}`, `{"value":" {two} "}`)
+	newFolder(t, spec.Source{Path: "*.log"}).save("a.log", "\ufeffone\r\n\r\n {two} ").Want(`{"value":"one"}`, `{"value":""}`, `{"value":" {two} "}`)
 }
 
 func TestTimesWithoutAZoneAreInTheJobs(t *testing.T) {
-	f := newFolder(t, job.Source{Schema: "ts TIMESTAMP"}).save("a", `{"ts":"2024-07-01 12:00:00"}{"ts":"1 July 2024 12:00"}{"ts":"2024-07-01T10:00:00Z"}`)
+	f := newFolder(t, spec.Source{Schema: "ts TIMESTAMP"}).save("a", `{"ts":"2024-07-01 12:00:00"}{"ts":"1 July 2024 12:00"}{"ts":"2024-07-01T10:00:00Z"}`)
 	f.Zone = time.FixedZone("", 2*60*60)
 	if rows := f.Next().Rows; len(rows) != 3 || len(slices.Compact(rows)) != 1 {
 		t.Errorf("the times differ: %v", rows)
@@ -245,7 +245,7 @@ func TestTimesWithoutAZoneAreInTheJobs(t *testing.T) {
 
 func TestCSVWithBackslashesAsSparkWritesIt(t *testing.T) {
 	const content = "s,n\n" + `"{\"a\":\"x,y\"}",1` + "\n" + `"C:\\dir\\",2` + "\n" + `"a\b ""c""` + "\n" + `\"",3` + "\n" + `a\b,4`
-	newFolder(t, job.Source{Format: "csv", Schema: "s STRING, n INT", Escape: `\`}).save("a", content).
+	newFolder(t, spec.Source{Format: "csv", Schema: "s STRING, n INT", Escape: `\`}).save("a", content).
 		Want(`{"s":"{\"a\":\"x,y\"}","n":1}`, `{"s":"C:\\dir\\","n":2}`, `{"s":"a\\b \"c\"\n\"","n":3}`, `{"s":"a\\b","n":4}`)
-	newFolder(t, job.Source{Format: "csv", Schema: "s STRING, n INT"}).save("a", "s,n\n"+`"C:\dir\",1`).Want(`{"s":"C:\\dir\\","n":1}`)
+	newFolder(t, spec.Source{Format: "csv", Schema: "s STRING, n INT"}).save("a", "s,n\n"+`"C:\dir\",1`).Want(`{"s":"C:\\dir\\","n":1}`)
 }

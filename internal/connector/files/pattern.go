@@ -13,8 +13,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -34,13 +34,15 @@ type folder struct {
 	tables []string
 }
 
-func openFolder(ctx context.Context, settings job.Source) (f *folder, err error) {
+func openFolder(ctx context.Context, settings spec.Source) (f *folder, err error) {
 	f = &folder{}
 	f.base, f.pattern = splitGlob(strings.TrimRight(settings.Path, "/"))
 	if !doublestar.ValidatePattern(f.pattern) {
 		return nil, failure.Settingf("path", "%q is not a valid glob: a bracket or brace is left open", f.pattern)
 	}
-	open := func(base string) (storage.Store, error) { return storage.Open(ctx, job.Location(base, settings.S3)) }
+	open := func(base string) (storage.Store, error) {
+		return storage.Open(ctx, storage.WithSettings(base, settings.S3))
+	}
 	if !storage.IsS3(f.base) {
 		info, err := os.Stat(f.base)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -6,8 +6,8 @@ import (
 	"path"
 
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -26,7 +26,7 @@ type Glimpse struct {
 }
 
 // Peek looks at the first files under a path.
-func Peek(ctx context.Context, settings job.Source) (Glimpse, error) {
+func Peek(ctx context.Context, settings spec.Source) (Glimpse, error) {
 	const mostFiles = 1000
 	folder, err := openFolder(ctx, settings)
 	if err != nil {

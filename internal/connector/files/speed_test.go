@@ -11,7 +11,7 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/files"
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 // largeFiles are about 10 MB of the same events in several forms.
@@ -48,7 +48,7 @@ func readLarge(t testing.TB, path string, visit func()) {
 		}
 	}
 	ctx := t.Context()
-	opened, err := files.Open(job.Source{Path: path, Schema: "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"}, source.Env{Log: slog.New(slog.DiscardHandler)})
+	opened, err := files.Open(spec.Source{Path: path, Schema: "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"}, source.Env{Log: slog.New(slog.DiscardHandler)})
 	must(err)
 	defer opened.Close()
 	data, _, err := opened.Columns(ctx)

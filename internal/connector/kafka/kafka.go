@@ -22,8 +22,8 @@ import (
 	"lakehouse.example/ingest/internal/connector/kafkaclient"
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -36,7 +36,7 @@ const (
 )
 
 type kafka struct {
-	settings job.Source
+	settings spec.Source
 	access   kafkaclient.Settings
 	log      *slog.Logger
 	format   *decode.Format
@@ -59,7 +59,7 @@ type kafka struct {
 }
 
 // Open checks the settings of a kafka source. It does no I/O.
-func Open(settings job.Source, env source.Env) (source.Source, error) {
+func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	s := &kafka{
 		settings: settings, log: env.Log, patience: stallTimeout, checkedEpochs: byPartition[int32]{},
 		access: kafkaclient.Settings{Brokers: settings.Brokers, TLS: settings.TLS, SASL: settings.SASL},
@@ -82,7 +82,7 @@ func Open(settings job.Source, env source.Env) (source.Source, error) {
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
-func checkTopics(settings job.Source) (*regexp.Regexp, error) {
+func checkTopics(settings spec.Source) (*regexp.Regexp, error) {
 	if (len(settings.Topics) == 0) == (settings.TopicPattern == "") {
 		return nil, failure.Settingf("topics", "a kafka source needs either topics or topic_pattern")
 	}

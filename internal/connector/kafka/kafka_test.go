@@ -17,8 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"lakehouse.example/ingest/internal/connector/kafka"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
@@ -34,7 +34,7 @@ type cluster struct {
 func newCluster(t *testing.T, partitions int32, options ...kfake.Opt) *cluster {
 	fake := kfake.MustCluster(append(options, kfake.SeedTopics(partitions, topic))...)
 	t.Cleanup(fake.Close)
-	settings := job.Source{Type: "kafka", Brokers: fake.ListenAddrs(), Topics: []string{topic}, Schema: "n INT"}
+	settings := spec.Source{Type: "kafka", Brokers: fake.ListenAddrs(), Topics: []string{topic}, Schema: "n INT"}
 	return &cluster{fake, sourcetest.New(t, kafka.Open, settings), t}
 }
 
@@ -142,7 +142,7 @@ func TestEveryFormOfStart(t *testing.T) {
 		return &kgo.Record{Partition: partition, Value: []byte(number(n)), Timestamp: time.Date(2024, 3, 9, hour, 0, 0, 0, time.UTC)}
 	}
 	c.send(at(0, 0, 9), at(0, 1, 10), at(0, 2, 11), at(1, 3, 9))
-	for start, want := range map[job.Text][]string{
+	for start, want := range map[spec.Text][]string{
 		"":                                 numbers(0, 4),
 		"Earliest":                         numbers(0, 4),
 		"latest":                           nil,
@@ -162,7 +162,7 @@ func TestEveryFormOfStart(t *testing.T) {
 			}
 		})
 	}
-	for start, mention := range map[job.Text]string{
+	for start, mention := range map[spec.Text]string{
 		"yesterday":                           "start is earliest, latest",
 		"1709978400":                          "epoch milliseconds",
 		`{"orders": {"0": 1}}`:                "no offset for orders-1",
@@ -348,18 +348,18 @@ func TestOffsetsAreReportedToAGroup(t *testing.T) {
 
 func TestBadSettingsAreRefused(t *testing.T) {
 	c := newCluster(t, 1)
-	for mention, change := range map[string]func(*job.Source){
-		`did you mean "orders"`:          func(s *job.Source) { s.Topics = []string{"order"} },
-		"list several as":                func(s *job.Source) { s.Topics = []string{"a, b"} },
-		"either topics or topic_pattern": func(s *job.Source) { s.TopicPattern = "a" },
-		"regular expression":             func(s *job.Source) { s.Topics, s.TopicPattern = nil, "*" },
-		"no scheme":                      func(s *job.Source) { s.Brokers = []string{"kafka://127.0.0.1:1"} },
-		"not host:port":                  func(s *job.Source) { s.Brokers = []string{"127.0.0.1:port"} },
-		"needs a username":               func(s *job.Source) { s.SASL = &job.SASL{Mechanism: "plain"} },
-		"go together":                    func(s *job.Source) { s.TLS = &job.TLS{KeyFile: "key.pem"} },
-		"missing.pem":                    func(s *job.Source) { s.TLS = &job.TLS{CAFile: "missing.pem"} },
-		"only a files source":            func(s *job.Source) { s.Format = "parquet" },
-		"schema_registry":                func(s *job.Source) { s.Format = "avro" },
+	for mention, change := range map[string]func(*spec.Source){
+		`did you mean "orders"`:          func(s *spec.Source) { s.Topics = []string{"order"} },
+		"list several as":                func(s *spec.Source) { s.Topics = []string{"a, b"} },
+		"either topics or topic_pattern": func(s *spec.Source) { s.TopicPattern = "a" },
+		"regular expression":             func(s *spec.Source) { s.Topics, s.TopicPattern = nil, "*" },
+		"no scheme":                      func(s *spec.Source) { s.Brokers = []string{"kafka://127.0.0.1:1"} },
+		"not host:port":                  func(s *spec.Source) { s.Brokers = []string{"127.0.0.1:port"} },
+		"needs a username":               func(s *spec.Source) { s.SASL = &spec.SASL{Mechanism: "plain"} },
+		"go together":                    func(s *spec.Source) { s.TLS = &spec.TLS{KeyFile: "key.pem"} },
+		"missing.pem":                    func(s *spec.Source) { s.TLS = &spec.TLS{CAFile: "missing.pem"} },
+		"only a files source":            func(s *spec.Source) { s.Format = "parquet" },
+		"schema_registry":                func(s *spec.Source) { s.Format = "avro" },
 	} {
 		t.Run(mention, func(t *testing.T) {
 			reader := sourcetest.New(t, kafka.Open, c.Settings)

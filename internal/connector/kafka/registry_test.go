@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -29,7 +29,7 @@ const (
 func withRegistry(t *testing.T, format string, options ...srfake.Option) (*cluster, *srfake.Registry) {
 	c, registry := newCluster(t, 1), srfake.New(options...)
 	t.Cleanup(registry.Close)
-	c.Settings.Format, c.Settings.SchemaRegistry = format, &job.Registry{URL: job.Secret(registry.URL())}
+	c.Settings.Format, c.Settings.SchemaRegistry = format, &spec.Registry{URL: spec.Secret(registry.URL())}
 	return c, registry
 }
 
@@ -106,11 +106,11 @@ func TestRegistryCredentials(t *testing.T) {
 	c, registry := withRegistry(t, "avro", srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("me:right-secret"))))
 	registry.SeedSchema("orders-value", 1, 7, sr.Schema{Schema: firstAvro})
 	c.produce(0, framed(7, "\x02"))
-	c.Settings.SchemaRegistry.URL = job.Secret(strings.Replace(registry.URL(), "//", "//me:wrong-secret@", 1))
+	c.Settings.SchemaRegistry.URL = spec.Secret(strings.Replace(registry.URL(), "//", "//me:wrong-secret@", 1))
 	if _, err := c.Try(); !failure.IsPermanent(err) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("the error is %v", err)
 	}
-	c.Settings.SchemaRegistry = &job.Registry{URL: job.Secret(registry.URL()), Username: "me", Password: "right-secret"}
+	c.Settings.SchemaRegistry = &spec.Registry{URL: spec.Secret(registry.URL()), Username: "me", Password: "right-secret"}
 	c.Want(number(1))
 }
 

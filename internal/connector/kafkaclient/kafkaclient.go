@@ -22,8 +22,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 const (
@@ -34,8 +34,8 @@ const (
 // Settings say how to reach a cluster.
 type Settings struct {
 	Brokers []string
-	TLS     *job.TLS
-	SASL    *job.SASL
+	TLS     *spec.TLS
+	SASL    *spec.SASL
 }
 
 // Check validates the settings. It does no I/O.
@@ -104,7 +104,7 @@ func (s Settings) NewClient(ctx context.Context, more ...kgo.Opt) (*kgo.Client, 
 	return client, nil
 }
 
-func tlsConfig(settings *job.TLS) (*tls.Config, error) {
+func tlsConfig(settings *spec.TLS) (*tls.Config, error) {
 	secure := &tls.Config{MinVersion: tls.VersionTLS12}
 	if settings == nil {
 		return secure, nil
@@ -128,7 +128,7 @@ func tlsConfig(settings *job.TLS) (*tls.Config, error) {
 	return secure, nil
 }
 
-func saslMechanism(ctx context.Context, settings job.SASL) (sasl.Mechanism, error) {
+func saslMechanism(ctx context.Context, settings spec.SASL) (sasl.Mechanism, error) {
 	login := scram.Auth{User: settings.Username, Pass: string(settings.Password)}
 	switch settings.Mechanism {
 	case "scram-sha-256":

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/render"
@@ -57,7 +57,7 @@ type rate struct {
 }
 
 // Open checks the settings of a rate source.
-func Open(settings job.Source, _ source.Env) (source.Source, error) {
+func Open(settings spec.Source, _ source.Env) (source.Source, error) {
 	if settings.RowsPerSecond > fastest {
 		return nil, failure.Settingf("rows_per_second", "rows_per_second is at most %d", fastest)
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/connector/rate"
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
@@ -16,7 +16,7 @@ type row struct {
 }
 
 func TestValuesCountOnAcrossRestartsAndChangesOfRate(t *testing.T) {
-	reader := sourcetest.New(t, rate.Open, job.Source{RowsPerSecond: 10_000})
+	reader := sourcetest.New(t, rate.Open, spec.Source{RowsPerSecond: 10_000})
 	reader.Bounded = true
 	lines := reader.Next().Rows
 	atFirstRate := len(lines)

@@ -13,8 +13,8 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -40,7 +40,7 @@ type position struct {
 }
 
 // Open checks the settings of a socket source. It does no I/O.
-func Open(settings job.Source, env source.Env) (source.Source, error) {
+func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	if _, _, err := net.SplitHostPort(settings.Address); err != nil {
 		return nil, failure.Settingf("address", "a socket source needs an address such as localhost:9999")
 	}

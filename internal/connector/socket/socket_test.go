@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/internal/connector/socket"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
@@ -44,7 +44,7 @@ func readToEnd(t *testing.T, reader *sourcetest.Driver) (whole sourcetest.Batch)
 }
 
 func TestTextByDefault(t *testing.T) {
-	reader := sourcetest.New(t, socket.Open, job.Source{Address: serve(t, "a\r\n\nb")})
+	reader := sourcetest.New(t, socket.Open, spec.Source{Address: serve(t, "a\r\n\nb")})
 	if rows := readToEnd(t, reader).Rows; !slices.Equal(rows, []string{`{"value":"a"}`, `{"value":""}`, `{"value":"b"}`}) {
 		t.Errorf("the rows are %v", rows)
 	}
@@ -53,13 +53,13 @@ func TestTextByDefault(t *testing.T) {
 
 func TestMoreJSONThanTheInboxHolds(t *testing.T) {
 	line := `{"n":1}` + strings.Repeat(" ", 1<<20) + "\n"
-	whole := readToEnd(t, sourcetest.New(t, socket.Open, job.Source{Address: serve(t, strings.Repeat(line, 40)+"oops\n\n"), Schema: "n INT"}))
+	whole := readToEnd(t, sourcetest.New(t, socket.Open, spec.Source{Address: serve(t, strings.Repeat(line, 40)+"oops\n\n"), Schema: "n INT"}))
 	if len(whole.Rows) != 40 || len(whole.Rejects) != 1 || whole.Rejects[0].Line != 41 {
 		t.Errorf("%d rows, and the rejects %v", len(whole.Rows), whole.Rejects)
 	}
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	sourcetest.New(t, socket.Open, job.Source{Address: "9999"}).Refuses("localhost:9999")
-	sourcetest.New(t, socket.Open, job.Source{Address: "127.0.0.1:1", Format: "avro"}).Refuses("json, csv or text")
+	sourcetest.New(t, socket.Open, spec.Source{Address: "9999"}).Refuses("localhost:9999")
+	sourcetest.New(t, socket.Open, spec.Source{Address: "127.0.0.1:1", Format: "avro"}).Refuses("json, csv or text")
 }

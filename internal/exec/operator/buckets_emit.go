@@ -3,15 +3,15 @@ package operator
 import (
 	"slices"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
 )
 
 func (b *buckets) emit(to *emitter) error {
 	after, upTo := b.emitted()
-	all := b.mode != job.Update
+	all := b.mode != spec.Update
 	wanted := b.ids(func(k *bucket) bool { return all || k.touched })
 	if b.window != nil && b.window.Slide < b.window.Length {
 		return b.emitSliding(to, wanted, after, upTo)
@@ -62,7 +62,7 @@ func (b *buckets) emitSliding(to *emitter, wanted []int64, after, upTo int64) er
 					members = append(members, k)
 				}
 			}
-			if b.mode == job.Update {
+			if b.mode == spec.Update {
 				w.combineChanged(members)
 			} else {
 				w.combineAll(members)

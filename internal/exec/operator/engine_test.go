@@ -15,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/internal/value/column"
@@ -37,7 +38,7 @@ type harness struct {
 }
 
 func newHarness(t testing.TB, query string, workers int, dedupe ...string) *harness {
-	j := &job.Job{Query: query, OutputMode: job.Append, Timezone: time.UTC, Dedupe: dedupe, Watermark: &job.Watermark{Column: "ts", Delay: new(time.Hour)}}
+	j := &job.Job{Query: query, OutputMode: spec.Append, Timezone: time.UTC, Dedupe: dedupe, Watermark: &spec.Watermark{Column: "ts", Delay: new(time.Hour)}}
 	p, err := plan.Build(j, plan.Table{Data: eventFields}, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -1,10 +1,10 @@
 package operator
 
 import (
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
 )
@@ -13,7 +13,7 @@ import (
 type grouping struct {
 	engine *Engine
 	step   *plan.Aggregate
-	mode   job.OutputMode
+	mode   spec.OutputMode
 	// closes says that the watermark frees groups.
 	closes     bool
 	store      groupStore
@@ -49,7 +49,7 @@ type groupInput struct {
 	scratch   aggregate.Scratch
 }
 
-func newGrouping(e *Engine, step *plan.Aggregate, mode job.OutputMode, shards int) *grouping {
+func newGrouping(e *Engine, step *plan.Aggregate, mode spec.OutputMode, shards int) *grouping {
 	g := &grouping{engine: e, step: step, mode: mode, turnstiles: newTurnstiles(shards), places: make(places, shards)}
 	g.closes = step.Period != nil && step.Period.Closes
 	g.emitter = newEmitter(g)
@@ -89,7 +89,7 @@ func (g *grouping) emitted() (after, upTo int64) {
 	if g.closes {
 		after = max(after, batch.Previous)
 	}
-	if g.mode == job.Append {
+	if g.mode == spec.Append {
 		upTo = batch.Watermark
 	}
 	return after, upTo

@@ -1,9 +1,9 @@
 package operator
 
 import (
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
@@ -82,7 +82,7 @@ func (l lookups) evaluate(node *plan.Node) (*chunk, error) {
 	}
 	step, groups := node.Step.(*plan.Aggregate)
 	if groups {
-		e.grouping = newGrouping(e, step, job.Complete, 1)
+		e.grouping = newGrouping(e, step, spec.Complete, 1)
 		e.grouping.store.begin()
 	}
 	s := l.worker.newStage(node, result)

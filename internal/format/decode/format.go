@@ -19,10 +19,10 @@ import (
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/csvscan"
 	"lakehouse.example/ingest/internal/format/registry"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -51,7 +51,7 @@ type Format struct {
 	// declared is the schema. For data that carries its own, it is nil until that has been read.
 	declared, metadata []schema.Field
 
-	settings job.Source
+	settings spec.Source
 	log      *slog.Logger
 	cells    cell.Options
 	csv      csvscan.Dialect
@@ -62,7 +62,7 @@ type Format struct {
 }
 
 // NewFormat checks the keys that describe records. It does no I/O.
-func NewFormat(settings job.Source, env source.Env) (*Format, error) {
+func NewFormat(settings spec.Source, env source.Env) (*Format, error) {
 	f := &Format{Name: cmp.Or(settings.Format, JSON), settings: settings, log: env.Log}
 	f.cells.Zone, f.cells.AlsoISO = cmp.Or(env.Zone, time.UTC), f.Name == Parquet || f.Name == Avro || f.Name == Protobuf
 	for _, step := range []func() error{f.checkKeys, f.parseSchema, f.parseTimeFormats, f.parseSeparators, f.openRegistry} {

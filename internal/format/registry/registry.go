@@ -17,8 +17,8 @@ import (
 
 	"lakehouse.example/ingest/internal/format/avro"
 	"lakehouse.example/ingest/internal/format/protobuf"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -53,7 +53,7 @@ type entry struct {
 }
 
 // New checks the settings of a registry whose records have the given format. It does no I/O.
-func New(settings job.Registry, format string) (*Registry, error) {
+func New(settings spec.Registry, format string) (*Registry, error) {
 	address, err := url.Parse(string(settings.URL))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, failure.Settingf("schema_registry.url", "schema_registry needs a url that starts with http:// or https://")

@@ -14,6 +14,7 @@ import (
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -91,7 +92,7 @@ func (p *planner) planQuery(stream *relation) {
 }
 
 func (p *planner) checkSettings() {
-	if p.Mode == job.Complete && p.Aggregate == nil {
+	if p.Mode == spec.Complete && p.Aggregate == nil {
 		p.passes("output_mode", errors.New("complete mode needs an aggregate in the query, since it rewrites the whole result; use append"))
 	}
 	if p.job.Watermark != nil && p.job.Watermark.EmitAfter != "" && (p.Aggregate == nil || p.Aggregate.Period == nil) {
@@ -128,7 +129,7 @@ func (p *planner) stream() *relation {
 	return r
 }
 
-func (p *planner) addWatermark(r *relation, settings *job.Watermark) (added bool) {
+func (p *planner) addWatermark(r *relation, settings *spec.Watermark) (added bool) {
 	key := "watermark.column"
 	if settings.Expression != "" {
 		key = "watermark.expression"
@@ -152,7 +153,7 @@ func (p *planner) addWatermark(r *relation, settings *job.Watermark) (added bool
 }
 
 // addEventTime computes the watermark's column, in place of any of that name.
-func (p *planner) addEventTime(r *relation, settings *job.Watermark) error {
+func (p *planner) addEventTime(r *relation, settings *spec.Watermark) error {
 	var value *expr.Node
 	written, err := sql.ParseExpr(settings.Expression)
 	if err == nil {

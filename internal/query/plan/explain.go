@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -71,10 +71,10 @@ func (p *Plan) describeStep(step Step) (name, detail string) {
 	return "", ""
 }
 
-var emissions = map[job.OutputMode]string{
-	job.Append:   "a group is written once, when the watermark passes its end",
-	job.Update:   "a group is written whenever it changes",
-	job.Complete: "every group is written in every batch",
+var emissions = map[spec.OutputMode]string{
+	spec.Append:   "a group is written once, when the watermark passes its end",
+	spec.Update:   "a group is written whenever it changes",
+	spec.Complete: "every group is written in every batch",
 }
 
 func (p *Plan) describeAggregate(step *Aggregate) string {

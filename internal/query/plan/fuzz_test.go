@@ -6,6 +6,7 @@ import (
 
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 // FuzzBuild holds that planning past a mistake neither panics nor ends with no mistake to show.
@@ -18,8 +19,8 @@ func FuzzBuild(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, query string) {
-		for _, mode := range []job.OutputMode{job.Append, job.Complete} {
-			j := &job.Job{Query: query, OutputMode: mode, Timezone: time.UTC, Watermark: &job.Watermark{Column: "ts", Delay: new(time.Minute)}}
+		for _, mode := range []spec.OutputMode{spec.Append, spec.Complete} {
+			j := &job.Job{Query: query, OutputMode: mode, Timezone: time.UTC, Watermark: &spec.Watermark{Column: "ts", Delay: new(time.Minute)}}
 			if p, mistakes := Build(j, Table{Data: fields}, map[string]Table{"l": {Data: fields[1:3]}}); (p == nil) == (len(mistakes) == 0) {
 				t.Errorf("in %s mode, the plan is %v and the mistakes are %v", mode, p, mistakes)
 			}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -113,13 +113,13 @@ func (g *grouping) applyToStream(r *relation, pos sql.Pos) (err error) {
 	}
 	period := g.step.Period
 	switch {
-	case g.Mode == job.Complete:
+	case g.Mode == spec.Complete:
 		if period != nil {
 			period.Closes = false
 		}
-	case g.Mode == job.Update && period != nil && period.Gap != nil:
+	case g.Mode == spec.Update && period != nil && period.Gap != nil:
 		return sql.Errorf(pos, "sessions cannot be written in update mode, since merging changes their keys; use append or complete")
-	case g.Mode == job.Update || g.timeUnknown:
+	case g.Mode == spec.Update || g.timeUnknown:
 	case g.eventTime == nil:
 		return sql.Errorf(pos, "in append mode an aggregate needs a watermark, or no group could ever close; add one, or set output_mode to update or complete")
 	case period == nil:
@@ -146,7 +146,7 @@ func (g *grouping) periodOfKeys() (*Period, error) {
 			end, err := g.operators.Field(key, "end")
 			return &Period{Time: end, ID: id, Closes: true}, err
 		}
-		if unit, ok := g.calendarUnit(key); ok && g.Mode == job.Append && (calendar == nil || unit < *calendar.Unit) {
+		if unit, ok := g.calendarUnit(key); ok && g.Mode == spec.Append && (calendar == nil || unit < *calendar.Unit) {
 			calendar = &Period{Time: g.eventTime, ID: id, Unit: &unit, Closes: true}
 		}
 	}

@@ -8,10 +8,10 @@ package plan
 import (
 	"time"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -25,7 +25,7 @@ type Plan struct {
 	Width int
 	// Types holds each column's type as declared, before unused fields are pruned from the source.
 	Types []schema.Type
-	Mode  job.OutputMode
+	Mode  spec.OutputMode
 	Zone  *time.Location
 
 	// Source is where the stream enters, and Lookups where the static tables do.

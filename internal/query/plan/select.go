@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -298,7 +298,7 @@ func (s *selection) distinct() {
 
 // mayBeBounded is false if the rows are known never to end. A call with a mistake may be meant for an aggregate.
 func (s *selection) mayBeBounded() bool {
-	return !s.input.streaming || s.Mode == job.Complete && (s.input.aggregated || s.failures > 0)
+	return !s.input.streaming || s.Mode == spec.Complete && (s.input.aggregated || s.failures > 0)
 }
 
 func (s *selection) sort() {

@@ -8,6 +8,7 @@ import (
 
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -42,7 +43,7 @@ func TestWideQueries(t *testing.T) {
 		"calls":      {query: "SELECT " + each("sum(?)", ", ") + " FROM source", columns: width, calls: width},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := &job.Job{Query: test.query, OutputMode: job.Update, Timezone: time.UTC, Watermark: &job.Watermark{Column: "ts", Delay: new(time.Minute)}}
+			j := &job.Job{Query: test.query, OutputMode: spec.Update, Timezone: time.UTC, Watermark: &spec.Watermark{Column: "ts", Delay: new(time.Minute)}}
 			p, mistakes := Build(j, source, map[string]Table{"other": {Data: fields}})
 			if p == nil {
 				t.Fatal(mistakes)

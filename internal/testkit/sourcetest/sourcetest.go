@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakehouse.example/ingest/internal/connector/source"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -26,12 +26,12 @@ import (
 const workers = 3
 
 // Opener is a source's Open.
-type Opener func(job.Source, source.Env) (source.Source, error)
+type Opener func(spec.Source, source.Env) (source.Source, error)
 
 // Driver reads batches, and keeps the position between them as a checkpoint would.
 // A change to its fields counts from the next Restart.
 type Driver struct {
-	Settings job.Source
+	Settings spec.Source
 	// Select names the wanted columns. With none, they are all the data's.
 	Select             []string
 	Bounded, Unlimited bool
@@ -47,7 +47,7 @@ type Driver struct {
 }
 
 // New returns a driver for a new job. It opens the source at the first batch.
-func New(t testing.TB, open Opener, settings job.Source) *Driver {
+func New(t testing.TB, open Opener, settings spec.Source) *Driver {
 	d := &Driver{Settings: settings, Zone: time.UTC, t: t, open: open}
 	t.Cleanup(d.Restart)
 	return d

@@ -9,6 +9,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 )
 
@@ -55,7 +56,7 @@ func (s *S3) URL(prefix string) string { return storage.Join("s3://"+s.Bucket, p
 
 // Location returns URL with the endpoint, for storage.Open in this process.
 func (s *S3) Location(prefix string) string {
-	return storage.WithSettings(s.URL(prefix), storage.S3Settings{Endpoint: s.Endpoint})
+	return storage.WithSettings(s.URL(prefix), &spec.S3{Endpoint: s.Endpoint})
 }
 
 // Requests counts the requests so far.

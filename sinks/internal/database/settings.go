@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 const namePart = "(\"(?:[^\"]|\"\")+\"|`(?:[^`]|``)+`|[^.]+)"
@@ -47,7 +47,7 @@ var (
 
 // CleanURL drops the jdbc: that Spark's users are used to. It refuses a URL in
 // which part of a password would be read as a host or a database, and so be shown in errors.
-func CleanURL(setting job.Secret) (string, error) {
+func CleanURL(setting spec.Secret) (string, error) {
 	url := strings.TrimPrefix(strings.TrimSpace(string(setting)), "jdbc:")
 	parts := urlParts.FindStringSubmatch(url)
 	if parts == nil {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 )
 
 func TestSplitName(t *testing.T) {
@@ -44,7 +44,7 @@ func FuzzQuotedNamesComeBack(f *testing.F) {
 }
 
 func TestCleanURL(t *testing.T) {
-	for setting, want := range map[job.Secret]string{
+	for setting, want := range map[spec.Secret]string{
 		" jdbc:mysql://db/shop?password=a@b\n":   "mysql://db/shop?password=a@b",
 		"postgres://me:a@b@db:5432/shop":         "postgres://me:a%40b@db:5432/shop",
 		"postgres://me@[::1]:5432,db2:5433/shop": "postgres://me@[::1]:5432,db2:5433/shop",
@@ -62,7 +62,7 @@ func TestCleanURLRefusesAPasswordInThePlaceOfAHost(t *testing.T) {
 		"mysql://me:hunter2db:3306/shop", "mysql://me:hunter2/shop", "mysql://me:12/hunter2@db/shop", "mysql://me:12?hunter2@db/shop",
 		"postgres://me:12#hunter2@db/shop", "postgres://db:5432@me:hunter2/shop",
 	} {
-		if _, err := CleanURL(job.Secret(setting)); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := CleanURL(spec.Secret(setting)); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v", setting, err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/format/datafile"
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/table"
@@ -40,7 +40,7 @@ func receiptOf(s *txlog.Snapshot) receipt { return receipt{s.Metadata().ID, s.Ve
 // Open checks the job's output against the table, if there is one, and writes nothing.
 func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	settings := config.Settings
-	t, err := table.Open(ctx, job.Location(settings.Path, settings.S3), config.Log)
+	t, err := table.Open(ctx, storage.WithSettings(settings.Path, settings.S3), config.Log)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/testkit/deltatest"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/sinks/internal/delta"
@@ -29,7 +29,7 @@ type run struct {
 	receipt json.RawMessage
 }
 
-func start(t *testing.T, settings job.Sink) *run {
+func start(t *testing.T, settings spec.Sink) *run {
 	r := &run{Table: deltatest.New(t), mode: sink.Append}
 	if settings.Path = deltatest.Location; settings.Key != nil {
 		r.mode = sink.Upsert
@@ -65,7 +65,7 @@ func (r *run) each(k string, count int) (rows []string) {
 }
 
 func TestASteadyBatchMakesThreeCalls(t *testing.T) {
-	r := start(t, job.Sink{PartitionBy: []string{"k"}, AutoCompact: true})
+	r := start(t, spec.Sink{PartitionBy: []string{"k"}, AutoCompact: true})
 	r.each("a", 2)
 	var calls []storagetest.Op
 	r.Intercept(func(call storagetest.Call) storagetest.Fault {
@@ -80,7 +80,7 @@ func TestASteadyBatchMakesThreeCalls(t *testing.T) {
 }
 
 func TestAStalledCompactionHoldsUpNoBatch(t *testing.T) {
-	r := start(t, job.Sink{AutoCompact: true})
+	r := start(t, spec.Sink{AutoCompact: true})
 	stalled, resume := make(chan struct{}), make(chan struct{})
 	stall := sync.OnceFunc(func() {
 		close(stalled)
@@ -103,7 +103,7 @@ func TestAStalledCompactionHoldsUpNoBatch(t *testing.T) {
 }
 
 func TestALogCheckpointThatFailsOnceIsWrittenLater(t *testing.T) {
-	r := start(t, job.Sink{})
+	r := start(t, spec.Sink{})
 	failed := make(chan struct{})
 	var tries atomic.Int64
 	r.Intercept(func(call storagetest.Call) storagetest.Fault {
@@ -125,7 +125,7 @@ func TestALogCheckpointThatFailsOnceIsWrittenLater(t *testing.T) {
 }
 
 func TestMergesIntoAHotFileDoNotStarveCompaction(t *testing.T) {
-	r := start(t, job.Sink{Key: []string{"k"}, AutoCompact: true})
+	r := start(t, spec.Sink{Key: []string{"k"}, AutoCompact: true})
 	var rows []string
 	for n := range 300 {
 		rows = append(rows, pair(strings.Repeat("k", n), n))
@@ -138,7 +138,7 @@ func TestMergesIntoAHotFileDoNotStarveCompaction(t *testing.T) {
 }
 
 func TestAnEndedContextCutsUpkeepShort(t *testing.T) {
-	r := start(t, job.Sink{AutoCompact: true})
+	r := start(t, spec.Sink{AutoCompact: true})
 	rows := r.each("a", 25)
 	ended, end := context.WithCancel(r.Ctx)
 	end()
@@ -149,7 +149,7 @@ func TestAnEndedContextCutsUpkeepShort(t *testing.T) {
 }
 
 func TestARestoreIsNoticedBehindACheckpoint(t *testing.T) {
-	r := start(t, job.Sink{})
+	r := start(t, spec.Sink{})
 	r.each("a", 2)
 	receipt, other := r.receipt, r.Other()
 	_, err := other.Restore(other.Ctx, 0)
@@ -159,14 +159,14 @@ func TestARestoreIsNoticedBehindACheckpoint(t *testing.T) {
 	other.Append(pair("c", 0))
 	other.Must(other.Log().Checkpoint(other.Ctx))
 	columns, _ := sql.ParseSchema(deltatest.Pairs)
-	next, err := delta.Open(r.Ctx, sink.Config{Job: "job", Settings: job.Sink{Path: deltatest.Location}, Columns: columns})
+	next, err := delta.Open(r.Ctx, sink.Config{Job: "job", Settings: spec.Sink{Path: deltatest.Location}, Columns: columns})
 	r.Must(err)
 	_, err = next.Inspect(r.Ctx, receipt)
 	deltatest.WantRefusal(t, err, "version 2", "RESTORE")
 }
 
 func TestAWriterThatOverwritesOurCommitIsNoticed(t *testing.T) {
-	r := start(t, job.Sink{})
+	r := start(t, spec.Sink{})
 	r.each("a", 2)
 	r.Must(r.Folder.Put(r.Ctx, deltatest.CommitName(1), []byte(`{"commitInfo":{"operation":"WRITE"}}`)))
 	if err := r.try(pair("b", 0)); !errors.As(err, new(*sink.FencedError)) {

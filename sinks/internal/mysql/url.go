@@ -12,8 +12,8 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/sinks/internal/database"
 )
 
@@ -25,7 +25,7 @@ var errBadURL = failure.Settingf("url", "the url is not valid; write it as mysql
 var urlOptions = []string{"user", "password", "socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}
 
 // parseURL reads a mysql:// URL, or the Go driver's own user:password@tcp(host:port)/database.
-func parseURL(setting job.Secret) (*driver.Config, error) {
+func parseURL(setting spec.Secret) (*driver.Config, error) {
 	text, err := database.CleanURL(setting)
 	if err != nil {
 		return nil, err

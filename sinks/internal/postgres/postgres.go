@@ -16,8 +16,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
@@ -50,7 +50,7 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 var accepted = regexp.MustCompile(`^(postgres(ql)?://|[a-z_]+\s*=)`)
 
 // parseURL never repeats the driver's complaint, which may quote the password.
-func parseURL(setting job.Secret) (*pgx.ConnConfig, error) {
+func parseURL(setting spec.Secret) (*pgx.ConnConfig, error) {
 	url, err := database.CleanURL(setting)
 	if err != nil {
 		return nil, err

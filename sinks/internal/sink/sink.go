@@ -13,7 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -23,7 +23,7 @@ type Config struct {
 	// Job names the mark.
 	Job string
 	// Settings is the job's sink section. Its Key is final: empty means none.
-	Settings job.Sink
+	Settings spec.Sink
 	Columns  []schema.Field
 	Zone     *time.Location
 	// Staging holds staged rows for sinks that have nowhere better. Names there

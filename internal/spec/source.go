@@ -1,4 +1,4 @@
-package job
+package spec
 
 // Source is the source section. A "for" tag lists the types that take the key.
 // A zero value means that the key was not given.
@@ -21,16 +21,6 @@ type Source struct {
 	TotalRows        string `key:"total_rows" for:"files" one_of:"skip keep"`
 	Encoding         string `key:"encoding" for:"files"`
 
-	Brokers            []string `key:"brokers" for:"kafka"`
-	Topics             []string `key:"topics" for:"kafka"`
-	TopicPattern       string   `key:"topic_pattern" for:"kafka"`
-	Start              Text     `key:"start" for:"kafka"`
-	MaxRecordsPerBatch int      `key:"max_records_per_batch" for:"kafka" min:"1"`
-	OnDataLoss         string   `key:"on_data_loss" for:"kafka" one_of:"fail skip"`
-	TLS                *TLS     `key:"tls" for:"kafka"`
-	SASL               *SASL    `key:"sasl" for:"kafka"`
-	ReportOffsetsTo    string   `key:"report_offsets_to" for:"kafka"`
-
 	// Path is absolute or an s3:// URL. S3 holds the job's settings under the source's own.
 	Path             string `key:"path" for:"files delta"`
 	S3               *S3    `key:"s3" for:"files delta"`
@@ -38,6 +28,17 @@ type Source struct {
 	OrderedNames     bool   `key:"ordered_names" for:"files"`
 	// Own holds the job file and the places that the job writes, which are never its input.
 	Own []string
+
+	Start Text `key:"start" for:"kafka"`
+
+	Brokers            []string `key:"brokers" for:"kafka"`
+	Topics             []string `key:"topics" for:"kafka"`
+	TopicPattern       string   `key:"topic_pattern" for:"kafka"`
+	MaxRecordsPerBatch int      `key:"max_records_per_batch" for:"kafka" min:"1"`
+	OnDataLoss         string   `key:"on_data_loss" for:"kafka" one_of:"fail skip"`
+	TLS                *TLS     `key:"tls" for:"kafka"`
+	SASL               *SASL    `key:"sasl" for:"kafka"`
+	ReportOffsetsTo    string   `key:"report_offsets_to" for:"kafka"`
 
 	StartingVersion   string `key:"starting_version" for:"delta"`
 	StartingTimestamp string `key:"starting_timestamp" for:"delta"`
@@ -57,18 +58,4 @@ type Registry struct {
 	URL      Secret `key:"url"`
 	Username string `key:"username"`
 	Password Secret `key:"password"`
-}
-
-// TLS is a tls section. "tls: true" gives an empty one.
-type TLS struct {
-	CAFile   string `key:"ca_file" path:"local"`
-	CertFile string `key:"cert_file" path:"local"`
-	KeyFile  string `key:"key_file" path:"local"`
-}
-
-// SASL is a sasl section.
-type SASL struct {
-	Mechanism string `key:"mechanism" one_of:"plain scram-sha-256 scram-sha-512 aws_msk_iam"`
-	Username  string `key:"username"`
-	Password  Secret `key:"password"`
 }

@@ -1,0 +1,30 @@
+package spec
+
+// Sink is the sink section. A "for" tag lists the types that take the key.
+type Sink struct {
+	Type   string `key:"type" one_of:"delta postgres mysql kafka console"`
+	Shared bool   `key:"shared" for:"delta postgres mysql kafka"`
+	// Key is nil when the file has none, and empty for key: [].
+	Key         []string `key:"key" for:"delta postgres mysql"`
+	MergeSchema bool     `key:"merge_schema" for:"delta postgres mysql"`
+
+	Path           string            `key:"path" for:"delta"`
+	S3             *S3               `key:"s3" for:"delta"`
+	PartitionBy    []string          `key:"partition_by" for:"delta"`
+	Compression    string            `key:"compression" for:"delta" one_of:"snappy zstd gzip none"`
+	TargetFileSize Size              `key:"target_file_size" for:"delta" min:"1"`
+	Properties     map[string]string `key:"properties" for:"delta"`
+	AutoCompact    bool              `key:"auto_compact" for:"delta"`
+	AutoVacuum     bool              `key:"auto_vacuum" for:"delta"`
+
+	URL   Secret `key:"url" for:"postgres mysql"`
+	Table string `key:"table" for:"postgres mysql"`
+
+	Brokers    []string `key:"brokers" for:"kafka"`
+	Topic      string   `key:"topic" for:"kafka"`
+	MessageKey []string `key:"message_key" for:"kafka"`
+	TLS        *TLS     `key:"tls" for:"kafka"`
+	SASL       *SASL    `key:"sasl" for:"kafka"`
+
+	Limit int `key:"limit" for:"console" min:"0"`
+}
