@@ -10,43 +10,66 @@ import (
 	"testing"
 )
 
-// mayImport lists the public packages that each folder may import. Any other folder may import none.
-var mayImport = map[string][]string{
-	"stream":                   {"checkpoint", "sinks", "table"},
-	"sinks":                    {"sinks", "table", "txlog", "compaction"},
-	"compaction":               {"table", "txlog"},
-	"table":                    {"txlog"},
-	"internal/format/datafile": {"txlog"},
-	"internal/connector/delta": {"table", "txlog"},
-	"internal/monitor":         {"stream"},
+const modulePrefix = "lakehouse.example/ingest/"
+
+// mayImport names, for each group of packages, the other groups that it may import.
+// Every group may import internal/report and internal/value.
+var mayImport = map[string]string{
+	"stream": "internal/driver internal/admin internal/job " +
+		"checkpoint sinks table internal/connector internal/exec internal/query internal/spark internal/spec internal/storage",
+	"checkpoint": "internal/storage",
+	"sinks":      "table txlog compaction internal/connector/kafkaclient internal/format internal/spec internal/storage",
+	"compaction": "table txlog internal/format internal/storage",
+	"table":      "txlog internal/format internal/query/sql internal/query/expr internal/query/functions internal/storage",
+	"txlog":      "internal/format internal/query/sql internal/storage",
+
+	"internal/admin": "internal/driver internal/job internal/spark checkpoint sinks table " +
+		"internal/connector internal/exec internal/format internal/query internal/spec internal/storage",
+	"internal/driver": "internal/job checkpoint sinks " +
+		"internal/connector internal/exec internal/query internal/spec internal/storage",
+	"internal/spark":     "internal/job internal/connector/files internal/query internal/spec internal/storage",
+	"internal/monitor":   "stream",
+	"internal/job":       "internal/query/sql internal/spec internal/storage",
+	"internal/exec":      "internal/query internal/spec",
+	"internal/query":     "internal/job internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec",
+	"internal/connector": "txlog internal/format internal/spec internal/storage",
+	"internal/format":    "txlog internal/connector/source internal/query/sql internal/spec internal/storage",
+	"internal/storage":   "internal/spec",
+	"internal/spec":      "",
+	"internal/value":     "",
+	"internal/report":    "",
 }
 
 // The query engine does no I/O.
 var (
-	pureFolders = []string{"internal/query/sql", "internal/query/plan", "internal/query/expr", "internal/query/aggregate", "internal/exec/operator"}
-	impure      = []string{"os", "net", "net/http", "context", "log/slog", modulePrefix + "internal/storage", modulePrefix + "internal/connector/source"}
+	pureGroups     = []string{"internal/query", "internal/exec"}
+	impurePackages = []string{"os", "net", "net/http", "context", "log/slog"}
 )
-
-const modulePrefix = "lakehouse.example/ingest/"
 
 func TestTheImportGraph(t *testing.T) {
 	t.Parallel()
 	const root = "../.."
+	unrestricted := []string{".tools", ".git", "cmd", "integration", "internal/testkit"}
 	checked := 0
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		name, _ := filepath.Rel(root, path)
-		if err == nil && entry.IsDir() && (slices.Contains([]string{".tools", ".git", "cmd", "integration"}, name) || strings.HasSuffix(name, "test")) {
-			return fs.SkipDir
-		} else if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+		if err != nil {
 			return err
+		}
+		name, _ := filepath.Rel(root, path)
+		if entry.IsDir() && (slices.Contains(unrestricted, name) || entry.Name() == "testdata") {
+			return fs.SkipDir
+		}
+		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return nil
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
 		if err != nil {
 			return err
 		}
-		for _, spec := range file.Imports {
-			if checked++; !allowsImport(name, strings.Trim(spec.Path.Value, `"`)) {
-				t.Errorf("%s may not import %s", name, spec.Path.Value)
+		for _, imported := range file.Imports {
+			checked++
+			if !allowsImport(name, strings.Trim(imported.Path.Value, `"`)) {
+				t.Errorf("%s may not import %s", name, imported.Path.Value)
 			}
 		}
 		return nil
@@ -56,17 +79,19 @@ func TestTheImportGraph(t *testing.T) {
 	}
 }
 
+func isWithin(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path+"/", folder+"/") })
+}
+
 func allowsImport(file, imported string) bool {
-	within := func(folder string) bool { return strings.HasPrefix(file, folder+"/") }
-	if slices.ContainsFunc(pureFolders, within) && slices.Contains(impure, imported) {
-		return false
+	ours, isOurs := strings.CutPrefix(imported, modulePrefix)
+	if !isOurs {
+		return !isWithin(file, pureGroups) || !slices.Contains(impurePackages, imported)
 	}
-	own, isOurs := strings.CutPrefix(imported, modulePrefix)
-	top, _, _ := strings.Cut(own, "/")
-	for folder, allowed := range mayImport {
-		if within(folder) && slices.Contains(allowed, top) {
-			return true
+	for group, others := range mayImport {
+		if isWithin(file, []string{group}) {
+			return isWithin(ours, append(strings.Fields(others), group, "internal/report", "internal/value"))
 		}
 	}
-	return !isOurs || top == "internal"
+	return false
 }

@@ -58,7 +58,7 @@ func TestDefaults(t *testing.T) {
 		t.Errorf("checkpoint %s, rejects %s", job.Checkpoint, job.Rejects.Path)
 	}
 	if job.Trigger != (Trigger{Interval: 10 * time.Second}) || *job.Watermark.MaxFuture != 24*time.Hour ||
-		job.OutputMode != Append || !job.Sink.AutoCompact || job.Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
+		job.OutputMode != spec.Append || !job.Sink.AutoCompact || job.Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
 		t.Errorf("wrong defaults: %+v", job)
 	}
 }
