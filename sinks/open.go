@@ -1,8 +1,11 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -24,10 +27,14 @@ type Config struct {
 	// Job names the mark.
 	Job    string
 	Schema *arrow.Schema
-	Zone   *time.Location
+	// Zone may be nil, which means UTC.
+	Zone *time.Location
 	// Staging is a folder or S3 prefix for staged rows, for sinks that have nowhere better.
 	Staging string
-	Log     *slog.Logger
+	// Log may be nil, which logs nothing.
+	Log *slog.Logger
+	// Console is where the console sink prints. Nil means standard output.
+	Console io.Writer
 	// OverwriteSchema lets a Replace give a Delta table other columns and partitioning.
 	OverwriteSchema bool
 
@@ -85,6 +92,9 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 	if open == nil {
 		return nil, failure.Settingf("type", "there is no sink of type %q", config.Type)
 	}
+	if config.Schema == nil {
+		return nil, failure.Permanentf("the sink's configuration has no Schema; give it the columns of the rows")
+	}
 	columns, err := schema.FromArrow(config.Schema.Fields())
 	if err != nil {
 		return nil, failure.Permanent(err)
@@ -94,8 +104,9 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 		return nil, err
 	}
 	opened, err := open(ctx, sink.Config{
-		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: config.Zone,
-		Staging: staging, Log: config.Log, OverwriteSchema: config.OverwriteSchema,
+		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: cmp.Or(config.Zone, time.UTC),
+		Staging: staging, OverwriteSchema: config.OverwriteSchema,
+		Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), Console: cmp.Or[io.Writer](config.Console, os.Stdout),
 	})
 	if err != nil {
 		return nil, err

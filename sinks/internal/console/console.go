@@ -1,12 +1,10 @@
-// Package console is the sink that prints each batch as a table on standard
-// output. It keeps no mark, so a batch may be printed again after a crash.
+// Package console is the sink that prints each batch as a table.
+// It keeps no mark, so a batch may be printed again after a crash.
 package console
 
 import (
 	"context"
 	"encoding/json"
-	"io"
-	"os"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -19,7 +17,6 @@ import (
 
 type console struct {
 	sink.Config
-	out     io.Writer
 	printed sink.Mark
 }
 
@@ -30,9 +27,9 @@ type batch struct {
 	Total int64 `json:"total"`
 }
 
-// Open returns a sink that prints on standard output.
+// Open returns a sink that prints on config.Console.
 func Open(_ context.Context, config sink.Config) (sink.Sink, error) {
-	return &console{Config: config, out: os.Stdout}, nil
+	return &console{Config: config}, nil
 }
 
 func (c *console) Inspect(context.Context, json.RawMessage) (sink.State, error) {

@@ -30,7 +30,7 @@ func (c *console) print(ctx context.Context, id int64, b batch) error {
 		dashes[i] = strings.Repeat("-", width+2)
 	}
 	rule := "+" + strings.Join(dashes, "+") + "+"
-	out := bufio.NewWriter(c.out)
+	out := bufio.NewWriter(c.Console)
 	fmt.Fprintf(out, "Batch: %d\n%s\n", id, rule)
 	isHeader := true
 	err = c.eachLine(ctx, b, func(cells []string) {

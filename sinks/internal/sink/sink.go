@@ -8,6 +8,7 @@ package sink
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"log/slog"
 	"time"
 
@@ -30,6 +31,8 @@ type Config struct {
 	// start with Mark.StagingPrefix, by which the checkpoint later removes them.
 	Staging storage.Store
 	Log     *slog.Logger
+	// Console is where the console sink prints.
+	Console io.Writer
 	// OverwriteSchema says that the next batch is a Replace, which may give a
 	// Delta table these Columns and this partitioning. Databases ignore it.
 	OverwriteSchema bool

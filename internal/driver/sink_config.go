@@ -1,0 +1,31 @@
+package driver
+
+import (
+	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/sinks"
+)
+
+// SinkConfig returns the part of a sink's configuration that its section of the job file gives.
+// The caller adds the rest: the job's name, the schema, the final key, and so on.
+func SinkConfig(s spec.Sink) sinks.Config {
+	return sinks.Config{
+		Type: s.Type, Key: s.Key, MergeSchema: s.MergeSchema,
+
+		Path: s.Path, S3: (*sinks.S3)(s.S3), PartitionBy: s.PartitionBy, Compression: s.Compression,
+		TargetFileSize: int64(s.TargetFileSize), Properties: s.Properties,
+		AutoCompact: s.AutoCompact, AutoVacuum: s.AutoVacuum,
+
+		URL: string(s.URL), Table: s.Table,
+
+		Brokers: s.Brokers, Topic: s.Topic, MessageKey: s.MessageKey, TLS: (*sinks.TLS)(s.TLS), SASL: sinkSASL(s.SASL),
+
+		Limit: s.Limit,
+	}
+}
+
+func sinkSASL(s *spec.SASL) *sinks.SASL {
+	if s == nil {
+		return nil
+	}
+	return &sinks.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: string(s.Password)}
+}
