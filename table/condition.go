@@ -6,6 +6,7 @@ import (
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
@@ -38,7 +39,7 @@ func bind(text string, fields []schema.Field, zone *time.Location, as schema.Typ
 	if err != nil {
 		return nil, err
 	}
-	binder := expr.Binder{Zone: zone, Scope: expr.FieldScope(fields)}
+	binder := expr.Binder{Functions: functions.Catalog(), Zone: zone, Scope: expr.FieldScope(fields)}
 	node, err := binder.Bind(parsed)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
@@ -43,7 +44,7 @@ func rowsOf(numbers []int64, nulls bool) expr.Input {
 }
 
 func bindCall(text string) (*Call, error) {
-	written, binder := must(sql.ParseExpr(text)).(*sql.Call), &expr.Binder{Scope: expr.FieldScope(fields)}
+	written, binder := must(sql.ParseExpr(text)).(*sql.Call), &expr.Binder{Functions: functions.Catalog(), Scope: expr.FieldScope(fields)}
 	var args []*expr.Node
 	for _, arg := range written.Args {
 		args = append(args, must(binder.Bind(arg)))
@@ -121,7 +122,7 @@ func TestResultsDoNotDependOnHowRowsAreSplit(t *testing.T) {
 		"count(DISTINCT s, b)", "sum(DISTINCT d) FILTER (WHERE b)", "avg(d)", "sum(x)", "min(s)", "max(d)", "first(s) IGNORE NULLS", "max_by(n, s)",
 		"percentile_approx(n, array(0.1, 0.9))", "percentile(x, 0.3)", "listagg(DISTINCT s, '-')", "last(DISTINCT s)",
 	}
-	for _, f := range functions {
+	for _, f := range catalog {
 		if name := f.names[0]; strings.HasPrefix(name, "bool_") || name == "count_if" {
 			calls = append(calls, name+"(b)")
 		} else if !strings.HasPrefix(name, "percentile") {

@@ -69,9 +69,9 @@ func (c *Call) Meaning() string {
 }
 
 func lookup(name string) *function {
-	for i := range functions {
-		if slices.Contains(functions[i].names, name) {
-			return &functions[i]
+	for i := range catalog {
+		if slices.Contains(catalog[i].names, name) {
+			return &catalog[i]
 		}
 	}
 	return nil
@@ -83,7 +83,7 @@ func Exists(name string) bool { return lookup(name) != nil }
 // Names returns every name that Exists knows.
 func Names() []string {
 	var names []string
-	for _, f := range functions {
+	for _, f := range catalog {
 		names = append(names, f.names...)
 	}
 	return names
@@ -91,8 +91,8 @@ func Names() []string {
 
 // Reference describes each function for the manual.
 func Reference() []struct{ Signature, Summary string } {
-	entries := make([]struct{ Signature, Summary string }, len(functions))
-	for i, f := range functions {
+	entries := make([]struct{ Signature, Summary string }, len(catalog))
+	for i, f := range catalog {
 		entries[i].Signature, entries[i].Summary = f.signature(), f.summary
 		if len(f.names) > 1 {
 			entries[i].Summary += " Also `" + strings.Join(f.names[1:], "`, `") + "`."

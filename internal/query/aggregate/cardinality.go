@@ -4,9 +4,9 @@ import (
 	"math"
 	"math/bits"
 
-	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/sparkhash"
 )
 
 // cardinalitySketcher is approx_count_distinct: a HyperLogLog sketch with Spark's hash and registers, so
@@ -15,7 +15,7 @@ type cardinalitySketcher struct {
 	cells[[]uint8]
 	// precision is how many bits of a hash choose its register.
 	precision int
-	hasher    expr.Hasher
+	hasher    sparkhash.Hasher
 	held      int
 }
 
@@ -29,7 +29,7 @@ func (c *cardinalitySketcher) registers(group int32) []uint8 {
 
 func (c *cardinalitySketcher) add(groups, rows []int32, args []*column.Vector, _ int64) {
 	for i, group := range groups {
-		hash := c.hasher.XXHash64(args[0], int(rows[i]))
+		hash := c.hasher.XXHash64(args[0], int(rows[i]), sparkhash.Seed)
 		register := &c.registers(group)[hash>>(64-c.precision)]
 		*register = max(*register, uint8(min(bits.LeadingZeros64(hash<<c.precision), 64-c.precision)+1))
 	}

@@ -24,7 +24,7 @@ func (f *function) signature() string { return f.names[0] + "(" + f.parameters +
 
 func names(all ...string) []string { return all }
 
-var functions = []function{
+var catalog = []function{
 	{names("count"), "* or x, …", 0, math.MaxInt, "The number of rows, or of rows where no argument is null.", bindCount, false},
 	{names("count_if"), "condition", 1, 1, "The number of rows where the condition is true.", bindCountIf, false},
 	{names("sum"), "x", 1, 1, "The total. Integers give BIGINT, and decimals gain ten digits.", bindSum(false, false), false},

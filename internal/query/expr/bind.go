@@ -20,6 +20,8 @@ const MostMistakes = 50
 
 // Binder resolves and types expressions. An error is an *sql.Error, or several that are joined.
 type Binder struct {
+	// Functions must be set: even a literal is typed by a cast.
+	Functions *Catalog
 	// Zone is the job's time zone. Nil is UTC.
 	Zone  *time.Location
 	Scope Scope
@@ -31,52 +33,52 @@ type Binder struct {
 
 // Bind types a parsed expression.
 func (b *Binder) Bind(e sql.Expr) (*Node, error) {
-	return bound(b, func(b *binding) *Node { return b.bind(e) })
+	return bound(b, func(b *Binding) *Node { return b.bind(e) })
 }
 
 // Apply returns a function or operator over arguments that are already bound.
 func (b *Binder) Apply(pos sql.Pos, name string, args ...*Node) (*Node, error) {
-	return bound(b, func(b *binding) *Node { return b.apply(pos, name, args...) })
+	return bound(b, func(b *Binding) *Node { return b.Apply(pos, name, args...) })
 }
 
 // Field returns n.name, for a struct, an array of structs or a map.
 func (b *Binder) Field(n *Node, name string) (*Node, error) {
-	return bound(b, func(b *binding) *Node { return b.field(n.Pos, n, name) })
+	return bound(b, func(b *Binding) *Node { return b.Field(n.Pos, n, name) })
 }
 
 // Cast returns CAST(n AS to).
 func (b *Binder) Cast(n *Node, to schema.Type) (*Node, error) {
-	return bound(b, func(b *binding) *Node { return b.cast(n, to) })
+	return bound(b, func(b *Binding) *Node { return b.Cast(n, to) })
 }
 
 // Coerce casts n as Spark would for a function that takes the given type.
 func (b *Binder) Coerce(n *Node, to schema.Type) (*Node, error) {
-	return bound(b, func(b *binding) *Node { return b.coerce(n, to) })
+	return bound(b, func(b *Binding) *Node { return b.Coerce(n, to) })
 }
 
 // Unify casts nodes to the type in which they would be compared.
 func (b *Binder) Unify(nodes ...*Node) ([]*Node, error) {
-	return bound(b, func(b *binding) []*Node {
+	return bound(b, func(b *Binding) []*Node {
 		nodes = slices.Clone(nodes)
 		if len(nodes) == 2 {
-			b.narrowLiterals(nodes)
+			b.NarrowLiterals(nodes)
 		}
-		b.unify(nodes)
+		b.Unify(nodes)
 		return nodes
 	})
 }
 
-func bound[T any](binder *Binder, work func(*binding) T) (result T, err error) {
-	b := &binding{Binder: binder}
+func bound[T any](binder *Binder, work func(*Binding) T) (result T, err error) {
+	b := &Binding{binder: binder}
 	if done := work(b); b.err == nil {
 		return done, nil
 	}
 	return result, errors.Join(b.mistakes...)
 }
 
-// binding is one use of a Binder. An expression that holds a mistake gives a null constant, and no further mistake.
-type binding struct {
-	*Binder
+// Binding is one use of a Binder. An expression that holds a mistake gives a null constant, and no further mistake.
+type Binding struct {
+	binder *Binder
 	// variables are those of the lambdas around the expression in hand, innermost last.
 	variables []*Node
 	// depth counts the variables of lambdas further out, which are in use but out of sight.
@@ -86,25 +88,34 @@ type binding struct {
 	mistakes []error
 }
 
-func (b *binding) zone() *time.Location { return cmp.Or(b.Zone, time.UTC) }
+func (b *Binding) zone() *time.Location { return cmp.Or(b.binder.Zone, time.UTC) }
 
-func (b *binding) fail(pos sql.Pos, err error) *Node {
+// within returns a binder with the same functions and zone, and another scope.
+func (b *Binding) within(scope Scope) *Binder {
+	return &Binder{Functions: b.binder.Functions, Zone: b.binder.Zone, Scope: scope}
+}
+
+// Failed reports whether the expression in hand holds a mistake.
+func (b *Binding) Failed() bool { return b.err != nil }
+
+func (b *Binding) fail(pos sql.Pos, err error) *Node {
 	if b.err == nil {
 		b.err, b.mistakes = err, append(b.mistakes, err)
 	}
-	return nullOf(nullType, pos)
+	return NullOf(nullType, pos)
 }
 
-func (b *binding) failf(pos sql.Pos, format string, args ...any) *Node {
+// Failf records a mistake, and returns a node to stand for the expression that holds it.
+func (b *Binding) Failf(pos sql.Pos, format string, args ...any) *Node {
 	return b.fail(pos, sql.Errorf(pos, format, args...))
 }
 
 // bind looks for mistakes in e whatever became of the operands beside it.
-func (b *binding) bind(e sql.Expr) *Node {
+func (b *Binding) bind(e sql.Expr) *Node {
 	beside := b.err
 	if len(b.mistakes) >= MostMistakes {
 		b.err = b.mistakes[0]
-		return nullOf(nullType, e.Position())
+		return NullOf(nullType, e.Position())
 	}
 	b.err = nil
 	n := b.bindAlone(e)
@@ -112,14 +123,14 @@ func (b *binding) bind(e sql.Expr) *Node {
 	return n
 }
 
-func (b *binding) bindAlone(e sql.Expr) *Node {
+func (b *Binding) bindAlone(e sql.Expr) *Node {
 	switch e := e.(type) {
 	case *sql.Literal:
 		return b.literal(e)
 	case *sql.Name:
 		return b.name(e)
 	case *sql.FieldAccess:
-		return b.field(e.Pos, b.bind(e.Expr), e.Name)
+		return b.Field(e.Pos, b.bind(e.Expr), e.Name)
 	case *sql.Cast:
 		if e.Try {
 			return b.convert(e.Pos, "try_cast", b.bind(e.Expr), e.Type)
@@ -130,35 +141,35 @@ func (b *binding) bindAlone(e sql.Expr) *Node {
 		for i, arg := range e.Args {
 			args[i] = b.bind(arg)
 		}
-		return b.apply(e.Pos, e.Op, args...)
+		return b.Apply(e.Pos, e.Op, args...)
 	case *sql.Call:
 		return b.call(e)
 	case *sql.Lambda:
-		return b.failf(e.Pos, "a lambda is not supported here: it belongs in a function such as transform or filter; to read a field, use a dot or get_json_object")
+		return b.Failf(e.Pos, "a lambda is not supported here: it belongs in a function such as transform or filter; to read a field, use a dot or get_json_object")
 	default:
-		return b.failf(e.Position(), "* belongs in the select list, count(*) or struct(*)")
+		return b.Failf(e.Position(), "* belongs in the select list, count(*) or struct(*)")
 	}
 }
 
 // largestConstant keeps a constant that is copied to every row of a chunk within a vector's reach.
 const largestConstant = 128 << 10
 
-func (b *binding) literal(e *sql.Literal) *Node {
+func (b *Binding) literal(e *sql.Literal) *Node {
 	t := e.Type
 	switch {
 	case t.Kind == schema.Null:
-		return nullOf(t, e.Pos)
+		return NullOf(t, e.Pos)
 	case t.Kind.IsInterval():
 		amount, _ := strconv.ParseInt(e.Text, 10, 64) // The parser wrote it.
-		return intConstant(t, amount, e.Pos)
+		return IntConstant(t, amount, e.Pos)
 	case len(e.Text) > largestConstant:
-		return b.failf(e.Pos, "a constant holds at most %d KB; put larger data in a lookup", largestConstant>>10)
+		return b.Failf(e.Pos, "a constant holds at most %d KB; put larger data in a lookup", largestConstant>>10)
 	}
-	n := b.cast(textConstant(e.Text, e.Pos), t)
-	if n.value == nil && b.namedTime(e.Text, t.Kind) == nil || t.Kind.IsFloating() && !isFinite(n.value.Floats[0]) {
-		return b.failf(e.Pos, "%s is not a valid %s", excerpt([]byte(quote(e.Text))), t)
+	n := b.Cast(Text(e.Text, e.Pos), t)
+	if n.Value == nil && b.namedTime(e.Text, t.Kind) == nil || t.Kind.IsFloating() && !isFinite(n.Value.Floats[0]) {
+		return b.Failf(e.Pos, "%s is not a valid %s", excerpt([]byte(quote(e.Text))), t)
 	}
-	n.written = n.value != nil
+	n.Written = n.Value != nil
 	return n
 }
 
@@ -167,20 +178,20 @@ func isBareCall(name *sql.Name) bool {
 	return len(name.Parts) == 1 && (strings.EqualFold(name.Parts[0], "current_date") || strings.EqualFold(name.Parts[0], "current_timestamp"))
 }
 
-func (b *binding) name(name *sql.Name) *Node {
+func (b *Binding) name(name *sql.Name) *Node {
 	n, used, err := b.resolve(name)
 	if err != nil && isBareCall(name) {
-		return b.apply(name.Pos, strings.ToLower(name.Parts[0]))
+		return b.Apply(name.Pos, strings.ToLower(name.Parts[0]))
 	} else if err != nil {
 		return b.fail(name.Pos, err)
 	}
 	for _, part := range name.Parts[used:] {
-		n = b.field(name.Pos, n, part)
+		n = b.Field(name.Pos, n, part)
 	}
 	return n
 }
 
-func (b *binding) resolve(name *sql.Name) (n *Node, used int, err error) {
+func (b *Binding) resolve(name *sql.Name) (n *Node, used int, err error) {
 	for _, variable := range slices.Backward(b.variables) {
 		if strings.EqualFold(variable.name, name.Parts[0]) {
 			return variable, 1, nil
@@ -189,36 +200,38 @@ func (b *binding) resolve(name *sql.Name) (n *Node, used int, err error) {
 	return b.scope().Column(name)
 }
 
-func (b *binding) scope() Scope {
-	if b.Scope == nil {
+func (b *Binding) scope() Scope {
+	if b.binder.Scope == nil {
 		return FieldScope(nil)
 	}
-	return b.Scope
+	return b.binder.Scope
 }
 
-func (b *binding) field(pos sql.Pos, n *Node, name string) *Node {
+// Field returns n.name, for a struct, an array of structs or a map.
+func (b *Binding) Field(pos sql.Pos, n *Node, name string) *Node {
 	if n.Type.Kind == schema.Map {
-		return b.apply(pos, "[]", n, textConstant(name, pos))
+		return b.Apply(pos, "[]", n, Text(name, pos))
 	}
 	fields, isStruct := structFields(n.Type)
-	places := b.Fields.find(fields, name)
+	places := b.binder.Fields.find(fields, name)
 	switch {
 	case !isStruct && n.Type.Kind == schema.String:
-		return b.failf(pos, "%s is a STRING, which has no field %q; read JSON text with get_json_object or from_json", describe(n), name)
+		return b.Failf(pos, "%s is a STRING, which has no field %q; read JSON text with get_json_object or from_json", Describe(n), name)
 	case !isStruct:
-		return b.failf(pos, "%s is %s, which has no field %q", describe(n), n.Type, name)
+		return b.Failf(pos, "%s is %s, which has no field %q", Describe(n), n.Type, name)
 	case len(places) == 0:
-		return b.failf(pos, "%s has no field %q%s", describe(n), name, suggest.Hint(name, schema.Names(fields)))
+		return b.Failf(pos, "%s has no field %q%s", Describe(n), name, suggest.Hint(name, schema.Names(fields)))
 	case len(places) > 1:
-		return b.failf(pos, "%s has two fields named %q", describe(n), name)
+		return b.Failf(pos, "%s has two fields named %q", Describe(n), name)
 	}
 	place := places[0]
-	return b.finish(&Node{Op: opField, Args: []*Node{n}, Type: fieldType(n.Type, place), Pos: pos, name: fields[place].Name, place: place})
+	return b.Finish(&Node{Op: opField, Args: []*Node{n}, Type: fieldType(n.Type, place), Pos: pos, name: fields[place].Name, place: place})
 }
 
-func describe(n *Node) string { return excerpt(n.appendSQL(nil)) }
+// Describe returns the start of n as SQL, for a message.
+func Describe(n *Node) string { return excerpt(n.appendSQL(nil)) }
 
-func (b *binding) call(call *sql.Call) *Node {
+func (b *Binding) call(call *sql.Call) *Node {
 	if n, err := b.scope().Call(call); err != nil {
 		return b.fail(call.Pos, err)
 	} else if n != nil {
@@ -230,9 +243,9 @@ func (b *binding) call(call *sql.Call) *Node {
 		b.checkArguments(call)
 		return b.fail(call.Pos, nil)
 	case call.Distinct || call.Filter != nil || call.IgnoreNulls:
-		return b.failf(call.Pos, "DISTINCT, FILTER and IGNORE NULLS belong to aggregates, and %s is not one", call.Name)
-	case f.generates:
-		return b.failf(call.Pos, "%s makes rows, so it must be a whole entry of the select list, or follow LATERAL VIEW", call.Name)
+		return b.Failf(call.Pos, "DISTINCT, FILTER and IGNORE NULLS belong to aggregates, and %s is not one", call.Name)
+	case f.Generates:
+		return b.Failf(call.Pos, "%s makes rows, so it must be a whole entry of the select list, or follow LATERAL VIEW", call.Name)
 	case f.name == "struct":
 		return b.structOf(call)
 	}
@@ -241,21 +254,25 @@ func (b *binding) call(call *sql.Call) *Node {
 		if star, ok := arg.(*sql.Star); ok {
 			nodes, _ := b.star(star)
 			args = append(args, nodes...)
-		} else if lambda, ok := arg.(*sql.Lambda); ok && f.variables != nil && len(args) > 0 {
+		} else if lambda, ok := arg.(*sql.Lambda); ok && f.Variables != nil && len(args) > 0 {
 			args = append(args, b.lambda(f, lambda, args))
 		} else {
 			args = append(args, b.bind(arg))
 		}
 	}
-	n := b.apply(call.Pos, call.Name, args...)
-	if f.name == "arrays_zip" {
-		return b.nameZipped(n, call.Args)
+	n := b.Apply(call.Pos, call.Name, args...)
+	if f.Renames == nil || b.Failed() {
+		return n
 	}
-	return n
+	names := make([]string, len(call.Args))
+	for i, arg := range call.Args {
+		names[i] = writtenName(arg)
+	}
+	return f.Renames(b, n, names)
 }
 
 // checkArguments finds the mistakes in a call to a function that is unknown.
-func (b *binding) checkArguments(call *sql.Call) {
+func (b *Binding) checkArguments(call *sql.Call) {
 	for _, arg := range call.Args {
 		switch arg.(type) {
 		case *sql.Star, *sql.Lambda:
@@ -265,7 +282,7 @@ func (b *binding) checkArguments(call *sql.Call) {
 	}
 }
 
-func (b *binding) star(star *sql.Star) ([]*Node, []string) {
+func (b *Binding) star(star *sql.Star) ([]*Node, []string) {
 	nodes, names, err := b.scope().Star(star)
 	if err != nil {
 		b.fail(star.Pos, err)
@@ -286,7 +303,7 @@ func writtenName(e sql.Expr) string {
 }
 
 // structOf names the fields of struct(…) as they were written.
-func (b *binding) structOf(call *sql.Call) *Node {
+func (b *Binding) structOf(call *sql.Call) *Node {
 	var args []*Node
 	for _, arg := range call.Args {
 		name := cmp.Or(writtenName(arg), fmt.Sprintf("col%d", len(args)/2+1))
@@ -294,30 +311,30 @@ func (b *binding) structOf(call *sql.Call) *Node {
 		case *sql.Star:
 			nodes, names := b.star(e)
 			for i, n := range nodes {
-				args = append(args, textConstant(names[i], e.Pos), n)
+				args = append(args, Text(names[i], e.Pos), n)
 			}
 			continue
 		case *sql.Named:
 			name, arg = e.Name, e.Expr
 		}
-		args = append(args, textConstant(name, call.Pos), b.bind(arg))
+		args = append(args, Text(name, call.Pos), b.bind(arg))
 	}
-	return b.apply(call.Pos, "named_struct", args...)
+	return b.Apply(call.Pos, "named_struct", args...)
 }
 
 // lambda binds the next argument of f, whose variables take their types from the arguments before it.
-func (b *binding) lambda(f *function, e *sql.Lambda, earlier []*Node) *Node {
+func (b *Binding) lambda(f *Function, e *sql.Lambda, earlier []*Node) *Node {
 	if !b.castArguments(e.Pos, f, earlier) {
 		return b.fail(e.Pos, nil)
 	}
-	types, least := f.variables(earlier)
+	types, least := f.Variables(earlier)
 	if count := len(e.Parameters); count < least || count > len(types) {
-		return b.failf(e.Pos, "the lambda has the wrong number of variables for %s", f.usage())
+		return b.Failf(e.Pos, "the lambda has the wrong number of variables for %s", f.Usage())
 	}
 	outer := len(b.variables)
 	for i, name := range e.Parameters {
 		if slices.ContainsFunc(e.Parameters[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
-			return b.failf(e.Pos, "the lambda has two variables named %q", name)
+			return b.Failf(e.Pos, "the lambda has two variables named %q", name)
 		}
 		b.variables = append(b.variables, &Node{Op: opVariable, Type: types[i], Pos: e.Pos, id: b.depth + outer + i, name: name})
 	}
@@ -328,15 +345,16 @@ func (b *binding) lambda(f *function, e *sql.Lambda, earlier []*Node) *Node {
 	return n
 }
 
-func (b *binding) apply(pos sql.Pos, name string, args ...*Node) *Node {
+// Apply returns a call of a function or operator.
+func (b *Binding) Apply(pos sql.Pos, name string, args ...*Node) *Node {
 	f := b.lookup(pos, name)
 	if b.err != nil {
 		return b.fail(pos, nil)
 	}
 	if !f.takes(len(args)) {
-		return b.failf(pos, "%s cannot take %d arguments; it is %s", name, len(args), f.usage())
+		return b.Failf(pos, "%s cannot take %d arguments; it is %s", name, len(args), f.Usage())
 	}
-	n := &Node{Op: f.name, Args: slices.Clone(args), Type: f.result, Pos: pos}
+	n := &Node{Op: f.name, Function: f, Args: slices.Clone(args), Type: f.result, Pos: pos}
 	for _, p := range f.parameters[min(len(args), len(f.parameters)):] {
 		if p.fallback != nil {
 			n.Args = append(n.Args, b.bind(p.fallback))
@@ -348,15 +366,15 @@ func (b *binding) apply(pos sql.Pos, name string, args ...*Node) *Node {
 	if n.Type.Kind == schema.Null && len(n.Args) > 0 {
 		n.Type = n.Args[0].Type
 	}
-	if f.typing != nil {
-		if other := f.typing(b, n); other != n {
+	if f.Typing != nil {
+		if other := f.Typing(b, n); other != n {
 			return other
 		}
 	}
-	if !f.seesNulls && f.control == nil && slices.ContainsFunc(n.Args, (*Node).isNull) {
-		return nullOf(n.Type, pos)
+	if !f.SeesNulls && f.Control == nil && slices.ContainsFunc(n.Args, (*Node).IsNull) {
+		return NullOf(n.Type, pos)
 	}
-	return b.finish(n)
+	return b.Finish(n)
 }
 
 // mostFields bounds a type, which can double in size with each lambda or subquery.
@@ -370,20 +388,21 @@ func countFields(t schema.Type, limit int) (count int) {
 	return count
 }
 
-// finish completes a typed node, and folds it if it is constant. A constant that
+// Finish completes a typed node, and folds it if it is constant. A constant that
 // fails is left to fail on the rows that reach it.
-func (b *binding) finish(n *Node) *Node {
-	n.zone = b.zone()
+func (b *Binding) Finish(n *Node) *Node {
+	n.Zone = b.zone()
 	if n.countTerms(); n.terms > sql.MostTerms {
-		b.failf(n.Pos, "the expression has over %d terms, which is the limit", sql.MostTerms)
+		b.Failf(n.Pos, "the expression has over %d terms, which is the limit", sql.MostTerms)
 	}
 	if countFields(n.Type, mostFields) > mostFields {
-		return b.failf(n.Pos, "the expression's type has over %d fields, which is the limit", mostFields)
+		return b.Failf(n.Pos, "the expression's type has over %d fields, which is the limit", mostFields)
 	}
 	if b.err != nil {
-		return nullOf(n.Type, n.Pos)
+		return NullOf(n.Type, n.Pos)
 	}
-	if f := functions[n.Op]; f != nil && f.varies != never || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.value == nil }) {
+	varies := n.Function != nil && n.Function.Varies != Never
+	if varies || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Value == nil }) {
 		return n
 	}
 	program := Compile(n)

@@ -10,23 +10,19 @@ import (
 
 var (
 	nullType      = schema.Of(schema.Null)
-	booleanType   = schema.Of(schema.Boolean)
 	intType       = schema.Of(schema.Int)
 	longType      = schema.Of(schema.Long)
 	doubleType    = schema.Of(schema.Double)
 	stringType    = schema.Of(schema.String)
-	binaryType    = schema.Of(schema.Binary)
-	dateType      = schema.Of(schema.Date)
 	timestampType = schema.Of(schema.Timestamp)
-	ntzType       = schema.Of(schema.TimestampNTZ)
 )
 
-// sameType is Type.Equal, but minds the units of intervals and the letter case of names.
-func sameType(a, b schema.Type) bool {
+// SameType is Type.Equal, but minds the units of intervals and the letter case of names.
+func SameType(a, b schema.Type) bool {
 	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale &&
 		(!a.Kind.IsInterval() || a.Qualifier() == b.Qualifier()) &&
 		slices.EqualFunc(a.Fields, b.Fields, func(x, y schema.Field) bool {
-			return (a.Kind != schema.Struct || x.Name == y.Name) && sameType(x.Type, y.Type)
+			return (a.Kind != schema.Struct || x.Name == y.Name) && SameType(x.Type, y.Type)
 		})
 }
 
@@ -34,8 +30,8 @@ func isTimestamp(k schema.Kind) bool { return k == schema.Timestamp || k == sche
 
 func isDatetime(k schema.Kind) bool { return k == schema.Date || isTimestamp(k) }
 
-// everyField reports whether two nested types have one shape, and test holds for each pair of their parts.
-func everyField(a, b schema.Type, test func(a, b schema.Type) bool) bool {
+// EveryField reports whether two nested types have one shape, and test holds for each pair of their parts.
+func EveryField(a, b schema.Type, test func(a, b schema.Type) bool) bool {
 	return a.Kind == b.Kind && slices.EqualFunc(a.Fields, b.Fields, func(x, y schema.Field) bool { return test(x.Type, y.Type) })
 }
 
@@ -46,34 +42,35 @@ func coercible(from, to schema.Type) bool {
 
 func assignable(from, to schema.Type) bool {
 	if from.Kind.IsNested() {
-		return everyField(from, to, assignable)
+		return EveryField(from, to, assignable)
 	}
 	return from.Kind == to.Kind || from.Kind == schema.Null || to.Kind == schema.String ||
 		from.Kind.IsNumeric() && to.Kind.IsNumeric() || isDatetime(from.Kind) && isDatetime(to.Kind)
 }
 
-func (b *binding) coerce(n *Node, to schema.Type) *Node {
+// Coerce casts n as Spark would for a function that takes the given type.
+func (b *Binding) Coerce(n *Node, to schema.Type) *Node {
 	if !coercible(n.Type, to) {
-		b.failf(n.Pos, "%s must be %s, but it is %s", describe(n), typeName(to), typeName(n.Type))
+		b.Failf(n.Pos, "%s must be %s, but it is %s", Describe(n), TypeName(to), TypeName(n.Type))
 	}
-	return b.cast(n, to)
+	return b.Cast(n, to)
 }
 
-// asDecimal returns the decimal type that holds every value of an integer or decimal type.
-func asDecimal(t schema.Type) schema.Type {
+// AsDecimal returns the decimal type that holds every value of an integer or decimal type.
+func AsDecimal(t schema.Type) schema.Type {
 	if t.Kind == schema.Decimal {
 		return t
 	}
 	return schema.DecimalOf([...]int{3, 5, 10, 20}[t.Kind-schema.Byte], 0)
 }
 
-// commonType returns the narrowest type to which Spark widens both a and b.
-func commonType(a, b schema.Type) (schema.Type, bool) {
+// CommonType returns the narrowest type to which Spark widens both a and b.
+func CommonType(a, b schema.Type) (schema.Type, bool) {
 	if a.Kind > b.Kind {
 		a, b = b, a
 	}
 	switch {
-	case a.Kind == schema.Null || sameType(a, b):
+	case a.Kind == schema.Null || SameType(a, b):
 		return b, true
 	case b.Kind.IsNumeric():
 		return commonNumber(a, b), a.Kind.IsNumeric()
@@ -106,7 +103,7 @@ func commonNumber(a, b schema.Type) schema.Type {
 	case b.Kind.IsIntegral() || !a.Kind.IsNumeric():
 		return b
 	}
-	a = asDecimal(a)
+	a = AsDecimal(a)
 	whole := max(a.Precision-a.Scale, b.Precision-b.Scale)
 	scale := min(max(a.Scale, b.Scale), schema.MaxPrecision-whole)
 	return schema.DecimalOf(whole+scale, scale)
@@ -119,7 +116,7 @@ func commonNested(a, b schema.Type) (schema.Type, bool) {
 	fields := make([]schema.Field, len(a.Fields))
 	for i, field := range a.Fields {
 		other := b.Fields[i]
-		t, ok := commonType(field.Type, other.Type)
+		t, ok := CommonType(field.Type, other.Type)
 		if !ok || a.Kind == schema.Struct && !strings.EqualFold(field.Name, other.Name) {
 			return a, false
 		}
@@ -128,59 +125,29 @@ func commonNested(a, b schema.Type) (schema.Type, bool) {
 	return schema.Type{Kind: a.Kind, Fields: fields}, true
 }
 
-// unify casts nodes, in place, to their common type, and returns it.
-func (b *binding) unify(nodes []*Node) schema.Type {
+// Unify casts nodes, in place, to their common type, and returns it.
+func (b *Binding) Unify(nodes []*Node) schema.Type {
 	t := nullType
 	for _, n := range nodes {
-		wider, ok := commonType(t, n.Type)
+		wider, ok := CommonType(t, n.Type)
 		if !ok {
-			b.failf(n.Pos, "%s is %s, which has no common type with %s; CAST one side", describe(n), typeName(n.Type), typeName(t))
+			b.Failf(n.Pos, "%s is %s, which has no common type with %s; CAST one side", Describe(n), TypeName(n.Type), TypeName(t))
 			break
 		}
 		t = wider
 	}
 	for i, n := range nodes {
-		nodes[i] = b.cast(n, t)
+		nodes[i] = b.Cast(n, t)
 	}
 	return t
 }
 
-// unifyEvery is unify for the nodes at the given places.
-func (b *binding) unifyEvery(nodes []*Node, chosen func(i int) bool) schema.Type {
-	var picked []*Node
-	for i, n := range nodes {
-		if chosen(i) {
-			picked = append(picked, n)
-		}
-	}
-	t := b.unify(picked)
-	for i := range nodes {
-		if chosen(i) {
-			nodes[i], picked = picked[0], picked[1:]
-		}
-	}
-	return t
-}
-
-// narrowLiterals gives an integer written beside a decimal only the digits that it has.
-func (b *binding) narrowLiterals(pair []*Node) {
+// NarrowLiterals gives an integer written beside a decimal only the digits that it has.
+func (b *Binding) NarrowLiterals(pair []*Node) {
 	for i, n := range pair {
-		if n.written && n.Type.Kind > schema.Byte && n.Type.Kind.IsIntegral() && pair[1-i].Type.Kind == schema.Decimal {
-			digits := strings.TrimPrefix(strconv.FormatInt(n.value.Ints[0], 10), "-")
-			pair[i] = b.cast(n, schema.DecimalOf(len(digits), 0))
+		if n.Written && n.Type.Kind > schema.Byte && n.Type.Kind.IsIntegral() && pair[1-i].Type.Kind == schema.Decimal {
+			digits := strings.TrimPrefix(strconv.FormatInt(n.Value.Ints[0], 10), "-")
+			pair[i] = b.Cast(n, schema.DecimalOf(len(digits), 0))
 		}
 	}
-}
-
-// requireOrder refuses a type whose values cannot be compared.
-func (b *binding) requireOrder(n *Node, t schema.Type) {
-	if t.Contains(schema.Map) {
-		b.failf(n.Pos, "%s cannot compare values of %s; compare sort_array(map_entries(…)) instead", n.Op, t)
-	}
-}
-
-// unified types a function whose arguments and result have one type.
-func unified(b *binding, n *Node) *Node {
-	n.Type = b.unify(n.Args)
-	return n
 }

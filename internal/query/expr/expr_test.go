@@ -1,14 +1,15 @@
-package expr
+package expr_test
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
@@ -35,29 +36,40 @@ var sampleColumns = [][4]string{
 
 type sample struct {
 	fields []schema.Field
-	Input
+	expr.Input
 }
 
 // newSample has a row for each entry of rows, which picks among the four values of each column.
 func newSample(rows ...int) *sample {
-	s := &sample{Input: Input{Rows: len(rows)}}
+	s := &sample{Input: expr.Input{Rows: len(rows)}}
 	for _, c := range sampleColumns {
 		field := must(sql.ParseSchema(c[0]))[0]
 		values := column.New(field.Type)
 		for _, row := range rows {
 			written := must(sql.ParseExpr(append(c[1:], "NULL")[row]))
-			values.AppendRow(must(new(Binder).Bind(&sql.Cast{Expr: written, Type: field.Type})).value, 0)
+			values.AppendRow(must(s.binder().Bind(&sql.Cast{Expr: written, Type: field.Type})).Value, 0)
 		}
 		s.fields, s.Columns = append(s.fields, field), append(s.Columns, values)
 	}
 	return s
 }
 
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+var catalog = functions.Catalog()
+
 var berlin = must(time.LoadLocation("Europe/Berlin"))
 
-func (s *sample) binder() *Binder { return &Binder{Zone: berlin, Scope: FieldScope(s.fields)} }
+func (s *sample) binder() *expr.Binder {
+	return &expr.Binder{Functions: catalog, Zone: berlin, Scope: expr.FieldScope(s.fields)}
+}
 
-func (s *sample) bind(text string) (*Node, error) {
+func (s *sample) bind(text string) (*expr.Node, error) {
 	parsed, err := sql.ParseExpr(text)
 	if err != nil {
 		return nil, err
@@ -66,8 +78,8 @@ func (s *sample) bind(text string) (*Node, error) {
 }
 
 // results prints each row's value, or the class of its error.
-func (s *sample) results(n *Node) []string {
-	vectors, errs := Compile(n).Eval(s.Input)
+func (s *sample) results(n *expr.Node) []string {
+	vectors, errs := expr.Compile(n).Eval(s.Input)
 	texts := make([]string, vectors[0].Len)
 	for row := range texts {
 		texts[row] = string(render.AppendText(nil, vectors[0], row, time.UTC))
@@ -118,7 +130,7 @@ func TestErrorsStayWithTheirRows(t *testing.T) {
 func TestAFailedRowIsNullInEveryResult(t *testing.T) {
 	s := newSample(0, 1, 2, 0)
 	s.Selection = []int32{2, 3}
-	results, errs := Compile(must(s.bind("i")), must(s.bind("10 div i"))).Eval(s.Input)
+	results, errs := expr.Compile(must(s.bind("i")), must(s.bind("10 div i"))).Eval(s.Input)
 	if len(errs) != 1 || errs[0].Row != 2 || !results[0].IsNull(0) || results[0].Ints[1] != 2 || results[1].Ints[1] != 5 {
 		t.Errorf("got %v and %v, with the errors %v", results[0], results[1], errs)
 	}
@@ -165,35 +177,29 @@ func TestWhatDoublesAtEachLevelIsLimited(t *testing.T) {
 // TestEveryFunctionMeetsEveryType wants an error or a result for each row, and so no panic.
 func TestEveryFunctionMeetsEveryType(t *testing.T) {
 	s := newSample(0, 1, 2, 3)
-	var operands []*Node
+	var operands []*expr.Node
 	for _, text := range append(schema.Names(s.fields), "NULL", "1", "'a'", "array()") {
 		operands = append(operands, must(s.bind(text)))
 	}
-	var try func(name string, args ...*Node)
-	try = func(name string, args ...*Node) {
+	var try func(name string, args ...*expr.Node)
+	try = func(name string, args ...*expr.Node) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				t.Errorf("%s%v: %v", name, args, cause)
 			}
 		}()
-		f := functions[name]
-		if f.takes(len(args)) {
-			if n, err := s.binder().Apply(0, name, args...); err == nil && len(s.results(n)) != s.Rows {
-				t.Errorf("%s has %d results for %d rows", n, len(s.results(n)), s.Rows)
-			}
+		n, err := s.binder().Apply(0, name, args...)
+		if err == nil && len(s.results(n)) != s.Rows {
+			t.Errorf("%s has %d results for %d rows", n, len(s.results(n)), s.Rows)
 		}
 		for _, operand := range operands {
-			if len(args) < min(3, len(f.parameters)) {
-				if _, ok := f.parameters[len(args)].accepts(operand.Type); ok {
-					try(name, append(slices.Clip(args), operand)...)
-				}
+			if len(args) < min(3, catalog.Parameters(name)) && catalog.Accepts(name, len(args), operand.Type) {
+				try(name, append(slices.Clip(args), operand)...)
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(functions)) {
-		if functions[name].name == name {
-			try(name)
-		}
+	for _, name := range catalog.Names() {
+		try(name)
 	}
 }
 
@@ -209,7 +215,7 @@ func TestCommonExpressionsDoNotAllocate(t *testing.T) {
 		"pair.n", "dict['a']", "size(ints)", "transform(ints, v -> v + i)", "struct(i, s)", "to_json(pair)", "xxhash64(s, n)", "sha2(s, 256)", "base64(raw)",
 		"from_json(to_json(pair), 'n INT, s STRING')", "from_csv(s, 'a STRING, b STRING')",
 	} {
-		program := Compile(must(s.bind(text)))
+		program := expr.Compile(must(s.bind(text)))
 		if _, errs := program.Eval(s.Input); len(errs) > 0 {
 			t.Errorf("%s: %v", text, errs[0].Err)
 		}
@@ -224,8 +230,8 @@ func FuzzExpression(f *testing.F) {
 	for text := range evaluations {
 		f.Add(text)
 	}
-	for name, entry := range functions {
-		f.Add(fmt.Sprintf("%s(%s)", name, strings.Join([]string{"s", "i", "ts", "1", "2", "3", "4"}[:len(entry.parameters)], ", ")))
+	for _, name := range catalog.Names() {
+		f.Add(fmt.Sprintf("%s(%s)", name, strings.Join([]string{"s", "i", "ts", "1", "2", "3", "4"}[:catalog.Parameters(name)], ", ")))
 	}
 	forwards, backwards := newSample(0, 1, 2, 3), newSample(3, 2, 1, 0)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -18,12 +18,12 @@ type frame struct {
 	rows      int
 	// epoch changes whenever the rows do, which makes the steps' results stale.
 	epoch uint64
-	steps map[int]*step
+	steps map[int]*Step
 	// variables are the ones that the frame binds, if it belongs to a lambda.
 	variables []*Node
 }
 
-func (f *frame) child() *frame { return &frame{program: f.program, parent: f, steps: map[int]*step{}} }
+func (f *frame) child() *frame { return &frame{program: f.program, parent: f, steps: map[int]*Step{}} }
 
 // open starts work on the rows in f.selection, or on the same rows as the parent's.
 func (f *frame) open(same bool) {
@@ -45,24 +45,24 @@ func (f *frame) parentRow(row int32) int32 {
 }
 
 // compile returns the step that computes n, which equal expressions share.
-func (f *frame) compile(n *Node) *step {
+func (f *frame) compile(n *Node) *Step {
 	id := f.program.identify(n)
 	if s := f.steps[id]; s != nil {
 		return s
 	}
 	s := newStep(f, n)
 	switch {
-	case n.value != nil:
+	case n.Value != nil:
 		s.run = repeatConstant
 	case f.inherits(n, id):
-		s.inputs, s.run = []*step{f.parent.compile(n)}, gather
+		s.inputs, s.run = []*Step{f.parent.compile(n)}, gather
 	case n.Op == opColumn:
-		s.run = func(s *step) { s.out = f.program.input.Columns[n.id] }
+		s.run = func(s *Step) { s.Out = f.program.input.Columns[n.id] }
 	case n.Op == opField:
 		s.seesNulls = true
 		s.compileArguments(takeField(n), false)
 	default:
-		s.compileFunction(functions[n.Op])
+		s.compileFunction(n.Function)
 	}
 	f.steps[id] = s
 	return s
@@ -87,24 +87,24 @@ func (f *frame) inherits(n *Node, id int) bool {
 var firstRows = make([]int32, 1024)
 
 // repeatConstant keeps the rows of earlier chunks, and adds or drops only the difference.
-func repeatConstant(s *step) {
-	s.out.Truncate(min(s.out.Len, s.rows))
-	for s.out.Len < s.rows {
-		s.out.AppendRows(s.node.value, firstRows[:min(len(firstRows), s.rows-s.out.Len)])
+func repeatConstant(s *Step) {
+	s.Out.Truncate(min(s.Out.Len, s.Rows))
+	for s.Out.Len < s.Rows {
+		s.Out.AppendRows(s.Node.Value, firstRows[:min(len(firstRows), s.Rows-s.Out.Len)])
 	}
 }
 
 // gather copies a frame's rows from a result of its parent.
-func gather(s *step) {
+func gather(s *Step) {
 	from, f := s.inputs[0], s.frame
-	if s.out = from.eval(); f.same {
+	if s.Out = from.eval(); f.same {
 		s.errs = append(s.errs, from.errs...)
 		return
 	}
-	if len(f.selection) > from.out.Len && !s.canRepeat(from.out) {
+	if len(f.selection) > from.Out.Len && !s.canRepeat(from.Out) {
 		return
 	}
-	s.reset().AppendRows(from.out, f.selection)
+	s.Reset().AppendRows(from.Out, f.selection)
 	for _, failed := range from.errs {
 		row, _ := slices.BinarySearch(f.selection, failed.Row)
 		for ; row < len(f.selection) && f.selection[row] == failed.Row; row++ {
@@ -114,7 +114,7 @@ func gather(s *step) {
 }
 
 // canRepeat fails the step's rows if a copy of a row's value for each element of a lambda would not fit.
-func (s *step) canRepeat(from *column.Vector) bool {
+func (s *Step) canRepeat(from *column.Vector) bool {
 	if from.Offsets == nil || from.Offsets[from.Len] == 0 {
 		return true
 	}
@@ -122,20 +122,20 @@ func (s *step) canRepeat(from *column.Vector) bool {
 	for _, row := range s.frame.selection {
 		copied += int(from.Offsets[row+1] - from.Offsets[row])
 	}
-	if copied < largestColumn/max(from.Size()/int(from.Offsets[from.Len]), 1) {
+	if copied < LargestColumn/max(from.Size()/int(from.Offsets[from.Len]), 1) {
 		return true
 	}
-	s.reset().AppendNulls(s.rows)
-	for row := range s.rows {
-		s.fail(row, errColumnTooLarge)
+	s.Reset().AppendNulls(s.Rows)
+	for row := range s.Rows {
+		s.Fail(row, errColumnTooLarge)
 	}
 	return false
 }
 
-func takeField(n *Node) kernel {
+func takeField(n *Node) Kernel {
 	index := n.place
 	if n.Args[0].Type.Kind == schema.Struct {
-		return func(s *step) { s.out = s.args[0].Children[index] }
+		return func(s *Step) { s.Out = s.Args[0].Children[index] }
 	}
-	return func(s *step) { s.relist(s.args[0], s.args[0].Children[0].Children[index]) }
+	return func(s *Step) { s.Relist(s.Args[0], s.Args[0].Children[0].Children[index]) }
 }

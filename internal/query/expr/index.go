@@ -67,8 +67,8 @@ func (n *Node) hash(depth int) uint64 {
 	}
 	if parts.op, parts.id = n.plainOp(), n.id; n.Op == opField {
 		parts.text = n.name
-	} else if n.value != nil {
-		parts.text = string(appendValue(nil, n.value, 0))
+	} else if n.Value != nil {
+		parts.text = string(appendValue(nil, n.Value, 0))
 	}
 	for i := 0; depth > 0 && i < len(n.Args); i++ {
 		parts.args += n.Args[i].hash(depth - 1)

@@ -2,8 +2,10 @@
 //
 // A Binder turns parsed SQL into a tree of Nodes, in which every cast is
 // explicit and constants are folded. Compile turns Nodes into a Program, which
-// evaluates them a column at a time and reports the rows that fail. Every
-// function and operator is one entry in the table that function.go describes.
+// evaluates them a column at a time and reports the rows that fail.
+//
+// The package defines no function or operator itself. Each is a Function in the Catalog that the Binder is given,
+// which types its calls through a Binding and computes them through a Step.
 package expr
 
 import (
@@ -24,23 +26,30 @@ type Node struct {
 	Type schema.Type
 	Pos  sql.Pos
 
+	// The fields down to Zone are for those who define functions.
+
+	// Function is nil unless Op names one.
+	Function *Function
+	// Value is a constant's, as one row.
+	Value *column.Vector
+	// Written marks a constant that stood in the SQL, whose digits decide its precision beside a decimal.
+	Written bool
+	// Guarded makes the result null even where it is an argument that fails.
+	Guarded bool
+	// Zone is the job's. It is set after the node is typed.
+	Zone *time.Location
+
 	// id tells columns apart, and the variables of lambdas.
 	id int
 	// name is a column's, a variable's or a field's.
 	name string
 	// place is a field's, in its struct.
 	place int
-	value *column.Vector
-	// written marks a constant that stood in the SQL, whose digits decide its precision beside a decimal.
-	written bool
-	// guarded makes the result null even where it is an argument that fails.
-	guarded bool
-	zone    *time.Location
 	// terms counts the nodes below this one, each as often as it is used.
 	terms int
 }
 
-// The operations that are not in the table of functions.
+// The operations that are not in the catalog.
 const (
 	opColumn   = "column"
 	opConstant = "constant"
@@ -55,26 +64,26 @@ func Column(id int, name string, t schema.Type, pos sql.Pos) *Node {
 	return &Node{Op: opColumn, Type: t, Pos: pos, id: id, name: name}
 }
 
-// Text returns a string constant.
-func Text(text string, pos sql.Pos) *Node { return textConstant(text, pos) }
-
 func constant(value *column.Vector, pos sql.Pos) *Node {
-	return &Node{Op: opConstant, Type: value.Type, Pos: pos, value: value}
+	return &Node{Op: opConstant, Type: value.Type, Pos: pos, Value: value}
 }
 
-func nullOf(t schema.Type, pos sql.Pos) *Node {
+// NullOf returns a null constant.
+func NullOf(t schema.Type, pos sql.Pos) *Node {
 	value := column.New(t)
 	value.AppendNull()
 	return constant(value, pos)
 }
 
-func intConstant(t schema.Type, n int64, pos sql.Pos) *Node {
+// IntConstant returns a constant of a type that is held as an integer.
+func IntConstant(t schema.Type, n int64, pos sql.Pos) *Node {
 	value := column.New(t)
 	value.AppendInt(n)
 	return constant(value, pos)
 }
 
-func textConstant(text string, pos sql.Pos) *Node {
+// Text returns a string constant.
+func Text(text string, pos sql.Pos) *Node {
 	value := column.New(stringType)
 	value.AppendString(text)
 	return constant(value, pos)
@@ -87,16 +96,17 @@ func (n *Node) ColumnID() (int, bool) { return n.id, n.Op == opColumn }
 func (n *Node) FieldName() (string, bool) { return n.name, n.Op == opField }
 
 // Constant returns the value of n, as one row, if it has only one.
-func (n *Node) Constant() (*column.Vector, bool) { return n.value, n.value != nil }
+func (n *Node) Constant() (*column.Vector, bool) { return n.Value, n.Value != nil }
 
-func (n *Node) isNull() bool { return n.value != nil && n.value.IsNull(0) }
+// IsNull reports whether n is a null constant.
+func (n *Node) IsNull() bool { return n.Value != nil && n.Value.IsNull(0) }
 
-// text returns the value of a string constant.
-func (n *Node) text() (string, bool) {
-	if n.value == nil || n.Type.Kind != schema.String || n.isNull() {
+// Text returns the value of a string constant.
+func (n *Node) Text() (string, bool) {
+	if n.Value == nil || n.Type.Kind != schema.String || n.IsNull() {
 		return "", false
 	}
-	return string(n.value.BytesAt(0)), true
+	return string(n.Value.BytesAt(0)), true
 }
 
 // Deterministic reports whether n gives one answer for one row in one batch.
@@ -104,7 +114,7 @@ func (n *Node) Deterministic() bool {
 	return !n.contains(func(part *Node) bool { return part.isRandom() })
 }
 
-func (n *Node) isRandom() bool { return functions[n.Op] != nil && functions[n.Op].varies == byRow }
+func (n *Node) isRandom() bool { return n.Function != nil && n.Function.Varies == ByRow }
 
 func (n *Node) contains(match func(*Node) bool) bool {
 	return match(n) || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.contains(match) })
@@ -115,9 +125,9 @@ func Equal(a, b *Node) bool {
 	if a == b || a == nil || b == nil {
 		return a == b
 	}
-	return a.Op == b.Op && a.id == b.id && a.guarded == b.guarded && (a.Op == opColumn || sameType(a.Type, b.Type)) &&
+	return a.Op == b.Op && a.id == b.id && a.Guarded == b.Guarded && (a.Op == opColumn || SameType(a.Type, b.Type)) &&
 		(a.Op != opField || a.name == b.name) && slices.EqualFunc(a.Args, b.Args, Equal) &&
-		(a.value == nil || bytes.Equal(appendValue(nil, a.value, 0), appendValue(nil, b.value, 0)))
+		(a.Value == nil || bytes.Equal(appendValue(nil, a.Value, 0), appendValue(nil, b.Value, 0)))
 }
 
 // Walk calls visit for n and, wherever that returns true, for its arguments.

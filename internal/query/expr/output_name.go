@@ -11,7 +11,7 @@ import (
 )
 
 // OutputName returns the name that Spark gives a select item without an alias.
-func OutputName(e sql.Expr) string {
+func (c *Catalog) OutputName(e sql.Expr) string {
 	inner := e
 	for cast, ok := inner.(*sql.Cast); ok; cast, ok = inner.(*sql.Cast) {
 		inner = cast.Expr
@@ -19,10 +19,10 @@ func OutputName(e sql.Expr) string {
 	if name, ok := inner.(*sql.Name); ok && !isBareCall(name) {
 		return name.Parts[len(name.Parts)-1]
 	}
-	return string(appendName(nil, e))
+	return string(c.appendName(nil, e))
 }
 
-func appendName(dst []byte, e sql.Expr) []byte {
+func (c *Catalog) appendName(dst []byte, e sql.Expr) []byte {
 	switch e := e.(type) {
 	case *sql.Name:
 		if isBareCall(e) {
@@ -30,48 +30,48 @@ func appendName(dst []byte, e sql.Expr) []byte {
 		}
 		return append(dst, e.Parts[len(e.Parts)-1]...)
 	case *sql.Literal:
-		return appendLiteralName(dst, e)
+		return c.appendLiteralName(dst, e)
 	case *sql.Cast:
 		keyword := "CAST("
 		if e.Try {
 			keyword = "TRY_CAST("
 		}
-		return fmt.Appendf(appendName(append(dst, keyword...), e.Expr), " AS %s)", typeName(e.Type))
+		return fmt.Appendf(c.appendName(append(dst, keyword...), e.Expr), " AS %s)", TypeName(e.Type))
 	case *sql.FieldAccess:
-		return append(append(appendName(dst, e.Expr), '.'), e.Name...)
+		return append(append(c.appendName(dst, e.Expr), '.'), e.Name...)
 	case *sql.Named:
-		return append(appendName(dst, e.Expr), " AS "+e.Name...)
+		return append(c.appendName(dst, e.Expr), " AS "+e.Name...)
 	case *sql.Lambda:
-		return fmt.Appendf(appendName(append(dst, "lambdafunction("...), e.Body), ", %s)", strings.Join(e.Parameters, ", "))
+		return fmt.Appendf(c.appendName(append(dst, "lambdafunction("...), e.Body), ", %s)", strings.Join(e.Parameters, ", "))
 	case *sql.Operator:
 		if e.Op == "like" {
-			return appendName(append(appendName(dst, e.Args[0]), " LIKE "...), e.Args[1])
+			return c.appendName(append(c.appendName(dst, e.Args[0]), " LIKE "...), e.Args[1])
 		}
-		return appendOperation(dst, e.Op, len(e.Args), func(dst []byte, i int) []byte { return appendName(dst, e.Args[i]) })
+		return appendOperation(dst, e.Op, len(e.Args), func(dst []byte, i int) []byte { return c.appendName(dst, e.Args[i]) })
 	case *sql.Call:
-		return appendCallName(dst, e)
+		return c.appendCallName(dst, e)
 	default:
 		return append(dst, '1') // count(*) is count(1).
 	}
 }
 
-func appendLiteralName(dst []byte, e *sql.Literal) []byte {
-	n, err := (&Binder{Zone: time.UTC}).Bind(e)
+func (c *Catalog) appendLiteralName(dst []byte, e *sql.Literal) []byte {
+	n, err := (&Binder{Functions: c, Zone: time.UTC}).Bind(e)
 	switch kind := e.Type.Kind; {
-	case err != nil || n.value == nil || kind == schema.String:
+	case err != nil || n.Value == nil || kind == schema.String:
 		return append(dst, e.Text...)
 	case kind.IsNumeric():
-		return render.AppendText(dst, n.value, 0, time.UTC)
+		return render.AppendText(dst, n.Value, 0, time.UTC)
 	case kind == schema.Timestamp:
-		return fmt.Appendf(dst, "TIMESTAMP '%s'", render.AppendText(nil, n.value, 0, time.UTC))
+		return fmt.Appendf(dst, "TIMESTAMP '%s'", render.AppendText(nil, n.Value, 0, time.UTC))
 	default:
 		return n.appendSQL(dst)
 	}
 }
 
-func appendCallName(dst []byte, call *sql.Call) []byte {
+func (c *Catalog) appendCallName(dst []byte, call *sql.Call) []byte {
 	args := call.Args
-	if f := functions[call.Name]; f != nil && f.namesDefaults {
+	if f := c.functions[call.Name]; f != nil && f.NamesDefaults {
 		for _, p := range f.parameters[min(len(args), len(f.parameters)):] {
 			args = append(args[:len(args):len(args)], p.fallback)
 		}
@@ -80,10 +80,10 @@ func appendCallName(dst []byte, call *sql.Call) []byte {
 		if i == 0 && call.Distinct {
 			dst = append(dst, "DISTINCT "...)
 		}
-		return appendName(dst, args[i])
+		return c.appendName(dst, args[i])
 	})
 	if call.Filter != nil {
-		dst = append(appendName(append(dst, " FILTER (WHERE "...), call.Filter), ')')
+		dst = append(c.appendName(append(dst, " FILTER (WHERE "...), call.Filter), ')')
 	}
 	return dst
 }

@@ -25,15 +25,15 @@ func (n *Node) appendSQL(dst []byte) []byte {
 	case opVariable:
 		return append(dst, schema.QuoteName(n.name)...)
 	case opConstant:
-		return appendValue(dst, n.value, 0)
+		return appendValue(dst, n.Value, 0)
 	case opField:
 		return append(append(arg(dst, 0), '.'), schema.QuoteName(n.name)...)
 	case opLambda:
 		return arg(append(appendList(append(dst, '('), 0, last, arg), ") -> "...), last)
 	case "cast", "try_cast":
-		return fmt.Appendf(arg(fmt.Appendf(dst, "%s(", strings.ToUpper(n.Op)), 0), " AS %s)", typeName(n.Type))
+		return fmt.Appendf(arg(fmt.Appendf(dst, "%s(", strings.ToUpper(n.Op)), 0), " AS %s)", TypeName(n.Type))
 	case "timestampadd", "timestampdiff":
-		unit, _ := n.Args[0].text()
+		unit, _ := n.Args[0].Text()
 		return append(appendList(fmt.Appendf(dst, "%s(%s, ", n.Op, unit), 1, len(n.Args), arg), ')')
 	default:
 		return appendOperation(dst, n.Op, len(n.Args), arg)
@@ -90,8 +90,8 @@ func appendOperation(dst []byte, op string, count int, arg argPrinter) []byte {
 	}
 }
 
-// typeName is Type.String, with the units of an interval.
-func typeName(t schema.Type) string {
+// TypeName is Type.String, with the units of an interval.
+func TypeName(t schema.Type) string {
 	if t.Kind.IsInterval() {
 		return "INTERVAL " + t.Qualifier()
 	}
@@ -109,7 +109,7 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 	case t.Kind == schema.Null:
 		return append(dst, "NULL"...)
 	case v.IsNull(row):
-		return fmt.Appendf(dst, "CAST(NULL AS %s)", typeName(t))
+		return fmt.Appendf(dst, "CAST(NULL AS %s)", TypeName(t))
 	case t.Kind.IsNested():
 		return appendNestedValue(dst, v, row)
 	case t.Kind == schema.String && utf8.Valid(v.BytesAt(row)):
@@ -162,3 +162,20 @@ func excerpt(text []byte) string {
 	}
 	return strings.ToValidUTF8(string(text[:longest]), "") + "… (" + strconv.Itoa(len(text)) + " bytes)"
 }
+
+// CatalogName returns a type's name as typeof gives it.
+func CatalogName(t schema.Type) string {
+	if !t.Kind.IsNested() {
+		return strings.ToLower(TypeName(t))
+	}
+	parts := make([]string, len(t.Fields))
+	for i, field := range t.Fields {
+		if parts[i] = CatalogName(field.Type); t.Kind == schema.Struct {
+			parts[i] = field.Name + ":" + parts[i]
+		}
+	}
+	return strings.ToLower(t.Kind.String()) + "<" + strings.Join(parts, ",") + ">"
+}
+
+// ShowValue prints the start of a value as SQL, for a message.
+func ShowValue(v *column.Vector, row int) string { return excerpt(appendValue(nil, v, row)) }

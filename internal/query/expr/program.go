@@ -30,7 +30,7 @@ type Program struct {
 	input Input
 	// whole has every row of the input, and selected those that were asked for.
 	whole, selected *frame
-	outputs         []*step
+	outputs         []*Step
 	results         []*column.Vector
 	// masked holds copies of the results in which failed rows are null.
 	masked []*column.Vector
@@ -46,7 +46,7 @@ type Program struct {
 // Compile prepares the nodes for evaluation together.
 func Compile(nodes ...*Node) *Program {
 	p := &Program{ids: map[*Node]int{}, forms: map[string]int{}, results: make([]*column.Vector, len(nodes))}
-	p.whole = &frame{program: p, steps: map[int]*step{}}
+	p.whole = &frame{program: p, steps: map[int]*Step{}}
 	p.selected = p.whole.child()
 	for _, n := range nodes {
 		p.outputs = append(p.outputs, p.selected.compile(n))
@@ -59,16 +59,16 @@ func (p *Program) identify(n *Node) int {
 	if id, ok := p.ids[n]; ok {
 		return id
 	}
-	form := fmt.Appendf(nil, "%s %d %q %p %t ", n.Op, n.id, n.name, n.zone, n.guarded)
+	form := fmt.Appendf(nil, "%s %d %q %p %t ", n.Op, n.id, n.name, n.Zone, n.Guarded)
 	// A column's id, or a field's struct, settles the type, which may be very wide.
 	if n.Op != opColumn && n.Op != opField {
-		form = append(form, typeName(n.Type)...)
+		form = append(form, TypeName(n.Type)...)
 	}
 	for _, arg := range n.Args {
 		form = fmt.Appendf(form, " %d", p.identify(arg))
 	}
-	if n.value != nil {
-		form = appendValue(form, n.value, 0)
+	if n.Value != nil {
+		form = appendValue(form, n.Value, 0)
 	}
 	id, seen := p.forms[string(form)]
 	if !seen || n.isRandom() {

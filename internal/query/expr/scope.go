@@ -10,7 +10,7 @@ import (
 type Scope interface {
 	// Column resolves the first partsUsed parts of a name. The rest are taken as fields.
 	Column(name *sql.Name) (node *Node, partsUsed int, err error)
-	// Call sees every call first. It returns nil, nil for those that it leaves to the table of functions.
+	// Call sees every call first. It returns nil, nil for those that it leaves to the catalog.
 	Call(call *sql.Call) (*Node, error)
 	// Star returns the columns that * stands for, and their names.
 	Star(star *sql.Star) ([]*Node, []string, error)

@@ -12,8 +12,8 @@ func NeededBy(condition *Node) (needed []*Node) {
 			needed = append(needed, n)
 			return false
 		}
-		f := functions[n.Op]
-		return n.Op == opField || f != nil && !f.seesNulls && f.control == nil
+		f := n.Function
+		return n.Op == opField || f != nil && !f.SeesNulls && f.Control == nil
 	})
 	return needed
 }
@@ -28,7 +28,7 @@ func RejectsNulls(condition *Node) bool {
 		if n.Op != opColumn {
 			return nil
 		}
-		return nullOf(n.Type, n.Pos)
+		return NullOf(n.Type, n.Pos)
 	})
 	results, failures := Compile(nulls).Eval(Input{Columns: []*column.Vector{}, Rows: 1})
 	return len(failures) == 0 && !results[0].IsTrue(0)

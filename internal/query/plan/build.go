@@ -11,6 +11,7 @@ import (
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
@@ -50,7 +51,7 @@ func Build(j *job.Job, source Table, lookups map[string]Table) (*Plan, []error) 
 		Plan: &Plan{Mode: j.OutputMode, Zone: j.Timezone, origins: map[int]*expr.Node{}, windows: map[int]*timeWindow{}},
 		job:  j, source: source, lookups: lookups,
 		mistakes:  mistakes{seen: map[sql.Error]bool{}},
-		operators: &expr.Binder{Zone: j.Timezone, Fields: expr.FieldIndex{}},
+		operators: &expr.Binder{Functions: functions.Catalog(), Zone: j.Timezone, Fields: expr.FieldIndex{}},
 		names:     map[string]int{},
 	}
 	if p.planQuery(p.stream()); p.failures == 0 {

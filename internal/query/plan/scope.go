@@ -6,6 +6,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -30,7 +31,7 @@ func (p *planner) newScope(input *relation, clause string) scope {
 }
 
 func (s scope) binder() *expr.Binder {
-	return &expr.Binder{Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions(), Fields: s.operators.Fields}
+	return &expr.Binder{Functions: functions.Catalog(), Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions(), Fields: s.operators.Fields}
 }
 
 func (s scope) bind(written sql.Expr) (*expr.Node, error) {

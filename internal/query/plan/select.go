@@ -9,6 +9,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -123,7 +124,7 @@ func (s *selection) bindItem(item sql.SelectItem) ([]attribute, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := expr.OutputName(item.Expr)
+	name := functions.Catalog().OutputName(item.Expr)
 	switch {
 	case len(item.Aliases) > 1:
 		return nil, sql.Errorf(item.Expr.Position(), "this gives one column; give it one name")

@@ -8,6 +8,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -103,7 +104,7 @@ func (p *planner) findWindow(query *sql.Query, input *relation) *timeWindow {
 // mayMeanWindow reports whether a key calls a function that does not exist, as a misspelt window does.
 func mayMeanWindow(key sql.Expr) bool {
 	call, ok := key.(*sql.Call)
-	return ok && !expr.Exists(call.Name) && !aggregate.Exists(call.Name)
+	return ok && !functions.Catalog().Has(call.Name) && !aggregate.Exists(call.Name)
 }
 
 // findCall returns the first call to a function whose name matches, or nil.

@@ -9,6 +9,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
@@ -31,7 +32,7 @@ func newTable(columns []Column) (*table, error) {
 		}
 		values := column.New(columnType)
 		for _, text := range c.Values {
-			n, err := bind(new(expr.Binder), fmt.Sprintf("CAST(%s AS %s)", text, c.Type))
+			n, err := bind(&expr.Binder{Functions: functions.Catalog()}, fmt.Sprintf("CAST(%s AS %s)", text, c.Type))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", text, err)
 			}
@@ -60,7 +61,7 @@ func (t *table) answer(c Case) Answer {
 	if err != nil {
 		return Answer{Refused: err.Error()}
 	}
-	binder := &expr.Binder{Zone: zone, Scope: expr.FieldScope(t.fields)}
+	binder := &expr.Binder{Functions: functions.Catalog(), Zone: zone, Scope: expr.FieldScope(t.fields)}
 	if c.Aggregate {
 		return t.aggregate(binder, c.SQL)
 	}

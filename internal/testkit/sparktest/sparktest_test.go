@@ -9,6 +9,7 @@ import (
 
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 )
 
 var folder = flag.String("recordings", "testdata", "a folder that the conformance test saved Spark's answers in")
@@ -34,7 +35,7 @@ func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
 		t.Fatal("no functions are recorded:", err)
 	}
 	for _, name := range recording.Functions {
-		_, err := bind(new(expr.Binder), name+"()")
+		_, err := bind(&expr.Binder{Functions: functions.Catalog()}, name+"()")
 		if err != nil && strings.HasPrefix(err.Error(), "unknown function") && !aggregate.Exists(name) && !slices.Contains(planned, name) {
 			t.Error(err)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
@@ -17,7 +18,7 @@ func value(t *testing.T, text string) *column.Vector {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n, err := new(expr.Binder).Bind(parsed)
+	n, err := (&expr.Binder{Functions: functions.Catalog()}).Bind(parsed)
 	if err != nil {
 		t.Fatal(err)
 	}
