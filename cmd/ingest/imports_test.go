@@ -27,7 +27,7 @@ var mayImport = map[string]string{
 		"internal/connector internal/exec internal/format internal/query internal/spec internal/storage",
 	"internal/driver": "internal/job checkpoint sinks " +
 		"internal/connector internal/exec internal/query internal/spec internal/storage",
-	"internal/spark":     "internal/job internal/connector/files internal/query internal/spec internal/storage",
+	"internal/spark":     "internal/job internal/format/decode internal/query internal/spec internal/storage",
 	"internal/monitor":   "stream",
 	"internal/job":       "internal/query/sql internal/spec internal/storage",
 	"internal/exec":      "internal/query internal/spec",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
 )
@@ -66,7 +67,7 @@ func (r *reading) checkSource() {
 		key, why string
 	}{
 		{r.Type == "rate" || r.Type == "socket", "type", "a " + r.Type + " source is for trying things out; use kafka, files or delta"},
-		{r.Format == "avro" || r.Format == "protobuf", "format", "it reads json, csv, parquet and text; land " + r.Format + " in a Delta table with ingest first"},
+		{r.Format == "avro" || r.Format == "protobuf" || r.Format == "binary", "format", "it reads json, csv, parquet and text; land " + r.Format + " in a Delta table with ingest first"},
 		{r.Type == "files" && strings.HasPrefix(r.Job.Sink.Path, strings.TrimSuffix(r.Path, "/")+"/"), "path", "it would read the job's own table, which lies under it; move the table"},
 		{r.SchemaRegistry != nil, "schema_registry", "it has no client for a schema registry"},
 		{r.DecimalSeparator == ",", "decimal_separator", "it reads only a decimal point; declare the column STRING, and convert it in the query"},
@@ -96,9 +97,9 @@ func (g *generator) noteDifferences() {
 	}{
 		{true, "Spark drops late and malformed rows without keeping them: there is no rejects table, and no share of bad rows stops the job."},
 		{true, "An error in an expression stops the job, where ingest rejects the one record."},
-		{j.Source.Type != "delta" && formatOf(j.Source) != "parquet",
+		{j.Source.Type != "delta" && decode.FormatOf(j.Source) != "parquet",
 			"Spark's parsers are stricter. Numbers in quotes, loosely spelled times and JSON over several lines are malformed."},
-		{formatOf(j.Source) == "csv", "CSV columns go by position, a header must match the schema, and the delimiter is not guessed."},
+		{decode.FormatOf(j.Source) == "csv", "CSV columns go by position, a header must match the schema, and the delimiter is not guessed."},
 		{j.Source.Type == "files", "Folders such as day=2025-03-01 give no value to a column."},
 		{j.Watermark != nil, "Rows without an event time or past max_future are dropped uncounted. Other rows can move the watermark past the clock."},
 		{j.Watermark != nil && j.Source.MaxRecordsPerBatch > 0,

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/connector/files"
+	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -41,15 +41,8 @@ func (g *generator) readers() (functions []string) {
 
 func (r *reading) setting(key string) code { return r.text(r.section + "." + key) }
 
-func formatOf(source spec.Source) string {
-	if source.Type == "files" {
-		source.Format = files.FormatOf(source)
-	}
-	return cmp.Or(source.Format, "json")
-}
-
 func (r *reading) read(reader code) {
-	r.Format = formatOf(r.Source)
+	r.Format = decode.FormatOf(r.Source)
 	r.checkSource()
 	switch r.Type {
 	case "kafka":

@@ -2,6 +2,8 @@ package files_test
 
 import (
 	"bytes"
+	"encoding/base64"
+	"fmt"
 	"math/big"
 	"os"
 	"path/filepath"
@@ -169,4 +171,15 @@ func TestProtobufFiles(t *testing.T) {
 		t.Errorf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 	}
 	f.save("b", string(content[:5])).Refuses("ends inside a message")
+}
+
+func TestABinaryFileIsOneRowOfItsStoredBytes(t *testing.T) {
+	f := newFolder(t, spec.Source{Format: "binary"})
+	var rows []string
+	for i, content := range []string{"\ufeffa\r\nb\n", "\xff\x00", gzipped("a"), strings.Repeat("large\n", 200_000)} {
+		f.save(fmt.Sprint(i), content)
+		rows = append(rows, `{"value":"`+base64.StdEncoding.EncodeToString([]byte(content))+`"}`)
+	}
+	f.wantColumns("value BINARY")
+	f.Want(rows...)
 }

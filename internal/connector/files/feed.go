@@ -82,7 +82,7 @@ type file struct {
 // weight is the file's share of readAhead.
 func (f *file) weight() int64 {
 	size := f.Size
-	if compressionOf(f.Name) != "" {
+	if decode.CompressionOf(f.Name) != "" {
 		size *= 10
 	}
 	return min(1+size/pieceSize, piecesAhead+2)
@@ -92,6 +92,16 @@ func (f *file) send(ctx context.Context, p *piece) error {
 	p.stored, f.unsent = f.unsent, 0
 	select {
 	case f.pieces <- p:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// awaitWorker returns once a worker waits for the file's next piece.
+func (f *file) awaitWorker(ctx context.Context) error {
+	select {
+	case <-f.awaited:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -7,13 +7,11 @@
 package files
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"math"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,17 +76,12 @@ func parseSeenEntry(entry string) (name string, v version, err error) {
 	return parts[2], v, err
 }
 
-var formatsByExtension = map[string]string{
-	".csv": decode.CSV, ".tsv": decode.CSV, ".parquet": decode.Parquet, ".avro": decode.Avro,
-}
-
 // Open checks the settings of a files source. It does no I/O.
 func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	if settings.Path == "" {
 		return nil, failure.Settingf("path", "a files source needs a path: a file, a folder or a glob")
 	}
 	settings.Type = "files"
-	settings.Format = FormatOf(settings)
 	format, err := decode.NewFormat(settings, env)
 	if err != nil {
 		return nil, err
@@ -100,18 +93,6 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 		}
 	}
 	return s, nil
-}
-
-// FormatOf returns the format of a source's files, which its path may give. It is empty for the default.
-func FormatOf(settings spec.Source) string { return cmp.Or(settings.Format, formatOfPath(settings)) }
-
-func formatOfPath(settings spec.Source) string {
-	name := strings.ToLower(settings.Path)
-	extension := path.Ext(strings.TrimSuffix(name, compressionOf(name)))
-	if (extension == ".txt" || extension == ".log") && settings.Schema == "" {
-		return decode.Text
-	}
-	return formatsByExtension[extension]
 }
 
 func (s *files) Columns(ctx context.Context) (data, metadata []schema.Field, err error) {

@@ -243,15 +243,21 @@ func TestLinesThatEndWhereAPieceDoes(t *testing.T) {
 	}
 }
 
+// bzipped5 is {"n":5}, since the standard library cannot write bzip2.
+const bzipped5 = "BZh11AY&SY" +
+	"\xc5\xf1\x0e\xdb\x00\x00\x02\x99\x80\x10\x00\x02\x10\x00\x01\x00\x0a\x20\x00\x21\x80\x0c" +
+	"\x02\x5b\x06\xdc\x5d\xc9\x14\xe1\x42\x43\x17\xc4\x3b\x6c"
+
 func TestCompressionIsKnownByContent(t *testing.T) {
 	f := newFolder(t, spec.Source{Schema: numberSchema})
 	f.save("firehose-1", gzipped(number(0))).save("joined.gz", gzipped(number(1)+"\n")+gzipped(number(2)))
-	f.save("unpacked-by-a-browser.gz", number(3)).save("part", zstandard(number(4))).Want(numbers(5)...)
+	f.save("unpacked-by-a-browser.gz", number(3)).save("part", zstandard(number(4)))
+	f.save("old.bz2", bzipped5).Want(numbers(6)...)
 }
 
 func TestAFileOfAnotherKindIsNamed(t *testing.T) {
 	for content, mention := range map[string]string{
-		"PAR1\x15\x04": "format: parquet", "Obj\x01\x04": "format: avro", "PK\x03\x04\x14": "save it as CSV", "BZh91AY&SY": "bzip2",
+		"PAR1\x15\x04": "format: parquet", "Obj\x01\x04": "format: avro", "PK\x03\x04\x14": "save it as CSV", "\xfd7zXZ": "xz",
 		gzipped(strings.Join(numbers(5000), "\n"))[:2000]: "cut short",
 	} {
 		newFolder(t, spec.Source{Schema: numberSchema}).save("a", content).Refuses(mention, "/a:")

@@ -3,11 +3,10 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"context"
 	"errors"
 	"io"
-	"path"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -15,16 +14,6 @@ import (
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 )
-
-// compressionOf returns the name's extension if that stands for a compression.
-func compressionOf(name string) string {
-	switch extension := strings.ToLower(path.Ext(name)); extension {
-	case ".gz", ".gzip", ".zst", ".zstd":
-		return extension
-	default:
-		return ""
-	}
-}
 
 // withContent calls read with a file's bytes, uncompressed. A failure that is
 // not the store's is the file's own, and so is permanent.
@@ -55,7 +44,7 @@ func damaged(cause error) error {
 // uncompressed goes by a file's first bytes, since some services compress without saying so in the name.
 func uncompressed(stored io.Reader, read func(io.Reader) error) error {
 	buffered := bufio.NewReaderSize(stored, 32<<10)
-	magic, err := buffered.Peek(4)
+	magic, err := buffered.Peek(len("BZh91AY&SY"))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
@@ -65,7 +54,10 @@ func uncompressed(stored io.Reader, read func(io.Reader) error) error {
 			return err
 		}
 		return read(content)
-	case string(magic) == "\x28\xb5\x2f\xfd", string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a frame to skip.
+	case isBzip2(magic):
+		return read(bzip2.NewReader(buffered))
+	// pzstd starts with a frame to skip.
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")), bytes.HasPrefix(magic, []byte("\x50\x2a\x4d\x18")):
 		content, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return err
@@ -77,13 +69,19 @@ func uncompressed(stored io.Reader, read func(io.Reader) error) error {
 	}
 }
 
+// isBzip2 looks past the three letters and the block size, which text may also start with,
+// to the mark of the first block or of the stream's end.
+func isBzip2(magic []byte) bool {
+	return bytes.HasPrefix(magic, []byte("BZh")) &&
+		(bytes.HasSuffix(magic, []byte("1AY&SY")) || bytes.HasSuffix(magic, []byte("\x17rE8P\x90")))
+}
+
 // notText says what a file that starts with one of the keys is, and what to do about it.
 var notText = map[string]string{
 	"PAR1\x15":         "a Parquet file; set format: parquet",
 	"Obj\x01":          "an Avro file; set format: avro",
 	"PK\x03\x04":       "a zip archive or a workbook; unpack it or save it as CSV",
 	"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
-	"BZh91AY&SY":       "compressed with bzip2; use gzip or zstd",
 	"\xfd7zXZ":         "compressed with xz; use gzip or zstd",
 	"\x04\x22\x4d\x18": "compressed with lz4; use gzip or zstd",
 }

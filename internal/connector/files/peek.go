@@ -38,7 +38,7 @@ func Peek(ctx context.Context, settings spec.Source) (Glimpse, error) {
 		if err != nil {
 			return g, err
 		}
-		extension := path.Ext(object.Name[:len(object.Name)-len(compressionOf(object.Name))])
+		extension := path.Ext(object.Name[:len(object.Name)-len(decode.CompressionOf(object.Name))])
 		if sizes[extension] == 0 {
 			firsts[extension] = object
 		}

@@ -20,8 +20,11 @@ const keptOfTooLarge = 4 << 10
 // cut sends a file's pieces.
 func (f *feed) cut(ctx context.Context, file *file) error {
 	s := f.source
-	if s.format.Name == decode.Parquet {
+	switch s.format.Name {
+	case decode.Parquet:
 		return f.cutParquet(ctx, file)
+	case decode.Binary:
+		return f.sendWhole(ctx, file)
 	}
 	if inParts, err := s.planParts(ctx, file); inParts || err != nil {
 		return err
@@ -150,13 +153,8 @@ func (in *stream) awaitWorker(ctx context.Context) error {
 	if in.awaited {
 		return nil
 	}
-	select {
-	case <-in.file.awaited:
-		in.awaited = true
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	in.awaited = true
+	return in.file.awaitWorker(ctx)
 }
 
 // addRecords finds the records in the piece's data from start on, and returns where they end.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/hamba/avro/v2"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -176,4 +177,13 @@ func TestCSVAndTextRecords(t *testing.T) {
 	c.Restart()
 	c.produce(0, "a\nb", "")
 	c.Want(`{"value":"a\nb"}`, `{"value":""}`)
+}
+
+func TestBinaryKeepsEveryRecordAsItCame(t *testing.T) {
+	c := newCluster(t, 1)
+	c.Settings.Format, c.Settings.Schema, c.Select = "binary", "", []string{"value", "_value"}
+	c.produce(0, "\xff\x00", "", "\ufeff")
+	c.send(&kgo.Record{Topic: "orders"})
+	c.Want(`{"value":"/wA=","_value":"/wA="}`, `{"value":"","_value":""}`, `{"value":"77u/","_value":"77u/"}`,
+		`{"value":null,"_value":null}`)
 }

@@ -44,9 +44,7 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	if _, _, err := net.SplitHostPort(settings.Address); err != nil {
 		return nil, failure.Settingf("address", "a socket source needs an address such as localhost:9999")
 	}
-	if settings.Format == "" && settings.Schema == "" {
-		settings.Format = decode.Text
-	}
+	settings.Type = "socket"
 	if !slices.Contains([]string{"", decode.JSON, decode.CSV, decode.Text}, settings.Format) {
 		return nil, failure.Settingf("format", "a socket carries lines, so its format is json, csv or text")
 	}

@@ -67,8 +67,8 @@ func (b *Batch) NewDecoder() *Decoder {
 	switch f := b.format; f.Name {
 	case CSV:
 		d.scanner = csvscan.New(f.csv, b.data)
-	case Text:
-		d.scanner = &textScanner{cell.Parser{Options: f.cells}}
+	case Text, Binary:
+		d.scanner = &wholeScanner{field: f.declared[0], parser: cell.Parser{Options: f.cells}}
 	default:
 		json := jsonscan.New(f.declared, b.data, f.cells)
 		if d.scanner = json; f.registry == nil && f.message == nil && d.rescued == nil {
@@ -97,7 +97,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			}
 		}
 		record := records[i]
-		if record == nil {
+		if record == nil && d.batch.format.Name != Binary {
 			block.Tombstones++
 			continue
 		}
@@ -175,7 +175,11 @@ func (d *Decoder) append(ctx context.Context, record []byte) error {
 	if err := d.scanner.Append(d.data, len(d.block.Records), text); err != nil {
 		return err
 	}
-	if d.value != nil {
+	switch {
+	case d.value == nil:
+	case record == nil:
+		d.value.AppendNull()
+	default:
 		d.value.AppendBytes(record)
 	}
 	if v := d.rescued; v != nil {
@@ -199,17 +203,3 @@ func (d *Decoder) Metadata() iter.Seq2[string, *column.Vector] {
 		}
 	}
 }
-
-// textScanner reads each record as the one column that the text format has.
-type textScanner struct{ parser cell.Parser }
-
-func (s *textScanner) Append(columns []*column.Vector, _ int, record []byte) error {
-	if len(columns) == 0 {
-		return nil
-	}
-	return s.parser.Append(columns[0], record)
-}
-
-func (*textScanner) AppendUndeclared(dst []byte) []byte { return dst }
-
-func (*textScanner) Names() []string { return nil }

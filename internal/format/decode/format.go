@@ -32,6 +32,7 @@ const (
 	JSON     = "json"
 	CSV      = "csv"
 	Text     = "text"
+	Binary   = "binary"
 	Parquet  = "parquet"
 	Avro     = "avro"
 	Protobuf = "protobuf"
@@ -63,7 +64,7 @@ type Format struct {
 
 // NewFormat checks the keys that describe records. It does no I/O.
 func NewFormat(settings spec.Source, env source.Env) (*Format, error) {
-	f := &Format{Name: cmp.Or(settings.Format, JSON), settings: settings, log: env.Log}
+	f := &Format{Name: FormatOf(settings), settings: settings, log: env.Log}
 	f.cells.Zone, f.cells.AlsoISO = cmp.Or(env.Zone, time.UTC), f.Name == Parquet || f.Name == Avro || f.Name == Protobuf
 	for _, step := range []func() error{f.checkKeys, f.parseSchema, f.parseTimeFormats, f.parseSeparators, f.openRegistry} {
 		if err := step(); err != nil {
@@ -115,11 +116,16 @@ func (f *Format) parseSchema() (err error) {
 		}
 	case f.Name == Text:
 		f.declared = []schema.Field{{Name: "value", Type: schema.Of(schema.String)}}
+	case f.Name == Binary:
+		f.declared = []schema.Field{{Name: "value", Type: schema.Of(schema.Binary)}}
 	case f.Name == JSON || f.Name == CSV:
 		return failure.Settingf("schema", "format %s needs a schema, such as `schema: id STRING, ts TIMESTAMP`", f.Name)
 	}
 	if f.Name == Text && (len(f.declared) != 1 || f.declared[0].Type.Kind.IsNested()) {
 		return failure.Settingf("schema", "format text has one plain column, value STRING by default")
+	}
+	if f.Name == Binary && (len(f.declared) != 1 || f.declared[0].Type.Kind != schema.Binary) {
+		return failure.Settingf("schema", "format binary has one column, value BINARY; remove schema")
 	}
 	for _, field := range f.declared {
 		if f.Name == CSV && field.Type.Kind.IsNested() {

@@ -84,6 +84,8 @@ func (f *Format) loadSchemaFile(ctx context.Context) (messageType, error) {
 // text returns a record as its scanner takes it.
 func (d *Decoder) text(ctx context.Context, record []byte) (text []byte, err error) {
 	switch f := d.batch.format; {
+	case f.Name == Binary:
+		return record, nil
 	case f.registry != nil:
 		d.transcoded, err = f.registry.AppendJSON(ctx, d.transcoded[:0], record)
 		return d.transcoded, err
@@ -102,7 +104,7 @@ var byteOrderMark = []byte("\ufeff")
 // hint ends the detail of a malformed record that suggests a setting is at fault.
 func (f *Format) hint(record []byte) string {
 	switch {
-	case len(record) == 0:
+	case len(record) == 0 || f.Name == Binary:
 		return ""
 	case record[0] == 0 && f.registry == nil && f.settings.Type == "kafka":
 		return "; if it starts with a schema id, use schema_registry, with the format of its schema"
