@@ -16,11 +16,12 @@ var newRelease = flag.String("release", "", "store this build's checkpoints and 
 // the input that comes next, and expected.jsonl and rejected.txt are from an unbroken run.
 func TestEveryReleasesCheckpointAndTableGoOn(t *testing.T) {
 	t.Parallel()
-	fixtures, _ := filepath.Glob("testdata/releases/*/*")
-	if len(fixtures) == 0 {
+	jobs, _ := filepath.Glob("testdata/releases/*/*/job.yaml")
+	if len(jobs) == 0 {
 		t.Fatal("no fixtures")
 	}
-	for _, fixture := range fixtures {
+	for _, job := range jobs {
+		fixture := filepath.Dir(job)
 		t.Run(strings.TrimPrefix(fixture, "testdata/releases/"), func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t)
