@@ -7,6 +7,9 @@ LDFLAGS := -s -w -X main.release=$(VERSION)
 INSTALL := integration/tools/install.sh
 SERVERS := python minio kafka postgres mysql pgbouncer
 INTEGRATION := go test -tags integration -count=1 ./integration/...
+# These run once more with reused buffers overwritten, so that a stale read shows.
+POISONED := ./internal/value/... ./internal/query/... ./internal/format/... ./internal/exec/... \
+	./internal/testkit/sparktest ./stream
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
@@ -23,6 +26,7 @@ demo: build
 
 test:
 	go test ./...
+	go test -tags invariants $(POISONED)
 
 lint:
 	$(INSTALL) lint python

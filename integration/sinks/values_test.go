@@ -122,7 +122,7 @@ func TestBytesThatAreNotUTF8AreReplacedInText(t *testing.T) {
 	onBoth(t, func(_ *testing.T, j *job, _ *rig.Database) {
 		j.query = "SELECT CAST(unhex(k) AS STRING) AS k, n FROM source"
 		j.arrive(pair("61ff62", 1))
-		j.ends(0, "U+FFFD")
+		j.ends(0)
 		j.wantRows("a\uFFFDb|1")
 	})
 }

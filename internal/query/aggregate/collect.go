@@ -19,8 +19,7 @@ type collector struct {
 	cells[int32]
 	previous []int32
 	places   []int64
-	args     []schema.Field
-	held     []*column.Vector
+	held     heldRows
 	// distinct numbers pairs of group and value as the entries are numbered. It is nil if repeats count.
 	distinct *keytable.Table
 	key      []byte
@@ -28,7 +27,7 @@ type collector struct {
 }
 
 func newCollector(args []schema.Field, distinct bool, finish finisher) *collector {
-	c := &collector{args: args, held: column.NewAll(args), finish: finish}
+	c := &collector{held: newHeldRows(args), finish: finish}
 	if distinct {
 		c.distinct = new(keytable.Table)
 	}
@@ -49,9 +48,7 @@ func (c *collector) keep(group int32, args []*column.Vector, row int, place int6
 			return
 		}
 	}
-	for i, arg := range args {
-		c.held[i].AppendRow(arg, row)
-	}
+	c.held.add(args, row)
 	c.previous, c.places = append(c.previous, c.cells[group]), append(c.places, place)
 	c.cells[group] = int32(len(c.places))
 }
@@ -67,7 +64,7 @@ func (c *collector) entries(list []int32, group int32) []int32 {
 	return list
 }
 
-func (c *collector) stateType() schema.Type { return schema.ArrayOf(placedRowType(c.args)) }
+func (c *collector) stateType() schema.Type { return schema.ArrayOf(placedRowType(c.held.fields)) }
 
 func (c *collector) merge(groups, rows []int32, states *column.Vector) {
 	parts := states.Children[0].Children
@@ -87,9 +84,7 @@ func (c *collector) export(groups []int32, states *column.Vector) {
 		for _, entry := range list {
 			elements.Children[0].AppendInt(c.places[entry])
 		}
-		for i, held := range c.held {
-			elements.Children[i+1].AppendRows(held, list)
-		}
+		c.held.appendTo(elements.Children[1:], list)
 		elements.Len += len(list)
 		states.CloseList()
 	}
@@ -99,7 +94,11 @@ func (c *collector) result(groups []int32, out *column.Vector) error {
 	var list []int32
 	for _, group := range groups {
 		list = c.entries(list, group)
-		if err := c.finish(c.held, list, out); err != nil {
+		page, rows, err := c.held.together(list)
+		if err != nil {
+			return err
+		}
+		if err := c.finish(page, rows, out); err != nil {
 			return err
 		}
 	}
@@ -107,7 +106,7 @@ func (c *collector) result(groups []int32, out *column.Vector) error {
 }
 
 func (c *collector) bytes() int {
-	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.places) + column.SizeOf(c.held)
+	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.places) + c.held.bytes()
 	if c.distinct != nil {
 		size += c.distinct.Bytes()
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -220,7 +221,7 @@ func bindListAgg(b *binding) error {
 		if err != nil {
 			return err
 		}
-		separator = option.BytesAt(0)
+		separator = render.AppendValidUTF8(nil, option.BytesAt(0))
 	}
 	if err := b.coerce(schema.String, "text"); err != nil {
 		return err

@@ -19,13 +19,12 @@ type picker struct {
 	direction int
 	// later settles ties.
 	later bool
-	args  []schema.Field
 	// held grows with each new pick, and is compacted once it is mostly replaced rows.
-	held []*column.Vector
+	held heldRows
 }
 
 func newPicker(direction int, later bool, args []schema.Field) *picker {
-	return &picker{direction: direction, later: later, args: args, held: column.NewAll(args)}
+	return &picker{direction: direction, later: later, held: newHeldRows(args)}
 }
 
 func (p *picker) add(groups, rows []int32, args []*column.Vector, first int64) {
@@ -39,38 +38,33 @@ func (p *picker) offer(current *pick, args []*column.Vector, row int, place int6
 	if current.slot != 0 {
 		better, rank := 0, len(args)-1
 		if p.direction != 0 {
-			better = p.direction * column.Compare(args[rank], row, p.held[rank], int(current.slot-1))
+			page, picked := p.held.at(current.slot - 1)
+			better = p.direction * column.Compare(args[rank], row, page[rank], picked)
 		}
 		if better < 0 || better == 0 && p.later != (place > current.place) {
 			return
 		}
 	}
-	for i, arg := range args {
-		p.held[i].AppendRow(arg, row)
-	}
-	*current = pick{int32(p.held[0].Len), place}
+	p.held.add(args, row)
+	*current = pick{p.held.count, place}
 }
 
 func (p *picker) compact() {
-	if p.held[0].Len <= 2*len(p.cells)+64 {
+	if int(p.held.count) <= 2*len(p.cells)+64 {
 		return
 	}
-	live := make([]int32, 0, len(p.cells))
+	kept := newHeldRows(p.held.fields)
 	for i := range p.cells {
 		if slot := &p.cells[i].slot; *slot != 0 {
-			live = append(live, *slot-1)
-			*slot = int32(len(live))
+			kept.add(p.held.at(*slot - 1))
+			*slot = kept.count
 		}
-	}
-	kept := column.NewAll(p.args)
-	for i, v := range kept {
-		v.AppendRows(p.held[i], live)
 	}
 	p.held = kept
 }
 
 // stateType has a null place where nothing is picked.
-func (p *picker) stateType() schema.Type { return placedRowType(p.args) }
+func (p *picker) stateType() schema.Type { return placedRowType(p.held.fields) }
 
 // placedRowType is a row of arguments after its place in the source.
 func placedRowType(args []schema.Field) schema.Type {
@@ -95,25 +89,26 @@ func (p *picker) export(groups []int32, states *column.Vector) {
 			states.Children[0].AppendInt(current.place)
 		}
 	}
-	for i, out := range states.Children[1:] {
-		p.appendPicks(groups, p.held[i], out)
+	for arg, out := range states.Children[1:] {
+		p.appendPicks(groups, arg, out)
 	}
 	states.Len += len(groups)
 }
 
 func (p *picker) result(groups []int32, out *column.Vector) error {
-	p.appendPicks(groups, p.held[0], out)
+	p.appendPicks(groups, 0, out)
 	return nil
 }
 
-func (p *picker) appendPicks(groups []int32, held, out *column.Vector) {
+func (p *picker) appendPicks(groups []int32, arg int, out *column.Vector) {
 	for _, group := range groups {
 		if slot := p.cells[group].slot; slot == 0 {
 			out.AppendNull()
 		} else {
-			out.AppendRow(held, int(slot-1))
+			page, row := p.held.at(slot - 1)
+			out.AppendRow(page[arg], row)
 		}
 	}
 }
 
-func (p *picker) bytes() int { return p.cells.bytes() + column.SizeOf(p.held) }
+func (p *picker) bytes() int { return p.cells.bytes() + p.held.bytes() }

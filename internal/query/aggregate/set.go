@@ -94,7 +94,8 @@ func (s *Set) Merge(groups, rows []int32, states []*column.Vector, scratch *Scra
 	}
 }
 
-// Export appends the state of the given groups to a vector for each call.
+// Export appends the state of the given groups to a vector for each call. A caller that cannot bound
+// what they hold asks each vector's CheckSize before it reads them.
 func (s *Set) Export(groups []int32, states []*column.Vector) {
 	for i, a := range s.accumulators {
 		a.export(groups, states[i])
@@ -105,7 +106,11 @@ func (s *Set) Export(groups []int32, states []*column.Vector) {
 // Results appends the value of the given groups to a vector for each call.
 func (s *Set) Results(groups []int32, out []*column.Vector) error {
 	for i, a := range s.accumulators {
-		if err := a.result(groups, out[i]); err != nil {
+		err := a.result(groups, out[i])
+		if err == nil {
+			err = out[i].CheckSize()
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.calls[i], err)
 		}
 		s.hideUnknown(i, groups, out[i])

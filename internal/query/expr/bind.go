@@ -405,7 +405,7 @@ func (b *Binding) Finish(n *Node) *Node {
 	if varies || slices.ContainsFunc(n.Args, func(arg *Node) bool { return arg.Value == nil }) {
 		return n
 	}
-	program := Compile(n)
+	program := compileVerbatim(n)
 	results, errs := program.Eval(Input{Rows: 1})
 	if len(errs) > 0 || program.usedNow || results[0].Size() > 2*largestConstant {
 		return n

@@ -3,6 +3,7 @@ package expr_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,9 @@ import (
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/testkit/hugetest"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/poison"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -22,7 +25,7 @@ var sampleColumns = [][4]string{
 	{"n BIGINT", "1710064800", "9223372036854775807", "0"},
 	{"x DOUBLE", "1.5", "'NaN'", "0"},
 	{"d DECIMAL(12,2)", "19.99", "-9999999999.99", "0"},
-	{"s STRING", "'a,b c'", "X'F09F9880FF'", "''"},
+	{"s STRING", "'a,b c'", "'😀é'", "''"},
 	{"b BOOLEAN", "true", "true", "false"},
 	{"raw BINARY", "'ab'", "X'FF00'", "''"},
 	{"day DATE", "'2024-02-29'", "'5881580-07-11'", "'1970-01-01'"},
@@ -174,11 +177,11 @@ func TestWhatDoublesAtEachLevelIsLimited(t *testing.T) {
 	}
 }
 
-// TestEveryFunctionMeetsEveryType wants an error or a result for each row, and so no panic.
+// TestEveryFunctionMeetsEveryType wants an error or a result in UTF-8 for each row, and so no panic.
 func TestEveryFunctionMeetsEveryType(t *testing.T) {
 	s := newSample(0, 1, 2, 3)
 	var operands []*expr.Node
-	for _, text := range append(schema.Names(s.fields), "NULL", "1", "'a'", "array()") {
+	for _, text := range append(schema.Names(s.fields), "NULL", "1", "'a'", "array()", "string(raw)") {
 		operands = append(operands, must(s.bind(text)))
 	}
 	var try func(name string, args ...*expr.Node)
@@ -189,8 +192,11 @@ func TestEveryFunctionMeetsEveryType(t *testing.T) {
 			}
 		}()
 		n, err := s.binder().Apply(0, name, args...)
-		if err == nil && len(s.results(n)) != s.Rows {
-			t.Errorf("%s has %d results for %d rows", n, len(s.results(n)), s.Rows)
+		if err == nil {
+			results, _ := expr.Compile(n).Eval(s.Input)
+			if results[0].Len != s.Rows || !holdsOnlyUTF8(results[0]) {
+				t.Errorf("%s gives %q for %d rows", n, s.results(n), s.Rows)
+			}
 		}
 		for _, operand := range operands {
 			if len(args) < min(3, catalog.Parameters(name)) && catalog.Accepts(name, len(args), operand.Type) {
@@ -200,6 +206,35 @@ func TestEveryFunctionMeetsEveryType(t *testing.T) {
 	}
 	for _, name := range catalog.Names() {
 		try(name)
+	}
+}
+
+func TestAResultPastWhatAColumnHoldsFailsItsRows(t *testing.T) {
+	huge := &expr.Function{Signature: "huge(i INT) STRING", Build: func(*expr.Node) expr.Kernel {
+		return func(s *expr.Step) {
+			s.Reset().Bytes = hugetest.Bytes(t, math.MaxInt32+1)
+			s.Out.CloseBytes()
+		}
+	}}
+	if poison.Enabled {
+		t.Skip("poisoning would touch every page")
+	}
+	s := newSample(0)
+	binder := expr.Binder{Functions: expr.NewCatalog([]*expr.Function{huge}, nil, nil)}
+	results, errs := expr.Compile(must(binder.Apply(0, "huge", must(s.bind("i"))))).Eval(s.Input)
+	if len(errs) != 1 || !strings.Contains(errs[0].Err.Error(), "limit") || !results[0].IsNull(0) {
+		t.Errorf("got the errors %v", errs)
+	}
+}
+
+func TestAResultKeptPastTheNextCallShowsInAPoisonedBuild(t *testing.T) {
+	s := newSample(0)
+	program := expr.Compile(must(s.bind("upper(s)")))
+	results, _ := program.Eval(s.Input)
+	lent := results[0].BytesAt(0)
+	program.Eval(newSample(3).Input)
+	if intact := string(lent) == "A,B C"; intact == poison.Enabled {
+		t.Errorf("the stale result reads %q", lent)
 	}
 }
 

@@ -125,10 +125,7 @@ func (s *Step) canRepeat(from *column.Vector) bool {
 	if copied < LargestColumn/max(from.Size()/int(from.Offsets[from.Len]), 1) {
 		return true
 	}
-	s.Reset().AppendNulls(s.Rows)
-	for row := range s.Rows {
-		s.Fail(row, errColumnTooLarge)
-	}
+	s.failAll(errColumnTooLarge)
 	return false
 }
 

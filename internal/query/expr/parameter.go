@@ -2,6 +2,7 @@ package expr
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -103,6 +104,8 @@ func (b *Binding) ConstantText(n *Node, arg int, what string) string {
 	text, ok := n.Args[arg].Text()
 	if !ok {
 		b.Failf(n.Args[arg].Pos, "%s of %s must be a constant string", what, n.Op)
+	} else if !utf8.ValidString(text) {
+		b.Failf(n.Args[arg].Pos, "%s of %s must be UTF-8", what, n.Op)
 	}
 	return text
 }

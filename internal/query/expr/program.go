@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/poison"
 )
 
 // Input is a chunk of rows to evaluate.
@@ -43,8 +44,19 @@ type Program struct {
 	forms map[string]int
 }
 
-// Compile prepares the nodes for evaluation together.
+// Compile prepares the nodes for evaluation together. Their results have U+FFFD in place of what is not UTF-8.
 func Compile(nodes ...*Node) *Program {
+	p := compileVerbatim(nodes...)
+	for i, n := range nodes {
+		if n.mayBreakUTF8() {
+			p.outputs[i] = repairing(p.outputs[i])
+		}
+	}
+	return p
+}
+
+// compileVerbatim leaves the bytes of strings as they are.
+func compileVerbatim(nodes ...*Node) *Program {
 	p := &Program{ids: map[*Node]int{}, forms: map[string]int{}, results: make([]*column.Vector, len(nodes))}
 	p.whole = &frame{program: p, steps: map[int]*Step{}}
 	p.selected = p.whole.child()
@@ -88,6 +100,7 @@ func (p *Program) Eval(in Input) ([]*column.Vector, []RowError) {
 	p.whole.epoch++
 	p.selected.selection = in.Selection
 	p.selected.open(in.Selection == nil)
+	poison.Fill(p.errs, RowError{Row: poison.Int})
 	p.errs = p.errs[:0]
 	for i, output := range p.outputs {
 		p.results[i] = output.eval()

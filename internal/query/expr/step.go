@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/poison"
 )
 
 // Kernel computes s.Out, with s.Rows rows.
@@ -87,7 +88,11 @@ func (s *Step) compileArguments(compute Kernel, bareConstants bool) {
 func (s *Step) eval() *column.Vector {
 	if s.epoch != s.frame.epoch {
 		s.epoch, s.Rows, s.errs = s.frame.epoch, s.frame.rows, s.errs[:0]
-		if s.run(s); len(s.errs) > 1 {
+		poison.Bytes(s.Scratch)
+		poison.Ints(s.Order)
+		s.run(s)
+		s.CheckSize(s.own)
+		if len(s.errs) > 1 {
 			s.errs = firstForEachRow(s.errs)
 		}
 	}
@@ -146,6 +151,22 @@ func (s *Step) adopt(other *Step) *column.Vector {
 func (s *Step) Fail(row int, err error) {
 	if !s.Lenient {
 		s.errs = append(s.errs, RowError{int32(row), err})
+	}
+}
+
+// CheckSize reports whether a vector that the step has built can be read. If not, it fails every row.
+func (s *Step) CheckSize(built *column.Vector) bool {
+	if built.CheckSize() == nil {
+		return true
+	}
+	s.failAll(errColumnTooLarge)
+	return false
+}
+
+func (s *Step) failAll(err error) {
+	s.Reset().AppendNulls(s.Rows)
+	for row := range s.Rows {
+		s.Fail(row, err)
 	}
 }
 

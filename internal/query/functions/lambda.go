@@ -231,6 +231,9 @@ func (f *folding) run(s *expr.Step) {
 	for place := 0; len(f.active) > 0; place++ {
 		f.mergeAt(s, place)
 	}
+	if !s.CheckSize(f.finished) {
+		return
+	}
 	results := f.finished
 	if f.finish != nil {
 		f.finish.Reset()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/value/render"
 )
 
 func urlFunctions() []*expr.Function {
@@ -130,5 +131,5 @@ func decodeURL(s *expr.Step) error {
 	if err != nil {
 		return sparkError("CANNOT_DECODE_URL", "%s has a malformed %% escape; use try_url_decode to get null instead", s.Show(0))
 	}
-	return s.PutString(strings.ToValidUTF8(text, "\uFFFD"))
+	return s.PutAppended(render.AppendValidUTF8(s.Out.Bytes, []byte(text)))
 }

@@ -13,6 +13,8 @@ var departures = []struct{ reason, sql, inputs, spark, ours string }{
 		sql: `try_to_timestamp\(\(?(double|float|fine|huge)|TRY_CAST\(.* AS TIMESTAMP\)`, inputs: `E\d\d|\d{19}`, spark: `^-?\d+$`, ours: `^null$`},
 	{reason: "a character beyond U+FFFF is one character, where Java counts two",
 		sql: `regexp_|split\(|str_to_map|mask\(|format_string`, inputs: `😀`, spark: `^[^!]`, ours: `^[^!]`},
+	{reason: "a result has U+FFFD where Spark keeps bytes that are not UTF-8",
+		spark: `\bx[0-9a-f]{2}`, ours: `\x{FFFD}`},
 	{reason: "abs and negation keep every digit, where Spark keeps 34",
 		sql: `abs\(|negative\(|^- `, inputs: `[\d.]{36}`, ours: `[\d.]{36}`},
 	{reason: "a bare NULL is taken where Spark wants it cast",

@@ -59,8 +59,8 @@ func CompareFloats(a, b float64) int {
 }
 
 // AppendKey appends to dst bytes that are equal for two rows of one type
-// exactly when GROUP BY puts the rows together. Sketches store hashes of
-// these bytes, so their form is fixed.
+// exactly when GROUP BY puts the rows together. The form is fixed, so that
+// checkpoints may hold these bytes and their hashes.
 func (v *Vector) AppendKey(dst []byte, i int) []byte {
 	if v.IsNull(i) {
 		return append(dst, 0)

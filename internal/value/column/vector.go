@@ -1,16 +1,18 @@
 // Package column holds the vectors that decoders fill and kernels loop over.
 //
 // A Vector is an Arrow array that can grow, shrink and be reused. Its 64-bit
-// values, decimals, offsets and bytes are Arrow's own buffers, so ToArrow and
-// FromArrow share them. Narrower numbers are held at 64 bits and nulls as a
+// values, decimals, offsets and bytes are Arrow's own buffers, so ToRecord and
+// FromRecord share them. Narrower numbers are held at 64 bits and nulls as a
 // byte each, so that one kernel serves every width; those alone are copied.
 package column
 
 import (
+	"errors"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"lakehouse.example/ingest/internal/value/poison"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -121,6 +123,9 @@ func (v *Vector) Reset() { v.Truncate(0) }
 
 // Truncate keeps the first n rows. It also drops a row that was begun and never closed.
 func (v *Vector) Truncate(n int) {
+	if poison.Enabled {
+		v.poisonFrom(n)
+	}
 	v.Len = n
 	v.Nulls = v.Nulls[:min(n, len(v.Nulls))]
 	switch v.Layout {
@@ -141,6 +146,42 @@ func (v *Vector) Truncate(n int) {
 	for _, child := range v.Children {
 		child.Truncate(n)
 	}
+}
+
+// poisonFrom overwrites the rows from n on, but not those of the children.
+func (v *Vector) poisonFrom(n int) {
+	poison.Fill(v.Nulls[min(n, len(v.Nulls)):], true)
+	switch v.Layout {
+	case IntLayout:
+		poison.Ints(v.Ints[n:])
+	case FloatLayout:
+		poison.Fill(v.Floats[n:], poison.Int)
+	case DecimalLayout:
+		poison.Fill(v.Decimals[n:], decimal128.FromI64(poison.Int))
+	case BytesLayout:
+		poison.Bytes(v.Bytes[v.Offsets[n]:])
+		poison.Ints(v.Offsets[n+1:])
+	case ListLayout:
+		poison.Ints(v.Offsets[n+1:])
+	case StructLayout:
+	}
+}
+
+// ErrTooLarge says that a vector has outgrown its 32-bit offsets.
+var ErrTooLarge = errors.New("one column would hold over 2 GiB of text, or over 2^31 elements, which is the limit")
+
+// CheckSize returns ErrTooLarge if the vector has outgrown its offsets. Appending is always safe, but such a vector
+// cannot be read, only Reset. Whoever appends an amount that nothing else bounds checks it afterwards.
+func (v *Vector) CheckSize() error {
+	if len(v.Bytes) > math.MaxInt32 || v.Layout == ListLayout && v.Children[0].Len > math.MaxInt32 {
+		return ErrTooLarge
+	}
+	for _, child := range v.Children {
+		if err := child.CheckSize(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Size returns the bytes that the rows take.

@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/poison"
 )
 
 // Keys are the encoded and hashed keys of a chunk's rows.
@@ -22,6 +23,7 @@ type Keys struct {
 
 // Encode replaces the keys with those of the first rows of columns.
 func (k *Keys) Encode(columns []*column.Vector, rows int) {
+	poison.Bytes(k.bytes)
 	data := k.bytes[:0]
 	k.ends = slices.Grow(k.ends[:0], rows+1)[:rows+1]
 	k.Hashes = slices.Grow(k.Hashes[:0], rows)[:rows]
@@ -40,7 +42,7 @@ func (k *Keys) Encode(columns []*column.Vector, rows int) {
 // At returns a row's key.
 func (k *Keys) At(row int32) []byte { return k.bytes[k.ends[row]:k.ends[row+1]] }
 
-// Hash hashes a key.
+// Hash hashes a key, alike in every process and release.
 func Hash(key []byte) uint64 { return xxh3.Hash(key) }
 
 // Shard maps a hash to one of n shards, by bits that a Table does not use.
@@ -76,6 +78,7 @@ func (t *Table) Key(id int32) []byte {
 // Reset empties the table and keeps its memory.
 func (t *Table) Reset() {
 	clear(t.slots)
+	poison.Bytes(t.arena)
 	t.arena, t.ends = t.arena[:0], t.ends[:0]
 }
 

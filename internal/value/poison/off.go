@@ -1,0 +1,6 @@
+//go:build !invariants
+
+package poison
+
+// Enabled says whether this build poisons buffers.
+const Enabled = false
