@@ -6,7 +6,6 @@
 package compaction
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,10 +54,13 @@ func Compact(ctx context.Context, log *txlog.Log, options Options) (Result, erro
 // and rewrites the files that have deletion vectors.
 func Optimize(ctx context.Context, log *txlog.Log, options Options) (result Result, err error) {
 	base, err := log.Refresh(ctx)
-	if err == nil {
-		err = cmp.Or(base.CheckWrite(), parquetio.CheckCompression(options.Compression))
-	}
 	if err != nil {
+		return result, err
+	}
+	if err := base.CheckWrite(); err != nil {
+		return result, err
+	}
+	if err := parquetio.CheckCompression(options.Compression); err != nil {
 		return result, err
 	}
 	format := options.format()
@@ -76,7 +78,9 @@ func (o Options) format() datafile.Format {
 // rewrite is a group of files, and the files that hold the same rows.
 type rewrite struct{ from, to []*txlog.Add }
 
-func merge(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []group, format datafile.Format, result *Result) error {
+func merge(
+	ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []group, format datafile.Format, result *Result,
+) error {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -95,7 +99,10 @@ func merge(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []g
 		merged, err := folder.Rewrite(ctx, format, datafile.NewStem("", txlog.Mark{}), files, nil)
 		if err == nil {
 			rewrites = append(rewrites, rewrite{files, merged})
-		} else if lost, err := lostRace(ctx, log, base, files, err); lost {
+			continue
+		}
+		lost, err := lostRace(ctx, log, base, files, err)
+		if lost {
 			result.Conflicts++
 		} else if firstErr == nil {
 			firstErr = err
@@ -103,7 +110,8 @@ func merge(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []g
 	}
 	for len(rewrites) > 0 {
 		if time.Since(began) > datafile.CommitWindow {
-			return fmt.Errorf("a compaction of %s began over %s ago, so vacuum may take its files", log, datafile.CommitWindow)
+			return fmt.Errorf("a compaction of %s began over %s ago, so vacuum may take its files",
+				log, datafile.CommitWindow)
 		}
 		tx := transaction(rewrites, format)
 		if _, err := log.Commit(ctx, base, tx); err == nil {
@@ -140,12 +148,14 @@ func lostRace(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, files g
 
 // isValid reports whether a rewrite that was planned on base still leaves the rows of head as they are.
 func (r rewrite) isValid(base, head *txlog.Snapshot) bool {
-	return reflect.DeepEqual(base.Metadata(), head.Metadata()) && !slices.ContainsFunc(r.from, func(file *txlog.Add) bool { return !head.Has(file) })
+	return reflect.DeepEqual(base.Metadata(), head.Metadata()) &&
+		!slices.ContainsFunc(r.from, func(file *txlog.Add) bool { return !head.Has(file) })
 }
 
 func transaction(rewrites []rewrite, format datafile.Format) txlog.Transaction {
 	tx := txlog.Transaction{
-		Operation: "OPTIMIZE", Parameters: map[string]string{"targetSize": strconv.FormatInt(format.Target(), 10)}, Rearranges: true,
+		Operation: "OPTIMIZE", Parameters: map[string]string{"targetSize": strconv.FormatInt(format.Target(), 10)},
+		Rearranges: true,
 	}
 	for _, r := range rewrites {
 		tx.Remove, tx.Add = append(tx.Remove, r.from...), append(tx.Add, r.to...)

@@ -80,7 +80,8 @@ func TestADeleteDuringCompactionStays(t *testing.T) {
 	x.Options.PartitionBy = []string{"k"}
 	rows := append(appendEach(x, "a", 10), appendEach(x, "b", 10)...)
 	x.BeforeCommits(1, func() { x.Other().Delete("k = 'a' AND n = 0") })
-	if result := compact(x); result.Conflicts != 1 || result.FilesRemoved != 10 || len(x.Names("k=a")) != 10 {
+	result := compact(x)
+	if result.Conflicts != 1 || result.FilesRemoved != 10 || len(x.Names("k=a")) != 10 {
 		t.Errorf("%+v, leaving %v; want the other partition merged, and no stray file", result, x.Names("k=a"))
 	}
 	x.Holds(rows[1:]...)
@@ -92,7 +93,8 @@ func TestCompactionKnowsItsCommitAfterALostReply(t *testing.T) {
 	x.Intercept(func(call storagetest.Call) storagetest.Fault {
 		return map[bool]storagetest.Fault{true: storagetest.LandThenFail}[call.Op == storagetest.PutIfAbsent]
 	})
-	if result := compact(x); result.FilesAdded != 1 || x.Latest().Version() != 10 {
+	result := compact(x)
+	if result.FilesAdded != 1 || x.Latest().Version() != 10 {
 		t.Errorf("%+v, at version %d", result, x.Latest().Version())
 	}
 	x.Holds(rows...)
@@ -105,7 +107,8 @@ func TestAnUnreadableFileHoldsUpOnlyItsPartition(t *testing.T) {
 	appendEach(x, "b", 10)
 	x.Must(x.Folder.Put(x.Ctx, x.Names("k=a")[0], nil))
 	result, err := compaction.Compact(x.Ctx, x.Log(), compaction.Options{})
-	if deltatest.WantRefusal(t, err, "k=a"); result.FilesRemoved != 10 {
+	deltatest.WantRefusal(t, err, "k=a")
+	if result.FilesRemoved != 10 {
 		t.Errorf("%+v", result)
 	}
 }
@@ -117,8 +120,10 @@ func TestAPartitionThatHasSettledIsMergedWhole(t *testing.T) {
 	if result := compact(x); result != (compaction.Result{}) {
 		t.Errorf("three new files: %+v", result)
 	}
-	x.PutCommit(`{"add":{"path":"k=later/f","partitionValues":{"k":"later"},"size":500,"modificationTime":9999999999999}}`)
-	if x.Latest(); compact(x).FilesRemoved != 3 {
+	x.PutCommit(
+		`{"add":{"path":"k=later/f","partitionValues":{"k":"later"},"size":500,"modificationTime":9999999999999}}`)
+	x.Latest()
+	if compact(x).FilesRemoved != 3 {
 		t.Error("the settled partition was left")
 	}
 }
@@ -133,14 +138,17 @@ func TestOptimizeAppliesDeletionVectorsAndLeavesFullFiles(t *testing.T) {
 	x.Append(rows...)
 	file := slices.Collect(x.Latest().Files())[0]
 	options := compaction.Options{TargetFileSize: file.Size * 3 / 2}
-	if result, err := compaction.Optimize(x.Ctx, x.Log(), options); result != (compaction.Result{}) || err != nil {
+	result, err := compaction.Optimize(x.Ctx, x.Log(), options)
+	if result != (compaction.Result{}) || err != nil {
 		t.Errorf("a full file: %+v, %v", result, err)
 	}
 	x.PutCommit(fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`, file.Path),
-		fmt.Sprintf(`{"add":{"path":%q,"size":%d,"dataChange":true,"deletionVector":%s}}`, file.Path, file.Size, deltatest.InlineVector(0, 31)))
-	_, err := compaction.Optimize(x.Ctx, x.Log(), options)
+		fmt.Sprintf(`{"add":{"path":%q,"size":%d,"dataChange":true,"deletionVector":%s}}`,
+			file.Path, file.Size, deltatest.InlineVector(0, 31)))
+	_, err = compaction.Optimize(x.Ctx, x.Log(), options)
 	x.Must(err)
-	if x.Holds(rows[1:31]...); slices.Collect(x.Latest().Files())[0].DeletionVector != nil {
+	x.Holds(rows[1:31]...)
+	if slices.Collect(x.Latest().Files())[0].DeletionVector != nil {
 		t.Error("the deletion vector is still there")
 	}
 	commit, err := x.Folder.Read(x.Ctx, deltatest.CommitName(2))
@@ -160,8 +168,10 @@ func TestCompactionEndsWhateverTheTargetSize(t *testing.T) {
 			x.Append(rows[len(rows)-50:]...)
 		}
 		for rounds, merged := 0, true; merged; rounds++ {
-			result, err := compaction.Compact(x.Ctx, x.Log(), compaction.Options{TargetFileSize: target, Compression: "zstd"})
-			if merged = result.FilesRemoved > 0; err != nil || rounds > 5 {
+			result, err := compaction.Compact(x.Ctx, x.Log(),
+				compaction.Options{TargetFileSize: target, Compression: "zstd"})
+			merged = result.FilesRemoved > 0
+			if err != nil || rounds > 5 {
 				t.Fatalf("round %d for %d bytes: %+v, %v", rounds, target, result, err)
 			}
 		}

@@ -47,7 +47,8 @@ func Example() {
 	fmt.Println("optimized:", readings.Log().Head().FileCount())
 
 	// Nobody reads the older versions here, so none need be kept.
-	vacuumed, err := compaction.Vacuum(ctx, readings.Log(), compaction.VacuumOptions{Retention: new(time.Duration(0)), Force: true})
+	vacuumed, err := compaction.Vacuum(ctx, readings.Log(),
+		compaction.VacuumOptions{Retention: new(time.Duration(0)), Force: true})
 	check(err)
 	fmt.Println("deleted:", len(vacuumed.Files))
 	// Output:

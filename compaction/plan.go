@@ -47,7 +47,9 @@ func byPartition(s *txlog.Snapshot, chosen func(*txlog.Add) bool) (partitions []
 		found[key] = append(found[key], file)
 	}
 	for _, key := range slices.Sorted(maps.Keys(found)) {
-		slices.SortStableFunc(found[key], func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
+		slices.SortStableFunc(found[key], func(a, b *txlog.Add) int {
+			return cmp.Compare(a.ModificationTime, b.ModificationTime)
+		})
 		partitions = append(partitions, found[key])
 	}
 	return partitions
@@ -56,7 +58,9 @@ func byPartition(s *txlog.Snapshot, chosen func(*txlog.Add) bool) (partitions []
 // tieredGroups returns the merges that are due.
 func tieredGroups(s *txlog.Snapshot, target int64) (due []group) {
 	// Merging files that another engine has clustered would undo its work.
-	partitions := byPartition(s, func(file *txlog.Add) bool { return file.Size < target/2 && file.ClusteringProvider == "" })
+	partitions := byPartition(s, func(file *txlog.Add) bool {
+		return file.Size < target/2 && file.ClusteringProvider == ""
+	})
 	var newest int64
 	for _, files := range partitions {
 		newest = max(newest, files[len(files)-1].ModificationTime)
@@ -103,7 +107,8 @@ func pack(files group, target int64, least int) (runs []group) {
 
 // allGroups returns every merge that leaves fewer files, or fewer deleted rows.
 func allGroups(s *txlog.Snapshot, target int64) (groups []group) {
-	for _, files := range byPartition(s, func(file *txlog.Add) bool { return file.Size < target/2 || file.DeletionVector != nil }) {
+	needsRewrite := func(file *txlog.Add) bool { return file.Size < target/2 || file.DeletionVector != nil }
+	for _, files := range byPartition(s, needsRewrite) {
 		groups = append(groups, pack(files, target, 1)...)
 	}
 	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 1 && g[0].DeletionVector == nil })
@@ -113,7 +118,8 @@ func allGroups(s *txlog.Snapshot, target int64) (groups []group) {
 func firstRound(groups []group, target int64) []group {
 	files, size := 0, int64(0)
 	for i, g := range groups {
-		if files, size = files+len(g), size+g.size(); files >= roundFiles || size/roundTargets >= max(target, 1<<20) {
+		files, size = files+len(g), size+g.size()
+		if files >= roundFiles || size/roundTargets >= max(target, 1<<20) {
 			return groups[:i+1]
 		}
 	}

@@ -49,7 +49,8 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 		if err != nil {
 			return Vacuumed{}, err
 		}
-		if guest := guestFolder(object.Name); guest != "" && !slices.Contains(guests, guest) {
+		guest := guestFolder(object.Name)
+		if guest != "" && !slices.Contains(guests, guest) {
 			guests = append(guests, guest)
 		}
 		if judge.isUnneeded(object) {
@@ -57,12 +58,14 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 		}
 	}
 	// The listing takes a while, and a commit or a RESTORE may have claimed some of these since.
-	if _, judge, err = newJudge(ctx, log, options, began); err != nil {
+	_, judge, err = newJudge(ctx, log, options, began)
+	if err != nil {
 		return Vacuumed{}, err
 	}
 	var result Vacuumed
 	for _, object := range unneeded {
-		if judge.isUnneeded(object) && !slices.ContainsFunc(guests, func(guest string) bool { return strings.HasPrefix(object.Name, guest) }) {
+		holdsObject := func(guest string) bool { return strings.HasPrefix(object.Name, guest) }
+		if judge.isUnneeded(object) && !slices.ContainsFunc(guests, holdsObject) {
 			result.Files, result.Bytes = append(result.Files, object.Name), result.Bytes+object.Size
 		}
 	}
@@ -75,7 +78,8 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 	return result, errors.Join(err, storage.RemoveAbandoned(folder.Store, began.Add(-2*datafile.CommitWindow)))
 }
 
-// guestFolder returns the folder of the table, or of the checkpoint (ours or Spark's), whose log a file is part of, or "".
+// guestFolder returns the folder of the table, or of the checkpoint (ours or Spark's), whose log a file is part of.
+// For any other file it returns "".
 func guestFolder(name string) string {
 	for _, log := range []string{"/_delta_log/", "/offsets/"} {
 		if guest, _, found := strings.Cut(name, log); found {
@@ -96,7 +100,9 @@ type judge struct {
 	pending    func(name string, age time.Duration) bool
 }
 
-func newJudge(ctx context.Context, log *txlog.Log, options VacuumOptions, now time.Time) (*datafile.Folder, *judge, error) {
+func newJudge(
+	ctx context.Context, log *txlog.Log, options VacuumOptions, now time.Time,
+) (*datafile.Folder, *judge, error) {
 	s, err := log.Refresh(ctx)
 	if err == nil {
 		err = s.CheckWrite()
@@ -112,7 +118,10 @@ func newJudge(ctx context.Context, log *txlog.Log, options VacuumOptions, now ti
 	if err != nil {
 		return nil, nil, err
 	}
-	j := &judge{now: now, cutoff: now.Add(-retention), needed: map[string]bool{}, elsewhere: map[string]bool{}, pending: datafile.Pending(s)}
+	j := &judge{
+		now: now, cutoff: now.Add(-retention), needed: map[string]bool{}, elsewhere: map[string]bool{},
+		pending: datafile.Pending(s),
+	}
 	for _, place := range folder.Partitions {
 		j.partitions = append(j.partitions, folder.Physical[place].Name)
 	}
@@ -133,7 +142,8 @@ func (o VacuumOptions) retention(metadata txlog.Metadata) (time.Duration, error)
 	case *o.Retention < 0:
 		return 0, failure.Permanentf("the retention cannot be negative")
 	case *o.Retention < promised && !o.Force:
-		return 0, failure.Permanentf("%w (%g hours), so a reader of an older version, or another engine's write in progress, could lose files",
+		return 0, failure.Permanentf(
+			"%w (%g hours), so a reader of an older version, or another engine's write in progress, could lose files",
 			ErrShortRetention, promised.Hours())
 	default:
 		return *o.Retention, nil

@@ -28,7 +28,8 @@ func TestVacuumKnowsWhatIsNeeded(t *testing.T) {
 	x.Columns, x.Options.PartitionBy = "_k STRING, n INT", []string{"_k"}
 	x.Append(`{"_k":"50% a+b","n":1}`)
 	vector := func(id string) string {
-		return fmt.Sprintf(`{"storageType":"u","pathOrInlineDv":%q}`, "ab"+deltatest.Z85([]byte(strings.Repeat(id, 16))))
+		return fmt.Sprintf(`{"storageType":"u","pathOrInlineDv":%q}`,
+			"ab"+deltatest.Z85([]byte(strings.Repeat(id, 16))))
 	}
 	x.PutCommit(
 		`{"add":{"path":"with%20vector","deletionVector":`+vector("\x11")+`}}`,
@@ -37,12 +38,14 @@ func TestVacuumKnowsWhatIsNeeded(t *testing.T) {
 		`{"remove":{"path":"removed-later","deletionTimestamp":9999999999999}}`,
 		`{"remove":{"path":"removed-long-ago","deletionTimestamp":1}}`)
 	stay := []string{
-		"with vector", "ab/deletion_vector_11111111-1111-1111-1111-111111111111.bin", "by-absolute-path", "removed-later",
+		"with vector", "ab/deletion_vector_11111111-1111-1111-1111-111111111111.bin", "by-absolute-path",
+		"removed-later",
 		"_checkpoints/job/metadata", ".hidden", "inner/_delta_log/00000000000000000000.json", "inner/part-0.parquet",
 		"checkpoint/metadata", "checkpoint/offsets/0",
 	}
 	unneeded := []string{
-		"_change_data/old.parquet", "_k=x/orphan.parquet", "ab/deletion_vector_22222222-2222-2222-2222-222222222222.bin", "orphan.parquet", "removed-long-ago",
+		"_change_data/old.parquet", "_k=x/orphan.parquet",
+		"ab/deletion_vector_22222222-2222-2222-2222-222222222222.bin", "orphan.parquet", "removed-long-ago",
 	}
 	for _, name := range slices.Concat(stay, unneeded) {
 		x.Must(x.Folder.Put(x.Ctx, name, nil))
@@ -53,11 +56,13 @@ func TestVacuumKnowsWhatIsNeeded(t *testing.T) {
 	}
 	dryRun := keepNothing
 	dryRun.DryRun = true
-	if got := vacuum(x, dryRun); !slices.Equal(got, unneeded) || len(x.Names("")) != len(before) {
+	got := vacuum(x, dryRun)
+	if !slices.Equal(got, unneeded) || len(x.Names("")) != len(before) {
 		t.Errorf("a dry run lists %q, and leaves %q", got, x.Names(""))
 	}
 	vacuum(x, keepNothing)
-	if want := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(unneeded, name) }); !slices.Equal(x.Names(""), want) {
+	want := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(unneeded, name) })
+	if !slices.Equal(x.Names(""), want) {
 		t.Errorf("left %q, want %q", x.Names(""), want)
 	}
 }
@@ -109,12 +114,14 @@ func TestVacuumRefuses(t *testing.T) {
 	_, err := compaction.Vacuum(x.Ctx, x.Log(), keepNothing)
 	deltatest.WantRefusal(t, err, "no Delta table")
 	x.Append()
-	if _, err := compaction.Vacuum(x.Ctx, x.Log(), compaction.VacuumOptions{Retention: new(167 * time.Hour)}); !errors.Is(err, compaction.ErrShortRetention) {
+	_, err = compaction.Vacuum(x.Ctx, x.Log(), compaction.VacuumOptions{Retention: new(167 * time.Hour)})
+	if !errors.Is(err, compaction.ErrShortRetention) {
 		t.Errorf("a short retention: %v", err)
 	}
 	x.PutCommit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["fromTheFuture"]}}`)
 	_, err = compaction.Vacuum(x.Ctx, x.Log(), keepNothing)
-	if deltatest.WantRefusal(t, err, "fromTheFuture"); len(x.Names("holiday")) != 1 {
+	deltatest.WantRefusal(t, err, "fromTheFuture")
+	if len(x.Names("holiday")) != 1 {
 		t.Error("it deleted a file")
 	}
 }

@@ -43,7 +43,8 @@ type PartitionValues map[string]string
 func (p PartitionValues) MarshalJSON() ([]byte, error) {
 	values := make(map[string]*string, len(p))
 	for name, value := range p {
-		if values[name] = nil; value != "" {
+		values[name] = nil
+		if value != "" {
 			values[name] = &value
 		}
 	}

@@ -23,12 +23,16 @@ func checkpointName(version int) string {
 // everyAction is a commit with all that a checkpoint must keep, and some that a reader must ignore.
 var everyAction = []string{
 	`{"commitInfo":null}`, `{"futureAction":{"x":1}}`, `{"cdc":{"path":"_change_data/c"}}`,
-	`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["deletionVectors"],"writerFeatures":["deletionVectors","domainMetadata"]}}`,
-	`{"txn":{"appId":"spark-query","version":7,"lastUpdated":null}}`, `{"txn":{"appId":"other","version":0,"lastUpdated":5}}`,
+	`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["deletionVectors"],` +
+		`"writerFeatures":["deletionVectors","domainMetadata"]}}`,
+	`{"txn":{"appId":"spark-query","version":7,"lastUpdated":null}}`,
+	`{"txn":{"appId":"other","version":0,"lastUpdated":5}}`,
 	`{"domainMetadata":{"domain":"theirs","configuration":"{\"kept\":true}","removed":false}}`,
-	`{"add":{"path":"p=a%253Ab%20c/f","partitionValues":{"p":"a:b c","q":null},"size":9007199254740993,"modificationTime":1,"dataChange":false,` +
+	`{"add":{"path":"p=a%253Ab%20c/f","partitionValues":{"p":"a:b c","q":null},` +
+		`"size":9007199254740993,"modificationTime":1,"dataChange":false,` +
 		`"stats":"{\"numRecords\":3}","tags":{"t":""},"baseRowId":0,"unknown":[1],` +
-		`"deletionVector":{"storageType":"u","pathOrInlineDv":"ab^-aqEH.-t@S}K{vb[*k^","offset":0,"sizeInBytes":40,"cardinality":2}}}`,
+		`"deletionVector":{"storageType":"u","pathOrInlineDv":"ab^-aqEH.-t@S}K{vb[*k^",` +
+		`"offset":0,"sizeInBytes":40,"cardinality":2}}}`,
 	`{"remove":{"path":"%61","deletionTimestamp":9999999999999,"dataChange":false}}`,
 	`{"remove":{"path":"b","deletionTimestamp":1,"dataChange":true}}`,
 }
@@ -54,19 +58,23 @@ func TestACheckpointStandsForTheCommitsBeforeIt(t *testing.T) {
 	// The second checkpoint is made from the first alone.
 	for version := range int64(2) {
 		x.Must(x.Log().Checkpoint(x.Ctx))
-		x.Must(x.Folder.Delete(x.Ctx, deltatest.CommitName(0), deltatest.CommitName(1), deltatest.CommitName(2+version)))
+		x.Must(x.Folder.Delete(x.Ctx, deltatest.CommitName(0), deltatest.CommitName(1),
+			deltatest.CommitName(2+version)))
 		x = x.Other()
 		commit(x, txlog.Transaction{})
 	}
 	after := x.Other().Latest()
-	if diff := cmp.Diff(describe(t, before), describe(t, after)); diff != "" || after.Mark("job") != mark || len(slices.Collect(after.Txns())) != 5 {
+	diff := cmp.Diff(describe(t, before), describe(t, after))
+	if diff != "" || after.Mark("job") != mark || len(slices.Collect(after.Txns())) != 5 {
 		t.Errorf("mark %v (-before +after):\n%s", after.Mark("job"), diff)
 	}
 	wantFiles(t, after, "p=a%253Ab%20c/f")
-	if tombstones := slices.Collect(after.Tombstones()); len(tombstones) != 1 || tombstones[0].Path != "%61" {
+	tombstones := slices.Collect(after.Tombstones())
+	if len(tombstones) != 1 || tombstones[0].Path != "%61" {
 		t.Errorf("tombstones: %+v, want only the recent one", tombstones)
 	}
-	if content, _ := x.Folder.Read(x.Ctx, checkpointName(3)); !strings.Contains(string(content), `{"kept":true}`) {
+	content, _ := x.Folder.Read(x.Ctx, checkpointName(3))
+	if !strings.Contains(string(content), `{"kept":true}`) {
 		t.Error("the domain is lost")
 	}
 }
@@ -77,12 +85,14 @@ func TestLoadingFallsBack(t *testing.T) {
 		damage  func([]byte) []byte
 		warning bool
 	}{
-		"truncated checkpoint":    {checkpointName(2), func(whole []byte) []byte { return whole[:len(whole)/2] }, true},
-		"empty checkpoint":        {checkpointName(2), func([]byte) []byte { return nil }, true},
-		"garbled pointer":         {pointer, func(whole []byte) []byte { return whole[:5] }, false},
-		"stale pointer":           {pointer, func([]byte) []byte { return []byte(`{"version":1,"size":5}`) }, false},
-		"pointer past the end":    {pointer, func([]byte) []byte { return []byte(`{"version":90,"size":5}`) }, false},
-		"one part of two present": {"_delta_log/00000000000000000003.checkpoint.0000000001.0000000002.parquet", slices.Clone[[]byte], false},
+		"truncated checkpoint": {checkpointName(2), func(whole []byte) []byte { return whole[:len(whole)/2] }, true},
+		"empty checkpoint":     {checkpointName(2), func([]byte) []byte { return nil }, true},
+		"garbled pointer":      {pointer, func(whole []byte) []byte { return whole[:5] }, false},
+		"stale pointer":        {pointer, func([]byte) []byte { return []byte(`{"version":1,"size":5}`) }, false},
+		"pointer past the end": {pointer, func([]byte) []byte { return []byte(`{"version":90,"size":5}`) }, false},
+		"one part of two present": {
+			"_delta_log/00000000000000000003.checkpoint.0000000001.0000000002.parquet", slices.Clone[[]byte], false,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x := newLog(t)
@@ -95,7 +105,8 @@ func TestLoadingFallsBack(t *testing.T) {
 			x.Must(x.Folder.Put(x.Ctx, c.file, c.damage(whole)))
 			x.Must(x.Folder.Delete(x.Ctx, deltatest.CommitName(0)))
 			reader := x.Other()
-			if wantFiles(t, reader.Latest(), "a b c d e"); strings.Contains(reader.Logged(), c.file[len("_delta_log/"):]) != c.warning {
+			wantFiles(t, reader.Latest(), "a b c d e")
+			if strings.Contains(reader.Logged(), c.file[len("_delta_log/"):]) != c.warning {
 				t.Errorf("logged %q", reader.Logged())
 			}
 		})
@@ -131,13 +142,15 @@ func TestCleanKeepsWhatIsNeeded(t *testing.T) {
 			commit(x, txlog.Transaction{Add: files(path)})
 			x.Must(x.Log().Checkpoint(x.Ctx))
 		}
-		if commit(x, txlog.Transaction{Add: files("e")}); c.damaged {
+		commit(x, txlog.Transaction{Add: files("e")})
+		if c.damaged {
 			x.Must(x.Folder.Put(x.Ctx, checkpointName(2), []byte("PAR1")))
 		}
 		_, err := x.Log().Clean(x.Ctx)
 		x.Must(err)
 		wantFiles(t, x.Other().Latest(), "a b c d e")
-		if _, err := x.Other().Log().At(x.Ctx, c.oldest); err != nil || !strings.HasPrefix(x.Names("")[0], fmt.Sprintf("_delta_log/%020d", c.oldest)) {
+		_, err = x.Other().Log().At(x.Ctx, c.oldest)
+		if err != nil || !strings.HasPrefix(x.Names("")[0], fmt.Sprintf("_delta_log/%020d", c.oldest)) {
 			t.Errorf("%s: left %v: %v", name, x.Names(""), err)
 		}
 	}

@@ -78,7 +78,8 @@ func (l *Log) forgetOldTombstones(ctx context.Context) (*Snapshot, error) {
 	defer l.unlock()
 	pruned := l.Head().clone()
 	for _, id := range expired {
-		if removed, ok := pruned.tombstones.Get(id); ok && removed.DeletionTimestamp < cutoff {
+		removed, ok := pruned.tombstones.Get(id)
+		if ok && removed.DeletionTimestamp < cutoff {
 			pruned.tombstones.Delete(id)
 		}
 	}
@@ -153,7 +154,10 @@ func (s *Snapshot) parsedFields() ([]schema.Field, error) {
 	}
 	fields := []schema.Field{{Name: parsedStats, Type: layout.ParsedStatsType()}}
 	if len(layout.Partitions) > 0 {
-		fields = append(fields, schema.Field{Name: "partitionValues_parsed", Type: schema.StructOf(deltaschema.Pick(layout.Physical, layout.Partitions)...)})
+		fields = append(fields, schema.Field{
+			Name: "partitionValues_parsed",
+			Type: schema.StructOf(deltaschema.Pick(layout.Physical, layout.Partitions)...),
+		})
 	}
 	return fields, nil
 }
@@ -165,7 +169,8 @@ func appendParsed(vectors []*column.Vector, file *Add) {
 	if len(vectors) > 1 {
 		partition := vectors[1]
 		for i, v := range partition.Children {
-			if text := file.PartitionValues[partition.Type.Fields[i].Name]; text == "" || !deltaschema.AppendValue(v, text) {
+			text := file.PartitionValues[partition.Type.Fields[i].Name]
+			if text == "" || !deltaschema.AppendValue(v, text) {
 				v.AppendNull()
 			}
 		}

@@ -41,9 +41,11 @@ func (l *Log) Clean(ctx context.Context) (deleted int, err error) {
 			break
 		}
 		// The commits are the only other copy of what the checkpoint holds.
-		if _, err := l.readCheckpoint(ctx, checkpoint); failure.IsPermanent(err) || errors.Is(err, fs.ErrNotExist) {
+		_, err := l.readCheckpoint(ctx, checkpoint)
+		if failure.IsPermanent(err) || errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, fmt.Errorf("checking %s: %w", checkpoint[0].Name, err)
 		}
 		return len(names), l.store.Delete(ctx, names...)
@@ -52,14 +54,17 @@ func (l *Log) Clean(ctx context.Context) (deleted int, err error) {
 }
 
 // listExpired lists the log, oldest first, as far as the last commit before cutoff.
-func (l *Log) listExpired(ctx context.Context, cutoff time.Time) (files []logFile, checkpoints []checkpointFiles, err error) {
+func (l *Log) listExpired(
+	ctx context.Context, cutoff time.Time,
+) (files []logFile, checkpoints []checkpointFiles, err error) {
 	var found listing
 	for file, err := range l.list(ctx, 0) {
 		if err != nil {
 			return nil, nil, err
 		}
 		if file.isCommit() && file.Modified.After(cutoff) {
-			return files, slices.DeleteFunc(found.checkpoints, func(c checkpointFiles) bool { return c[0].version == file.version }), nil
+			isThisVersion := func(c checkpointFiles) bool { return c[0].version == file.version }
+			return files, slices.DeleteFunc(found.checkpoints, isThisVersion), nil
 		}
 		files = append(files, file)
 		found.add(file)

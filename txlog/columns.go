@@ -65,7 +65,8 @@ func (s *shape) read(to reflect.Value, v *column.Vector, row int) {
 	case schema.Struct:
 		s.readMembers(to, v.Children, row)
 	case schema.Map:
-		if start, end := v.Span(row); start < end {
+		start, end := v.Span(row)
+		if start < end {
 			entries := make(map[string]string, end-start)
 			for i := start; i < end; i++ {
 				entries[string(v.Children[0].BytesAt(i))] = string(v.Children[1].BytesAt(i))
@@ -95,7 +96,8 @@ func (s *shape) readMembers(to reflect.Value, vectors []*column.Vector, row int)
 
 // write adds from to v. Fields of a struct beyond the shape's own are left to the caller.
 func (s *shape) write(v *column.Vector, from reflect.Value) {
-	switch from = reflect.Indirect(from); s.Kind {
+	from = reflect.Indirect(from)
+	switch s.Kind {
 	case schema.Struct:
 		s.writeMembers(v.Children, from)
 		v.CloseStruct()
@@ -126,7 +128,8 @@ func (s *shape) write(v *column.Vector, from reflect.Value) {
 
 func (s *shape) writeMembers(vectors []*column.Vector, from reflect.Value) {
 	for i := range s.members {
-		if value := from.FieldByIndex(s.members[i].index); s.members[i].optional && value.IsZero() {
+		value := from.FieldByIndex(s.members[i].index)
+		if s.members[i].optional && value.IsZero() {
 			vectors[i].AppendNull()
 		} else {
 			s.members[i].write(vectors[i], value)

@@ -110,7 +110,9 @@ func (tx Transaction) check(base *Snapshot) error {
 		return err
 	}
 	if len(tx.Remove) > 0 && !tx.Rearranges && base.metadata.Enabled("delta.appendOnly") {
-		return failure.Permanentf("%s has delta.appendOnly set, so its rows cannot be replaced or removed; unset the property first", base.location)
+		return failure.Permanentf(
+			"%s has delta.appendOnly set, so its rows cannot be replaced or removed; unset the property first",
+			base.location)
 	}
 	return nil
 }

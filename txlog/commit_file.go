@@ -100,7 +100,8 @@ func parseEntries(lines *bufio.Reader) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		for number, more := 1, true; more; number++ {
 			line, err := lines.ReadBytes('\n')
-			if more = err == nil; !more && !errors.Is(err, io.EOF) {
+			more = err == nil
+			if !more && !errors.Is(err, io.EOF) {
 				yield(entry{}, err)
 				return
 			}
@@ -108,7 +109,8 @@ func parseEntries(lines *bufio.Reader) iter.Seq2[entry, error] {
 				continue
 			}
 			var e entry
-			if err = json.Unmarshal(line, &e); err == nil {
+			err = json.Unmarshal(line, &e)
+			if err == nil {
 				err = e.validate()
 			}
 			if err != nil {

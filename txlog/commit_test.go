@@ -33,7 +33,10 @@ func metadata(properties ...string) *txlog.Metadata {
 // newLog creates a table with the files a and b.
 func newLog(t *testing.T, properties ...string) *deltatest.Table {
 	x := deltatest.New(t)
-	commit(x, txlog.Transaction{Protocol: &txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}, Metadata: metadata(properties...), Add: files("a", "b")})
+	commit(x, txlog.Transaction{
+		Protocol: &txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}, Metadata: metadata(properties...),
+		Add: files("a", "b"),
+	})
 	return x
 }
 
@@ -69,22 +72,31 @@ func TestConflictRules(t *testing.T) {
 		"append elsewhere":       {txlog.Transaction{Add: files("c")}, ""},
 		"append to what is read": {txlog.Transaction{Add: files("a2")}, "merge"},
 		"delete elsewhere":       {txlog.Transaction{Remove: files("b")}, "compact"},
-		"compaction":             {txlog.Transaction{Remove: files("a"), Add: files("c"), Rearranges: true}, "merge compact"},
+		"compaction": {
+			txlog.Transaction{Remove: files("a"), Add: files("c"), Rearranges: true}, "merge compact",
+		},
 		"deletion vector": {txlog.Transaction{
-			Remove: files("a"), Add: []*txlog.Add{{Path: "a", DeletionVector: &txlog.DeletionVector{StorageType: "i", PathOrInlineDV: "x"}}},
+			Remove: files("a"),
+			Add: []*txlog.Add{
+				{Path: "a", DeletionVector: &txlog.DeletionVector{StorageType: "i", PathOrInlineDV: "x"}},
+			},
 		}, "merge compact"},
 		"our app id":     {txlog.Transaction{Txns: []txlog.Txn{{AppID: "job", Version: 1}}}, "stream"},
 		"another app id": {txlog.Transaction{Txns: []txlog.Txn{{AppID: "other", Version: 1}}}, ""},
 		"metadata":       {txlog.Transaction{Metadata: metadata("owner", "them")}, "append stream merge compact"},
-		"protocol":       {txlog.Transaction{Protocol: &txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 3}}, "append stream merge compact"},
-		"restore":        {txlog.Transaction{Operation: txlog.OperationRestore}, "append stream merge compact"},
+		"protocol": {
+			txlog.Transaction{Protocol: &txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 3}},
+			"append stream merge compact",
+		},
+		"restore": {txlog.Transaction{Operation: txlog.OperationRestore}, "append stream merge compact"},
 	} {
 		for kind, tx := range ours {
 			x := newLog(t)
 			x.BeforeCommits(1, func() { commit(x.Other(), c.theirs) })
 			_, err := x.Log().Commit(x.Ctx, x.Log().Head(), tx)
 			loses, versions := strings.Contains(c.beats, kind), x.Other().Latest().Version()
-			if loses && (!errors.Is(err, txlog.ErrConflict) || versions != 1) || !loses && (err != nil || versions != 2) {
+			if loses && (!errors.Is(err, txlog.ErrConflict) || versions != 1) ||
+				!loses && (err != nil || versions != 2) {
 				t.Errorf("our %s after their %s: %v, at version %d", kind, name, err, versions)
 			}
 		}
@@ -114,14 +126,16 @@ func TestRacingWritersAllGetIn(t *testing.T) {
 		base := view.Latest()
 		writers.Go(func() {
 			for i := range 50 {
-				if _, err := view.Log().Commit(view.Ctx, base, txlog.Transaction{Add: files(fmt.Sprint(writer, "-", i))}); err != nil {
+				_, err := view.Log().Commit(view.Ctx, base, txlog.Transaction{Add: files(fmt.Sprint(writer, "-", i))})
+				if err != nil {
 					t.Error(err)
 				}
 			}
 		})
 	}
 	writers.Wait()
-	if latest := x.Other().Latest(); latest.Version() != 200 || latest.FileCount() != 202 {
+	latest := x.Other().Latest()
+	if latest.Version() != 200 || latest.FileCount() != 202 {
 		t.Errorf("version %d has %d files", latest.Version(), latest.FileCount())
 	}
 }
@@ -145,7 +159,8 @@ func TestACommitDoesNotFollowAReplacedTable(t *testing.T) {
 	x := newLog(t)
 	x.Must(x.Folder.Delete(x.Ctx, x.Names("")...))
 	x.Other().Append(deltatest.Pair("a", 1))
-	if _, err := x.Log().Commit(x.Ctx, x.Log().Head(), txlog.Transaction{Add: files("c")}); !errors.Is(err, txlog.ErrConflict) {
+	_, err := x.Log().Commit(x.Ctx, x.Log().Head(), txlog.Transaction{Add: files("c")})
+	if !errors.Is(err, txlog.ErrConflict) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -155,21 +170,34 @@ func TestFeaturesThatWeLackAreRefusedByName(t *testing.T) {
 		readable bool
 		mention  string
 	}{
-		`"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["catalogManaged"],"writerFeatures":["catalogManaged"]`: {false, "catalogManaged"},
-		`"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["variantType"],"writerFeatures":["variantType"]`:       {false, "variantType"},
-		`"minReaderVersion":4,"minWriterVersion":7`:                                                   {false, "version 4"},
-		`"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["domainMetadata","rowTracking"]`: {true, "rowTracking"},
-		`"minReaderVersion":2,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]`:              {true, "icebergCompatV2"},
-		`"minReaderVersion":1,"minWriterVersion":8`:                                                   {true, "version 8"},
+		needing("catalogManaged"): {
+			false, "catalogManaged",
+		},
+		needing("variantType"): {
+			false, "variantType",
+		},
+		`"minReaderVersion":4,"minWriterVersion":7`: {
+			false, "version 4",
+		},
+		`"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["domainMetadata","rowTracking"]`: {
+			true, "rowTracking",
+		},
+		`"minReaderVersion":2,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]`: {
+			true, "icebergCompatV2",
+		},
+		`"minReaderVersion":1,"minWriterVersion":8`: {
+			true, "version 8",
+		},
 	} {
 		x := newLog(t)
 		x.PutCommit(`{"protocol":{` + protocol + `}}`)
-		if err := x.Latest().CheckRead(); !c.readable {
+		err := x.Latest().CheckRead()
+		if !c.readable {
 			deltatest.WantRefusal(t, err, "cannot read", c.mention)
 		} else if err != nil {
 			t.Error(err)
 		}
-		_, err := x.Log().Commit(x.Ctx, x.Latest(), txlog.Transaction{Add: files("c")})
+		_, err = x.Log().Commit(x.Ctx, x.Latest(), txlog.Transaction{Add: files("c")})
 		deltatest.WantRefusal(t, err, c.mention)
 		deltatest.WantRefusal(t, x.Log().Checkpoint(x.Ctx), c.mention)
 		_, err = x.Log().Clean(x.Ctx)
@@ -178,8 +206,10 @@ func TestFeaturesThatWeLackAreRefusedByName(t *testing.T) {
 }
 
 func TestProtocolKeepsWhatItImplied(t *testing.T) {
-	got := fmt.Sprint(txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}.With("columnMapping").With("timestampNtz"))
-	want := "{3 7 [columnMapping timestampNtz] [appendOnly invariants checkConstraints changeDataFeed generatedColumns columnMapping timestampNtz]}"
+	legacy := txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+	got := fmt.Sprint(legacy.With("columnMapping").With("timestampNtz"))
+	want := "{3 7 [columnMapping timestampNtz] [appendOnly invariants checkConstraints changeDataFeed " +
+		"generatedColumns columnMapping timestampNtz]}"
 	if got != want {
 		t.Errorf("got %s", got)
 	}
@@ -190,4 +220,10 @@ func TestAppendOnlyAllowsCompaction(t *testing.T) {
 	_, err := x.Log().Commit(x.Ctx, x.Latest(), txlog.Transaction{Remove: files("a")})
 	deltatest.WantRefusal(t, err, "delta.appendOnly")
 	wantFiles(t, commit(x, txlog.Transaction{Remove: files("a", "b"), Add: files("c"), Rearranges: true}), "c")
+}
+
+// needing returns the members of a protocol in which readers and writers need a feature.
+func needing(feature string) string {
+	const members = `"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":[%[1]q],"writerFeatures":[%[1]q]`
+	return fmt.Sprintf(members, feature)
 }

@@ -15,14 +15,16 @@ func conflict(base, head *Snapshot, tx Transaction) error {
 	switch {
 	case base == head:
 		return nil
-	case !reflect.DeepEqual(base.protocol.stored(), head.protocol.stored()) || !reflect.DeepEqual(base.metadata, head.metadata):
+	case !reflect.DeepEqual(base.protocol.stored(), head.protocol.stored()) ||
+		!reflect.DeepEqual(base.metadata, head.metadata):
 		return fmt.Errorf("%w: it set the schema, properties or protocol", ErrConflict)
 	case head.restored > base.version || head.version < base.version:
 		return fmt.Errorf("%w: it put back an earlier version", ErrConflict)
 	}
 	for _, txn := range tx.Txns {
 		before, _ := base.txns.Get(txn.AppID)
-		if after, _ := head.txns.Get(txn.AppID); after != before {
+		after, _ := head.txns.Get(txn.AppID)
+		if after != before {
 			return fmt.Errorf("%w: it wrote as %s", ErrConflict, txn.AppID)
 		}
 	}

@@ -13,12 +13,15 @@ import (
 func seedTable(t deltatest.Reporter) *deltatest.Table {
 	x := deltatest.New(t)
 	x.Columns = "k STRING, n BIGINT, s STRUCT<d: DECIMAL(5,2), a: ARRAY<DATE>>"
-	x.Options = table.WriteOptions{PartitionBy: []string{"k"}, Properties: map[string]string{"delta.checkpoint.writeStatsAsStruct": "true"}}
+	x.Options = table.WriteOptions{
+		PartitionBy: []string{"k"}, Properties: map[string]string{"delta.checkpoint.writeStatsAsStruct": "true"},
+	}
 	x.Append(`{"k":"a","n":1,"s":{"d":"1.5"}}`)
 	return x
 }
 
-// FuzzCommit checks that a commit is refused for good, or else can be scanned, and comes back the same from a checkpoint.
+// FuzzCommit checks that a commit is refused for good, or else can be scanned, and comes back the same from a
+// checkpoint.
 func FuzzCommit(f *testing.F) {
 	seed := seedTable(f)
 	first, err := seed.Folder.Read(seed.Ctx, deltatest.CommitName(0))
@@ -29,7 +32,8 @@ func FuzzCommit(f *testing.F) {
 		x := deltatest.New(t)
 		x.Must(x.Folder.Put(x.Ctx, deltatest.CommitName(0), first))
 		x.Must(x.Folder.Put(x.Ctx, deltatest.CommitName(1), content))
-		if _, err := x.Read(table.ScanOptions{Where: "k = 'a' OR n > 0 OR s.d < 2"}); err != nil && !failure.IsPermanent(err) {
+		_, err := x.Read(table.ScanOptions{Where: "k = 'a' OR n > 0 OR s.d < 2"})
+		if err != nil && !failure.IsPermanent(err) {
 			t.Fatal(err)
 		}
 		if x.Log().Checkpoint(x.Ctx) != nil {
@@ -42,7 +46,8 @@ func FuzzCommit(f *testing.F) {
 				t.Errorf("%q is lost", file.Path)
 			}
 		}
-		if after.FileCount() != before.FileCount() || !slices.Equal(slices.Collect(before.Txns()), slices.Collect(after.Txns())) {
+		if after.FileCount() != before.FileCount() ||
+			!slices.Equal(slices.Collect(before.Txns()), slices.Collect(after.Txns())) {
 			t.Errorf("before:\n%s\nafter:\n%s", describe(t, before), describe(t, after))
 		}
 	})

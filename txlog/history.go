@@ -41,7 +41,8 @@ func (l *Log) readWithTime(ctx context.Context, file logFile) (*Commit, error) {
 		return nil, err
 	}
 	commit.Time = file.Modified
-	if millis := commit.inCommitTimestamp(); millis != 0 {
+	millis := commit.inCommitTimestamp()
+	if millis != 0 {
 		commit.Time = time.UnixMilli(millis).UTC()
 	}
 	return commit, nil
@@ -71,7 +72,8 @@ func (l *Log) VersionAt(ctx context.Context, t time.Time) (int64, error) {
 		return 0, err
 	}
 	if after == 0 {
-		return 0, failure.Permanentf("the log of %s starts after %s; see ingest table history", l, t.Format(time.RFC3339Nano))
+		return 0, failure.Permanentf("the log of %s starts after %s; see ingest table history",
+			l, t.Format(time.RFC3339Nano))
 	}
 	return files[after-1].version, nil
 }
@@ -90,7 +92,8 @@ func (l *Log) VersionFrom(ctx context.Context, t time.Time) (int64, error) {
 
 // search returns the commits, and the place of the first whose time is late.
 func (l *Log) search(ctx context.Context, late func(time.Time) bool) (files []logFile, first int, err error) {
-	if files, err = l.listCommits(ctx); err != nil {
+	files, err = l.listCommits(ctx)
+	if err != nil {
 		return nil, 0, err
 	}
 	first = sort.Search(len(files), func(i int) bool {

@@ -25,7 +25,8 @@ type logFile struct {
 
 func (f logFile) isCommit() bool { return f.kind == ".json" }
 
-var checkpointKind = regexp.MustCompile(`^\.checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet))$`)
+var checkpointKind = regexp.MustCompile(
+	`^\.checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet))$`)
 
 // list yields the log's files from a version on.
 func (l *Log) list(ctx context.Context, from int64) iter.Seq2[logFile, error] {
@@ -77,8 +78,10 @@ func (s *listing) add(file logFile) {
 	if s.partial == nil {
 		s.partial = map[string]checkpointFiles{}
 	}
-	parts := append(slices.DeleteFunc(s.partial[match[1]], func(part logFile) bool { return part.version != file.version }), file)
-	if s.partial[match[1]] = parts; fmt.Sprintf("%010d", len(parts)) == match[1] {
+	parts := slices.DeleteFunc(s.partial[match[1]], func(part logFile) bool { return part.version != file.version })
+	parts = append(parts, file)
+	s.partial[match[1]] = parts
+	if fmt.Sprintf("%010d", len(parts)) == match[1] {
 		s.checkpoints = append(s.checkpoints, slices.Clone(parts))
 	}
 }
@@ -86,11 +89,13 @@ func (s *listing) add(file logFile) {
 // newest returns the last version listed, or -1.
 func (s *listing) newest() int64 {
 	newest := int64(-1)
-	if n := len(s.commits); n > 0 {
-		newest = s.commits[n-1].version
+	commits := len(s.commits)
+	if commits > 0 {
+		newest = s.commits[commits-1].version
 	}
-	if n := len(s.checkpoints); n > 0 {
-		newest = max(newest, s.checkpoints[n-1][0].version)
+	checkpoints := len(s.checkpoints)
+	if checkpoints > 0 {
+		newest = max(newest, s.checkpoints[checkpoints-1][0].version)
 	}
 	return newest
 }

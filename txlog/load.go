@@ -57,7 +57,9 @@ func (l *Log) load(ctx context.Context, last int64) (*Snapshot, error) {
 }
 
 // loadCheckpoint reads the newest sound checkpoint, or returns an empty snapshot.
-func (l *Log) loadCheckpoint(ctx context.Context, checkpoints []checkpointFiles, damaged map[string]bool) (*Snapshot, error) {
+func (l *Log) loadCheckpoint(
+	ctx context.Context, checkpoints []checkpointFiles, damaged map[string]bool,
+) (*Snapshot, error) {
 	for _, files := range slices.Backward(checkpoints) {
 		if damaged[files[0].Name] {
 			continue
@@ -89,7 +91,8 @@ func (l *Log) replay(ctx context.Context, s *Snapshot, version int64) error {
 		}
 	}
 	if s.Exists() && !s.isDefined() {
-		return failure.Permanentf("the log of %s is damaged: it has no protocol or no metadata at version %d", l, s.version)
+		return failure.Permanentf("the log of %s is damaged: it has no protocol or no metadata at version %d",
+			l, s.version)
 	}
 	return nil
 }
@@ -97,6 +100,9 @@ func (l *Log) replay(ctx context.Context, s *Snapshot, version int64) error {
 func (s *Snapshot) isDefined() bool { return s.protocol.MinReaderVersion > 0 && s.metadata.ID != "" }
 
 func (l *Log) missingCommit(missing, wanted int64) error {
-	return failure.Permanentf("cannot read version %d of %s: commit %d is no longer in its log, and no sound checkpoint covers it; "+
-		"if delta.logRetentionDuration removed it, read a later version, and otherwise put the log back from a backup", wanted, l, missing)
+	return failure.Permanentf(
+		"cannot read version %d of %s: commit %d is no longer in its log, and no sound checkpoint covers it; "+
+			"if delta.logRetentionDuration removed it, read a later version, "+
+			"and otherwise put the log back from a backup",
+		wanted, l, missing)
 }

@@ -36,7 +36,10 @@ func Open(ctx context.Context, location string, logger *slog.Logger) (*Log, erro
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{location: location, store: storage.Sub(root, "_delta_log"), logger: cmp.Or(logger, slog.Default()), turn: make(chan struct{}, 1)}
+	l := &Log{
+		location: location, store: storage.Sub(root, "_delta_log"), logger: cmp.Or(logger, slog.Default()),
+		turn: make(chan struct{}, 1),
+	}
 	l.head.Store(emptySnapshot(l.String()))
 	if storage.IsS3(location) {
 		l.unprobed = root
@@ -72,7 +75,8 @@ func (l *Log) Refresh(ctx context.Context) (*Snapshot, error) {
 
 // At returns the table as it was at a version.
 func (l *Log) At(ctx context.Context, version int64) (*Snapshot, error) {
-	if head := l.Head(); head.Exists() && head.version == version {
+	head := l.Head()
+	if head.Exists() && head.version == version {
 		return head, nil
 	}
 	snapshot, err := l.load(ctx, version)

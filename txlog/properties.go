@@ -34,7 +34,8 @@ func (m Metadata) duration(property string, usual time.Duration) (time.Duration,
 	}
 	interval, err := sql.ParseInterval(text)
 	if err != nil || interval.Months != 0 || interval.Days < 0 || interval.Micros < 0 {
-		return 0, failure.Permanentf("the table property %s is %q; write a length in weeks or less, such as \"interval 7 days\"", property, text)
+		return 0, failure.Permanentf(
+			"the table property %s is %q; write a length in weeks or less, such as \"interval 7 days\"", property, text)
 	}
 	if interval.Days+interval.Micros/day.Microseconds() >= longestDays {
 		return longestDays * day, nil
@@ -45,7 +46,8 @@ func (m Metadata) duration(property string, usual time.Duration) (time.Duration,
 // checkpointInterval is the table's own if it has one. Otherwise it grows from
 // 10 to 100 commits with the size of a checkpoint, which bounds their cost.
 func (s *Snapshot) checkpointInterval() int64 {
-	if interval, err := strconv.ParseInt(s.metadata.Configuration["delta.checkpointInterval"], 10, 64); err == nil && interval > 0 {
+	interval, err := strconv.ParseInt(s.metadata.Configuration["delta.checkpointInterval"], 10, 64)
+	if err == nil && interval > 0 {
 		return interval
 	}
 	return int64(min(max(10, (s.files.Len()+s.tombstones.Len())/100), 100))

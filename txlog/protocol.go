@@ -57,7 +57,10 @@ func (p Protocol) With(name string) Protocol {
 		return p
 	}
 	added, _ := findFeature(name)
-	next := Protocol{MinReaderVersion: max(p.MinReaderVersion, added.reader), MinWriterVersion: max(p.MinWriterVersion, added.writer)}
+	next := Protocol{
+		MinReaderVersion: max(p.MinReaderVersion, added.reader),
+		MinWriterVersion: max(p.MinWriterVersion, added.writer),
+	}
 	if next.MinWriterVersion < listingWriter {
 		return next
 	}
@@ -92,7 +95,8 @@ func (p Protocol) stored() *Protocol {
 // CheckRead fails if there is no table, or names the features that keep this module from reading it.
 func (s *Snapshot) CheckRead() error {
 	if !s.Exists() {
-		return failure.Permanentf("there is no Delta table at %s: it has no _delta_log folder with commits; check the path", s.location)
+		return failure.Permanentf(
+			"there is no Delta table at %s: it has no _delta_log folder with commits; check the path", s.location)
 	}
 	return s.checkFeatures("read", s.protocol.MinReaderVersion, listingReader, s.protocol.ReaderFeatures)
 }
@@ -107,14 +111,16 @@ func (s *Snapshot) CheckWrite() error {
 
 func (s *Snapshot) checkFeatures(verb string, version, highest int32, listed []string) error {
 	if version > highest {
-		return failure.Permanentf("cannot %s %s: it needs version %d of the Delta protocol, and ingest knows up to %d", verb, s.location, version, highest)
+		return failure.Permanentf("cannot %s %s: it needs version %d of the Delta protocol, and ingest knows up to %d",
+			verb, s.location, version, highest)
 	}
 	unknown := slices.DeleteFunc(slices.Clone(listed), func(name string) bool {
 		_, known := findFeature(name)
 		return known
 	})
 	if len(unknown) > 0 {
-		return failure.Permanentf("cannot %s %s: ingest lacks the Delta table feature %s; use a table without it (see ALTER TABLE DROP FEATURE)",
+		return failure.Permanentf("cannot %s %s: ingest lacks the Delta table feature %s; "+
+			"use a table without it (see ALTER TABLE DROP FEATURE)",
 			verb, s.location, strings.Join(unknown, ", "))
 	}
 	return nil

@@ -29,14 +29,18 @@ type Snapshot struct {
 func emptySnapshot(location string) *Snapshot {
 	return &Snapshot{
 		location: location, version: -1, restored: -1, files: new(btree.Map[string, *Add]),
-		tombstones: new(btree.Map[string, *Remove]), txns: new(btree.Map[string, Txn]), domains: new(btree.Map[string, *domain]),
+		tombstones: new(btree.Map[string, *Remove]), txns: new(btree.Map[string, Txn]),
+		domains: new(btree.Map[string, *domain]),
 	}
 }
 
 // clone returns a copy to change. Only one goroutine at a time may clone a snapshot.
 func (s *Snapshot) clone() *Snapshot {
 	next := *s
-	next.files, next.tombstones, next.txns, next.domains = s.files.Copy(), s.tombstones.Copy(), s.txns.Copy(), s.domains.Copy()
+	next.files = s.files.Copy()
+	next.tombstones = s.tombstones.Copy()
+	next.txns = s.txns.Copy()
+	next.domains = s.domains.Copy()
 	return &next
 }
 

@@ -87,7 +87,8 @@ var stateJobs = []stateJob{
 		twoBatches,
 		[]string{
 			`{"since":"00:05","till":"00:40","k":"a","total":1}`, `{"since":"00:20","till":"00:55","k":"b","total":2}`,
-			`{"since":"02:10","till":"03:25","k":"a","total":52}`, `{"since":"02:30","till":"03:05","k":"b","total":32}`,
+			`{"since":"02:10","till":"03:25","k":"a","total":52}`,
+			`{"since":"02:30","till":"03:05","k":"b","total":32}`,
 			`{"since":"04:00","till":"04:35","k":"b","total":64}`,
 		},
 		allRejects,
@@ -118,7 +119,8 @@ query: |
 		twoBatches,
 		[]string{
 			`{"k":"a","kinds":5,"once":173,"about":5,"list":[1,4,4,8,4,32,128],"set":[1,4,8,32,128],` +
-				`"text":"1+4+4+8+4+32+128","high":8,"middle":4,"head":1,"tail":128,"earliest":128,"bits":173,"spread":1834}`,
+				`"text":"1+4+4+8+4+32+128","high":8,"middle":4,` +
+				`"head":1,"tail":128,"earliest":128,"bits":173,"spread":1834}`,
 			`{"k":"b","kinds":3,"once":82,"about":3,"list":[2,16,16,64],"set":[2,16,64],` +
 				`"text":"2+16+16+64","high":16,"middle":16,"head":2,"tail":64,"earliest":2,"bits":82,"spread":552}`,
 		},

@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-var newRelease = flag.String("release", "", "store this build's checkpoints and tables in testdata/releases under this `name`")
+var newRelease = flag.String("release", "",
+	"store this build's checkpoints and tables in testdata/releases under this `name`")
 
 // Each folder of a release is a job that died after it had decided a batch. later.json is
 // the input that comes next, and expected.jsonl and rejected.txt are from an unbroken run.
@@ -30,7 +31,8 @@ func TestEveryReleasesCheckpointAndTableGoOn(t *testing.T) {
 			wantMentions(t, w.succeed("status", "job.yaml").stdout, "behind by 1 file")
 			wantMentions(t, w.succeed(finalizeJob...).stderr, "finishing a batch")
 			w.wantRows("out", sortedLines(readFile(t, w.path("expected.jsonl")))...)
-			if got, want := w.rejectedRecords(), readFile(t, w.path("rejected.txt")); got != want {
+			got, want := w.rejectedRecords(), readFile(t, w.path("rejected.txt"))
+			if got != want {
 				t.Errorf("rejected:\n%s\nwant:\n%s", got, want)
 			}
 		})
@@ -45,23 +47,32 @@ func (w *workspace) rejectedRecords() string {
 	return strings.Join(slices.Sorted(slices.Values(lines)), "")
 }
 
-const everyKindOfState = `count(*) AS n, sum(v) AS total, sum(v * 1.5) AS exact, avg(v) AS mean, min(k) AS least, max(ts) AS latest,
-    first(v) AS head, last(v) AS tail, max_by(ts, v) AS peak, count(DISTINCT v) AS kinds, approx_count_distinct(v) AS about,
-    percentile_approx(v, 0.5) AS middle, round(stddev(v), 6) AS spread, bool_or(v > 5) AS high, collect_list(v) AS every`
+const everyKindOfState = `count(*) AS n, sum(v) AS total, sum(v * 1.5) AS exact, avg(v) AS mean, min(k) AS least,
+    max(ts) AS latest, first(v) AS head, last(v) AS tail, max_by(ts, v) AS peak, count(DISTINCT v) AS kinds,
+    approx_count_distinct(v) AS about, percentile_approx(v, 0.5) AS middle, round(stddev(v), 6) AS spread,
+    bool_or(v > 5) AS high, collect_list(v) AS every`
 
 var releaseJobs = map[string][]string{
 	"sliding": {
-		minuteQuery, "  SELECT window, k, " + everyKindOfState + "\n  FROM source GROUP BY window(ts, '3 minutes', '2 minutes'), k\n",
+		minuteQuery,
+		"  SELECT window, k, " +
+			everyKindOfState + "\n  FROM source GROUP BY window(ts, '3 minutes', '2 minutes'), k\n",
 		"query:", "dedupe: [ts, k]\nquery:",
 	},
-	"sessions": {minuteQuery, "  SELECT session_window.start, k, count(*) AS n FROM source GROUP BY session_window(ts, '50 seconds'), k\n"},
-	"update":   {"path: out", "path: out\n  partition_by: [k]\n  properties: {delta.checkpointInterval: 3}\noutput_mode: update"},
+	"sessions": {
+		minuteQuery,
+		"  SELECT session_window.start, k, count(*) AS n FROM source GROUP BY session_window(ts, '50 seconds'), k\n",
+	},
+	"update": {
+		"path: out", "path: out\n  partition_by: [k]\n  properties: {delta.checkpointInterval: 3}\noutput_mode: update",
+	},
 }
 
 func releaseInput(file int) string {
 	at := func(second int) string { return fmt.Sprintf("10:%02d:%02d", file, second) }
 	return strings.Join([]string{
-		event(at(5), "a", file), event(at(5), "a", 7), event(at(40), "a", 3), event(at(20), "b", file*file), "{broken " + at(0), event("09:00:00", "a", file),
+		event(at(5), "a", file), event(at(5), "a", 7), event(at(40), "a", 3), event(at(20), "b", file*file),
+		"{broken " + at(0), event("09:00:00", "a", file),
 	}, "\n")
 }
 
@@ -84,7 +95,8 @@ func TestStoreARelease(t *testing.T) {
 		w.mustDo(os.Remove(fixture.path(fmt.Sprintf("%s/commits/%020d", minuteCheckpoint, files-1))))
 		for _, table := range []string{"out", minuteRejects} {
 			commits, _ := filepath.Glob(fixture.path(table + "/_delta_log/*.json"))
-			if last := slices.Max(commits); strings.Contains(readFile(t, last), fmt.Sprintf(`"epochId":"%d"`, files-1)) {
+			last := slices.Max(commits)
+			if strings.Contains(readFile(t, last), fmt.Sprintf(`"epochId":"%d"`, files-1)) {
 				w.mustDo(os.Remove(last))
 			}
 		}

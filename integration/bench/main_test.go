@@ -21,7 +21,11 @@ func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 func alternate(contestants ...func() rig.Usage) []rig.Usage {
 	const fewestRounds, mostRounds, enough = 3, 9, 20 * time.Second
 	results := make([][]rig.Usage, len(contestants))
-	for round, began := 0, time.Now(); round < fewestRounds || round%2 == 0 || round < mostRounds && time.Since(began) < enough; round++ {
+	began := time.Now()
+	needsMore := func(round int) bool {
+		return round < fewestRounds || round%2 == 0 || round < mostRounds && time.Since(began) < enough
+	}
+	for round := 0; needsMore(round); round++ {
 		for i, run := range contestants {
 			results[i] = append(results[i], run())
 		}

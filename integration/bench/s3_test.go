@@ -39,7 +39,10 @@ type lakeJob struct {
 
 func startLakeJob(t *testing.T, delay time.Duration, rest string) *lakeJob {
 	kafka, minio := rig.SharedKafka(t), rig.SharedMinIO(t)
-	j := &lakeJob{t: t, producer: kafka.Client(t), topic: kafka.NewTopic(t, 1), table: minio.NewBucket(t) + "/table", committed: map[string]time.Time{}}
+	j := &lakeJob{
+		t: t, producer: kafka.Client(t), topic: kafka.NewTopic(t, 1), table: minio.NewBucket(t) + "/table",
+		committed: map[string]time.Time{},
+	}
 	target, err := url.Parse(minio.Endpoint)
 	rig.Must(t, err)
 	forward := httputil.NewSingleHostReverseProxy(target)
@@ -48,12 +51,14 @@ func startLakeJob(t *testing.T, delay time.Duration, rest string) *lakeJob {
 		forward.ServeHTTP(w, r)
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if j.requests = append(j.requests, r.Method+" "+r.URL.RequestURI()); r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/table/_delta_log/") {
+		j.requests = append(j.requests, r.Method+" "+r.URL.RequestURI())
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/table/_delta_log/") {
 			j.committed[filepath.Base(r.URL.Path)] = time.Now()
 		}
 	}))
 	t.Cleanup(proxy.Close)
-	j.Process = rig.Start(t, rig.Ingest(t, "run", "--json", rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: bench
+	j.Process = rig.Start(t, rig.Ingest(t, "run", "--json",
+		rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: bench
 source: {type: kafka, brokers: [%q], topics: [%s], format: json, schema: "ts TIMESTAMP, n INT"}
 s3: {endpoint: %q}
 trigger: 0s
@@ -106,16 +111,19 @@ func TestBenchRequestsForABatch(t *testing.T) {
 			j := startLakeJob(t, 0, test.job+"sink: {type: delta, path: TABLE, auto_compact: false}\n")
 			var batches [][]string
 			for n, sent := 0, 0; n < 25; n++ {
-				values := slices.DeleteFunc([]string{fmt.Sprintf(`{"ts":"2025-03-01T10:00:00Z","n":%d}`, n), test.extra}, func(v string) bool { return v == "" })
+				values := []string{fmt.Sprintf(`{"ts":"2025-03-01T10:00:00Z","n":%d}`, n), test.extra}
+				values = slices.DeleteFunc(values, func(v string) bool { return v == "" })
 				j.produce(values...)
 				sent += len(values)
 				j.awaitRead(sent)
 				batches = append(batches, j.takeRequests(150*time.Millisecond))
 			}
 			size := func(requests []string) float64 { return float64(len(requests)) }
-			t.Logf("requests for the median batch: %s, such as\n%s", atMost(median(batches, size), test.target), strings.Join(batches[4], "\n"))
+			t.Logf("requests for the median batch: %s, such as\n%s",
+				atMost(median(batches, size), test.target), strings.Join(batches[4], "\n"))
 			idle := j.takeRequests(5 * time.Second)
-			if writes := slices.DeleteFunc(slices.Clone(idle), func(r string) bool { return strings.HasPrefix(r, "GET ") }); len(writes) > 0 {
+			writes := slices.DeleteFunc(slices.Clone(idle), func(r string) bool { return strings.HasPrefix(r, "GET ") })
+			if len(writes) > 0 {
 				t.Errorf("an idle job wrote: %q", writes)
 			}
 			t.Logf("five idle seconds took %d reads", len(idle))
@@ -139,7 +147,8 @@ func TestBenchLatencyOnASlowStore(t *testing.T) {
 
 	// The table's history says which version holds each batch.
 	versions := map[string]int{}
-	for line := range strings.Lines(rig.MustRun(t, rig.SharedMinIO(t).Reach(rig.Ingest(t, "table", "history", j.table, "--json")))) {
+	history := rig.MustRun(t, rig.SharedMinIO(t).Reach(rig.Ingest(t, "table", "history", j.table, "--json")))
+	for line := range strings.Lines(history) {
 		var commit struct {
 			Version             int
 			OperationParameters struct{ EpochID string }
@@ -155,7 +164,8 @@ func TestBenchLatencyOnASlowStore(t *testing.T) {
 			waits = append(waits, readable.Sub(sent[len(waits)]))
 		}
 	}
-	if rows := rig.DeltaRS.Read(t, j.table, ""); len(rows) != 1+events || slices.Min(waits) <= 0 {
+	rows := rig.DeltaRS.Read(t, j.table, "")
+	if len(rows) != 1+events || slices.Min(waits) <= 0 {
 		t.Fatalf("%d rows, and a shortest wait of %s", len(rows), slices.Min(waits))
 	}
 	t.Logf("seconds until an event is readable: median %.2f, 99th percentile %s",

@@ -24,13 +24,18 @@ type workload struct {
 }
 
 func overEvents(t *testing.T, folder, query, peerQuery string) workload {
-	return workload{folder: folder, schema: eventSchema, timeColumn: "ts", query: query, columns: eventColumns, peerQuery: peerQuery, output: t.TempDir()}
+	return workload{
+		folder: folder, schema: eventSchema, timeColumn: "ts", query: query, columns: eventColumns,
+		peerQuery: peerQuery, output: t.TempDir(),
+	}
 }
 
 func minutesBy(t *testing.T, folder, key string) workload {
 	return overEvents(t, folder,
-		"SELECT window.start AS start, "+key+", count(*) AS n, sum(amount) AS total FROM source GROUP BY window(ts, '1 minute'), "+key,
-		"SELECT date_trunc('minute', ts) AS start, "+key+", count(*) AS n, sum(amount) AS total FROM source GROUP BY ALL")
+		"SELECT window.start AS start, "+
+			key+", count(*) AS n, sum(amount) AS total FROM source GROUP BY window(ts, '1 minute'), "+key,
+		"SELECT date_trunc('minute', ts) AS start, "+
+			key+", count(*) AS n, sum(amount) AS total FROM source GROUP BY ALL")
 }
 
 func (w workload) table() string { return filepath.Join(w.output, "table") }
@@ -51,7 +56,9 @@ sink: {type: delta, path: table}
 }
 
 func (w workload) peerSQL() string {
-	return fmt.Sprintf("WITH source AS (FROM read_json('%s/*.json', format = 'newline_delimited', columns = %s)) FROM (%s)", w.folder, w.columns, w.peerQuery)
+	return fmt.Sprintf(
+		"WITH source AS (FROM read_json('%s/*.json', format = 'newline_delimited', columns = %s)) FROM (%s)",
+		w.folder, w.columns, w.peerQuery)
 }
 
 func (w workload) duckDB(t *testing.T) func() rig.Usage {
@@ -70,7 +77,8 @@ func (w workload) duckDB(t *testing.T) func() rig.Usage {
 func (w workload) checkAnswer(t *testing.T, relation string) {
 	t.Helper()
 	got := rig.QueryDuckDB(t, fmt.Sprintf(`WITH ours AS (FROM delta_scan('%s')), theirs AS (%s)
-		SELECT (SELECT count(*) FROM ours) = (SELECT count(*) FROM theirs) AND (SELECT count(*) FROM ours) > 0 AS counts,
+		SELECT (SELECT count(*) FROM ours) = (SELECT count(*) FROM theirs)
+			AND (SELECT count(*) FROM ours) > 0 AS counts,
 		       (SELECT count(*) FROM (FROM ours EXCEPT ALL FROM theirs)) AS unmatched`, w.table(), relation))
 	if got[0] != `{"counts":true,"unmatched":0}` {
 		t.Errorf("the answers differ: %s", got[0])
@@ -82,7 +90,8 @@ func (w workload) raceDuckDB(t *testing.T, records int, speed, megabytes float64
 	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")
 	ours, theirs := results[0], results[1]
 	t.Logf("ingest %s, %.2f M events/s; DuckDB %s", ours, float64(records)/ours.Seconds/1e6, theirs)
-	t.Logf("times DuckDB's speed: %s; MB: %s", atLeast(theirs.Seconds/ours.Seconds, speed), atMost(ours.PeakMB, megabytes))
+	t.Logf("times DuckDB's speed: %s; MB: %s",
+		atLeast(theirs.Seconds/ours.Seconds, speed), atMost(ours.PeakMB, megabytes))
 }
 
 func TestBenchThroughput(t *testing.T) {
@@ -95,10 +104,13 @@ func TestBenchThroughput(t *testing.T) {
 	t.Run("Wikipedia edits", func(t *testing.T) {
 		folder, records := repeatedEdits(t)
 		workload{
-			folder: folder, schema: "time TIMESTAMP, channel STRING, added BIGINT", timeColumn: "time", output: t.TempDir(),
-			query:     "SELECT window.start AS start, channel, count(*) AS n, sum(added) AS added FROM source GROUP BY window(time, '1 hour'), channel",
-			columns:   "{time: 'TIMESTAMP', channel: 'VARCHAR', added: 'BIGINT'}",
-			peerQuery: "SELECT date_trunc('hour', time) AS start, channel, count(*) AS n, sum(added)::BIGINT AS added FROM source GROUP BY ALL",
+			folder: folder, schema: "time TIMESTAMP, channel STRING, added BIGINT", timeColumn: "time",
+			output: t.TempDir(),
+			query: "SELECT window.start AS start, channel, count(*) AS n, " +
+				"sum(added) AS added FROM source GROUP BY window(time, '1 hour'), channel",
+			columns: "{time: 'TIMESTAMP', channel: 'VARCHAR', added: 'BIGINT'}",
+			peerQuery: "SELECT date_trunc('hour', time) AS start, channel, count(*) AS n, " +
+				"sum(added)::BIGINT AS added FROM source GROUP BY ALL",
 		}.raceDuckDB(t, records, 1.5, 150)
 	})
 	t.Run("sliding windows and sessions", func(t *testing.T) { compareWindows(t, events) })
@@ -110,35 +122,44 @@ func TestBenchThroughput(t *testing.T) {
 	})
 	t.Run("ten times the input", func(t *testing.T) {
 		const tenth = totalEvents / 10
-		results := alternate(minutesBy(t, generatedEvents(t, filesOfInput/10, tenth), "store").ours(t), minutesBy(t, events, "store").ours(t))
+		results := alternate(minutesBy(t, generatedEvents(t, filesOfInput/10, tenth), "store").ours(t),
+			minutesBy(t, events, "store").ours(t))
 		t.Logf("a million events %s; ten million %s", results[0], results[1])
-		t.Logf("time grows by %s, memory by %s", atMost(results[1].Seconds/results[0].Seconds, 11), atMost(results[1].PeakMB/results[0].PeakMB, 1.2))
+		t.Logf("time grows by %s, memory by %s",
+			atMost(results[1].Seconds/results[0].Seconds, 11), atMost(results[1].PeakMB/results[0].PeakMB, 1.2))
 	})
 }
 
 func compareWindows(t *testing.T, events string) {
 	tumbling := minutesBy(t, events, "store")
 	sliding := overEvents(t, events,
-		"SELECT window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source GROUP BY window(ts, '1 hour', '1 minute'), store",
-		"SELECT start - to_minutes(back) AS start, store, sum(n)::BIGINT, sum(total) FROM ("+tumbling.peerQuery+"), range(60) AS minutes(back) GROUP BY ALL")
+		"SELECT window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source "+
+			"GROUP BY window(ts, '1 hour', '1 minute'), store",
+		"SELECT start - to_minutes(back) AS start, store, sum(n)::BIGINT, sum(total) FROM ("+
+			tumbling.peerQuery+"), range(60) AS minutes(back) GROUP BY ALL")
 	sessions := overEvents(t, events,
-		"SELECT session_window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source GROUP BY session_window(ts, '2 seconds'), store",
+		"SELECT session_window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source "+
+			"GROUP BY session_window(ts, '2 seconds'), store",
 		`SELECT min(ts), store, count(*), sum(amount) FROM (
 		   SELECT *, sum(begins) OVER (PARTITION BY store ORDER BY ts, begins DESC ROWS UNBOUNDED PRECEDING) AS session
-		   FROM (SELECT ts, store, amount, coalesce(epoch_ms(ts) - lag(epoch_ms(ts)) OVER (PARTITION BY store ORDER BY ts) > 2000, true)::INT AS begins FROM source))
+		   FROM (SELECT ts, store, amount,
+				coalesce(epoch_ms(ts) - lag(epoch_ms(ts)) OVER (PARTITION BY store ORDER BY ts) > 2000, true)::INT
+				AS begins FROM source))
 		 GROUP BY store, session`)
 	results := alternate(tumbling.ours(t), sliding.ours(t), sessions.ours(t))
 	sliding.checkAnswer(t, sliding.peerSQL())
 	sessions.checkAnswer(t, sessions.peerSQL())
 	t.Logf("tumbling %s; sliding %s; sessions %s", results[0], results[1], results[2])
-	t.Logf("against tumbling: sliding %s, sessions %s", atLeast(results[0].Seconds/results[1].Seconds, 0.5), atLeast(results[0].Seconds/results[2].Seconds, 0.5))
+	t.Logf("against tumbling: sliding %s, sessions %s",
+		atLeast(results[0].Seconds/results[1].Seconds, 0.5), atLeast(results[0].Seconds/results[2].Seconds, 0.5))
 }
 
 func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
 	// Two events to a millisecond would close no window, so these are spread over minutes.
 	folder := t.TempDir()
 	writeFiles(t, folder, 1, 1000, func(line []byte, n int) []byte {
-		return fmt.Appendf(line, `{"ts":"2025-03-01T10:%02d:%02dZ","store":"store-%d","amount":%d.5}`+"\n", n/60, n%60, n%10, n)
+		return fmt.Appendf(line, `{"ts":"2025-03-01T10:%02d:%02dZ","store":"store-%d","amount":%d.5}`+"\n", n/60, n%60,
+			n%10, n)
 	})
 	w := minutesBy(t, folder, "store")
 	theirs := filepath.Join(w.output, "spark")
@@ -147,7 +168,8 @@ func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
 		return rig.Measure(t, rig.Python(t, "scheduled_spark.py", folder, eventSchema, w.query, theirs))
 	})
 	// Spark cannot close the last window.
-	w.checkAnswer(t, fmt.Sprintf("FROM delta_scan('%s') UNION ALL FROM delta_scan('%s') WHERE minute(start) = 16", theirs, w.table()))
+	w.checkAnswer(t, fmt.Sprintf("FROM delta_scan('%s') UNION ALL FROM delta_scan('%s') WHERE minute(start) = 16",
+		theirs, w.table()))
 	t.Logf("ingest %s; Spark %.1f s", results[0], results[1].Seconds)
 	t.Logf("times faster than Spark: %s", atLeast(results[1].Seconds/results[0].Seconds, 100))
 }

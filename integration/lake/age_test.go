@@ -27,7 +27,8 @@ func (j *job) feedEvents(rows int) {
 	random, lines := rand.New(rand.NewPCG(1, uint64(j.files))), make([]string, rows)
 	for i := range lines {
 		id := j.files*rows + i
-		lines[i] = fmt.Sprintf(`{"id":%d,"ts":%d,"store":"s%d","amount":%d.5,"token":"%x"}`, id, 1_700_000_000+id, random.IntN(50), random.IntN(1000), random.Uint64())
+		lines[i] = fmt.Sprintf(`{"id":%d,"ts":%d,"store":"s%d","amount":%d.5,"token":"%x"}`,
+			id, 1_700_000_000+id, random.IntN(50), random.IntN(1000), random.Uint64())
 	}
 	j.feed(lines...)
 }
@@ -45,11 +46,13 @@ func checkThousandBatches(t *testing.T, rows, batchesPerRun int) {
 		bytes[c.Operation] += c.NumAddedBytes
 	}
 	shown, rewritten := j.show(), float64(bytes["OPTIMIZE"])/float64(bytes["STREAMING UPDATE"])
-	t.Logf("1,000 batches of %d rows, %d to a run: %d live files, %.2f bytes rewritten for each written", rows, batchesPerRun, shown.NumFiles, rewritten)
+	t.Logf("1,000 batches of %d rows, %d to a run: %d live files, %.2f bytes rewritten for each written",
+		rows, batchesPerRun, shown.NumFiles, rewritten)
 	if shown.NumFiles >= 60 || rewritten > 5 || shown.NumRecords != 1000*rows {
 		t.Errorf("%+v", shown)
 	}
-	wantRows(t, "rows", rig.QueryDuckDB(t, "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM delta_scan('"+j.table+"')"),
+	wantRows(t, "rows",
+		rig.QueryDuckDB(t, "SELECT count(*) AS n, count(DISTINCT id) AS ids FROM delta_scan('"+j.table+"')"),
 		[]string{fmt.Sprintf(`{"n":%d,"ids":%[1]d}`, 1000*rows)})
 }
 
@@ -112,13 +115,16 @@ func (r *timedRun) count(asked request) {
 	defer r.mu.Unlock()
 	current, path := &r.costs[len(r.costs)-1], asked.URL.Path
 	listsForUpkeep := asked.URL.Query().Has("prefix") && !strings.HasSuffix(asked.URL.Query().Get("prefix"), "/runs/")
-	if listsForUpkeep || asked.URL.Query().Has("delete") || asked.commits("OPTIMIZE") || strings.HasSuffix(path, "_last_checkpoint") ||
-		strings.HasSuffix(path, ".checkpoint.parquet") || strings.Contains(path, "/part-ingest-") || strings.HasSuffix(path, ".parquet") && asked.Method == http.MethodGet {
+	isCheckpoint := strings.HasSuffix(path, "_last_checkpoint") || strings.HasSuffix(path, ".checkpoint.parquet")
+	readsData := strings.HasSuffix(path, ".parquet") && asked.Method == http.MethodGet
+	compacts := readsData || strings.Contains(path, "/part-ingest-") || asked.commits("OPTIMIZE")
+	if listsForUpkeep || asked.URL.Query().Has("delete") || isCheckpoint || compacts {
 		current.upkeepRequests++
 		current.upkeepBytes += len(asked.body)
 		return
 	}
-	if current.requests++; strings.Contains(path, "/commits/") {
+	current.requests++
+	if strings.Contains(path, "/commits/") {
 		r.costs = append(r.costs, cost{})
 	}
 }
@@ -147,15 +153,18 @@ func (r *timedRun) hundredFrom(what string, first int) (time.Duration, int) {
 	}
 	slices.Sort(times)
 	slices.Sort(requests)
-	r.t.Logf("%s, batches %d to %d: median %v and %d requests; upkeep adds %.1f requests and %d bytes written to the average batch",
-		what, first, first+99, times[50].Round(10*time.Microsecond), requests[50], float64(upkeep.upkeepRequests)/100, upkeep.upkeepBytes/100)
+	r.t.Logf("%s, batches %d to %d: median %v and %d requests; upkeep adds %.1f requests and %d bytes written to "+
+		"the average batch",
+		what, first, first+99, times[50].Round(10*time.Microsecond), requests[50], float64(upkeep.upkeepRequests)/100,
+		upkeep.upkeepBytes/100)
 	return times[50], requests[50]
 }
 
 func TestBenchBatchesDoNotSlowWithAge(t *testing.T) {
 	old := startTimedRun(t, 20_000)
 	old.advance(19_800)
-	// The machine's load drifts over the minutes between, so a young twin is timed just before the old job's last batches.
+	// The machine's load drifts over the minutes between, so a young twin is timed just before the old job's last
+	// batches.
 	rig.Must(t, old.signal(syscall.SIGSTOP))
 	young := startTimedRun(t, 200)
 	young.advance(199)
@@ -168,7 +177,8 @@ func TestBenchBatchesDoNotSlowWithAge(t *testing.T) {
 	twin, _ := young.hundredFrom("its twin", 100)
 	late, lateRequests := old.hundredFrom("the job", 19_900)
 	t.Logf("late over early: %.2f, and %.2f over the twin; %+v; peak memory %.0f MB, the twin's %.0f MB",
-		late.Seconds()/early.Seconds(), late.Seconds()/twin.Seconds(), old.show(), old.usage().PeakMB, young.usage().PeakMB)
+		late.Seconds()/early.Seconds(), late.Seconds()/twin.Seconds(), old.show(), old.usage().PeakMB,
+		young.usage().PeakMB)
 	if late.Seconds() > 1.2*twin.Seconds() || lateRequests > earlyRequests {
 		t.Error("batches cost more with age")
 	}
@@ -181,10 +191,15 @@ func addLargeFiles(t *testing.T, table string, count int) {
 	defer file.Close()
 	out := bufio.NewWriter(file)
 	for i := range count {
-		bounds := fmt.Sprintf(`{"id":%d,"ts":"2025-03-01T10:00:00.000Z","store":"store-%d","amount":%d.25,"token":"%032x"}`, i, i, i, rand.Uint64())
-		stats := fmt.Sprintf(`{"numRecords":1000000,"minValues":%s,"maxValues":%[1]s,"nullCount":{"id":0,"ts":0,"store":0,"amount":0,"token":0}}`, bounds)
-		fmt.Fprintf(out, `{"add":{"path":"day=%d/part-00000-%036x-c000.snappy.parquet","partitionValues":{"day":"%[1]d"},`+
-			`"size":134217728,"modificationTime":%[3]d,"dataChange":true,"stats":%q}}`+"\n", i/100, rand.Uint64(), i, stats)
+		bounds := fmt.Sprintf(
+			`{"id":%d,"ts":"2025-03-01T10:00:00.000Z","store":"store-%d","amount":%d.25,"token":"%032x"}`,
+			i, i, i, rand.Uint64())
+		stats := fmt.Sprintf(`{"numRecords":1000000,"minValues":%s,"maxValues":%[1]s,`+
+			`"nullCount":{"id":0,"ts":0,"store":0,"amount":0,"token":0}}`, bounds)
+		fmt.Fprintf(out,
+			`{"add":{"path":"day=%d/part-00000-%036x-c000.snappy.parquet","partitionValues":{"day":"%[1]d"},`+
+				`"size":134217728,"modificationTime":%[3]d,"dataChange":true,"stats":%q}}`+"\n",
+			i/100, rand.Uint64(), i, stats)
 	}
 	rig.Must(t, out.Flush())
 }
@@ -217,7 +232,8 @@ func TestBenchTableOfAHundredThousandFiles(t *testing.T) {
 	addLargeFiles(t, large.table, 100_000)
 	open := func(from string) {
 		usage := rig.Measure(t, large.command("table", "show", large.table))
-		if t.Logf("opened from %s: %s", from, usage); usage.PeakMB >= 300 {
+		t.Logf("opened from %s: %s", from, usage)
+		if usage.PeakMB >= 300 {
 			t.Error("that is 300 MB or more")
 		}
 	}
@@ -226,7 +242,8 @@ func TestBenchTableOfAHundredThousandFiles(t *testing.T) {
 	removeLogBefore(t, large.table, 2)
 	open("a checkpoint")
 	usual, _ := timeBatches(newTable(), 1000)
-	t.Logf("a batch takes %v, against %v on a new table; the job peaks at %.0f MB, with its log checkpoints", median, usual, peak)
+	t.Logf("a batch takes %v, against %v on a new table; the job peaks at %.0f MB, with its log checkpoints",
+		median, usual, peak)
 	if peak >= 300 {
 		t.Error("that is 300 MB or more")
 	}

@@ -22,19 +22,23 @@ func eachForeignTable(t *testing.T, visit func(t *testing.T, table string, want 
 	}
 	for _, entry := range entries {
 		t.Run(entry.Name(), func(t *testing.T) {
-			visit(t, filepath.Join(dir, entry.Name(), "table"), rig.ReadParquet(t, filepath.Join(dir, entry.Name(), "expected.parquet")))
+			visit(t, filepath.Join(dir, entry.Name(), "table"),
+				rig.ReadParquet(t, filepath.Join(dir, entry.Name(), "expected.parquet")))
 		})
 	}
 }
 
 func TestReadsTablesOfOtherEngines(t *testing.T) {
 	eachForeignTable(t, func(t *testing.T, table string, want []string) {
-		output := rig.WriteFile(t, filepath.Join(t.TempDir(), "rows.parquet"), rig.MustRun(t, rig.Ingest(t, "table", "cat", table, "--format", "parquet")))
+		output := rig.WriteFile(t, filepath.Join(t.TempDir(), "rows.parquet"),
+			rig.MustRun(t, rig.Ingest(t, "table", "cat", table, "--format", "parquet")))
 		wantRows(t, "rows", rig.ReadParquet(t, output), want)
-		wantRows(t, "types", rig.ParquetColumns(t, output), rig.ParquetColumns(t, filepath.Join(table, "..", "expected.parquet")))
+		wantRows(t, "types", rig.ParquetColumns(t, output),
+			rig.ParquetColumns(t, filepath.Join(table, "..", "expected.parquet")))
 
 		checkpoints, err := filepath.Glob(filepath.Join(table, "_delta_log", "*.checkpoint.*"))
-		if rig.Must(t, err); len(checkpoints) > 0 {
+		rig.Must(t, err)
+		if len(checkpoints) > 0 {
 			digits, _, _ := strings.Cut(filepath.Base(checkpoints[len(checkpoints)-1]), ".")
 			version, err := strconv.Atoi(digits)
 			rig.Must(t, err)
@@ -47,9 +51,11 @@ func TestReadsTablesOfOtherEngines(t *testing.T) {
 func TestStreamsTablesOfOtherEngines(t *testing.T) {
 	eachForeignTable(t, func(t *testing.T, table string, want []string) {
 		dir := t.TempDir()
-		file := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), "name: copy\nsource: {type: delta, max_files_per_batch: 7, path: "+table+"}\n"+
-			"sink: {type: delta, path: copy, properties: {delta.columnMapping.mode: name}}\n")
-		if rig.MustRun(t, rig.Ingest(t, "run", file, "--available-now")); len(want) > 0 {
+		file := rig.WriteFile(t, filepath.Join(dir, "job.yaml"),
+			"name: copy\nsource: {type: delta, max_files_per_batch: 7, path: "+table+"}\n"+
+				"sink: {type: delta, path: copy, properties: {delta.columnMapping.mode: name}}\n")
+		rig.MustRun(t, rig.Ingest(t, "run", file, "--available-now"))
+		if len(want) > 0 {
 			wantRows(t, "the copy", rig.Ourselves.Read(t, filepath.Join(dir, "copy"), ""), want)
 		}
 	})

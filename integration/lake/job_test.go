@@ -63,7 +63,8 @@ func (j *job) feed(lines ...string) {
 
 func (j *job) command(args ...string) *exec.Cmd {
 	cmd := rig.Ingest(j.t, args...)
-	if cmd.Dir = j.dir; j.endpoint != "" {
+	cmd.Dir = j.dir
+	if j.endpoint != "" {
 		cmd.Env = append(cmd.Env, "AWS_ENDPOINT_URL="+j.endpoint)
 	}
 	return cmd

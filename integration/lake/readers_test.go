@@ -26,8 +26,9 @@ type sample struct {
 
 func newSample(t *testing.T, table, query, sinkKeys string) *sample {
 	s := &sample{job: newJob(t, table, ""), query: query}
-	rig.WriteFile(t, s.path("job.yaml"), fmt.Sprintf("name: copy\nsource: {type: files, path: in, format: parquet, max_files_per_batch: 1}\n"+
-		"sink: {type: delta, path: %q, %s}\n", table, sinkKeys))
+	rig.WriteFile(t, s.path("job.yaml"),
+		fmt.Sprintf("name: copy\nsource: {type: files, path: in, format: parquet, max_files_per_batch: 1}\n"+
+			"sink: {type: delta, path: %q, %s}\n", table, sinkKeys))
 	rig.Must(t, os.Mkdir(s.path("in"), 0o755))
 	return s
 }
@@ -36,8 +37,9 @@ func newSample(t *testing.T, table, query, sinkKeys string) *sample {
 func (s *sample) write(batches, rows int) {
 	s.t.Helper()
 	for range batches {
-		rig.QueryDuckDB(s.t, fmt.Sprintf("COPY (FROM (%s) WHERE id >= %d AND id < %d ORDER BY id) TO '%s/%08[2]d.parquet'",
-			s.query, s.fed, s.fed+rows, s.path("in")))
+		rig.QueryDuckDB(s.t,
+			fmt.Sprintf("COPY (FROM (%s) WHERE id >= %d AND id < %d ORDER BY id) TO '%s/%08[2]d.parquet'",
+				s.query, s.fed, s.fed+rows, s.path("in")))
 		s.fed += rows
 	}
 	s.run()
@@ -56,7 +58,8 @@ func (s *sample) agree(stage string, readers []rig.Reader, filters ...string) {
 			if reader == rig.Spark && i >= 2 && !strings.HasPrefix(s.t.Name(), "TestConformance") {
 				continue
 			}
-			wantRows(s.t, fmt.Sprintf("%s, read by %s where %s", stage, reader, filter), reader.Read(s.t, s.table, filter), want)
+			wantRows(s.t, fmt.Sprintf("%s, read by %s where %s", stage, reader, filter),
+				reader.Read(s.t, s.table, filter), want)
 		}
 	}
 }
@@ -72,9 +75,12 @@ const everyType = `SELECT id, id::TINYINT AS tiny, (id * 100)::SMALLINT AS small
 	TIMESTAMPTZ '2025-03-01 23:59:59.807126' + to_seconds(id * 3600) AS moment,
 	TIMESTAMP '1969-12-31 23:59:59.999999' + to_microseconds(id * 1001) AS wall, DATE '2025-01-01' + id::INT AS day,
 	(id / 10)::FLOAT AS single, id / 7 AS ratio, (id * 1.25 - 10)::DECIMAL(12,2) AS amount,
-	(1234567890123456789012345678.0000000001 + id * 0.0000000001)::DECIMAL(38,10) AS exact, 9007199254740993 + id AS big,
-	repeat('x', 40) || 'é😀' || id AS long_text, CASE WHEN id % 8 > 3 THEN 'store ' || id END AS store, NULL::INT AS blank,
-	encode('b' || id) AS bytes, {'n': id, 'deep': {'s': 's' || id}} AS nested, [id, NULL] AS items, MAP {'k': id} AS pairs
+	(1234567890123456789012345678.0000000001 + id * 0.0000000001)::DECIMAL(38,10) AS exact,
+	9007199254740993 + id AS big,
+	repeat('x', 40) || 'é😀' || id AS long_text, CASE WHEN id % 8 > 3 THEN 'store ' || id END AS store,
+	NULL::INT AS blank,
+	encode('b' || id) AS bytes, {'n': id, 'deep': {'s': 's' || id}} AS nested,
+	[id, NULL] AS items, MAP {'k': id} AS pairs
 	FROM range(100) ids(id)`
 
 var everyTypeFilters = []string{
@@ -98,25 +104,32 @@ func TestReadersAgreeThroughUpkeep(t *testing.T) {
 
 	s.write(21, 4)
 	s.vacuumNow()
-	if shown := s.show(); shown.NumFiles > 9 || shown.Version < 24 {
+	shown := s.show()
+	if shown.NumFiles > 9 || shown.Version < 24 {
 		t.Fatalf("the table has not been compacted: %+v", shown)
 	}
-	s.agree("compacted, checkpointed and vacuumed", allReaders, append(everyTypeFilters, "moment = TIMESTAMP '2025-03-05 22:59:59.807126'")...)
+	s.agree("compacted, checkpointed and vacuumed", allReaders,
+		append(everyTypeFilters, "moment = TIMESTAMP '2025-03-05 22:59:59.807126'")...)
 }
 
 func TestReadersFindMicrosecondsInALogCheckpoint(t *testing.T) {
 	for _, asStruct := range []string{"false", "true"} {
-		s := newSample(t, localTable(t), everyType, "auto_compact: false, properties: {delta.checkpointInterval: 1, delta.checkpoint.writeStatsAsStruct: "+asStruct+"}")
+		s := newSample(t, localTable(t), everyType,
+			"auto_compact: false, properties: {delta.checkpointInterval: 1, delta.checkpoint.writeStatsAsStruct: "+
+				asStruct+"}")
 		s.write(2, 1)
 		removeLogBefore(t, s.table, 1)
-		s.agree("writeStatsAsStruct "+asStruct, allReaders, "moment = TIMESTAMP '2025-03-01 23:59:59.807126'", "exact > 1 AND big = 9007199254740993")
+		s.agree("writeStatsAsStruct "+asStruct, allReaders, "moment = TIMESTAMP '2025-03-01 23:59:59.807126'",
+			"exact > 1 AND big = 9007199254740993")
 	}
 }
 
 func TestReadersFilterInfinityAndNaN(t *testing.T) {
-	s := newSample(t, localTable(t), `SELECT id, (['1', 'Infinity', 'NaN', '-Infinity', '2', '3', '-0.5', 'NaN', 'NaN'])[id + 1]::DOUBLE AS x FROM range(9) ids(id)`, "")
+	s := newSample(t, localTable(t), `SELECT id, (['1', 'Infinity', 'NaN', '-Infinity', '2', '3', '-0.5', 'NaN', `+
+		`'NaN'])[id + 1]::DOUBLE AS x FROM range(9) ids(id)`, "")
 	s.write(3, 3)
-	s.agree("as written", allReaders, "x = 1", "x < 2", "x = CAST('Infinity' AS DOUBLE)", "x = CAST('NaN' AS DOUBLE)", "id = 2")
+	s.agree("as written", allReaders, "x = 1", "x < 2", "x = CAST('Infinity' AS DOUBLE)", "x = CAST('NaN' AS DOUBLE)",
+		"id = 2")
 	// To PyArrow alone, NaN is not greater than a number.
 	s.agree("as written", sqlReaders, "x > 2.5")
 	keepUp(t, s.table)
@@ -125,11 +138,15 @@ func TestReadersFilterInfinityAndNaN(t *testing.T) {
 
 func TestReadersFindARareDecimalInTheLastRowGroup(t *testing.T) {
 	const rows = 1_100_000
-	s := newSample(t, localTable(t), fmt.Sprintf(`SELECT id, (CASE id WHEN %d THEN 9999999999999999999999999999.9999999999
-		WHEN %d THEN -0.0000000001 ELSE 1.5 END)::DECIMAL(38,10) AS exact FROM range(%d) ids(id)`, rows-1, rows-2, rows), "")
+	s := newSample(t, localTable(t),
+		fmt.Sprintf(`SELECT id, (CASE id WHEN %d THEN 9999999999999999999999999999.9999999999
+		WHEN %d THEN -0.0000000001 ELSE 1.5 END)::DECIMAL(38,10) AS exact FROM range(%d) ids(id)`,
+			rows-1, rows-2, rows), "")
 	s.write(1, rows)
-	wantRows(t, "row groups", rig.QueryDuckDB(t, "SELECT DISTINCT row_group_id AS n FROM parquet_metadata('"+s.table+"/*.parquet')"), []string{`{"n":0}`, `{"n":1}`})
-	s.agree("as written", allReaders, "exact > 2", "exact < 0", "exact = CAST('9999999999999999999999999999.9999999999' AS DECIMAL(38,10))")
+	groups := rig.QueryDuckDB(t, "SELECT DISTINCT row_group_id AS n FROM parquet_metadata('"+s.table+"/*.parquet')")
+	wantRows(t, "row groups", groups, []string{`{"n":0}`, `{"n":1}`})
+	s.agree("as written", allReaders, "exact > 2", "exact < 0",
+		"exact = CAST('9999999999999999999999999999.9999999999' AS DECIMAL(38,10))")
 }
 
 func TestReadersAgreeOnAwkwardPartitions(t *testing.T) {
@@ -144,7 +161,8 @@ func TestReadersAgreeOnAwkwardPartitions(t *testing.T) {
 		if shown := s.show(); shown.NumFiles > 3*7 {
 			t.Fatalf("the table has not been compacted: %+v", shown)
 		}
-		s.agree(name+", after upkeep", allReaders, "true", "store IN ('A/A', 'B B', 'R&D', '50%')", "store IS NULL", "moment = TIMESTAMP '2025-03-01 23:59:59.807126'")
+		s.agree(name+", after upkeep", allReaders, "true", "store IN ('A/A', 'B B', 'R&D', '50%')",
+			"store IS NULL", "moment = TIMESTAMP '2025-03-01 23:59:59.807126'")
 	}
 }
 

@@ -28,8 +28,10 @@ func TestMinIORefusalsNameTheSetting(t *testing.T) {
 }
 
 func TestAFileOfSeveralPartsOnMinIO(t *testing.T) {
-	s := newSample(t, minioTable(t), "SELECT id, sha256(id::VARCHAR) AS token FROM range(300000) ids(id)", "compression: none")
+	s := newSample(t, minioTable(t), "SELECT id, sha256(id::VARCHAR) AS token FROM range(300000) ids(id)",
+		"compression: none")
 	s.write(1, 300_000)
-	wantRows(t, "parts", rig.QueryDuckDB(t, fmt.Sprintf("SELECT size > 16 << 20 AS three FROM read_blob('%s/*.parquet')", s.table)), []string{`{"three":true}`})
+	query := fmt.Sprintf("SELECT size > 16 << 20 AS three FROM read_blob('%s/*.parquet')", s.table)
+	wantRows(t, "parts", rig.QueryDuckDB(t, query), []string{`{"three":true}`})
 	s.agree("as written", []rig.Reader{rig.Ourselves, rig.DeltaRS, rig.DuckDB}, "id % 50000 = 49999")
 }

@@ -98,7 +98,9 @@ func TestDeltaRSWritesDuringOurCommits(t *testing.T) {
 		// first is what the table should hold beside our rows 2 to 10.
 		first []string
 	}{
-		"append beside an append":     {"", "STREAMING UPDATE", rig.Append, selectPair(1, "theirs"), []string{ours, theirs}},
+		"append beside an append": {
+			"", "STREAMING UPDATE", rig.Append, selectPair(1, "theirs"), []string{ours, theirs},
+		},
 		"delete beside an append":     {"", "STREAMING UPDATE", rig.Delete, "id = 1", nil},
 		"append beside a compaction":  {"", "OPTIMIZE", rig.Append, selectPair(1, "theirs"), []string{ours, theirs}},
 		"delete beside a compaction":  {"", "OPTIMIZE", rig.Delete, "id = 1", nil},
@@ -109,7 +111,8 @@ func TestDeltaRSWritesDuringOurCommits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, minioTable(t), pairColumns, c.keys)
-			if j.feed(ours, pair(2, "ours")); c.keys != "" {
+			j.feed(ours, pair(2, "ours"))
+			if c.keys != "" {
 				j.feed(ours, pair(2, "ours"), pair(3, "old"))
 			}
 			j.run()
@@ -131,7 +134,8 @@ func TestADroppedReplyCommitsOnce(t *testing.T) {
 			return
 		}
 		reply := httptest.NewRecorder()
-		if forward(reply); reply.Code == http.StatusOK {
+		forward(reply)
+		if reply.Code == http.StatusOK {
 			dropped.Add(1)
 			panic(http.ErrAbortHandler)
 		}
@@ -139,7 +143,8 @@ func TestADroppedReplyCommitsOnce(t *testing.T) {
 	})
 	j.run()
 	j.holds(rows...)
-	if shown := j.show(); dropped.Load() != 11 || shown.Version != 10 || shown.NumFiles != 1 {
+	shown := j.show()
+	if dropped.Load() != 11 || shown.Version != 10 || shown.NumFiles != 1 {
 		t.Errorf("after %d dropped replies: %+v, want ten batches and one compaction", dropped.Load(), shown)
 	}
 }
@@ -182,7 +187,8 @@ func TestSparkSharesItsTable(t *testing.T) {
 	name := "delta.`" + j.table + "`"
 	spark := func(statement string) { rig.RunSpark(t, strings.ReplaceAll(statement, "$table", name)) }
 	spark(`CREATE TABLE $table (id BIGINT NOT NULL, v STRING, note STRING DEFAULT 'none') USING delta TBLPROPERTIES (
-		delta.enableDeletionVectors = true, delta.columnMapping.mode = 'name', delta.feature.allowColumnDefaults = 'supported',
+		delta.enableDeletionVectors = true, delta.columnMapping.mode = 'name',
+		delta.feature.allowColumnDefaults = 'supported',
 		delta.checkpointPolicy = 'v2', delta.checkpointInterval = 4)`)
 	spark("ALTER TABLE $table ADD CONSTRAINT positive CHECK (id > 0)")
 	j.feed(pair(1, "a"), pair(2, "a"), pair(3, "a"), pair(4, "a"))
@@ -191,7 +197,8 @@ func TestSparkSharesItsTable(t *testing.T) {
 	spark("ALTER TABLE $table RENAME COLUMN note TO remark")
 	j.feed(pair(2, "b"), pair(5, "b"))
 	j.run()
-	spark("MERGE INTO $table t USING (SELECT 3L AS id, 'c' AS v, 'theirs' AS remark) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *")
+	spark("MERGE INTO $table t USING (SELECT 3L AS id, 'c' AS v, 'theirs' AS remark) s ON t.id = s.id WHEN MATCHED " +
+		"THEN UPDATE SET *")
 	j.upkeep("optimize")
 	j.vacuumNow()
 	j.feed(pair(6, "d"))

@@ -52,7 +52,8 @@ func runCases(t *testing.T, names ...string) {
 				rig.Must(t, json.Unmarshal([]byte(line), &progress))
 				total = total.Plus(progress.Rows)
 			}
-			if c.check(); total.Read == 0 || total.Written < int64(len(c.AfterBacklog)) {
+			c.check()
+			if total.Read == 0 || total.Written < int64(len(c.AfterBacklog)) {
 				t.Errorf("progress adds up to %+v", total)
 			}
 		})
@@ -80,8 +81,9 @@ func TestConformanceCases(t *testing.T) {
 
 func TestConformanceStandaloneCluster(t *testing.T) {
 	cluster, c := rig.StartSparkCluster(t, 2), newCase(t, "core-late-rows")
-	rig.MustRun(t, rig.WithSpark(t, c.ingest("run", "--engine", "spark", "--parallelism", "2", "--spark-conf", "spark.master="+cluster.Master,
-		"--spark-conf", "spark.scheduler.minRegisteredResourcesRatio=1", "--spark-conf", "spark.cores.max=2")))
+	rig.MustRun(t, rig.WithSpark(t,
+		c.ingest("run", "--engine", "spark", "--parallelism", "2", "--spark-conf", "spark.master="+cluster.Master,
+			"--spark-conf", "spark.scheduler.minRegisteredResourcesRatio=1", "--spark-conf", "spark.cores.max=2")))
 	c.check()
 	for _, worker := range cluster.Workers {
 		if log := worker.Log(); !strings.Contains(log, "Asked to launch executor") {

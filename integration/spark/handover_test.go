@@ -19,9 +19,11 @@ import (
 )
 
 const kafkaJob = `name: sales
-source: {type: kafka, brokers: "${BROKERS}", topics: [%s], schema: "k STRING, ts TIMESTAMP, v BIGINT", max_records_per_batch: %d}
+source: {type: kafka, brokers: "${BROKERS}", topics: [%s],
+  schema: "k STRING, ts TIMESTAMP, v BIGINT", max_records_per_batch: %d}
 watermark: {column: ts, delay: 10 seconds}
-query: SELECT unix_seconds(window.start) AS second, window.start AS start, k, count(*) AS n, sum(v) AS total FROM source GROUP BY %s, k
+query: SELECT unix_seconds(window.start) AS second, window.start AS start, k, count(*) AS n, sum(v) AS total
+  FROM source GROUP BY %s, k
 output_mode: %s
 sink: %s
 checkpoint: out/checkpoint
@@ -52,14 +54,17 @@ type feed struct {
 func newFeed(t *testing.T, mode, sink string, slide, batchLimit int) *feed {
 	f := &feed{kafka: rig.SharedKafka(t), slide: slide}
 	f.topic, f.client = f.kafka.NewTopic(t, 2), f.kafka.Client(t)
-	f.job = newJob(t, fmt.Sprintf(kafkaJob, f.topic, batchLimit, fmt.Sprintf("window(ts, '1 minute', '%d seconds')", slide), mode, sink))
+	f.job = newJob(t, fmt.Sprintf(kafkaJob, f.topic, batchLimit,
+		fmt.Sprintf("window(ts, '1 minute', '%d seconds')", slide), mode, sink))
 	f.env = []string{"BROKERS=" + f.kafka.Address}
 	return f
 }
 
 func (f *feed) produce(e event) {
 	value := fmt.Sprintf(`{"k":%q,"ts":%d,"v":%d}`, e.key, firstSecond+e.second, e.value)
-	if err := f.client.ProduceSync(f.t.Context(), &kgo.Record{Topic: f.topic, Partition: int32(e.value % 2), Value: []byte(value)}).FirstErr(); err != nil {
+	record := &kgo.Record{Topic: f.topic, Partition: int32(e.value % 2), Value: []byte(value)}
+	err := f.client.ProduceSync(f.t.Context(), record).FirstErr()
+	if err != nil {
 		f.t.Error(err)
 	}
 }
@@ -121,10 +126,12 @@ func (f *feed) runOurs(flags ...string) {
 	rig.MustRun(f.t, f.ingest(append([]string{"run", "--available-now"}, flags...)...))
 }
 
-// awaitLog waits until a process has printed text n more times. Spark may take minutes on a busy machine, so only the test's own limit ends the wait.
+// awaitLog waits until a process has printed text n more times. Spark may take minutes on a busy machine, so only the
+// test's own limit ends the wait.
 func awaitLog(t *testing.T, p *rig.Process, text string, n int) {
 	t.Helper()
-	for wanted := strings.Count(p.Log(), text) + n; strings.Count(p.Log(), text) < wanted; time.Sleep(100 * time.Millisecond) {
+	wanted := strings.Count(p.Log(), text) + n
+	for ; strings.Count(p.Log(), text) < wanted; time.Sleep(100 * time.Millisecond) {
 		if p.Exited() {
 			t.Fatalf("waiting for %q:\n%s", text, p.Log())
 		}
@@ -223,14 +230,17 @@ func TestConformanceHandOverKeepsWhatTheOldEngineDecided(t *testing.T) {
 				if db == nil {
 					wantLines(t, f.tableRows(), f.batchAnswer()...)
 				} else {
-					wantLines(t, db.Lines(t, `SELECT concat("second", ' ', k, ' ', n, ' ', total) FROM sales`), f.batchAnswer()...)
+					wantLines(t, db.Lines(t, `SELECT concat("second", ' ', k, ' ', n, ' ', total) FROM sales`),
+						f.batchAnswer()...)
 				}
 			})
 		}
 	}
 }
 
-var databases = map[string]func(testing.TB) *rig.DatabaseServer{"postgres": rig.SharedPostgres, "mysql": rig.SharedMySQL}
+var databases = map[string]func(testing.TB) *rig.DatabaseServer{
+	"postgres": rig.SharedPostgres, "mysql": rig.SharedMySQL,
+}
 
 // An exported program has no ingest beside it, so only the sink's mark guards it.
 func TestConformanceExportedProgramObeysTheMark(t *testing.T) {

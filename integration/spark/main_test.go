@@ -67,14 +67,16 @@ func lines(text string) []string {
 
 func wantLines(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), cmpopts.EquateEmpty()); diff != "" {
+	diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), cmpopts.EquateEmpty())
+	if diff != "" {
 		t.Fatalf("rows (-want +got):\n%s", diff)
 	}
 }
 
 func wantRefusal(t *testing.T, cmd *exec.Cmd, mention string) {
 	t.Helper()
-	if got := rig.Run(t, cmd); got.Exit != 2 || !strings.Contains(got.Stderr, mention) {
+	got := rig.Run(t, cmd)
+	if got.Exit != 2 || !strings.Contains(got.Stderr, mention) {
 		t.Fatalf("%s: exit %d, want 2 with %q\n%s", cmd, got.Exit, mention, got.Stderr)
 	}
 }

@@ -18,7 +18,9 @@ const (
 )
 
 // zones has clock changes of an hour, of half an hour, and at midnight.
-var zones = []string{"UTC", "UTC", "America/Los_Angeles", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "+05:30"}
+var zones = []string{
+	"UTC", "UTC", "America/Los_Angeles", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "+05:30",
+}
 
 // template is SQL with holes such as {int}. Its result is of a domain, or of none if it must not be nested.
 type template struct{ result, text string }
@@ -82,7 +84,9 @@ func (d *drawer) table() []sparktest.Column {
 				d.Shuffle(len(all), func(a, b int) { all[a], all[b] = all[b], all[a] })
 				values = append(values, all...)
 			}
-			columns = append(columns, sparktest.Column{Name: domain.name + "_" + strconv.Itoa(i), Type: domain.sqlType, Values: values[:rows]})
+			columns = append(columns, sparktest.Column{
+				Name: domain.name + "_" + strconv.Itoa(i), Type: domain.sqlType, Values: values[:rows],
+			})
 		}
 	}
 	return columns
@@ -90,17 +94,19 @@ func (d *drawer) table() []sparktest.Column {
 
 var hole = regexp.MustCompile(`\{[=@]?[a-zA-Z]+\}`)
 
-// fill fills a template's holes. {=int} takes a constant and {@int} a column, and a hole in capitals is one of a class of
-// domains, the same wherever it is repeated. With mistyped, one hole gets a value of any type.
+// fill fills a template's holes. {=int} takes a constant and {@int} a column, and a hole in capitals is one of a class
+// of domains, the same wherever it is repeated. With mistyped, one hole gets a value of any type.
 func (d *drawer) fill(text string, depth int, mistyped bool) string {
 	odd, chosen := -1, map[string]string{}
-	if count := len(hole.FindAllString(text, -1)); mistyped && count > 0 {
+	count := len(hole.FindAllString(text, -1))
+	if mistyped && count > 0 {
 		odd = d.IntN(count)
 	}
 	return hole.ReplaceAllStringFunc(text, func(written string) string {
 		name, constant := strings.CutPrefix(strings.Trim(written, "{}"), "=")
 		name, bare := strings.CutPrefix(name, "@")
-		if members := strings.Fields(classes[strings.ToLower(name)]); len(members) > 0 {
+		members := strings.Fields(classes[strings.ToLower(name)])
+		if len(members) > 0 {
 			if chosen[name] == "" || name == strings.ToLower(name) {
 				chosen[name] = pick(d, members)
 			}
@@ -133,7 +139,8 @@ func (d *drawer) operand(domain string, depth int) string {
 			calls = append(calls, t)
 		}
 	}
-	switch chance := d.IntN(10); {
+	chance := d.IntN(10)
+	switch {
 	case chance < 2 && depth > 0 && len(calls) > 0:
 		return "(" + d.fill(pick(d, calls).text, depth-1, false) + ")"
 	case chance < 4 && depth > 0:

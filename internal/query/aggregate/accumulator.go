@@ -15,7 +15,7 @@ import (
 type accumulator interface {
 	// grow makes room for at least n groups.
 	grow(n int)
-	// add takes rows in source order. first plus a row's index is its place in the source.
+	// add takes rows in source order. first plus a row's index is its position in the source.
 	add(groups, rows []int32, args []*column.Vector, first int64)
 	// merge takes rows that export wrote.
 	merge(groups, rows []int32, states *column.Vector)
@@ -30,7 +30,8 @@ type accumulator interface {
 type cells[T any] []T
 
 func (c *cells[T]) grow(n int) {
-	if missing := n - len(*c); missing > 0 {
+	missing := n - len(*c)
+	if missing > 0 {
 		*c = slices.Grow(*c, missing)[:n]
 	}
 }

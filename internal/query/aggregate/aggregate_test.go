@@ -44,7 +44,8 @@ func rowsOf(numbers []int64, nulls bool) expr.Input {
 }
 
 func bindCall(text string) (*Call, error) {
-	written, binder := must(sql.ParseExpr(text)).(*sql.Call), &expr.Binder{Functions: functions.Catalog(), Scope: expr.FieldScope(fields)}
+	written := must(sql.ParseExpr(text)).(*sql.Call)
+	binder := &expr.Binder{Functions: functions.Catalog(), Scope: expr.FieldScope(fields)}
 	var args []*expr.Node
 	for _, arg := range written.Args {
 		args = append(args, must(binder.Bind(arg)))
@@ -119,11 +120,13 @@ func TestResultsDoNotDependOnHowRowsAreSplit(t *testing.T) {
 		numbers[i] = r.Int64N(200) - 50
 	}
 	calls := []string{
-		"count(DISTINCT s, b)", "sum(DISTINCT d) FILTER (WHERE b)", "avg(d)", "sum(x)", "min(s)", "max(d)", "first(s) IGNORE NULLS", "max_by(n, s)",
+		"count(DISTINCT s, b)", "sum(DISTINCT d) FILTER (WHERE b)", "avg(d)", "sum(x)", "min(s)", "max(d)",
+		"first(s) IGNORE NULLS", "max_by(n, s)",
 		"percentile_approx(n, array(0.1, 0.9))", "percentile(x, 0.3)", "listagg(DISTINCT s, '-')", "last(DISTINCT s)",
 	}
 	for _, f := range catalog {
-		if name := f.names[0]; strings.HasPrefix(name, "bool_") || name == "count_if" {
+		name := f.names[0]
+		if strings.HasPrefix(name, "bool_") || name == "count_if" {
 			calls = append(calls, name+"(b)")
 		} else if !strings.HasPrefix(name, "percentile") {
 			calls = append(calls, name+[]string{"(n)", "(n)", "(n, x)"}[f.least])
@@ -143,7 +146,9 @@ func TestResultsDoNotDependOnHowRowsAreSplit(t *testing.T) {
 func TestOnlyTheResultOfASumCanOverflow(t *testing.T) {
 	// The first group passes the largest BIGINT and comes back. The second stays past it.
 	input := rowsOf([]int64{math.MaxInt64, math.MaxInt64, 5, 1, -6, 0}, false)
-	for text, want := range map[string]string{"try_sum(n)": "9223372036854775806; null", "sum(n)": "sum(n): [ARITHMETIC_OVERFLOW]"} {
+	for text, want := range map[string]string{
+		"try_sum(n)": "9223372036854775806; null", "sum(n)": "sum(n): [ARITHMETIC_OVERFLOW]",
+	} {
 		f := newFixture(text, input, 2)
 		if got := f.text(f.add(0, input.Rows)); !strings.HasPrefix(got, want) {
 			t.Errorf("%s gives %s, want %s", text, got, want)
@@ -173,9 +178,12 @@ func shuffled(count int, r *rand.Rand) expr.Input {
 func TestDistinctCountsAreWithinTheirError(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for _, count := range []int{1, 100, 1400, 2000, 50_000} {
-		for text, deviation := range map[string]float64{"approx_count_distinct(n)": 0.05, "approx_count_distinct(x, 0.01)": 0.01} {
+		for text, deviation := range map[string]float64{
+			"approx_count_distinct(n)": 0.05, "approx_count_distinct(x, 0.01)": 0.01,
+		} {
 			f := newFixture(text, shuffled(count, r), 1)
-			if got := must(f.results(f.inParts(4096, r))).Ints[0]; math.Abs(float64(got)/float64(count)-1) > 3*deviation {
+			got := must(f.results(f.inParts(4096, r))).Ints[0]
+			if math.Abs(float64(got)/float64(count)-1) > 3*deviation {
 				t.Errorf("%s of %d values is %d", text, count, got)
 			}
 		}
@@ -188,7 +196,9 @@ func TestPercentilesAreWithinTheirAccuracyInLittleMemory(t *testing.T) {
 	f := newFixture("percentile_approx(n, array(0, 0.01, 0.5, 0.99, 1), 100)", shuffled(count, r), 1)
 	for _, set := range []*Set{f.add(0, count), f.inParts(3000, r)} {
 		got := must(f.results(set)).Children[0].Ints
-		if !slices.EqualFunc(got, []int64{1, 1000, 50_000, 99_000, count}, func(a, b int64) bool { return max(a-b, b-a) <= count/accuracy }) {
+		if !slices.EqualFunc(got, []int64{1, 1000, 50_000, 99_000, count}, func(a, b int64) bool {
+			return max(a-b, b-a) <= count/accuracy
+		}) {
 			t.Errorf("the percentiles are %v", got)
 		}
 		if set.Bytes() > count {
@@ -200,13 +210,15 @@ func TestPercentilesAreWithinTheirAccuracyInLittleMemory(t *testing.T) {
 func TestCommonAccumulatorsDoNotAllocate(t *testing.T) {
 	input := rowsOf(slices.Repeat([]int64{3, 1, 4, 1, 5}, 200), true)
 	for _, text := range []string{
-		"count(1)", "count(s)", "count_if(b)", "sum(n)", "sum(d) FILTER (WHERE b)", "sum(x)", "avg(d)", "min(n)", "max(x)", "max(d)", "min(s)",
+		"count(1)", "count(s)", "count_if(b)", "sum(n)", "sum(d) FILTER (WHERE b)", "sum(x)", "avg(d)", "min(n)",
+		"max(x)", "max(d)", "min(s)",
 		"first(s)", "bool_or(b)", "stddev(x)", "count(DISTINCT s)", "approx_count_distinct(s)",
 	} {
 		f := newFixture(text, input, 8)
 		set := f.add(0, input.Rows)
 		later := int64(input.Rows)
-		if count := testing.AllocsPerRun(5, func() { set.Add(f.groups, f.rows, f.inputs, later, &f.scratch) }); count > 0 {
+		count := testing.AllocsPerRun(5, func() { set.Add(f.groups, f.rows, f.inputs, later, &f.scratch) })
+		if count > 0 {
 			t.Errorf("%s allocates %v times for %d rows", text, count, input.Rows)
 		}
 	}
@@ -227,10 +239,13 @@ func TestMeanings(t *testing.T) {
 
 func TestBadCallsSayWhy(t *testing.T) {
 	for text, want := range map[string]string{
-		"sum(b)": "use count_if", "max(n, x)": "write max(x)", "percentile_approx(x, 95)": "0.95", "percentile(x, x)": "constant " + schema.Double.String(),
-		"approx_count_distinct(s, 0)": "count(DISTINCT", "sum(n) IGNORE NULLS": "remove it", "collect_set(map(1, n))": "not supported",
+		"sum(b)": "use count_if", "max(n, x)": "write max(x)", "percentile_approx(x, 95)": "0.95",
+		"percentile(x, x)":            "constant " + schema.Double.String(),
+		"approx_count_distinct(s, 0)": "count(DISTINCT", "sum(n) IGNORE NULLS": "remove it",
+		"collect_set(map(1, n))": "not supported",
 	} {
-		if _, err := bindCall(text); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := bindCall(text)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
 	}

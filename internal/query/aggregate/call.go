@@ -171,7 +171,8 @@ func (b *binding) takeOption(t schema.Type) (*column.Vector, error) {
 	arg := b.Args[last]
 	b.Args = b.Args[:last]
 	if coerced, err := b.binder.Coerce(arg, t); err == nil {
-		if value, ok := coerced.Constant(); ok && !value.IsNull(0) {
+		value, ok := coerced.Constant()
+		if ok && !value.IsNull(0) {
 			return value, nil
 		}
 	}

@@ -40,7 +40,8 @@ func (*cardinalitySketcher) stateType() schema.Type { return schema.Of(schema.Bi
 
 func (c *cardinalitySketcher) merge(groups, rows []int32, states *column.Vector) {
 	for i, group := range groups {
-		if stored := states.BytesAt(int(rows[i])); len(stored) > 0 {
+		stored := states.BytesAt(int(rows[i]))
+		if len(stored) > 0 {
 			registers := c.registers(group)
 			for j, rank := range stored {
 				registers[j] = max(registers[j], rank)
@@ -70,12 +71,14 @@ func estimate(registers []uint8) float64 {
 	}
 	m, empty, sum := float64(len(registers)), 0.0, 0.0
 	for _, rank := range registers {
-		if sum += 1 / float64(uint64(1)<<rank); rank == 0 {
+		sum += 1 / float64(uint64(1)<<rank)
+		if rank == 0 {
 			empty++
 		}
 	}
 	scale := alpha(m) * m * m
-	switch raw := scale / sum; {
+	raw := scale / sum
+	switch {
 	case raw >= 5*m || empty == 0:
 		return raw
 	case raw <= 2.5*m:

@@ -17,9 +17,9 @@ type finisher func(held []*column.Vector, rows []int32, out *column.Vector) erro
 type collector struct {
 	// cells hold each group's newest entry plus one; previous links an entry to the one before.
 	cells[int32]
-	previous []int32
-	places   []int64
-	held     heldRows
+	previous  []int32
+	positions []int64
+	held      heldRows
 	// distinct numbers pairs of group and value as the entries are numbered. It is nil if repeats count.
 	distinct *keytable.Table
 	key      []byte
@@ -40,17 +40,18 @@ func (c *collector) add(groups, rows []int32, args []*column.Vector, first int64
 	}
 }
 
-func (c *collector) keep(group int32, args []*column.Vector, row int, place int64) {
+func (c *collector) keep(group int32, args []*column.Vector, row int, position int64) {
 	if c.distinct != nil {
 		c.key = column.AppendRowKey(binary.LittleEndian.AppendUint32(c.key[:0], uint32(group)), args, row)
-		if entry := c.distinct.Intern(c.key, keytable.Hash(c.key)); int(entry) < len(c.places) {
-			c.places[entry] = min(c.places[entry], place)
+		entry := c.distinct.Intern(c.key, keytable.Hash(c.key))
+		if int(entry) < len(c.positions) {
+			c.positions[entry] = min(c.positions[entry], position)
 			return
 		}
 	}
 	c.held.add(args, row)
-	c.previous, c.places = append(c.previous, c.cells[group]), append(c.places, place)
-	c.cells[group] = int32(len(c.places))
+	c.previous, c.positions = append(c.previous, c.cells[group]), append(c.positions, position)
+	c.cells[group] = int32(len(c.positions))
 }
 
 // entries lists a group's entries in source order, reusing the memory of list.
@@ -60,11 +61,11 @@ func (c *collector) entries(list []int32, group int32) []int32 {
 		list = append(list, link-1)
 	}
 	slices.Reverse(list)
-	slices.SortFunc(list, func(a, b int32) int { return cmp.Compare(c.places[a], c.places[b]) })
+	slices.SortFunc(list, func(a, b int32) int { return cmp.Compare(c.positions[a], c.positions[b]) })
 	return list
 }
 
-func (c *collector) stateType() schema.Type { return schema.ArrayOf(placedRowType(c.held.fields)) }
+func (c *collector) stateType() schema.Type { return schema.ArrayOf(positionedRowType(c.held.fields)) }
 
 func (c *collector) merge(groups, rows []int32, states *column.Vector) {
 	parts := states.Children[0].Children
@@ -82,7 +83,7 @@ func (c *collector) export(groups []int32, states *column.Vector) {
 	for _, group := range groups {
 		list = c.entries(list, group)
 		for _, entry := range list {
-			elements.Children[0].AppendInt(c.places[entry])
+			elements.Children[0].AppendInt(c.positions[entry])
 		}
 		c.held.appendTo(elements.Children[1:], list)
 		elements.Len += len(list)
@@ -106,7 +107,7 @@ func (c *collector) result(groups []int32, out *column.Vector) error {
 }
 
 func (c *collector) bytes() int {
-	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.places) + c.held.bytes()
+	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.positions) + c.held.bytes()
 	if c.distinct != nil {
 		size += c.distinct.Bytes()
 	}
@@ -140,8 +141,8 @@ func finishWith(newAccumulator func() accumulator) finisher {
 		inner := newAccumulator()
 		inner.grow(1)
 		group := []int32{0}
-		for place, row := range rows {
-			inner.add(group, rows[place:place+1], held, int64(place)-int64(row))
+		for position, row := range rows {
+			inner.add(group, rows[position:position+1], held, int64(position)-int64(row))
 		}
 		return inner.result(group, out)
 	}

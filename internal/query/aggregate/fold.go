@@ -31,7 +31,8 @@ type folder struct {
 }
 
 func (f *folder) add(groups, rows []int32, args []*column.Vector, _ int64) {
-	if values := args[0]; values.Layout == column.FloatLayout {
+	values := args[0]
+	if values.Layout == column.FloatLayout {
 		for i, group := range groups {
 			f.foldFloat(&f.cells[group], values.Floats[rows[i]])
 		}
@@ -88,7 +89,8 @@ func (f *folder) result(groups []int32, out *column.Vector) error {
 
 func (f *folder) appendValues(groups []int32, out *column.Vector) {
 	for _, group := range groups {
-		switch cell := f.cells[group]; {
+		cell := f.cells[group]
+		switch {
 		case !cell.seen:
 			out.AppendNull()
 		case out.Layout == column.FloatLayout:

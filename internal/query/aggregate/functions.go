@@ -26,43 +26,170 @@ func (f *function) signature() string { return f.names[0] + "(" + f.parameters +
 func names(all ...string) []string { return all }
 
 var catalog = []function{
-	{names("count"), "* or x, …", 0, math.MaxInt, "The number of rows, or of rows where no argument is null.", bindCount, false},
-	{names("count_if"), "condition", 1, 1, "The number of rows where the condition is true.", bindCountIf, false},
-	{names("sum"), "x", 1, 1, "The total. Integers give BIGINT, and decimals gain ten digits.", bindSum(false, false), false},
-	{names("try_sum"), "x", 1, 1, "As `sum`, but null where the total overflows.", bindSum(false, true), false},
-	{names("avg", "mean"), "x", 1, 1, "The mean. Decimals gain four places, and other numbers give DOUBLE.", bindSum(true, false), false},
-	{names("try_avg"), "x", 1, 1, "As `avg`, but null where the mean overflows.", bindSum(true, true), false},
-	{names("min"), "x", 1, 1, "The least value.", bindExtreme(foldMin, -1), false},
-	{names("max"), "x", 1, 1, "The greatest value.", bindExtreme(foldMax, 1), false},
-	{names("min_by"), "x, y", 2, 2, "`x` of the row with the least `y`; of the later row in a tie.", bindExtremeBy(-1), false},
-	{names("max_by"), "x, y", 2, 2, "`x` of the row with the greatest `y`; of the later row in a tie.", bindExtremeBy(1), false},
-	{names("first", "first_value", "any_value"), "x[, ignore_nulls]", 1, 2, "The first value in source order.", bindByPlace(false), true},
-	{names("last", "last_value"), "x[, ignore_nulls]", 1, 2, "The last value in source order.", bindByPlace(true), true},
-	{names("bool_and", "every"), "condition", 1, 1, "Whether the condition holds in all rows.", bindLogic(foldAnd), false},
-	{names("bool_or", "any", "some"), "condition", 1, 1, "Whether the condition holds in any row.", bindLogic(foldOr), false},
-	{names("bit_and"), "n", 1, 1, "The bits set in every value.", bindBits(foldAnd), false},
-	{names("bit_or"), "n", 1, 1, "The bits set in any value.", bindBits(foldOr), false},
-	{names("bit_xor"), "n", 1, 1, "The bits set in an odd number of values.", bindBits(foldXor), false},
-	{names("stddev", "stddev_samp", "std"), "x", 1, 1, "The sample standard deviation.", bindStatistic(sampleDeviation), false},
-	{names("stddev_pop"), "x", 1, 1, "The population standard deviation.", bindStatistic(populationDeviation), false},
-	{names("variance", "var_samp"), "x", 1, 1, "The sample variance.", bindStatistic(sampleCovariance), false},
-	{names("var_pop"), "x", 1, 1, "The population variance.", bindStatistic(populationCovariance), false},
-	{names("covar_samp"), "x, y", 2, 2, "The sample covariance.", bindStatistic(sampleCovariance), false},
-	{names("covar_pop"), "x, y", 2, 2, "The population covariance.", bindStatistic(populationCovariance), false},
-	{names("corr"), "x, y", 2, 2, "Pearson's correlation; null if either argument is constant.", bindStatistic(correlation), false},
-	{names("collect_list", "array_agg"), "x", 1, 1, "The values that are not null, in source order.", bindCollect(false), false},
-	{names("collect_set"), "x", 1, 1, "The distinct values that are not null, in order of first appearance.", bindCollect(true), false},
-	{names("listagg", "string_agg"), "x[, separator]", 1, 2, "The values that are not null as one text, in source order.", bindListAgg, false},
-	{names("approx_count_distinct"), "x[, relative_sd]", 1, 2, "An estimate of the number of distinct values, with a standard error of `relative_sd` (0.05).", bindCardinality, false},
-	{names("percentile_approx", "approx_percentile"), "x, fraction or array[, accuracy]", 2, 3, "A value whose rank is within 1/`accuracy` (10,000) of the fraction.", bindApproxPercentile, false},
-	{names("percentile"), "x, fraction or array", 2, 2, "The exact percentile, interpolated, as is `percentile_cont(fraction) WITHIN GROUP (ORDER BY x)`. It keeps every value.", bindPercentile, false},
-	{names("median"), "x", 1, 1, "The exact median, interpolated. It keeps every value.", bindPercentile, false},
+	{
+		names: names("count"), parameters: "* or x, …", least: 0, most: math.MaxInt,
+		bind:    bindCount,
+		summary: "The number of rows, or of rows where no argument is null.",
+	},
+	{
+		names: names("count_if"), parameters: "condition", least: 1, most: 1,
+		bind:    bindCountIf,
+		summary: "The number of rows where the condition is true.",
+	},
+	{
+		names: names("sum"), parameters: "x", least: 1, most: 1,
+		bind:    bindSum(false, false),
+		summary: "The total. Integers give BIGINT, and decimals gain ten digits.",
+	},
+	{
+		names: names("try_sum"), parameters: "x", least: 1, most: 1,
+		bind:    bindSum(false, true),
+		summary: "As `sum`, but null where the total overflows.",
+	},
+	{
+		names: names("avg", "mean"), parameters: "x", least: 1, most: 1,
+		bind:    bindSum(true, false),
+		summary: "The mean. Decimals gain four places, and other numbers give DOUBLE.",
+	},
+	{
+		names: names("try_avg"), parameters: "x", least: 1, most: 1,
+		bind:    bindSum(true, true),
+		summary: "As `avg`, but null where the mean overflows.",
+	},
+	{
+		names: names("min"), parameters: "x", least: 1, most: 1,
+		bind:    bindExtreme(foldMin, -1),
+		summary: "The least value.",
+	},
+	{
+		names: names("max"), parameters: "x", least: 1, most: 1,
+		bind:    bindExtreme(foldMax, 1),
+		summary: "The greatest value.",
+	},
+	{
+		names: names("min_by"), parameters: "x, y", least: 2, most: 2,
+		bind:    bindExtremeBy(-1),
+		summary: "`x` of the row with the least `y`; of the later row in a tie.",
+	},
+	{
+		names: names("max_by"), parameters: "x, y", least: 2, most: 2,
+		bind:    bindExtremeBy(1),
+		summary: "`x` of the row with the greatest `y`; of the later row in a tie.",
+	},
+	{
+		names: names("first", "first_value", "any_value"), parameters: "x[, ignore_nulls]", least: 1, most: 2,
+		bind: bindByPosition(false), takesIgnoreNulls: true,
+		summary: "The first value in source order.",
+	},
+	{
+		names: names("last", "last_value"), parameters: "x[, ignore_nulls]", least: 1, most: 2,
+		bind: bindByPosition(true), takesIgnoreNulls: true,
+		summary: "The last value in source order.",
+	},
+	{
+		names: names("bool_and", "every"), parameters: "condition", least: 1, most: 1,
+		bind:    bindLogic(foldAnd),
+		summary: "Whether the condition holds in all rows.",
+	},
+	{
+		names: names("bool_or", "any", "some"), parameters: "condition", least: 1, most: 1,
+		bind:    bindLogic(foldOr),
+		summary: "Whether the condition holds in any row.",
+	},
+	{
+		names: names("bit_and"), parameters: "n", least: 1, most: 1,
+		bind:    bindBits(foldAnd),
+		summary: "The bits set in every value.",
+	},
+	{
+		names: names("bit_or"), parameters: "n", least: 1, most: 1,
+		bind:    bindBits(foldOr),
+		summary: "The bits set in any value.",
+	},
+	{
+		names: names("bit_xor"), parameters: "n", least: 1, most: 1,
+		bind:    bindBits(foldXor),
+		summary: "The bits set in an odd number of values.",
+	},
+	{
+		names: names("stddev", "stddev_samp", "std"), parameters: "x", least: 1, most: 1,
+		bind:    bindStatistic(sampleDeviation),
+		summary: "The sample standard deviation.",
+	},
+	{
+		names: names("stddev_pop"), parameters: "x", least: 1, most: 1,
+		bind:    bindStatistic(populationDeviation),
+		summary: "The population standard deviation.",
+	},
+	{
+		names: names("variance", "var_samp"), parameters: "x", least: 1, most: 1,
+		bind:    bindStatistic(sampleCovariance),
+		summary: "The sample variance.",
+	},
+	{
+		names: names("var_pop"), parameters: "x", least: 1, most: 1,
+		bind:    bindStatistic(populationCovariance),
+		summary: "The population variance.",
+	},
+	{
+		names: names("covar_samp"), parameters: "x, y", least: 2, most: 2,
+		bind:    bindStatistic(sampleCovariance),
+		summary: "The sample covariance.",
+	},
+	{
+		names: names("covar_pop"), parameters: "x, y", least: 2, most: 2,
+		bind:    bindStatistic(populationCovariance),
+		summary: "The population covariance.",
+	},
+	{
+		names: names("corr"), parameters: "x, y", least: 2, most: 2,
+		bind:    bindStatistic(correlation),
+		summary: "Pearson's correlation; null if either argument is constant.",
+	},
+	{
+		names: names("collect_list", "array_agg"), parameters: "x", least: 1, most: 1,
+		bind:    bindCollect(false),
+		summary: "The values that are not null, in source order.",
+	},
+	{
+		names: names("collect_set"), parameters: "x", least: 1, most: 1,
+		bind:    bindCollect(true),
+		summary: "The distinct values that are not null, in order of first appearance.",
+	},
+	{
+		names: names("listagg", "string_agg"), parameters: "x[, separator]", least: 1, most: 2,
+		bind:    bindListAgg,
+		summary: "The values that are not null as one text, in source order.",
+	},
+	{
+		names: names("approx_count_distinct"), parameters: "x[, relative_sd]", least: 1, most: 2,
+		bind:    bindCardinality,
+		summary: "An estimate of the number of distinct values, with a standard error of `relative_sd` (0.05).",
+	},
+	{
+		names: names("percentile_approx", "approx_percentile"), parameters: "x, fraction or array[, accuracy]",
+		least: 2, most: 3,
+		bind:    bindApproxPercentile,
+		summary: "A value whose rank is within 1/`accuracy` (10,000) of the fraction.",
+	},
+	{
+		names: names("percentile"), parameters: "x, fraction or array", least: 2, most: 2,
+		bind: bindPercentile,
+		summary: "The exact percentile, interpolated, as is `percentile_cont(fraction) WITHIN GROUP (ORDER BY x)`. " +
+			"It keeps every value.",
+	},
+	{
+		names: names("median"), parameters: "x", least: 1, most: 1,
+		bind:    bindPercentile,
+		summary: "The exact median, interpolated. It keeps every value.",
+	},
 }
 
 func bindCount(b *binding) error {
 	// count(1) is count(*), also to a checkpoint.
 	if len(b.Args) == 1 && !b.distinct {
-		if value, ok := b.Args[0].Constant(); ok && !value.IsNull(0) {
+		value, ok := b.Args[0].Constant()
+		if ok && !value.IsNull(0) {
 			b.Args = nil
 		}
 	}
@@ -79,7 +206,8 @@ func bindCountIf(b *binding) (err error) {
 	}
 	condition := b.Args[0]
 	if b.Filter != nil {
-		if condition, err = b.binder.Apply(condition.Pos, "and", b.Filter, condition); err != nil {
+		condition, err = b.binder.Apply(condition.Pos, "and", b.Filter, condition)
+		if err != nil {
 			return err
 		}
 	}
@@ -96,7 +224,8 @@ func bindSum(average, try bool) func(*binding) error {
 		b.name, b.try = strings.TrimPrefix(b.name, "try_"), try
 		switch {
 		case input.Kind == schema.Decimal && average:
-			b.Type = schema.DecimalOf(min(input.Precision+4, schema.MaxPrecision), min(input.Scale+4, schema.MaxPrecision))
+			precision, scale := input.Precision+4, input.Scale+4
+			b.Type = schema.DecimalOf(min(precision, schema.MaxPrecision), min(scale, schema.MaxPrecision))
 		case input.Kind == schema.Decimal:
 			b.Type = schema.DecimalOf(min(input.Precision+10, schema.MaxPrecision), input.Scale)
 		case input.Kind.IsIntegral() && average:
@@ -132,7 +261,8 @@ func (b *binding) pick(direction int, later bool) {
 
 func bindExtreme(operation foldOperation, direction int) func(*binding) error {
 	return func(b *binding) error {
-		if layout := column.LayoutOf(b.Args[0].Type.Kind); layout == column.IntLayout || layout == column.FloatLayout {
+		layout := column.LayoutOf(b.Args[0].Type.Kind)
+		if layout == column.IntLayout || layout == column.FloatLayout {
 			b.fold(operation)
 		} else {
 			b.pick(direction, false)
@@ -149,7 +279,7 @@ func bindExtremeBy(direction int) func(*binding) error {
 	}
 }
 
-func bindByPlace(later bool) func(*binding) error {
+func bindByPosition(later bool) func(*binding) error {
 	return func(b *binding) error {
 		ignoreNulls := b.written.IgnoreNulls
 		if len(b.Args) == 2 {
@@ -227,7 +357,8 @@ func bindListAgg(b *binding) error {
 		return err
 	}
 	fields := b.argFields()
-	b.Type, b.newAccumulator = b.Args[0].Type, func() accumulator { return newCollector(fields, false, finishJoined(separator)) }
+	b.Type = b.Args[0].Type
+	b.newAccumulator = func() accumulator { return newCollector(fields, false, finishJoined(separator)) }
 	return nil
 }
 
@@ -282,7 +413,8 @@ func bindApproxPercentile(b *binding) error {
 		if err != nil {
 			return err
 		}
-		if accuracy = option.Ints[0]; accuracy < 1 {
+		accuracy = option.Ints[0]
+		if accuracy < 1 {
 			return b.errorf("needs an accuracy of at least 1")
 		}
 	}
@@ -310,7 +442,8 @@ func bindPercentile(b *binding) (err error) {
 	fractions := []float64{0.5}
 	b.Type = doubleType
 	if len(b.Args) == 2 {
-		if fractions, err = b.takeFractions(doubleType); err != nil {
+		fractions, err = b.takeFractions(doubleType)
+		if err != nil {
 			return err
 		}
 	}

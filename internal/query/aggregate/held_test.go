@@ -46,7 +46,8 @@ func TestNoPageOfHeldRowsPassesItsSize(t *testing.T) {
 		held.add(input.Columns[3:4], row)
 	}
 	for _, page := range held.pages {
-		if size := page[0].RangeSize(0, page[0].Len); size == 0 || size > pageBytes {
+		size := page[0].RangeSize(0, page[0].Len)
+		if size == 0 || size > pageBytes {
 			t.Errorf("a page holds %d bytes", size)
 		}
 	}

@@ -61,7 +61,8 @@ func (k *momentKeeper) merge(groups, rows []int32, states *column.Vector) {
 	for i, group := range groups {
 		at := func(part int) float64 { return states.Children[part].Floats[rows[i]] }
 		stored := moments{at(0), at(1), at(2), at(3), at(4), at(5)}
-		if m := &k.cells[group]; m.n == 0 {
+		m := &k.cells[group]
+		if m.n == 0 {
 			*m = stored // Arithmetic could round it.
 		} else {
 			m.merge(stored)
@@ -83,7 +84,8 @@ func (k *momentKeeper) result(groups []int32, out *column.Vector) error {
 	for _, group := range groups {
 		m := k.cells[group]
 		// Whether an infinity among the values left these infinite or NaN depends on when it came.
-		if means := m.meanX/2 + m.meanY/2; math.IsInf(means, 0) || math.IsNaN(means) {
+		means := m.meanX/2 + m.meanY/2
+		if math.IsInf(means, 0) || math.IsNaN(means) {
 			m.xx, m.yy, m.xy = math.NaN(), math.NaN(), math.NaN()
 		}
 		if value, ok := k.statistic(m); ok {

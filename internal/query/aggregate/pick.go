@@ -7,15 +7,15 @@ import (
 
 type pick struct {
 	// slot is the row of picker.held plus one; 0 means that nothing is picked.
-	slot  int32
-	place int64
+	slot     int32
+	position int64
 }
 
 // picker keeps one row of any type for each group: the first, the last, or the
 // one whose last argument is least or greatest.
 type picker struct {
 	cells[pick]
-	// direction is 1 to prefer the greatest, -1 the least, and 0 to go by place alone.
+	// direction is 1 to prefer the greatest, -1 the least, and 0 to go by position alone.
 	direction int
 	// later settles ties.
 	later bool
@@ -34,19 +34,19 @@ func (p *picker) add(groups, rows []int32, args []*column.Vector, first int64) {
 	p.compact()
 }
 
-func (p *picker) offer(current *pick, args []*column.Vector, row int, place int64) {
+func (p *picker) offer(current *pick, args []*column.Vector, row int, position int64) {
 	if current.slot != 0 {
 		better, rank := 0, len(args)-1
 		if p.direction != 0 {
 			page, picked := p.held.at(current.slot - 1)
 			better = p.direction * column.Compare(args[rank], row, page[rank], picked)
 		}
-		if better < 0 || better == 0 && p.later != (place > current.place) {
+		if better < 0 || better == 0 && p.later != (position > current.position) {
 			return
 		}
 	}
 	p.held.add(args, row)
-	*current = pick{p.held.count, place}
+	*current = pick{p.held.count, position}
 }
 
 func (p *picker) compact() {
@@ -55,7 +55,8 @@ func (p *picker) compact() {
 	}
 	kept := newHeldRows(p.held.fields)
 	for i := range p.cells {
-		if slot := &p.cells[i].slot; *slot != 0 {
+		slot := &p.cells[i].slot
+		if *slot != 0 {
 			kept.add(p.held.at(*slot - 1))
 			*slot = kept.count
 		}
@@ -63,19 +64,19 @@ func (p *picker) compact() {
 	p.held = kept
 }
 
-// stateType has a null place where nothing is picked.
-func (p *picker) stateType() schema.Type { return placedRowType(p.held.fields) }
+// stateType has a null position where nothing is picked.
+func (p *picker) stateType() schema.Type { return positionedRowType(p.held.fields) }
 
-// placedRowType is a row of arguments after its place in the source.
-func placedRowType(args []schema.Field) schema.Type {
+// positionedRowType is a row of arguments after its position in the source.
+func positionedRowType(args []schema.Field) schema.Type {
 	return schema.StructOf(append([]schema.Field{field("place", longType)}, args...)...)
 }
 
 func (p *picker) merge(groups, rows []int32, states *column.Vector) {
-	places, args := states.Children[0], states.Children[1:]
+	positions, args := states.Children[0], states.Children[1:]
 	for i, group := range groups {
-		if row := int(rows[i]); !places.IsNull(row) {
-			p.offer(&p.cells[group], args, row, places.Ints[row])
+		if row := int(rows[i]); !positions.IsNull(row) {
+			p.offer(&p.cells[group], args, row, positions.Ints[row])
 		}
 	}
 	p.compact()
@@ -83,10 +84,11 @@ func (p *picker) merge(groups, rows []int32, states *column.Vector) {
 
 func (p *picker) export(groups []int32, states *column.Vector) {
 	for _, group := range groups {
-		if current := p.cells[group]; current.slot == 0 {
+		current := p.cells[group]
+		if current.slot == 0 {
 			states.Children[0].AppendNull()
 		} else {
-			states.Children[0].AppendInt(current.place)
+			states.Children[0].AppendInt(current.position)
 		}
 	}
 	for arg, out := range states.Children[1:] {
@@ -102,7 +104,8 @@ func (p *picker) result(groups []int32, out *column.Vector) error {
 
 func (p *picker) appendPicks(groups []int32, arg int, out *column.Vector) {
 	for _, group := range groups {
-		if slot := p.cells[group].slot; slot == 0 {
+		slot := p.cells[group].slot
+		if slot == 0 {
 			out.AppendNull()
 		} else {
 			page, row := p.held.at(slot - 1)

@@ -62,7 +62,8 @@ func thin(samples []sample, accuracy int64) []sample {
 	widest := 2 * totalWeight(samples) / accuracy
 	kept := samples[:0]
 	for _, s := range samples {
-		if last := len(kept) - 1; last > 0 && kept[last].weight+s.weight+s.slack < widest {
+		last := len(kept) - 1
+		if last > 0 && kept[last].weight+s.weight+s.slack < widest {
 			s.weight += kept[last].weight
 			kept = kept[:last]
 		}
@@ -77,7 +78,8 @@ func quantile(samples []sample, fraction float64) float64 {
 	best, leastError, rank := 0.0, int64(math.MaxInt64), int64(0)
 	for _, s := range samples {
 		rank += s.weight
-		if worst := max(wanted-rank, rank+s.slack-wanted); worst < leastError {
+		worst := max(wanted-rank, rank+s.slack-wanted)
+		if worst < leastError {
 			best, leastError = s.value, worst
 		}
 	}
@@ -103,7 +105,8 @@ func (q *quantileSketcher) add(groups, rows []int32, args []*column.Vector, _ in
 func (q *quantileSketcher) insert(s *summary, value float64) {
 	const shortestRun = 1024
 	q.held -= s.size()
-	if s.pending = append(s.pending, value); len(s.pending) >= max(shortestRun, len(s.samples)) {
+	s.pending = append(s.pending, value)
+	if len(s.pending) >= max(shortestRun, len(s.samples)) {
 		s.samples, s.pending = thin(s.sorted(), q.accuracy), s.pending[:0]
 	}
 	q.held += s.size()
@@ -122,7 +125,8 @@ func asFloat(v *column.Vector, row int) float64 {
 
 // stateType is a list of samples, where a weight of 0 marks a pending value.
 func (*quantileSketcher) stateType() schema.Type {
-	return schema.ArrayOf(schema.StructOf(field("value", doubleType), field("weight", longType), field("slack", longType)))
+	return schema.ArrayOf(
+		schema.StructOf(field("value", doubleType), field("weight", longType), field("slack", longType)))
 }
 
 func (q *quantileSketcher) export(groups []int32, states *column.Vector) {

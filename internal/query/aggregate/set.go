@@ -35,7 +35,7 @@ func (s *Set) Grow(n int) {
 }
 
 // Add folds row rows[i] into groups[i]. inputs holds the value of each call's
-// Inputs, one call after another. first is the place in the source of row 0.
+// Inputs, one call after another. first is the position in the source of row 0.
 func (s *Set) Add(groups, rows []int32, inputs []*column.Vector, first int64, scratch *Scratch) {
 	for i, call := range s.calls {
 		args := inputs[:len(call.Args)]

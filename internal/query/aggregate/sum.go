@@ -91,7 +91,9 @@ func (s *exactSummer) result(groups []int32, out *column.Vector) error {
 		case sum.count == 0 || s.try:
 			out.AppendNull()
 		default:
-			return fmt.Errorf("[ARITHMETIC_OVERFLOW] the result does not fit %s; use try_sum or try_avg to get null instead", out.Type)
+			return fmt.Errorf(
+				"[ARITHMETIC_OVERFLOW] the result does not fit %s; use try_sum or try_avg to get null instead",
+				out.Type)
 		}
 	}
 	return nil
@@ -109,13 +111,15 @@ func (s *exactSummer) appendResult(sum *exactSum, out *column.Vector) bool {
 		total, fits = s.mean(total, sum.count, out.Type)
 	}
 	if out.Layout == column.DecimalLayout {
-		if fits = fits && decimal.Fits(total, out.Type.Precision); fits {
+		fits = fits && decimal.Fits(total, out.Type.Precision)
+		if fits {
 			out.AppendDecimal(total)
 		}
 		return fits
 	}
 	value := int64(total.LowBits())
-	fits = fits && total.HighBits() == value>>63 && (out.Type.Kind != schema.YearMonthInterval || value == int64(int32(value)))
+	fitsMonths := out.Type.Kind != schema.YearMonthInterval || value == int64(int32(value))
+	fits = fits && total.HighBits() == value>>63 && fitsMonths
 	if fits {
 		out.AppendInt(value)
 	}
@@ -174,7 +178,8 @@ func (s *floatSummer) export(groups []int32, states *column.Vector) {
 
 func (s *floatSummer) result(groups []int32, out *column.Vector) error {
 	for _, group := range groups {
-		switch sum := s.cells[group]; {
+		sum := s.cells[group]
+		switch {
 		case sum.count == 0:
 			out.AppendNull()
 		case s.average:

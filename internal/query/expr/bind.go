@@ -70,7 +70,8 @@ func (b *Binder) Unify(nodes ...*Node) ([]*Node, error) {
 
 func bound[T any](binder *Binder, work func(*Binding) T) (result T, err error) {
 	b := &Binding{binder: binder}
-	if done := work(b); b.err == nil {
+	done := work(b)
+	if b.err == nil {
 		return done, nil
 	}
 	return result, errors.Join(b.mistakes...)
@@ -145,7 +146,8 @@ func (b *Binding) bindAlone(e sql.Expr) *Node {
 	case *sql.Call:
 		return b.call(e)
 	case *sql.Lambda:
-		return b.Failf(e.Pos, "a lambda is not supported here: it belongs in a function such as transform or filter; to read a field, use a dot or get_json_object")
+		return b.Failf(e.Pos, "a lambda is not supported here: it belongs in a function such as transform or filter; "+
+			"to read a field, use a dot or get_json_object")
 	default:
 		return b.Failf(e.Position(), "* belongs in the select list, count(*) or struct(*)")
 	}
@@ -166,7 +168,8 @@ func (b *Binding) literal(e *sql.Literal) *Node {
 		return b.Failf(e.Pos, "a constant holds at most %d KB; put larger data in a lookup", largestConstant>>10)
 	}
 	n := b.Cast(Text(e.Text, e.Pos), t)
-	if n.Value == nil && b.namedTime(e.Text, t.Kind) == nil || t.Kind.IsFloating() && !isFinite(n.Value.Floats[0]) {
+	malformed := n.Value == nil && b.namedTime(e.Text, t.Kind) == nil
+	if malformed || t.Kind.IsFloating() && !isFinite(n.Value.Floats[0]) {
 		return b.Failf(e.Pos, "%s is not a valid %s", excerpt([]byte(quote(e.Text))), t)
 	}
 	n.Written = n.Value != nil
@@ -175,7 +178,8 @@ func (b *Binding) literal(e *sql.Literal) *Node {
 
 // isBareCall reports whether a name is a function that needs no parentheses.
 func isBareCall(name *sql.Name) bool {
-	return len(name.Parts) == 1 && (strings.EqualFold(name.Parts[0], "current_date") || strings.EqualFold(name.Parts[0], "current_timestamp"))
+	return len(name.Parts) == 1 &&
+		(strings.EqualFold(name.Parts[0], "current_date") || strings.EqualFold(name.Parts[0], "current_timestamp"))
 }
 
 func (b *Binding) name(name *sql.Name) *Node {
@@ -213,19 +217,22 @@ func (b *Binding) Field(pos sql.Pos, n *Node, name string) *Node {
 		return b.Apply(pos, "[]", n, Text(name, pos))
 	}
 	fields, isStruct := structFields(n.Type)
-	places := b.binder.Fields.find(fields, name)
+	indexes := b.binder.Fields.find(fields, name)
 	switch {
 	case !isStruct && n.Type.Kind == schema.String:
-		return b.Failf(pos, "%s is a STRING, which has no field %q; read JSON text with get_json_object or from_json", Describe(n), name)
+		return b.Failf(pos, "%s is a STRING, which has no field %q; read JSON text with get_json_object or from_json",
+			Describe(n), name)
 	case !isStruct:
 		return b.Failf(pos, "%s is %s, which has no field %q", Describe(n), n.Type, name)
-	case len(places) == 0:
+	case len(indexes) == 0:
 		return b.Failf(pos, "%s has no field %q%s", Describe(n), name, suggest.Hint(name, schema.Names(fields)))
-	case len(places) > 1:
+	case len(indexes) > 1:
 		return b.Failf(pos, "%s has two fields named %q", Describe(n), name)
 	}
-	place := places[0]
-	return b.Finish(&Node{Op: opField, Args: []*Node{n}, Type: fieldType(n.Type, place), Pos: pos, name: fields[place].Name, place: place})
+	index := indexes[0]
+	return b.Finish(&Node{
+		Op: opField, Args: []*Node{n}, Type: fieldType(n.Type, index), Pos: pos, name: fields[index].Name, index: index,
+	})
 }
 
 // Describe returns the start of n as SQL, for a message.
@@ -245,18 +252,22 @@ func (b *Binding) call(call *sql.Call) *Node {
 	case call.Distinct || call.Filter != nil || call.IgnoreNulls:
 		return b.Failf(call.Pos, "DISTINCT, FILTER and IGNORE NULLS belong to aggregates, and %s is not one", call.Name)
 	case f.Generates:
-		return b.Failf(call.Pos, "%s makes rows, so it must be a whole entry of the select list, or follow LATERAL VIEW", call.Name)
+		return b.Failf(call.Pos,
+			"%s makes rows, so it must be a whole entry of the select list, or follow LATERAL VIEW", call.Name)
 	case f.name == "struct":
 		return b.structOf(call)
 	}
 	var args []*Node
 	for _, arg := range call.Args {
-		if star, ok := arg.(*sql.Star); ok {
+		star, isStar := arg.(*sql.Star)
+		lambda, isLambda := arg.(*sql.Lambda)
+		switch {
+		case isStar:
 			nodes, _ := b.star(star)
 			args = append(args, nodes...)
-		} else if lambda, ok := arg.(*sql.Lambda); ok && f.Variables != nil && len(args) > 0 {
+		case isLambda && f.Variables != nil && len(args) > 0:
 			args = append(args, b.lambda(f, lambda, args))
-		} else {
+		default:
 			args = append(args, b.bind(arg))
 		}
 	}
@@ -328,7 +339,8 @@ func (b *Binding) lambda(f *Function, e *sql.Lambda, earlier []*Node) *Node {
 		return b.fail(e.Pos, nil)
 	}
 	types, least := f.Variables(earlier)
-	if count := len(e.Parameters); count < least || count > len(types) {
+	count := len(e.Parameters)
+	if count < least || count > len(types) {
 		return b.Failf(e.Pos, "the lambda has the wrong number of variables for %s", f.Usage())
 	}
 	outer := len(b.variables)
@@ -336,7 +348,8 @@ func (b *Binding) lambda(f *Function, e *sql.Lambda, earlier []*Node) *Node {
 		if slices.ContainsFunc(e.Parameters[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
 			return b.Failf(e.Pos, "the lambda has two variables named %q", name)
 		}
-		b.variables = append(b.variables, &Node{Op: opVariable, Type: types[i], Pos: e.Pos, id: b.depth + outer + i, name: name})
+		variable := &Node{Op: opVariable, Type: types[i], Pos: e.Pos, id: b.depth + outer + i, name: name}
+		b.variables = append(b.variables, variable)
 	}
 	body := b.bind(e.Body)
 	n := &Node{Op: opLambda, Args: append(slices.Clone(b.variables[outer:]), body), Type: body.Type, Pos: e.Pos}
@@ -367,7 +380,8 @@ func (b *Binding) Apply(pos sql.Pos, name string, args ...*Node) *Node {
 		n.Type = n.Args[0].Type
 	}
 	if f.Typing != nil {
-		if other := f.Typing(b, n); other != n {
+		other := f.Typing(b, n)
+		if other != n {
 			return other
 		}
 	}
@@ -392,7 +406,8 @@ func countFields(t schema.Type, limit int) (count int) {
 // fails is left to fail on the rows that reach it.
 func (b *Binding) Finish(n *Node) *Node {
 	n.Zone = b.zone()
-	if n.countTerms(); n.terms > sql.MostTerms {
+	n.countTerms()
+	if n.terms > sql.MostTerms {
 		b.Failf(n.Pos, "the expression has over %d terms, which is the limit", sql.MostTerms)
 	}
 	if countFields(n.Type, mostFields) > mostFields {

@@ -75,7 +75,8 @@ func Coalesce(s *Step) Kernel {
 	var picks []pick
 	return func(s *Step) {
 		all[0].selectAll(s.Rows)
-		if s.Out = all[0].eval(s); !s.Out.MayHaveNulls() {
+		s.Out = all[0].eval(s)
+		if !s.Out.MayHaveNulls() {
 			return
 		}
 		picks = resized(picks, s.Rows)
@@ -85,7 +86,8 @@ func Coalesce(s *Step) Kernel {
 				all[k+1].selection = all[k+1].selection[:0]
 			}
 			for i, row := range current.selection {
-				if picks[row] = (pick{int32(k), int32(i)}); !last && values.IsNull(i) {
+				picks[row] = pick{int32(k), int32(i)}
+				if !last && values.IsNull(i) {
 					all[k+1].selection = append(all[k+1].selection, row)
 				}
 			}
@@ -101,7 +103,8 @@ func Coalesce(s *Step) Kernel {
 func (s *Step) assemble(all []branch, picks []pick) {
 	out := s.Reset()
 	for _, p := range picks {
-		switch from, row := all[p.branch].step.Out, int(p.row); {
+		from, row := all[p.branch].step.Out, int(p.row)
+		switch {
 		case from.IsNull(row):
 			out.AppendNull()
 		case out.Layout == column.IntLayout:
@@ -120,7 +123,8 @@ func (s *Step) assemble(all []branch, picks []pick) {
 func Connective(decisive int64) func(*Step) Kernel {
 	return func(s *Step) Kernel {
 		// Spark's optimiser drops the left side, with its errors, for a constant that settles the result.
-		if b := s.Node.Args[1]; b.Value != nil && !b.IsNull() && b.Value.Ints[0] == decisive {
+		b := s.Node.Args[1]
+		if b.Value != nil && !b.IsNull() && b.Value.Ints[0] == decisive {
 			settled := s.frame.compile(b)
 			return func(s *Step) { s.Out = s.adopt(settled) }
 		}

@@ -32,7 +32,8 @@ func isDatetime(k schema.Kind) bool { return k == schema.Date || isTimestamp(k) 
 
 // EveryField reports whether two nested types have one shape, and test holds for each pair of their parts.
 func EveryField(a, b schema.Type, test func(a, b schema.Type) bool) bool {
-	return a.Kind == b.Kind && slices.EqualFunc(a.Fields, b.Fields, func(x, y schema.Field) bool { return test(x.Type, y.Type) })
+	return a.Kind == b.Kind &&
+		slices.EqualFunc(a.Fields, b.Fields, func(x, y schema.Field) bool { return test(x.Type, y.Type) })
 }
 
 // coercible reports whether Spark casts an argument to a function's type unasked.
@@ -131,7 +132,8 @@ func (b *Binding) Unify(nodes []*Node) schema.Type {
 	for _, n := range nodes {
 		wider, ok := CommonType(t, n.Type)
 		if !ok {
-			b.Failf(n.Pos, "%s is %s, which has no common type with %s; CAST one side", Describe(n), TypeName(n.Type), TypeName(t))
+			b.Failf(n.Pos, "%s is %s, which has no common type with %s; CAST one side",
+				Describe(n), TypeName(n.Type), TypeName(t))
 			break
 		}
 		t = wider

@@ -27,14 +27,16 @@ func (b *Binding) convert(pos sql.Pos, op string, n *Node, to schema.Type) *Node
 		same.Written = false
 		return &same
 	case !castable(n.Type, to):
-		b.Failf(pos, "%s is %s, which cannot be cast to %s%s", Describe(n), TypeName(n.Type), TypeName(to), castAdvice(n.Type.Kind, to.Kind))
+		b.Failf(pos, "%s is %s, which cannot be cast to %s%s",
+			Describe(n), TypeName(n.Type), TypeName(to), castAdvice(n.Type.Kind, to.Kind))
 	}
 	return b.Finish(&Node{Op: op, Function: b.lookup(pos, op), Args: []*Node{n}, Type: to, Pos: pos})
 }
 
 // namedTimes are the words that stand for a time in a constant, though not in data.
 var namedTimes = map[string]string{
-	"epoch": "DATE '1970-01-01'", "now": "now()", "today": "current_date()", "yesterday": "current_date() - 1", "tomorrow": "current_date() + 1",
+	"epoch": "DATE '1970-01-01'", "now": "now()", "today": "current_date()", "yesterday": "current_date() - 1",
+	"tomorrow": "current_date() + 1",
 }
 
 // namedTime returns nil unless text is one of namedTimes, on its way to a date or a timestamp.
@@ -54,14 +56,15 @@ func castable(from, to schema.Type) bool {
 	f, t := from.Kind, to.Kind
 	either := func(a, b func(schema.Kind) bool) bool { return a(f) && b(t) || a(t) && b(f) }
 	isExact := func(k schema.Kind) bool { return k.IsIntegral() || k == schema.Decimal }
+	castsAsNumber := func(k schema.Kind) bool { return k.IsNumeric() || k == schema.Boolean || k == schema.Timestamp }
 	switch {
 	case f == schema.Null || t == schema.String:
 		return true
 	case f.IsNested() || t.IsNested():
 		return EveryField(from, to, castable)
 	default:
-		return f == t || f == schema.String && t != schema.Null || either(isDatetime, isDatetime) || either(schema.Kind.IsInterval, isExact) ||
-			either(schema.Kind.IsNumeric, func(k schema.Kind) bool { return k.IsNumeric() || k == schema.Boolean || k == schema.Timestamp })
+		return f == t || f == schema.String && t != schema.Null || either(isDatetime, isDatetime) ||
+			either(schema.Kind.IsInterval, isExact) || either(schema.Kind.IsNumeric, castsAsNumber)
 	}
 }
 

@@ -104,8 +104,11 @@ var evaluations = map[string]string{
 	"transform(ints, v -> v + 1)":       "[4, 2]; [ARITHMETIC_OVERFLOW]; []; null",
 	"array_sort(ints, (p, q) -> p - q)": "[1, 3]; [COMPARATOR_RETURNS_NULL]; []; null",
 	"from_csv(s, 'a INT, b STRING')":    "{null, b c}; {null, null}; {null, null}; null",
-	"unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.25Z')":                                                            "0; 0; 0; 0",
-	"pow(10, 33) = 1e33 AND pow(10, -23) = 1e-23 AND pow(2.675D, 12) = 134241.07962613236D AND pow(-2, -3) = -0.125": "true; true; true; true",
+	"unix_timestamp(TIMESTAMP '1969-12-31 23:59:59.25Z')": "0; 0; 0; 0",
+	"pow(10, 33) = 1e33 AND pow(10, -23) = 1e-23":         "true; true; true; true",
+	"pow(2.675D, 12) = 134241.07962613236D":               "true; true; true; true",
+	"pow(-2, -3) = -0.125":                                "true; true; true; true",
+
 	"10 div i > 1 AND false":               "false; false; false; false",
 	"10 div i > 1 OR true":                 "true; true; true; true",
 	"try_divide(10 div i, i)":              "2.5; -0.0; null; null",
@@ -134,7 +137,8 @@ func TestAFailedRowIsNullInEveryResult(t *testing.T) {
 	s := newSample(0, 1, 2, 0)
 	s.Selection = []int32{2, 3}
 	results, errs := expr.Compile(must(s.bind("i")), must(s.bind("10 div i"))).Eval(s.Input)
-	if len(errs) != 1 || errs[0].Row != 2 || !results[0].IsNull(0) || results[0].Ints[1] != 2 || results[1].Ints[1] != 5 {
+	firstFailed := len(errs) == 1 && errs[0].Row == 2 && results[0].IsNull(0)
+	if !firstFailed || results[0].Ints[1] != 2 || results[1].Ints[1] != 5 {
 		t.Errorf("got %v and %v, with the errors %v", results[0], results[1], errs)
 	}
 }
@@ -210,12 +214,15 @@ func TestEveryFunctionMeetsEveryType(t *testing.T) {
 }
 
 func TestAResultPastWhatAColumnHoldsFailsItsRows(t *testing.T) {
-	huge := &expr.Function{Signature: "huge(i INT) STRING", Build: func(*expr.Node) expr.Kernel {
-		return func(s *expr.Step) {
-			s.Reset().Bytes = hugetest.Bytes(t, math.MaxInt32+1)
-			s.Out.CloseBytes()
-		}
-	}}
+	huge := &expr.Function{
+		Signature: "huge(i INT) STRING",
+		Build: func(*expr.Node) expr.Kernel {
+			return func(s *expr.Step) {
+				s.Reset().Bytes = hugetest.Bytes(t, math.MaxInt32+1)
+				s.Out.CloseBytes()
+			}
+		},
+	}
 	if poison.Enabled {
 		t.Skip("poisoning would touch every page")
 	}
@@ -241,32 +248,41 @@ func TestAResultKeptPastTheNextCallShowsInAPoisonedBuild(t *testing.T) {
 func TestCommonExpressionsDoNotAllocate(t *testing.T) {
 	s := newSample(slices.Repeat([]int{0, 0, 3}, 100)...)
 	for _, text := range []string{
-		"i + 1", "n * 2 - i", "x / 3", "d * i + 0.5", "round(d / 3, 2)", "round(x, 1)", "n % 7", "CAST(d AS DOUBLE)", "CAST(x AS DECIMAL(10,2))",
-		"i > 1 AND (s = 'a' OR NOT b)", "s IN ('a', 'b')", "i BETWEEN 1 AND 5", "s IS NULL", "s LIKE 'a%c'", "coalesce(s, 'none')",
-		"CASE WHEN d > 10 THEN 'high' WHEN d > 5 THEN s END", "upper(s)", "lower(trim(s))", "substring(s, 2, 2)", "concat(s, '-', i)",
-		"concat_ws('/', s, s)", "split(s, ',')[0]", "length(s)", "replace(s, 'a', 'b')", "CAST(CAST(n AS STRING) AS BIGINT)", "try_cast(s AS DECIMAL(5,2))",
-		"to_date(ts)", "hour(ts)", "date_trunc('hour', ts)", "date_format(ts, 'yyyy-MM-dd HH')", "CAST(CAST(ts AS STRING) AS TIMESTAMP)",
-		"to_timestamp(string(day), 'yyyy-MM-dd')", "timestamp_millis(n)", "unix_timestamp(ts)", "ts + INTERVAL 1 DAY", "from_utc_timestamp(ts, 'Asia/Tokyo')",
-		"pair.n", "dict['a']", "size(ints)", "transform(ints, v -> v + i)", "struct(i, s)", "to_json(pair)", "xxhash64(s, n)", "sha2(s, 256)", "base64(raw)",
+		"i + 1", "n * 2 - i", "x / 3", "d * i + 0.5", "round(d / 3, 2)", "round(x, 1)", "n % 7", "CAST(d AS DOUBLE)",
+		"CAST(x AS DECIMAL(10,2))",
+		"i > 1 AND (s = 'a' OR NOT b)", "s IN ('a', 'b')", "i BETWEEN 1 AND 5", "s IS NULL", "s LIKE 'a%c'",
+		"coalesce(s, 'none')",
+		"CASE WHEN d > 10 THEN 'high' WHEN d > 5 THEN s END", "upper(s)", "lower(trim(s))", "substring(s, 2, 2)",
+		"concat(s, '-', i)",
+		"concat_ws('/', s, s)", "split(s, ',')[0]", "length(s)", "replace(s, 'a', 'b')",
+		"CAST(CAST(n AS STRING) AS BIGINT)", "try_cast(s AS DECIMAL(5,2))",
+		"to_date(ts)", "hour(ts)", "date_trunc('hour', ts)", "date_format(ts, 'yyyy-MM-dd HH')",
+		"CAST(CAST(ts AS STRING) AS TIMESTAMP)",
+		"to_timestamp(string(day), 'yyyy-MM-dd')", "timestamp_millis(n)", "unix_timestamp(ts)", "ts + INTERVAL 1 DAY",
+		"from_utc_timestamp(ts, 'Asia/Tokyo')",
+		"pair.n", "dict['a']", "size(ints)", "transform(ints, v -> v + i)", "struct(i, s)", "to_json(pair)",
+		"xxhash64(s, n)", "sha2(s, 256)", "base64(raw)",
 		"from_json(to_json(pair), 'n INT, s STRING')", "from_csv(s, 'a STRING, b STRING')",
 	} {
 		program := expr.Compile(must(s.bind(text)))
 		if _, errs := program.Eval(s.Input); len(errs) > 0 {
 			t.Errorf("%s: %v", text, errs[0].Err)
 		}
-		if count := testing.AllocsPerRun(5, func() { program.Eval(s.Input) }); count > 0 {
+		count := testing.AllocsPerRun(5, func() { program.Eval(s.Input) })
+		if count > 0 {
 			t.Errorf("%s allocates %v times for %d rows", text, count, s.Rows)
 		}
 	}
 }
 
-// FuzzExpression checks that what binds can be evaluated, and that a row's result does not depend on the rows beside it.
+// FuzzExpression checks that what binds can be evaluated, and that a row's result depends on no other row.
 func FuzzExpression(f *testing.F) {
 	for text := range evaluations {
 		f.Add(text)
 	}
 	for _, name := range catalog.Names() {
-		f.Add(fmt.Sprintf("%s(%s)", name, strings.Join([]string{"s", "i", "ts", "1", "2", "3", "4"}[:catalog.Parameters(name)], ", ")))
+		args := []string{"s", "i", "ts", "1", "2", "3", "4"}[:catalog.Parameters(name)]
+		f.Add(fmt.Sprintf("%s(%s)", name, strings.Join(args, ", ")))
 	}
 	forwards, backwards := newSample(0, 1, 2, 3), newSample(3, 2, 1, 0)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -275,7 +291,8 @@ func FuzzExpression(f *testing.F) {
 			return
 		}
 		got, other := forwards.results(n), backwards.results(n)
-		if slices.Reverse(other); n.Deterministic() && !slices.Equal(got, other) {
+		slices.Reverse(other)
+		if n.Deterministic() && !slices.Equal(got, other) {
 			t.Errorf("%s gives %.100q, and %.100q for the rows in reverse", text, got, other)
 		}
 	})

@@ -74,14 +74,17 @@ func (f *frame) inherits(n *Node, id int) bool {
 		return false
 	}
 	if f.variables != nil {
-		return !n.contains(func(part *Node) bool {
-			return part.isRandom() || part.Op == opVariable && slices.ContainsFunc(f.variables, func(v *Node) bool { return v.id == part.id })
-		})
+		return !n.contains(func(part *Node) bool { return part.isRandom() || f.binds(part) })
 	}
 	for n.Op == opField {
 		n = n.Args[0]
 	}
 	return n.Op == opColumn || n.Op == opVariable || f.parent.steps[id] != nil
+}
+
+// binds reports whether n is one of the frame's variables.
+func (f *frame) binds(n *Node) bool {
+	return n.Op == opVariable && slices.ContainsFunc(f.variables, func(v *Node) bool { return v.id == n.id })
 }
 
 var firstRows = make([]int32, 1024)
@@ -97,7 +100,8 @@ func repeatConstant(s *Step) {
 // gather copies a frame's rows from a result of its parent.
 func gather(s *Step) {
 	from, f := s.inputs[0], s.frame
-	if s.Out = from.eval(); f.same {
+	s.Out = from.eval()
+	if f.same {
 		s.errs = append(s.errs, from.errs...)
 		return
 	}
@@ -130,7 +134,7 @@ func (s *Step) canRepeat(from *column.Vector) bool {
 }
 
 func takeField(n *Node) Kernel {
-	index := n.place
+	index := n.index
 	if n.Args[0].Type.Kind == schema.Struct {
 		return func(s *Step) { s.Out = s.Args[0].Children[index] }
 	}

@@ -16,9 +16,8 @@ type Function struct {
 	//	lpad(text STRING, length INT, pad STRING = ' ') STRING
 	//
 	// A type is one of SQL's, a TextClass, or one of ANY, LAMBDA, NUMBER, INTEGER, DECIMAL, INTERVAL, ARRAY, MAP
-	// and STRUCT; or several with | between them. A ? after it
-	// makes the argument optional, and ... lets it repeat or be absent. Without a result type, the
-	// result has the first argument's, unless Typing says otherwise.
+	// and STRUCT; or several with | between them. A ? after it makes the argument optional, and ... lets it repeat
+	// or be absent. Without a result type, the result has the first argument's, unless Typing says otherwise.
 	Signature string
 	// Syntax is how the manual shows an operator.
 	Syntax string
@@ -26,9 +25,8 @@ type Function struct {
 	Aliases string
 	Summary string
 
-	// Typing sees a node once its arguments fit the signature. It adjusts and returns it, or returns
-	// another, finished node that stands for it; a function that always does so needs no evaluator.
-	Typing func(b *Binding, n *Node) *Node
+	// Typing may be nil if the signature says it all.
+	Typing Typing
 	// Variables gives the types of the next lambda's variables, and how many it must name.
 	Variables func(earlier []*Node) (types []schema.Type, least int)
 	// Renames sees a finished call with the name, if any, of the column or field that each argument was written as.
@@ -62,6 +60,10 @@ type Function struct {
 	parameters []parameter
 	result     schema.Type
 }
+
+// Typing sees a node once its arguments fit the signature. It adjusts and returns it, or returns
+// another, finished node that stands for it; a function that always does so needs no evaluator.
+type Typing func(b *Binding, n *Node) *Node
 
 // Variation says what besides its arguments a function's result depends on.
 type Variation uint8
@@ -124,7 +126,7 @@ func (f *Function) takes(count int) bool {
 
 // Means types a function that is a short way to write another expression, whose
 // columns are the function's parameters.
-func Means(text string) func(*Binding, *Node) *Node {
+func Means(text string) Typing {
 	return func(b *Binding, n *Node) *Node {
 		inner := &Binding{binder: b.within(argumentScope{call: n}), depth: b.depth + len(b.variables)}
 		e := must(sql.ParseExpr(text))

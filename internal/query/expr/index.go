@@ -11,25 +11,25 @@ import (
 // Index numbers expressions from 0, and finds one without comparing them all. As in
 // Spark's GROUP BY, a + b is also b + a, and to_date(x) is CAST(x AS DATE).
 type Index struct {
-	nodes  []*Node
-	places map[uint64][]int
+	nodes   []*Node
+	indexes map[uint64][]int
 }
 
 // Add gives n the next number.
 func (x *Index) Add(n *Node) {
-	if x.places == nil {
-		x.places = map[uint64][]int{}
+	if x.indexes == nil {
+		x.indexes = map[uint64][]int{}
 	}
 	hash := n.hash(hashedDepth)
-	x.places[hash] = append(x.places[hash], len(x.nodes))
+	x.indexes[hash] = append(x.indexes[hash], len(x.nodes))
 	x.nodes = append(x.nodes, n)
 }
 
 // Find returns the number of the first expression that is the same as n, or -1.
 func (x *Index) Find(n *Node) int {
-	for _, place := range x.places[n.hash(hashedDepth)] {
-		if equivalent(x.nodes[place], n) {
-			return place
+	for _, index := range x.indexes[n.hash(hashedDepth)] {
+		if equivalent(x.nodes[index], n) {
+			return index
 		}
 	}
 	return -1
@@ -65,7 +65,8 @@ func (n *Node) hash(depth int) uint64 {
 		id       int
 		args     uint64
 	}
-	if parts.op, parts.id = n.plainOp(), n.id; n.Op == opField {
+	parts.op, parts.id = n.plainOp(), n.id
+	if n.Op == opField {
 		parts.text = n.name
 	} else if n.Value != nil {
 		parts.text = string(appendValue(nil, n.Value, 0))
@@ -79,7 +80,7 @@ func (n *Node) hash(depth int) uint64 {
 // Fold makes names equal that differ in letter case.
 func Fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// FieldIndex remembers the places of the fields of structs, by their folded names.
+// FieldIndex remembers the indexes of the fields of structs, by their folded names.
 type FieldIndex map[structID]map[string][]int
 
 // structID tells structs apart by where their fields are stored.
@@ -93,16 +94,16 @@ func (x FieldIndex) find(fields []schema.Field, name string) []int {
 		return nil
 	}
 	id := structID{&fields[0], len(fields)}
-	places := x[id]
-	if places == nil {
-		places = map[string][]int{}
+	indexes := x[id]
+	if indexes == nil {
+		indexes = map[string][]int{}
 		for i, field := range fields {
 			folded := Fold(field.Name)
-			places[folded] = append(places[folded], i)
+			indexes[folded] = append(indexes[folded], i)
 		}
 		if x != nil {
-			x[id] = places
+			x[id] = indexes
 		}
 	}
-	return places[Fold(name)]
+	return indexes[Fold(name)]
 }

@@ -43,8 +43,8 @@ type Node struct {
 	id int
 	// name is a column's, a variable's or a field's.
 	name string
-	// place is a field's, in its struct.
-	place int
+	// index is a field's, in its struct.
+	index int
 	// terms counts the nodes below this one, each as often as it is used.
 	terms int
 }
@@ -160,10 +160,11 @@ func Rewrite(n *Node, replace func(*Node) *Node) *Node {
 	rewritten.Args = args
 	rewritten.countTerms()
 	if n.Op == opField {
-		if fields, _ := structFields(args[0].Type); n.place >= len(fields) || fields[n.place].Name != n.name {
-			rewritten.place = schema.Index(fields, n.name)
+		fields, _ := structFields(args[0].Type)
+		if n.index >= len(fields) || fields[n.index].Name != n.name {
+			rewritten.index = schema.Index(fields, n.name)
 		}
-		rewritten.Type = fieldType(args[0].Type, rewritten.place)
+		rewritten.Type = fieldType(args[0].Type, rewritten.index)
 	}
 	return &rewritten
 }
@@ -183,10 +184,10 @@ func structFields(t schema.Type) ([]schema.Field, bool) {
 	return t.Fields, t.Kind == schema.Struct
 }
 
-// fieldType returns the type of taking a field from t, by its place among structFields.
-func fieldType(t schema.Type, place int) schema.Type {
+// fieldType returns the type of taking a field from t, by its index among structFields.
+func fieldType(t schema.Type, index int) schema.Type {
 	if t.Kind == schema.Array {
-		return schema.ArrayOf(t.Element().Fields[place].Type)
+		return schema.ArrayOf(t.Element().Fields[index].Type)
 	}
-	return t.Fields[place].Type
+	return t.Fields[index].Type
 }

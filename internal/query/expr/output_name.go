@@ -16,7 +16,8 @@ func (c *Catalog) OutputName(e sql.Expr) string {
 	for cast, ok := inner.(*sql.Cast); ok; cast, ok = inner.(*sql.Cast) {
 		inner = cast.Expr
 	}
-	if name, ok := inner.(*sql.Name); ok && !isBareCall(name) {
+	name, ok := inner.(*sql.Name)
+	if ok && !isBareCall(name) {
 		return name.Parts[len(name.Parts)-1]
 	}
 	return string(c.appendName(nil, e))
@@ -42,12 +43,15 @@ func (c *Catalog) appendName(dst []byte, e sql.Expr) []byte {
 	case *sql.Named:
 		return append(c.appendName(dst, e.Expr), " AS "+e.Name...)
 	case *sql.Lambda:
-		return fmt.Appendf(c.appendName(append(dst, "lambdafunction("...), e.Body), ", %s)", strings.Join(e.Parameters, ", "))
+		return fmt.Appendf(c.appendName(append(dst, "lambdafunction("...), e.Body), ", %s)",
+			strings.Join(e.Parameters, ", "))
 	case *sql.Operator:
 		if e.Op == "like" {
 			return c.appendName(append(c.appendName(dst, e.Args[0]), " LIKE "...), e.Args[1])
 		}
-		return appendOperation(dst, e.Op, len(e.Args), func(dst []byte, i int) []byte { return c.appendName(dst, e.Args[i]) })
+		return appendOperation(dst, e.Op, len(e.Args), func(dst []byte, i int) []byte {
+			return c.appendName(dst, e.Args[i])
+		})
 	case *sql.Call:
 		return c.appendCallName(dst, e)
 	default:
@@ -57,7 +61,8 @@ func (c *Catalog) appendName(dst []byte, e sql.Expr) []byte {
 
 func (c *Catalog) appendLiteralName(dst []byte, e *sql.Literal) []byte {
 	n, err := (&Binder{Functions: c, Zone: time.UTC}).Bind(e)
-	switch kind := e.Type.Kind; {
+	kind := e.Type.Kind
+	switch {
 	case err != nil || n.Value == nil || kind == schema.String:
 		return append(dst, e.Text...)
 	case kind.IsNumeric():
@@ -71,7 +76,8 @@ func (c *Catalog) appendLiteralName(dst []byte, e *sql.Literal) []byte {
 
 func (c *Catalog) appendCallName(dst []byte, call *sql.Call) []byte {
 	args := call.Args
-	if f := c.functions[call.Name]; f != nil && f.NamesDefaults {
+	f := c.functions[call.Name]
+	if f != nil && f.NamesDefaults {
 		for _, p := range f.parameters[min(len(args), len(f.parameters)):] {
 			args = append(args[:len(args):len(args)], p.fallback)
 		}

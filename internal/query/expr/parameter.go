@@ -62,7 +62,8 @@ func (p *parameter) accepts(t schema.Type) (to schema.Type, ok bool) {
 		return stringType, coercible(t, stringType)
 	}
 	for _, name := range p.types {
-		if candidate, fits := acceptedAs(t, name); fits && (!ok || SameType(candidate, t)) {
+		candidate, fits := acceptedAs(t, name)
+		if fits && (!ok || SameType(candidate, t)) {
 			to, ok = candidate, true
 		}
 	}
@@ -78,7 +79,8 @@ func (b *Binding) castArguments(pos sql.Pos, f *Function, args []*Node) bool {
 			ok = false
 		}
 		if !ok || (arg.Op == opLambda) != (p.types[0] == "LAMBDA") {
-			b.Failf(pos, "in %s, %s must be %s, but %s is %s", f.Usage(), p.name, strings.Join(p.types, " or "), Describe(arg), TypeName(arg.Type))
+			b.Failf(pos, "in %s, %s must be %s, but %s is %s",
+				f.Usage(), p.name, strings.Join(p.types, " or "), Describe(arg), TypeName(arg.Type))
 		}
 		args[i] = b.Cast(arg, to)
 		if p.check != nil {

@@ -19,7 +19,8 @@ func (n *Node) String() string { return string(n.appendSQL(nil)) }
 
 func (n *Node) appendSQL(dst []byte) []byte {
 	arg := func(dst []byte, i int) []byte { return n.Args[i].appendSQL(dst) }
-	switch last := len(n.Args) - 1; n.Op {
+	last := len(n.Args) - 1
+	switch n.Op {
 	case opColumn:
 		return append(dst, n.name...)
 	case opVariable:
@@ -119,17 +120,24 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 	case t.Kind == schema.Binary:
 		return fmt.Appendf(dst, "X'%X'", v.BytesAt(row))
 	}
-	switch text := string(render.AppendText(nil, v, row, time.UTC)); {
+	text := string(render.AppendText(nil, v, row, time.UTC))
+	switch {
 	case t.Kind == schema.Timestamp:
 		return fmt.Appendf(dst, "TIMESTAMP '%sZ'", text)
 	case t.Kind == schema.Date || t.Kind == schema.TimestampNTZ:
 		return fmt.Appendf(dst, "%s '%s'", t, text)
 	case t.Kind.IsFloating() && (!isFinite(v.Floats[row]) || text == "-0.0"),
-		t.Kind == schema.Decimal && t.Precision != max(len(strings.TrimLeft(strings.Replace(text, ".", "", 1), "-0")), t.Scale, 1):
+		t.Kind == schema.Decimal && t.Precision != literalPrecision(text, t.Scale):
 		return fmt.Appendf(dst, "CAST('%s' AS %s)", text, t)
 	default:
 		return append(append(dst, text...), numberSuffixes[t.Kind]...)
 	}
+}
+
+// literalPrecision returns the precision that a decimal has when its text is read as SQL.
+func literalPrecision(text string, scale int) int {
+	digits := strings.TrimLeft(strings.Replace(text, ".", "", 1), "-0")
+	return max(len(digits), scale, 1)
 }
 
 func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
@@ -170,7 +178,8 @@ func CatalogName(t schema.Type) string {
 	}
 	parts := make([]string, len(t.Fields))
 	for i, field := range t.Fields {
-		if parts[i] = CatalogName(field.Type); t.Kind == schema.Struct {
+		parts[i] = CatalogName(field.Type)
+		if t.Kind == schema.Struct {
 			parts[i] = field.Name + ":" + parts[i]
 		}
 	}

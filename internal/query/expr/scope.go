@@ -16,7 +16,7 @@ type Scope interface {
 	Star(star *sql.Star) ([]*Node, []string, error)
 }
 
-// FieldScope returns a scope of the given columns, whose ids are their places.
+// FieldScope returns a scope of the given columns, whose ids are their indexes.
 func FieldScope(fields []schema.Field) Scope { return fieldScope(fields) }
 
 type fieldScope []schema.Field

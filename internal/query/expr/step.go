@@ -69,7 +69,8 @@ func (s *Step) compileArguments(compute Kernel, bareConstants bool) {
 	count := len(s.Node.Args)
 	s.inputs, s.Args, s.masks = make([]*Step, count), make([]*column.Vector, count), make([]int, count)
 	for i, arg := range s.Node.Args {
-		if s.Args[i] = arg.Value; arg.Value == nil || !bareConstants {
+		s.Args[i] = arg.Value
+		if arg.Value == nil || !bareConstants {
 			s.inputs[i], s.masks[i] = s.frame.compile(arg), -1
 		}
 	}
@@ -111,7 +112,8 @@ func (s *Step) EvalArguments() {
 			continue
 		}
 		for _, failed := range input.errs {
-			if s.Row = int(failed.Row); s.isReached(i) {
+			s.Row = int(failed.Row)
+			if s.isReached(i) {
 				s.errs = append(s.errs, failed)
 			}
 		}
@@ -218,13 +220,14 @@ func (s *Step) Reject(row int, explain func(*Step) error) {
 	if s.Out.IsNull(row) {
 		return
 	}
-	if s.Row = row; !s.Lenient {
+	s.Row = row
+	if !s.Lenient {
 		s.Fail(row, explain(s))
 	}
 	s.Out.SetNull(row)
 }
 
-// largestColumn limits the bytes that a function may make of one chunk of rows.
+// LargestColumn limits the bytes that a function may make of one chunk of rows.
 const LargestColumn = 1 << 30
 
 var errColumnTooLarge = fmt.Errorf(
@@ -237,7 +240,8 @@ func PerRow(compute RowFunc) Kernel {
 		skipNulls := !s.seesNulls && slices.ContainsFunc(s.Args, (*column.Vector).MayHaveNulls)
 		for row := range s.Rows {
 			var err error
-			if s.Row = row; !skipNulls || !s.AnyNull(0, len(s.Args)) {
+			s.Row = row
+			if !skipNulls || !s.AnyNull(0, len(s.Args)) {
 				err = compute(s)
 			}
 			if len(out.Bytes) > LargestColumn || out.Layout == column.ListLayout && out.Size() > LargestColumn {

@@ -39,7 +39,9 @@ func (s *Step) Show(arg int) string { return ShowValue(s.Args[arg], s.At(arg)) }
 
 // ShowCall prints the step's operation on the current row's values.
 func (s *Step) ShowCall() string {
-	return string(appendOperation(nil, s.Node.Op, len(s.Args), func(dst []byte, i int) []byte { return append(dst, s.Show(i)...) }))
+	return string(appendOperation(nil, s.Node.Op, len(s.Args), func(dst []byte, i int) []byte {
+		return append(dst, s.Show(i)...)
+	}))
 }
 
 // Zone returns the job's time zone.

@@ -25,7 +25,7 @@ func TestAResultIsAlwaysUTF8(t *testing.T) {
 		"string(substring(binary('é'), 1, 1))":          "\uFFFD",
 		"array(string(X'C3'), string(X'A9'))":           "[\uFFFD, \uFFFD]",
 		"url_decode('%FF%FEa%E2%82')":                   "\uFFFD\uFFFDa\uFFFD",
-		`get_json_object('{"a": "\\ud800"}', '$.a')`:  "\uFFFD",
+		`get_json_object('{"a": "\\ud800"}', '$.a')`:    "\uFFFD",
 		"decode(raw, 'UTF-8')":                          "ab; [MALFORMED_CHARACTER_CODING]; ; null",
 		// Within an expression the bytes stay.
 		"is_valid_utf8(string(raw))":   "true; false; true; null",

@@ -26,7 +26,9 @@ const (
 )
 
 // tryForms names the function that gives null where an operation fails.
-var tryForms = map[string]string{"+": "try_add", "-": "try_subtract", "*": "try_multiply", "/": "try_divide", "%": "try_mod", "cast": "try_cast"}
+var tryForms = map[string]string{
+	"+": "try_add", "-": "try_subtract", "*": "try_multiply", "/": "try_divide", "%": "try_mod", "cast": "try_cast",
+}
 
 func tryAdvice(op string) string {
 	if tryForms[op] == "" {
@@ -41,20 +43,74 @@ func arithmeticFunctions() []*expr.Function {
 		return &f
 	}
 	return []*expr.Function{
-		entry(add, expr.Function{Signature: "+(a, b)", Syntax: "a + b", Summary: "The sum; also a date plus days, or a time plus an interval."}),
-		entry(subtract, expr.Function{Signature: "-(a, b)", Syntax: "a - b", Summary: "The difference; between two times, an interval."}),
-		entry(multiply, expr.Function{Signature: "*(a, b)", Syntax: "a * b", Summary: "The product; also an interval times a number."}),
-		entry(divide, expr.Function{Signature: "/(a, b)", Syntax: "a / b", Summary: "The quotient: a DOUBLE, unless a decimal or an interval is divided."}),
-		entry(remainder, expr.Function{Signature: "%(a, b)", Syntax: "a % b", Aliases: "mod", Summary: "The remainder, with the sign of a."}),
-		entry(positiveRemainder, expr.Function{Signature: "pmod(a, b)", Summary: "The remainder, never negative for a positive b."}),
-		entry(integerDivide, expr.Function{Signature: "div(a, b)", Syntax: "a div b", Summary: "The quotient cut towards zero, as a BIGINT."}),
+		entry(add, expr.Function{
+			Signature: "+(a, b)",
+			Syntax:    "a + b",
+			Summary:   "The sum; also a date plus days, or a time plus an interval.",
+		}),
+		entry(subtract, expr.Function{
+			Signature: "-(a, b)",
+			Syntax:    "a - b",
+			Summary:   "The difference; between two times, an interval.",
+		}),
+		entry(multiply, expr.Function{
+			Signature: "*(a, b)",
+			Syntax:    "a * b",
+			Summary:   "The product; also an interval times a number.",
+		}),
+		entry(divide, expr.Function{
+			Signature: "/(a, b)",
+			Syntax:    "a / b",
+			Summary:   "The quotient: a DOUBLE, unless a decimal or an interval is divided.",
+		}),
+		entry(remainder, expr.Function{
+			Signature: "%(a, b)",
+			Syntax:    "a % b",
+			Aliases:   "mod",
+			Summary:   "The remainder, with the sign of a.",
+		}),
+		entry(positiveRemainder, expr.Function{
+			Signature: "pmod(a, b)",
+			Summary:   "The remainder, never negative for a positive b.",
+		}),
+		entry(integerDivide, expr.Function{
+			Signature: "div(a, b)",
+			Syntax:    "a div b",
+			Summary:   "The quotient cut towards zero, as a BIGINT.",
+		}),
 		entry(add, expr.Function{Signature: "try_add(a, b)", Lenient: true, Summary: "a + b, or null on overflow."}),
-		entry(subtract, expr.Function{Signature: "try_subtract(a, b)", Lenient: true, Summary: "a - b, or null on overflow."}),
-		entry(multiply, expr.Function{Signature: "try_multiply(a, b)", Lenient: true, Summary: "a * b, or null on overflow."}),
-		entry(divide, expr.Function{Signature: "try_divide(a, b)", Lenient: true, Summary: "a / b, or null if b is zero or on overflow."}),
-		entry(remainder, expr.Function{Signature: "try_mod(a, b)", Lenient: true, Summary: "a % b, or null if b is zero."}),
-		{Signature: "negative(x NUMBER|INTERVAL)", Syntax: "-x", Row: negate, Summary: "x with the other sign; also `negative(x)`."},
-		{Signature: "positive(x NUMBER|INTERVAL)", Syntax: "+x", Build: always(expr.Retype), Summary: "x itself; also `positive(x)`."},
+		entry(subtract, expr.Function{
+			Signature: "try_subtract(a, b)",
+			Lenient:   true,
+			Summary:   "a - b, or null on overflow.",
+		}),
+		entry(multiply, expr.Function{
+			Signature: "try_multiply(a, b)",
+			Lenient:   true,
+			Summary:   "a * b, or null on overflow.",
+		}),
+		entry(divide, expr.Function{
+			Signature: "try_divide(a, b)",
+			Lenient:   true,
+			Summary:   "a / b, or null if b is zero or on overflow.",
+		}),
+		entry(remainder, expr.Function{
+			Signature: "try_mod(a, b)",
+			Lenient:   true,
+			Summary:   "a % b, or null if b is zero.",
+		}),
+		{
+			Signature: "negative(x NUMBER|INTERVAL)",
+			Syntax:    "-x",
+			Row:       negate,
+			Summary:   "x with the other sign; also `negative(x)`.",
+		},
+		{
+			Signature: "positive(x NUMBER|INTERVAL)",
+			Syntax:    "+x",
+			Build:     always(expr.Retype),
+			Summary:   "x itself; also `positive(x)`.",
+		},
 		{Signature: "abs(x NUMBER|INTERVAL)", Row: absolute, Summary: "x without its sign."},
 	}
 }
@@ -179,19 +235,22 @@ func (o operation) integers(s *expr.Step) {
 	switch o {
 	case add:
 		for i := range out {
-			if out[i], ok = addExact(a[i], b[i]); !ok || out[i]<<spare>>spare != out[i] {
+			out[i], ok = addExact(a[i], b[i])
+			if !ok || out[i]<<spare>>spare != out[i] {
 				s.Reject(i, overflow)
 			}
 		}
 	case subtract:
 		for i := range out {
-			if out[i], ok = subtractExact(a[i], b[i]); !ok || out[i]<<spare>>spare != out[i] {
+			out[i], ok = subtractExact(a[i], b[i])
+			if !ok || out[i]<<spare>>spare != out[i] {
 				s.Reject(i, overflow)
 			}
 		}
 	case multiply:
 		for i := range out {
-			if out[i], ok = multiplyExact(a[i], b[i]); !ok || out[i]<<spare>>spare != out[i] {
+			out[i], ok = multiplyExact(a[i], b[i])
+			if !ok || out[i]<<spare>>spare != out[i] {
 				s.Reject(i, overflow)
 			}
 		}
@@ -210,7 +269,8 @@ func (o operation) divideIntegers(s *expr.Step, out, a, b []int64) {
 		case o == integerDivide:
 			out[i] = a[i] / b[i]
 		default:
-			if out[i] = a[i] % b[i]; out[i] < 0 && o == positiveRemainder {
+			out[i] = a[i] % b[i]
+			if out[i] < 0 && o == positiveRemainder {
 				out[i] = wrap(out[i]+b[i], max(s.Node.Type.Kind, schema.Int)) % b[i]
 			}
 		}
@@ -251,14 +311,17 @@ func (o operation) divideFloats(s *expr.Step, out, a, b []float64) {
 		case o == divide:
 			out[i] = a[i] / b[i]
 		default:
-			if out[i] = math.Mod(a[i], b[i]); out[i] < 0 && o == positiveRemainder {
+			out[i] = math.Mod(a[i], b[i])
+			if out[i] < 0 && o == positiveRemainder {
 				out[i] = math.Mod(narrowed(out[i]+b[i], s.Node.Type.Kind), b[i])
 			}
 		}
 	}
 }
 
-type decimalFunc func(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int) (decimal128.Num, bool)
+type decimalFunc func(
+	a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int,
+) (decimal128.Num, bool)
 
 var decimalFuncs = [...]decimalFunc{
 	add: decimal.Add, subtract: decimal.Subtract, multiply: decimal.Multiply, divide: decimal.Divide,
@@ -267,9 +330,10 @@ var decimalFuncs = [...]decimalFunc{
 
 func (o operation) decimals(s *expr.Step) {
 	out, a, b, compute := s.Allocate(), s.Args[0], s.Args[1], decimalFuncs[o]
+	precision, scale := out.Type.Precision, out.Type.Scale
 	for i := range out.Decimals {
 		var ok bool
-		out.Decimals[i], ok = compute(a.Decimals[i], a.Type.Scale, b.Decimals[i], b.Type.Scale, out.Type.Precision, out.Type.Scale)
+		out.Decimals[i], ok = compute(a.Decimals[i], a.Type.Scale, b.Decimals[i], b.Type.Scale, precision, scale)
 		if !ok && o >= divide && b.Decimals[i].Sign() == 0 {
 			s.Reject(i, o.byZero)
 		} else if !ok {
@@ -303,7 +367,8 @@ func (o operation) byZero(s *expr.Step) error {
 }
 
 func overflow(s *expr.Step) error {
-	return sparkError("ARITHMETIC_OVERFLOW", "%s overflows %s%s", s.ShowCall(), expr.TypeName(s.Node.Type), tryAdvice(s.Node.Op))
+	return sparkError("ARITHMETIC_OVERFLOW", "%s overflows %s%s",
+		s.ShowCall(), expr.TypeName(s.Node.Type), tryAdvice(s.Node.Op))
 }
 
 // putExact adds an integer, date or interval, if computing it did not overflow and it fits.

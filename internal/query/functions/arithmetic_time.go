@@ -21,9 +21,11 @@ func (o operation) typeTemporal(b *expr.Binding, pair []*expr.Node) (schema.Type
 	if o == add && isDatetime(right) || o == add && right == schema.String || o == multiply && right.IsInterval() {
 		pair[0], pair[1], left, right = pair[1], pair[0], right, left
 	}
+	untyped := right == schema.String || right == schema.Null
+	bothAreTimes := isDatetime(right) || isTimestamp(left) && !right.IsInterval() || left == schema.Date && untyped
 	switch {
 	case o == multiply || o == divide:
-		if right == schema.String || right == schema.Null {
+		if untyped {
 			pair[1] = b.Cast(pair[1], doubleType)
 		}
 		return schema.Of(left), left.IsInterval() && pair[1].Type.Kind.IsNumeric()
@@ -32,7 +34,7 @@ func (o operation) typeTemporal(b *expr.Binding, pair []*expr.Node) (schema.Type
 		return longType, ok && b.Unify(pair).Kind.IsInterval()
 	case o > divide:
 		return nullType, false
-	case o == subtract && (isDatetime(right) || isTimestamp(left) && !right.IsInterval() || left == schema.Date && (right == schema.String || right == schema.Null)):
+	case o == subtract && bothAreTimes:
 		return typeTimeDifference(b, pair)
 	case isDatetime(left) || left == schema.String:
 		return o.typeMovedTime(b, pair)
@@ -50,7 +52,8 @@ func typeTimeDifference(b *expr.Binding, pair []*expr.Node) (schema.Type, bool) 
 	if pair[0].Type.Kind == schema.TimestampNTZ || pair[1].Type.Kind == schema.TimestampNTZ {
 		t = ntzType
 	}
-	if pair[0], pair[1] = b.Cast(pair[0], t), b.Cast(pair[1], t); t.Kind == schema.Date {
+	pair[0], pair[1] = b.Cast(pair[0], t), b.Cast(pair[1], t)
+	if t.Kind == schema.Date {
 		return schema.IntervalOf(schema.Day, schema.Day), true
 	}
 	return schema.Of(schema.DayTimeInterval), true
@@ -59,7 +62,8 @@ func typeTimeDifference(b *expr.Binding, pair []*expr.Node) (schema.Type, bool) 
 func (o operation) typeMovedTime(b *expr.Binding, pair []*expr.Node) (schema.Type, bool) {
 	left, by := pair[0].Type.Kind, pair[1].Type
 	switch {
-	case by.Kind == schema.DayTimeInterval && (left == schema.String || left == schema.Date && smallestUnit(by) != schema.Day):
+	case by.Kind == schema.DayTimeInterval &&
+		(left == schema.String || left == schema.Date && smallestUnit(by) != schema.Day):
 		pair[0] = b.Cast(pair[0], timestampType)
 	case by.Kind == schema.Null && o == add:
 		pair[1] = b.Cast(pair[1], schema.Of(schema.DayTimeInterval))
@@ -115,12 +119,14 @@ func zoneOf(s *expr.Step, t schema.Type) *time.Location {
 
 // civilTime returns the date and the time of day of a date or timestamp argument.
 func civilTime(s *expr.Step, arg int) (days, clock int64) {
-	if t := &s.Args[arg].Type; t.Kind == schema.Timestamp {
+	switch s.Args[arg].Type.Kind {
+	case schema.Timestamp:
 		return datetime.Split(s.Long(arg), s.Zone())
-	} else if t.Kind == schema.Date {
+	case schema.Date:
 		return s.Long(arg), 0
+	default:
+		return datetime.Split(s.Long(arg), time.UTC)
 	}
-	return datetime.Split(s.Long(arg), time.UTC)
 }
 
 func putTimestamp(s *expr.Step, micros int64, ok bool) error {
@@ -144,7 +150,8 @@ func addMonths(micros, months int64, zone *time.Location) (int64, bool) {
 
 // addDayTime adds the whole days of an interval on the calendar, and the rest as elapsed time.
 func addDayTime(micros, interval int64, zone *time.Location) (int64, bool) {
-	if wholeDays := interval / datetime.MicrosPerDay; wholeDays != 0 && zone != time.UTC {
+	wholeDays := interval / datetime.MicrosPerDay
+	if wholeDays != 0 && zone != time.UTC {
 		days, clock := datetime.Split(micros, zone)
 		moved, ok := moveToDate(micros, days+wholeDays, clock, zone)
 		sum, fits := addExact(moved, interval%datetime.MicrosPerDay)
@@ -163,7 +170,8 @@ func timeDifference(s *expr.Step) error {
 
 func (o operation) scaleInterval(s *expr.Step) error {
 	if !s.Args[1].Type.Kind.IsFloating() {
-		if factor, _ := exactValue(s, 1); o == divide && factor.Sign() == 0 {
+		factor, _ := exactValue(s, 1)
+		if o == divide && factor.Sign() == 0 {
 			return o.byZero(s)
 		}
 		result, ok := scaleByDecimal(decimalFuncs[o], s.Long(0), s, 1)

@@ -11,23 +11,75 @@ import (
 
 func arrayFunctions() []*expr.Function {
 	return slices.Concat([]*expr.Function{
-		{Signature: "array(elements...)", Typing: typeArray, Prepare: keeping(makeArray), SeesNulls: true, Summary: "An array of the values."},
-		{Signature: "[](collection ARRAY|MAP|STRUCT, index)", Syntax: "collection[index]", Typing: typeLookup, Row: lookUp(0),
-			Summary: "An array's element, counting from 0, and an error if there is none; a map's value, or null."},
-		{Signature: "get(array ARRAY, index INT)", Typing: typeLookup, Row: lookUp(0), Lenient: true, Summary: "An element, counting from 0, or null."},
-		{Signature: "element_at(collection ARRAY|MAP, index)", Typing: typeLookup, Row: lookUp(1),
-			Summary: "Like `collection[index]`, but counting from 1, or back from the end if the index is negative."},
-		{Signature: "try_element_at(collection ARRAY|MAP, index)", Typing: typeLookup, Row: tryElementAt, Summary: "element_at, or null past the ends."},
-		{Signature: "size(collection ARRAY|MAP) INT", Aliases: "cardinality array_size", Row: func(s *expr.Step) error { return s.PutInt(lengthOf(s, 0)) },
-			Summary: "The number of elements or entries."},
-		{Signature: "array_contains(array ARRAY, value) BOOLEAN", Typing: withElement, Row: containsElement,
-			Summary: "Whether the value is an element; null if it is not and one is null."},
-		{Signature: "array_position(array ARRAY, value) BIGINT", Typing: withElement, Summary: "Where the value first is, counting from 1; 0 if nowhere.",
-			Row: func(s *expr.Step) error { return s.PutInt(indexOf(s, 0, 1) + 1) }},
-		{Signature: "array_min(array ARRAY)", Typing: typeExtremeElement, Row: extremeElement(-1), Summary: "The smallest element, ignoring nulls."},
-		{Signature: "array_max(array ARRAY)", Typing: typeExtremeElement, Row: extremeElement(1), Summary: "The largest element, ignoring nulls."},
-		{Signature: "array_join(array ARRAY<STRING>, separator STRING, for_null STRING?) STRING", Row: joinElements, Exact: true,
-			Summary: "The elements with the separator between them. Nulls are skipped, or replaced."},
+		{
+			Signature: "array(elements...)",
+			Typing:    typeArray,
+			Prepare:   keeping(makeArray),
+			SeesNulls: true,
+			Summary:   "An array of the values.",
+		},
+		{
+			Signature: "[](collection ARRAY|MAP|STRUCT, index)",
+			Syntax:    "collection[index]",
+			Typing:    typeLookup,
+			Row:       lookUp(0),
+			Summary:   "An array's element, counting from 0, and an error if there is none; a map's value, or null.",
+		},
+		{
+			Signature: "get(array ARRAY, index INT)",
+			Typing:    typeLookup,
+			Row:       lookUp(0),
+			Lenient:   true,
+			Summary:   "An element, counting from 0, or null.",
+		},
+		{
+			Signature: "element_at(collection ARRAY|MAP, index)",
+			Typing:    typeLookup,
+			Row:       lookUp(1),
+			Summary:   "Like `collection[index]`, but counting from 1, or back from the end if the index is negative.",
+		},
+		{
+			Signature: "try_element_at(collection ARRAY|MAP, index)",
+			Typing:    typeLookup,
+			Row:       tryElementAt,
+			Summary:   "element_at, or null past the ends.",
+		},
+		{
+			Signature: "size(collection ARRAY|MAP) INT",
+			Aliases:   "cardinality array_size",
+			Row:       func(s *expr.Step) error { return s.PutInt(lengthOf(s, 0)) },
+			Summary:   "The number of elements or entries.",
+		},
+		{
+			Signature: "array_contains(array ARRAY, value) BOOLEAN",
+			Typing:    withElement,
+			Row:       containsElement,
+			Summary:   "Whether the value is an element; null if it is not and one is null.",
+		},
+		{
+			Signature: "array_position(array ARRAY, value) BIGINT",
+			Typing:    withElement,
+			Row:       func(s *expr.Step) error { return s.PutInt(indexOf(s, 0, 1) + 1) },
+			Summary:   "Where the value first is, counting from 1; 0 if nowhere.",
+		},
+		{
+			Signature: "array_min(array ARRAY)",
+			Typing:    typeExtremeElement,
+			Row:       extremeElement(-1),
+			Summary:   "The smallest element, ignoring nulls.",
+		},
+		{
+			Signature: "array_max(array ARRAY)",
+			Typing:    typeExtremeElement,
+			Row:       extremeElement(1),
+			Summary:   "The largest element, ignoring nulls.",
+		},
+		{
+			Signature: "array_join(array ARRAY<STRING>, separator STRING, for_null STRING?) STRING",
+			Row:       joinElements,
+			Exact:     true,
+			Summary:   "The elements with the separator between them. Nulls are skipped, or replaced.",
+		},
 	}, arrayBuildingFunctions(), arraySetFunctions())
 }
 
@@ -83,7 +135,8 @@ func makeArray(s *expr.Step, seen *valueSet) error {
 
 func typeLookup(b *expr.Binding, n *expr.Node) *expr.Node {
 	collection := n.Type
-	switch index := n.Args[1].Type.Kind; {
+	index := n.Args[1].Type.Kind
+	switch {
 	case collection.Kind == schema.Struct:
 		return b.Field(n.Pos, n.Args[0], b.ConstantText(n, 1, "the field name"))
 	case collection.Kind == schema.Map && n.Op == "[]":
@@ -112,7 +165,8 @@ func withElement(b *expr.Binding, n *expr.Node) *expr.Node {
 	if list.Kind == schema.Map {
 		wider = schema.MapOf(t, list.Fields[1].Type)
 	}
-	if n.Args[0], n.Args[1] = b.Cast(n.Args[0], wider), b.Cast(n.Args[1], t); n.Type.Kind == schema.Array {
+	n.Args[0], n.Args[1] = b.Cast(n.Args[0], wider), b.Cast(n.Args[1], t)
+	if n.Type.Kind == schema.Array {
 		n.Type = wider
 	}
 	return n
@@ -124,7 +178,8 @@ func lookUp(first int) expr.RowFunc {
 		start, end := s.Span(0)
 		children := s.Args[0].Children
 		if len(children) == 2 {
-			if at := indexOf(s, 0, 1); at >= 0 {
+			at := indexOf(s, 0, 1)
+			if at >= 0 {
 				return s.PutRow(children[1], start+at)
 			}
 			return nil
@@ -144,7 +199,8 @@ func lookUp(first int) expr.RowFunc {
 		} else if s.Lenient {
 			return nil
 		}
-		return sparkError(class, "an array of %d elements has none at %d; use %s to get null instead", end-start, s.Int(1), lenient)
+		return sparkError(class, "an array of %d elements has none at %d; use %s to get null instead",
+			end-start, s.Int(1), lenient)
 	}
 }
 

@@ -14,24 +14,84 @@ import (
 
 func arrayBuildingFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "array_append(array ARRAY, value)", Typing: thenMeans(withElement, "concat(array, array(value))"), Summary: "The array with the value at its end."},
-		{Signature: "array_prepend(array ARRAY, value)", Typing: expr.Means("array_insert(array, 1, value)"), Summary: "The array with the value at its start."},
-		{Signature: "array_insert(array ARRAY, index INT, value)", Typing: typeInsert, Row: insertElement, SeesNulls: true,
-			Reaches: func(s *expr.Step, arg int) bool { return !s.AnyNull(0, arg) },
-			Summary: "The array with the value at the index, counting from 1, or back from the end; nulls fill any gap."},
-		{Signature: "arrays_zip(arrays ARRAY...)", Typing: typeZip, Renames: nameZipped, Row: zipArrays,
-			Summary: "A struct of the elements at each place, with fields named after the columns, or 0, 1 and so on."},
-		{Signature: "array_remove(array ARRAY, value)", Typing: typeRemove, Row: removeElement, Summary: "The array without the elements that equal the value."},
-		{Signature: "array_compact(array ARRAY)", Typing: expr.Means("filter(array, element -> element IS NOT NULL)"), Summary: "The array without its nulls."},
-		{Signature: "array_repeat(value, times INT)", Typing: typeRepeatedElement, Row: repeatElement, SeesNulls: true, Exact: true, Summary: "An array of the value, so many times over."},
-		{Signature: "slice(array ARRAY, start INT, length INT)", Row: sliceArray, Summary: "Part of the array, counting from 1, or back from the end if start is negative."},
-		{Signature: "flatten(arrays ARRAY)", Typing: typeFlatten, Row: flatten, Summary: "One array of the elements of an array of arrays; null if one of them is."},
-		{Signature: "sort_array(array ARRAY, ascending BOOLEAN = true)", Typing: ordered, Row: sortArray, NamesDefaults: true,
-			Summary: "The elements in order, with null as the smallest."},
-		{Signature: "array_sort(array ARRAY, compare LAMBDA?)", Variables: twoElements, Typing: typeSortBy, Control: sortBy,
-			Summary: "The elements in ascending order with nulls last, or by `(a, b) -> ...`, which is negative if a comes first."},
-		{Signature: "sequence(start, stop, step?)", Typing: typeSequence, Row: sequence,
-			Summary: "The integers, dates or timestamps from start to stop; by default in steps of 1 or of a day."},
+		{
+			Signature: "array_append(array ARRAY, value)",
+			Typing:    thenMeans(withElement, "concat(array, array(value))"),
+			Summary:   "The array with the value at its end.",
+		},
+		{
+			Signature: "array_prepend(array ARRAY, value)",
+			Typing:    expr.Means("array_insert(array, 1, value)"),
+			Summary:   "The array with the value at its start.",
+		},
+		{
+			Signature: "array_insert(array ARRAY, index INT, value)",
+			Typing:    typeInsert,
+			Row:       insertElement,
+			SeesNulls: true,
+			Reaches:   func(s *expr.Step, arg int) bool { return !s.AnyNull(0, arg) },
+			Summary: "The array with the value at the index, counting from 1, or back from the end; " +
+				"nulls fill any gap.",
+		},
+		{
+			Signature: "arrays_zip(arrays ARRAY...)",
+			Typing:    typeZip,
+			Renames:   nameZipped,
+			Row:       zipArrays,
+			Summary: "A struct of the elements at each place, with fields named after the columns, or 0, " +
+				"1 and so on.",
+		},
+		{
+			Signature: "array_remove(array ARRAY, value)",
+			Typing:    typeRemove,
+			Row:       removeElement,
+			Summary:   "The array without the elements that equal the value.",
+		},
+		{
+			Signature: "array_compact(array ARRAY)",
+			Typing:    expr.Means("filter(array, element -> element IS NOT NULL)"),
+			Summary:   "The array without its nulls.",
+		},
+		{
+			Signature: "array_repeat(value, times INT)",
+			Typing:    typeRepeatedElement,
+			Row:       repeatElement,
+			SeesNulls: true,
+			Exact:     true,
+			Summary:   "An array of the value, so many times over.",
+		},
+		{
+			Signature: "slice(array ARRAY, start INT, length INT)",
+			Row:       sliceArray,
+			Summary:   "Part of the array, counting from 1, or back from the end if start is negative.",
+		},
+		{
+			Signature: "flatten(arrays ARRAY)",
+			Typing:    typeFlatten,
+			Row:       flatten,
+			Summary:   "One array of the elements of an array of arrays; null if one of them is.",
+		},
+		{
+			Signature:     "sort_array(array ARRAY, ascending BOOLEAN = true)",
+			Typing:        ordered,
+			Row:           sortArray,
+			NamesDefaults: true,
+			Summary:       "The elements in order, with null as the smallest.",
+		},
+		{
+			Signature: "array_sort(array ARRAY, compare LAMBDA?)",
+			Variables: twoElements,
+			Typing:    typeSortBy,
+			Control:   sortBy,
+			Summary: "The elements in ascending order with nulls last, or by `(a, b) -> ...`, " +
+				"which is negative if a comes first.",
+		},
+		{
+			Signature: "sequence(start, stop, step?)",
+			Typing:    typeSequence,
+			Row:       sequence,
+			Summary:   "The integers, dates or timestamps from start to stop; by default in steps of 1 or of a day.",
+		},
 	}
 }
 
@@ -122,7 +182,8 @@ func zipArrays(s *expr.Step) error {
 
 // typeRemove makes FLOAT of an integer and a FLOAT, which elsewhere make DOUBLE.
 func typeRemove(b *expr.Binding, n *expr.Node) *expr.Node {
-	switch element, value := n.Type.Element(), n.Args[1].Type; {
+	element, value := n.Type.Element(), n.Args[1].Type
+	switch {
 	case element.Kind.IsIntegral() && value.Kind == schema.Float:
 		n.Args[0] = b.Cast(n.Args[0], schema.ArrayOf(value))
 	case element.Kind == schema.Float && value.Kind.IsIntegral():
@@ -149,7 +210,8 @@ func repeatElement(s *expr.Step) error {
 	}
 	elements := s.Out.Children[0]
 	for i, before := 0, elements.Size(); i < s.Int(1); i++ {
-		if elements.AppendRow(s.Args[0], s.At(0)); i == 0 && (elements.Size()-before)*s.Int(1) > largestValue {
+		elements.AppendRow(s.Args[0], s.At(0))
+		if i == 0 && (elements.Size()-before)*s.Int(1) > largestValue {
 			return errValueTooLarge
 		}
 	}
@@ -161,7 +223,8 @@ func sliceArray(s *expr.Step) error {
 	from, length := start+s.Int(1)-1, s.Int(2)
 	switch {
 	case s.Int(1) == 0 || length < 0:
-		return sparkError("INVALID_PARAMETER_VALUE", "slice takes a start other than 0 and a length of 0 or more, not %d and %d", s.Int(1), length)
+		return sparkError("INVALID_PARAMETER_VALUE",
+			"slice takes a start other than 0 and a length of 0 or more, not %d and %d", s.Int(1), length)
 	case s.Int(1) < 0:
 		from = end + s.Int(1)
 	}
@@ -172,7 +235,8 @@ func sliceArray(s *expr.Step) error {
 }
 
 func typeFlatten(b *expr.Binding, n *expr.Node) *expr.Node {
-	if n.Type = n.Type.Element(); n.Type.Kind != schema.Array {
+	n.Type = n.Type.Element()
+	if n.Type.Kind != schema.Array {
 		return b.Failf(n.Pos, "flatten takes an array of arrays, not %s", n.Args[0].Type)
 	}
 	return n
@@ -238,7 +302,8 @@ func sequence(s *expr.Step) error {
 // advanceSequence moves the start of a sequence by a multiple of its step.
 func advanceSequence(s *expr.Step, start, offset int64) (int64, bool) {
 	t := &s.Args[0].Type
-	switch byMonths := s.Args[len(s.Args)-1].Type.Kind == schema.YearMonthInterval; {
+	byMonths := s.Args[len(s.Args)-1].Type.Kind == schema.YearMonthInterval
+	switch {
 	case t.Kind.IsIntegral():
 		return addExact(start, offset)
 	case t.Kind == schema.Date && byMonths:

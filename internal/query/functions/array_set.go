@@ -7,12 +7,36 @@ import (
 
 func arraySetFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "array_distinct(array ARRAY)", Typing: ordered, Prepare: keeping(union), Summary: "The array with only the first of equal elements."},
-		{Signature: "array_union(a ARRAY, b ARRAY)", Typing: typeSets, Prepare: keeping(union), Summary: "The distinct elements of either."},
-		{Signature: "array_intersect(a ARRAY, b ARRAY)", Typing: typeSets, Prepare: keepWhere(true), Summary: "The distinct elements of both."},
-		{Signature: "array_except(a ARRAY, b ARRAY)", Typing: typeSets, Prepare: keepWhere(false), Summary: "The distinct elements of a that b lacks."},
-		{Signature: "arrays_overlap(a ARRAY, b ARRAY) BOOLEAN", Typing: typeOverlap, Prepare: keeping(overlap),
-			Summary: "Whether they share an element; null if they do not, but a null might have been one."},
+		{
+			Signature: "array_distinct(array ARRAY)",
+			Typing:    ordered,
+			Prepare:   keeping(union),
+			Summary:   "The array with only the first of equal elements.",
+		},
+		{
+			Signature: "array_union(a ARRAY, b ARRAY)",
+			Typing:    typeSets,
+			Prepare:   keeping(union),
+			Summary:   "The distinct elements of either.",
+		},
+		{
+			Signature: "array_intersect(a ARRAY, b ARRAY)",
+			Typing:    typeSets,
+			Prepare:   keepWhere(true),
+			Summary:   "The distinct elements of both.",
+		},
+		{
+			Signature: "array_except(a ARRAY, b ARRAY)",
+			Typing:    typeSets,
+			Prepare:   keepWhere(false),
+			Summary:   "The distinct elements of a that b lacks.",
+		},
+		{
+			Signature: "arrays_overlap(a ARRAY, b ARRAY) BOOLEAN",
+			Typing:    typeOverlap,
+			Prepare:   keeping(overlap),
+			Summary:   "Whether they share an element; null if they do not, but a null might have been one.",
+		},
 	}
 }
 

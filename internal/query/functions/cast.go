@@ -2,6 +2,7 @@ package functions
 
 import (
 	"slices"
+	"strings"
 
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/value/column"
@@ -15,14 +16,30 @@ func castFunctions() []*expr.Function {
 		return b.Failf(n.Pos, "write it as %s", n.Function.Syntax)
 	}
 	all := []*expr.Function{
-		{Signature: "cast(x)", Syntax: "CAST(x AS type)", Typing: needsType, Build: castKernel,
-			Summary: "Converts x, and fails the row if it cannot; also `x::type`."},
-		{Signature: "try_cast(x)", Syntax: "TRY_CAST(x AS type)", Typing: needsType, Build: castKernel, Lenient: true,
-			Summary: "Converts x, or gives null if it cannot."},
+		{
+			Signature: "cast(x)",
+			Syntax:    "CAST(x AS type)",
+			Typing:    needsType,
+			Build:     castKernel,
+			Summary:   "Converts x, and fails the row if it cannot; also `x::type`.",
+		},
+		{
+			Signature: "try_cast(x)",
+			Syntax:    "TRY_CAST(x AS type)",
+			Typing:    needsType,
+			Build:     castKernel,
+			Lenient:   true,
+			Summary:   "Converts x, or gives null if it cannot.",
+		},
 		{Signature: "typeof(x) STRING", Typing: typeOf, Summary: "The name of x's type."},
 	}
-	for _, name := range []string{"boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary", "date", "timestamp"} {
-		all = append(all, &expr.Function{Signature: name + "(x)", Typing: expr.Means("CAST(x AS " + name + ")"), Summary: "Short for a cast to that type."})
+	const types = "boolean tinyint smallint int bigint float double decimal string binary date timestamp"
+	for name := range strings.FieldsSeq(types) {
+		all = append(all, &expr.Function{
+			Signature: name + "(x)",
+			Typing:    expr.Means("CAST(x AS " + name + ")"),
+			Summary:   "Short for a cast to that type.",
+		})
 	}
 	return all
 }
@@ -32,7 +49,8 @@ func typeOf(_ *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func castKernel(n *expr.Node) expr.Kernel {
-	switch from, to := n.Args[0].Type.Kind, n.Type.Kind; {
+	from, to := n.Args[0].Type.Kind, n.Type.Kind
+	switch {
 	case from == schema.Null:
 		return func(s *expr.Step) { s.Reset().AppendNulls(s.Rows) }
 	case column.LayoutOf(from) == column.BytesLayout && column.LayoutOf(to) == column.BytesLayout,
@@ -95,7 +113,8 @@ func failOwner(s *expr.Step, whole *column.Vector, failed expr.RowError) {
 	row := int(failed.Row)
 	if whole.Layout == column.ListLayout {
 		next, _ := slices.BinarySearch(whole.Offsets, failed.Row+1)
-		if row = next - 1; row < 0 || row >= whole.Len || whole.IsNull(row) {
+		row = next - 1
+		if row < 0 || row >= whole.Len || whole.IsNull(row) {
 			return
 		}
 		s.Out.SetNull(row)

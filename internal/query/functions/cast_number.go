@@ -54,7 +54,8 @@ func putWhole(s *expr.Step, value int64, ok bool) error {
 	if ok && wrap(value, s.Node.Type.Kind) == value {
 		return s.PutLong(value)
 	}
-	return sparkError("CAST_OVERFLOW", "%s does not fit in %s; use try_cast to get null instead", s.Show(0), expr.TypeName(s.Node.Type))
+	return sparkError("CAST_OVERFLOW", "%s does not fit in %s; use try_cast to get null instead",
+		s.Show(0), expr.TypeName(s.Node.Type))
 }
 
 // putFitted adds a decimal result, if it fits.
@@ -74,7 +75,8 @@ func decimalOverflow(s *expr.Step) error {
 }
 
 func putConvertedInt(s *expr.Step, value int64) error {
-	switch t := s.Node.Type; t.Kind {
+	t := s.Node.Type
+	switch t.Kind {
 	case schema.Boolean:
 		return s.PutBool(value != 0)
 	case schema.Float:
@@ -88,7 +90,8 @@ func putConvertedInt(s *expr.Step, value int64) error {
 }
 
 func putConvertedFloat(s *expr.Step, value float64) error {
-	switch t := s.Node.Type; {
+	t := s.Node.Type
+	switch {
 	case t.Kind == schema.Boolean:
 		return s.PutBool(value != 0)
 	case t.Kind.IsFloating():
@@ -126,7 +129,8 @@ func saturate(value float64) int64 {
 const mostDigitsInLong = 18
 
 func putConvertedDecimal(s *expr.Step, value decimal128.Num, scale int) error {
-	switch t := s.Node.Type; {
+	t := s.Node.Type
+	switch {
 	case t.Kind == schema.Boolean:
 		return s.PutBool(value.Sign() != 0)
 	case t.Kind.IsFloating():
@@ -147,7 +151,8 @@ func fromTimestamp(s *expr.Step) error {
 	if s.Node.Type.Kind.IsIntegral() {
 		return putWhole(s, datetime.FloorDiv(s.Long(0), datetime.MicrosPerSecond), true)
 	}
-	if t := s.Node.Type; t.Kind == schema.Decimal {
+	t := s.Node.Type
+	if t.Kind == schema.Decimal {
 		fitted, ok := decimal.Rescale(decimal128.FromI64(s.Long(0)), 6, t.Precision, t.Scale)
 		return putFitted(s, fitted, ok)
 	}
@@ -155,7 +160,8 @@ func fromTimestamp(s *expr.Step) error {
 }
 
 func toTimestamp(s *expr.Step) error {
-	switch kind := s.Args[0].Type.Kind; {
+	kind := s.Args[0].Type.Kind
+	switch {
 	case kind == schema.Decimal:
 		value, scale := s.Decimal(0)
 		micros, _ := decimal.Round(value, scale, schema.MaxPrecision, 6, decimal.Down)
@@ -180,7 +186,8 @@ func smallestUnit(t schema.Type) schema.Unit {
 
 // wholeUnits drops the part of an interval that is shorter than the type's smallest unit.
 func wholeUnits(value int64, t schema.Type) int64 {
-	if unit := smallestUnit(t); unit != schema.Second {
+	unit := smallestUnit(t)
+	if unit != schema.Second {
 		return value - value%unit.Size()
 	}
 	return value

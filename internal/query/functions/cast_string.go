@@ -15,7 +15,8 @@ import (
 
 // parser returns the cast from STRING to an atomic type.
 func parser(to schema.Type) expr.RowFunc {
-	switch kind := to.Kind; {
+	kind := to.Kind
+	switch {
 	case kind == schema.Boolean:
 		return parseBoolean
 	case kind.IsIntegral():
@@ -66,10 +67,13 @@ func invalidInput(s *expr.Step) error {
 	if s.Lenient {
 		return nil
 	}
-	return sparkError("CAST_INVALID_INPUT", "%s is not a valid %s; use try_cast to get null instead", s.Show(0), expr.TypeName(s.Node.Type))
+	return sparkError("CAST_INVALID_INPUT", "%s is not a valid %s; use try_cast to get null instead",
+		s.Show(0), expr.TypeName(s.Node.Type))
 }
 
-var truthWords = map[string]int64{"t": 1, "true": 1, "y": 1, "yes": 1, "1": 1, "f": 0, "false": 0, "n": 0, "no": 0, "0": 0}
+var truthWords = map[string]int64{
+	"t": 1, "true": 1, "y": 1, "yes": 1, "1": 1, "f": 0, "false": 0, "n": 0, "no": 0, "0": 0,
+}
 
 func parseBoolean(s *expr.Step) error {
 	s.Scratch = s.Scratch[:0]
@@ -94,7 +98,8 @@ func parseFloat(s *expr.Step) error {
 func readFloat(text []byte, kind schema.Kind) (float64, bool) {
 	text = datetime.TrimBlanks(text)
 	// Java allows a type suffix, as in 1.5d.
-	if last := len(text) - 1; last > 0 && text[last-1] <= '9' && (text[last]|0x20 == 'd' || text[last]|0x20 == 'f') {
+	last := len(text) - 1
+	if last > 0 && text[last-1] <= '9' && (text[last]|0x20 == 'd' || text[last]|0x20 == 'f') {
 		text = text[:last]
 	}
 	value, err := strconv.ParseFloat(string(text), bitSize(kind))
@@ -111,7 +116,8 @@ func parseDecimal(s *expr.Step) error {
 		return invalidInput(s)
 	}
 	if _, fitsAny := decimal.Parse(text, schema.MaxPrecision, 0); !fitsAny {
-		return sparkError("NUMERIC_OUT_OF_SUPPORTED_RANGE", "%s has over %d digits, more than any DECIMAL holds; CAST it to DOUBLE", s.Show(0), schema.MaxPrecision)
+		return sparkError("NUMERIC_OUT_OF_SUPPORTED_RANGE",
+			"%s has over %d digits, more than any DECIMAL holds; CAST it to DOUBLE", s.Show(0), schema.MaxPrecision)
 	}
 	return decimalOverflow(s)
 }

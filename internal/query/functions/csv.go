@@ -33,9 +33,11 @@ func newCSVReader(n *expr.Node) (*csvReader, error) {
 }
 
 func (r *csvReader) set(name, value string) error {
-	switch key := strings.ToLower(name); key {
+	key := strings.ToLower(name)
+	switch key {
 	case "sep", "delimiter":
-		if r.separator = []byte(strings.ReplaceAll(value, `\t`, "\t")); value == "" {
+		r.separator = []byte(strings.ReplaceAll(value, `\t`, "\t"))
+		if value == "" {
 			return fmt.Errorf("the option %s cannot be empty", name)
 		}
 	case "quote", "escape":
@@ -61,8 +63,10 @@ func typeFromCSV(b *expr.Binding, n *expr.Node) *expr.Node {
 		return b.Failf(n.Args[1].Pos, "in the schema of from_csv: %v", err)
 	}
 	for _, field := range fields {
-		if kind := field.Type.Kind; kind.IsNested() || kind.IsInterval() || kind == schema.Null {
-			return b.Failf(n.Args[1].Pos, "%s is not supported in from_csv: read %s as a STRING", field.Type, field.Name)
+		kind := field.Type.Kind
+		if kind.IsNested() || kind.IsInterval() || kind == schema.Null {
+			return b.Failf(n.Args[1].Pos, "%s is not supported in from_csv: read %s as a STRING",
+				field.Type, field.Name)
 		}
 	}
 	r, err := newCSVReader(n)
@@ -81,7 +85,8 @@ func fromCSV(n *expr.Node) expr.RowFunc {
 func (r *csvReader) appendLine(v *column.Vector, rest []byte) bool {
 	fits, more := true, len(rest) > 0
 	for _, field := range v.Children {
-		if fits = fits && more; more {
+		fits = fits && more
+		if more {
 			rest, more = r.nextCell(rest)
 			if (len(r.cell) > 0 || r.quoted) && !bytes.Equal(r.cell, r.null) {
 				fits = r.appendCell(field) && fits
@@ -96,7 +101,8 @@ func (r *csvReader) appendLine(v *column.Vector, rest []byte) bool {
 // nextCell sets r.cell, and returns what follows its separator, if it has one.
 func (r *csvReader) nextCell(text []byte) (rest []byte, more bool) {
 	r.cell = r.cell[:0]
-	if r.quoted = len(text) > 0 && text[0] == r.quote; r.quoted {
+	r.quoted = len(text) > 0 && text[0] == r.quote
+	if r.quoted {
 		text = r.unquote(text[1:])
 	}
 	plain, rest, more := bytes.Cut(text, r.separator)
@@ -107,11 +113,13 @@ func (r *csvReader) nextCell(text []byte) (rest []byte, more bool) {
 // unquote reads up to the closing quote. If the cell goes on after that, its quotes are part of it.
 func (r *csvReader) unquote(text []byte) (rest []byte) {
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == r.escape && i+1 < len(text) && (text[i+1] == r.quote || text[i+1] == r.escape):
 			i++
 		case c == r.quote:
-			if rest = bytes.TrimLeft(text[i+1:], " "); len(rest) == 0 || bytes.HasPrefix(rest, r.separator) {
+			rest = bytes.TrimLeft(text[i+1:], " ")
+			if len(rest) == 0 || bytes.HasPrefix(rest, r.separator) {
 				return rest
 			}
 			r.cell = slices.Insert(r.cell, 0, r.quote)
@@ -124,12 +132,14 @@ func (r *csvReader) unquote(text []byte) (rest []byte) {
 
 // appendCell adds r.cell to v, if it is of v's type.
 func (r *csvReader) appendCell(v *column.Vector) bool {
-	switch t := &v.Type; v.Layout {
+	t := &v.Type
+	switch v.Layout {
 	case column.BytesLayout:
 		v.AppendBytes(r.cell)
 		return true
 	case column.DecimalLayout:
-		value, ok := decimal.Parse(slices.DeleteFunc(asciiDigits(r.cell), func(c byte) bool { return c == ',' }), t.Precision, t.Scale)
+		digits := slices.DeleteFunc(asciiDigits(r.cell), func(c byte) bool { return c == ',' })
+		value, ok := decimal.Parse(digits, t.Precision, t.Scale)
 		if ok {
 			v.AppendDecimal(value)
 		}
@@ -151,7 +161,8 @@ func (r *csvReader) appendCell(v *column.Vector) bool {
 
 func (r *csvReader) float(kind schema.Kind) (float64, bool) {
 	value, ok := readFloat(r.cell, kind)
-	if word := bytes.TrimLeft(datetime.TrimBlanks(r.cell), "+-"); ok && !isFinite(value) && word[0] > '9' {
+	word := bytes.TrimLeft(datetime.TrimBlanks(r.cell), "+-")
+	if ok && !isFinite(value) && word[0] > '9' {
 		// Unlike a cast, it minds the letter case of these words.
 		ok = string(word) == "NaN" || string(word) == "Infinity" || string(word) == "Inf" && math.IsInf(value, 0)
 	}
@@ -159,7 +170,8 @@ func (r *csvReader) float(kind schema.Kind) (float64, bool) {
 }
 
 func (r *csvReader) whole(kind schema.Kind) (int64, bool) {
-	switch text := r.cell; {
+	text := r.cell
+	switch {
 	case kind == schema.Boolean:
 		isTrue := bytes.EqualFold(text, []byte("true"))
 		return bit(isTrue), isTrue || bytes.EqualFold(text, []byte("false"))

@@ -19,26 +19,77 @@ import (
 
 func encodingFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "base64(data BINARY) STRING", Row: encodeBase64, Summary: "Base64, with CR LF after every 76 characters."},
-		{Signature: "unbase64(text STRING) BINARY", Row: decodeBase64, Summary: "The bytes of Base64 text, ignoring characters outside its alphabet."},
+		{
+			Signature: "base64(data BINARY) STRING",
+			Row:       encodeBase64,
+			Summary:   "Base64, with CR LF after every 76 characters.",
+		},
+		{
+			Signature: "unbase64(text STRING) BINARY",
+			Row:       decodeBase64,
+			Summary:   "The bytes of Base64 text, ignoring characters outside its alphabet.",
+		},
 		{Signature: "hex(x BIGINT|BINARY|STRING) STRING", Row: encodeHex, Summary: "A number or bytes in hexadecimal."},
-		{Signature: "unhex(text STRING) BINARY", Row: decodeHex, Summary: "The bytes of hexadecimal text; null if it is not."},
-		{Signature: "to_binary(text STRING, format STRING = 'hex') BINARY", Typing: typeToBinary, Row: toBinary,
-			Summary: "The bytes of text in the constant format hex, base64 or utf-8; an error if it is malformed."},
-		{Signature: "try_to_binary(text STRING, format STRING = 'hex') BINARY", Typing: typeToBinary, Row: toBinary, Lenient: true,
-			Summary: "to_binary, or null if the text is malformed."},
-		{Signature: "bin(n BIGINT) STRING", Summary: "A number in binary digits.",
-			Row: func(s *expr.Step) error { return s.PutAppended(strconv.AppendUint(s.Out.Bytes, uint64(s.Long(0)), 2)) }},
-		{Signature: "conv(digits STRING, from INT, to INT) STRING", Row: convertBase,
-			Summary: "A 64-bit number in another base from 2 to 36; a negative to prints it with a sign."},
-		{Signature: "encode(text STRING, charset CHARSET) BINARY", Prepare: recode(true),
-			Summary: "The text's bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE."},
-		{Signature: "decode(data, charset, more...) STRING", Syntax: "decode(data BINARY, charset CHARSET)", Typing: typeDecode, Prepare: recode(false),
-			Summary: "The text that the bytes hold in one of those charsets. With more arguments, `decode(x, a, b, ... [, c])` is a CASE in which nulls are equal."},
-		{Signature: "format_number(x NUMBER, places INTEGER|STRING) STRING", Syntax: "format_number(x NUMBER, places INTEGER)", Typing: typeFormatNumber, Row: formatNumber, Exact: true,
-			Summary: "A number as 12,345.68, halves to the even digit."},
-		{Signature: "format_string(format STRING, values...) STRING", Aliases: "printf", Typing: typeFormatString, Prepare: formatString, SeesNulls: true,
-			Summary: "Fills a constant format's %s, %d, %x and %f, which take the flags `-+0,`, a width and a precision."},
+		{
+			Signature: "unhex(text STRING) BINARY",
+			Row:       decodeHex,
+			Summary:   "The bytes of hexadecimal text; null if it is not.",
+		},
+		{
+			Signature: "to_binary(text STRING, format STRING = 'hex') BINARY",
+			Typing:    typeToBinary,
+			Row:       toBinary,
+			Summary:   "The bytes of text in the constant format hex, base64 or utf-8; an error if it is malformed.",
+		},
+		{
+			Signature: "try_to_binary(text STRING, format STRING = 'hex') BINARY",
+			Typing:    typeToBinary,
+			Row:       toBinary,
+			Lenient:   true,
+			Summary:   "to_binary, or null if the text is malformed.",
+		},
+		{
+			Signature: "bin(n BIGINT) STRING",
+			Row: func(s *expr.Step) error {
+				return s.PutAppended(strconv.AppendUint(s.Out.Bytes, uint64(s.Long(0)), 2))
+			},
+			Summary: "A number in binary digits.",
+		},
+		{
+			Signature: "conv(digits STRING, from INT, to INT) STRING",
+			Row:       convertBase,
+			Summary:   "A 64-bit number in another base from 2 to 36; a negative to prints it with a sign.",
+		},
+		{
+			Signature: "encode(text STRING, charset CHARSET) BINARY",
+			Prepare:   recode(true),
+			Summary:   "The text's bytes in UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE or UTF-16LE.",
+		},
+		{
+			Signature: "decode(data, charset, more...) STRING",
+			Syntax:    "decode(data BINARY, charset CHARSET)",
+			Typing:    typeDecode,
+			Prepare:   recode(false),
+			Summary: "The text that the bytes hold in one of those charsets. " +
+				"With more arguments, `decode(x, a, b, ... [, c])` is a CASE in which nulls are equal.",
+		},
+		{
+			Signature: "format_number(x NUMBER, places INTEGER|STRING) STRING",
+			Syntax:    "format_number(x NUMBER, places INTEGER)",
+			Typing:    typeFormatNumber,
+			Row:       formatNumber,
+			Exact:     true,
+			Summary:   "A number as 12,345.68, halves to the even digit.",
+		},
+		{
+			Signature: "format_string(format STRING, values...) STRING",
+			Aliases:   "printf",
+			Typing:    typeFormatString,
+			Prepare:   formatString,
+			SeesNulls: true,
+			Summary: "Fills a constant format's %s, %d, %x and %f, which take the flags `-+0,`, " +
+				"a width and a precision.",
+		},
 	}
 }
 
@@ -112,13 +163,16 @@ func decodeHex(s *expr.Step) error {
 	return nil
 }
 
-var binaryFormats = map[string]expr.RowFunc{"hex": decodeHex, "base64": decodeStrictBase64, "utf-8": copyBytes, "utf8": copyBytes}
+var binaryFormats = map[string]expr.RowFunc{
+	"hex": decodeHex, "base64": decodeStrictBase64, "utf-8": copyBytes, "utf8": copyBytes,
+}
 
 func copyBytes(s *expr.Step) error { return s.PutBytes(s.Bytes(0)) }
 
 // decodeStrictBase64 ignores only white space.
 func decodeStrictBase64(s *expr.Step) error {
-	if slices.ContainsFunc(s.Bytes(0), func(c byte) bool { return !isAlphanumeric(c) && strings.IndexByte("+/= \t\n\v\f\r", c) < 0 }) {
+	isForeign := func(c byte) bool { return !isAlphanumeric(c) && strings.IndexByte("+/= \t\n\v\f\r", c) < 0 }
+	if slices.ContainsFunc(s.Bytes(0), isForeign) {
 		return nil
 	}
 	return decodeBase64(s)
@@ -134,10 +188,12 @@ func typeToBinary(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func toBinary(s *expr.Step) error {
-	if err := binaryFormats[string(s.Bytes(1))](s); err != nil || s.Out.Len > s.Row {
+	err := binaryFormats[string(s.Bytes(1))](s)
+	if err != nil || s.Out.Len > s.Row {
 		return err
 	}
-	return sparkError("CONVERSION_INVALID_INPUT", "%s is not %s; use try_to_binary to get null instead", s.Show(0), s.Bytes(1))
+	return sparkError("CONVERSION_INVALID_INPUT", "%s is not %s; use try_to_binary to get null instead",
+		s.Show(0), s.Bytes(1))
 }
 
 func convertBase(s *expr.Step) error {
@@ -153,7 +209,8 @@ func convertBase(s *expr.Step) error {
 		length++
 	}
 	value, err := strconv.ParseUint(string(text[:length]), from, 64)
-	switch high := value > math.MaxInt64; {
+	high := value > math.MaxInt64
+	switch {
 	case errors.Is(err, strconv.ErrRange):
 		return overflow(s)
 	case to > 0 && negative && high:
@@ -173,7 +230,8 @@ func loadCharset(name string) (encoding.Encoding, error) {
 	case "UTF-8", "US-ASCII", "ISO-8859-1", "UTF-16", "UTF-16BE", "UTF-16LE":
 		return ianaindex.IANA.Encoding(name)
 	default:
-		return nil, sparkError("INVALID_PARAMETER_VALUE", "the charset %q is not one of UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE and UTF-16LE", name)
+		return nil, sparkError("INVALID_PARAMETER_VALUE",
+			"the charset %q is not one of UTF-8, US-ASCII, ISO-8859-1, UTF-16, UTF-16BE and UTF-16LE", name)
 	}
 }
 

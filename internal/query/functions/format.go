@@ -19,14 +19,16 @@ const mostPlaces = 340
 
 func typeFormatNumber(b *expr.Binding, n *expr.Node) *expr.Node {
 	if n.Args[1].Type.Kind == schema.String {
-		return b.Failf(n.Args[1].Pos, "format_number with a pattern is not supported: give the number of places, or use format_string")
+		return b.Failf(n.Args[1].Pos,
+			"format_number with a pattern is not supported: give the number of places, or use format_string")
 	}
 	return n
 }
 
 func formatNumber(s *expr.Step) error {
 	places := min(s.Int(1), mostPlaces)
-	switch floating := s.Args[0].Type.Kind.IsFloating(); {
+	floating := s.Args[0].Type.Kind.IsFloating()
+	switch {
 	case places < 0:
 		return nil
 	case floating && math.IsInf(s.Float(0), 0):
@@ -39,18 +41,22 @@ func formatNumber(s *expr.Step) error {
 // fixedPoint prints a number with exactly so many places, into the step's scratch space.
 func fixedPoint(s *expr.Step, arg, places int, mode decimal.Rounding) []byte {
 	text := s.Scratch[:0]
-	if !s.Args[arg].Type.Kind.IsFloating() {
+	switch {
+	case !s.Args[arg].Type.Kind.IsFloating():
 		value, scale := exactValue(s, arg)
-		rounded, _ := decimal.Round(value, scale, schema.MaxPrecision, min(places, scale), mode) // It only loses digits.
+		// Rounding only loses digits, so it cannot overflow.
+		rounded, _ := decimal.Round(value, scale, schema.MaxPrecision, min(places, scale), mode)
 		text = decimal.Append(append(text, "-"[:bit(value.Sign() < 0)]...), rounded.Abs(), min(places, scale))
-	} else if f := s.Float(arg); !isFinite(f) {
-		return render.AppendFloat(text, f, 64)
-	} else {
+	case !isFinite(s.Float(arg)):
+		return render.AppendFloat(text, s.Float(arg), 64)
+	default:
+		f := s.Float(arg)
 		// Java's formatters round the shortest digits, but settle a half to even by the exact value.
 		if mode == decimal.HalfUp {
 			f = math.Copysign(decimal.RoundFloat(f, places, mode, 64), f)
 		}
-		if text = strconv.AppendFloat(text, f, 'f', -1, 64); placesIn(text) > places {
+		text = strconv.AppendFloat(text, f, 'f', -1, 64)
+		if placesIn(text) > places {
 			text = strconv.AppendFloat(text[:0], f, 'f', places, 64)
 		}
 	}
@@ -99,11 +105,17 @@ func parseFormat(format string) []directive {
 			}
 			return absent
 		}
-		d := directive{before: format[done:match[0]], flags: group(2), arg: number(1, next), width: number(3, 0), precision: number(4, -1)}
+		d := directive{
+			before: format[done:match[0]], flags: group(2), arg: number(1, next), width: number(3, 0),
+			precision: number(4, -1),
+		}
 		if literal, ok := map[string]string{"%": "%", "n": "\n"}[group(5)]; ok {
 			d.before += literal
-		} else if d.verb = (group(5) + " ")[0]; group(1) == "" {
-			next++
+		} else {
+			d.verb = (group(5) + " ")[0]
+			if group(1) == "" {
+				next++
+			}
 		}
 		all, done = append(all, d), match[1]
 	}
@@ -120,7 +132,8 @@ func typeFormatString(b *expr.Binding, n *expr.Node) *expr.Node {
 		}
 		kind := n.Args[d.arg].Type.Kind
 		fits, known := map[byte]bool{
-			's': kind <= schema.String, 'd': kind.IsIntegral(), 'x': kind.IsIntegral(), 'X': kind.IsIntegral(), 'f': kind.IsFloating(),
+			's': kind <= schema.String, 'd': kind.IsIntegral(), 'x': kind.IsIntegral(), 'X': kind.IsIntegral(),
+			'f': kind.IsFloating(),
 		}[d.verb]
 		if !known {
 			return b.Failf(n.Pos, "%%%c is not supported in a format: use %%s, %%d, %%x or %%f", d.verb)
@@ -137,7 +150,8 @@ func formatString(n *expr.Node) expr.RowFunc {
 	return func(s *expr.Step) error {
 		for i := range directives {
 			d := &directives[i]
-			if s.Out.Bytes = append(s.Out.Bytes, d.before...); d.verb != 0 {
+			s.Out.Bytes = append(s.Out.Bytes, d.before...)
+			if d.verb != 0 {
 				s.Out.Bytes = d.appendPadded(s.Out.Bytes, d.text(s))
 			}
 		}
@@ -159,7 +173,8 @@ func (d *directive) text(s *expr.Step) []byte {
 		return s.Scratch
 	case d.verb == 'x' || d.verb == 'X':
 		spare := 64 - bitSize(v.Type.Kind)
-		if s.Scratch = strconv.AppendUint(s.Scratch[:0], uint64(s.Long(d.arg))<<spare>>spare, 16); d.verb == 'X' {
+		s.Scratch = strconv.AppendUint(s.Scratch[:0], uint64(s.Long(d.arg))<<spare>>spare, 16)
+		if d.verb == 'X' {
 			return bytes.ToUpper(s.Scratch)
 		}
 		return s.Scratch
@@ -180,9 +195,10 @@ func (d *directive) text(s *expr.Step) []byte {
 
 func (d *directive) appendPadded(dst, text []byte) []byte {
 	at, filler := 0, byte(' ')
+	isWord := bytes.ContainsAny(text, "nN") // null, NaN or Infinity
 	if strings.Contains(d.flags, "-") {
 		at = len(text)
-	} else if strings.Contains(d.flags, "0") && d.verb != 's' && !bytes.ContainsAny(text, "nN") { // Not null, NaN or Infinity.
+	} else if strings.Contains(d.flags, "0") && d.verb != 's' && !isWord {
 		at, filler = len(text)-len(bytes.TrimLeft(text, "+-")), '0'
 	}
 	dst = append(dst, text[:at]...)

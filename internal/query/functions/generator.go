@@ -12,10 +12,22 @@ import (
 // generatorFunctions give the rows that they make as an array of structs, for the planner to spread out.
 func generatorFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "json_tuple(json STRING, key STRING, more STRING...)", Typing: typeJSONTuple, Row: jsonTuple, Generates: true, SeesNulls: true, Exact: true,
-			Summary: "One row with the text of each key of a JSON object, in the columns c0, c1 and so on."},
-		{Signature: "stack(rows INT, first, more...)", Typing: typeStack, Generates: true, Exact: true,
-			Summary: "The values dealt into so many rows, in the columns col0, col1 and so on."},
+		{
+			Signature: "json_tuple(json STRING, key STRING, more STRING...)",
+			Typing:    typeJSONTuple,
+			Row:       jsonTuple,
+			Generates: true,
+			SeesNulls: true,
+			Exact:     true,
+			Summary:   "One row with the text of each key of a JSON object, in the columns c0, c1 and so on.",
+		},
+		{
+			Signature: "stack(rows INT, first, more...)",
+			Typing:    typeStack,
+			Generates: true,
+			Exact:     true,
+			Summary:   "The values dealt into so many rows, in the columns col0, col1 and so on.",
+		},
 	}
 }
 
@@ -62,7 +74,8 @@ func typeStack(b *expr.Binding, n *expr.Node) *expr.Node {
 		var pairs []*expr.Node
 		for i := range width {
 			value := expr.NullOf(nullType, n.Pos)
-			if at := row*width + i; at < len(values) {
+			at := row*width + i
+			if at < len(values) {
 				value = values[at]
 			}
 			pairs = append(pairs, expr.Text(fmt.Sprint("col", i), n.Pos), value)

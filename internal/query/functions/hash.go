@@ -20,14 +20,44 @@ import (
 func hashFunctions() []*expr.Function {
 	return []*expr.Function{
 		{Signature: "md5(data BINARY) STRING", Prepare: digest(md5.New), Summary: "The MD5 digest in hexadecimal."},
-		{Signature: "sha1(data BINARY) STRING", Aliases: "sha", Prepare: digest(sha1.New), Summary: "The SHA-1 digest in hexadecimal."},
-		{Signature: "sha2(data BINARY, bits INT) STRING", Prepare: sha2, Summary: "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; null for other sizes."},
-		{Signature: "crc32(data BINARY) BIGINT", Summary: "The CRC-32 checksum.",
-			Row: func(s *expr.Step) error { return s.PutLong(int64(crc32.ChecksumIEEE(s.Bytes(0)))) }},
-		{Signature: "hash(first, more...) INT", Typing: typeHash, Prepare: hashArguments((*sparkhash.Hasher).Murmur3), SeesNulls: true, Summary: "Spark's 32-bit Murmur3 hash of the values."},
-		{Signature: "xxhash64(first, more...) BIGINT", Typing: typeHash, Prepare: hashArguments((*sparkhash.Hasher).XXHash64), SeesNulls: true, Summary: "Spark's 64-bit xxHash of the values."},
-		{Signature: "uuid(seed?) STRING", Syntax: "uuid()", Typing: unseeded, Varies: expr.ByRow, Summary: "A random UUID.",
-			Row: func(s *expr.Step) error { return s.PutString(uuid.NewString()) }},
+		{
+			Signature: "sha1(data BINARY) STRING",
+			Aliases:   "sha",
+			Prepare:   digest(sha1.New),
+			Summary:   "The SHA-1 digest in hexadecimal.",
+		},
+		{
+			Signature: "sha2(data BINARY, bits INT) STRING",
+			Prepare:   sha2,
+			Summary:   "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; null for other sizes.",
+		},
+		{
+			Signature: "crc32(data BINARY) BIGINT",
+			Row:       func(s *expr.Step) error { return s.PutLong(int64(crc32.ChecksumIEEE(s.Bytes(0)))) },
+			Summary:   "The CRC-32 checksum.",
+		},
+		{
+			Signature: "hash(first, more...) INT",
+			Typing:    typeHash,
+			Prepare:   hashArguments((*sparkhash.Hasher).Murmur3),
+			SeesNulls: true,
+			Summary:   "Spark's 32-bit Murmur3 hash of the values.",
+		},
+		{
+			Signature: "xxhash64(first, more...) BIGINT",
+			Typing:    typeHash,
+			Prepare:   hashArguments((*sparkhash.Hasher).XXHash64),
+			SeesNulls: true,
+			Summary:   "Spark's 64-bit xxHash of the values.",
+		},
+		{
+			Signature: "uuid(seed?) STRING",
+			Syntax:    "uuid()",
+			Typing:    unseeded,
+			Varies:    expr.ByRow,
+			Row:       func(s *expr.Step) error { return s.PutString(uuid.NewString()) },
+			Summary:   "A random UUID.",
+		},
 	}
 }
 
@@ -46,7 +76,9 @@ func digest(newHash func() hash.Hash) func(*expr.Node) expr.RowFunc {
 }
 
 func sha2(*expr.Node) expr.RowFunc {
-	bySize := map[int]hash.Hash{0: sha256.New(), 224: sha256.New224(), 256: sha256.New(), 384: sha512.New384(), 512: sha512.New()}
+	bySize := map[int]hash.Hash{
+		0: sha256.New(), 224: sha256.New224(), 256: sha256.New(), 384: sha512.New384(), 512: sha512.New(),
+	}
 	return func(s *expr.Step) error {
 		if h := bySize[s.Int(1)]; h != nil {
 			return putDigest(s, h)
@@ -58,7 +90,8 @@ func sha2(*expr.Node) expr.RowFunc {
 func typeHash(b *expr.Binding, n *expr.Node) *expr.Node {
 	for _, arg := range n.Args {
 		if arg.Type.Contains(schema.Map) {
-			return b.Failf(arg.Pos, "%s cannot take a map, whose order means nothing; use sort_array(map_entries(…))", n.Op)
+			return b.Failf(arg.Pos, "%s cannot take a map, whose order means nothing; use sort_array(map_entries(…))",
+				n.Op)
 		}
 	}
 	return n

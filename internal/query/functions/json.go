@@ -20,19 +20,57 @@ import (
 
 func jsonFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "get_json_object(json STRING, path STRING) STRING", Typing: typeJSONPath, Prepare: extractJSON, Exact: true,
-			Summary: "What a path such as `$.items[0].sku` or `$.items[*].sku` leads to, as text; null if nothing, or if the JSON is malformed."},
-		{Signature: "json_array_length(json STRING) INT", Row: jsonArrayLength, Exact: true, Summary: "The length of a JSON array; null for anything else."},
-		{Signature: "json_object_keys(json STRING) ARRAY<STRING>", Row: jsonObjectKeys, Exact: true, Summary: "The keys of a JSON object; null for anything else."},
-		{Signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)", Typing: typeFromJSON, Prepare: fromJSON, Exact: true,
-			Summary: "JSON as a struct, array or map, with null for what does not fit. The schema is DDL, or Spark's JSON. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone, " +
-				"and columnNameOfCorruptRecord (_corrupt_record), the field that gets the text of such a record."},
-		{Signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING", Typing: typeToJSON, Prepare: toJSON,
-			Summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, dateFormat, timeZone."},
-		{Signature: "schema_of_json(sample STRING) STRING", Typing: typeSchemaOfJSON, Row: schemaOfJSON, Exact: true,
-			Summary: "The type of a constant JSON text, for from_json."},
-		{Signature: "from_csv(line STRING, schema STRING, options MAP<STRING,STRING>?)", Typing: typeFromCSV, Prepare: fromCSV, Exact: true,
-			Summary: "A line of CSV as a struct, with null for what does not fit. Options: sep, quote, escape (a backslash), nullValue, and those of from_json."},
+		{
+			Signature: "get_json_object(json STRING, path STRING) STRING",
+			Typing:    typeJSONPath,
+			Prepare:   extractJSON,
+			Exact:     true,
+			Summary: "What a path such as `$.items[0].sku` or `$.items[*].sku` leads to, as text; " +
+				"null if nothing, or if the JSON is malformed.",
+		},
+		{
+			Signature: "json_array_length(json STRING) INT",
+			Row:       jsonArrayLength,
+			Exact:     true,
+			Summary:   "The length of a JSON array; null for anything else.",
+		},
+		{
+			Signature: "json_object_keys(json STRING) ARRAY<STRING>",
+			Row:       jsonObjectKeys,
+			Exact:     true,
+			Summary:   "The keys of a JSON object; null for anything else.",
+		},
+		{
+			Signature: "from_json(json STRING, schema STRING, options MAP<STRING,STRING>?)",
+			Typing:    typeFromJSON,
+			Prepare:   fromJSON,
+			Exact:     true,
+			Summary: "JSON as a struct, array or map, with null for what does not fit. The schema is DDL, " +
+				"or Spark's JSON. Options: mode (PERMISSIVE or FAILFAST), timestampFormat, dateFormat, timeZone, " +
+				"and columnNameOfCorruptRecord (_corrupt_record), the field that gets the text of such a record.",
+		},
+		{
+			Signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING",
+			Typing:    typeToJSON,
+			Prepare:   toJSON,
+			Summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, " +
+				"dateFormat, timeZone.",
+		},
+		{
+			Signature: "schema_of_json(sample STRING) STRING",
+			Typing:    typeSchemaOfJSON,
+			Row:       schemaOfJSON,
+			Exact:     true,
+			Summary:   "The type of a constant JSON text, for from_json.",
+		},
+		{
+			Signature: "from_csv(line STRING, schema STRING, options MAP<STRING,STRING>?)",
+			Typing:    typeFromCSV,
+			Prepare:   fromCSV,
+			Exact:     true,
+			Summary: "A line of CSV as a struct, with null for what does not fit. " +
+				"Options: sep, quote, escape (a backslash), nullValue, and those of from_json.",
+		},
 	}
 }
 
@@ -50,7 +88,8 @@ func readJSONOptions(n *expr.Node, arg int) (*jsonOptions, error) {
 		} else if !strings.EqualFold(name, "ignoreNullFields") {
 			return o.set(name, value, "ignoreNullFields")
 		}
-		if o.omitNulls, err = strconv.ParseBool(value); err != nil {
+		o.omitNulls, err = strconv.ParseBool(value)
+		if err != nil {
 			return fmt.Errorf("%s is true or false, not %q", name, value)
 		}
 		return nil
@@ -63,13 +102,15 @@ func typeFromJSON(b *expr.Binding, n *expr.Node) *expr.Node {
 		return b.Failf(n.Args[1].Pos, "in the schema of from_json: %v", err)
 	}
 	if !t.Kind.IsNested() || !holdsJSON(t) {
-		return b.Failf(n.Args[1].Pos, "from_json reads a struct, an array or a map, with strings for keys and no intervals, not %s", t)
+		return b.Failf(n.Args[1].Pos,
+			"from_json reads a struct, an array or a map, with strings for keys and no intervals, not %s", t)
 	}
 	options, err := readJSONOptions(n, 2)
 	if err != nil {
 		return b.Failf(n.Args[2].Pos, "%v", err)
 	} else if options.ntz != nil {
-		return b.Failf(n.Args[2].Pos, "timestampNTZFormat is not supported in from_json: read the field as a STRING, and use to_timestamp_ntz")
+		return b.Failf(n.Args[2].Pos,
+			"timestampNTZFormat is not supported in from_json: read the field as a STRING, and use to_timestamp_ntz")
 	}
 	return options.typeRecord(b, n, t)
 }
@@ -81,7 +122,8 @@ func parseTypeOrJSON(text string) (schema.Type, error) {
 	}
 	fields, err := deltaschema.Parse(`{"type": "struct", "fields": [{"name": "value", "type": ` + text + `}]}`)
 	if err != nil || len(fields) != 1 {
-		return nullType, errors.New("this is not a schema as Spark prints one in JSON; write it as 'a INT, b STRING', or wrap a sample record in schema_of_json")
+		return nullType, errors.New("this is not a schema as Spark prints one in JSON; " +
+			"write it as 'a INT, b STRING', or wrap a sample record in schema_of_json")
 	}
 	return fields[0].Type, nil
 }
@@ -95,7 +137,9 @@ func holdsJSON(t schema.Type) bool {
 func nullable(t schema.Type) schema.Type {
 	t.Fields = slices.Clone(t.Fields)
 	for i, field := range t.Fields {
-		t.Fields[i] = schema.Field{Name: field.Name, Type: nullable(field.Type), NotNull: field.NotNull && t.Kind == schema.Map && i == 0}
+		t.Fields[i] = schema.Field{
+			Name: field.Name, Type: nullable(field.Type), NotNull: field.NotNull && t.Kind == schema.Map && i == 0,
+		}
 	}
 	return t
 }
@@ -103,7 +147,8 @@ func nullable(t schema.Type) schema.Type {
 func fromJSON(n *expr.Node) expr.RowFunc {
 	options := must(readJSONOptions(n, 2))
 	return options.readRecords(n.Type, "JSON", func(t schema.Type) recordReader {
-		return jsonscan.NewStrict(t, cell.Options{Zone: options.zone, TimestampPattern: options.timestamp, DatePattern: options.date}).Append
+		cells := cell.Options{Zone: options.zone, TimestampPattern: options.timestamp, DatePattern: options.date}
+		return jsonscan.NewStrict(t, cells).Append
 	})
 }
 
@@ -132,7 +177,8 @@ func typeToJSON(b *expr.Binding, n *expr.Node) *expr.Node {
 func toJSON(n *expr.Node) expr.RowFunc {
 	options := must(readJSONOptions(n, 1))
 	form := render.SparkJSON(options.zone)
-	form.Timestamp, form.TimestampNTZ = cmp.Or(options.timestamp, form.Timestamp), cmp.Or(options.ntz, form.TimestampNTZ)
+	form.Timestamp = cmp.Or(options.timestamp, form.Timestamp)
+	form.TimestampNTZ = cmp.Or(options.ntz, form.TimestampNTZ)
 	form.Date, form.OmitNulls = cmp.Or(options.date, form.Date), options.omitNulls
 	return func(s *expr.Step) error { return s.PutAppended(form.Append(s.Out.Bytes, s.Args[0], s.At(0))) }
 }

@@ -50,7 +50,8 @@ func parseJSONPath(path string) (steps []pathStep, err error) {
 }
 
 func typeJSONPath(b *expr.Binding, n *expr.Node) *expr.Node {
-	if path, _ := n.Args[1].Text(); strings.Contains(path, "[*][*]") {
+	path, _ := n.Args[1].Text()
+	if strings.Contains(path, "[*][*]") {
 		return b.Failf(n.Args[1].Pos, "[*][*] is not supported in a JSON path: use flatten(from_json(…))")
 	}
 	return n
@@ -75,7 +76,8 @@ func extractJSON(*expr.Node) expr.RowFunc {
 	var paths memo[[]pathStep]
 	return func(s *expr.Step) error {
 		path, err := paths.get(s.Bytes(1), parseJSONPath)
-		if value := parseJSON(s); err == nil && value.Exists() {
+		value := parseJSON(s)
+		if err == nil && value.Exists() {
 			if extended, found := appendFound(s.Out.Bytes, value, path, true); found {
 				return s.PutAppended(extended)
 			}
@@ -94,7 +96,8 @@ func appendFound(dst []byte, value gjson.Result, path []pathStep, bare bool) (_ 
 	case path[0].key != "" && value.IsObject():
 		for key, member := range value.ForEach {
 			if key.Str == path[0].key && member.Type != gjson.Null {
-				if dst, found = appendFound(dst, member, path[1:], bare); found {
+				dst, found = appendFound(dst, member, path[1:], bare)
+				if found {
 					break
 				}
 			}
@@ -105,7 +108,8 @@ func appendFound(dst []byte, value gjson.Result, path []pathStep, bare bool) (_ 
 	default:
 		for index, element := range value.ForEach {
 			if int(index.Num) == path[0].index {
-				return appendFound(dst, element, path[1:], bare && (len(path) == 1 || path[1] != pathStep{index: everyIndex}))
+				everyFollows := len(path) > 1 && path[1] == pathStep{index: everyIndex}
+				return appendFound(dst, element, path[1:], bare && !everyFollows)
 			}
 		}
 	}
@@ -170,7 +174,8 @@ func appendEscaped(dst []byte, text string) []byte {
 	quoted := string(dst[start:])
 	dst = dst[:start]
 	for _, r := range quoted {
-		if high, low := utf16.EncodeRune(r); utf16.RuneLen(r) == 2 {
+		high, low := utf16.EncodeRune(r)
+		if utf16.RuneLen(r) == 2 {
 			dst = fmt.Appendf(dst, `\u%X\u%X`, high, low)
 		} else {
 			dst = utf8.AppendRune(dst, r)

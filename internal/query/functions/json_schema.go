@@ -57,7 +57,8 @@ func inferType(value gjson.Result) schema.Type {
 	if _, err := strconv.ParseInt(value.Raw, 10, 64); err == nil {
 		return longType
 	}
-	if digits := strings.TrimPrefix(value.Raw, "-"); len(digits) <= schema.MaxPrecision && !strings.ContainsAny(digits, ".eEIN") {
+	digits := strings.TrimPrefix(value.Raw, "-")
+	if len(digits) <= schema.MaxPrecision && !strings.ContainsAny(digits, ".eEIN") {
 		return schema.DecimalOf(len(digits), 0)
 	}
 	return doubleType
@@ -68,7 +69,8 @@ func mergedStruct(fields []schema.Field) schema.Type {
 	slices.SortStableFunc(fields, func(a, b schema.Field) int { return strings.Compare(a.Name, b.Name) })
 	var merged []schema.Field
 	for _, field := range fields {
-		if last := len(merged) - 1; last >= 0 && merged[last].Name == field.Name {
+		last := len(merged) - 1
+		if last >= 0 && merged[last].Name == field.Name {
 			merged[last].Type = mergeTypes(merged[last].Type, field.Type)
 		} else {
 			merged = append(merged, field)
@@ -98,7 +100,8 @@ func settled(t schema.Type) (_ schema.Type, kept bool) {
 	}
 	var fields []schema.Field
 	for _, field := range t.Fields {
-		if field.Type, kept = settled(field.Type); kept {
+		field.Type, kept = settled(field.Type)
+		if kept {
 			fields = append(fields, field)
 		}
 	}

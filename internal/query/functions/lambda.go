@@ -11,18 +11,70 @@ import (
 
 func lambdaFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "transform(array ARRAY, f LAMBDA)", Typing: typeTransform,
-			Summary: "The results of `x -> ...`, or of `(x, index) -> ...`, for each element.", Variables: elementAndIndex, Control: overElements(collect)},
-		{Signature: "filter(array ARRAY, f LAMBDA)", Typing: typePredicate, Summary: "The elements for which f is true.", Variables: elementAndIndex, Control: overElements(keep)},
-		{Signature: "exists(array ARRAY, f LAMBDA) BOOLEAN", Typing: typePredicate, Summary: "Whether f is true for any element.", Variables: entryTypes, Control: overElements(settledBy(1))},
-		{Signature: "forall(array ARRAY, f LAMBDA) BOOLEAN", Typing: typePredicate, Summary: "Whether f is true for every element.", Variables: entryTypes, Control: overElements(settledBy(0))},
-		{Signature: "zip_with(a ARRAY, b ARRAY, f LAMBDA)", Typing: typeTransform,
-			Summary: "The results of `(x, y) -> ...` for the elements at each place; the shorter array gives nulls.", Variables: entryTypes, Control: overElements(collect)},
-		{Signature: "map_filter(map MAP, f LAMBDA)", Typing: typePredicate, Summary: "The entries for which `(key, value) -> ...` is true.", Variables: entryTypes, Control: overElements(keep)},
-		{Signature: "transform_keys(map MAP, f LAMBDA)", Typing: typeTransformSide(0), Summary: "The map with f's results as its keys.", Variables: entryTypes, Control: replaceSide(0)},
-		{Signature: "transform_values(map MAP, f LAMBDA)", Typing: typeTransformSide(1), Summary: "The map with f's results as its values.", Variables: entryTypes, Control: replaceSide(1)},
-		{Signature: "aggregate(array ARRAY, start, merge LAMBDA, finish LAMBDA?)", Aliases: "reduce", Variables: foldVariables, Typing: typeFold, Control: fold,
-			Summary: "Folds each element into the start with `(sum, x) -> ...`, and then applies `sum -> ...`."},
+		{
+			Signature: "transform(array ARRAY, f LAMBDA)",
+			Typing:    typeTransform,
+			Variables: elementAndIndex,
+			Control:   overElements(collect),
+			Summary:   "The results of `x -> ...`, or of `(x, index) -> ...`, for each element.",
+		},
+		{
+			Signature: "filter(array ARRAY, f LAMBDA)",
+			Typing:    typePredicate,
+			Variables: elementAndIndex,
+			Control:   overElements(keep),
+			Summary:   "The elements for which f is true.",
+		},
+		{
+			Signature: "exists(array ARRAY, f LAMBDA) BOOLEAN",
+			Typing:    typePredicate,
+			Variables: entryTypes,
+			Control:   overElements(settledBy(1)),
+			Summary:   "Whether f is true for any element.",
+		},
+		{
+			Signature: "forall(array ARRAY, f LAMBDA) BOOLEAN",
+			Typing:    typePredicate,
+			Variables: entryTypes,
+			Control:   overElements(settledBy(0)),
+			Summary:   "Whether f is true for every element.",
+		},
+		{
+			Signature: "zip_with(a ARRAY, b ARRAY, f LAMBDA)",
+			Typing:    typeTransform,
+			Variables: entryTypes,
+			Control:   overElements(collect),
+			Summary:   "The results of `(x, y) -> ...` for the elements at each place; the shorter array gives nulls.",
+		},
+		{
+			Signature: "map_filter(map MAP, f LAMBDA)",
+			Typing:    typePredicate,
+			Variables: entryTypes,
+			Control:   overElements(keep),
+			Summary:   "The entries for which `(key, value) -> ...` is true.",
+		},
+		{
+			Signature: "transform_keys(map MAP, f LAMBDA)",
+			Typing:    typeTransformSide(0),
+			Variables: entryTypes,
+			Control:   replaceSide(0),
+			Summary:   "The map with f's results as its keys.",
+		},
+		{
+			Signature: "transform_values(map MAP, f LAMBDA)",
+			Typing:    typeTransformSide(1),
+			Variables: entryTypes,
+			Control:   replaceSide(1),
+			Summary:   "The map with f's results as its values.",
+		},
+		{
+			Signature: "aggregate(array ARRAY, start, merge LAMBDA, finish LAMBDA?)",
+			Aliases:   "reduce",
+			Variables: foldVariables,
+			Typing:    typeFold,
+			Control:   fold,
+			Summary:   "Folds each element into the start with `(sum, x) -> ...`, and then applies `sum -> ...`.",
+		},
 	}
 }
 
@@ -46,13 +98,14 @@ func typeTransform(_ *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func typePredicate(b *expr.Binding, n *expr.Node) *expr.Node {
-	if f := n.Args[1]; f.Type.Kind != schema.Boolean && f.Type.Kind != schema.Null {
+	f := n.Args[1]
+	if f.Type.Kind != schema.Boolean && f.Type.Kind != schema.Null {
 		return b.Failf(f.Pos, "the lambda of %s must give a BOOLEAN, not %s", n.Op, expr.TypeName(f.Type))
 	}
 	return n
 }
 
-func typeTransformSide(side int) func(*expr.Binding, *expr.Node) *expr.Node {
+func typeTransformSide(side int) expr.Typing {
 	return func(b *expr.Binding, n *expr.Node) *expr.Node {
 		sides, _ := entryTypes(n.Args[:1])
 		sides[side] = n.Args[1].Type
@@ -71,7 +124,9 @@ type visit struct {
 // firstError returns the error of the first of the visit's rows before end that has one.
 func (v *visit) firstError(end int) error {
 	errs := v.errs
-	i, _ := slices.BinarySearchFunc(errs, v.start, func(failed expr.RowError, row int) int { return int(failed.Row) - row })
+	i, _ := slices.BinarySearchFunc(errs, v.start, func(failed expr.RowError, row int) int {
+		return int(failed.Row) - row
+	})
 	if i < len(errs) && int(errs[i].Row) < end {
 		return errs[i].Err
 	}
@@ -154,7 +209,8 @@ func settledBy(decisive int64) func(*expr.Step, *visit) error {
 				return cmp.Or(v.firstError(i+1), s.PutLong(decisive))
 			}
 		}
-		if err := v.firstError(v.end); err != nil || unknown {
+		err := v.firstError(v.end)
+		if err != nil || unknown {
 			return err
 		}
 		return s.PutLong(1 - decisive)
@@ -185,10 +241,13 @@ func foldVariables(earlier []*expr.Node) (types []schema.Type, least int) {
 }
 
 func typeFold(b *expr.Binding, n *expr.Node) *expr.Node {
-	if start, merge := n.Args[1], n.Args[2]; !sameShape(start.Type, merge.Type) {
-		return b.Failf(merge.Pos, "the merge of aggregate gives %s, but its start is %s; CAST the start", expr.TypeName(merge.Type), expr.TypeName(start.Type))
+	start, merge := n.Args[1], n.Args[2]
+	if !sameShape(start.Type, merge.Type) {
+		return b.Failf(merge.Pos, "the merge of aggregate gives %s, but its start is %s; CAST the start",
+			expr.TypeName(merge.Type), expr.TypeName(start.Type))
 	}
-	if n.Type = n.Args[1].Type; len(n.Args) == 4 {
+	n.Type = n.Args[1].Type
+	if len(n.Args) == 4 {
 		n.Type = n.Args[3].Type
 	}
 	return n
@@ -200,9 +259,9 @@ type folding struct {
 	// active lists the rows whose sums so far are in running.
 	active  []int32
 	running *column.Vector
-	// finished holds the sums of the other rows, at their places.
-	finished *column.Vector
-	places   []int32
+	// finished holds the sums of the other rows, at the rows that resultRows gives.
+	finished   *column.Vector
+	resultRows []int32
 }
 
 func fold(s *expr.Step) expr.Kernel {
@@ -217,7 +276,7 @@ func fold(s *expr.Step) expr.Kernel {
 
 func (f *folding) run(s *expr.Step) {
 	s.EvalArguments()
-	f.active, f.places = f.active[:0], slices.Grow(f.places[:0], s.Rows)[:s.Rows]
+	f.active, f.resultRows = f.active[:0], slices.Grow(f.resultRows[:0], s.Rows)[:s.Rows]
 	for row := range int32(s.Rows) {
 		if !s.Args[0].IsNull(int(row)) {
 			f.active = append(f.active, row)
@@ -228,8 +287,8 @@ func (f *folding) run(s *expr.Step) {
 	f.finished.Reset()
 	f.running.Reset()
 	f.running.AppendRows(s.Args[1], f.active)
-	for place := 0; len(f.active) > 0; place++ {
-		f.mergeAt(s, place)
+	for index := 0; len(f.active) > 0; index++ {
+		f.mergeAt(s, index)
 	}
 	if !s.CheckSize(f.finished) {
 		return
@@ -239,28 +298,29 @@ func (f *folding) run(s *expr.Step) {
 		f.finish.Reset()
 		for i, row := range rows {
 			f.finish.Add(row)
-			f.finish.Values[0].AppendRow(f.finished, int(f.places[row]))
-			f.places[row] = int32(i)
+			f.finish.Values[0].AppendRow(f.finished, int(f.resultRows[row]))
+			f.resultRows[row] = int32(i)
 		}
 		results = f.finish.EvalFor(s)
 	}
 	out := s.Reset()
 	for _, row := range rows {
 		out.AppendNulls(int(row) - out.Len)
-		out.AppendRow(results, int(f.places[row]))
+		out.AppendRow(results, int(f.resultRows[row]))
 	}
 	out.AppendNulls(s.Rows - out.Len)
 }
 
-func (f *folding) mergeAt(s *expr.Step, place int) {
+func (f *folding) mergeAt(s *expr.Step, index int) {
 	f.merge.Reset()
 	for i, row := range f.active {
-		if start, end := s.Args[0].Span(int(row)); start+place < end {
+		start, end := s.Args[0].Span(int(row))
+		if start+index < end {
 			f.merge.Add(row)
 			f.merge.Values[0].AppendRow(f.running, i)
-			f.merge.Values[1].AppendRow(s.Args[0].Children[0], start+place)
+			f.merge.Values[1].AppendRow(s.Args[0].Children[0], start+index)
 		} else {
-			f.places[row] = int32(f.finished.Len)
+			f.resultRows[row] = int32(f.finished.Len)
 			f.finished.AppendRow(f.running, i)
 		}
 	}
@@ -278,13 +338,15 @@ func typeSortBy(b *expr.Binding, n *expr.Node) *expr.Node {
 	if len(n.Args) == 1 {
 		return ordered(b, n)
 	}
-	if compare := n.Args[1]; compare.Type.Kind != schema.Int {
+	compare := n.Args[1]
+	if compare.Type.Kind != schema.Int {
 		return b.Failf(compare.Pos, "the lambda of array_sort must give an INT, not %s", expr.TypeName(compare.Type))
 	}
 	return n
 }
 
-var errNullComparison = sparkError("COMPARATOR_RETURNS_NULL", "the lambda of array_sort gave null; give 0 for elements that are equal")
+var errNullComparison = sparkError("COMPARATOR_RETURNS_NULL",
+	"the lambda of array_sort gave null; give 0 for elements that are equal")
 
 // sortBy runs its lambda for one pair of elements at a time.
 func sortBy(s *expr.Step) expr.Kernel {

@@ -12,7 +12,13 @@ import (
 
 func logicFunctions() []*expr.Function {
 	comparison := func(op, summary string, truth outcomes) *expr.Function {
-		return &expr.Function{Signature: op + "(a, b) BOOLEAN", Syntax: "a " + op + " b", Summary: summary, Typing: truth.typing, Build: truth.compare}
+		return &expr.Function{
+			Signature: op + "(a, b) BOOLEAN",
+			Syntax:    "a " + op + " b",
+			Typing:    truth.typing,
+			Build:     truth.compare,
+			Summary:   summary,
+		}
 	}
 	return []*expr.Function{
 		comparison("=", "Equal; `==` is the same, and `<>` and `!=` the opposite. NaN equals NaN.", outcomes{0, 1, 0}),
@@ -20,22 +26,69 @@ func logicFunctions() []*expr.Function {
 		comparison("<=", "Less or equal.", outcomes{1, 1, 0}),
 		comparison(">", "Greater.", outcomes{0, 0, 1}),
 		comparison(">=", "Greater or equal.", outcomes{0, 1, 1}),
-		{Signature: "<=>(a, b) BOOLEAN", Syntax: "a <=> b", Aliases: "equal_null", Typing: compared, Build: equalOrBothNull, SeesNulls: true,
-			Summary: "Equal, or both null. `IS [NOT] DISTINCT FROM` and `IS [NOT] TRUE` are forms of it."},
-		{Signature: "between(x, low, high) BOOLEAN", Syntax: "x BETWEEN low AND high", Typing: expr.Means("x >= low AND x <= high"),
-			Summary: "Whether x is in the range, ends included."},
-		{Signature: "in(x, first, more...) BOOLEAN", Syntax: "x IN (a, b, ...)", Typing: typeIn, Control: inConstants,
-			Summary: "Whether x equals one of the list; null if it does not and the list holds a null."},
-		{Signature: "and(a BOOLEAN, b BOOLEAN) BOOLEAN", Syntax: "a AND b", Control: expr.Connective(0),
-			Summary: "Both are true. b is not evaluated where a is false."},
-		{Signature: "or(a BOOLEAN, b BOOLEAN) BOOLEAN", Syntax: "a OR b", Control: expr.Connective(1),
-			Summary: "Either is true. b is not evaluated where a is true."},
+		{
+			Signature: "<=>(a, b) BOOLEAN",
+			Syntax:    "a <=> b",
+			Aliases:   "equal_null",
+			Typing:    compared,
+			Build:     equalOrBothNull,
+			SeesNulls: true,
+			Summary:   "Equal, or both null. `IS [NOT] DISTINCT FROM` and `IS [NOT] TRUE` are forms of it.",
+		},
+		{
+			Signature: "between(x, low, high) BOOLEAN",
+			Syntax:    "x BETWEEN low AND high",
+			Typing:    expr.Means("x >= low AND x <= high"),
+			Summary:   "Whether x is in the range, ends included.",
+		},
+		{
+			Signature: "in(x, first, more...) BOOLEAN",
+			Syntax:    "x IN (a, b, ...)",
+			Typing:    typeIn,
+			Control:   inConstants,
+			Summary:   "Whether x equals one of the list; null if it does not and the list holds a null.",
+		},
+		{
+			Signature: "and(a BOOLEAN, b BOOLEAN) BOOLEAN",
+			Syntax:    "a AND b",
+			Control:   expr.Connective(0),
+			Summary:   "Both are true. b is not evaluated where a is false.",
+		},
+		{
+			Signature: "or(a BOOLEAN, b BOOLEAN) BOOLEAN",
+			Syntax:    "a OR b",
+			Control:   expr.Connective(1),
+			Summary:   "Either is true. b is not evaluated where a is true.",
+		},
 		{Signature: "not(a BOOLEAN) BOOLEAN", Syntax: "NOT a", Build: always(not), Summary: "The opposite."},
-		{Signature: "isnull(x) BOOLEAN", Syntax: "x IS NULL", Build: nullTest(true), SeesNulls: true, Summary: "Whether x is null; also `isnull(x)`."},
-		{Signature: "isnotnull(x) BOOLEAN", Syntax: "x IS NOT NULL", Build: nullTest(false), SeesNulls: true,
-			Summary: "Whether x is not null; also `isnotnull(x)`."},
-		{Signature: "greatest(a, b, more...)", Typing: typeExtreme, Row: extreme(1), SeesNulls: true, Summary: "The largest, ignoring nulls."},
-		{Signature: "least(a, b, more...)", Typing: typeExtreme, Row: extreme(-1), SeesNulls: true, Summary: "The smallest, ignoring nulls."},
+		{
+			Signature: "isnull(x) BOOLEAN",
+			Syntax:    "x IS NULL",
+			Build:     nullTest(true),
+			SeesNulls: true,
+			Summary:   "Whether x is null; also `isnull(x)`.",
+		},
+		{
+			Signature: "isnotnull(x) BOOLEAN",
+			Syntax:    "x IS NOT NULL",
+			Build:     nullTest(false),
+			SeesNulls: true,
+			Summary:   "Whether x is not null; also `isnotnull(x)`.",
+		},
+		{
+			Signature: "greatest(a, b, more...)",
+			Typing:    typeExtreme,
+			Row:       extreme(1),
+			SeesNulls: true,
+			Summary:   "The largest, ignoring nulls.",
+		},
+		{
+			Signature: "least(a, b, more...)",
+			Typing:    typeExtreme,
+			Row:       extreme(-1),
+			SeesNulls: true,
+			Summary:   "The smallest, ignoring nulls.",
+		},
 	}
 }
 
@@ -48,7 +101,8 @@ func compared(b *expr.Binding, n *expr.Node) *expr.Node {
 // byPosition gives structs the field names of the first, in place, since comparisons ignore them.
 func byPosition(b *expr.Binding, nodes []*expr.Node) []*expr.Node {
 	for i, n := range nodes {
-		if first := nodes[0].Type; first.Kind.IsNested() && sameShape(first, n.Type) {
+		first := nodes[0].Type
+		if first.Kind.IsNested() && sameShape(first, n.Type) {
 			nodes[i] = b.Cast(n, first)
 		}
 	}
@@ -65,7 +119,8 @@ type outcomes [3]int64
 // typing follows Spark, where an integer is less or greater than a literal past BIGINT even if it is null.
 func (truth outcomes) typing(b *expr.Binding, n *expr.Node) *expr.Node {
 	for i, arg := range n.Args {
-		if truth[0] == truth[2] || !arg.Written || arg.Type.Kind != schema.Decimal || !n.Args[1-i].Type.Kind.IsIntegral() {
+		besideInteger := arg.Written && arg.Type.Kind == schema.Decimal && n.Args[1-i].Type.Kind.IsIntegral()
+		if truth[0] == truth[2] || !besideInteger {
 			continue
 		}
 		value := arg.Value.Decimals[0]
@@ -146,7 +201,8 @@ func inConstants(s *expr.Step) expr.Kernel {
 		out := s.Allocate()
 		for i := range out.Ints {
 			s.Scratch = s.Args[0].AppendKey(s.Scratch[:0], i)
-			if out.Ints[i] = bit(keys[string(s.Scratch)]); out.Ints[i] == 0 && hasNull {
+			out.Ints[i] = bit(keys[string(s.Scratch)])
+			if out.Ints[i] == 0 && hasNull {
 				out.SetNull(i)
 			}
 		}
@@ -172,7 +228,8 @@ func nullTest(wanted bool) func(*expr.Node) expr.Kernel {
 func typeExtreme(b *expr.Binding, n *expr.Node) *expr.Node {
 	isString := func(arg *expr.Node) bool { return arg.Type.Kind == schema.String }
 	hadString := slices.ContainsFunc(n.Args, isString)
-	if n.Type = b.Unify(n.Args); hadString && n.Type.Kind != schema.String {
+	n.Type = b.Unify(n.Args)
+	if hadString && n.Type.Kind != schema.String {
 		b.Failf(n.Pos, "%s cannot compare STRING with %s; CAST the string", n.Op, n.Type)
 	}
 	requireOrder(b, n, n.Type)
@@ -184,7 +241,10 @@ func extreme(sign int) expr.RowFunc {
 	return func(s *expr.Step) error {
 		best := 0
 		for arg := 1; arg < len(s.Args); arg++ {
-			if !s.IsNull(arg) && (s.IsNull(best) || column.Compare(s.Args[arg], s.At(arg), s.Args[best], s.At(best)) == sign) {
+			if s.IsNull(arg) {
+				continue
+			}
+			if s.IsNull(best) || column.Compare(s.Args[arg], s.At(arg), s.Args[best], s.At(best)) == sign {
 				best = arg
 			}
 		}

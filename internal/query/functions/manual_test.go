@@ -24,7 +24,8 @@ func TestManualIsCurrent(t *testing.T) {
 		parts.Aggregates += manualRow("`"+entry.Signature+"`", entry.Summary)
 	}
 	var want strings.Builder
-	if err := template.Must(template.ParseFiles("testdata/functions.md.tmpl")).Execute(&want, parts); err != nil {
+	err := template.Must(template.ParseFiles("testdata/functions.md.tmpl")).Execute(&want, parts)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if *update {

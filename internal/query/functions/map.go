@@ -10,19 +10,64 @@ import (
 
 func mapFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "struct(values...)", Syntax: "struct(value [AS name], ...)", Typing: typeStruct,
-			Summary: "A struct of the values, whose fields are named after them; `struct(*)` takes every column."},
-		{Signature: "named_struct(pairs...)", Syntax: "named_struct(name, value, ...)", Typing: typeNamedStruct, Build: makeStruct, SeesNulls: true,
-			Summary: "A struct with fields of those constant names."},
-		{Signature: "map(pairs...)", Syntax: "map(key, value, ...)", Typing: typeMap, Prepare: keeping(makeArray), SeesNulls: true,
-			Summary: "A map of the pairs. A null or repeated key is an error, here and wherever a map is made."},
-		{Signature: "map_from_arrays(keys ARRAY, values ARRAY)", Typing: typeMapFromArrays, Prepare: keeping(mapFromArrays), Summary: "A map of two arrays of one length."},
-		{Signature: "map_from_entries(entries ARRAY)", Typing: typeMapFromEntries, Prepare: keeping(mapFromEntries), Summary: "A map of an array of structs of a key and a value."},
-		{Signature: "map_concat(first MAP, more MAP...)", Typing: alike, Prepare: keeping(concatMaps), Summary: "The entries of all the maps."},
+		{
+			Signature: "struct(values...)",
+			Syntax:    "struct(value [AS name], ...)",
+			Typing:    typeStruct,
+			Summary:   "A struct of the values, whose fields are named after them; `struct(*)` takes every column.",
+		},
+		{
+			Signature: "named_struct(pairs...)",
+			Syntax:    "named_struct(name, value, ...)",
+			Typing:    typeNamedStruct,
+			Build:     makeStruct,
+			SeesNulls: true,
+			Summary:   "A struct with fields of those constant names.",
+		},
+		{
+			Signature: "map(pairs...)",
+			Syntax:    "map(key, value, ...)",
+			Typing:    typeMap,
+			Prepare:   keeping(makeArray),
+			SeesNulls: true,
+			Summary:   "A map of the pairs. A null or repeated key is an error, here and wherever a map is made.",
+		},
+		{
+			Signature: "map_from_arrays(keys ARRAY, values ARRAY)",
+			Typing:    typeMapFromArrays,
+			Prepare:   keeping(mapFromArrays),
+			Summary:   "A map of two arrays of one length.",
+		},
+		{
+			Signature: "map_from_entries(entries ARRAY)",
+			Typing:    typeMapFromEntries,
+			Prepare:   keeping(mapFromEntries),
+			Summary:   "A map of an array of structs of a key and a value.",
+		},
+		{
+			Signature: "map_concat(first MAP, more MAP...)",
+			Typing:    alike,
+			Prepare:   keeping(concatMaps),
+			Summary:   "The entries of all the maps.",
+		},
 		{Signature: "map_keys(map MAP)", Typing: typeMapSide(0), Build: mapSide(0), Summary: "An array of the keys."},
-		{Signature: "map_values(map MAP)", Typing: typeMapSide(1), Build: mapSide(1), Summary: "An array of the values."},
-		{Signature: "map_entries(map MAP)", Typing: typeMapEntries, Build: mapEntries, Summary: "An array of structs with the fields key and value."},
-		{Signature: "map_contains_key(map MAP, key) BOOLEAN", Typing: expr.Means("array_contains(map_keys(map), key)"), Summary: "Whether the map has the key."},
+		{
+			Signature: "map_values(map MAP)",
+			Typing:    typeMapSide(1),
+			Build:     mapSide(1),
+			Summary:   "An array of the values.",
+		},
+		{
+			Signature: "map_entries(map MAP)",
+			Typing:    typeMapEntries,
+			Build:     mapEntries,
+			Summary:   "An array of structs with the fields key and value.",
+		},
+		{
+			Signature: "map_contains_key(map MAP, key) BOOLEAN",
+			Typing:    expr.Means("array_contains(map_keys(map), key)"),
+			Summary:   "Whether the map has the key.",
+		},
 	}
 }
 
@@ -45,7 +90,8 @@ func requirePairs(b *expr.Binding, n *expr.Node) bool {
 func typeNamedStruct(b *expr.Binding, n *expr.Node) *expr.Node {
 	n.Type = schema.StructOf()
 	for i := 0; i < len(n.Args) && requirePairs(b, n); i += 2 {
-		n.Type.Fields = append(n.Type.Fields, schema.Field{Name: b.ConstantText(n, i, "each name"), Type: n.Args[i+1].Type})
+		field := schema.Field{Name: b.ConstantText(n, i, "each name"), Type: n.Args[i+1].Type}
+		n.Type.Fields = append(n.Type.Fields, field)
 	}
 	return n
 }
@@ -137,7 +183,7 @@ func concatMaps(s *expr.Step, seen *valueSet) error {
 	return putEntries(s, seen)
 }
 
-func typeMapSide(side int) func(*expr.Binding, *expr.Node) *expr.Node {
+func typeMapSide(side int) expr.Typing {
 	return func(_ *expr.Binding, n *expr.Node) *expr.Node {
 		n.Type = schema.ArrayOf(n.Type.Fields[side].Type)
 		return n
@@ -149,7 +195,9 @@ func mapSide(side int) func(*expr.Node) expr.Kernel {
 }
 
 func typeMapEntries(_ *expr.Binding, n *expr.Node) *expr.Node {
-	n.Type = schema.ArrayOf(schema.StructOf(schema.Field{Name: "key", Type: n.Type.Fields[0].Type}, schema.Field{Name: "value", Type: n.Type.Fields[1].Type}))
+	key := schema.Field{Name: "key", Type: n.Type.Fields[0].Type}
+	value := schema.Field{Name: "value", Type: n.Type.Fields[1].Type}
+	n.Type = schema.ArrayOf(schema.StructOf(key, value))
 	return n
 }
 

@@ -14,26 +14,73 @@ import (
 
 func matchFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: `like(text STRING, pattern STRING, escape STRING = '\\') BOOLEAN`, Syntax: "text LIKE pattern [ESCAPE character]",
-			Typing: typeLike, Prepare: like, Summary: "Whether the whole text fits, where `%` is any text and `_` any character. Also `LIKE ANY (...)` and `LIKE ALL (...)`."},
-		{Signature: `ilike(text STRING, pattern STRING, escape STRING = '\\') BOOLEAN`, Syntax: "text ILIKE pattern [ESCAPE character]",
-			Typing: expr.Means("like(lower(text), lower(pattern), escape)"), Summary: "LIKE, in any letter case."},
-		{Signature: "rlike(text STRING, regexp REGEXP) BOOLEAN", Aliases: "regexp regexp_like", Prepare: withRegexp(matches),
-			Summary: "Whether the regular expression is found in the text; also `text RLIKE regexp`."},
-		{Signature: "regexp_extract(text STRING, regexp REGEXP, group INT = 1) STRING", Prepare: withRegexp(extractFirst), NamesDefaults: true,
-			Summary: "A group of the first match, or all of it for 0; empty if there is none."},
-		{Signature: "regexp_extract_all(text STRING, regexp REGEXP, group INT = 1) ARRAY<STRING>", Prepare: withRegexp(extractAll), NamesDefaults: true,
-			Summary: "That group of every match."},
-		{Signature: "regexp_substr(text STRING, regexp REGEXP) STRING", Typing: expr.Means("nullif(regexp_extract(text, regexp, 0), '')"),
-			Summary: "The first match, or null."},
-		{Signature: "regexp_count(text STRING, regexp REGEXP) INT", Typing: expr.Means("size(regexp_extract_all(text, regexp, 0))"), Summary: "The number of matches."},
-		{Signature: "regexp_instr(text STRING, regexp REGEXP) INT", Prepare: withRegexp(matchPosition), Summary: "Where the first match starts, counting from 1; 0 if nowhere."},
-		{Signature: "regexp_replace(text STRING, regexp REGEXP, replacement STRING, start INT = 1) STRING", Typing: typeRegexpReplace,
-			Prepare: withRegexp(replaceMatches), NamesDefaults: true, Summary: "Replaces every match. `$1` in the replacement is the first group."},
-		{Signature: "split(text STRING, regexp REGEXP, limit INT = -1) ARRAY<STRING>", Prepare: withRegexp(splitText), NamesDefaults: true,
-			Summary: "The parts between matches. With a positive limit, the last part holds the rest."},
-		{Signature: "str_to_map(text STRING, between REGEXP = ',', within REGEXP = ':') MAP<STRING,STRING>", Prepare: textToMap, Exact: true, NamesDefaults: true,
-			Summary: "Splits text into pairs, and each pair into a key and a value."},
+		{
+			Signature: `like(text STRING, pattern STRING, escape STRING = '\\') BOOLEAN`,
+			Syntax:    "text LIKE pattern [ESCAPE character]",
+			Typing:    typeLike,
+			Prepare:   like,
+			Summary: "Whether the whole text fits, where `%` is any text and `_` any character. " +
+				"Also `LIKE ANY (...)` and `LIKE ALL (...)`.",
+		},
+		{
+			Signature: `ilike(text STRING, pattern STRING, escape STRING = '\\') BOOLEAN`,
+			Syntax:    "text ILIKE pattern [ESCAPE character]",
+			Typing:    expr.Means("like(lower(text), lower(pattern), escape)"),
+			Summary:   "LIKE, in any letter case.",
+		},
+		{
+			Signature: "rlike(text STRING, regexp REGEXP) BOOLEAN",
+			Aliases:   "regexp regexp_like",
+			Prepare:   withRegexp(matches),
+			Summary:   "Whether the regular expression is found in the text; also `text RLIKE regexp`.",
+		},
+		{
+			Signature:     "regexp_extract(text STRING, regexp REGEXP, group INT = 1) STRING",
+			Prepare:       withRegexp(extractFirst),
+			NamesDefaults: true,
+			Summary:       "A group of the first match, or all of it for 0; empty if there is none.",
+		},
+		{
+			Signature:     "regexp_extract_all(text STRING, regexp REGEXP, group INT = 1) ARRAY<STRING>",
+			Prepare:       withRegexp(extractAll),
+			NamesDefaults: true,
+			Summary:       "That group of every match.",
+		},
+		{
+			Signature: "regexp_substr(text STRING, regexp REGEXP) STRING",
+			Typing:    expr.Means("nullif(regexp_extract(text, regexp, 0), '')"),
+			Summary:   "The first match, or null.",
+		},
+		{
+			Signature: "regexp_count(text STRING, regexp REGEXP) INT",
+			Typing:    expr.Means("size(regexp_extract_all(text, regexp, 0))"),
+			Summary:   "The number of matches.",
+		},
+		{
+			Signature: "regexp_instr(text STRING, regexp REGEXP) INT",
+			Prepare:   withRegexp(matchPosition),
+			Summary:   "Where the first match starts, counting from 1; 0 if nowhere.",
+		},
+		{
+			Signature:     "regexp_replace(text STRING, regexp REGEXP, replacement STRING, start INT = 1) STRING",
+			Typing:        typeRegexpReplace,
+			Prepare:       withRegexp(replaceMatches),
+			NamesDefaults: true,
+			Summary:       "Replaces every match. `$1` in the replacement is the first group.",
+		},
+		{
+			Signature:     "split(text STRING, regexp REGEXP, limit INT = -1) ARRAY<STRING>",
+			Prepare:       withRegexp(splitText),
+			NamesDefaults: true,
+			Summary:       "The parts between matches. With a positive limit, the last part holds the rest.",
+		},
+		{
+			Signature:     "str_to_map(text STRING, between REGEXP = ',', within REGEXP = ':') MAP<STRING,STRING>",
+			Prepare:       textToMap,
+			Exact:         true,
+			NamesDefaults: true,
+			Summary:       "Splits text into pairs, and each pair into a key and a value.",
+		},
 	}
 }
 
@@ -48,15 +95,19 @@ func compileLike(pattern, escape string) (likePattern, error) {
 	for rest := pattern; rest != ""; {
 		unescaped, escaped := strings.CutPrefix(rest, escape)
 		r, width := utf8.DecodeRuneInString(unescaped)
-		switch rest = unescaped[width:]; {
+		rest = unescaped[width:]
+		switch {
 		case escaped && r != '%' && r != '_' && string(r) != escape:
-			return likePattern{}, sparkError("INVALID_FORMAT", "in the pattern %s, %s may come only before %%, _ or itself", expr.Describe(expr.Text(pattern, 0)), escape)
+			return likePattern{}, sparkError("INVALID_FORMAT",
+				"in the pattern %s, %s may come only before %%, _ or itself",
+				expr.Describe(expr.Text(pattern, 0)), escape)
 		case r == '%' && !escaped:
 			pieces, general = append(pieces, nil), general+".*"
 		case r == '_' && !escaped:
 			general, hasSingle = general+".", true
 		default:
-			pieces[len(pieces)-1], general = append(pieces[len(pieces)-1], unescaped[:width]...), general+regexp.QuoteMeta(string(r))
+			pieces[len(pieces)-1] = append(pieces[len(pieces)-1], unescaped[:width]...)
+			general += regexp.QuoteMeta(string(r))
 		}
 	}
 	if !hasSingle {
@@ -132,7 +183,8 @@ func withRegexp(compute func(*expr.Step, *javaregexp.Regexp) error) func(*expr.N
 func matches(s *expr.Step, r *javaregexp.Regexp) error { return s.PutBool(r.Matches(s.Bytes(0))) }
 
 func checkGroup(s *expr.Step, r *javaregexp.Regexp) error {
-	if group := s.Int(2); group < 0 || group > r.Groups() {
+	group := s.Int(2)
+	if group < 0 || group > r.Groups() {
 		return sparkError("INVALID_PARAMETER_VALUE", "%s has no group %d; 0 is the whole match", s.Show(1), group)
 	}
 	return nil
@@ -173,7 +225,8 @@ func matchPosition(s *expr.Step, r *javaregexp.Regexp) error {
 }
 
 func typeRegexpReplace(b *expr.Binding, n *expr.Node) *expr.Node {
-	if start := n.Args[3]; start.Value == nil || !start.IsNull() && start.Value.Ints[0] < 1 {
+	start := n.Args[3]
+	if start.Value == nil || !start.IsNull() && start.Value.Ints[0] < 1 {
 		return b.Failf(start.Pos, "the start of regexp_replace must be a constant above zero")
 	}
 	return n
@@ -188,7 +241,8 @@ func replaceMatches(s *expr.Step, r *javaregexp.Regexp) error {
 	out = append(out, skipped...)
 	for search := r.Search(text, 0); search.Next() && len(out) <= expr.LargestColumn; done = search.End {
 		var err error
-		if out, err = search.Expand(append(out, text[done:search.Start]...), s.Bytes(2)); err != nil {
+		out, err = search.Expand(append(out, text[done:search.Start]...), s.Bytes(2))
+		if err != nil {
 			return sparkError("INVALID_REGEXP_REPLACE", "%v", err)
 		}
 	}

@@ -15,36 +15,90 @@ import (
 
 func mathFunctions() []*expr.Function {
 	unary := func(name string, compute func(float64) float64, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(x DOUBLE) DOUBLE", Row: func(s *expr.Step) error { return s.PutFloat(compute(s.Float(0))) }, Summary: summary}
+		return &expr.Function{
+			Signature: name + "(x DOUBLE) DOUBLE",
+			Row:       func(s *expr.Step) error { return s.PutFloat(compute(s.Float(0))) },
+			Summary:   summary,
+		}
 	}
 	binary := func(compute func(a, b float64) float64) expr.RowFunc {
 		return func(s *expr.Step) error { return s.PutFloat(compute(s.Float(0), s.Float(1))) }
 	}
 	return []*expr.Function{
-		{Signature: "round(x NUMBER, places INT = 0)", Typing: typeRound, Row: round(decimal.HalfUp), NamesDefaults: true,
-			Summary: "x to a constant number of places, halves away from zero. Negative places round to tens, hundreds and so on."},
-		{Signature: "bround(x NUMBER, places INT = 0)", Typing: typeRound, Row: round(decimal.HalfEven), NamesDefaults: true,
-			Summary: "Like round, but halves go to the even neighbour."},
-		{Signature: "floor(x, places INT?)", Typing: typeFloor, Row: round(decimal.Floor), Summary: "x rounded down: a BIGINT or a decimal."},
-		{Signature: "ceil(x, places INT?)", Aliases: "ceiling", Typing: typeFloor, Row: round(decimal.Ceiling),
-			Summary: "x rounded up: a BIGINT or a decimal."},
+		{
+			Signature:     "round(x NUMBER, places INT = 0)",
+			Typing:        typeRound,
+			Row:           round(decimal.HalfUp),
+			NamesDefaults: true,
+			Summary: "x to a constant number of places, halves away from zero. " +
+				"Negative places round to tens, hundreds and so on.",
+		},
+		{
+			Signature:     "bround(x NUMBER, places INT = 0)",
+			Typing:        typeRound,
+			Row:           round(decimal.HalfEven),
+			NamesDefaults: true,
+			Summary:       "Like round, but halves go to the even neighbour.",
+		},
+		{
+			Signature: "floor(x, places INT?)",
+			Typing:    typeFloor,
+			Row:       round(decimal.Floor),
+			Summary:   "x rounded down: a BIGINT or a decimal.",
+		},
+		{
+			Signature: "ceil(x, places INT?)",
+			Aliases:   "ceiling",
+			Typing:    typeFloor,
+			Row:       round(decimal.Ceiling),
+			Summary:   "x rounded up: a BIGINT or a decimal.",
+		},
 		unary("rint", math.RoundToEven, "The nearest whole number, halves to the even one."),
 		{Signature: "sign(x DOUBLE|INTERVAL) DOUBLE", Aliases: "signum", Row: sign, Summary: "-1, 0 or 1."},
-		{Signature: "isnan(x DOUBLE|FLOAT) BOOLEAN", Row: isNaN, SeesNulls: true, Summary: "Whether x is NaN; false for null."},
+		{
+			Signature: "isnan(x DOUBLE|FLOAT) BOOLEAN",
+			Row:       isNaN,
+			SeesNulls: true,
+			Summary:   "Whether x is NaN; false for null.",
+		},
 		unary("sqrt", math.Sqrt, "The square root; NaN below zero."),
 		unary("cbrt", math.Cbrt, "The cube root."),
-		{Signature: "pow(base DOUBLE, exponent DOUBLE) DOUBLE", Aliases: "power", Row: binary(power), Summary: "The base raised to the exponent."},
+		{
+			Signature: "pow(base DOUBLE, exponent DOUBLE) DOUBLE",
+			Aliases:   "power",
+			Row:       binary(power),
+			Summary:   "The base raised to the exponent.",
+		},
 		unary("exp", math.Exp, "e raised to x."),
 		unary("expm1", math.Expm1, "exp(x) - 1, accurate near zero."),
-		{Signature: "ln(x DOUBLE) DOUBLE", Row: logarithm(ln, 0), Summary: "The natural logarithm; null unless x is above zero."},
+		{
+			Signature: "ln(x DOUBLE) DOUBLE",
+			Row:       logarithm(ln, 0),
+			Summary:   "The natural logarithm; null unless x is above zero.",
+		},
 		{Signature: "log10(x DOUBLE) DOUBLE", Row: logarithm(log10, 0), Summary: "The logarithm to base 10."},
 		{Signature: "log2(x DOUBLE) DOUBLE", Typing: expr.Means("ln(x) / ln(2)"), Summary: "The logarithm to base 2."},
-		{Signature: "log1p(x DOUBLE) DOUBLE", Row: logarithm(math.Log1p, -1), Summary: "ln(1 + x), accurate near zero."},
-		{Signature: "log(base DOUBLE, x DOUBLE?) DOUBLE", Syntax: "log([base DOUBLE,] x DOUBLE)", Row: logToBase,
-			Summary: "The logarithm to the base, or the natural one."},
-		{Signature: "hypot(a DOUBLE, b DOUBLE) DOUBLE", Row: binary(math.Hypot), Summary: "sqrt(a * a + b * b), without overflow on the way."},
-		{Signature: "width_bucket(x DOUBLE, low DOUBLE, high DOUBLE, count BIGINT) BIGINT", Row: widthBucket,
-			Summary: "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after."},
+		{
+			Signature: "log1p(x DOUBLE) DOUBLE",
+			Row:       logarithm(math.Log1p, -1),
+			Summary:   "ln(1 + x), accurate near zero.",
+		},
+		{
+			Signature: "log(base DOUBLE, x DOUBLE?) DOUBLE",
+			Syntax:    "log([base DOUBLE,] x DOUBLE)",
+			Row:       logToBase,
+			Summary:   "The logarithm to the base, or the natural one.",
+		},
+		{
+			Signature: "hypot(a DOUBLE, b DOUBLE) DOUBLE",
+			Row:       binary(math.Hypot),
+			Summary:   "sqrt(a * a + b * b), without overflow on the way.",
+		},
+		{
+			Signature: "width_bucket(x DOUBLE, low DOUBLE, high DOUBLE, count BIGINT) BIGINT",
+			Row:       widthBucket,
+			Summary:   "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after.",
+		},
 		{Signature: "factorial(n INT) BIGINT", Row: factorial, Summary: "n!; null outside 0 to 20."},
 		unary("sin", math.Sin, "The sine of x radians."),
 		unary("cos", math.Cos, "The cosine."),
@@ -55,8 +109,11 @@ func mathFunctions() []*expr.Function {
 		unary("asin", math.Asin, "The inverse sine."),
 		unary("acos", math.Acos, "The inverse cosine."),
 		unary("atan", math.Atan, "The inverse tangent."),
-		{Signature: "atan2(y DOUBLE, x DOUBLE) DOUBLE", Row: binary(atan2),
-			Summary: "The angle of the point (x, y)."},
+		{
+			Signature: "atan2(y DOUBLE, x DOUBLE) DOUBLE",
+			Row:       binary(atan2),
+			Summary:   "The angle of the point (x, y).",
+		},
 		unary("sinh", math.Sinh, "The hyperbolic sine."),
 		unary("cosh", math.Cosh, "The hyperbolic cosine."),
 		unary("tanh", math.Tanh, "The hyperbolic tangent."),
@@ -66,11 +123,28 @@ func mathFunctions() []*expr.Function {
 		unary("degrees", func(x float64) float64 { return x * (180 / math.Pi) }, "Radians as degrees."),
 		unary("radians", func(x float64) float64 { return x * (math.Pi / 180) }, "Degrees as radians."),
 		{Signature: "pi() DOUBLE", Row: func(s *expr.Step) error { return s.PutFloat(math.Pi) }, Summary: "π."},
-		{Signature: "e() DOUBLE", Row: func(s *expr.Step) error { return s.PutFloat(math.E) }, Summary: "Euler's number."},
-		{Signature: "rand(seed?) DOUBLE", Syntax: "rand()", Aliases: "random", Typing: unseeded, Varies: expr.ByRow,
-			Row: func(s *expr.Step) error { return s.PutFloat(rand.Float64()) }, Summary: "A random number from 0 up to 1."},
-		{Signature: "randn(seed?) DOUBLE", Syntax: "randn()", Typing: unseeded, Varies: expr.ByRow,
-			Row: func(s *expr.Step) error { return s.PutFloat(rand.NormFloat64()) }, Summary: "A random number from the standard normal distribution."},
+		{
+			Signature: "e() DOUBLE",
+			Row:       func(s *expr.Step) error { return s.PutFloat(math.E) },
+			Summary:   "Euler's number.",
+		},
+		{
+			Signature: "rand(seed?) DOUBLE",
+			Syntax:    "rand()",
+			Aliases:   "random",
+			Typing:    unseeded,
+			Varies:    expr.ByRow,
+			Row:       func(s *expr.Step) error { return s.PutFloat(rand.Float64()) },
+			Summary:   "A random number from 0 up to 1.",
+		},
+		{
+			Signature: "randn(seed?) DOUBLE",
+			Syntax:    "randn()",
+			Typing:    unseeded,
+			Varies:    expr.ByRow,
+			Row:       func(s *expr.Step) error { return s.PutFloat(rand.NormFloat64()) },
+			Summary:   "A random number from the standard normal distribution.",
+		},
 	}
 }
 
@@ -79,7 +153,8 @@ func typeRound(b *expr.Binding, n *expr.Node) *expr.Node {
 	if scale == nil {
 		return b.Failf(n.Args[1].Pos, "the places of %s must be a constant", n.Op)
 	}
-	if t := n.Args[0].Type; t.Kind == schema.Decimal {
+	t := n.Args[0].Type
+	if t.Kind == schema.Decimal {
 		places := int(scale.Ints[0] * bit(!scale.IsNull(0)))
 		kept := max(min(places, t.Scale), 0)
 		n.Type = schema.DecimalOf(min(max(t.Precision-t.Scale+1+kept, 1-places), schema.MaxPrecision), kept)
@@ -89,12 +164,14 @@ func typeRound(b *expr.Binding, n *expr.Node) *expr.Node {
 
 func typeFloor(b *expr.Binding, n *expr.Node) *expr.Node {
 	if !n.Type.Kind.IsNumeric() {
-		if n.Type = doubleType; len(n.Args) == 2 {
+		n.Type = doubleType
+		if len(n.Args) == 2 {
 			n.Type = schema.DecimalOf(38, 18)
 		}
 		n.Args[0] = b.Coerce(n.Args[0], n.Type)
 	}
-	switch t := n.Type; {
+	t := n.Type
+	switch {
 	case len(n.Args) == 2 && t.Kind == schema.Float:
 		n.Args[0] = b.Cast(n.Args[0], schema.DecimalOf(14, 7))
 	case len(n.Args) == 2 && t.Kind == schema.Double:
@@ -120,7 +197,8 @@ func round(mode decimal.Rounding) expr.RowFunc {
 		if len(s.Args) > 1 {
 			places = s.Int(1)
 		}
-		switch floating := s.Args[0].Type.Kind.IsFloating(); {
+		floating := s.Args[0].Type.Kind.IsFloating()
+		switch {
 		case floating && mode == decimal.Floor:
 			return s.PutLong(saturate(math.Floor(s.Float(0))))
 		case floating && mode == decimal.Ceiling:
@@ -132,7 +210,8 @@ func round(mode decimal.Rounding) expr.RowFunc {
 			fitted, ok := decimal.Round(value, scale, t.Precision, min(places, t.Scale), mode)
 			return putFitted(s, fitted, ok)
 		default:
-			rounded, _ := decimal.Round(decimal128.FromI64(s.Long(0)), 0, schema.MaxPrecision, min(places, 0), mode) // 20 digits fit.
+			// 20 digits fit.
+			rounded, _ := decimal.Round(decimal128.FromI64(s.Long(0)), 0, schema.MaxPrecision, min(places, 0), mode)
 			result, ok := decimal.ToInt(rounded, 0)
 			return putExact(s, result, ok)
 		}
@@ -191,7 +270,8 @@ func widthBucket(s *expr.Step) error {
 // log10 is exact for powers of ten, which Go's is not.
 func log10(x float64) float64 {
 	result := ln(x) / math.Ln10
-	if nearest := math.Round(result); isFinite(nearest) && math.Pow10(int(nearest)) == x {
+	nearest := math.Round(result)
+	if isFinite(nearest) && math.Pow10(int(nearest)) == x {
 		return nearest
 	}
 	return result
@@ -230,32 +310,60 @@ func factorial(s *expr.Step) error {
 
 func bitFunctions() []*expr.Function {
 	bitwise := func(op string, compute func(a, b int64) int64, summary string) *expr.Function {
-		return &expr.Function{Signature: op + "(a, b)", Syntax: "a " + op + " b", Typing: typeBitwise, Summary: summary,
-			Row: func(s *expr.Step) error { return s.PutLong(compute(s.Long(0), s.Long(1))) }}
+		return &expr.Function{
+			Signature: op + "(a, b)",
+			Syntax:    "a " + op + " b",
+			Typing:    typeBitwise,
+			Row:       func(s *expr.Step) error { return s.PutLong(compute(s.Long(0), s.Long(1))) },
+			Summary:   summary,
+		}
 	}
 	shift := func(name, op string, compute func(x int64, by, width int) int64, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(x INT|BIGINT, bits INT)", Aliases: op, Summary: summary, Row: func(s *expr.Step) error {
-			width := bitSize(s.Node.Type.Kind)
-			return s.PutLong(wrap(compute(s.Long(0), s.Int(1)&(width-1), width), s.Node.Type.Kind))
-		}}
+		return &expr.Function{
+			Signature: name + "(x INT|BIGINT, bits INT)",
+			Aliases:   op,
+			Row: func(s *expr.Step) error {
+				width := bitSize(s.Node.Type.Kind)
+				return s.PutLong(wrap(compute(s.Long(0), s.Int(1)&(width-1), width), s.Node.Type.Kind))
+			},
+			Summary: summary,
+		}
 	}
 	return []*expr.Function{
 		bitwise("&", func(a, b int64) int64 { return a & b }, "The bits set in both."),
 		bitwise("|", func(a, b int64) int64 { return a | b }, "The bits set in either."),
 		bitwise("^", func(a, b int64) int64 { return a ^ b }, "The bits set in just one."),
-		{Signature: "~(x INTEGER)", Syntax: "~x", Row: func(s *expr.Step) error { return s.PutLong(^s.Long(0)) }, Summary: "Every bit flipped."},
+		{
+			Signature: "~(x INTEGER)",
+			Syntax:    "~x",
+			Row:       func(s *expr.Step) error { return s.PutLong(^s.Long(0)) },
+			Summary:   "Every bit flipped.",
+		},
 		shift("shiftleft", "<<", func(x int64, by, _ int) int64 { return x << by }, "x moved left."),
-		shift("shiftright", ">>", func(x int64, by, _ int) int64 { return x >> by }, "x moved right, keeping its sign."),
-		shift("shiftrightunsigned", ">>>", func(x int64, by, width int) int64 { return int64(uint64(x) << (64 - width) >> (64 - width + by)) },
+		shift("shiftright", ">>", func(x int64, by, _ int) int64 { return x >> by },
+			"x moved right, keeping its sign."),
+		shift("shiftrightunsigned", ">>>", func(x int64, by, width int) int64 {
+			return int64(uint64(x) << (64 - width) >> (64 - width + by))
+		},
 			"x moved right, filling with zeros."),
-		{Signature: "bit_count(x INTEGER|BOOLEAN) INT", Exact: true, Row: func(s *expr.Step) error { return s.PutInt(bits.OnesCount64(uint64(s.Long(0)))) },
-			Summary: "How many bits are set, with x widened to 64."},
-		{Signature: "bit_get(x INTEGER, place INT) TINYINT", Aliases: "getbit", Row: getBit, Summary: "One bit, counting from 0 for the lowest."},
+		{
+			Signature: "bit_count(x INTEGER|BOOLEAN) INT",
+			Exact:     true,
+			Row:       func(s *expr.Step) error { return s.PutInt(bits.OnesCount64(uint64(s.Long(0)))) },
+			Summary:   "How many bits are set, with x widened to 64.",
+		},
+		{
+			Signature: "bit_get(x INTEGER, place INT) TINYINT",
+			Aliases:   "getbit",
+			Row:       getBit,
+			Summary:   "One bit, counting from 0 for the lowest.",
+		},
 	}
 }
 
 func typeBitwise(b *expr.Binding, n *expr.Node) *expr.Node {
-	if n.Type = b.Unify(n.Args); n.Type.Kind == schema.Null {
+	n.Type = b.Unify(n.Args)
+	if n.Type.Kind == schema.Null {
 		n.Type = intType
 	} else if !n.Type.Kind.IsIntegral() {
 		return b.Failf(n.Pos, "%s takes integers, not %s", n.Op, n.Type)
@@ -264,7 +372,8 @@ func typeBitwise(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func getBit(s *expr.Step) error {
-	if place := s.Int(1); place >= 0 && place < bitSize(s.Args[0].Type.Kind) {
+	place := s.Int(1)
+	if place >= 0 && place < bitSize(s.Args[0].Type.Kind) {
 		return s.PutLong(s.Long(0) >> place & 1)
 	}
 	return sparkError("INVALID_PARAMETER_VALUE", "%s has no bit %d", s.Args[0].Type, s.Int(1))

@@ -38,7 +38,8 @@ func readOptions(n *expr.Node, arg int, set func(name, value string) error) erro
 		return fmt.Errorf("the options of %s must be a constant map(…)", n.Op)
 	}
 	for i := range options.Children[0].Len {
-		if err := set(string(options.Children[0].BytesAt(i)), string(options.Children[1].BytesAt(i))); err != nil {
+		err := set(string(options.Children[0].BytesAt(i)), string(options.Children[1].BytesAt(i)))
+		if err != nil {
 			return err
 		}
 	}
@@ -59,24 +60,30 @@ func (o *formatOptions) set(name, value, others string) (err error) {
 	case "columnnameofcorruptrecord":
 		o.corruptName = value
 	case "mode":
-		if o.failFast = strings.EqualFold(value, "FAILFAST"); !o.failFast && !strings.EqualFold(value, "PERMISSIVE") {
+		o.failFast = strings.EqualFold(value, "FAILFAST")
+		if !o.failFast && !strings.EqualFold(value, "PERMISSIVE") {
 			err = fmt.Errorf("the mode is PERMISSIVE or FAILFAST, not %q", value)
 		}
 	default:
-		err = fmt.Errorf("the option %q is not supported: there are %s, mode, columnNameOfCorruptRecord, timestampFormat, timestampNTZFormat, dateFormat and timeZone", name, others)
+		err = fmt.Errorf("the option %q is not supported: there are %s, mode, columnNameOfCorruptRecord, "+
+			"timestampFormat, timestampNTZFormat, dateFormat and timeZone", name, others)
 	}
 	return err
 }
 
 // corruptField returns the place in t of the field for records that do not fit, or -1.
 func (o *formatOptions) corruptField(t schema.Type) int {
-	return slices.IndexFunc(t.Fields, func(f schema.Field) bool { return t.Kind == schema.Struct && f.Name == o.corruptName })
+	return slices.IndexFunc(t.Fields, func(f schema.Field) bool {
+		return t.Kind == schema.Struct && f.Name == o.corruptName
+	})
 }
 
 // typeRecord gives from_json or from_csv its result.
 func (o *formatOptions) typeRecord(b *expr.Binding, n *expr.Node, t schema.Type) *expr.Node {
-	if at := o.corruptField(t); at >= 0 && t.Fields[at].Type.Kind != schema.String {
-		return b.Failf(n.Args[1].Pos, "%s holds the text of records that do not fit, so it must be a STRING", o.corruptName)
+	at := o.corruptField(t)
+	if at >= 0 && t.Fields[at].Type.Kind != schema.String {
+		return b.Failf(n.Args[1].Pos, "%s holds the text of records that do not fit, so it must be a STRING",
+			o.corruptName)
 	}
 	n.Type = nullable(t)
 	return n
@@ -86,9 +93,12 @@ func (o *formatOptions) typeRecord(b *expr.Binding, n *expr.Node, t schema.Type)
 type recordReader func(v *column.Vector, text []byte) bool
 
 // readRecords evaluates from_json or from_csv.
-func (o *formatOptions) readRecords(t schema.Type, format string, readerFor func(schema.Type) recordReader) expr.RowFunc {
+func (o *formatOptions) readRecords(
+	t schema.Type, format string, readerFor func(schema.Type) recordReader,
+) expr.RowFunc {
 	read := readerFor(t)
-	if at := o.corruptField(t); at >= 0 {
+	at := o.corruptField(t)
+	if at >= 0 {
 		others := schema.StructOf(slices.Delete(slices.Clone(t.Fields), at, at+1)...)
 		read = o.keepingCorrupt(readerFor(others), column.New(others), at)
 	}

@@ -12,7 +12,8 @@ func power(base, exponent float64) float64 {
 	}
 	rough := math.Pow(base, exponent)
 	whole, fraction := math.Modf(exponent)
-	if size := math.Abs(rough); whole == 0 || !(size > 1e-290 && size < 1e290 && math.Abs(whole) < 1<<62) {
+	size := math.Abs(rough)
+	if whole == 0 || !(size > 1e-290 && size < 1e290 && math.Abs(whole) < 1<<62) {
 		return rough
 	}
 	result, square := longFloat{1, 0}, longFloat{base, 0}

@@ -15,43 +15,113 @@ import (
 
 func textFunctions() []*expr.Function {
 	test := func(name string, holds func(text, part []byte) bool, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(text STRING, part STRING) BOOLEAN", Summary: summary,
-			Row: func(s *expr.Step) error { return s.PutBool(holds(s.Bytes(0), s.Bytes(1))) }}
+		return &expr.Function{
+			Signature: name + "(text STRING, part STRING) BOOLEAN",
+			Row:       func(s *expr.Step) error { return s.PutBool(holds(s.Bytes(0), s.Bytes(1))) },
+			Summary:   summary,
+		}
 	}
 	trimmer := func(name string, cut func([]byte, string) []byte, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(first STRING, second STRING?) STRING", Syntax: name + "([characters STRING,] text STRING)",
-			Prepare: trim(cut), Reaches: fromTheRight, Summary: summary}
+		return &expr.Function{
+			Signature: name + "(first STRING, second STRING?) STRING",
+			Syntax:    name + "([characters STRING,] text STRING)",
+			Prepare:   trim(cut),
+			Reaches:   fromTheRight,
+			Summary:   summary,
+		}
 	}
 	return slices.Concat([]*expr.Function{
-		{Signature: "length(text STRING|BINARY) INT", Aliases: "len char_length character_length",
-			Row: func(s *expr.Step) error { return s.PutInt(unitsOf(s).count(s.Bytes(0))) }, Summary: "The number of characters, or of bytes in binary."},
-		{Signature: "octet_length(text STRING|BINARY) INT", Row: func(s *expr.Step) error { return s.PutInt(len(s.Bytes(0))) }, Summary: "The number of bytes."},
-		{Signature: "bit_length(text STRING|BINARY) INT", Typing: expr.Means("octet_length(text) * 8"), Summary: "The number of bits."},
-		trimmer("trim", bytes.Trim, "Drops spaces, or the characters, from both ends; also `trim(BOTH characters FROM text)`."),
+		{
+			Signature: "length(text STRING|BINARY) INT",
+			Aliases:   "len char_length character_length",
+			Row:       func(s *expr.Step) error { return s.PutInt(unitsOf(s).count(s.Bytes(0))) },
+			Summary:   "The number of characters, or of bytes in binary.",
+		},
+		{
+			Signature: "octet_length(text STRING|BINARY) INT",
+			Row:       func(s *expr.Step) error { return s.PutInt(len(s.Bytes(0))) },
+			Summary:   "The number of bytes.",
+		},
+		{
+			Signature: "bit_length(text STRING|BINARY) INT",
+			Typing:    expr.Means("octet_length(text) * 8"),
+			Summary:   "The number of bits.",
+		},
+		trimmer("trim", bytes.Trim,
+			"Drops spaces, or the characters, from both ends; also `trim(BOTH characters FROM text)`."),
 		trimmer("ltrim", bytes.TrimLeft, "Drops them from the start; also `trim(LEADING ...)`."),
 		trimmer("rtrim", bytes.TrimRight, "Drops them from the end; also `trim(TRAILING ...)`."),
-		{Signature: "btrim(text STRING, characters STRING = ' ') STRING", Typing: expr.Means("trim(characters, text)"), Summary: "trim, with the text first."},
-		{Signature: "substring(text STRING|BINARY, start INT, length INT = 2147483647)", Aliases: "substr", Row: substring, NamesDefaults: true,
-			Summary: "Part of the text, counting from 1, or back from the end if start is negative."},
-		{Signature: "left(text STRING|BINARY, length INT)", Typing: expr.Means("substring(text, 1, length)"), Summary: "The first characters."},
+		{
+			Signature: "btrim(text STRING, characters STRING = ' ') STRING",
+			Typing:    expr.Means("trim(characters, text)"),
+			Summary:   "trim, with the text first.",
+		},
+		{
+			Signature:     "substring(text STRING|BINARY, start INT, length INT = 2147483647)",
+			Aliases:       "substr",
+			Row:           substring,
+			NamesDefaults: true,
+			Summary:       "Part of the text, counting from 1, or back from the end if start is negative.",
+		},
+		{
+			Signature: "left(text STRING|BINARY, length INT)",
+			Typing:    expr.Means("substring(text, 1, length)"),
+			Summary:   "The first characters.",
+		},
 		{Signature: "right(text STRING, length INT) STRING", Row: right, Summary: "The last characters."},
-		{Signature: "substring_index(text STRING, delimiter STRING, count INT) STRING", Row: substringIndex,
-			Summary: "What comes before the count-th delimiter, or after it from the end if count is negative."},
-		{Signature: "split_part(text STRING, delimiter STRING, part INT) STRING", Row: splitPart,
-			Summary: "One part, counting from 1, or back from the end; empty if there is none."},
+		{
+			Signature: "substring_index(text STRING, delimiter STRING, count INT) STRING",
+			Row:       substringIndex,
+			Summary:   "What comes before the count-th delimiter, or after it from the end if count is negative.",
+		},
+		{
+			Signature: "split_part(text STRING, delimiter STRING, part INT) STRING",
+			Row:       splitPart,
+			Summary:   "One part, counting from 1, or back from the end; empty if there is none.",
+		},
 		test("startswith", bytes.HasPrefix, "Whether the text starts with the part."),
 		test("endswith", bytes.HasSuffix, "Whether the text ends with the part."),
 		test("contains", bytes.Contains, "Whether the part is in the text."),
-		{Signature: "instr(text STRING, part STRING) INT", Row: func(s *expr.Step) error { return s.PutInt(find(s.Bytes(0), s.Bytes(1), 0)) },
-			Summary: "Where the part first starts, counting from 1; 0 if nowhere."},
-		{Signature: "locate(part STRING, text STRING, start INT = 1) INT", Aliases: "position", Row: locate, Reaches: locateReaches, SeesNulls: true, NamesDefaults: true,
-			Summary: "instr, looking from start; also `position(part IN text)`."},
-		{Signature: "find_in_set(item STRING, list STRING) INT", Row: findInSet, Summary: "The item's place in a list with commas; 0 if absent."},
-		{Signature: "levenshtein(a STRING, b STRING, most INT?) INT", Row: editDistance, Summary: "The fewest edits of one character that turn a into b; -1 if that is over most."},
-		{Signature: "soundex(text STRING) STRING", Row: soundex, Exact: true, Summary: "The American Soundex code, or the text itself unless it starts with a letter."},
-		{Signature: "ascii(text STRING) INT", Row: firstCodePoint, Summary: "The code point of the first character; 0 for no text."},
-		{Signature: "is_valid_utf8(text STRING) BOOLEAN", Row: func(s *expr.Step) error { return s.PutBool(utf8.Valid(s.Bytes(0))) },
-			Summary: "Whether the text's bytes are UTF-8."},
+		{
+			Signature: "instr(text STRING, part STRING) INT",
+			Row:       func(s *expr.Step) error { return s.PutInt(find(s.Bytes(0), s.Bytes(1), 0)) },
+			Summary:   "Where the part first starts, counting from 1; 0 if nowhere.",
+		},
+		{
+			Signature:     "locate(part STRING, text STRING, start INT = 1) INT",
+			Aliases:       "position",
+			Row:           locate,
+			Reaches:       locateReaches,
+			SeesNulls:     true,
+			NamesDefaults: true,
+			Summary:       "instr, looking from start; also `position(part IN text)`.",
+		},
+		{
+			Signature: "find_in_set(item STRING, list STRING) INT",
+			Row:       findInSet,
+			Summary:   "The item's place in a list with commas; 0 if absent.",
+		},
+		{
+			Signature: "levenshtein(a STRING, b STRING, most INT?) INT",
+			Row:       editDistance,
+			Summary:   "The fewest edits of one character that turn a into b; -1 if that is over most.",
+		},
+		{
+			Signature: "soundex(text STRING) STRING",
+			Row:       soundex,
+			Exact:     true,
+			Summary:   "The American Soundex code, or the text itself unless it starts with a letter.",
+		},
+		{
+			Signature: "ascii(text STRING) INT",
+			Row:       firstCodePoint,
+			Summary:   "The code point of the first character; 0 for no text.",
+		},
+		{
+			Signature: "is_valid_utf8(text STRING) BOOLEAN",
+			Row:       func(s *expr.Step) error { return s.PutBool(utf8.Valid(s.Bytes(0))) },
+			Summary:   "Whether the text's bytes are UTF-8.",
+		},
 	}, textBuildingFunctions())
 }
 
@@ -158,7 +228,8 @@ func splitPart(s *expr.Step) error {
 		wanted += bytes.Count(text, delimiter) + 2
 	}
 	for part := range bytes.SplitSeq(text, delimiter) {
-		if wanted--; wanted == 0 {
+		wanted--
+		if wanted == 0 {
 			return s.PutBytes(part)
 		}
 	}
@@ -194,7 +265,8 @@ func locate(s *expr.Step) error {
 func findInSet(s *expr.Step) error {
 	place := 0
 	for item := range bytes.SplitSeq(s.Bytes(1), []byte{','}) {
-		if place++; bytes.Equal(item, s.Bytes(0)) {
+		place++
+		if bytes.Equal(item, s.Bytes(0)) {
 			return s.PutInt(place)
 		}
 	}
@@ -230,7 +302,8 @@ func soundex(s *expr.Step) error {
 	last := codes[(text[0]|0x20)-'a']
 	for _, c := range text[1:] {
 		code := byte(vowel)
-		if letter := (c | 0x20) - 'a'; letter < 26 {
+		letter := (c | 0x20) - 'a'
+		if letter < 26 {
 			code = codes[letter]
 		}
 		if code == silent {

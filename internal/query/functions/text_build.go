@@ -18,31 +18,92 @@ import (
 
 func textBuildingFunctions() []*expr.Function {
 	return []*expr.Function{
-		{Signature: "upper(text STRING) STRING", Aliases: "ucase", Prepare: changeCase(cases.Upper, 'a'), Summary: "In capitals."},
-		{Signature: "lower(text STRING) STRING", Aliases: "lcase", Prepare: changeCase(cases.Lower, 'A'), Summary: "In small letters."},
-		{Signature: "initcap(text STRING) STRING", Prepare: initcap, Summary: "In small letters, with a capital at the start and after each space."},
-		{Signature: "concat(parts...) STRING", Typing: typeConcat, Row: concat, Summary: "Joins strings, binaries or arrays; null if any is null. Also `a || b`."},
-		{Signature: "concat_ws(separator STRING, parts STRING|ARRAY<STRING>...) STRING", Row: concatWithSeparator, SeesNulls: true,
-			Summary: "Joins the parts that are not null, with the separator between them."},
-		{Signature: "elt(n INT, first, more...) STRING", Typing: typeElt, Row: nthArgument, SeesNulls: true,
-			Reaches: func(s *expr.Step, arg int) bool { return arg == 0 || !s.IsNull(0) && s.Int(0) == arg }, Summary: "The n-th of the strings."},
-		{Signature: "replace(text STRING, part STRING, replacement STRING = '') STRING", Row: replace, NamesDefaults: true,
-			Summary: "Replaces each occurrence of the part."},
-		{Signature: "translate(text STRING, from STRING, to STRING) STRING", Row: translate,
-			Summary: "Replaces each character of from with the one at its place in to, or drops it."},
-		{Signature: "overlay(text STRING|BINARY, replacement STRING|BINARY, start INT, length INT = -1)", Typing: typeOverlay, Row: overlay, NamesDefaults: true,
-			Summary: "Replaces length characters from start; by default as many as the replacement has."},
-		{Signature: "lpad(text STRING|BINARY, length INT, pad STRING|BINARY?)", Typing: typePad, Row: pad(true),
-			Summary: "Pads the start, by default with spaces or zero bytes, or cuts the end, to make the length."},
-		{Signature: "rpad(text STRING|BINARY, length INT, pad STRING|BINARY?)", Typing: typePad, Row: pad(false),
-			Summary: "Pads or cuts the end to make the length."},
+		{
+			Signature: "upper(text STRING) STRING",
+			Aliases:   "ucase",
+			Prepare:   changeCase(cases.Upper, 'a'),
+			Summary:   "In capitals.",
+		},
+		{
+			Signature: "lower(text STRING) STRING",
+			Aliases:   "lcase",
+			Prepare:   changeCase(cases.Lower, 'A'),
+			Summary:   "In small letters.",
+		},
+		{
+			Signature: "initcap(text STRING) STRING",
+			Prepare:   initcap,
+			Summary:   "In small letters, with a capital at the start and after each space.",
+		},
+		{
+			Signature: "concat(parts...) STRING",
+			Typing:    typeConcat,
+			Row:       concat,
+			Summary:   "Joins strings, binaries or arrays; null if any is null. Also `a || b`.",
+		},
+		{
+			Signature: "concat_ws(separator STRING, parts STRING|ARRAY<STRING>...) STRING",
+			Row:       concatWithSeparator,
+			SeesNulls: true,
+			Summary:   "Joins the parts that are not null, with the separator between them.",
+		},
+		{
+			Signature: "elt(n INT, first, more...) STRING",
+			Typing:    typeElt,
+			Row:       nthArgument,
+			SeesNulls: true,
+			Reaches:   func(s *expr.Step, arg int) bool { return arg == 0 || !s.IsNull(0) && s.Int(0) == arg },
+			Summary:   "The n-th of the strings.",
+		},
+		{
+			Signature:     "replace(text STRING, part STRING, replacement STRING = '') STRING",
+			Row:           replace,
+			NamesDefaults: true,
+			Summary:       "Replaces each occurrence of the part.",
+		},
+		{
+			Signature: "translate(text STRING, from STRING, to STRING) STRING",
+			Row:       translate,
+			Summary:   "Replaces each character of from with the one at its place in to, or drops it.",
+		},
+		{
+			Signature:     "overlay(text STRING|BINARY, replacement STRING|BINARY, start INT, length INT = -1)",
+			Typing:        typeOverlay,
+			Row:           overlay,
+			NamesDefaults: true,
+			Summary:       "Replaces length characters from start; by default as many as the replacement has.",
+		},
+		{
+			Signature: "lpad(text STRING|BINARY, length INT, pad STRING|BINARY?)",
+			Typing:    typePad,
+			Row:       pad(true),
+			Summary:   "Pads the start, by default with spaces or zero bytes, or cuts the end, to make the length.",
+		},
+		{
+			Signature: "rpad(text STRING|BINARY, length INT, pad STRING|BINARY?)",
+			Typing:    typePad,
+			Row:       pad(false),
+			Summary:   "Pads or cuts the end to make the length.",
+		},
 		{Signature: "repeat(text STRING, times INT) STRING", Row: repeat, Summary: "The text, so many times over."},
 		{Signature: "space(n INT) STRING", Typing: expr.Means("repeat(' ', n)"), Summary: "n spaces."},
 		{Signature: "reverse(x STRING|ARRAY)", Row: reverse, Summary: "The characters or elements, last first."},
-		{Signature: "chr(code BIGINT) STRING", Aliases: "char", Row: character, Summary: "The character with the code, modulo 256."},
-		{Signature: "mask(text STRING, upper STRING = 'X', lower STRING = 'x', digit STRING = 'n', other STRING = NULL) STRING",
-			Typing: typeMask, Row: mask, Exact: true, SeesNulls: true, NamesDefaults: true,
-			Summary: "Replaces each kind of character with the one given, or keeps it where that is null."},
+		{
+			Signature: "chr(code BIGINT) STRING",
+			Aliases:   "char",
+			Row:       character,
+			Summary:   "The character with the code, modulo 256.",
+		},
+		{
+			Signature: "mask(text STRING, upper STRING = 'X', lower STRING = 'x', digit STRING = 'n', " +
+				"other STRING = NULL) STRING",
+			Typing:        typeMask,
+			Row:           mask,
+			Exact:         true,
+			SeesNulls:     true,
+			NamesDefaults: true,
+			Summary:       "Replaces each kind of character with the one given, or keeps it where that is null.",
+		},
 	}
 }
 
@@ -75,7 +136,8 @@ func appendCased(dst []byte, caser cases.Caser, text []byte) []byte {
 		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
 	}
 	// With too little room, the caser forgets that a sigma ends its word.
-	dst, _, _ = transform.Append(caser, slices.Grow(dst, 3*len(text)+utf8.UTFMax), text) // A change of case takes any bytes.
+	// A change of case takes any bytes.
+	dst, _, _ = transform.Append(caser, slices.Grow(dst, 3*len(text)+utf8.UTFMax), text)
 	return dst
 }
 
@@ -96,7 +158,8 @@ func initcap(*expr.Node) expr.RowFunc {
 
 func typeConcat(b *expr.Binding, n *expr.Node) *expr.Node {
 	all := func(kind schema.Kind) bool {
-		return len(n.Args) > 0 && !slices.ContainsFunc(n.Args, func(arg *expr.Node) bool { return arg.Type.Kind != kind })
+		return len(n.Args) > 0 &&
+			!slices.ContainsFunc(n.Args, func(arg *expr.Node) bool { return arg.Type.Kind != kind })
 	}
 	if all(schema.Array) || all(schema.Binary) {
 		return unified(b, n)
@@ -176,7 +239,8 @@ func typeElt(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func typeOverlay(b *expr.Binding, n *expr.Node) *expr.Node {
-	if text, replacement := n.Args[0].Type, n.Args[1].Type; text.Kind != replacement.Kind {
+	text, replacement := n.Args[0].Type, n.Args[1].Type
+	if text.Kind != replacement.Kind {
 		return b.Failf(n.Pos, "overlay cannot put %s into %s; CAST one of them", replacement, text)
 	}
 	return n
@@ -193,7 +257,8 @@ func typePad(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func nthArgument(s *expr.Step) error {
-	switch n := s.Int(0); {
+	n := s.Int(0)
+	switch {
 	case s.IsNull(0):
 		return nil
 	case n < 1 || n >= len(s.Args):
@@ -220,7 +285,8 @@ func translate(s *expr.Step) error {
 	for text := s.Bytes(0); len(text) > 0; {
 		var next []byte
 		next, text = characters.cut(text, 1)
-		if place := find(from, next, 0); place > 0 {
+		place := find(from, next, 0)
+		if place > 0 {
 			next = characters.substring(to, place, 1)
 		}
 		out = append(out, next...)
@@ -291,7 +357,8 @@ func character(s *expr.Step) error {
 
 func typeMask(b *expr.Binding, n *expr.Node) *expr.Node {
 	for _, arg := range n.Args[1:] {
-		if text, _ := arg.Text(); !arg.IsNull() && utf8.RuneCountInString(text) != 1 {
+		text, _ := arg.Text()
+		if !arg.IsNull() && utf8.RuneCountInString(text) != 1 {
 			return b.Failf(arg.Pos, "each replacement of mask must be one constant character, or NULL")
 		}
 	}
@@ -304,7 +371,8 @@ func mask(s *expr.Step) error {
 	}
 	for _, r := range string(s.Bytes(0)) {
 		arg := 4
-		if kind := slices.IndexFunc(maskedKinds, func(kind *unicode.RangeTable) bool { return unicode.Is(kind, r) }); kind >= 0 {
+		kind := slices.IndexFunc(maskedKinds, func(kind *unicode.RangeTable) bool { return unicode.Is(kind, r) })
+		if kind >= 0 {
 			arg = kind + 1
 		}
 		if s.IsNull(arg) {

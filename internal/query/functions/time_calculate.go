@@ -14,33 +14,91 @@ import (
 func timeCalculationFunctions() []*expr.Function {
 	const fields = "(year INT, month INT, day INT, hour INT, minute INT, second DECIMAL(16,6)"
 	return []*expr.Function{
-		{Signature: "date_add(date DATE, days) DATE", Aliases: "dateadd", Typing: thenMeans(wholeDays, "date + days"), Summary: "The date so many days later."},
-		{Signature: "date_sub(date DATE, days) DATE", Typing: thenMeans(wholeDays, "date - days"), Summary: "The date so many days earlier."},
-		{Signature: "datediff(end DATE, start DATE) INT", Aliases: "date_diff", Summary: "The days from start to end.",
-			Row: func(s *expr.Step) error { return putExact(s, s.Long(0)-s.Long(1), true) }},
-		{Signature: "add_months(date DATE, months INT) DATE", Summary: "The same day so many months later, or the last of a shorter month.",
-			Row: func(s *expr.Step) error { return putExact(s, datetime.AddMonths(s.Long(0), s.Long(1)), true) }},
-		{Signature: "months_between(end TIMESTAMP, start TIMESTAMP, round BOOLEAN = true) DOUBLE", Row: monthsBetween, NamesDefaults: true,
-			Summary: "The months from start to end, with a fraction of 31 days, rounded to 8 places."},
-		{Signature: "timestampadd(unit STRING, amount BIGINT, ts " + anyTimestamp + ")", Syntax: "timestampadd(unit, amount BIGINT, ts " + anyTimestamp + ")",
-			Typing: typeWithUnit, Prepare: addUnits, Summary: "The time so many units later. The unit is a bare word from MICROSECOND to YEAR."},
-		{Signature: "timestampdiff(unit STRING, start TIMESTAMP, end TIMESTAMP) BIGINT", Syntax: "timestampdiff(unit, start TIMESTAMP, end TIMESTAMP)",
-			Typing: typeWithUnit, Prepare: countUnits, Summary: "The whole units between what the job's clocks read at start and at end."},
+		{
+			Signature: "date_add(date DATE, days) DATE",
+			Aliases:   "dateadd",
+			Typing:    thenMeans(wholeDays, "date + days"),
+			Summary:   "The date so many days later.",
+		},
+		{
+			Signature: "date_sub(date DATE, days) DATE",
+			Typing:    thenMeans(wholeDays, "date - days"),
+			Summary:   "The date so many days earlier.",
+		},
+		{
+			Signature: "datediff(end DATE, start DATE) INT",
+			Aliases:   "date_diff",
+			Row:       func(s *expr.Step) error { return putExact(s, s.Long(0)-s.Long(1), true) },
+			Summary:   "The days from start to end.",
+		},
+		{
+			Signature: "add_months(date DATE, months INT) DATE",
+			Row:       func(s *expr.Step) error { return putExact(s, datetime.AddMonths(s.Long(0), s.Long(1)), true) },
+			Summary:   "The same day so many months later, or the last of a shorter month.",
+		},
+		{
+			Signature:     "months_between(end TIMESTAMP, start TIMESTAMP, round BOOLEAN = true) DOUBLE",
+			Row:           monthsBetween,
+			NamesDefaults: true,
+			Summary:       "The months from start to end, with a fraction of 31 days, rounded to 8 places.",
+		},
+		{
+			Signature: "timestampadd(unit STRING, amount BIGINT, ts " + anyTimestamp + ")",
+			Syntax:    "timestampadd(unit, amount BIGINT, ts " + anyTimestamp + ")",
+			Typing:    typeWithUnit,
+			Prepare:   addUnits,
+			Summary:   "The time so many units later. The unit is a bare word from MICROSECOND to YEAR.",
+		},
+		{
+			Signature: "timestampdiff(unit STRING, start TIMESTAMP, end TIMESTAMP) BIGINT",
+			Syntax:    "timestampdiff(unit, start TIMESTAMP, end TIMESTAMP)",
+			Typing:    typeWithUnit,
+			Prepare:   countUnits,
+			Summary:   "The whole units between what the job's clocks read at start and at end.",
+		},
 		{Signature: "make_date(year INT, month INT, day INT) DATE", Row: makeTime, Summary: "That date."},
-		{Signature: "make_timestamp" + fields + ", zone ZONE?) TIMESTAMP", Aliases: "make_timestamp_ltz", Row: makeTime, Summary: "That time in the zone, or in the job's."},
-		{Signature: "try_make_timestamp" + fields + ", zone ZONE?) TIMESTAMP", Aliases: "try_make_timestamp_ltz", Row: makeTime, Lenient: true, Summary: "make_timestamp, or null if there is no such time."},
-		{Signature: "make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ", Row: makeTime, Summary: "That time, without a zone."},
-		{Signature: "try_make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ", Row: makeTime, Lenient: true, Summary: "make_timestamp_ntz, or null if there is no such time."},
-		{Signature: "make_dt_interval(days INT = 0, hours INT = 0, minutes INT = 0, seconds DECIMAL(18,6) = 0) INTERVAL DAY TO SECOND",
-			Row: makeDayTimeInterval, Summary: "An interval of that length."},
-		{Signature: "make_ym_interval(years INT = 0, months INT = 0) INTERVAL YEAR TO MONTH", Summary: "An interval of that length.",
-			Row: func(s *expr.Step) error { return putExact(s, s.Long(0)*12+s.Long(1), true) }},
+		{
+			Signature: "make_timestamp" + fields + ", zone ZONE?) TIMESTAMP",
+			Aliases:   "make_timestamp_ltz",
+			Row:       makeTime,
+			Summary:   "That time in the zone, or in the job's.",
+		},
+		{
+			Signature: "try_make_timestamp" + fields + ", zone ZONE?) TIMESTAMP",
+			Aliases:   "try_make_timestamp_ltz",
+			Row:       makeTime,
+			Lenient:   true,
+			Summary:   "make_timestamp, or null if there is no such time.",
+		},
+		{
+			Signature: "make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ",
+			Row:       makeTime,
+			Summary:   "That time, without a zone.",
+		},
+		{
+			Signature: "try_make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ",
+			Row:       makeTime,
+			Lenient:   true,
+			Summary:   "make_timestamp_ntz, or null if there is no such time.",
+		},
+		{
+			Signature: "make_dt_interval(days INT = 0, hours INT = 0, minutes INT = 0, " +
+				"seconds DECIMAL(18,6) = 0) INTERVAL DAY TO SECOND",
+			Row:     makeDayTimeInterval,
+			Summary: "An interval of that length.",
+		},
+		{
+			Signature: "make_ym_interval(years INT = 0, months INT = 0) INTERVAL YEAR TO MONTH",
+			Row:       func(s *expr.Step) error { return putExact(s, s.Long(0)*12+s.Long(1), true) },
+			Summary:   "An interval of that length.",
+		},
 	}
 }
 
 // wholeDays takes the types that cannot lose anything as an INT, and strings.
 func wholeDays(b *expr.Binding, n *expr.Node) *expr.Node {
-	if kind := n.Args[1].Type.Kind; kind.IsNumeric() && kind > schema.Int {
+	kind := n.Args[1].Type.Kind
+	if kind.IsNumeric() && kind > schema.Int {
 		return b.Failf(n.Args[1].Pos, "the days of %s must be INT, not %s; CAST them", n.Op, n.Args[1].Type)
 	}
 	n.Args[1] = b.Coerce(n.Args[1], intType)
@@ -81,10 +139,12 @@ func unitOf(n *expr.Node) (datetime.Unit, bool) {
 
 func typeWithUnit(b *expr.Binding, n *expr.Node) *expr.Node {
 	if _, ok := unitOf(n); !ok {
-		return b.Failf(n.Args[0].Pos, "the unit is YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND")
+		return b.Failf(n.Args[0].Pos,
+			"the unit is YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND")
 	}
 	name, _ := n.Args[0].Text()
-	if n.Args[0] = expr.Text(strings.ToUpper(name), n.Args[0].Pos); n.Op == "timestampadd" {
+	n.Args[0] = expr.Text(strings.ToUpper(name), n.Args[0].Pos)
+	if n.Op == "timestampadd" {
 		n.Type = n.Args[2].Type
 	}
 	return n
@@ -143,7 +203,8 @@ func makeTime(s *expr.Step) error {
 	zone := zoneOf(s, s.Node.Type)
 	if len(s.Args) > 6 && ok {
 		var err error
-		if zone, err = namedZone(s, 6); err != nil {
+		zone, err = namedZone(s, 6)
+		if err != nil {
 			return err
 		}
 	}
@@ -161,6 +222,7 @@ func makeTime(s *expr.Step) error {
 func makeDayTimeInterval(s *expr.Step) error {
 	seconds, _ := s.Decimal(3)
 	micros, _ := decimal.ToInt(seconds, 0) // Eighteen digits fit.
-	result, ok := datetime.Combine(s.Long(0), s.Long(1)*datetime.MicrosPerHour+s.Long(2)*datetime.MicrosPerMinute+micros)
+	micros += s.Long(1)*datetime.MicrosPerHour + s.Long(2)*datetime.MicrosPerMinute
+	result, ok := datetime.Combine(s.Long(0), micros)
 	return putExact(s, result, ok)
 }

@@ -14,42 +14,140 @@ func timeConversionFunctions() []*expr.Function {
 	const sourceOrNumber = source + "|NUMBER, pattern PATTERN?) "
 	const standard = "pattern PATTERN = 'yyyy-MM-dd HH:mm:ss'"
 	since1970 := func(name string, unit int64) *expr.Function {
-		return &expr.Function{Signature: "unix_" + name + "(ts TIMESTAMP) BIGINT", Exact: true, Summary: "Whole " + name + " since 1970, rounded down.",
-			Row: func(s *expr.Step) error { return s.PutLong(datetime.FloorDiv(s.Long(0), unit)) }}
+		return &expr.Function{
+			Signature: "unix_" + name + "(ts TIMESTAMP) BIGINT",
+			Exact:     true,
+			Row:       func(s *expr.Step) error { return s.PutLong(datetime.FloorDiv(s.Long(0), unit)) },
+			Summary:   "Whole " + name + " since 1970, rounded down.",
+		}
 	}
 	return []*expr.Function{
-		{Signature: "current_timestamp() TIMESTAMP", Aliases: "now", Varies: expr.ByBatch, Summary: "When the batch started; the same for all its rows.",
-			Row: func(s *expr.Step) error { return s.PutLong(s.Now()) }},
-		{Signature: "current_date() DATE", Aliases: "curdate", Typing: expr.Means("CAST(now() AS DATE)"), Summary: "The date of current_timestamp."},
-		{Signature: "localtimestamp() TIMESTAMP_NTZ", Typing: expr.Means("CAST(now() AS TIMESTAMP_NTZ)"), Summary: "current_timestamp as the job's clocks read it."},
-		{Signature: "current_timezone() STRING", Row: func(s *expr.Step) error { return s.PutString(s.Zone().String()) }, Summary: "The job's time zone."},
-		{Signature: "to_date" + source + ", pattern PATTERN?) DATE", Typing: typeToTime, Build: toTime, Summary: "A date read by the pattern, or else cast."},
-		{Signature: "try_to_date" + source + ", pattern PATTERN?) DATE", Typing: typeToTime, Build: toTime, Lenient: true, Summary: "to_date, or null if the text does not fit."},
-		{Signature: "to_timestamp" + sourceOrNumber + "TIMESTAMP", Aliases: "to_timestamp_ltz", Typing: typeToTime, Build: toTime,
-			Summary: "A timestamp read by the pattern, or else cast; a number is seconds since 1970."},
-		{Signature: "try_to_timestamp" + sourceOrNumber + "TIMESTAMP", Typing: typeToTime, Build: toTime, Lenient: true,
-			Summary: "to_timestamp, or null if the text does not fit."},
-		{Signature: "to_timestamp_ntz" + source + ", pattern PATTERN?) TIMESTAMP_NTZ", Typing: typeToTime, Build: toTime, Summary: "Likewise, without a zone."},
-		{Signature: "date_format(ts TIMESTAMP, pattern PATTERN) STRING", Typing: typeDateFormat, Prepare: keeping(formatTimestamp), Summary: "The time printed by the pattern."},
-		{Signature: "to_char(ts, pattern STRING) STRING", Aliases: "to_varchar", Typing: typeToChar, Summary: "date_format, for a date or a timestamp."},
-		{Signature: "unix_timestamp" + source + " = now(), " + standard + ") BIGINT", Aliases: "to_unix_timestamp", NamesDefaults: true,
-			Exact: true, Typing: expr.Means("unix_micros(to_timestamp(source, pattern)) div 1000000"), Summary: "Seconds since 1970; text is read by the pattern."},
-		{Signature: "from_unixtime(seconds BIGINT, " + standard + ") STRING", NamesDefaults: true,
-			Typing: expr.Means("date_format(timestamp_seconds(seconds), pattern)"), Summary: "Seconds since 1970, printed by the pattern."},
-		since1970("seconds", datetime.MicrosPerSecond), since1970("millis", datetime.MicrosPerMilli), since1970("micros", 1),
+		{
+			Signature: "current_timestamp() TIMESTAMP",
+			Aliases:   "now",
+			Varies:    expr.ByBatch,
+			Row:       func(s *expr.Step) error { return s.PutLong(s.Now()) },
+			Summary:   "When the batch started; the same for all its rows.",
+		},
+		{
+			Signature: "current_date() DATE",
+			Aliases:   "curdate",
+			Typing:    expr.Means("CAST(now() AS DATE)"),
+			Summary:   "The date of current_timestamp.",
+		},
+		{
+			Signature: "localtimestamp() TIMESTAMP_NTZ",
+			Typing:    expr.Means("CAST(now() AS TIMESTAMP_NTZ)"),
+			Summary:   "current_timestamp as the job's clocks read it.",
+		},
+		{
+			Signature: "current_timezone() STRING",
+			Row:       func(s *expr.Step) error { return s.PutString(s.Zone().String()) },
+			Summary:   "The job's time zone.",
+		},
+		{
+			Signature: "to_date" + source + ", pattern PATTERN?) DATE",
+			Typing:    typeToTime,
+			Build:     toTime,
+			Summary:   "A date read by the pattern, or else cast.",
+		},
+		{
+			Signature: "try_to_date" + source + ", pattern PATTERN?) DATE",
+			Typing:    typeToTime,
+			Build:     toTime,
+			Lenient:   true,
+			Summary:   "to_date, or null if the text does not fit.",
+		},
+		{
+			Signature: "to_timestamp" + sourceOrNumber + "TIMESTAMP",
+			Aliases:   "to_timestamp_ltz",
+			Typing:    typeToTime,
+			Build:     toTime,
+			Summary:   "A timestamp read by the pattern, or else cast; a number is seconds since 1970.",
+		},
+		{
+			Signature: "try_to_timestamp" + sourceOrNumber + "TIMESTAMP",
+			Typing:    typeToTime,
+			Build:     toTime,
+			Lenient:   true,
+			Summary:   "to_timestamp, or null if the text does not fit.",
+		},
+		{
+			Signature: "to_timestamp_ntz" + source + ", pattern PATTERN?) TIMESTAMP_NTZ",
+			Typing:    typeToTime,
+			Build:     toTime,
+			Summary:   "Likewise, without a zone.",
+		},
+		{
+			Signature: "date_format(ts TIMESTAMP, pattern PATTERN) STRING",
+			Typing:    typeDateFormat,
+			Prepare:   keeping(formatTimestamp),
+			Summary:   "The time printed by the pattern.",
+		},
+		{
+			Signature: "to_char(ts, pattern STRING) STRING",
+			Aliases:   "to_varchar",
+			Typing:    typeToChar,
+			Summary:   "date_format, for a date or a timestamp.",
+		},
+		{
+			Signature:     "unix_timestamp" + source + " = now(), " + standard + ") BIGINT",
+			Aliases:       "to_unix_timestamp",
+			NamesDefaults: true,
+			Exact:         true,
+			Typing:        expr.Means("unix_micros(to_timestamp(source, pattern)) div 1000000"),
+			Summary:       "Seconds since 1970; text is read by the pattern.",
+		},
+		{
+			Signature:     "from_unixtime(seconds BIGINT, " + standard + ") STRING",
+			NamesDefaults: true,
+			Typing:        expr.Means("date_format(timestamp_seconds(seconds), pattern)"),
+			Summary:       "Seconds since 1970, printed by the pattern.",
+		},
+		since1970("seconds", datetime.MicrosPerSecond), since1970("millis", datetime.MicrosPerMilli),
+		since1970("micros", 1),
 		{Signature: "unix_date(date DATE) INT", Exact: true, Build: always(expr.Retype), Summary: "Days since 1970."},
-		{Signature: "timestamp_seconds(n NUMBER) TIMESTAMP", Exact: true, Row: fromSeconds, Summary: "The time n seconds after the start of 1970; n may have a fraction."},
-		{Signature: "timestamp_millis(n INTEGER) TIMESTAMP", Summary: "The time n milliseconds after it.",
+		{
+			Signature: "timestamp_seconds(n NUMBER) TIMESTAMP",
+			Exact:     true,
+			Row:       fromSeconds,
+			Summary:   "The time n seconds after the start of 1970; n may have a fraction.",
+		},
+		{
+			Signature: "timestamp_millis(n INTEGER) TIMESTAMP",
 			Row: func(s *expr.Step) error {
 				micros, ok := multiplyExact(s.Long(0), datetime.MicrosPerMilli)
 				return putTimestamp(s, micros, ok)
-			}},
-		{Signature: "timestamp_micros(n INTEGER) TIMESTAMP", Build: always(expr.Retype), Summary: "The time n microseconds after it."},
-		{Signature: "date_from_unix_date(days INT) DATE", Build: always(expr.Retype), Summary: "The date so many days after it."},
-		{Signature: "from_utc_timestamp(ts TIMESTAMP, zone ZONE) TIMESTAMP", Row: shiftZone(datetime.ToLocal), Summary: "The time moved forward by the zone's offset."},
-		{Signature: "to_utc_timestamp(ts TIMESTAMP, zone ZONE) TIMESTAMP", Row: shiftZone(datetime.FromLocal), Summary: "The time moved back by the zone's offset."},
-		{Signature: "convert_timezone(first ZONE, second, third?) TIMESTAMP_NTZ", Syntax: "convert_timezone([from ZONE,] to ZONE, ts TIMESTAMP_NTZ)",
-			Typing: typeConvertZone, Row: convertZone, Summary: "What the clocks of one zone read when those of another, or the job's, read ts."},
+			},
+			Summary: "The time n milliseconds after it.",
+		},
+		{
+			Signature: "timestamp_micros(n INTEGER) TIMESTAMP",
+			Build:     always(expr.Retype),
+			Summary:   "The time n microseconds after it.",
+		},
+		{
+			Signature: "date_from_unix_date(days INT) DATE",
+			Build:     always(expr.Retype),
+			Summary:   "The date so many days after it.",
+		},
+		{
+			Signature: "from_utc_timestamp(ts TIMESTAMP, zone ZONE) TIMESTAMP",
+			Row:       shiftZone(datetime.ToLocal),
+			Summary:   "The time moved forward by the zone's offset.",
+		},
+		{
+			Signature: "to_utc_timestamp(ts TIMESTAMP, zone ZONE) TIMESTAMP",
+			Row:       shiftZone(datetime.FromLocal),
+			Summary:   "The time moved back by the zone's offset.",
+		},
+		{
+			Signature: "convert_timezone(first ZONE, second, third?) TIMESTAMP_NTZ",
+			Syntax:    "convert_timezone([from ZONE,] to ZONE, ts TIMESTAMP_NTZ)",
+			Typing:    typeConvertZone,
+			Row:       convertZone,
+			Summary:   "What the clocks of one zone read when those of another, or the job's, read ts.",
+		},
 	}
 }
 
@@ -60,7 +158,8 @@ func typeToTime(b *expr.Binding, n *expr.Node) *expr.Node {
 	if n.Args[0].Type.Kind.IsNumeric() {
 		return b.Failf(n.Pos, "%s reads only text by a pattern; CAST the number to STRING", n.Op)
 	}
-	if text, ok := n.Args[1].Text(); ok && n.Args[0].Type.Kind == schema.String {
+	text, ok := n.Args[1].Text()
+	if ok && n.Args[0].Type.Kind == schema.String {
 		if err := must(datetime.CompilePattern(text)).CheckParsable(); err != nil {
 			return b.Failf(n.Args[1].Pos, "%v", err)
 		}
@@ -69,7 +168,8 @@ func typeToTime(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func toTime(n *expr.Node) expr.Kernel {
-	switch from := n.Args[0].Type.Kind; {
+	from := n.Args[0].Type.Kind
+	switch {
 	case from == n.Type.Kind:
 		return expr.Retype
 	// Given a pattern, Spark takes the microseconds of either kind of timestamp as they are.
@@ -101,7 +201,10 @@ func parseByPattern(s *expr.Step, patterns *memo[*datetime.Pattern]) error {
 	var ok bool
 	if s.Node.Type.Kind == schema.TimestampNTZ {
 		value, ok = pattern.ParseNTZ(s.Bytes(0))
-	} else if value, ok = pattern.Parse(s.Bytes(0), s.Zone()); s.Node.Type.Kind == schema.Date {
+	} else {
+		value, ok = pattern.Parse(s.Bytes(0), s.Zone())
+	}
+	if s.Node.Type.Kind == schema.Date {
 		value, _ = datetime.Split(value, s.Zone())
 	}
 	switch {
@@ -110,13 +213,15 @@ func parseByPattern(s *expr.Step, patterns *memo[*datetime.Pattern]) error {
 	case s.Lenient:
 		return nil
 	default:
-		return sparkError("CANNOT_PARSE_TIMESTAMP", "%s does not fit the pattern %s; use try_to_timestamp to get null instead", s.Show(0), s.Show(1))
+		return sparkError("CANNOT_PARSE_TIMESTAMP",
+			"%s does not fit the pattern %s; use try_to_timestamp to get null instead", s.Show(0), s.Show(1))
 	}
 }
 
 func typeToChar(b *expr.Binding, n *expr.Node) *expr.Node {
 	if !isDatetime(n.Args[0].Type.Kind) {
-		return b.Failf(n.Pos, "to_char of %s is not supported: use format_number or format_string for numbers, and hex or base64 for bytes", expr.TypeName(n.Args[0].Type))
+		return b.Failf(n.Pos, "to_char of %s is not supported: use format_number or format_string for numbers, "+
+			"and hex or base64 for bytes", expr.TypeName(n.Args[0].Type))
 	}
 	return b.Apply(n.Pos, "date_format", n.Args...)
 }
@@ -147,14 +252,16 @@ func formatTimestamp(s *expr.Step, patterns *memo[*datetime.Pattern]) error {
 }
 
 func fromSeconds(s *expr.Step) error {
-	switch kind := s.Args[0].Type.Kind; {
+	kind := s.Args[0].Type.Kind
+	switch {
 	case kind.IsIntegral():
 		micros, ok := multiplyExact(s.Long(0), datetime.MicrosPerSecond)
 		return putTimestamp(s, micros, ok)
 	case kind == schema.Decimal:
 		value, scale := s.Decimal(0)
 		cut, _ := decimal.Rescale(value, scale, schema.MaxPrecision, min(scale, 6))
-		if whole, _ := decimal.Rescale(cut, min(scale, 6), schema.MaxPrecision, scale); whole != value {
+		whole, _ := decimal.Rescale(cut, min(scale, 6), schema.MaxPrecision, scale)
+		if whole != value {
 			return sparkError("ARITHMETIC_OVERFLOW", "%s is finer than a microsecond; round it to 6 places", s.Show(0))
 		}
 		micros, ok := scaleByDecimal(decimal.Multiply, datetime.MicrosPerSecond, s, 0)

@@ -17,14 +17,22 @@ const anyTimestamp = "TIMESTAMP|TIMESTAMP_NTZ"
 
 func timePartFunctions() []*expr.Function {
 	ofDate := func(name, aliases string, part func(time.Time) int, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(date DATE) INT", Aliases: aliases, Summary: summary,
-			Row: func(s *expr.Step) error { return s.PutInt(part(datetime.Civil(s.Long(0)))) }}
+		return &expr.Function{
+			Signature: name + "(date DATE) INT",
+			Aliases:   aliases,
+			Row:       func(s *expr.Step) error { return s.PutInt(part(datetime.Civil(s.Long(0)))) },
+			Summary:   summary,
+		}
 	}
 	ofClock := func(name string, unit int64, summary string) *expr.Function {
-		return &expr.Function{Signature: name + "(ts " + anyTimestamp + ") INT", Summary: summary, Row: func(s *expr.Step) error {
-			_, clock := civilTime(s, 0)
-			return s.PutLong(clock / unit % 60)
-		}}
+		return &expr.Function{
+			Signature: name + "(ts " + anyTimestamp + ") INT",
+			Row: func(s *expr.Step) error {
+				_, clock := civilTime(s, 0)
+				return s.PutLong(clock / unit % 60)
+			},
+			Summary: summary,
+		}
 	}
 	return []*expr.Function{
 		ofDate("year", "", time.Time.Year, "The year."),
@@ -32,24 +40,58 @@ func timePartFunctions() []*expr.Function {
 		ofDate("month", "", func(t time.Time) int { return int(t.Month()) }, "The month, 1 to 12."),
 		ofDate("day", "dayofmonth", time.Time.Day, "The day of the month."),
 		ofDate("dayofyear", "", time.Time.YearDay, "The day of the year, from 1."),
-		ofDate("dayofweek", "", func(t time.Time) int { return int(t.Weekday()) + 1 }, "1 for Sunday to 7 for Saturday."),
+		ofDate("dayofweek", "", func(t time.Time) int { return int(t.Weekday()) + 1 },
+			"1 for Sunday to 7 for Saturday."),
 		ofDate("weekday", "", func(t time.Time) int { return int(t.Weekday()+6) % 7 }, "0 for Monday to 6 for Sunday."),
-		ofDate("weekofyear", "", func(t time.Time) int { _, week := t.ISOWeek(); return week }, "The ISO week, 1 to 53."),
-		{Signature: "dayname(date DATE) STRING", Summary: "Mon to Sun.",
-			Row: func(s *expr.Step) error { return s.PutString(datetime.Civil(s.Long(0)).Weekday().String()[:3]) }},
-		{Signature: "monthname(date DATE) STRING", Summary: "Jan to Dec.",
-			Row: func(s *expr.Step) error { return s.PutString(datetime.Civil(s.Long(0)).Month().String()[:3]) }},
+		ofDate("weekofyear", "", func(t time.Time) int {
+			_, week := t.ISOWeek()
+			return week
+		}, "The ISO week, 1 to 53."),
+		{
+			Signature: "dayname(date DATE) STRING",
+			Row: func(s *expr.Step) error {
+				return s.PutString(datetime.Civil(s.Long(0)).Weekday().String()[:3])
+			},
+			Summary: "Mon to Sun.",
+		},
+		{
+			Signature: "monthname(date DATE) STRING",
+			Row:       func(s *expr.Step) error { return s.PutString(datetime.Civil(s.Long(0)).Month().String()[:3]) },
+			Summary:   "Jan to Dec.",
+		},
 		ofClock("hour", datetime.MicrosPerHour, "The hour, 0 to 23."),
 		ofClock("minute", datetime.MicrosPerMinute, "The minute."),
 		ofClock("second", datetime.MicrosPerSecond, "The whole second."),
-		{Signature: "date_part(field STRING, source)", Aliases: "datepart extract", Typing: typeDatePart, Prepare: datePart,
-			Summary: "The YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, MINUTE or SECOND (with its fraction) " +
-				"of a time, or a field of an interval; also `extract(field FROM source)`."},
-		{Signature: "date_trunc(unit STRING, ts TIMESTAMP) TIMESTAMP", Prepare: truncateTimestamp,
-			Summary: "The start of the year, quarter, month, week, day, hour, minute, second or millisecond; null for another unit."},
-		{Signature: "trunc(date DATE, unit STRING) DATE", Prepare: keeping(truncateDate), Summary: "The first day of the year, quarter, month or week; null for another unit."},
-		{Signature: "last_day(date DATE) DATE", Row: func(s *expr.Step) error { return putExact(s, datetime.LastDay(s.Long(0)), true) }, Summary: "The last day of the month."},
-		{Signature: "next_day(date DATE, weekday STRING) DATE", Row: nextDay, Summary: "The first later date on that day of the week, such as 'Mon'."},
+		{
+			Signature: "date_part(field STRING, source)",
+			Aliases:   "datepart extract",
+			Typing:    typeDatePart,
+			Prepare:   datePart,
+			Summary: "The YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, " +
+				"MINUTE or SECOND (with its fraction) of a time, or a field of an interval; " +
+				"also `extract(field FROM source)`.",
+		},
+		{
+			Signature: "date_trunc(unit STRING, ts TIMESTAMP) TIMESTAMP",
+			Prepare:   truncateTimestamp,
+			Summary: "The start of the year, quarter, month, week, day, hour, minute, second or millisecond; " +
+				"null for another unit.",
+		},
+		{
+			Signature: "trunc(date DATE, unit STRING) DATE",
+			Prepare:   keeping(truncateDate),
+			Summary:   "The first day of the year, quarter, month or week; null for another unit.",
+		},
+		{
+			Signature: "last_day(date DATE) DATE",
+			Row:       func(s *expr.Step) error { return putExact(s, datetime.LastDay(s.Long(0)), true) },
+			Summary:   "The last day of the month.",
+		},
+		{
+			Signature: "next_day(date DATE, weekday STRING) DATE",
+			Row:       nextDay,
+			Summary:   "The first later date on that day of the week, such as 'Mon'.",
+		},
 		{Signature: "window_time(window STRUCT)", Typing: typeWindowTime, Summary: "The last microsecond of a window."},
 	}
 }
@@ -59,7 +101,8 @@ var fieldUnits = func() map[string]schema.Unit {
 	byName := map[string]schema.Unit{}
 	for unit, names := range map[schema.Unit]string{
 		schema.Year: "year y years yr yrs", schema.Month: "month mon mons months", schema.Day: "day d days",
-		schema.Hour: "hour h hours hr hrs", schema.Minute: "minute m min mins minutes", schema.Second: "second s sec seconds secs",
+		schema.Hour: "hour h hours hr hrs", schema.Minute: "minute m min mins minutes",
+		schema.Second: "second s sec seconds secs",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = unit
@@ -72,18 +115,21 @@ var fieldUnits = func() map[string]schema.Unit {
 var calendarFields = map[string]string{
 	"quarter": "quarter(source)", "qtr": "quarter(source)", "doy": "dayofyear(source)",
 	"week": "weekofyear(source)", "w": "weekofyear(source)", "weeks": "weekofyear(source)",
-	"dayofweek": "dayofweek(source)", "dow": "dayofweek(source)", "dayofweek_iso": "weekday(source) + 1", "dow_iso": "weekday(source) + 1",
+	"dayofweek": "dayofweek(source)", "dow": "dayofweek(source)", "dayofweek_iso": "weekday(source) + 1",
+	"dow_iso":    "weekday(source) + 1",
 	"yearofweek": "year(date_add(source, 3 - weekday(source)))",
 }
 
 func typeDatePart(b *expr.Binding, n *expr.Node) *expr.Node {
 	field, source := strings.ToLower(b.ConstantText(n, 0, "the field")), n.Args[1].Type
 	unit := fieldUnits[field]
-	switch from, to := source.Units(); {
+	from, to := source.Units()
+	switch {
 	case source.Kind.IsInterval() && (unit < from || unit > to):
 		return b.Failf(n.Pos, "%s has no field %q", expr.TypeName(source), field)
 	case unit == schema.Second:
-		if n.Type = schema.DecimalOf(8, 6); !source.Kind.IsInterval() && source.Kind != schema.TimestampNTZ {
+		n.Type = schema.DecimalOf(8, 6)
+		if !source.Kind.IsInterval() && source.Kind != schema.TimestampNTZ {
 			n.Args[1] = b.Coerce(n.Args[1], timestampType)
 		}
 	case source.Kind.IsInterval() && (unit == schema.Year || unit == schema.Day):
@@ -95,7 +141,8 @@ func typeDatePart(b *expr.Binding, n *expr.Node) *expr.Node {
 	case calendarFields[field] != "":
 		return expr.Means(calendarFields[field])(b, n)
 	default:
-		return b.Failf(n.Pos, "there is no field %q; the fields are YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DOW, DOW_ISO, DOY, HOUR, MINUTE and SECOND", field)
+		return b.Failf(n.Pos, "there is no field %q; the fields are YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, "+
+			"DOW, DOW_ISO, DOY, HOUR, MINUTE and SECOND", field)
 	}
 	return n
 }
@@ -159,7 +206,8 @@ func nextDay(s *expr.Step) error {
 }
 
 func typeWindowTime(b *expr.Binding, n *expr.Node) *expr.Node {
-	if end := schema.Index(n.Type.Fields, "end"); end < 0 || !isTimestamp(n.Type.Fields[end].Type.Kind) {
+	end := schema.Index(n.Type.Fields, "end")
+	if end < 0 || !isTimestamp(n.Type.Fields[end].Type.Kind) {
 		return b.Failf(n.Pos, "window_time takes the window or session_window of a GROUP BY")
 	}
 	return expr.Means("window.end - INTERVAL 1 MICROSECOND")(b, n)

@@ -36,7 +36,7 @@ func unified(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 // returning gives a function a result type that a signature cannot spell.
-func returning(t schema.Type) func(*expr.Binding, *expr.Node) *expr.Node {
+func returning(t schema.Type) expr.Typing {
 	return func(_ *expr.Binding, n *expr.Node) *expr.Node {
 		n.Type = t
 		return n
@@ -44,7 +44,7 @@ func returning(t schema.Type) func(*expr.Binding, *expr.Node) *expr.Node {
 }
 
 // thenMeans is means, after the arguments have been cast.
-func thenMeans(typing func(*expr.Binding, *expr.Node) *expr.Node, text string) func(*expr.Binding, *expr.Node) *expr.Node {
+func thenMeans(typing expr.Typing, text string) expr.Typing {
 	return func(b *expr.Binding, n *expr.Node) *expr.Node {
 		typing(b, n)
 		return expr.Means(text)(b, n)
@@ -76,7 +76,8 @@ func alike(b *expr.Binding, n *expr.Node) *expr.Node {
 
 func unseeded(b *expr.Binding, n *expr.Node) *expr.Node {
 	if len(n.Args) > 0 {
-		return b.Failf(n.Pos, "%s with a seed is not supported, since Spark's sequence depends on its partitions: leave the seed out, or sample with pmod(xxhash64(id), 100)", n.Op)
+		return b.Failf(n.Pos, "%s with a seed is not supported, since Spark's sequence depends on its partitions: "+
+			"leave the seed out, or sample with pmod(xxhash64(id), 100)", n.Op)
 	}
 	return n
 }

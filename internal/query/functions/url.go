@@ -13,20 +13,41 @@ import (
 func urlFunctions() []*expr.Function {
 	const parts = "(url STRING, part STRING, key STRING?) STRING"
 	return []*expr.Function{
-		{Signature: "parse_url" + parts, Row: parseURL, Exact: true,
-			Summary: "The HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO, undecoded; with a key, that value of the QUERY."},
-		{Signature: "try_parse_url" + parts, Row: parseURL, Exact: true, Lenient: true, Summary: "parse_url, or null if the URL is malformed."},
-		{Signature: "url_encode(text STRING) STRING", Row: encodeURL, Summary: "The text as a form's value: `a b&c` is `a+b%26c`."},
+		{
+			Signature: "parse_url" + parts,
+			Row:       parseURL,
+			Exact:     true,
+			Summary: "The HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO, undecoded; " +
+				"with a key, that value of the QUERY.",
+		},
+		{
+			Signature: "try_parse_url" + parts,
+			Row:       parseURL,
+			Exact:     true,
+			Lenient:   true,
+			Summary:   "parse_url, or null if the URL is malformed.",
+		},
+		{
+			Signature: "url_encode(text STRING) STRING",
+			Row:       encodeURL,
+			Summary:   "The text as a form's value: `a b&c` is `a+b%26c`.",
+		},
 		{Signature: "url_decode(text STRING) STRING", Row: decodeURL, Summary: "The reverse of url_encode."},
-		{Signature: "try_url_decode(text STRING) STRING", Row: decodeURL, Lenient: true, Summary: "url_decode, or null if an escape is malformed."},
+		{
+			Signature: "try_url_decode(text STRING) STRING",
+			Row:       decodeURL,
+			Lenient:   true,
+			Summary:   "url_decode, or null if an escape is malformed.",
+		},
 	}
 }
 
 // Spark reads URLs by RFC 2396, more strictly than net/url, and never decodes their parts.
 var (
-	illegalInURL = regexp.MustCompile(`[\x00-\x20"<>\\^{|}\x60\x7f-\x9f\p{Z}]|%(?:[[:xdigit:]]?(?:[[:^xdigit:]]|$))|#.*#`)
-	urlScheme    = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*$`)
-	urlServer    = regexp.MustCompile(`^(?:([^@]*)@)?((?:` + octet + `\.){3}` + octet + `|\[[[:xdigit:]:.]+\]|` +
+	illegalInURL = regexp.MustCompile(
+		`[\x00-\x20"<>\\^{|}\x60\x7f-\x9f\p{Z}]|%(?:[[:xdigit:]]?(?:[[:^xdigit:]]|$))|#.*#`)
+	urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*$`)
+	urlServer = regexp.MustCompile(`^(?:([^@]*)@)?((?:` + octet + `\.){3}` + octet + `|\[[[:xdigit:]:.]+\]|` +
 		`(?:` + hostLabel + `\.)+[a-zA-Z](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?\.?|` + hostLabel + `\.?)(?::\d*)?$`)
 )
 
@@ -38,12 +59,16 @@ const hostLabel = `[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?`
 type urlParts struct{ scheme, authority, path, query, file, fragment []byte }
 
 func splitURL(text []byte) (u urlParts, ok bool) {
-	if suspect := bytes.ContainsAny(text, "%#\"<>\\^{|}`") || bytes.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }); suspect && illegalInURL.Match(text) {
+	suspect := bytes.ContainsAny(text, "%#\"<>\\^{|}`") ||
+		bytes.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+	if suspect && illegalInURL.Match(text) {
 		return u, false
 	}
 	text, u.fragment, _ = bytes.Cut(text, []byte{'#'})
-	if at := bytes.IndexAny(text, ":/?"); at >= 0 && text[at] == ':' {
-		if u.scheme, text = text[:at], text[at+1:]; len(text) == 0 || text[0] != '/' {
+	at := bytes.IndexAny(text, ":/?")
+	if at >= 0 && text[at] == ':' {
+		u.scheme, text = text[:at], text[at+1:]
+		if len(text) == 0 || text[0] != '/' {
 			return u, len(text) > 0 && urlScheme.Match(u.scheme)
 		}
 	}
@@ -52,7 +77,8 @@ func splitURL(text []byte) (u urlParts, ok bool) {
 		if end < 0 {
 			end = len(rest)
 		}
-		if text = rest[end:]; end > 0 {
+		text = rest[end:]
+		if end > 0 {
 			u.authority = rest[:end]
 		} else if len(rest) == 0 && u.fragment == nil {
 			return u, false
@@ -79,7 +105,8 @@ func (u *urlParts) part(name []byte) []byte {
 	case "REF":
 		return u.fragment
 	}
-	switch server := urlServer.FindSubmatch(u.authority); {
+	server := urlServer.FindSubmatch(u.authority)
+	switch {
 	case server != nil && string(name) == "USERINFO":
 		return server[1]
 	case server != nil && string(name) == "HOST":
@@ -112,7 +139,8 @@ func parseURL(s *expr.Step) error {
 
 func queryValue(query, key []byte) []byte {
 	for pair := range bytes.SplitSeq(query, []byte{'&'}) {
-		if name, value, found := bytes.Cut(pair, []byte{'='}); found && bytes.Equal(name, key) {
+		name, value, found := bytes.Cut(pair, []byte{'='})
+		if found && bytes.Equal(name, key) {
 			return value
 		}
 	}
@@ -129,7 +157,8 @@ func encodeURL(s *expr.Step) error {
 func decodeURL(s *expr.Step) error {
 	text, err := url.QueryUnescape(string(s.Bytes(0)))
 	if err != nil {
-		return sparkError("CANNOT_DECODE_URL", "%s has a malformed %% escape; use try_url_decode to get null instead", s.Show(0))
+		return sparkError("CANNOT_DECODE_URL", "%s has a malformed %% escape; use try_url_decode to get null instead",
+			s.Show(0))
 	}
 	return s.PutAppended(render.AppendValidUTF8(s.Out.Bytes, []byte(text)))
 }

@@ -49,7 +49,8 @@ func Compile(pattern string) (*Regexp, error) {
 			r.groups = append(r.groups, i)
 		}
 	}
-	if prefix, complete := r.whole.LiteralPrefix(); complete && prefix != "" && r.whole.NumSubexp() == 0 && !t.looksBack {
+	prefix, complete := r.whole.LiteralPrefix()
+	if complete && prefix != "" && r.whole.NumSubexp() == 0 && !t.looksBack {
 		r.literal = []byte(prefix)
 	}
 	return r, nil
@@ -61,7 +62,8 @@ func explain(err *syntax.Error) error {
 	case err.Code == syntax.ErrInvalidRepeatSize:
 		return unsupported("the count "+err.Expr, "counts ascend, and are at most 1000; compare length(…) for more")
 	case err.Code == syntax.ErrInvalidEscape, strings.HasPrefix(strings.ToLower(err.Expr), `\p`):
-		return unsupported(fmt.Sprintf("%.40s", err.Expr), `name a category such as \p{L}, a script such as \p{IsLatin}, or a character such as \x01`)
+		return unsupported(fmt.Sprintf("%.40s", err.Expr),
+			`name a category such as \p{L}, a script such as \p{IsLatin}, or a character such as \x01`)
 	default:
 		return fmt.Errorf("%s: %.40s", err.Code, err.Expr)
 	}
@@ -98,7 +100,8 @@ func (s *Search) Next() bool {
 	if s.from > len(s.text) || !s.find() {
 		return false
 	}
-	if s.from = s.End; s.Start == s.End {
+	s.from = s.End
+	if s.Start == s.End {
 		_, width := utf8.DecodeRune(s.text[s.End:])
 		s.from += max(width, 1)
 	}
@@ -117,7 +120,8 @@ func (s *Search) find() bool {
 		_, width := utf8.DecodeLastRune(s.text[:s.from])
 		engine, base = r.resumed, s.from-width
 	}
-	if s.bounds = engine.FindSubmatchIndex(s.text[base:]); s.bounds == nil {
+	s.bounds = engine.FindSubmatchIndex(s.text[base:])
+	if s.bounds == nil {
 		return false
 	}
 	if engine == r.resumed {
@@ -126,7 +130,8 @@ func (s *Search) find() bool {
 	}
 	end := s.bounds[1]
 	for _, group := range r.lineBreaks {
-		if start := s.bounds[2*group]; start >= 0 {
+		start := s.bounds[2*group]
+		if start >= 0 {
 			end = min(end, start)
 		}
 	}
@@ -153,7 +158,8 @@ func (s *Search) Expand(dst, replacement []byte) ([]byte, error) {
 		case rest[0] == '$':
 			group, after := s.regexp.reference(rest[1:])
 			if group < 0 {
-				return nil, fmt.Errorf(`the replacement %.80q has a $ that names no group; write \$ for the character`, replacement)
+				return nil, fmt.Errorf(`the replacement %.80q has a $ that names no group; write \$ for the character`,
+					replacement)
 			}
 			dst, rest = append(dst, s.Group(group)...), after
 		case rest[0] != '\\':
@@ -169,7 +175,8 @@ func (s *Search) Expand(dst, replacement []byte) ([]byte, error) {
 
 // reference reads {name}, or as many digits as make the number of a group. It returns -1 for neither.
 func (r *Regexp) reference(text []byte) (group int, rest []byte) {
-	if name, rest, closed := bytes.Cut(text, []byte{'}'}); closed && text[0] == '{' {
+	name, rest, closed := bytes.Cut(text, []byte{'}'})
+	if closed && text[0] == '{' {
 		return slices.Index(r.groups, r.whole.SubexpIndex(strings.TrimPrefix(string(name), "{"))), rest
 	}
 	for group = -1; len(text) > 0 && text[0]-'0' < 10; text = text[1:] {

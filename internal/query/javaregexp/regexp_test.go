@@ -32,9 +32,11 @@ func mark(r *Regexp, text string) string {
 
 func TestSearchesAsJavaDoes(t *testing.T) {
 	for _, c := range searches {
-		if r, err := Compile(c.pattern); err != nil {
-			t.Error(err)
-		} else if got := mark(r, c.text); got != c.marked {
+		r, err := Compile(c.pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := mark(r, c.text); got != c.marked {
 			t.Errorf("%s finds %q, want %q", c.pattern, got, c.marked)
 		}
 	}
@@ -42,10 +44,12 @@ func TestSearchesAsJavaDoes(t *testing.T) {
 
 func TestWhatNeedsBacktrackingIsRefusedByName(t *testing.T) {
 	for pattern, name := range map[string]string{
-		`a(?=b)`: "looking ahead", `(?<!a)b`: "behind", `(a)\1`: "back reference", `a++`: "possessive", `(?>a)`: "atomic", `[a-z&&[^b]]`: "&&", `(?x)a`: "flag",
+		`a(?=b)`: "looking ahead", `(?<!a)b`: "behind", `(a)\1`: "back reference", `a++`: "possessive",
+		`(?>a)`: "atomic", `[a-z&&[^b]]`: "&&", `(?x)a`: "flag",
 		`a{1001}`: "at most 1000", `\p{InGreek}`: "InGreek", `\G`: `\G`,
 	} {
-		if _, err := Compile(pattern); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "not supported") {
+		_, err := Compile(pattern)
+		if err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "not supported") {
 			t.Errorf("%s: %v", pattern, err)
 		}
 	}
@@ -57,8 +61,10 @@ func FuzzSearch(f *testing.F) {
 		f.Add(c.pattern, c.text)
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		if r, err := Compile(pattern); err == nil && (mark(r, text) != text) != r.Matches([]byte(text)) {
-			t.Errorf("%q in %q: Matches is %t, but a search finds %q", pattern, text, r.Matches([]byte(text)), mark(r, text))
+		r, err := Compile(pattern)
+		if err == nil && (mark(r, text) != text) != r.Matches([]byte(text)) {
+			t.Errorf("%q in %q: Matches is %t, but a search finds %q",
+				pattern, text, r.Matches([]byte(text)), mark(r, text))
 		}
 	})
 }

@@ -50,7 +50,8 @@ var repetition = regexp.MustCompile(`^\d+(,\d*)?\}`)
 
 func (t *translator) translate() (err error) {
 	for t.rest != "" && err == nil {
-		switch r := t.next(); {
+		r := t.next()
+		switch {
 		case r == '\\':
 			err = t.escape(false)
 		case r == '[':
@@ -102,7 +103,8 @@ var flagGroup = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
 func (t *translator) group() error {
 	switch {
 	case t.cut("?=") || t.cut("?!") || t.cut("?<=") || t.cut("?<!"):
-		return unsupported("looking ahead or behind", "match the context too and capture the part that you need, or combine two tests with AND")
+		return unsupported("looking ahead or behind",
+			"match the context too and capture the part that you need, or combine two tests with AND")
 	case t.cut("?>"):
 		return unsupported("an atomic group", "use (?:…)")
 	}
@@ -142,7 +144,8 @@ func (t *translator) class() error {
 		t.out.WriteByte('^')
 	}
 	for first := true; t.rest != ""; first = false {
-		switch r := t.next(); {
+		r := t.next()
+		switch {
 		case r == ']' && !first:
 			t.out.WriteByte(']')
 			return nil
@@ -164,12 +167,15 @@ func (t *translator) class() error {
 // classes holds what Java's named classes contain, written to go between brackets.
 var classes = map[string]string{
 	"s": "[:space:]", "S": "[:^space:]", "h": `\t\p{Zs}\x{180e}`, "v": `\x0b\f` + lineEnds,
-	"p{Lower}": "[:lower:]", "p{Upper}": "[:upper:]", "p{ASCII}": "[:ascii:]", "p{Alpha}": "[:alpha:]", "p{Digit}": "[:digit:]",
-	"p{Alnum}": "[:alnum:]", "p{Punct}": "[:punct:]", "p{Graph}": "[:graph:]", "p{Print}": "[:print:]", "p{Blank}": "[:blank:]",
+	"p{Lower}": "[:lower:]", "p{Upper}": "[:upper:]", "p{ASCII}": "[:ascii:]", "p{Alpha}": "[:alpha:]",
+	"p{Digit}": "[:digit:]",
+	"p{Alnum}": "[:alnum:]", "p{Punct}": "[:punct:]", "p{Graph}": "[:graph:]", "p{Print}": "[:print:]",
+	"p{Blank}": "[:blank:]",
 	"p{Cntrl}": "[:cntrl:]", "p{XDigit}": "[:xdigit:]", "p{Space}": "[:space:]",
 }
 
-var escapeForm = regexp.MustCompile(`^(?s)(?:[pP]\{[^}]*\}|[pP].|x\{[[:xdigit:]]+\}|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|0[0-3]?[0-7]{1,2}|Q.*?(?:\\E|$)|.)`)
+var escapeForm = regexp.MustCompile(`^(?s)(?:[pP]\{[^}]*\}|[pP].|x\{[[:xdigit:]]+\}|x[[:xdigit:]]{2}|` +
+	`u[[:xdigit:]]{4}|0[0-3]?[0-7]{1,2}|Q.*?(?:\\E|$)|.)`)
 
 func (t *translator) escape(inClass bool) error {
 	name := escapeForm.FindString(t.rest)
@@ -200,7 +206,8 @@ func (t *translator) escape(inClass bool) error {
 
 // simpleEscape returns Go's spelling of an escape. Go itself refuses those that it does not know.
 func simpleEscape(name string) string {
-	switch r, _ := utf8.DecodeRuneInString(name); {
+	r, _ := utf8.DecodeRuneInString(name)
+	switch {
 	case r == 'Q':
 		var quoted strings.Builder
 		for _, r := range strings.TrimSuffix(name[1:], `\E`) {

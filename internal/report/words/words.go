@@ -31,7 +31,10 @@ func Size(bytes int64) string {
 var durationUnits = []struct {
 	length time.Duration
 	name   string
-}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"}, {time.Millisecond, "millisecond"}}
+}{
+	{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}, {time.Second, "second"},
+	{time.Millisecond, "millisecond"},
+}
 
 // Duration writes d in the largest unit that divides it, as a job file would.
 func Duration(d time.Duration) string {

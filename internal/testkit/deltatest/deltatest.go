@@ -76,12 +76,14 @@ func OnDisk(t testing.TB) *Table {
 func open(t Reporter, root storage.Store) *Table {
 	x := &Table{t: t, root: root, Folder: storage.Sub(root, Location), Columns: Pairs}
 	x.Logger = slog.New(slog.NewTextHandler(&x.logged, nil))
-	x.Ctx = storagetest.Serve(context.Background(), storagetest.Faulty(root, func(call storagetest.Call) storagetest.Fault {
-		if before := x.before.Load(); before != nil && *before != nil {
-			return (*before)(call)
-		}
-		return storagetest.None
-	}))
+	x.Ctx = storagetest.Serve(context.Background(),
+		storagetest.Faulty(root, func(call storagetest.Call) storagetest.Fault {
+			before := x.before.Load()
+			if before != nil && *before != nil {
+				return (*before)(call)
+			}
+			return storagetest.None
+		}))
 	var err error
 	x.Table, err = table.Open(x.Ctx, Location, x.Logger)
 	x.Must(err)
@@ -111,7 +113,8 @@ func (x *Table) BeforeCommits(count int, step func()) {
 
 // Must fails the test on an error.
 func (x *Table) Must(err error) {
-	if x.t.Helper(); err != nil {
+	x.t.Helper()
+	if err != nil {
 		x.t.Fatalf("%v", err)
 	}
 }
@@ -121,7 +124,8 @@ func (x *Table) Record(rows ...string) arrow.RecordBatch {
 	x.t.Helper()
 	fields, err := sql.ParseSchema(x.Columns)
 	x.Must(err)
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema.ToArrow(fields), strings.NewReader("["+strings.Join(rows, ",")+"]"))
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema.ToArrow(fields),
+		strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	x.Must(err)
 	return record
 }
@@ -226,7 +230,8 @@ func (x *Table) Holds(want ...string) {
 	x.t.Helper()
 	got, err := x.Other().Read(table.ScanOptions{})
 	x.Must(err)
-	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), cmpopts.EquateEmpty()); diff != "" {
+	diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), cmpopts.EquateEmpty())
+	if diff != "" {
 		x.t.Fatalf("rows (-want +got):\n%.3000s", diff)
 	}
 }

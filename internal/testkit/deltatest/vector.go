@@ -16,7 +16,8 @@ func VectorPayload(rows ...uint64) []byte {
 // InlineVector returns the JSON descriptor of a deletion vector that the log itself holds.
 func InlineVector(rows ...uint64) string {
 	payload := VectorPayload(rows...)
-	return fmt.Sprintf(`{"storageType":"i","pathOrInlineDv":%q,"sizeInBytes":%d,"cardinality":%d}`, Z85(payload), len(payload), len(rows))
+	return fmt.Sprintf(`{"storageType":"i","pathOrInlineDv":%q,"sizeInBytes":%d,"cardinality":%d}`,
+		Z85(payload), len(payload), len(rows))
 }
 
 // Z85 encodes bytes, padded with zeros to whole words.

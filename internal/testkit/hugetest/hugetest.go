@@ -9,8 +9,8 @@ import (
 // Bytes returns n zero bytes, with room to append a few. Only the pages that the test touches cost anything.
 func Bytes(t testing.TB, n int) []byte {
 	t.Helper()
-	const spare = 4096
-	data, err := syscall.Mmap(-1, 0, n+spare, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	const spare, access = 4096, syscall.PROT_READ | syscall.PROT_WRITE
+	data, err := syscall.Mmap(-1, 0, n+spare, access, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	if err != nil {
 		t.Fatal(err)
 	}

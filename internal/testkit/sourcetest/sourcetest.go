@@ -113,14 +113,16 @@ func (d *Driver) resume(opened source.Source) error {
 	if err != nil {
 		return err
 	}
-	if d.wanted = data; d.Select != nil {
+	d.wanted = data
+	if d.Select != nil {
 		all := slices.Concat(data, metadata)
 		d.wanted = nil
 		for _, name := range d.Select {
 			d.wanted = append(d.wanted, all[schema.Index(all, name)])
 		}
 	}
-	return opened.Resume(d.t.Context(), source.Start{Offset: d.offset, Seen: d.seen, Wanted: d.wanted, Bounded: d.Bounded, Unlimited: d.Unlimited})
+	return opened.Resume(d.t.Context(),
+		source.Start{Offset: d.offset, Seen: d.seen, Wanted: d.wanted, Bounded: d.Bounded, Unlimited: d.Unlimited})
 }
 
 // Plan plans a range, for a test that acts before it is read.
@@ -148,13 +150,18 @@ func (d *Driver) Read(planned *source.Range) (Batch, error) {
 	whole := Batch{Range: planned}
 	for _, block := range blocks {
 		whole.Rows, whole.Rejects = append(whole.Rows, block.Rows...), append(whole.Rejects, block.Rejects...)
-		whole.Read, whole.Tombstones, whole.WorkDone = whole.Read+block.Read, whole.Tombstones+block.Tombstones, whole.WorkDone+block.WorkDone
+		whole.Read += block.Read
+		whole.Tombstones += block.Tombstones
+		whole.WorkDone += block.WorkDone
 	}
-	if counted := len(whole.Rows) + len(whole.Rejects) + whole.Tombstones; counted != whole.Read {
+	counted := len(whole.Rows) + len(whole.Rejects) + whole.Tombstones
+	if counted != whole.Read {
 		d.t.Errorf("%d records were read, and %d are accounted for", whole.Read, counted)
 	}
-	if whole.Read > 0 && (planned.Work <= 0 || whole.WorkDone <= 0 || whole.WorkDone > planned.Work) || (planned.WorkAfter > 0) != (planned.Backlog > 0) {
-		d.t.Errorf("blocks did %d of the range's work of %d, and a backlog of %d is work of %d", whole.WorkDone, planned.Work, planned.Backlog, planned.WorkAfter)
+	workIsWrong := planned.Work <= 0 || whole.WorkDone <= 0 || whole.WorkDone > planned.Work
+	if whole.Read > 0 && workIsWrong || (planned.WorkAfter > 0) != (planned.Backlog > 0) {
+		d.t.Errorf("blocks did %d of the range's work of %d, and a backlog of %d is work of %d",
+			whole.WorkDone, planned.Work, planned.Backlog, planned.WorkAfter)
 	}
 	if !planned.Empty || planned.Pinned {
 		d.offset, d.seen = planned.End, append(d.seen, planned.Seen...)
@@ -235,7 +242,8 @@ func (d *Driver) Next() Batch {
 func (d *Driver) Want(rows ...string) Batch {
 	d.t.Helper()
 	batch := d.Next()
-	if diff := cmp.Diff(rows, batch.Rows, cmpopts.EquateEmpty()); diff != "" || len(batch.Rejects) > 0 {
+	diff := cmp.Diff(rows, batch.Rows, cmpopts.EquateEmpty())
+	if diff != "" || len(batch.Rejects) > 0 {
 		d.t.Errorf("rows (-want +got):\n%.2000s\nrejects: %.200v", diff, batch.Rejects[:min(3, len(batch.Rejects))])
 	}
 	return batch

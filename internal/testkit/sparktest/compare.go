@@ -41,7 +41,8 @@ func (r *Recording) Check(t testing.TB) {
 			refusedByBoth++
 		}
 	}
-	t.Logf("%d expressions: %d results compared, of which %d are errors; %d refused by both, and %d by ingest alone, by name",
+	t.Logf("%d expressions: %d results compared, of which %d are errors; %d refused by both, "+
+		"and %d by ingest alone, by name",
 		len(r.Cases), values, rowErrors, refusedByBoth, refusedByName)
 	for _, reason := range slices.Sorted(maps.Keys(departed)) {
 		t.Logf("%d results differ as documented: %s", departed[reason], reason)
@@ -68,8 +69,9 @@ func (r *Recording) differences(spark Case, ours Answer) (all []difference) {
 	case isRefusedByName(ours), ours.Refused != "" && spark.Refused != "":
 		return nil
 	case ours.Refused != "":
-		if failsAlways := hasError(spark.Answer) && !hasValue(spark.Answer); failsAlways ||
-			checkedEarly.MatchString(ours.Refused) && (hasError(spark.Answer) || !hasValue(spark.Answer)) {
+		failsAlways := hasError(spark.Answer) && !hasValue(spark.Answer)
+		mayFail := hasError(spark.Answer) || !hasValue(spark.Answer)
+		if failsAlways || mayFail && checkedEarly.MatchString(ours.Refused) {
 			return nil
 		}
 		return whole
@@ -83,7 +85,8 @@ func (r *Recording) differences(spark Case, ours Answer) (all []difference) {
 		return whole
 	}
 	for row, want := range spark.Values {
-		if got := ours.Values[row]; !sameResult(want, got, spark) {
+		got := ours.Values[row]
+		if !sameResult(want, got, spark) {
 			all = append(all, difference{spark.SQL, r.describeRow(spark, row), want, got})
 		}
 	}
@@ -107,7 +110,8 @@ func (r *Recording) describeRow(c Case, row int) string {
 	rows, used := []int{row}, words.FindAllString(c.SQL, -1)
 	if c.Aggregate {
 		rows = nil
-		for i, group := range r.Columns[slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == GroupColumn })].Values {
+		groups := slices.IndexFunc(r.Columns, func(c Column) bool { return c.Name == GroupColumn })
+		for i, group := range r.Columns[groups].Values {
 			if group == strconv.Itoa(row) {
 				rows = append(rows, i)
 			}
@@ -128,14 +132,17 @@ func (r *Recording) describeRow(c Case, row int) string {
 var errorClass = regexp.MustCompile(`^!\[?([A-Z][A-Z_]+)(?:[.\]]|$)`)
 
 // overflows are the names that Spark gives, by type and function, to a result that is out of range.
-var overflows = []string{"ARITHMETIC_OVERFLOW", "BINARY_ARITHMETIC_OVERFLOW", "INTERVAL_ARITHMETIC_OVERFLOW", "DATETIME_OVERFLOW"}
+var overflows = []string{
+	"ARITHMETIC_OVERFLOW", "BINARY_ARITHMETIC_OVERFLOW", "INTERVAL_ARITHMETIC_OVERFLOW", "DATETIME_OVERFLOW",
+}
 
 // sameResult also compares the classes of errors, unless Spark's is a bare Java exception.
 func sameResult(spark, ours string, c Case) bool {
 	switch {
 	case isError(spark) && isError(ours):
 		theirs, our := errorClass.FindStringSubmatch(spark), errorClass.FindStringSubmatch(ours)
-		return theirs == nil || our != nil && (theirs[1] == our[1] || slices.Contains(overflows, theirs[1]) && slices.Contains(overflows, our[1]))
+		return theirs == nil || our != nil &&
+			(theirs[1] == our[1] || slices.Contains(overflows, theirs[1]) && slices.Contains(overflows, our[1]))
 	case strings.HasPrefix(c.SQL, "collect_set("):
 		return slices.Equal(slices.Sorted(slices.Values(atoms(spark))), slices.Sorted(slices.Values(atoms(ours))))
 	case floating.MatchString(c.Type) && (c.Aggregate || approximate.MatchString(c.SQL)):
@@ -153,7 +160,8 @@ func atoms(value string) []string {
 var floating = regexp.MustCompile(`double|float`)
 
 // approximate matches the functions whose last digits differ between libraries of mathematics.
-var approximate = regexp.MustCompile(`\b(a?(sin|cos|tan)h?|atan2|cot|sec|csc|exp|expm1|ln|log\w*|pow|power|cbrt|hypot)\(`)
+var approximate = regexp.MustCompile(
+	`\b(a?(sin|cos|tan)h?|atan2|cot|sec|csc|exp|expm1|ln|log\w*|pow|power|cbrt|hypot)\(`)
 
 func nearlyEqual(a, b string) bool {
 	x, errX := strconv.ParseFloat(a, 64)

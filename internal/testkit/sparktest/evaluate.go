@@ -42,7 +42,8 @@ func newTable(columns []Column) (*table, error) {
 			}
 			values.AppendRow(value, 0)
 		}
-		t.fields, t.input.Columns = append(t.fields, schema.Field{Name: c.Name, Type: columnType}), append(t.input.Columns, values)
+		t.fields = append(t.fields, schema.Field{Name: c.Name, Type: columnType})
+		t.input.Columns = append(t.input.Columns, values)
 	}
 	return t, nil
 }
@@ -100,7 +101,8 @@ func bindAggregate(binder *expr.Binder, text string) (*aggregate.Call, error) {
 	}
 	var filter *expr.Node
 	if call.Filter != nil {
-		if filter, err = binder.Bind(call.Filter); err != nil {
+		filter, err = binder.Bind(call.Filter)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +155,8 @@ func answerOf(results *column.Vector, t schema.Type) Answer {
 
 // show prints times as their numbers and bytes in hexadecimal, so that no formatting can hide a difference.
 func show(v *column.Vector, row int) string {
-	switch kind := v.Type.Kind; {
+	kind := v.Type.Kind
+	switch {
 	case v.IsNull(row):
 		return "null"
 	case kind.IsNested():

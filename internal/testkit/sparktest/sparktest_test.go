@@ -27,7 +27,8 @@ func TestRecordedAnswers(t *testing.T) {
 }
 
 // planned are the functions that shape a query, which the planner knows and the binder does not.
-var planned = strings.Fields("window session_window explode explode_outer posexplode posexplode_outer inline inline_outer")
+var planned = strings.Fields(
+	"window session_window explode explode_outer posexplode posexplode_outer inline inline_outer")
 
 func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
 	recording, err := Load(filepath.Join(*folder, "scalars.json.gz"))
@@ -36,7 +37,8 @@ func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
 	}
 	for _, name := range recording.Functions {
 		_, err := bind(&expr.Binder{Functions: functions.Catalog()}, name+"()")
-		if err != nil && strings.HasPrefix(err.Error(), "unknown function") && !aggregate.Exists(name) && !slices.Contains(planned, name) {
+		if err != nil && strings.HasPrefix(err.Error(), "unknown function") &&
+			!aggregate.Exists(name) && !slices.Contains(planned, name) {
 			t.Error(err)
 		}
 	}

@@ -36,7 +36,9 @@ func (v *Vector) arrowData(dataType arrow.DataType) arrow.ArrayData {
 		buffers = append(buffers, buffer(v.Offsets))
 		element := dataType.(arrow.ListLikeType).Elem()
 		if v.Type.Kind == schema.Map {
-			entries := Vector{Type: schema.Of(schema.Struct), Layout: StructLayout, Len: v.Children[0].Len, Children: v.Children}
+			entries := Vector{
+				Type: schema.Of(schema.Struct), Layout: StructLayout, Len: v.Children[0].Len, Children: v.Children,
+			}
 			children = append(children, entries.arrowData(element))
 		} else {
 			children = append(children, v.Children[0].arrowData(element))

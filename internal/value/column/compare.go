@@ -12,7 +12,8 @@ import (
 // Compare orders row i of a against row j of b, which has the same type, as
 // Spark sorts: null first, NaN last, strings by their bytes.
 func Compare(a *Vector, i int, b *Vector, j int) int {
-	switch aNull, bNull := a.IsNull(i), b.IsNull(j); {
+	aNull, bNull := a.IsNull(i), b.IsNull(j)
+	switch {
 	case aNull && bNull:
 		return 0
 	case aNull:
@@ -33,7 +34,8 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 		aStart, aEnd := a.Span(i)
 		bStart, bEnd := b.Span(j)
 		for k := range min(aEnd-aStart, bEnd-bStart) {
-			if order := compareChildren(a, aStart+k, b, bStart+k); order != 0 {
+			order := compareChildren(a, aStart+k, b, bStart+k)
+			if order != 0 {
 				return order
 			}
 		}
@@ -45,7 +47,8 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 
 func compareChildren(a *Vector, i int, b *Vector, j int) int {
 	for c, child := range a.Children {
-		if order := Compare(child, i, b.Children[c], j); order != 0 {
+		order := Compare(child, i, b.Children[c], j)
+		if order != 0 {
 			return order
 		}
 	}

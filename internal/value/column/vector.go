@@ -107,7 +107,8 @@ func (v *Vector) Span(i int) (start, end int) { return int(v.Offsets[i]), int(v.
 
 // SetNull makes row i null, and with it a struct's fields.
 func (v *Vector) SetNull(i int) {
-	if missing := i + 1 - len(v.Nulls); missing > 0 {
+	missing := i + 1 - len(v.Nulls)
+	if missing > 0 {
 		v.Nulls = append(v.Nulls, make([]bool, missing)...)
 	}
 	v.Nulls[i] = true
@@ -186,7 +187,8 @@ func (v *Vector) CheckSize() error {
 
 // Size returns the bytes that the rows take.
 func (v *Vector) Size() int {
-	return len(v.Nulls) + 8*len(v.Ints) + 8*len(v.Floats) + 16*len(v.Decimals) + 4*len(v.Offsets) + len(v.Bytes) + SizeOf(v.Children)
+	values := 8*len(v.Ints) + 8*len(v.Floats) + 16*len(v.Decimals) + len(v.Bytes)
+	return len(v.Nulls) + 4*len(v.Offsets) + values + SizeOf(v.Children)
 }
 
 // SizeOf adds up the sizes of vectors.

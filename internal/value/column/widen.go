@@ -20,7 +20,8 @@ func CanWiden(from, to schema.Type) bool {
 			to.Kind == schema.Float && from.Kind <= schema.Short || to.Kind == schema.Double && from.Kind <= schema.Int
 	default:
 		return from.Kind == to.Kind && !from.Kind.IsNested() ||
-			from.Kind == schema.Float && to.Kind == schema.Double || from.Kind == schema.Date && to.Kind == schema.TimestampNTZ
+			from.Kind == schema.Float && to.Kind == schema.Double ||
+			from.Kind == schema.Date && to.Kind == schema.TimestampNTZ
 	}
 }
 

@@ -57,7 +57,9 @@ func TestParseTimestamp(t *testing.T) {
 
 func TestZones(t *testing.T) {
 	winter := instant(t, "2024-01-15T00:00:00Z")
-	for name, minutes := range map[string]int64{"UTC": 0, "Z": 0, "-8": -480, "+0530": 330, "GMT+1": 60, "PST": -480, "Australia/Lord_Howe": 660} {
+	for name, minutes := range map[string]int64{
+		"UTC": 0, "Z": 0, "-8": -480, "+0530": 330, "GMT+1": 60, "PST": -480, "Australia/Lord_Howe": 660,
+	} {
 		if got := Offset(winter, zoneNamed(t, name)) / MicrosPerMinute; got != minutes {
 			t.Errorf("%s is %d minutes ahead, want %d", name, got, minutes)
 		}
@@ -71,7 +73,9 @@ func TestZones(t *testing.T) {
 
 func TestAddMonthsKeepsWithinTheMonth(t *testing.T) {
 	start, _ := MakeDate(2024, 1, 31)
-	for months, want := range map[int64]string{1: "2024-02-29", 13: "2025-02-28", -2: "2023-11-30", -24300: "-0001-01-31"} {
+	for months, want := range map[int64]string{
+		1: "2024-02-29", 13: "2025-02-28", -2: "2023-11-30", -24300: "-0001-01-31",
+	} {
 		if got := string(AppendDate(nil, AddMonths(start, months))); got != want {
 			t.Errorf("%d months on is %s, want %s", months, got, want)
 		}
@@ -93,7 +97,8 @@ func TestEndOfIsWhereTruncateChanges(t *testing.T) {
 				for unit := Second; unit <= Year; unit++ {
 					start, end := Truncate(at, unit, zone), EndOf(at, unit, zone)
 					if end <= at || Truncate(end-1, unit, zone) != start || Truncate(end, unit, zone) == start {
-						t.Fatalf("in %s, unit %d of %s runs from %s to %s", name, unit, show(at, true), show(start, true), show(end, true))
+						t.Fatalf("in %s, unit %d of %s runs from %s to %s",
+							name, unit, show(at, true), show(start, true), show(end, true))
 					}
 				}
 			}
@@ -121,7 +126,8 @@ func compile(t testing.TB, text string) *Pattern {
 
 func TestPatternsPrint(t *testing.T) {
 	for pattern, want := range printed {
-		got := compile(t, pattern).Append(nil, instant(t, "2024-03-10T00:05:07.012345Z"), zoneNamed(t, "America/Los_Angeles"))
+		got := compile(t, pattern).Append(nil, instant(t, "2024-03-10T00:05:07.012345Z"),
+			zoneNamed(t, "America/Los_Angeles"))
 		if string(got) != want {
 			t.Errorf("%s prints %q, want %q", pattern, got, want)
 		}
@@ -149,10 +155,12 @@ func TestPatternsRead(t *testing.T) {
 
 func TestBadPatternsSayWhy(t *testing.T) {
 	for pattern, want := range map[string]string{
-		"YYYY-MM-dd": "use y", "yyyy-MM-ddTHH": "single quotes", "ww": "weekofyear", "ddd": "use dd", "'open": "not closed", "]": "closes nothing",
+		"YYYY-MM-dd": "use y", "yyyy-MM-ddTHH": "single quotes", "ww": "weekofyear", "ddd": "use dd",
+		"'open": "not closed", "]": "closes nothing",
 		strings.Repeat("[", 100_000): "nested",
 	} {
-		if _, err := CompilePattern(pattern); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := CompilePattern(pattern)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20s: %.200v, want %q", pattern, err, want)
 		}
 	}
@@ -177,7 +185,8 @@ func FuzzPattern(f *testing.F) {
 		for _, text := range []string{text, own} {
 			if read, ok := pattern.Parse([]byte(text), zone); ok {
 				cast := AppendTimestamp(nil, read, time.UTC)
-				if again, ok := ParseTimestamp(cast, time.UTC); !ok || again != read {
+				again, ok := ParseTimestamp(cast, time.UTC)
+				if !ok || again != read {
 					t.Errorf("%q reads %q as %d, but %s is %d", written, text, read, cast, again)
 				}
 			}

@@ -30,7 +30,8 @@ func appendItems(dst []byte, items []item, t time.Time, era bool) []byte {
 	_, offset := t.Zone()
 	wall := t.Add(time.Duration(offset) * time.Second).UTC()
 	for i := range items {
-		switch it := &items[i]; it.letter {
+		it := &items[i]
+		switch it.letter {
 		case '\'':
 			dst = append(dst, it.literal...)
 		case '[':

@@ -59,7 +59,8 @@ func (p *Pattern) CheckParsable() error {
 // CheckPrintable returns an error if the pattern can only read.
 func (p *Pattern) CheckPrintable() error {
 	if p.namesZone {
-		return fmt.Errorf("date pattern %q: printing z is not supported, since zone names vary with the JVM: use XXX or VV", p.text)
+		return fmt.Errorf(
+			"date pattern %q: printing z is not supported, since zone names vary with the JVM: use XXX or VV", p.text)
 	}
 	return nil
 }
@@ -68,7 +69,8 @@ func (p *Pattern) CheckPrintable() error {
 func (p *Pattern) compile(text string, depth int) (items []item, rest string, err error) {
 	for text != "" && text[0] != ']' {
 		next := item{letter: text[0]}
-		switch c := text[0]; {
+		c := text[0]
+		switch {
 		case c == '[' && depth == deepestSection:
 			err = fmt.Errorf("optional sections are nested over %d deep", deepestSection)
 		case c == '[':
@@ -176,7 +178,9 @@ type offsetStyle struct {
 }
 
 // offsetStyles is indexed by the length of a run of X.
-var offsetStyles = [...]offsetStyle{1: {false, 1, 2}, 2: {false, 2, 2}, 3: {true, 2, 2}, 4: {false, 2, 3}, 5: {true, 2, 3}}
+var offsetStyles = [...]offsetStyle{
+	1: {false, 1, 2}, 2: {false, 2, 2}, 3: {true, 2, 2}, 4: {false, 2, 3}, 5: {true, 2, 3},
+}
 
 // offsetForm returns the style of X, x or Z, and its text for UTC itself.
 func (it *item) offsetForm() (style offsetStyle, zero string) {

@@ -74,10 +74,12 @@ func (r *reading) set(f field, value int) bool {
 
 func (r *reading) read(p *Pattern, text []byte) (days, clock int64, ok bool) {
 	r.values[yearField], r.values[monthField], r.values[dayField] = 1970, 1, 1
-	if rest, ok := r.scan(p.items, text); !ok || len(rest) > 0 || p.unparsable != 0 {
+	rest, ok := r.scan(p.items, text)
+	if !ok || len(rest) > 0 || p.unparsable != 0 {
 		return 0, 0, false
 	}
-	if days, ok = r.date(); !ok {
+	days, ok = r.date()
+	if !ok {
 		return 0, 0, false
 	}
 	clock, ok = r.clock()
@@ -124,7 +126,10 @@ func (r *reading) scan(items []item, text []byte) (rest []byte, ok bool) {
 			} else {
 				*r = before
 			}
-		} else if text, ok = r.scanItem(it, text); !ok {
+			continue
+		}
+		text, ok = r.scanItem(it, text)
+		if !ok {
 			return nil, false
 		}
 	}
@@ -158,7 +163,8 @@ func cutFolded(text []byte, prefix string) (rest []byte, ok bool) {
 		return nil, false
 	}
 	for i := range len(prefix) {
-		if c := prefix[i]; text[i] != c && (!isLetter(c) || text[i] != c^0x20) {
+		c := prefix[i]
+		if text[i] != c && (!isLetter(c) || text[i] != c^0x20) {
 			return nil, false
 		}
 	}
@@ -191,7 +197,8 @@ func (r *reading) scanNumber(it *item, text []byte) (rest []byte, ok bool) {
 		return text[width:], r.setNumber(it.letter, value, width)
 	}
 	// A year has a plus sign exactly when it is wider than yyyy or more asks.
-	if wide := it.count >= 4 && width > it.count; sign != '-' && wide != (sign == '+') || sign == '-' && value == 0 {
+	wide := it.count >= 4 && width > it.count
+	if sign != '-' && wide != (sign == '+') || sign == '-' && value == 0 {
 		return nil, false
 	}
 	if sign == '-' {
@@ -230,7 +237,8 @@ func (r *reading) setNumber(letter byte, value, width int) bool {
 func (r *reading) scanOffset(it *item, text []byte) (rest []byte, ok bool) {
 	style, zero, hourDigits := offsetStyle{true, 1, 3}, "", 2
 	if it.isGMTOffset() {
-		if text, ok = cutFolded(text, "GMT"); !ok {
+		text, ok = cutFolded(text, "GMT")
+		if !ok {
 			return nil, false
 		}
 		if it.count == 1 && (len(text) < 3 || !isDigit(text[2])) {
@@ -282,7 +290,8 @@ func (r *reading) scanZone(it *item, text []byte) (rest []byte, ok bool) {
 	})
 	name := text[:len(text)-len(rest)]
 	isOffset := bytes.ContainsAny(name, "+-") && !bytes.Contains(name, []byte{'/'})
-	if isOffset && !patternOffset.Match(name) || it.letter == 'V' && shortIDs[string(name)]+abbreviations[string(name)] != "" {
+	if isOffset && !patternOffset.Match(name) ||
+		it.letter == 'V' && shortIDs[string(name)]+abbreviations[string(name)] != "" {
 		return nil, false
 	}
 	if id, ok := abbreviations[string(name)]; ok {

@@ -36,7 +36,10 @@ func ParseUnit(name string) (Unit, bool) {
 
 // Micros returns the usual length of a unit up to Week.
 func (u Unit) Micros() int64 {
-	return [...]int64{1, MicrosPerMilli, MicrosPerSecond, MicrosPerMinute, MicrosPerHour, MicrosPerDay, 7 * MicrosPerDay}[u]
+	micros := [...]int64{
+		1, MicrosPerMilli, MicrosPerSecond, MicrosPerMinute, MicrosPerHour, MicrosPerDay, 7 * MicrosPerDay,
+	}
+	return micros[u]
 }
 
 // Months returns the length of a unit from Month up.

@@ -15,7 +15,8 @@ var shortIDs = map[string]string{
 	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires",
 	"ART": "Africa/Cairo", "AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka",
 	"CAT": "Africa/Harare", "CNT": "America/St_Johns", "CST": "America/Chicago", "CTT": "Asia/Shanghai",
-	"EAT": "Africa/Addis_Ababa", "ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis", //nolint:misspell // Java's id for Paris.
+	//nolint:misspell // Java's id for Paris.
+	"EAT": "Africa/Addis_Ababa", "ECT": "Europe/Paris", "IET": "America/Indiana/Indianapolis",
 	"IST": "Asia/Kolkata", "JST": "Asia/Tokyo", "MIT": "Pacific/Apia", "NET": "Asia/Yerevan",
 	"NST": "Pacific/Auckland", "PLT": "Asia/Karachi", "PNT": "America/Phoenix", "PRT": "America/Puerto_Rico",
 	"PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal", "VST": "Asia/Ho_Chi_Minh",
@@ -40,7 +41,8 @@ func LoadZone(name string) (*time.Location, error) {
 	if zone, ok := LookupZone([]byte(name)); ok {
 		return zone, nil
 	}
-	return nil, fmt.Errorf("unknown time zone %q; use a region such as Europe/Berlin, or an offset such as +02:00", name)
+	return nil, fmt.Errorf("unknown time zone %q; use a region such as Europe/Berlin, or an offset such as +02:00",
+		name)
 }
 
 // LookupZone is LoadZone for use in row loops.
@@ -51,7 +53,8 @@ func LookupZone(name []byte) (*time.Location, bool) {
 	if zone != nil {
 		return zone, true
 	}
-	if zone = loadZone(string(name)); zone == nil {
+	zone = loadZone(string(name))
+	if zone == nil {
 		return nil, false
 	}
 	const mostKept = 4096
@@ -148,7 +151,8 @@ func FromLocal(local int64, zone *time.Location) int64 {
 
 // FromLocalNear is FromLocal, but settles a reading that comes twice by the offset at another instant.
 func FromLocalNear(local, instant int64, zone *time.Location) int64 {
-	if offset := Offset(instant, zone); Offset(local-offset, zone) == offset {
+	offset := Offset(instant, zone)
+	if Offset(local-offset, zone) == offset {
 		return local - offset
 	}
 	return FromLocal(local, zone)

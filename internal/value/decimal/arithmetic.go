@@ -140,7 +140,8 @@ func Rescale(value decimal128.Num, from, precision, scale int) (decimal128.Num, 
 	if n, ok := smallShifted(value, scale-from); ok {
 		return fitSmall(n, precision)
 	}
-	if n, ok := smallShifted(value, 0); ok && from > scale && from-scale <= smallDigits {
+	n, ok := smallShifted(value, 0)
+	if ok && from > scale && from-scale <= smallDigits {
 		return fitSmall(smallQuotient(n, smallPower(from-scale)), precision)
 	}
 	return Round(value, from, precision, scale, HalfUp)
@@ -210,7 +211,8 @@ func Subtract(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision,
 func Multiply(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int) (decimal128.Num, bool) {
 	smallA, aOK := small(a)
 	smallB, bOK := small(b)
-	if product, ok := smallProduct(smallA, smallB); ok && aOK && bOK && scale == aScale+bScale {
+	product, ok := smallProduct(smallA, smallB)
+	if ok && aOK && bOK && scale == aScale+bScale {
 		return fitSmall(product, precision)
 	}
 	x, y := widen(a), widen(b)
@@ -222,7 +224,8 @@ func Multiply(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision,
 // Divide returns a / b as DECIMAL(precision, scale). It also fails when b is zero.
 func Divide(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int) (decimal128.Num, bool) {
 	if x, ok := smallShifted(a, scale+bScale-aScale); ok {
-		if y, ok := smallShifted(b, 0); ok && y != 0 {
+		y, ok := smallShifted(b, 0)
+		if ok && y != 0 {
 			return fitSmall(smallQuotient(x, y), precision)
 		}
 	}
@@ -254,7 +257,9 @@ func Remainder(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision
 }
 
 // PositiveRemainder is Remainder, but adds a positive b to a negative result.
-func PositiveRemainder(a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int) (decimal128.Num, bool) {
+func PositiveRemainder(
+	a decimal128.Num, aScale int, b decimal128.Num, bScale, precision, scale int,
+) (decimal128.Num, bool) {
 	x, y, common := align(a, aScale, b, bScale)
 	x.magnitude.Mod(&x.magnitude, &y.magnitude)
 	if x.negative && !y.negative && !x.magnitude.IsZero() {

@@ -34,7 +34,8 @@ func scan(text []byte) (w wide, scale int, ok bool) {
 	}
 	point := false
 	for i, c := range text {
-		switch digit := uint64(c - '0'); {
+		digit := uint64(c - '0')
+		switch {
 		case c == '.' && !point:
 			point = true
 			continue
@@ -50,7 +51,8 @@ func scan(text []byte) (w wide, scale int, ok bool) {
 		default:
 			scale--
 		}
-		if ok = true; point {
+		ok = true
+		if point {
 			scale++
 		}
 	}
@@ -108,7 +110,8 @@ func AppendScientific(dst []byte, value decimal128.Num, scale int) []byte {
 // ToFloat returns the nearest floating-point number of 32 or 64 bits.
 func ToFloat(value decimal128.Num, scale, bitSize int) float64 {
 	// Both numbers are exact as doubles, so their quotient is rounded once.
-	if n, ok := small(value); ok && max(n, -n) < 1<<53 && scale <= 22 && bitSize == 64 {
+	n, ok := small(value)
+	if ok && max(n, -n) < 1<<53 && scale <= 22 && bitSize == 64 {
 		return float64(n) / math.Pow10(scale)
 	}
 	var buffer [48]byte
@@ -124,11 +127,12 @@ func FromFloat(f float64, precision, scale int) (decimal128.Num, bool) {
 
 // ToInt cuts a value towards zero, if an int64 can hold the result.
 func ToInt(value decimal128.Num, scale int) (int64, bool) {
-	if n, ok := small(value); ok && scale <= smallDigits {
+	n, ok := small(value)
+	if ok && scale <= smallDigits {
 		return n / smallPower(scale), true
 	}
 	whole, ok := Round(value, scale, smallDigits+1, 0, Down)
-	n := int64(whole.LowBits())
+	n = int64(whole.LowBits())
 	return n, ok && whole.HighBits() == n>>63
 }
 

@@ -50,7 +50,8 @@ func TestArithmeticIsExact(t *testing.T) {
 		model   func(z, a, b *big.Rat) *big.Rat
 		divides bool
 	}{
-		"+": {Add, (*big.Rat).Add, false}, "-": {Subtract, (*big.Rat).Sub, false}, "*": {Multiply, (*big.Rat).Mul, false},
+		"+": {Add, (*big.Rat).Add, false}, "-": {Subtract, (*big.Rat).Sub, false},
+		"*": {Multiply, (*big.Rat).Mul, false},
 		"/": {Divide, (*big.Rat).Quo, true}, "%": {Remainder, remainder, true},
 	} {
 		r := rand.New(rand.NewPCG(1, 2))
@@ -61,10 +62,13 @@ func TestArithmeticIsExact(t *testing.T) {
 			precision := max(scale, []int{38, 1 + r.IntN(38)}[r.IntN(2)])
 			want, fits := decimal128.Num{}, false
 			if !operation.divides || b.Sign() != 0 {
-				want, fits = rounded(operation.model(new(big.Rat), exact(a, aScale), exact(b, bScale)), precision, scale)
+				want, fits = rounded(operation.model(new(big.Rat), exact(a, aScale), exact(b, bScale)), precision,
+					scale)
 			}
-			if got, ok := operation.ours(a, aScale, b, bScale, precision, scale); ok != fits || ok && got != want {
-				t.Fatalf("%s %s %s as (%d,%d) is %s, %t; want %s, %t", Append(nil, a, aScale), name, Append(nil, b, bScale),
+			got, ok := operation.ours(a, aScale, b, bScale, precision, scale)
+			if ok != fits || ok && got != want {
+				t.Fatalf("%s %s %s as (%d,%d) is %s, %t; want %s, %t",
+					Append(nil, a, aScale), name, Append(nil, b, bScale),
 					precision, scale, Append(nil, got, scale), ok, Append(nil, want, scale), fits)
 			}
 		}
@@ -83,16 +87,19 @@ func TestConversionsAreExact(t *testing.T) {
 			t.Fatalf("%s as a double is %v, want %v", text, ToFloat(value, from, 64), want)
 		}
 		whole := new(big.Int).Quo(number.Num(), number.Denom())
-		if got, ok := ToInt(value, from); ok != whole.IsInt64() || ok && got != whole.Int64() {
-			t.Fatalf("%s as an integer is %d, %t", text, got, ok)
+		integer, ok := ToInt(value, from)
+		if ok != whole.IsInt64() || ok && integer != whole.Int64() {
+			t.Fatalf("%s as an integer is %d, %t", text, integer, ok)
 		}
 		precision := 1 + r.IntN(38)
 		scale := r.IntN(precision + 1)
 		want, fits := rounded(number, precision, scale)
-		if got, ok := Rescale(value, from, precision, scale); ok != fits || ok && got != want {
+		got, ok := Rescale(value, from, precision, scale)
+		if ok != fits || ok && got != want {
 			t.Fatalf("%s rescaled to (%d,%d) is %s, %t", text, precision, scale, Append(nil, got, scale), ok)
 		}
-		if got, ok := Parse(AppendScientific(nil, value, from), precision, scale); ok != fits || ok && got != want {
+		got, ok = Parse(AppendScientific(nil, value, from), precision, scale)
+		if ok != fits || ok && got != want {
 			t.Fatalf("%s read as (%d,%d) is %s, %t", text, precision, scale, Append(nil, got, scale), ok)
 		}
 	}
@@ -101,10 +108,12 @@ func TestConversionsAreExact(t *testing.T) {
 func TestRoundingModes(t *testing.T) {
 	tenths := []int64{25, 35, -25, 21, -21}
 	for mode, want := range map[Rounding][]int64{
-		HalfUp: {3, 4, -3, 2, -2}, HalfEven: {2, 4, -2, 2, -2}, Down: {2, 3, -2, 2, -2}, Floor: {2, 3, -3, 2, -3}, Ceiling: {3, 4, -2, 3, -2},
+		HalfUp: {3, 4, -3, 2, -2}, HalfEven: {2, 4, -2, 2, -2}, Down: {2, 3, -2, 2, -2}, Floor: {2, 3, -3, 2, -3},
+		Ceiling: {3, 4, -2, 3, -2},
 	} {
 		for i, value := range tenths {
-			if got, _ := Round(decimal128.FromI64(value), 1, 38, 0, mode); got != decimal128.FromI64(want[i]) {
+			got, _ := Round(decimal128.FromI64(value), 1, 38, 0, mode)
+			if got != decimal128.FromI64(want[i]) {
 				t.Errorf("mode %d rounds %d tenths to %s, want %d", mode, value, Append(nil, got, 0), want[i])
 			}
 		}
@@ -115,7 +124,9 @@ func TestRoundingModes(t *testing.T) {
 }
 
 func TestWhatIsNotADecimal(t *testing.T) {
-	for _, text := range []string{"", "-", ".", "1.2.3", "1e", "e1", "1,000", " 1", "0x10", "1e2147483647", strings.Repeat("9", 500)} {
+	for _, text := range []string{
+		"", "-", ".", "1.2.3", "1e", "e1", "1,000", " 1", "0x10", "1e2147483647", strings.Repeat("9", 500),
+	} {
 		if got, ok := Parse([]byte(text), 38, 2); ok {
 			t.Errorf("%q is read as %s", text, Append(nil, got, 2))
 		}

@@ -127,7 +127,8 @@ func (t *Table) InternRows(ids []int32, keys *Keys, rows []int32) []int32 {
 func (t *Table) Reserve(n int) {
 	t.arena = append(make([]byte, 0, max(n*len(t.arena)/t.Len(), len(t.arena))), t.arena...)
 	t.ends = append(make([]int, 0, max(n, t.Len())), t.ends...)
-	if slots := 1 << bits.Len(uint(4*n/3)); slots > len(t.slots) {
+	slots := 1 << bits.Len(uint(4*n/3))
+	if slots > len(t.slots) {
 		t.resize(slots)
 	}
 }

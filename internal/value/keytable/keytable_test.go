@@ -15,14 +15,16 @@ func TestATableAgreesWithAMap(t *testing.T) {
 		for range 5000 {
 			key := []byte(strconv.Itoa(random.IntN(3000))[1:])
 			want, known := ids[string(key)]
-			if found := table.Find(key, hash(key)); known && found != want || !known && found != -1 {
+			found := table.Find(key, hash(key))
+			if known && found != want || !known && found != -1 {
 				t.Fatalf("found %q as %d", key, found)
 			}
 			if !known {
 				want = int32(len(ids))
 				ids[string(key)] = want
 			}
-			if got := table.Intern(key, hash(key)); got != want || string(table.Key(got)) != string(key) {
+			got := table.Intern(key, hash(key))
+			if got != want || string(table.Key(got)) != string(key) {
 				t.Fatalf("%q is %d, want %d", key, got, want)
 			}
 			if random.IntN(500) == 0 {

@@ -60,7 +60,8 @@ func TestKeysAndTheirHashesAreFrozen(t *testing.T) {
 			t.Errorf("got  %#v\nwant %#v", got, want)
 		}
 		back := column.New(n.Type)
-		if rest := back.AppendFromKey(key); len(rest) > 0 || column.Compare(back, 0, n.Value, 0) != 0 {
+		rest := back.AppendFromKey(key)
+		if len(rest) > 0 || column.Compare(back, 0, n.Value, 0) != 0 {
 			t.Errorf("%s does not come back from its key", want.value)
 		}
 	}

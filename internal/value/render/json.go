@@ -63,7 +63,8 @@ func (j *JSON) Append(dst []byte, v *column.Vector, row int) []byte {
 	if v.IsNull(row) {
 		return append(dst, "null"...)
 	}
-	switch kind := v.Type.Kind; {
+	kind := v.Type.Kind
+	switch {
 	case kind == schema.Struct:
 		return j.appendObject(dst, v.Type.Fields, v.Children, row)
 	case kind == schema.Array:
@@ -142,7 +143,8 @@ func AppendJSONString(dst, text []byte) []byte {
 	const hex = "0123456789ABCDEF"
 	dst = append(dst, '"')
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c >= utf8.RuneSelf:
 			r, width := utf8.DecodeRune(text[i:])
 			dst, i = utf8.AppendRune(dst, r), i+width-1

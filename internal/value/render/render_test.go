@@ -34,13 +34,22 @@ func TestTextAndJSON(t *testing.T) {
 		{"double('NaN')", "NaN", `"NaN"`, `"NaN"`},
 		{`'é"\\\n\u0001'`, "é\"\\\n\x01", `"é\"\\\n\u0001"`, `"é\"\\\n\u0001"`},
 		{"X'6162'", "ab", `"YWI="`, `"YWI="`},
-		{"TIMESTAMP '1969-12-31 23:59:59.2501'", "1970-01-01 01:59:59.2501", `"1969-12-31T23:59:59.250100Z"`, `"1970-01-01T01:59:59.250+02:00"`},
-		{"struct(array(1, NULL) AS a, int(NULL) AS b)", "{[1, null], null}", `{"a":[1,null],"b":null}`, `{"a":[1,null]}`},
+		{
+			"TIMESTAMP '1969-12-31 23:59:59.2501'", "1970-01-01 01:59:59.2501", `"1969-12-31T23:59:59.250100Z"`,
+			`"1970-01-01T01:59:59.250+02:00"`,
+		},
+		{
+			"struct(array(1, NULL) AS a, int(NULL) AS b)", "{[1, null], null}", `{"a":[1,null],"b":null}`,
+			`{"a":[1,null]}`,
+		},
 		{"map(1, DATE '2024-02-29')", "{1 -> 2024-02-29}", `{"1":"2024-02-29"}`, `{"1":"2024-02-29"}`},
 		{"INTERVAL -90 MINUTES", "INTERVAL '-90' MINUTE", `"INTERVAL '-90' MINUTE"`, `"INTERVAL '-90' MINUTE"`},
 	} {
 		v, spark := value(t, c.sql), render.SparkJSON(zone)
-		got := [3]string{string(render.AppendText(nil, v, 0, zone)), string(render.AppendJSON(nil, v, 0)), string(spark.Append(nil, v, 0))}
+		got := [3]string{
+			string(render.AppendText(nil, v, 0, zone)), string(render.AppendJSON(nil, v, 0)),
+			string(spark.Append(nil, v, 0)),
+		}
 		if want := [3]string{c.text, c.json, c.sparkJSON}; got != want {
 			t.Errorf("%s prints as %q, want %q", c.sql, got, want)
 		}

@@ -73,7 +73,8 @@ func appendJoined(dst []byte, vectors []*column.Vector, row int, separator strin
 // AppendFloat prints the shortest digits that read back as f, laid out as Java does: 1.0, 0.001, 1.0E7.
 func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	start := len(dst)
-	switch size := math.Abs(f); {
+	size := math.Abs(f)
+	switch {
 	case math.IsNaN(f):
 		return append(dst, "NaN"...)
 	case math.IsInf(f, 1):
@@ -81,12 +82,14 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
 	case f == 0 || size >= 1e-3 && size < 1e7:
-		if dst = strconv.AppendFloat(dst, f, 'f', -1, bitSize); !slices.Contains(dst[start:], '.') {
+		dst = strconv.AppendFloat(dst, f, 'f', -1, bitSize)
+		if !slices.Contains(dst[start:], '.') {
 			dst = append(dst, ".0"...)
 		}
 		return dst
 	}
-	if dst = strconv.AppendFloat(dst, f, 'E', -1, bitSize); !slices.Contains(dst[start:], '.') {
+	dst = strconv.AppendFloat(dst, f, 'E', -1, bitSize)
+	if !slices.Contains(dst[start:], '.') {
 		dst = strconv.AppendFloat(dst[:start], f, 'E', 1, bitSize)
 	}
 	exponent := bytes.LastIndexByte(dst, 'E') + 1

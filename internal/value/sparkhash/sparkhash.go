@@ -54,7 +54,8 @@ func (h *Hasher) value(f hashFunc, v *column.Vector, row int, sum uint64) uint64
 // appendHashed appends the bytes of a fixed-width value as the JVM holds it.
 func appendHashed(dst []byte, v *column.Vector, row int) []byte {
 	const javaNaN, javaFloatNaN, longDigits = 0x7ff8000000000000, 0x7fc00000, 18
-	switch kind := v.Type.Kind; {
+	kind := v.Type.Kind
+	switch {
 	case kind == schema.Float && math.IsNaN(v.Floats[row]):
 		return binary.LittleEndian.AppendUint32(dst, javaFloatNaN)
 	case kind == schema.Float:
@@ -67,7 +68,8 @@ func appendHashed(dst []byte, v *column.Vector, row int) []byte {
 		return binary.LittleEndian.AppendUint64(dst, v.Decimals[row].LowBits())
 	case kind == schema.Decimal:
 		// The shortest big-endian two's complement.
-		dst = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(v.Decimals[row].HighBits())), v.Decimals[row].LowBits())
+		dst = binary.BigEndian.AppendUint64(dst, uint64(v.Decimals[row].HighBits()))
+		dst = binary.BigEndian.AppendUint64(dst, v.Decimals[row].LowBits())
 		for len(dst) > 1 && dst[0] == byte(int8(dst[1])>>7) {
 			dst = append(dst[:0], dst[1:]...)
 		}
