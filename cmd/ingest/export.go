@@ -28,7 +28,7 @@ func newExportCommand() *cobra.Command {
 	spark.Example = "  ingest export spark job.yaml > job.py\n  ingest export spark job.yaml --hand-over > job.py"
 	spark.Flags().BoolVar(&options.HandOver, "hand-over", false, "also stop any run of the job, and let the program go on where it ended")
 	export := &cobra.Command{
-		Use: "export", Short: "Print a job as a program for another engine", Args: cobra.NoArgs,
+		Use: "export", Short: "Print a job as a program for another engine", Args: noSuchSubcommand,
 		RunE: func(*cobra.Command, []string) error {
 			return failure.Permanentf("name the engine, as in ingest export spark job.yaml")
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	_ "time/tzdata" // Containers often have no zone files.
 
 	"github.com/spf13/cobra"
@@ -40,9 +41,10 @@ func main() {
 func newRootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:           "ingest",
-		Short:         "Run streaming Spark SQL into Delta Lake and databases, exactly once",
-		Example:       "  ingest init orders.jsonl -o job.yaml\n  ingest check job.yaml\n  ingest run job.yaml --available-now --finalize\n  ingest status job.yaml",
+		Use:   "ingest",
+		Short: "Run streaming Spark SQL into Delta Lake and databases, exactly once",
+		Example: "  ingest init orders.jsonl -o job.yaml\n  ingest check job.yaml\n" +
+			"  ingest run job.yaml --available-now --finalize\n  ingest status job.yaml",
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -50,7 +52,8 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(newInitCommand(), newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
-		newResetCommand(), newBackfillCommand(), newTableCommand(), newExportCommand(), newSchemaCommand(), newVersionCommand())
+		newResetCommand(), newBackfillCommand(), newTableCommand(), newExportCommand(), newSchemaCommand(),
+		newVersionCommand())
 	return root
 }
 
@@ -59,12 +62,32 @@ func suggestFlag(command *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
+	// The flag may well be right for the subcommand that was meant.
+	if args := command.Flags().Args(); command.HasSubCommands() && len(args) > 0 {
+		return noSuchSubcommand(command, args)
+	}
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	if nearest, ok := suggest.Nearest(unknown.GetSpecifiedName(), names); ok {
 		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 	}
 	return err
+}
+
+// noSuchSubcommand checks the arguments of a command that only groups others.
+func noSuchSubcommand(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, child := range command.Commands() {
+		names = append(names, child.Name())
+	}
+	if nearest, ok := suggest.Nearest(args[0], names); ok {
+		return fmt.Errorf("unknown command %q for %q; did you mean %s?", args[0], command.CommandPath(), nearest)
+	}
+	return fmt.Errorf("unknown command %q for %q, which has %s",
+		args[0], command.CommandPath(), strings.Join(names, ", "))
 }
 
 func exitCode(err error) int {

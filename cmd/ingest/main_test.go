@@ -142,6 +142,10 @@ func sortedLines(text string) []string {
 func TestBadArgumentsNeedAPerson(t *testing.T) {
 	w := newWorkspace(t)
 	w.refuse([]string{"rn"}, "unknown command", "run")
+	w.refuse([]string{"backfil", "job.yaml", "--from", "2025-03-01"}, `unknown command "backfil"`, "backfill")
+	w.refuse([]string{"table", "vacum", "out", "--retain", "0s"}, `unknown command "vacum"`, "did you mean vacuum?")
+	w.refuse([]string{"table", "list", "out"}, `unknown command "list"`, "show, history")
+	w.refuse([]string{"export", "sprak", "job.yaml", "--hand-over"}, `unknown command "sprak"`, "did you mean spark?")
 	w.refuse([]string{"run", "--fast", "job.yaml"}, "--fast", "ingest run --help")
 	w.refuse([]string{"run", "--available_now", "job.yaml"}, "did you mean --available-now?")
 }

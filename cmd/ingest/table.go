@@ -17,9 +17,10 @@ func newTableCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "table",
 		Short: "Read and look after any Delta table",
-		Long: "Read and look after any Delta table.\n\nPATH is a folder or s3://bucket/prefix. S3 is reached through the AWS SDK's usual\n" +
+		Long: "Read and look after any Delta table.\n\n" +
+			"PATH is a folder or s3://bucket/prefix. S3 is reached through the AWS SDK's usual\n" +
 			"settings, such as AWS_ENDPOINT_URL, or through a query: 's3://lake/sales?region=eu-west-1'.",
-		Args: cobra.NoArgs,
+		Args: noSuchSubcommand,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(newTableShowCommand(), newTableHistoryCommand(), newTableCatCommand(),
@@ -49,7 +50,8 @@ type versionFlags struct {
 
 func (f *versionFlags) addTo(command *cobra.Command, verb string) {
 	command.Flags().Int64Var(&f.version, "version", 0, verb+" this version")
-	command.Flags().StringVar(&f.timestamp, "timestamp", "", verb+" the version that was the latest at this time (UTC unless it names a zone)")
+	command.Flags().StringVar(&f.timestamp, "timestamp", "",
+		verb+" the version that was the latest at this time (UTC unless it names a zone)")
 }
 
 func (f *versionFlags) given(command *cobra.Command) bool {
@@ -70,7 +72,8 @@ func (f *versionFlags) snapshot(command *cobra.Command, log *txlog.Log) (*txlog.
 	}
 	micros, ok := datetime.ParseTimestamp([]byte(f.timestamp), time.UTC)
 	if !ok {
-		return nil, failure.Permanentf("--timestamp %q is not a time; write it as in 2024-03-09T10:00:00Z", f.timestamp)
+		return nil, failure.Permanentf("--timestamp %q is not a time; write it as in 2024-03-09T10:00:00Z",
+			f.timestamp)
 	}
 	version, err := log.VersionAt(ctx, time.UnixMicro(micros).UTC())
 	if err != nil {

@@ -22,7 +22,7 @@ func newTableCatCommand() *cobra.Command {
 	var options table.ScanOptions
 	var format string
 	var limit uint64
-	command := tableCommand("cat", "Print a table's rows", func(command *cobra.Command, t *table.Table) (err error) {
+	cat := func(command *cobra.Command, t *table.Table) (err error) {
 		if !command.Flags().Changed("limit") {
 			limit = math.MaxUint64
 		}
@@ -35,9 +35,10 @@ func newTableCatCommand() *cobra.Command {
 		}
 		out := bufio.NewWriterSize(command.OutOrStdout(), 64<<10)
 		return errors.Join(printRows(command, scan, out, format, limit), out.Flush())
-	})
+	}
+	command := tableCommand("cat", "Print a table's rows", cat)
 	at.addTo(command, "read")
-	command.Flags().StringVar(&format, "format", "table", "table, jsonl or parquet")
+	command.Flags().StringVar(&format, "format", "table", "table, jsonl, csv or parquet")
 	command.Flags().Uint64Var(&limit, "limit", 0, "print at most this many rows")
 	command.Flags().StringSliceVar(&options.Columns, "columns", nil, "print only these columns")
 	command.Flags().StringVar(&options.Where, "where", "", "print only the rows that meet this condition in Spark SQL")
@@ -56,11 +57,14 @@ func newRowPrinter(out io.Writer, fields []schema.Field, format string) (rowPrin
 		return newGrid(out, fields), nil
 	case "jsonl":
 		return &jsonLines{out: out, fields: fields}, nil
+	case "csv":
+		return newCSV(out, fields)
 	case "parquet":
 		writer, err := parquetio.NewWriter(out, fields, "snappy")
 		return writer, failure.Permanent(err)
 	default:
-		return nil, failure.Permanentf("unknown --format %q%s", format, suggest.Hint(format, []string{"table", "jsonl", "parquet"}))
+		hint := suggest.Hint(format, []string{"table", "jsonl", "csv", "parquet"})
+		return nil, failure.Permanentf("unknown --format %q%s", format, hint)
 	}
 }
 
@@ -81,7 +85,8 @@ func printRows(command *cobra.Command, scan *table.Scan, out io.Writer, format s
 		if err := printer.Write(column.FromRecord(fields, batch), 0, int(rows)); err != nil {
 			return err
 		}
-		if limit -= rows; limit == 0 {
+		limit -= rows
+		if limit == 0 {
 			break
 		}
 	}

@@ -49,6 +49,19 @@ func TestTableCat(t *testing.T) {
 	w.refuse(onOut("cat", "--where", "m = 1"), "in the condition m = 1")
 }
 
+func TestTableCatAsCSV(t *testing.T) {
+	t.Parallel()
+	w := newCopyJob(t, "")
+	w.edit("k, n FROM", "k, n, timestamp_micros(n) AS ts, array(k, 'b') AS both FROM")
+	w.copyBatch(keyed("a,\"b\"\nc", 1), keyed("", 2), `{"k":null}`)
+	w.wantOutput(onOut("cat", "--format", "csv"), `k,n,ts,both
+"a,""b""
+c",1,1970-01-01T00:00:00.000001Z,"[""a,\""b\""\nc"",""b""]"
+"",2,1970-01-01T00:00:00.000002Z,"["""",""b""]"
+,,,"[null,""b""]"
+`)
+}
+
 func TestTableShowAndHistory(t *testing.T) {
 	w := newCopyJob(t, "partition_by: [k], properties: {owner: sales}")
 	w.copyEach(2)
