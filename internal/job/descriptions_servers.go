@@ -14,7 +14,7 @@ var serverKeys = map[string]string{
 	"topic_pattern":         "A regular expression that the whole names of the topics match.",
 	"start":                 "Where a new job begins: earliest (the default), latest, a time, or offsets by topic and partition.",
 	"max_records_per_batch": "The most records in a batch. The default is 5 million.",
-	"on_data_loss":          "Whether to stop (fail, the default) or go on (skip) when unread records are gone.",
+	"on_data_loss":          "Whether to stop (fail, the default) or go on (skip) when unread records are gone or skipped.",
 	"report_offsets_to":     "A consumer group that is told the job's position, for lag tools.",
 	"tls":                   "true, or the certificates to use.",
 	"ca_file":               "The certificates to trust, as PEM.",

@@ -35,7 +35,7 @@ type Source struct {
 	Topics             []string `key:"topics" for:"kafka"`
 	TopicPattern       string   `key:"topic_pattern" for:"kafka"`
 	MaxRecordsPerBatch int      `key:"max_records_per_batch" for:"kafka" min:"1"`
-	OnDataLoss         string   `key:"on_data_loss" for:"kafka" one_of:"fail skip"`
+	OnDataLoss         string   `key:"on_data_loss" for:"kafka delta" one_of:"fail skip"`
 	TLS                *TLS     `key:"tls" for:"kafka"`
 	SASL               *SASL    `key:"sasl" for:"kafka"`
 	ReportOffsetsTo    string   `key:"report_offsets_to" for:"kafka"`

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/deltachange"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/txlog"
 )
@@ -20,7 +21,8 @@ const (
 	usualFiles = 1000
 	// A position that has passed so many commits without rows is stored, or the log's clean-up could overtake it.
 	mostUnstored = 100
-	// snapshotPartition holds the watermark still, since no block belongs to it. A table's files are in no order of time.
+	// snapshotPartition holds the watermark still, since no block belongs to it.
+	// A table's files are in no order of time.
 	snapshotPartition = "the table's first snapshot"
 )
 
@@ -44,13 +46,18 @@ func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
 			return nil, err
 		}
 	}
+	start, err := json.Marshal(s.at)
+	if err != nil {
+		return nil, err
+	}
 	files, err := s.take(ctx)
 	if err != nil {
 		return nil, err
 	}
 	feed := newFeed(ctx, s, files)
-	planned := &source.Range{Empty: len(files) == 0, NewReader: feed.newReader, Release: feed.close}
-	if planned.Pinned = s.stored < 0 || s.at.Version-s.stored >= mostUnstored; planned.Pinned || !planned.Empty {
+	planned := &source.Range{Empty: len(files) == 0, Start: start, NewReader: feed.newReader, Release: feed.close}
+	planned.Pinned = s.stored < 0 || s.at.Version-s.stored >= mostUnstored
+	if planned.Pinned || !planned.Empty {
 		s.stored = s.at.Version
 	}
 	for _, file := range files {
@@ -80,9 +87,11 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 		limit = math.MaxInt
 	}
 	for len(files) < limit && s.at.Version <= s.end.Version() {
-		if err := s.loadStep(ctx); failure.IsPermanent(err) && len(files) > 0 && !s.start.Unlimited {
+		err := s.loadStep(ctx)
+		if failure.IsPermanent(err) && len(files) > 0 && !s.start.Unlimited {
 			break // What came before the trouble is delivered first.
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		taken := s.step[s.at.Index:]
@@ -92,7 +101,8 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 		for _, file := range taken {
 			files = append(files, input{file, s.at.Version})
 		}
-		if s.at.Index += len(taken); s.at.Index == len(s.step) {
+		s.at.Index += len(taken)
+		if s.at.Index == len(s.step) {
 			s.at, s.step = position{TableID: s.at.TableID, Version: s.at.Version + 1}, nil
 		}
 	}
@@ -122,30 +132,21 @@ func (s *deltaSource) snapshotFiles(ctx context.Context) ([]*txlog.Add, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return slices.SortedStableFunc(snapshot.Files(), func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) }), nil
+	byAge := func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) }
+	return slices.SortedStableFunc(snapshot.Files(), byAge), nil
 }
 
 func (s *deltaSource) addedFiles(ctx context.Context) ([]*txlog.Add, error) {
 	commit, err := s.log.Read(ctx, s.at.Version)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Permanentf("version %d of %s was cleaned from its log before this job read it; "+
-			"start at a later version or without starting_version, after `ingest reset` if the job has run", s.at.Version, s.log)
+			"start at a later version or without starting_version, after `ingest reset` if the job has run",
+			s.at.Version, s.log)
 	} else if err != nil {
 		return nil, err
 	}
-	added := slices.DeleteFunc(commit.Adds(), func(file *txlog.Add) bool { return !file.DataChange })
-	removes := slices.ContainsFunc(commit.Removes(), func(file *txlog.Remove) bool { return file.DataChange })
-	switch {
-	case !removes || s.settings.IgnoreChanges || s.settings.IgnoreDeletes && len(added) == 0:
-		return added, nil
-	case s.settings.SkipChangeCommits:
-		s.env.Log.Warn("skipping a commit that changes rows", "table", s.log.String(), "version", s.at.Version, "operation", commit.Operation())
-		return nil, nil
-	case len(added) == 0:
-		return nil, failure.Permanentf("version %d of %s deletes rows (%s), which a stream cannot pass on; "+
-			"set ignore_deletes: true to go on without doing so", s.at.Version, s.log, commit.Operation())
-	default:
-		return nil, failure.Permanentf("version %d of %s changes rows (%s), which a stream cannot pass on; set skip_change_commits: true "+
-			"to leave such commits out, or ignore_changes: true to read their rewritten files, repeating rows", s.at.Version, s.log, commit.Operation())
+	if change := deltachange.Of(commit); change != nil {
+		return s.changedFiles(ctx, change)
 	}
+	return slices.DeleteFunc(commit.Adds(), func(file *txlog.Add) bool { return !file.DataChange }), nil
 }
