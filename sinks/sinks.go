@@ -13,7 +13,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
 
@@ -67,25 +66,6 @@ func (s *Sink) Publish(ctx context.Context, previous, next Mark, staged json.Raw
 		return nil, fmt.Errorf("%w: %w", ErrFenced, fenced)
 	}
 	return receipt, err
-}
-
-// Backfill replaces, in one transaction, the rows whose column (or field within
-// it) is in [from, to) by those that fill writes. The bounds are microseconds,
-// or days for a date. The job's mark stays as it is.
-func (s *Sink) Backfill(ctx context.Context, column []string, from, to int64, fill func(write func(arrow.RecordBatch) error) error) error {
-	backfiller, ok := s.opened.(sink.Backfiller)
-	if !ok {
-		return failure.Settingf("type", "this sink cannot replace rows; backfill works with delta, postgres and mysql")
-	}
-	replacement, err := backfiller.Backfill(ctx, sink.Span{Column: column, From: from, To: to})
-	if err != nil {
-		return err
-	}
-	defer replacement.Abort(ctx)
-	if err := fill(func(rows arrow.RecordBatch) error { return replacement.Write(ctx, rows) }); err != nil {
-		return err
-	}
-	return replacement.Commit(ctx)
 }
 
 // Close waits for upkeep that is under way, unless ctx has ended.

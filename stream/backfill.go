@@ -10,47 +10,57 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/checkpoint"
+	"lakehouse.example/ingest/internal/admin/repair"
 	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/report/words"
+	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/sinks"
 )
 
 // BackfillOptions say what to recompute.
 type BackfillOptions struct {
 	// From and To bound the event time, From included. They are in the job's zone unless they name one.
 	From, To string
-	// Force goes on even if the source may have lost part of the range, another job has rows in it, or a key may be left without a row.
+	// Force goes on even if rows would be lost, doubled or brought back.
 	Force bool
 	// Parallelism overrides the job's when it is positive.
 	Parallelism int
 	// Confirm is told what will happen, before anything does. An error from it ends the backfill. It may be nil.
 	Confirm func(steps []string) error
+	// Ask is told of outcomes that may be intended, such as fewer rows than before. An error from it ends the
+	// backfill. If it is nil, they take Force.
+	Ask func(questions []string) error
 	// Reading is as in [Observer].
 	Reading func(records, done, total int64)
 	// Log may be nil.
 	Log *slog.Logger
 }
 
-// backfill is a backfill under way. It reads the checkpoint and never writes it.
+// backfill is a backfill under way. It reads the checkpoint's batches and never writes one.
 type backfill struct {
 	BackfillOptions
 	*query
 	checkpoint *checkpoint.Checkpoint
+	output     *sinks.Sink
 	// last is the job's newest committed batch.
-	last  *decided
-	span  plan.Span
-	tally tally
-	// trimmed names the partitions that have lost their oldest records.
-	trimmed []string
+	last    *decided
+	history repair.History
+	span    plan.Span
+	// leftOut describes the parts of the asked range that are not in span.
+	leftOut []string
+	survey  *repair.Survey
+	tally   tally
+	written rowCounter
 	// keys may be nil.
 	keys *spanKeys
 }
 
-// Backfill recomputes the whole, closed windows (or the rows) of a range of
-// event time, and replaces them in the sink in one commit. No record is late for
-// it. It returns what it read and wrote, and the first record that it left out for each reason.
+// Backfill recomputes the whole, closed windows (or the rows) of a range of event time, and replaces them in the sink
+// in one commit. No record is late for it. It returns what it read and wrote, and the first record of the range that
+// it left out for each reason.
 func (j *Job) Backfill(ctx context.Context, options BackfillOptions) (Rows, []Rejected, error) {
 	q, err := openQuery(ctx, j.settings, cmp.Or(options.Log, slog.Default()))
 	if err != nil {
@@ -59,7 +69,11 @@ func (j *Job) Backfill(ctx context.Context, options BackfillOptions) (Rows, []Re
 	defer func() { q.source.Close() }()
 	b := &backfill{BackfillOptions: options, query: q}
 	err = b.run(ctx)
-	return b.tally.rows(), b.tally.firstOf(badReasons...), err
+	rows := b.tally.rows()
+	if b.survey != nil {
+		rows.Read, rows.Duplicate, rows.Written = b.survey.Read, b.survey.Repeats, b.written.rows()
+	}
+	return rows, b.tally.firstOf(badReasons...), err
 }
 
 func (b *backfill) run(ctx context.Context) (err error) {
@@ -73,38 +87,40 @@ func (b *backfill) run(ctx context.Context) (err error) {
 		return err
 	}
 	if b.last.isWithSpark() {
-		return failure.Permanentf("the job is with Spark, and the two engines never write at once; take it back with ingest run, and then backfill")
+		return failure.Permanentf("the job is with Spark, and the two engines never write at once; " +
+			"take it back with ingest run, and then backfill")
 	}
 	if err := b.chooseSpan(); err != nil {
 		return err
 	}
-	output, _, err := b.openOutput(ctx, b.checkpoint, false)
-	if err != nil {
+	if b.output, _, err = b.openOutput(ctx, b.checkpoint, false); err != nil {
 		return err
 	}
-	defer output.Close(ctx)
-	if _, others, err := output.Inspect(ctx, nil); err != nil {
-		return b.job.Blame("sink", err)
-	} else if len(others) > 0 && !b.Force {
-		return failure.Permanentf("the job %s has also written to %s, and a backfill would delete its rows in that range; add --force if that is right",
-			others[0], describeSink(b.job.Sink))
-	}
+	defer b.output.Close(ctx)
 	if b.keys, err = b.newSpanKeys(); err != nil {
 		return err
 	}
-	if b.Confirm != nil {
-		if err := b.Confirm(b.steps()); err != nil {
+	notes, err := storage.Open(ctx, storage.WithSettings(b.job.Checkpoint, b.job.S3For(b.job.Checkpoint)))
+	if err != nil {
+		return err
+	}
+	fill := func(write func(arrow.RecordBatch) error) error {
+		if err := b.surveySource(ctx, notes); err != nil {
 			return err
 		}
-	}
-	err = output.Backfill(ctx, b.span.Column, b.span.From, b.span.To, func(write func(arrow.RecordBatch) error) error {
 		if err := b.recompute(ctx, write); err != nil {
 			return err
 		}
-		return b.checkNothingWaits(ctx, "nothing was changed")
-	})
-	if err != nil {
+		if err := b.checkNothingWaits(ctx, "nothing was changed"); err != nil {
+			return err
+		}
+		return b.approve(ctx)
+	}
+	if err := b.output.Backfill(ctx, b.span.Column, b.span.From, b.span.To, fill); err != nil {
 		return err
+	}
+	if err := b.survey.NoteRedated(ctx, notes, b.last.ID); err != nil {
+		return fmt.Errorf("the range was replaced, but the checkpoint could not note it; run this again: %w", err)
 	}
 	// The job may have published such a record between the check and the commit, which deleted it.
 	if err := b.checkNothingWaits(ctx, "the range was replaced, but may lack them"); err != nil {
@@ -120,7 +136,8 @@ func (b *backfill) lastCommitted(ctx context.Context) (*decided, error) {
 		return nil, err
 	}
 	if !last.exists() {
-		return nil, failure.Permanentf("the job has not run yet, so there is nothing to replace; use ingest run, with --available-now to stop at the end")
+		return nil, failure.Permanentf("the job has not run yet, so there is nothing to replace; " +
+			"use ingest run, with --available-now to stop at the end")
 	}
 	for tries := range 6 {
 		if commit, err := reportOf(ctx, b.checkpoint, last); err != nil || commit != nil {
@@ -128,7 +145,8 @@ func (b *backfill) lastCommitted(ctx context.Context) (*decided, error) {
 		}
 		sleep(ctx, backoff(tries))
 	}
-	return nil, fmt.Errorf("batch %d of the job is decided and not yet published; let the job finish it, and run the backfill again", last.ID)
+	return nil, fmt.Errorf("batch %d of the job is decided and not yet published; "+
+		"let the job finish it, and run the backfill again", last.ID)
 }
 
 func (b *backfill) chooseSpan() error {
@@ -143,16 +161,34 @@ func (b *backfill) chooseSpan() error {
 	if from >= to {
 		return failure.Permanentf("--from must be before --to")
 	}
-	// Where rows can still be added to the past, checkNothingWaits stands in for the watermark.
-	if b.plan.Aggregate != nil || !b.hasSourceOf(b.last) {
-		to = max(from, min(to, b.last.Clock.Watermark))
-	}
-	if b.span, err = b.plan.SpanOf(from, to); err != nil {
+	whole, err := b.plan.SpanOf(from, to)
+	if err != nil {
 		return b.job.Blame("query", failure.Permanentf("cannot backfill: %w", err))
 	}
+	b.span = whole
+	watermark := b.last.Clock.Watermark
+	// Where rows can still be added to the past, checkNothingWaits stands in for the watermark.
+	if b.plan.Aggregate != nil || !b.hasSourceOf(b.last) {
+		if b.span, err = b.plan.SpanOf(from, max(from, min(to, watermark))); err != nil {
+			return err
+		}
+	}
 	if b.span.End <= b.span.Start {
-		return failure.Permanentf("no whole, closed window lies between %s and %s (the job's watermark is %s); widen the range, or let the job close its windows first",
-			b.From, b.To, describeWatermark(b.last.Clock.Watermark))
+		return failure.Permanentf("no whole, closed window lies between %s and %s (the job's watermark is %s); "+
+			"widen the range, or let the job close its windows first", b.From, b.To, describeWatermark(watermark))
+	}
+	leaveOut := func(from, to int64, why string) {
+		if from < to {
+			b.leftOut = append(b.leftOut,
+				fmt.Sprintf("LEAVE OUT %s up to %s, %s", formatMicros(from), formatMicros(to), why))
+		}
+	}
+	leaveOut(from, b.span.Start, "which is part of a window that starts before --from")
+	if b.span.End < whole.End {
+		leaveOut(b.span.End, to, "which is still open, since the watermark is "+
+			describeWatermark(watermark)+"; backfill it once it has closed")
+	} else {
+		leaveOut(b.span.End, to, "which is part of a window that ends after --to")
 	}
 	return b.checkSessionsClosed()
 }
@@ -164,90 +200,69 @@ func describeWatermark(watermark int64) string {
 	return formatMicros(watermark)
 }
 
-func (b *backfill) steps() []string {
+func (b *backfill) surveySource(ctx context.Context, notes storage.Store) (err error) {
+	if b.history, err = b.historyOf(ctx, b.checkpoint, b.last); err != nil {
+		return err
+	}
+	if len(b.job.Dedupe) > 0 && b.history.End != nil {
+		if b.history.Recent, err = recentBatches(ctx, b.checkpoint, b.last); err != nil {
+			return err
+		}
+	}
+	request := repair.Request{
+		Span: repair.Span{Start: b.span.Start, End: b.span.End}, History: b.history, Sessions: b.plan.HasSessions(),
+	}
+	if request.Redated, err = repair.ReadRedated(ctx, notes); err != nil {
+		return err
+	}
+	source := b.repairSource(workerCount(b.job, b.Parallelism))
+	source.Reading = b.Reading
+	b.survey, err = source.Survey(ctx, request)
+	return b.job.Blame("source", err)
+}
+
+// approve shows what would be removed and put back, and fails unless that is safe or accepted.
+func (b *backfill) approve(ctx context.Context) error {
+	_, others, err := b.output.Inspect(ctx, nil)
+	if err != nil {
+		return b.job.Blame("sink", err)
+	}
+	old, err := b.output.Count(ctx, b.span.Column, b.span.From, b.span.To, b.written.sumColumn)
+	if err != nil {
+		return b.job.Blame("sink", err)
+	}
+	if b.Confirm != nil {
+		if err := b.Confirm(b.steps(old)); err != nil {
+			return err
+		}
+	}
+	aggregates := b.plan.Aggregate != nil
+	weighed := repair.Backfill{
+		Survey: b.survey, History: b.history, Old: old, Rows: b.written.rows(), Sum: b.written.sum,
+		Rejected: b.tally.rows().rejected(), Aggregates: aggregates, Written: b.last.Totals.Written,
+		Overwrites: len(b.written.key) > 0 && (!aggregates || b.keys != nil || b.written.repeatsKeys()),
+	}
+	if weighed.Overwrites || b.job.OutputMode != spec.Append || b.history.Partial {
+		weighed.Written = repair.Uncounted
+	}
+	concerns := weighed.Concerns()
+	concerns.Losses = append(b.lossesOfTheJob(others), concerns.Losses...)
+	return concerns.Settle(b.Force, b.Ask)
+}
+
+func (b *backfill) steps(old sinks.Contents) []string {
 	what := "rows"
 	if b.plan.HasSessions() {
 		what = "sessions that start"
 	} else if b.plan.Aggregate != nil {
 		what = "whole, closed windows"
 	}
-	return []string{
-		"read all of " + describeSource(b.job.Source),
-		fmt.Sprintf("recompute the %s from %s up to %s", what, formatMicros(b.span.Start), formatMicros(b.span.End)),
-		fmt.Sprintf("replace them in %s in one commit, finding them by %s", describeSink(b.job.Sink), strings.Join(b.span.Column, ".")),
+	steps := []string{
+		fmt.Sprintf("replace the %s from %s up to %s, recomputed from %s",
+			what, formatMicros(b.span.Start), formatMicros(b.span.End), describeSource(b.job.Source)),
+		fmt.Sprintf("remove %s from %s, found by %s, and put back %s in the same commit",
+			words.Count(old.Rows, "row"), describeSink(b.job.Sink), strings.Join(b.span.Column, "."),
+			words.Count(b.written.rows(), "row")),
 	}
-}
-
-// replay runs the input after from through the query as one batch, in which no row is late and every group closes.
-func (b *backfill) replay(ctx context.Context, from *decided, keep operator.Replay, t *tally, m *meter, output func([]*column.Vector, int) error) error {
-	input, err := b.peek(ctx, b.job.Source, b.checkpoint, from, true)
-	if err != nil {
-		return err
-	}
-	defer release(input)
-	b.trimmed = input.Trimmed
-	engine, err := b.beginReplay(ctx, workerCount(b.job, b.Parallelism), keep, operator.Never, output)
-	if err != nil {
-		return err
-	}
-	if err := b.read(ctx, engine, input, t, nil, m); err != nil {
-		return err
-	}
-	return b.job.Blame("", engine.Emit())
-}
-
-func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) error) error {
-	if b.keys != nil {
-		if err := b.findReplaced(ctx); err != nil {
-			return err
-		}
-		if err := b.checkReplacedWereWritten(); err != nil {
-			return err
-		}
-	}
-	keep := operator.Replay{From: b.span.Start, To: b.span.End}
-	if b.plan.HasSessions() {
-		keep = allOfTime
-	} else if b.plan.Dedupe != nil {
-		margin := 2 * b.plan.Dedupe.Delay.Microseconds()
-		keep.From, keep.To = keep.From-margin, keep.To+margin
-	}
-	arrowSchema, kept := schema.ToArrow(b.plan.Columns), column.NewAll(b.plan.Columns)
-	var rows []int32
-	err := b.replay(ctx, fromEarliest(), keep, &b.tally, &meter{report: b.Reading}, func(columns []*column.Vector, n int) error {
-		if rows = b.rowsToWrite(rows[:0], columns, n); len(rows) == 0 {
-			return nil
-		}
-		column.ResetAll(kept)
-		for i, v := range kept {
-			v.AppendRows(columns[i], rows)
-		}
-		b.tally.written += int64(len(rows))
-		return write(column.ToRecord(arrowSchema, kept, len(rows)))
-	})
-	if err != nil {
-		return err
-	}
-	return cmp.Or(b.tally.checkRatios(b.job, true), b.checkSourceReachesBack())
-}
-
-// timesOf returns the output's values by which the span is found.
-func (b *backfill) timesOf(columns []*column.Vector) []int64 {
-	times := columns[schema.Index(b.plan.Columns, b.span.Column[0])]
-	if len(b.span.Column) > 1 {
-		times = times.Children[schema.Index(times.Type.Fields, b.span.Column[1])]
-	}
-	return times.Ints
-}
-
-func (b *backfill) rowsToWrite(rows []int32, columns []*column.Vector, n int) []int32 {
-	if b.keys != nil {
-		b.keys.encode(columns, n)
-	}
-	for row, t := range b.timesOf(columns)[:n] {
-		if t >= b.span.From && t < b.span.To && (b.keys == nil || !b.keys.isReplaced(int32(row))) {
-			rows = append(rows, int32(row))
-		}
-	}
-	return rows
+	return append(steps, b.leftOut...)
 }

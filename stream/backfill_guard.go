@@ -1,9 +1,8 @@
 package stream
 
 import (
-	"cmp"
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/operator"
@@ -11,35 +10,54 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 )
 
-// checkSourceReachesBack keeps a backfill from replacing good rows with what retention has left of their input.
-func (b *backfill) checkSourceReachesBack() error {
-	if b.Force {
+// checkRejects holds the range's records to the rule of a batch.
+func (b *backfill) checkRejects() error {
+	const smallestJudged = 100
+	t, limit := &b.tally, b.job.Rejects.MaxRatio
+	bad, records := t.rows().rejected(), t.read-t.tombstones
+	isJudged := records >= smallestJudged || limit == 0 || bad == records
+	if !isJudged || float64(bad) <= limit*float64(records) {
 		return nil
 	}
-	const remedy = "Nothing was changed. Choose a later range, or add --force to replace it with what the source still holds"
-	if b.tally.timed == 0 {
-		return failure.Permanentf("the source holds no record of that range, so the backfill would only delete rows. %s", remedy)
+	problem := fmt.Sprintf("%d of the range's %d records were rejected, which is past rejects.max_ratio (%v)",
+		bad, records, limit)
+	for _, first := range t.firstOf(badReasons...) {
+		problem += fmt.Sprintf("\n  %d %s; the first at %s: %s",
+			t.rejected[operator.Reason(first.Reason)], first.Reason, first.Position, first.Detail)
 	}
-	partitions := b.trimmed
-	if b.job.Source.Type != "kafka" && b.hasSourceOf(b.last) && b.tally.read < b.last.Totals.Read {
-		partitions = slices.Sorted(maps.Keys(b.tally.partitions))
+	return b.job.Blame("rejects.max_ratio", failure.Permanentf(
+		"%s\nNothing was changed. Correct the job or the input, or raise rejects.max_ratio to leave them out", problem))
+}
+
+// lossesOfTheJob lists the losses that follow from the job's settings, and from who else writes to its sink.
+func (b *backfill) lossesOfTheJob(otherJobs []string) (losses []string) {
+	if len(otherJobs) > 0 {
+		losses = append(losses, fmt.Sprintf("the job %s has also written to %s, and its rows in the range would "+
+			"be deleted", otherJobs[0], describeSink(b.job.Sink)))
 	}
-	for _, partition := range partitions {
-		times, holds := b.tally.partitions[partition]
-		latest, known := b.last.Clock.Partitions[partition]
-		if holds && times.Earliest > b.span.Start-b.job.Watermark.Delay.Microseconds() || !holds && known && latest >= b.span.Start {
-			return failure.Permanentf("the source has lost its oldest records, and %s no longer reaches back before %s. %s",
-				cmp.Or(partition, "what is left"), formatMicros(b.span.Start), remedy)
-		}
+	was, now := b.last.Meaning, b.meaning
+	// Without a window, it is a key that names the period.
+	periodsDiffer := was.Window != now.Window || was.ClosedBy != now.ClosedBy ||
+		now.Window == "" && !slices.Equal(was.Keys, now.Keys)
+	if periodsDiffer && !b.last.Reset {
+		losses = append(losses, "the query's windows or their event time were edited after rows were written, so "+
+			"records may be lost at one edge of the range and doubled at the other; write the table again with "+
+			"ingest reset --truncate-output")
 	}
-	return nil
+	// What is late, and what is a duplicate long after the first, depends on where the job's batches ended.
+	if b.keys != nil && b.last.Totals.Late+b.last.Totals.Duplicate > 0 && slices.Contains(b.keys.replaced, true) {
+		losses = append(losses, "rows outside the range replace some in it by sink.key, and the sink may lack them, "+
+			"since the job has dropped late or duplicate records. Widen the range to take them in")
+	}
+	return losses
 }
 
 // checkSessionsClosed fails if the job held a session that starts in the span, which it will write itself.
 func (b *backfill) checkSessionsClosed() error {
 	open := b.last.Clock.FirstSession
 	if b.plan.HasSessions() && open != nil && *open < b.span.End {
-		return failure.Permanentf("the session that starts at %s is still open; end the range there or before", formatMicros(*open))
+		return failure.Permanentf("the session that starts at %s is still open; end the range there or before",
+			formatMicros(*open))
 	}
 	return nil
 }
@@ -51,22 +69,12 @@ func (b *backfill) checkNothingWaits(ctx context.Context, outcome string) error 
 		return nil
 	}
 	var waiting tally
-	err := b.replay(ctx, b.last, operator.Replay{From: b.span.Start, To: b.span.End}, &waiting, &meter{}, func([]*column.Vector, int) error { return nil })
+	err := b.replay(ctx, b.last, operator.Replay{From: b.span.Start, To: b.span.End}, &waiting, discardRows)
 	if err != nil || waiting.timed == 0 {
 		return err
 	}
-	return failure.Permanentf("%d records of the range came after the job's batch %d, so %s; let the job read them, and run the backfill again",
-		waiting.timed, b.last.ID, outcome)
-}
-
-// checkReplacedWereWritten fails if the row that replaces one of the span may be one that the job never wrote.
-// What is late, and what is a duplicate long after the first, depends on where the job's batches ended.
-func (b *backfill) checkReplacedWereWritten() error {
-	if b.Force || b.last.Totals.Late+b.last.Totals.Duplicate == 0 || !slices.Contains(b.keys.replaced, true) {
-		return nil
-	}
-	return failure.Permanentf("rows outside the range replace some in it by sink.key, and the sink may lack them, since the job has dropped late or duplicate records. " +
-		"Nothing was changed. Widen the range to take them in, or add --force")
+	return failure.Permanentf("%d records of the range came after the job's batch %d, so %s; "+
+		"let the job read them, and run the backfill again", waiting.timed, b.last.ID, outcome)
 }
 
 // checkKeysStand fails if a record that came during the backfill has the key of a row that it wrote.
@@ -75,11 +83,12 @@ func (b *backfill) checkKeysStand(ctx context.Context) error {
 	if b.keys == nil || b.plan.Aggregate != nil || !b.hasSourceOf(b.last) {
 		return nil
 	}
-	return b.replay(ctx, b.last, allOfTime, new(tally), &meter{}, func(columns []*column.Vector, n int) error {
+	return b.replay(ctx, b.last, allOfTime, new(tally), func(columns []*column.Vector, n int) error {
 		b.keys.encode(columns, n)
 		for row := range int32(n) {
 			if b.keys.find(row) >= 0 && !b.keys.isReplaced(row) {
-				return failure.Permanentf("the range was replaced, but a newer record for one of its keys came meanwhile; run the backfill again")
+				return failure.Permanentf("the range was replaced, but a newer record for one of its keys " +
+					"came meanwhile; run the backfill again")
 			}
 		}
 		return nil

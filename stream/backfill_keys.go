@@ -14,8 +14,8 @@ import (
 // spanKeys follows the sink keys of a span's rows where a row from another time can replace one.
 // Writing such a row back would repeat its key, or undo the later row.
 type spanKeys struct {
-	// places are the key's columns in the output.
-	places  []int
+	// indexes are those of the key's columns in the output.
+	indexes []int
 	table   keytable.Table
 	encoded keytable.Keys
 	// replaced says, for each key in table, whether its last row lies outside the span.
@@ -30,18 +30,14 @@ func (b *backfill) newSpanKeys() (*spanKeys, error) {
 	}
 	k := new(spanKeys)
 	for _, name := range key {
-		k.places = append(k.places, schema.Index(b.plan.Columns, name))
+		k.indexes = append(k.indexes, schema.Index(b.plan.Columns, name))
 	}
 	return k, nil
 }
 
 // encode prepares find for a chunk of the output.
 func (k *spanKeys) encode(columns []*column.Vector, rows int) {
-	key := make([]*column.Vector, len(k.places))
-	for i, place := range k.places {
-		key[i] = columns[place]
-	}
-	k.encoded.Encode(key, rows)
+	k.encoded.Encode(pick(columns, k.indexes), rows)
 }
 
 // find returns the id of a row's key, or -1 if the span has no such key.
@@ -69,7 +65,7 @@ func (b *backfill) findReplaced(ctx context.Context) error {
 		}
 		written = closed.To
 	}
-	return b.replay(ctx, fromEarliest(), keep, new(tally), &meter{}, func(columns []*column.Vector, n int) error {
+	return b.replay(ctx, fromEarliest(), keep, new(tally), func(columns []*column.Vector, n int) error {
 		k.encode(columns, n)
 		for i, t := range b.timesOf(columns)[:n] {
 			row := int32(i)
@@ -77,11 +73,13 @@ func (b *backfill) findReplaced(ctx context.Context) error {
 				if id := k.find(row); id >= 0 && t < written {
 					k.replaced[id] = true
 				}
-			} else if id := k.table.Intern(k.encoded.At(row), k.encoded.Hashes[row]); int(id) == len(k.replaced) {
-				k.replaced = append(k.replaced, false)
-			} else {
-				k.replaced[id] = false
+				continue
 			}
+			id := k.table.Intern(k.encoded.At(row), k.encoded.Hashes[row])
+			if int(id) == len(k.replaced) {
+				k.replaced = append(k.replaced, false)
+			}
+			k.replaced[id] = false
 		}
 		return nil
 	})

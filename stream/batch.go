@@ -124,6 +124,7 @@ func (s *session) compute(ctx context.Context, b *batch) error {
 		QueryID: cmp.Or(s.last.QueryID, uuid.NewString()), Source: s.sourceNames(), Meaning: s.meaning,
 		End: b.input.End, Clock: s.last.Clock.after(b), Totals: s.last.Totals.Plus(b.tally.rows()),
 	}
+	b.Lineage = s.last.Lineage.After(s.dating(), s.last.ID, s.last.Totals.Read, s.last.End)
 	open := s.engine.OpenWindows(b.watermark)
 	b.Clock.NextClose, b.Clock.FirstSession = open.FirstEnd, open.FirstSession
 	b.Reread, b.Progress = s.rereadAfter(b), s.progressOf(b, states)

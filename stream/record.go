@@ -8,6 +8,7 @@ import (
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec/lineage"
 	"lakehouse.example/ingest/sinks"
 )
 
@@ -27,6 +28,8 @@ type record struct {
 	Clock clock           `json:"clock"`
 	// Totals adds up the generation's batches, this one included.
 	Totals Rows `json:"totals"`
+
+	Lineage lineage.Lineage `json:"lineage,omitzero"`
 
 	Reread reread `json:"reread,omitzero"`
 	// Spark is set from the hand-over to Spark up to the batch that takes the job back. In those

@@ -27,6 +27,8 @@ type ResetOptions struct {
 	Start string
 	// TruncateOutput deletes the sink's rows. Otherwise they stay.
 	TruncateOutput bool
+	// Force deletes them even if the source can no longer give them again.
+	Force bool
 	// Confirm is told what will happen, before anything does. An error from it ends the reset. It may be nil.
 	Confirm func(steps []string) error
 	// Log may be nil.
@@ -51,6 +53,8 @@ type resetting struct {
 	mode sinks.Mode
 	// otherJobs have also written to the sink.
 	otherJobs []string
+	// counts says what is removed and put back, if any rows are.
+	counts string
 }
 
 // Reset starts a new generation with no state and no watermark, and takes the
@@ -112,7 +116,18 @@ func (r *resetting) check(ctx context.Context) error {
 		return failure.Permanentf("truncating %s would also delete the rows of the job %s; use --keep-output, and delete this job's rows yourself",
 			describeSink(r.job.Sink), others[0])
 	}
-	return r.checkStart(ctx)
+	if err := r.checkStart(ctx); err != nil || !r.removesRows() {
+		return err
+	}
+	rebuild, err := r.weigh(ctx)
+	if err != nil {
+		return err
+	}
+	r.counts = rebuild.Counts()
+	if err := rebuild.Concerns().Settle(r.Force, nil); err != nil {
+		return fmt.Errorf("the reset would %s.\n%w", r.counts, err)
+	}
+	return nil
 }
 
 // checkStart tries the new start on the source, and fixes "latest" at this moment.
@@ -179,6 +194,9 @@ func (r *resetting) steps() []string {
 			output += ", those of the job " + strings.Join(r.otherJobs, " and ") + " included"
 		}
 	}
+	if r.counts != "" {
+		output += ":\n    " + r.counts
+	}
 	return []string{
 		"stop any run of " + r.job.Name + ", which exits 3",
 		fmt.Sprintf("discard the watermark and the state (%d open groups and keys)", open),
@@ -214,6 +232,7 @@ func (r *resetting) apply(ctx context.Context) error {
 		}
 	}
 	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start, End: r.position.End, Clock: newClock()}
+	b.Lineage = r.last.Lineage.AfterReset(r.TruncateOutput)
 	b.Progress = Progress{ID: b.QueryID, Name: r.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started)}
 	if r.Start == startCurrent {
 		b.Start, b.End, b.State = r.last.Start, r.last.End, filesOf(r.last.State, seenOwner)

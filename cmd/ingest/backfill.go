@@ -13,7 +13,7 @@ import (
 
 type backfillFlags struct {
 	from, to    string
-	force       bool
+	force, yes  bool
 	parallelism int
 }
 
@@ -23,12 +23,14 @@ func newBackfillCommand() *cobra.Command {
 	command.Use += " --from TIME --to TIME"
 	command.Long = "Recompute the whole, closed windows (or the rows) of a range of event time from the source,\n" +
 		"and replace them in the sink in one commit. The job may run meanwhile.\n\n" +
+		"It shows how many rows it removes and puts back, and loses none unless told to.\n" +
 		"Times are in the job's zone unless they name one. It is safe to kill and to repeat."
 	command.Example = "  ingest backfill job.yaml --from 2025-03-01 --to 2025-03-02"
 	set := command.Flags()
 	set.StringVar(&flags.from, "from", "", "the `TIME` at which the range starts")
 	set.StringVar(&flags.to, "to", "", "the `TIME` before which it ends")
-	set.BoolVar(&flags.force, "force", false, "go on even if the source has lost part of the range, another job has rows in it, or a key may be left without a row")
+	set.BoolVarP(&flags.yes, "yes", "y", false, "accept fewer rows than before, or rows that others have deleted")
+	set.BoolVar(&flags.force, "force", false, "go on even if rows would be lost for good, or doubled")
 	addParallelismFlag(command, &flags.parallelism)
 	return command
 }
@@ -43,18 +45,30 @@ func (f *backfillFlags) run(command *cobra.Command, job *stream.Job) error {
 	tuneCollector(job)
 	screen := newScreen(true)
 	rows, leftOut, err := job.Backfill(command.Context(), stream.BackfillOptions{
-		From: f.from, To: f.to, Force: f.force, Parallelism: f.parallelism, Log: newLog(screen), Reading: screen.showProgress,
+		From: f.from, To: f.to, Force: f.force, Parallelism: f.parallelism,
+		Log: newLog(screen), Reading: screen.showProgress,
 		Confirm: func(steps []string) error {
 			printSteps(screen, "The backfill", steps)
 			return nil
 		},
+		Ask: func(questions []string) error {
+			for _, question := range questions {
+				fmt.Fprintf(screen, "Note that %s.\n", question)
+			}
+			if f.yes {
+				return nil
+			}
+			return confirm()
+		},
 	})
-	if screen.close(); err != nil {
+	screen.close()
+	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "Done: read %s, and replaced the range with %s.\n", words.Count(rows.Read, "record"), words.Count(rows.Written, "row"))
+	fmt.Fprintf(os.Stderr, "Done: read %s, and replaced the range with %s.\n",
+		words.Count(rows.Read, "record"), words.Count(rows.Written, "row"))
 	if bad := rows.Malformed + rows.Future + rows.Error; bad > 0 {
-		fmt.Fprintf(os.Stderr, "Left out %s that a run also rejects:\n", words.Count(bad, "record"))
+		fmt.Fprintf(os.Stderr, "Left out %s of the range that a run also rejects:\n", words.Count(bad, "record"))
 		printRejected(os.Stderr, leftOut)
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"lakehouse.example/ingest/stream"
@@ -61,7 +60,10 @@ func TestBackfillTakesOnlyWholeClosedWindows(t *testing.T) {
 	w.refuse(backfillJob("2025-03-01 10:02:00", "2025-03-02"), "no whole, closed window")
 	w.refuse(backfillJob("2025-03-02", "2025-03-01"), "--from must be before --to")
 	w.refuse(backfillJob("yesterday-ish", "2025-03-01"), "--from", "not a time")
-	w.succeed(backfillJob("2025-03-01 10:00:30", "2025-03-02")...)
+	wantMentions(t, w.succeed(backfillJob("2025-03-01 10:00:30", "2025-03-02")...).stderr,
+		"remove 1 row", "put back 1 row",
+		"LEAVE OUT 2025-03-01T10:00:30.000Z up to 2025-03-01T10:01:00.000Z, which is part of a window",
+		"LEAVE OUT 2025-03-01T10:02:00.000Z up to 2025-03-02T00:00:00.000Z, which is still open", "10:02:20")
 	w.wantRows("out", minute("10:00", "a", 1, 1), minute("10:01", "a", 1, -2))
 }
 
@@ -90,7 +92,7 @@ func TestBackfillRefusesARangeThatTheSourceHasLost(t *testing.T) {
 	w.succeed(runJob...)
 	w.mustDo(os.Remove(w.path("in/old.json")))
 	first := backfillJob("2025-03-01 10:00:00", "2025-03-01 10:01:00")
-	w.refuse(first, "lost its oldest records", "--force")
+	w.refuse(first, "has lost 1 of the 3 records", "old.json", "--force")
 	w.wantRows("out", minute("10:00", "a", 2, 3))
 	w.succeed(append(first, "--force")...)
 	w.wantRows("out", minute("10:00", "a", 1, 2))
@@ -174,9 +176,12 @@ func TestBackfillSaysWhenAKeyGotANewerRecordMeanwhile(t *testing.T) {
 	w.succeed(runJob...)
 	job, err := stream.Load(w.path("job.yaml"))
 	w.mustDo(err)
-	arrivesOnce := sync.OnceFunc(func() { w.send(event("12:00:00", "a", 2)) })
+	arrives := func([]string) error {
+		w.send(event("12:00:00", "a", 2))
+		return nil
+	}
 	_, _, err = job.Backfill(t.Context(), stream.BackfillOptions{
-		From: "2025-03-01 10:00:00", To: "2025-03-01 11:00:00", Reading: func(_, _, _ int64) { arrivesOnce() },
+		From: "2025-03-01 10:00:00", To: "2025-03-01 11:00:00", Confirm: arrives,
 	})
 	wantMentions(t, fmt.Sprint(err), "a newer record for one of its keys came meanwhile")
 }

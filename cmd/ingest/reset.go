@@ -14,34 +14,40 @@ import (
 )
 
 type resetFlags struct {
-	start               string
-	keep, truncate, yes bool
+	start                      string
+	keep, truncate, force, yes bool
 }
 
 func newResetCommand() *cobra.Command {
 	var flags resetFlags
 	command := jobCommand("reset", "Start a job anew, with no state", flags.run)
-	command.Long = "Start a new generation of a job: drop its state and watermark, and choose where it reads from next.\n\n" +
+	command.Long = "Start a new generation of a job: drop its state and watermark, " +
+		"and choose where it reads from next.\n\n" +
 		"It says what it will do and asks first. It is safe to kill and to repeat."
 	command.Example = "  ingest reset job.yaml --start earliest --truncate-output\n" +
 		"  ingest reset job.yaml --start 2025-03-01T00:00:00Z --keep-output --yes"
 	set := command.Flags()
 	set.StringVar(&flags.start, "start", "",
-		"read from `WHERE`: earliest, latest, current, a time, Kafka offsets as JSON, or a Delta version (default: where a new job would)")
+		"read from `WHERE`: earliest, latest, current, a time, Kafka offsets as JSON, or a Delta version "+
+			"(default: where a new job would)")
 	set.BoolVar(&flags.keep, "keep-output", false, "keep the rows that the sink holds")
 	set.BoolVar(&flags.truncate, "truncate-output", false, "delete every row of the sink")
+	set.BoolVar(&flags.force, "force", false, "delete rows even if the source can no longer give them again")
 	set.BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
 	return command
 }
 
 func (f *resetFlags) run(command *cobra.Command, job *stream.Job) error {
 	if f.keep == f.truncate {
-		return failure.Permanentf("say what becomes of the rows already written: give either --keep-output or --truncate-output")
+		return failure.Permanentf("say what becomes of the rows already written: " +
+			"give either --keep-output or --truncate-output")
 	}
+	tuneCollector(job)
 	err := job.Reset(command.Context(), stream.ResetOptions{
-		Start: f.start, TruncateOutput: f.truncate, Log: newLog(os.Stderr),
+		Start: f.start, TruncateOutput: f.truncate, Force: f.force, Log: newLog(os.Stderr),
 		Confirm: func(steps []string) error {
-			if printSteps(os.Stderr, "The reset", steps); f.yes {
+			printSteps(os.Stderr, "The reset", steps)
+			if f.yes {
 				return nil
 			}
 			return confirm()
@@ -66,7 +72,8 @@ func confirm() error {
 	if err != nil {
 		fmt.Fprintln(os.Stderr)
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return failure.Permanentf("nothing was changed; answer y, or add --yes")
 	}
 	return nil

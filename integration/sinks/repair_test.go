@@ -65,8 +65,10 @@ func checkBackfill(t *testing.T, j *job, db *rig.Database, window string) {
 	marks := db.Lines(t, "SELECT * FROM _ingest_marks")
 
 	j.query = daily("100 * sum(n)") + " HAVING k <> 'wrong'"
-	for range 2 {
-		j.command(0, []string{"backfill", "--from", "2024-03-02", "--to", "2024-03-03"})
+	day := []string{"backfill", "--from", "2024-03-02", "--to", "2024-03-03"}
+	j.command(2, day, "remove 2 rows", "put back 1 row", "--yes")
+	for _, backfill := range [][]string{append(day, "--yes"), day} {
+		j.command(0, backfill)
 		j.wantRows("a|1", "a|200", "a|3")
 	}
 	sinktest.WantLines(t, db.Lines(t, "SELECT * FROM _ingest_marks"), marks...)
@@ -87,4 +89,18 @@ func TestAResetThatCreatesTheTableGivesItItsKey(t *testing.T) {
 			j.wantRows("a|2")
 		})
 	}
+}
+
+func TestBackfillAsksBeforeADeletedRowComesBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		j.schema, j.query = "ts TIMESTAMP, k STRING, n BIGINT", "SELECT ts, k, n FROM source"
+		j.rest = "watermark: {column: ts, delay: 1 hour}\n"
+		j.run(`{"ts": "2024-03-02T12:00:00Z", "k": "a", "n": 1}`, `{"ts": "2024-03-02T13:00:00Z", "k": "b", "n": 2}`)
+		db.Run(t, "DELETE FROM "+j.sink["table"]+" WHERE k = 'b'")
+		day := []string{"backfill", "--from", "2024-03-02", "--to", "2024-03-03"}
+		j.command(2, day, "others have deleted 1 row", "--yes")
+		j.wantRows("a|1")
+		j.command(0, append(day, "--yes"))
+		j.wantRows("a|1", "b|2")
+	})
 }

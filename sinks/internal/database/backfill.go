@@ -44,6 +44,36 @@ func (d *database) Backfill(ctx context.Context, span sink.Span) (sink.Replaceme
 	return r, nil
 }
 
+func (d *database) Count(ctx context.Context, span sink.Span, sum string) (contents sink.Contents, err error) {
+	err = d.transact(ctx, deleteTimeout, func(ctx context.Context, tx Tx) error {
+		table, err := d.describe(ctx, tx)
+		if err != nil || !table.Exists {
+			return err
+		}
+		var resolved *Span
+		isDated := false
+		if len(span.Column) > 0 {
+			_, isDated = findColumn(table.Columns, span.Column[0])
+		}
+		if isDated {
+			if resolved, err = d.resolve(span); err != nil {
+				return err
+			}
+		}
+		summed, hasSum := findColumn(table.Columns, sum)
+		if !hasSum {
+			summed.Name = ""
+		}
+		contents, err = tx.Count(ctx, resolved, summed.Name)
+		contents.HasSum = hasSum
+		if len(span.Column) > 0 && !isDated {
+			contents = sink.Contents{Total: contents.Total, Undated: contents.Total}
+		}
+		return err
+	})
+	return contents, err
+}
+
 // resolve spells a span's names as the table does, and its bounds as text.
 func (d *database) resolve(span sink.Span) (*Span, error) {
 	var path []string

@@ -45,6 +45,8 @@ type Tx interface {
 	Prepare(ctx context.Context, table *Table, layout *Layout) error
 	// Delete removes the rows in a span, or all of them for nil.
 	Delete(ctx context.Context, span *Span) error
+	// Count describes the rows in a span, or all of them for nil, and adds up the column sum unless that is empty.
+	Count(ctx context.Context, span *Span, sum string) (sink.Contents, error)
 	// Insert adds rows, which replace others by the layout's key. Unless mayRepeat, no two have one key.
 	Insert(ctx context.Context, layout *Layout, rows *staged.Reader, mayRepeat bool) error
 	SetMark(ctx context.Context, job string, mark sink.Mark) error

@@ -38,8 +38,8 @@ func condition(columns []schema.Field, span sink.Span) (string, error) {
 	ends := column.New(t)
 	ends.AppendInt(span.From)
 	ends.AppendInt(span.To)
-	return fmt.Sprintf("%[1]s >= %[2]s '%[3]s' AND %[1]s < %[2]s '%[4]s'",
-		strings.Join(names, "."), t, deltaschema.PartitionValue(ends, 0), deltaschema.PartitionValue(ends, 1)), nil
+	name, from, to := strings.Join(names, "."), deltaschema.PartitionValue(ends, 0), deltaschema.PartitionValue(ends, 1)
+	return fmt.Sprintf("%[1]s >= %[2]s '%[3]s' AND %[1]s < %[2]s '%[4]s'", name, t, from, to), nil
 }
 
 type replacement struct {

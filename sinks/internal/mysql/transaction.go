@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
@@ -137,23 +136,6 @@ func (t *tx) identify(ctx context.Context, table *database.Table) error {
 		return nil
 	}
 	t.id = id
-	return err
-}
-
-func (t *tx) Delete(ctx context.Context, span *database.Span) error {
-	statement := "DELETE FROM " + t.table()
-	if span == nil {
-		return t.exec(ctx, statement)
-	}
-	value, from, to := quote(span.Column), strings.TrimSuffix(span.From, "Z"), strings.TrimSuffix(span.To, "Z")
-	if len(span.Path) > 0 {
-		path := []byte("$")
-		for _, name := range span.Path {
-			path = render.AppendJSONString(append(path, '.'), []byte(name))
-		}
-		value, from, to = fmt.Sprintf("JSON_UNQUOTE(JSON_EXTRACT(%s, %s))", value, appendText(nil, path)), span.From, span.To
-	}
-	_, err := t.conn.ExecContext(ctx, fmt.Sprintf("%s WHERE %s >= ? AND %[2]s < ?", statement, value), from, to)
 	return err
 }
 

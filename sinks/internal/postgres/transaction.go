@@ -104,20 +104,6 @@ func (s *server) KeyStatement(key []database.Column) string {
 	return "ALTER TABLE " + s.table() + " ADD " + keyConstraint(key)
 }
 
-// Delete does not truncate, which would show an empty table to readers that began earlier.
-func (t *tx) Delete(ctx context.Context, span *database.Span) error {
-	statement := "DELETE FROM " + t.table()
-	if span == nil {
-		return t.exec(ctx, statement)
-	}
-	value, arguments := quote(span.Column), []any{span.From, span.To}
-	if len(span.Path) > 0 {
-		value, arguments = `(`+value+`::jsonb #>> $3::text[]) COLLATE "C"`, append(arguments, span.Path)
-	}
-	_, err := t.conn.Exec(ctx, fmt.Sprintf("%s WHERE %s >= $1 AND %[2]s < $2", statement, value), arguments...)
-	return err
-}
-
 func (t *tx) Commit(ctx context.Context) error { return t.exec(ctx, "COMMIT") }
 
 func (t *tx) End(ctx context.Context) {

@@ -92,6 +92,8 @@ type State struct {
 type Backfiller interface {
 	// Backfill begins a replacement. It touches no mark, and the job may go on publishing beside it.
 	Backfill(ctx context.Context, span Span) (Replacement, error)
+	// Count describes the rows in a span, or all of them if it has no Column. sum may name a BIGINT column.
+	Count(ctx context.Context, span Span, sum string) (Contents, error)
 }
 
 // Span is the rows whose time is at least From and less than To.
