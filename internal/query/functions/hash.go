@@ -12,7 +12,6 @@ import (
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/internal/query/expr"
-	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/internal/value/sparkhash"
 )
@@ -39,14 +38,14 @@ func hashFunctions() []*expr.Function {
 		{
 			Signature: "hash(first, more...) INT",
 			Typing:    typeHash,
-			Prepare:   hashArguments((*sparkhash.Hasher).Murmur3),
+			Prepare:   hashArguments,
 			SeesNulls: true,
 			Summary:   "Spark's 32-bit Murmur3 hash of the values.",
 		},
 		{
 			Signature: "xxhash64(first, more...) BIGINT",
 			Typing:    typeHash,
-			Prepare:   hashArguments((*sparkhash.Hasher).XXHash64),
+			Prepare:   hashArguments,
 			SeesNulls: true,
 			Summary:   "Spark's 64-bit xxHash of the values.",
 		},
@@ -97,15 +96,19 @@ func typeHash(b *expr.Binding, n *expr.Node) *expr.Node {
 	return n
 }
 
-func hashArguments(fold func(*sparkhash.Hasher, *column.Vector, int, uint64) uint64) func(*expr.Node) expr.RowFunc {
-	return func(*expr.Node) expr.RowFunc {
-		var h sparkhash.Hasher
-		return func(s *expr.Step) error {
-			sum := uint64(sparkhash.Seed)
-			for arg, v := range s.Args {
-				sum = fold(&h, v, s.At(arg), sum)
+// hashArguments computes xxhash64 for a BIGINT result, and otherwise hash.
+func hashArguments(n *expr.Node) expr.RowFunc {
+	var h sparkhash.Hasher
+	kind := n.Type.Kind
+	return func(s *expr.Step) error {
+		sum := uint64(sparkhash.Seed)
+		for arg, v := range s.Args {
+			if kind == schema.Long {
+				sum = h.XXHash64(v, s.At(arg), sum)
+			} else {
+				sum = h.Murmur3(v, s.At(arg), sum)
 			}
-			return s.PutLong(wrap(int64(sum), s.Node.Type.Kind))
 		}
+		return s.PutLong(wrap(int64(sum), kind))
 	}
 }
