@@ -65,7 +65,8 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 		return err
 	}
 	defer func() { q.source.Close() }()
-	r := &resetting{ResetOptions: options, publisher: &publisher{query: q, onCommit: func(context.Context, *decided, Progress) {}}}
+	r := &resetting{ResetOptions: options,
+		publisher: &publisher{query: q, onCommit: func(context.Context, *decided, Progress) {}}}
 	if r.checkpoint, err = openCheckpoint(ctx, q.job); err != nil {
 		return err
 	}
@@ -87,7 +88,8 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 	// The run that was taken over may land one more batch.
 	for tries := 1; ; tries++ {
 		err := unlessTakenOver(ctx, r.lease, r.apply(ctx))
-		if overtaken := errors.Is(err, checkpoint.ErrDecided) || errors.Is(err, sinks.ErrFenced); !overtaken || tries == 3 {
+		overtaken := errors.Is(err, checkpoint.ErrDecided) || errors.Is(err, sinks.ErrFenced)
+		if !overtaken || tries == 3 {
 			return err
 		}
 	}
@@ -95,7 +97,8 @@ func (j *Job) Reset(ctx context.Context, options ResetOptions) error {
 
 // readLast does without a damaged batch, which is one reason for a reset.
 func (r *resetting) readLast(ctx context.Context) (err error) {
-	if r.last, err = latest(ctx, r.checkpoint); failure.IsPermanent(err) && r.Start != startCurrent {
+	r.last, err = latest(ctx, r.checkpoint)
+	if failure.IsPermanent(err) && r.Start != startCurrent {
 		r.last = beforeFirst()
 		return nil
 	}
@@ -113,7 +116,8 @@ func (r *resetting) check(ctx context.Context) error {
 	case r.TruncateOutput && (r.job.Sink.Type == "kafka" || r.job.Sink.Type == "console"):
 		return failure.Permanentf("a %s sink cannot be truncated; use --keep-output", r.job.Sink.Type)
 	case r.TruncateOutput && r.job.Sink.Shared && len(others) > 0:
-		return failure.Permanentf("truncating %s would also delete the rows of the job %s; use --keep-output, and delete this job's rows yourself",
+		return failure.Permanentf("truncating %s would also delete the rows of the job %s; use --keep-output, "+
+			"and delete this job's rows yourself",
 			describeSink(r.job.Sink), others[0])
 	}
 	if err := r.checkStart(ctx); err != nil || !r.removesRows() {
@@ -136,7 +140,8 @@ func (r *resetting) checkStart(ctx context.Context) error {
 	switch r.Start {
 	case startCurrent:
 		if !r.last.exists() || !r.hasSourceOf(r.last) {
-			return failure.Permanentf("--start current needs a checkpoint of this same source; choose earliest or latest")
+			return failure.Permanentf("--start current needs a checkpoint of this same source; " +
+				"choose earliest or latest")
 		}
 		return nil
 	case "", startEarliest:
@@ -187,7 +192,8 @@ func (r *resetting) steps() []string {
 		startLatest:   "from now on, skipping all that it holds",
 		startCurrent:  "from where the job stopped, so the records behind the discarded state are not read again",
 	}
-	output := "keep the rows of " + describeSink(r.job.Sink) + "; input that is read again is written again, unless the sink has a key"
+	output := "keep the rows of " + describeSink(r.job.Sink) + "; input that is read again is written again, " +
+		"unless the sink has a key"
 	if r.TruncateOutput {
 		output = "DELETE EVERY ROW of " + describeSink(r.job.Sink)
 		if len(r.otherJobs) > 0 {
@@ -231,7 +237,8 @@ func (r *resetting) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start, End: r.position.End, Clock: newClock()}
+	b.record = record{QueryID: uuid.NewString(), Source: r.sourceNames(), Reset: true, Start: r.Start,
+		End: r.position.End, Clock: newClock()}
 	b.Lineage = r.last.Lineage.AfterReset(r.TruncateOutput)
 	b.Progress = Progress{ID: b.QueryID, Name: r.job.Name, BatchID: b.ID, Timestamp: formatTime(b.started)}
 	if r.Start == startCurrent {
@@ -239,7 +246,8 @@ func (r *resetting) apply(ctx context.Context) error {
 	} else if err = saveSeen(ctx, r.checkpoint, r.lease, &b.Batch, nil, r.position.Seen); err != nil {
 		return err
 	}
-	b.output = staging{sink: r.outputSink, mark: b.mark(), mode: keepingRows(r.mode), schema: schema.ToArrow(r.plan.Columns)}
+	b.output = staging{sink: r.outputSink, mark: b.mark(), mode: keepingRows(r.mode),
+		schema: schema.ToArrow(r.plan.Columns)}
 	if r.TruncateOutput {
 		b.output.mode = sinks.Replace
 	}
@@ -256,13 +264,15 @@ func (r *resetting) finishLast(ctx context.Context) error {
 	}
 	err := r.recover(ctx, r.last)
 	if failure.IsPermanent(err) && r.Start != startCurrent {
-		r.log.Warn("the old generation's last batch cannot be published, and is dropped", "batch", r.last.ID, "error", err)
+		r.log.Warn("the old generation's last batch cannot be published, and is dropped", "batch", r.last.ID, "error",
+			err)
 		return nil
 	}
 	return err
 }
 
-// nextBatch numbers the reset above all that the checkpoint and the sinks have seen, and takes the output's mark as it is.
+// nextBatch numbers the reset above all that the checkpoint and the sinks have seen, and takes the output's mark as
+// it is.
 func (r *resetting) nextBatch(ctx context.Context, id int64) (checkpoint.Batch, error) {
 	b := checkpoint.Batch{ID: id, Generation: r.last.Generation + 1, Attempt: newAttempt()}
 	rejects, err := r.rejectsSink(ctx)

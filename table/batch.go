@@ -89,8 +89,9 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 		return nil, err
 	}
 	b := &Batch{writer: w, target: to, rules: r, staged: staged{
-		Format: stagedFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark), Table: to.definition,
-		Mode: change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark,
+		Format: stagedFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark),
+		Table: to.definition,
+		Mode:  change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark,
 		Properties: w.options.Properties, MergeSchema: w.options.MergeSchema, OverwriteSchema: to.overwritten,
 	}}
 	if w.log.Head().Metadata().ID == to.Metadata.ID {
@@ -186,7 +187,8 @@ func (b *Batch) dropSuperseded(ctx context.Context, partition int, files []*txlo
 	if filter == nil {
 		return files, nil
 	}
-	kept, err := b.target.folder.Rewrite(ctx, b.writer.options.format(), fmt.Sprintf("%s-%d-last", b.staged.Stem, partition), files, filter)
+	kept, err := b.target.folder.Rewrite(ctx, b.writer.options.format(),
+		fmt.Sprintf("%s-%d-last", b.staged.Stem, partition), files, filter)
 	b.target.folder.Discard(ctx, files)
 	return kept, err
 }

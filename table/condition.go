@@ -18,12 +18,12 @@ import (
 type rowSet interface {
 	// mayMatch is false if the log shows that a file has none of the rows.
 	mayMatch(*txlog.Add) bool
-	// columns returns the places of the columns that a matcher looks at.
+	// columns returns the indexes of the columns that a matcher looks at.
 	columns() []int
 	matcher() matcher
 }
 
-// matcher returns the test for each row of a chunk, whose columns are at their places in the table.
+// matcher returns the test for each row of a chunk, whose columns are at their indexes in the table.
 type matcher func(columns []*column.Vector, rows int) (match func(row int) bool, err error)
 
 // condition is the rowSet of a boolean expression.
@@ -62,15 +62,15 @@ func (c *condition) mayMatch(file *txlog.Add) bool { return c.test(file) }
 
 func (c *condition) columns() []int { return columnsOf(c.node) }
 
-// columnsOf returns the places of the columns that an expression names.
-func columnsOf(node *expr.Node) (places []int) {
+// columnsOf returns the indexes of the columns that an expression names.
+func columnsOf(node *expr.Node) (indexes []int) {
 	expr.Walk(node, func(n *expr.Node) bool {
-		if place, ok := n.ColumnID(); ok && !slices.Contains(places, place) {
-			places = append(places, place)
+		if index, ok := n.ColumnID(); ok && !slices.Contains(indexes, index) {
+			indexes = append(indexes, index)
 		}
 		return true
 	})
-	return places
+	return indexes
 }
 
 func (c *condition) matcher() matcher {

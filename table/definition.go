@@ -26,18 +26,23 @@ type definition struct {
 // define checks that rows with the given fields may be written to s, which it creates or extends as options allow.
 func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d definition, err error) {
 	var existing []schema.Field
-	if d = (definition{Protocol: s.Protocol(), Metadata: s.Metadata()}); !s.Exists() {
+	if s.Exists() {
+		d = definition{Protocol: s.Protocol(), Metadata: s.Metadata()}
+		if err := s.CheckWrite(); err != nil {
+			return d, err
+		}
+		if existing, err = deltaschema.Parse(d.Metadata.SchemaString); err != nil {
+			return d, failure.Permanent(err)
+		}
+	} else {
 		d.Protocol = txlog.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
 		d.Metadata = txlog.Metadata{ID: uuid.NewString(), CreatedTime: time.Now().UnixMilli()}
-	} else if err = s.CheckWrite(); err != nil {
-		return d, err
-	} else if existing, err = deltaschema.Parse(d.Metadata.SchemaString); err != nil {
-		return d, failure.Permanent(err)
 	}
 	if err := d.setProperties(options.Properties, !s.Exists()); err != nil {
 		return d, err
 	}
-	if d.overwritten = options.OverwriteSchema && s.Exists() && !d.suits(existing, fields, options.PartitionBy); d.overwritten {
+	d.overwritten = options.OverwriteSchema && s.Exists() && !d.suits(existing, fields, options.PartitionBy)
+	if d.overwritten {
 		existing = nil
 	}
 	isNew := !s.Exists() || d.overwritten
@@ -63,9 +68,12 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 // leaves none of its columns null. It then keeps what its owner declared, such as NOT NULL.
 func (d definition) suits(existing, fields []schema.Field, partitionBy []string) bool {
 	_, err := new(evolution).merge(existing, fields, "")
-	return err == nil && d.setPartitions(partitionBy, existing, false) == nil && !slices.ContainsFunc(existing, func(field schema.Field) bool {
-		return schema.Index(fields, field.Name) < 0 && field.Metadata[generationKey] == nil && field.Metadata[defaultKey] == nil
-	})
+	staysNull := func(field schema.Field) bool {
+		isFilled := field.Metadata[generationKey] != nil || field.Metadata[defaultKey] != nil
+		return schema.Index(fields, field.Name) < 0 && !isFilled
+	}
+	return err == nil && d.setPartitions(partitionBy, existing, false) == nil &&
+		!slices.ContainsFunc(existing, staysNull)
 }
 
 func (d *definition) setProperty(name, value string) {
@@ -76,23 +84,25 @@ func (d *definition) setProperty(name, value string) {
 }
 
 func (d *definition) setPartitions(names []string, fields []schema.Field, isNew bool) error {
-	places, err := placesOf(names, fields, "the output")
+	indexes, err := indexesOf(names, fields, "the output")
 	if err != nil {
 		return failure.Settingf("partition_by", "partition_by: %w", err)
 	}
-	for i, place := range places {
-		if field := fields[place]; field.Type.Kind.IsNested() {
-			return failure.Settingf("partition_by", "cannot partition by %s, which is %s; select a plain value from it", field.Name, field.Type)
-		} else if slices.Index(places, place) != i {
+	for i, index := range indexes {
+		if field := fields[index]; field.Type.Kind.IsNested() {
+			return failure.Settingf("partition_by", "cannot partition by %s, which is %s; select a plain value from it",
+				field.Name, field.Type)
+		} else if slices.Index(indexes, index) != i {
 			return failure.Settingf("partition_by", "partition_by names %s twice", field.Name)
 		}
 	}
-	switch names = schema.Names(deltaschema.Pick(fields, places)); {
+	switch names = schema.Names(deltaschema.Pick(fields, indexes)); {
 	case isNew:
 		d.Metadata.PartitionColumns = names
 	case len(names) > 0 && !slices.EqualFunc(names, d.Metadata.PartitionColumns, strings.EqualFold):
-		return failure.Settingf("partition_by", "partition_by is %v, but the table is partitioned by %v; remove the key to follow the table, "+
-			"write to a new one, or start it over with `ingest reset --truncate-output`",
+		return failure.Settingf("partition_by",
+			"partition_by is %v, but the table is partitioned by %v; remove the key to follow the table, "+
+				"write to a new one, or start it over with `ingest reset --truncate-output`",
 			names, d.Metadata.PartitionColumns)
 	}
 	if len(d.Metadata.PartitionColumns) == len(fields) {
@@ -104,11 +114,12 @@ func (d *definition) setPartitions(names []string, fields []schema.Field, isNew 
 // checkRewrites returns an error if rows may not be taken out of the table, or if only whole files may.
 func (d definition) checkRewrites(withinFiles bool) error {
 	if d.Metadata.Enabled("delta.appendOnly") {
-		return failure.Permanentf("the table has delta.appendOnly set, so its rows cannot be replaced; unset the property, or only append")
+		return failure.Permanentf("the table has delta.appendOnly set, so its rows cannot be replaced; " +
+			"unset the property, or only append")
 	}
 	if withinFiles && d.Metadata.Enabled("delta.enableChangeDataFeed") {
-		return failure.Permanentf("the table has delta.enableChangeDataFeed set, and ingest writes no change files (changeDataFeed) " +
-			"for the rows that it replaces; unset the property, or only append")
+		return failure.Permanentf("the table has delta.enableChangeDataFeed set, and ingest writes no change " +
+			"files (changeDataFeed) for the rows that it replaces; unset the property, or only append")
 	}
 	return nil
 }

@@ -35,8 +35,8 @@ func (e *evolution) merge(table, incoming []schema.Field, parent string) ([]sche
 			return nil, failure.Permanentf("there are two columns named %s, ignoring case; rename one with AS", path)
 		}
 		var err error
-		if place := schema.Index(table, field.Name); place >= 0 {
-			merged[place].Type, err = e.mergeType(table[place].Type, field.Type, path)
+		if index := schema.Index(table, field.Name); index >= 0 {
+			merged[index].Type, err = e.mergeType(table[index].Type, field.Type, path)
 		} else if e.mayAdd {
 			field, err = e.newField(field, path)
 			merged = append(merged, field)
@@ -45,7 +45,8 @@ func (e *evolution) merge(table, incoming []schema.Field, parent string) ([]sche
 			if nearest, ok := suggest.Nearest(field.Name, schema.Names(table)); ok {
 				hint = fmt.Sprintf(" (it has %s)", deltaschema.Path(parent, nearest))
 			}
-			err = failure.Settingf("merge_schema", "the table has no column %s%s; leave it out, or set merge_schema: true to add it", path, hint)
+			err = failure.Settingf("merge_schema",
+				"the table has no column %s%s; leave it out, or set merge_schema: true to add it", path, hint)
 		}
 		if err != nil {
 			return nil, err
@@ -68,7 +69,8 @@ func (e *evolution) mergeType(table, incoming schema.Type, path string) (_ schem
 // newField returns a nullable column for the table.
 func (e *evolution) newField(field schema.Field, path string) (schema.Field, error) {
 	if field.Name == "" || !e.mapped && strings.ContainsAny(field.Name, " ,;{}()=\t\n") {
-		return field, failure.Permanentf("a Delta column cannot be named %s: names hold no space, tab, line break or ,;{}()=; rename it with AS", path)
+		return field, failure.Permanentf("a Delta column cannot be named %s: names hold no space, tab, "+
+			"line break or ,;{}()=; rename it with AS", path)
 	}
 	e.added = true
 	added := schema.Field{Name: field.Name}
@@ -80,7 +82,8 @@ func (e *evolution) newField(field schema.Field, path string) (schema.Field, err
 		// Two batches that add the column, one staged before the other is committed, must agree on its name.
 		physical := "col-" + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%d %s", e.lastID, path)).String()
 		added.Metadata = map[string]json.RawMessage{
-			deltaschema.MappingID: json.RawMessage(strconv.Itoa(e.lastID)), deltaschema.MappingPhysical: json.RawMessage(strconv.Quote(physical)),
+			deltaschema.MappingID:       json.RawMessage(strconv.Itoa(e.lastID)),
+			deltaschema.MappingPhysical: json.RawMessage(strconv.Quote(physical)),
 		}
 	}
 	var err error
@@ -93,9 +96,11 @@ func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err erro
 	case t.Kind == schema.Null:
 		return t, failure.Permanentf("column %s is always NULL, so it has no type to store; CAST it to one", path)
 	case t.Kind == schema.DayTimeInterval || t.Kind == schema.YearMonthInterval:
-		return t, failure.Permanentf("column %s is an interval, which a Delta table cannot hold; CAST it to BIGINT or STRING", path)
+		return t, failure.Permanentf("column %s is an interval, which a Delta table cannot hold; "+
+			"CAST it to BIGINT or STRING", path)
 	case t.Kind == schema.Struct && len(t.Fields) == 0:
-		return t, failure.Permanentf("column %s is a struct without fields, which a Delta table cannot hold; leave it out", path)
+		return t, failure.Permanentf("column %s is a struct without fields, which a Delta table cannot hold; "+
+			"leave it out", path)
 	case t.Kind == schema.Struct:
 		t.Fields, err = e.merge(nil, t.Fields, path)
 		return t, err
@@ -110,11 +115,11 @@ func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err erro
 // firstMoved returns the first field of files that a table with the other fields could not read from them, or "".
 func firstMoved(files, table []schema.Field, parent string) string {
 	for _, field := range files {
-		path, place := deltaschema.Path(parent, field.Name), schema.Index(table, field.Name)
-		if place < 0 || mappingOf(field) != mappingOf(table[place]) {
+		path, index := deltaschema.Path(parent, field.Name), schema.Index(table, field.Name)
+		if index < 0 || mappingOf(field) != mappingOf(table[index]) {
 			return path
 		}
-		if inner := firstMoved(field.Type.Fields, table[place].Type.Fields, path); inner != "" {
+		if inner := firstMoved(field.Type.Fields, table[index].Type.Fields, path); inner != "" {
 			return inner
 		}
 	}
@@ -129,17 +134,17 @@ func mappingOf(field schema.Field) string {
 func conform(table, incoming []schema.Field, vectors []*column.Vector, rows int) []*column.Vector {
 	conformed := make([]*column.Vector, len(table))
 	for i, field := range table {
-		place := schema.Index(incoming, field.Name)
+		index := schema.Index(incoming, field.Name)
 		switch {
-		case place < 0 || incoming[place].Type.Kind == schema.Null:
+		case index < 0 || incoming[index].Type.Kind == schema.Null:
 			conformed[i] = column.New(field.Type)
 			conformed[i].AppendNulls(rows)
 		case field.Type.Kind.IsNested():
-			v := *vectors[place]
+			v := *vectors[index]
 			v.Type, v.Children = field.Type, conform(field.Type.Fields, v.Type.Fields, v.Children, v.Children[0].Len)
 			conformed[i] = &v
 		default:
-			conformed[i] = column.Widen(vectors[place], field.Type)
+			conformed[i] = column.Widen(vectors[index], field.Type)
 		}
 	}
 	return conformed

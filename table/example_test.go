@@ -42,13 +42,15 @@ func Example() {
 	check(err)
 	writer, err := sales.NewWriter(ctx, salesSchema, table.WriteOptions{Key: []string{"store"}})
 	check(err)
-	first, err := writer.Write(ctx, table.Change{}, salesRows(`[{"store": "Oslo", "orders": 2}, {"store": "Lima", "orders": 7}]`))
+	first, err := writer.Write(ctx, table.Change{},
+		salesRows(`[{"store": "Oslo", "orders": 2}, {"store": "Lima", "orders": 7}]`))
 	check(err)
 	second, err := writer.Write(ctx, table.Change{Mode: table.Merge}, salesRows(`[{"store": "Oslo", "orders": 3}]`))
 	check(err)
 
 	for _, snapshot := range []*txlog.Snapshot{first, second} {
-		scan, err := sales.Scan(ctx, table.ScanOptions{Snapshot: snapshot, Columns: []string{"orders"}, Where: "store = 'Oslo'"})
+		scan, err := sales.Scan(ctx,
+			table.ScanOptions{Snapshot: snapshot, Columns: []string{"orders"}, Where: "store = 'Oslo'"})
 		check(err)
 		for rows, err := range scan.Batches(ctx) {
 			check(err)
@@ -71,7 +73,8 @@ func ExampleWriter_Publish() {
 	check(err)
 	writer, err := sales.NewWriter(ctx, salesSchema, table.WriteOptions{})
 	check(err)
-	batch, err := writer.Begin(ctx, table.Change{Stream: "orders", Mark: txlog.Mark{Generation: 1, Batch: 0, Attempt: 1}})
+	batch, err := writer.Begin(ctx,
+		table.Change{Stream: "orders", Mark: txlog.Mark{Generation: 1, Batch: 0, Attempt: 1}})
 	check(err)
 	check(batch.Write(ctx, salesRows(`[{"store": "Oslo", "orders": 2}]`)))
 	staged, err := batch.Stage(ctx)

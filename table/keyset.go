@@ -14,16 +14,16 @@ import (
 
 // keySet is the rowSet of the keys in some files.
 type keySet struct {
-	places []int
-	keys   keytable.Table
-	parts  []*keyPart
+	indexes []int
+	keys    keytable.Table
+	parts   []*keyPart
 }
 
-// readKeys collects the keys, made of the columns at places, of files.
-func readKeys(ctx context.Context, folder *datafile.Folder, places []int, files []*txlog.Add) (*keySet, error) {
-	set, fields := &keySet{places: places}, deltaschema.Pick(folder.Fields, places)
+// readKeys collects the keys, made of the columns at indexes, of files.
+func readKeys(ctx context.Context, folder *datafile.Folder, indexes []int, files []*txlog.Add) (*keySet, error) {
+	set, fields := &keySet{indexes: indexes}, deltaschema.Pick(folder.Fields, indexes)
 	for i, v := range column.NewAll(fields) {
-		set.addParts(folder.Layout, v, []int{i}, []int{places[i]})
+		set.addParts(folder.Layout, v, []int{i}, []int{indexes[i]})
 	}
 	var encoded keytable.Keys
 	for chunk, err := range folder.Read(ctx, fields, files...) {
@@ -60,12 +60,12 @@ func (s *keySet) mayMatch(file *txlog.Add) bool {
 	return s.keys.Len() > 0 && !slices.ContainsFunc(s.parts, func(part *keyPart) bool { return !part.mayMatch(file) })
 }
 
-func (s *keySet) columns() []int { return s.places }
+func (s *keySet) columns() []int { return s.indexes }
 
 func (s *keySet) matcher() matcher {
 	var encoded keytable.Keys
 	return func(columns []*column.Vector, rows int) (func(int) bool, error) {
-		encoded.Encode(deltaschema.Pick(columns, s.places), rows)
+		encoded.Encode(deltaschema.Pick(columns, s.indexes), rows)
 		return func(row int) bool { return s.keys.Find(encoded.At(int32(row)), encoded.Hashes[row]) >= 0 }, nil
 	}
 }
@@ -86,8 +86,8 @@ type keyPart struct {
 
 func (p *keyPart) observe(columns []*column.Vector) {
 	v := &column.Vector{Children: columns}
-	for _, place := range p.path {
-		v = v.Children[place]
+	for _, index := range p.path {
+		v = v.Children[index]
 	}
 	var key []byte
 	for row := range v.Len {
@@ -99,12 +99,14 @@ func (p *keyPart) observe(columns []*column.Vector) {
 				p.values.AppendRow(v, row)
 			}
 		default:
-			if key = v.AppendKey(key[:0], row); int(p.distinct.Intern(key, keytable.Hash(key))) == p.values.Len {
+			key = v.AppendKey(key[:0], row)
+			if int(p.distinct.Intern(key, keytable.Hash(key))) == p.values.Len {
 				p.values.AppendRow(v, row)
 			}
 		}
 	}
-	if p.isRange = p.isRange || p.values.Len > mostValues; p.isRange {
+	p.isRange = p.isRange || p.values.Len > mostValues
+	if p.isRange {
 		rows := p.rows()
 		p.keep([]int32{slices.MinFunc(rows, p.compare), slices.MaxFunc(rows, p.compare)})
 	}
@@ -136,6 +138,8 @@ func (p *keyPart) mayMatch(file *txlog.Add) bool {
 	if p.isRange {
 		return e.Overlaps(p.values, 0, 1)
 	}
-	first := sort.Search(p.values.Len, func(i int) bool { return e.Low == nil || column.Compare(p.values, i, e.Low, 0) >= 0 })
+	first := sort.Search(p.values.Len, func(i int) bool {
+		return e.Low == nil || column.Compare(p.values, i, e.Low, 0) >= 0
+	})
 	return first < p.values.Len && e.Overlaps(p.values, first, first)
 }

@@ -35,16 +35,18 @@ var properties = map[string]property{
 	"delta.checkpoint.writeStatsAsJson":   {values: falseOrTrue},
 	"delta.checkpoint.writeStatsAsStruct": {values: falseOrTrue},
 	"delta.checkpointInterval":            {values: wholeNumber},
-	deltaschema.MappingMode:               {values: []string{"none", "name", "id"}, feature: "columnMapping", atCreation: true},
-	"delta.dataSkippingNumIndexedCols":    {values: wholeNumber},
-	"delta.dataSkippingStatsColumns":      {},
-	"delta.deletedFileRetentionDuration":  {},
-	"delta.enableChangeDataFeed":          {values: falseOrTrue, feature: "changeDataFeed"},
-	"delta.enableDeletionVectors":         {values: falseOrTrue, feature: "deletionVectors"},
-	"delta.enableExpiredLogCleanup":       {values: falseOrTrue},
-	"delta.enableInCommitTimestamps":      {values: falseOrTrue, feature: "inCommitTimestamp", atCreation: true},
-	"delta.logRetentionDuration":          {},
-	"delta.targetFileSize":                {},
+	deltaschema.MappingMode: {
+		values: []string{"none", "name", "id"}, feature: "columnMapping", atCreation: true,
+	},
+	"delta.dataSkippingNumIndexedCols":   {values: wholeNumber},
+	"delta.dataSkippingStatsColumns":     {},
+	"delta.deletedFileRetentionDuration": {},
+	"delta.enableChangeDataFeed":         {values: falseOrTrue, feature: "changeDataFeed"},
+	"delta.enableDeletionVectors":        {values: falseOrTrue, feature: "deletionVectors"},
+	"delta.enableExpiredLogCleanup":      {values: falseOrTrue},
+	"delta.enableInCommitTimestamps":     {values: falseOrTrue, feature: "inCommitTimestamp", atCreation: true},
+	"delta.logRetentionDuration":         {},
+	"delta.targetFileSize":               {},
 }
 
 func (d *definition) setProperties(wanted map[string]string, isNew bool) error {
@@ -61,10 +63,12 @@ func (d *definition) setProperties(wanted map[string]string, isNew bool) error {
 			continue
 		}
 		if !p.allows(value) {
-			return failure.Settingf("properties", "the property %s is %q; write %s", name, value, strings.Join(p.values, " or "))
+			return failure.Settingf("properties", "the property %s is %q; write %s", name, value,
+				strings.Join(p.values, " or "))
 		}
 		if p.atCreation && !isNew {
-			return failure.Settingf("properties", "ingest sets %s only on a table that it creates; set it with ALTER TABLE first", name)
+			return failure.Settingf("properties",
+				"ingest sets %s only on a table that it creates; set it with ALTER TABLE first", name)
 		}
 		d.setProperty(name, value)
 		if p.feature != "" && (p.values == nil || value != p.values[0]) {
@@ -94,7 +98,8 @@ func findProperty(name string) (string, property, error) {
 		return known[i], properties[known[i]], nil
 	}
 	if strings.HasPrefix(lower, "delta.") {
-		return "", property{}, failure.Settingf("properties", "ingest cannot set the property %s%s", name, suggest.Hint(name, known))
+		return "", property{}, failure.Settingf("properties", "ingest cannot set the property %s%s", name,
+			suggest.Hint(name, known))
 	}
 	return name, property{}, nil
 }

@@ -51,7 +51,8 @@ func (p pruner) compare(left *expr.Node, op string, others ...*expr.Node) fileTe
 	values := make([]*column.Vector, len(others))
 	for i, other := range others {
 		var constant bool
-		if values[i], constant = other.Constant(); !constant || !other.Type.Equal(left.Type) {
+		values[i], constant = other.Constant()
+		if !constant || !other.Type.Equal(left.Type) {
 			return anyFile
 		}
 	}
@@ -98,10 +99,10 @@ func (p pruner) onExtent(n *expr.Node, judge func(deltaschema.Extent) bool) file
 	}
 }
 
-// pathOf returns the place at each depth of the column or struct field that n is, or nil.
+// pathOf returns the index at each depth of the column or struct field that n is, or nil.
 func pathOf(n *expr.Node) []int {
-	if place, ok := n.ColumnID(); ok {
-		return []int{place}
+	if index, ok := n.ColumnID(); ok {
+		return []int{index}
 	}
 	if name, ok := n.FieldName(); ok && n.Args[0].Type.Kind == schema.Struct {
 		if parent := pathOf(n.Args[0]); parent != nil {

@@ -26,10 +26,13 @@ const mostPlans = 50
 // If the batch's stream has its mark already, nothing is done. Otherwise approve,
 // unless it is nil, sees each snapshot on which the commit is planned, and can
 // stop it with an error. After a failure, publishing a batch with a mark again is safe.
-func (w *Writer) Publish(ctx context.Context, batch []byte, approve func(*txlog.Snapshot) error) (*txlog.Snapshot, error) {
+func (w *Writer) Publish(
+	ctx context.Context, batch []byte, approve func(*txlog.Snapshot) error,
+) (*txlog.Snapshot, error) {
 	var s staged
 	if err := json.Unmarshal(batch, &s); err != nil || s.Format != stagedFormat || slices.Contains(s.Files, nil) {
-		return nil, failure.Permanentf("a staged batch for %s is damaged, or comes from a newer version of ingest", w.log)
+		return nil, failure.Permanentf("a staged batch for %s is damaged, or comes from a newer version of ingest",
+			w.log)
 	}
 	fresh := w.takeFresh(s.Stem)
 	if !fresh {
@@ -74,7 +77,9 @@ func (w *Writer) takeFresh(stem string) bool {
 	return known && time.Since(began) < 10*time.Minute
 }
 
-func (w *Writer) attempt(ctx context.Context, base *txlog.Snapshot, s staged, old *remover, checkFiles bool) (*txlog.Snapshot, error) {
+func (w *Writer) attempt(
+	ctx context.Context, base *txlog.Snapshot, s staged, old *remover, checkFiles bool,
+) (*txlog.Snapshot, error) {
 	to, err := w.retarget(ctx, base, s)
 	if err != nil {
 		return nil, err
@@ -97,7 +102,8 @@ func (w *Writer) attempt(ctx context.Context, base *txlog.Snapshot, s staged, ol
 		}
 	}
 	if s.Stream == "" && time.Since(s.Began) > datafile.CommitWindow {
-		return nil, fmt.Errorf("a write to %s began over %s ago, so vacuum may take its files; write it again", w.log, datafile.CommitWindow)
+		return nil, fmt.Errorf("a write to %s began over %s ago, so vacuum may take its files; write it again", w.log,
+			datafile.CommitWindow)
 	}
 	after, err := w.log.Commit(ctx, base, tx)
 	if !errors.Is(err, txlog.ErrConflict) {
@@ -118,20 +124,23 @@ func (w *Writer) nextStamp() int64 {
 func (w *Writer) retarget(ctx context.Context, base *txlog.Snapshot, s staged) (to target, err error) {
 	was := s.Table.Metadata
 	if s.TableID != "" && s.TableID != base.Metadata().ID {
-		return to, failure.Permanentf("a batch was staged for the table with id %s, which is no longer at %s", s.TableID, w.log)
+		return to, failure.Permanentf("a batch was staged for the table with id %s, which is no longer at %s",
+			s.TableID, w.log)
 	}
 	written, err := deltaschema.Parse(was.SchemaString)
 	if err != nil {
 		return to, failure.Permanent(err)
 	}
 	options := WriteOptions{
-		PartitionBy: was.PartitionColumns, Properties: s.Properties, MergeSchema: s.MergeSchema, OverwriteSchema: s.OverwriteSchema, Key: s.Key,
+		PartitionBy: was.PartitionColumns, Properties: s.Properties, MergeSchema: s.MergeSchema,
+		OverwriteSchema: s.OverwriteSchema, Key: s.Key,
 	}
 	if to, err = w.newTarget(ctx, base, written, options); err != nil {
 		return to, err
 	}
 	if !slices.Equal(to.Metadata.PartitionColumns, was.PartitionColumns) {
-		return to, failure.Permanentf("%s has been partitioned by %v since a batch was staged for it", w.log, to.Metadata.PartitionColumns)
+		return to, failure.Permanentf("%s has been partitioned by %v since a batch was staged for it", w.log,
+			to.Metadata.PartitionColumns)
 	}
 	if to.Metadata.SchemaString == was.SchemaString && maps.Equal(to.Metadata.Configuration, was.Configuration) {
 		return to, nil
@@ -139,7 +148,8 @@ func (w *Writer) retarget(ctx context.Context, base *txlog.Snapshot, s staged) (
 	// A table that has only now been given column mapping keeps its names as the physical ones.
 	if deltaschema.IsMapped(was.Configuration) || s.TableID == "" {
 		if path := firstMoved(written, to.folder.Fields, ""); path != "" {
-			return to, failure.Permanentf("column %s of %s has been redefined since a batch was staged for it", path, w.log)
+			return to, failure.Permanentf("column %s of %s has been redefined since a batch was staged for it", path,
+				w.log)
 		}
 	}
 	return to, w.explain(w.recheck(ctx, to, s.Files))
@@ -171,7 +181,8 @@ func (s staged) transaction(to target, stamp int64) txlog.Transaction {
 	if s.Stream != "" {
 		outputMode := map[Mode]string{Append: "Append", Merge: "Update", Replace: "Complete"}[s.Mode]
 		tx.Operation, tx.Txns = "STREAMING UPDATE", s.Mark.Txns(s.Stream)
-		tx.Parameters = map[string]string{"outputMode": outputMode, "queryId": s.Stream, "epochId": strconv.FormatInt(s.Mark.Batch, 10)}
+		tx.Parameters = map[string]string{"outputMode": outputMode, "queryId": s.Stream,
+			"epochId": strconv.FormatInt(s.Mark.Batch, 10)}
 	}
 	if s.Mode == Merge {
 		tx.Operation = "MERGE"

@@ -35,13 +35,15 @@ func TestWritesAgreeWithAMap(t *testing.T) {
 		keys := rapid.SampledFrom([]string{`"a"`, `"b/"`, "null", `"` + strings.Repeat("z", 40) + `"`})
 		model := map[string]string{}
 		for range rapid.IntRange(1, 6).Draw(t, "batches") {
-			change := table.Change{Mode: rapid.SampledFrom([]table.Mode{table.Merge, table.Merge, table.Merge, table.Replace}).Draw(t, "mode")}
+			change := table.Change{Mode: rapid.SampledFrom([]table.Mode{table.Merge, table.Merge, table.Merge,
+				table.Replace}).Draw(t, "mode")}
 			if change.Mode == table.Replace {
 				clear(model)
 			}
 			rows := make([]string, rapid.IntRange(0, 8).Draw(t, "rows"))
 			for i := range rows {
-				key := fmt.Sprintf(`{"k":%s,"id":%s`, keys.Draw(t, "k"), rapid.SampledFrom([]string{"1", "2", "3", "null"}).Draw(t, "id"))
+				key := fmt.Sprintf(`{"k":%s,"id":%s`, keys.Draw(t, "k"),
+					rapid.SampledFrom([]string{"1", "2", "3", "null"}).Draw(t, "id"))
 				rows[i] = fmt.Sprintf(`%s,"p":%d}`, key, rapid.IntRange(0, 2).Draw(t, "p"))
 				model[key] = rows[i]
 			}
@@ -121,7 +123,8 @@ func TestAReplacementGetsInBesideABusyStream(t *testing.T) {
 	if added := len(x.Names("part")) - before; added != 20+3 {
 		t.Errorf("%d files were added to the folder", added)
 	}
-	deltatest.WantRefusal(t, x.Try(table.Change{Mode: table.Replace, Where: "n = 1"}, pair("new", 2)), "outside the rows being replaced")
+	deltatest.WantRefusal(t, x.Try(table.Change{Mode: table.Replace, Where: "n = 1"}, pair("new", 2)),
+		"outside the rows being replaced")
 }
 
 func TestAStagedBatchIsPublishedOnceByAnyWriter(t *testing.T) {
@@ -129,12 +132,15 @@ func TestAStagedBatchIsPublishedOnceByAnyWriter(t *testing.T) {
 	x.Options = table.WriteOptions{PartitionBy: []string{"k"}, Properties: map[string]string{"owner": "then"}}
 	staged := x.Stage(firstBatch, pair("a", 1))
 	edited := x.Other()
-	edited.Columns, edited.Options = "extra DATE", table.WriteOptions{MergeSchema: true, Properties: map[string]string{"owner": "now"}}
+	edited.Columns, edited.Options = "extra DATE", table.WriteOptions{MergeSchema: true,
+		Properties: map[string]string{"owner": "now"}}
 	for range 2 {
 		edited.Must(edited.Publish(staged))
 	}
 	x.Holds(pair("a", 1))
-	if latest := x.Latest(); latest.Version() != 0 || latest.Metadata().Configuration["owner"] != "then" || latest.Mark("job") != firstBatch.Mark {
+	latest := x.Latest()
+	if latest.Version() != 0 || latest.Metadata().Configuration["owner"] != "then" ||
+		latest.Mark("job") != firstBatch.Mark {
 		t.Errorf("version %d has %+v", latest.Version(), latest.Metadata())
 	}
 }

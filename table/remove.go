@@ -105,19 +105,22 @@ func (r *remover) discard(ctx context.Context) {
 }
 
 // survey reads as little of a file as shows whether it has rows in set, and rows outside it.
-func survey(ctx context.Context, folder *datafile.Folder, file *txlog.Add, set rowSet) (inside, outside bool, err error) {
-	places, matches := set.columns(), set.matcher()
-	for chunk, err := range folder.Read(ctx, deltaschema.Pick(folder.Fields, places), file) {
+func survey(
+	ctx context.Context, folder *datafile.Folder, file *txlog.Add, set rowSet,
+) (inside, outside bool, err error) {
+	indexes, matches := set.columns(), set.matcher()
+	for chunk, err := range folder.Read(ctx, deltaschema.Pick(folder.Fields, indexes), file) {
 		if err != nil {
 			return false, false, err
 		}
-		match, err := matches(spread(chunk.Columns, places), chunk.Rows)
+		match, err := matches(spread(chunk.Columns, indexes), chunk.Rows)
 		if err != nil {
 			return false, false, err
 		}
 		for row := range chunk.Rows {
 			matched := match(row)
-			if inside, outside = inside || matched, outside || !matched; inside && outside {
+			inside, outside = inside || matched, outside || !matched
+			if inside && outside {
 				return true, true, nil
 			}
 		}

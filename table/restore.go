@@ -45,7 +45,8 @@ func (t *Table) Restore(ctx context.Context, version int64) (*txlog.Snapshot, er
 
 func restoration(base, earlier *txlog.Snapshot) txlog.Transaction {
 	tx := txlog.Transaction{
-		Operation: txlog.OperationRestore, Parameters: map[string]string{"version": strconv.FormatInt(earlier.Version(), 10)}, Reads: anyFile,
+		Operation:  txlog.OperationRestore,
+		Parameters: map[string]string{"version": strconv.FormatInt(earlier.Version(), 10)}, Reads: anyFile,
 	}
 	d := definition{Metadata: earlier.Metadata()}
 	// Column ids are never used twice, and commits that had timestamps go on having them.

@@ -34,29 +34,33 @@ type rule struct {
 	description string
 	node        *expr.Node
 	program     *expr.Program
-	// place is that of the column which a fill computes.
-	place int
+	// index is that of the column which a fill computes.
+	index int
 }
 
 // newRules compiles the rules for rows that bring the given columns.
-func newRules(layout *deltaschema.Layout, properties map[string]string, given []schema.Field, zone *time.Location) (*rules, error) {
+func newRules(
+	layout *deltaschema.Layout, properties map[string]string, given []schema.Field, zone *time.Location,
+) (*rules, error) {
 	r := &rules{layout: layout, zone: zone}
 	for _, key := range []string{defaultKey, generationKey} {
-		for place, field := range layout.Fields {
+		for index, field := range layout.Fields {
 			if text := deltaschema.Text(field, key); text != "" && schema.Index(given, field.Name) < 0 {
-				fill, err := r.compile(fmt.Sprintf("the expression %s for column %s", text, schema.QuoteName(field.Name)), text, field.Type)
+				fill, err := r.compile(fmt.Sprintf("the expression %s for column %s", text,
+					schema.QuoteName(field.Name)), text, field.Type)
 				if err != nil {
 					return nil, err
 				}
-				fill.place = place
+				fill.index = index
 				r.fills = append(r.fills, fill)
 			}
 		}
 	}
-	for place, field := range layout.Fields {
-		filled := slices.ContainsFunc(r.fills, func(fill rule) bool { return fill.place == place })
+	for index, field := range layout.Fields {
+		filled := slices.ContainsFunc(r.fills, func(fill rule) bool { return fill.index == index })
 		if field.NotNull && !filled && schema.Index(given, field.Name) < 0 {
-			return nil, failure.Permanentf("the table's column %s is NOT NULL, and the output lacks it; add it to the query", schema.QuoteName(field.Name))
+			return nil, failure.Permanentf("the table's column %s is NOT NULL, and the output lacks it; "+
+				"add it to the query", schema.QuoteName(field.Name))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
@@ -76,7 +80,8 @@ func (r *rules) addFieldChecks(fields []schema.Field, parent string) error {
 		// Always quoted, since a name may be a keyword.
 		path := strings.TrimPrefix(parent+".`"+strings.ReplaceAll(field.Name, "`", "``")+"`", ".")
 		if field.Metadata["delta.identity.start"] != nil {
-			return failure.Permanentf("the table's column %s is an identity column (identityColumns), which ingest cannot fill; write to a table without one", path)
+			return failure.Permanentf("the table's column %s is an identity column (identityColumns), "+
+				"which ingest cannot fill; write to a table without one", path)
 		}
 		var conditions []string
 		if invariant := deltaschema.Text(field, "delta.invariants"); invariant != "" {
@@ -85,7 +90,8 @@ func (r *rules) addFieldChecks(fields []schema.Field, parent string) error {
 		if generation := deltaschema.Text(field, generationKey); generation != "" {
 			conditions = append(conditions, fmt.Sprintf("%s <=> CAST((%s) AS %s)", path, generation, field.Type))
 		}
-		if limit := limitedText.FindStringSubmatch(deltaschema.Text(field, "__CHAR_VARCHAR_TYPE_STRING")); limit != nil {
+		limit := limitedText.FindStringSubmatch(deltaschema.Text(field, "__CHAR_VARCHAR_TYPE_STRING"))
+		if limit != nil {
 			conditions = append(conditions, fmt.Sprintf("%s IS NULL OR length(%[1]s) <= %s", path, limit[1]))
 		}
 		for _, condition := range conditions {
@@ -111,7 +117,8 @@ func (r *rules) addCheck(name, condition string) error {
 func (r *rules) compile(description, text string, t schema.Type) (rule, error) {
 	node, err := bind(text, r.layout.Fields, r.zone, t)
 	if err != nil {
-		return rule{}, failure.Permanentf("cannot write to the table, because ingest cannot evaluate %s: %w", description, err)
+		return rule{}, failure.Permanentf("cannot write to the table, because ingest cannot evaluate %s: %w",
+			description, err)
 	}
 	return rule{description: description, node: node, program: expr.Compile(node)}, nil
 }
@@ -127,16 +134,17 @@ func (r rule) eval(columns []*column.Vector, rows int) (*column.Vector, error) {
 // apply completes the table's columns in place, and checks them.
 func (r *rules) apply(columns []*column.Vector, rows int) (err error) {
 	for _, fill := range r.fills {
-		if columns[fill.place], err = fill.eval(columns, rows); err != nil {
+		if columns[fill.index], err = fill.eval(columns, rows); err != nil {
 			return err
 		}
 	}
-	for _, place := range r.layout.Partitions {
-		columns[place] = emptyAsNull(columns[place])
+	for _, index := range r.layout.Partitions {
+		columns[index] = emptyAsNull(columns[index])
 	}
 	for i, field := range r.layout.Fields {
 		if path := firstNull(field, columns[i], 0, rows); path != "" {
-			return failure.Permanentf("the table's column %s is NOT NULL, but a row has no value for it; filter such rows out, or use coalesce", path)
+			return failure.Permanentf("the table's column %s is NOT NULL, but a row has no value for it; "+
+				"filter such rows out, or use coalesce", path)
 		}
 	}
 	for _, check := range r.checks {
@@ -146,7 +154,8 @@ func (r *rules) apply(columns []*column.Vector, rows int) (err error) {
 		}
 		for row := range rows {
 			if !passed.IsTrue(row) {
-				return failure.Permanentf("a row with %s breaks %s; filter such rows out, or change the table", r.describe(check, columns, row), check.description)
+				return failure.Permanentf("a row with %s breaks %s; filter such rows out, or change the table",
+					r.describe(check, columns, row), check.description)
 			}
 		}
 	}
@@ -155,8 +164,9 @@ func (r *rules) apply(columns []*column.Vector, rows int) (err error) {
 
 // describe shows the values that a check looked at.
 func (r *rules) describe(check rule, columns []*column.Vector, row int) string {
-	places := columnsOf(check.node)
-	return fmt.Sprintf("%.300s", render.AppendJSONRow(nil, deltaschema.Pick(r.layout.Fields, places), deltaschema.Pick(columns, places), row))
+	indexes := columnsOf(check.node)
+	return fmt.Sprintf("%.300s",
+		render.AppendJSONRow(nil, deltaschema.Pick(r.layout.Fields, indexes), deltaschema.Pick(columns, indexes), row))
 }
 
 // emptyAsNull is for partition columns, where Delta has one spelling for both.

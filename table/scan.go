@@ -33,7 +33,7 @@ type Scan struct {
 	folder *datafile.Folder
 	files  []*txlog.Add
 	schema *arrow.Schema
-	// read are the places of the schema's columns, and then of any others that the condition needs.
+	// read are the indexes of the schema's columns, and then of any others that the condition needs.
 	read  []int
 	where *condition
 }
@@ -52,7 +52,7 @@ func (t *Table) Scan(ctx context.Context, options ScanOptions) (_ *Scan, err err
 	if options.Columns == nil {
 		options.Columns = schema.Names(s.folder.Fields)
 	}
-	if s.read, err = placesOf(options.Columns, s.folder.Fields, "the table"); err != nil {
+	if s.read, err = indexesOf(options.Columns, s.folder.Fields, "the table"); err != nil {
 		return nil, err
 	}
 	s.schema = schema.ToArrow(deltaschema.Plain(deltaschema.Pick(s.folder.Fields, s.read)))
@@ -60,9 +60,9 @@ func (t *Table) Scan(ctx context.Context, options ScanOptions) (_ *Scan, err err
 		if s.where, err = newCondition(options.Where, s.folder.Layout); err != nil {
 			return nil, err
 		}
-		for _, place := range s.where.columns() {
-			if !slices.Contains(s.read, place) {
-				s.read = append(s.read, place)
+		for _, index := range s.where.columns() {
+			if !slices.Contains(s.read, index) {
+				s.read = append(s.read, index)
 			}
 		}
 	}
@@ -71,18 +71,22 @@ func (t *Table) Scan(ctx context.Context, options ScanOptions) (_ *Scan, err err
 			s.files = append(s.files, file)
 		}
 	}
-	slices.SortStableFunc(s.files, func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
+	slices.SortStableFunc(s.files, func(a, b *txlog.Add) int {
+		return cmp.Compare(a.ModificationTime, b.ModificationTime)
+	})
 	return s, nil
 }
 
-func placesOf(names []string, fields []schema.Field, owner string) ([]int, error) {
-	places := make([]int, len(names))
+func indexesOf(names []string, fields []schema.Field, owner string) ([]int, error) {
+	indexes := make([]int, len(names))
 	for i, name := range names {
-		if places[i] = schema.Index(fields, name); places[i] < 0 {
-			return nil, failure.Permanentf("%s has no column %q%s", owner, name, suggest.Hint(name, schema.Names(fields)))
+		indexes[i] = schema.Index(fields, name)
+		if indexes[i] < 0 {
+			return nil, failure.Permanentf("%s has no column %q%s", owner, name,
+				suggest.Hint(name, schema.Names(fields)))
 		}
 	}
-	return places, nil
+	return indexes, nil
 }
 
 // Schema returns the schema of the batches. Every field is nullable.
@@ -108,19 +112,22 @@ func (s *Scan) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] 
 				yield(nil, err)
 				return
 			}
-			if chunk.Rows > 0 && !yield(column.ToRecord(s.schema, chunk.Columns[:s.schema.NumFields()], chunk.Rows), nil) {
+			if chunk.Rows == 0 {
+				continue
+			}
+			if !yield(column.ToRecord(s.schema, chunk.Columns[:s.schema.NumFields()], chunk.Rows), nil) {
 				return
 			}
 		}
 	}
 }
 
-// spread puts vectors at their places among the table's columns.
-func spread(vectors []*column.Vector, places []int) []*column.Vector {
+// spread puts vectors at their indexes among the table's columns.
+func spread(vectors []*column.Vector, indexes []int) []*column.Vector {
 	var all []*column.Vector
-	for i, place := range places {
-		all = append(all, make([]*column.Vector, max(0, place+1-len(all)))...)
-		all[place] = vectors[i]
+	for i, index := range indexes {
+		all = append(all, make([]*column.Vector, max(0, index+1-len(all)))...)
+		all[index] = vectors[i]
 	}
 	return all
 }

@@ -32,12 +32,17 @@ func TestTheTablesRulesAreEnforced(t *testing.T) {
 		properties, k, bad string
 		mentions           []string
 	}{
-		"not null":        {"", plainK + `,"nullable":false`, `{"n":1}`, []string{"column k is NOT NULL"}},
-		"constraint":      {`"delta.constraints.small":"n < 5"`, plainK, pair("a", 5), []string{"constraint small (n < 5)", `"n":5`}},
+		"not null": {"", plainK + `,"nullable":false`, `{"n":1}`, []string{"column k is NOT NULL"}},
+		"constraint": {`"delta.constraints.small":"n < 5"`, plainK, pair("a", 5),
+			[]string{"constraint small (n < 5)", `"n":5`}},
 		"null constraint": {`"delta.constraints.small":"n < 5"`, plainK, `{"k":"a"}`, []string{"constraint small"}},
-		"invariant":       {"", plainK + `,"metadata":{"delta.invariants":"{\"expression\":{\"expression\":\"k <> 'x'\"}}"}`, pair("x", 1), []string{"k <> 'x'"}},
-		"varchar":         {"", plainK + `,"metadata":{"__CHAR_VARCHAR_TYPE_STRING":"varchar(2)"}`, pair("abc", 1), []string{"length(`k`) <= 2"}},
-		"generated":       {"", plainK + `,"metadata":{"delta.generationExpression":"CAST(n AS STRING)"}`, pair("2", 1), []string{"CAST(n AS STRING)"}},
+		"invariant": {"",
+			plainK + `,"metadata":{"delta.invariants":"{\"expression\":{\"expression\":\"k <> 'x'\"}}"}`,
+			pair("x", 1), []string{"k <> 'x'"}},
+		"varchar": {"", plainK + `,"metadata":{"__CHAR_VARCHAR_TYPE_STRING":"varchar(2)"}`, pair("abc", 1),
+			[]string{"length(`k`) <= 2"}},
+		"generated": {"", plainK + `,"metadata":{"delta.generationExpression":"CAST(n AS STRING)"}`, pair("2", 1),
+			[]string{"CAST(n AS STRING)"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x := declare(t, c.properties, c.k, plainN)
@@ -51,7 +56,8 @@ func TestTheTablesRulesAreEnforced(t *testing.T) {
 }
 
 func TestNestedNotNullAllowsANullParent(t *testing.T) {
-	x := declare(t, "", `"name":"s","type":{"type":"struct","fields":[{"name":"a","nullable":false,"type":{"type":"array","elementType":"long","containsNull":false}}]}`)
+	x := declare(t, "", `"name":"s","type":{"type":"struct","fields":[{"name":"a","nullable":false,`+
+		`"type":{"type":"array","elementType":"long","containsNull":false}}]}`)
 	x.Columns = "s STRUCT<a: ARRAY<BIGINT>>"
 	x.Append(`{"s":null}`, `{"s":{"a":[]}}`)
 	deltatest.WantRefusal(t, x.Try(table.Change{}, `{"s":null}`, `{"s":{"a":null}}`), "s.a is NOT NULL")
@@ -60,9 +66,10 @@ func TestNestedNotNullAllowsANullParent(t *testing.T) {
 
 func TestWhatWeCannotFillIsRefusedByName(t *testing.T) {
 	for mention, field := range map[string]string{
-		"identityColumns":            `"name":"id","type":"long","metadata":{"delta.identity.start":1}`,
-		"id is NOT NULL":             `"name":"id","type":"long","nullable":false`,
-		"cannot evaluate":            `"name":"id","type":"long","metadata":{"delta.generationExpression":"their_function(n)"}`,
+		"identityColumns": `"name":"id","type":"long","metadata":{"delta.identity.start":1}`,
+		"id is NOT NULL":  `"name":"id","type":"long","nullable":false`,
+		"cannot " +
+			"evaluate": `"name":"id","type":"long","metadata":{"delta.generationExpression":"their_function(n)"}`,
 		"id has the type geometry(0": `"name":"id","type":"geometry(0)"`,
 	} {
 		deltatest.WantRefusal(t, declare(t, "", plainK, plainN, field).Try(table.Change{}, pair("a", 1)), mention)
@@ -71,7 +78,8 @@ func TestWhatWeCannotFillIsRefusedByName(t *testing.T) {
 
 func TestColumnsAreMatchedWidenedAndFilled(t *testing.T) {
 	x := declare(t, "", plainK, plainN, `"name":"absent","type":"date"`,
-		`"name":"note","type":"string","metadata":{"CURRENT_DEFAULT":"'none'"}`, `"name":"twice","type":"long","metadata":{"delta.generationExpression":"n * 2"}`)
+		`"name":"note","type":"string","metadata":{"CURRENT_DEFAULT":"'none'"}`,
+		`"name":"twice","type":"long","metadata":{"delta.generationExpression":"n * 2"}`)
 	x.Columns = "N INT, K STRING"
 	x.Append(`{"N":4,"K":"a"}`)
 	x.Holds(`{"k":"a","n":4,"absent":null,"note":"none","twice":8}`)
@@ -97,13 +105,16 @@ func TestMismatchesNameTheColumn(t *testing.T) {
 func TestMergeSchemaAddsNestedColumns(t *testing.T) {
 	for _, mode := range []string{"none", "name", "id"} {
 		x := deltatest.New(t)
-		x.Options = table.WriteOptions{MergeSchema: true, Properties: map[string]string{"delta.columnMapping.mode": mode}}
+		x.Options = table.WriteOptions{MergeSchema: true,
+			Properties: map[string]string{"delta.columnMapping.mode": mode}}
 		x.Columns = "s STRUCT<a: INT>, l ARRAY<STRUCT<a: INT>>"
 		x.Append(`{"s":{"a":1},"l":[{"a":2}]}`)
 		x.Columns = "at TIMESTAMP_NTZ, s STRUCT<b: STRING>, l ARRAY<STRUCT<b: INT, a: INT>>"
 		x.Append(`{"s":{"b":"x"},"l":[{"b":3,"a":4}]}`)
-		x.Holds(`{"s":{"a":1,"b":null},"l":[{"a":2,"b":null}],"at":null}`, `{"s":{"a":null,"b":"x"},"l":[{"a":4,"b":3}],"at":null}`)
-		if protocol := x.Latest().Protocol(); protocol.MinReaderVersion != 3 || !strings.Contains(fmt.Sprint(protocol.ReaderFeatures), "timestampNtz") {
+		x.Holds(`{"s":{"a":1,"b":null},"l":[{"a":2,"b":null}],"at":null}`,
+			`{"s":{"a":null,"b":"x"},"l":[{"a":4,"b":3}],"at":null}`)
+		protocol := x.Latest().Protocol()
+		if protocol.MinReaderVersion != 3 || !strings.Contains(fmt.Sprint(protocol.ReaderFeatures), "timestampNtz") {
 			t.Errorf("%s: %+v", mode, protocol)
 		}
 	}
@@ -112,11 +123,13 @@ func TestMergeSchemaAddsNestedColumns(t *testing.T) {
 func TestOverwriteSchema(t *testing.T) {
 	for _, mode := range []string{"none", "name"} {
 		x := deltatest.New(t)
-		x.Options = table.WriteOptions{PartitionBy: []string{"k"}, Properties: map[string]string{"delta.columnMapping.mode": mode}}
+		x.Options = table.WriteOptions{PartitionBy: []string{"k"},
+			Properties: map[string]string{"delta.columnMapping.mode": mode}}
 		x.Append(pair("a", 1))
 		id := x.Latest().Metadata().ID
 
-		x.Columns, x.Options = "n STRING, day INT", table.WriteOptions{PartitionBy: []string{"day"}, OverwriteSchema: true}
+		x.Columns, x.Options = "n STRING, day INT", table.WriteOptions{PartitionBy: []string{"day"},
+			OverwriteSchema: true}
 		deltatest.WantRefusal(t, x.Try(table.Change{}), "only a Replace")
 		staged := x.Stage(table.Change{Mode: table.Replace}, `{"n":"one","day":1}`)
 		// The process that publishes it knows only the old table.
@@ -125,7 +138,9 @@ func TestOverwriteSchema(t *testing.T) {
 		other.Append(pair("b", 2))
 		other.Must(other.Publish(staged))
 		x.Holds(`{"n":"one","day":1}`)
-		if now := x.Latest().Metadata(); now.ID != id || fmt.Sprint(now.PartitionColumns) != "[day]" || now.Configuration["delta.columnMapping.mode"] != mode {
+		now := x.Latest().Metadata()
+		if now.ID != id || fmt.Sprint(now.PartitionColumns) != "[day]" ||
+			now.Configuration["delta.columnMapping.mode"] != mode {
 			t.Errorf("%+v", now)
 		}
 
@@ -136,7 +151,8 @@ func TestOverwriteSchema(t *testing.T) {
 }
 
 func TestOverwriteSchemaKeepsATableThatSuits(t *testing.T) {
-	x := declare(t, "", plainK+`,"nullable":false`, plainN, `"name":"twice","type":"long","metadata":{"delta.generationExpression":"n * 2"}`)
+	x := declare(t, "", plainK+`,"nullable":false`, plainN,
+		`"name":"twice","type":"long","metadata":{"delta.generationExpression":"n * 2"}`)
 	x.Options.OverwriteSchema = true
 	x.Must(x.Try(table.Change{Mode: table.Replace}, pair("a", 1)))
 	x.Holds(`{"k":"a","n":1,"twice":2}`)
@@ -144,16 +160,18 @@ func TestOverwriteSchemaKeepsATableThatSuits(t *testing.T) {
 
 func TestBadOptionsWriteNothing(t *testing.T) {
 	for mention, options := range map[string]table.WriteOptions{
-		`no column "kk"`:                {PartitionBy: []string{"kk"}},
-		"at least one column":           {PartitionBy: []string{"k", "n"}},
-		"names k twice":                 {PartitionBy: []string{"k", "K"}},
-		`no column "id"`:                {Key: []string{"id"}},
-		`compression "lzo"`:             {Compression: "lzo"},
-		"delta.checkpointInterval":      {Properties: map[string]string{"delta.checkpointIntervall": "5"}},
-		"false or true":                 {Properties: map[string]string{"delta.appendOnly": "yes"}},
-		"interval 7 days":               {Properties: map[string]string{"delta.logRetentionDuration": "a while"}},
-		"delta.appendOnly set":          {Key: []string{"k"}, Properties: map[string]string{"delta.appendOnly": "true"}},
-		"ingest writes no change files": {Key: []string{"k"}, Properties: map[string]string{"delta.enableChangeDataFeed": "true"}},
+		`no column "kk"`:           {PartitionBy: []string{"kk"}},
+		"at least one column":      {PartitionBy: []string{"k", "n"}},
+		"names k twice":            {PartitionBy: []string{"k", "K"}},
+		`no column "id"`:           {Key: []string{"id"}},
+		`compression "lzo"`:        {Compression: "lzo"},
+		"delta.checkpointInterval": {Properties: map[string]string{"delta.checkpointIntervall": "5"}},
+		"false or true":            {Properties: map[string]string{"delta.appendOnly": "yes"}},
+		"interval 7 days":          {Properties: map[string]string{"delta.logRetentionDuration": "a while"}},
+		"delta.appendOnly set": {Key: []string{"k"},
+			Properties: map[string]string{"delta.appendOnly": "true"}},
+		"ingest writes no change files": {Key: []string{"k"},
+			Properties: map[string]string{"delta.enableChangeDataFeed": "true"}},
 	} {
 		x := deltatest.New(t)
 		x.Options = options

@@ -66,7 +66,7 @@ type Writer struct {
 type target struct {
 	definition
 	folder *datafile.Folder
-	// key holds the places of the key's columns.
+	// key holds the indexes of the key's columns.
 	key []int
 }
 
@@ -82,7 +82,7 @@ func (t *Table) NewWriter(ctx context.Context, rows *arrow.Schema, options Write
 	if err := parquetio.CheckCompression(options.Compression); err != nil {
 		return nil, failure.Settingf("compression", "%w", err)
 	}
-	if _, err := placesOf(options.Key, fields, "the output"); err != nil {
+	if _, err := indexesOf(options.Key, fields, "the output"); err != nil {
 		return nil, failure.Settingf("key", "key: %w", err)
 	}
 	options.Zone = cmp.Or(options.Zone, time.UTC)
@@ -101,7 +101,8 @@ func (w *Writer) prepare(ctx context.Context) (target, *rules, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	head := w.log.Head()
-	if current := (definition{Protocol: head.Protocol(), Metadata: head.Metadata()}); w.target.folder == nil || !reflect.DeepEqual(current, w.planned) {
+	current := definition{Protocol: head.Protocol(), Metadata: head.Metadata()}
+	if w.target.folder == nil || !reflect.DeepEqual(current, w.planned) {
 		to, err := w.newTarget(ctx, head, w.fields, w.options)
 		if err != nil {
 			return to, nil, err
@@ -112,8 +113,11 @@ func (w *Writer) prepare(ctx context.Context) (target, *rules, error) {
 	return w.target, r, w.explain(err)
 }
 
-func (w *Writer) newTarget(ctx context.Context, s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (to target, err error) {
-	if to.definition, err = define(s, fields, options); err == nil && len(options.Key) > 0 {
+func (w *Writer) newTarget(
+	ctx context.Context, s *txlog.Snapshot, fields []schema.Field, options WriteOptions,
+) (to target, err error) {
+	to.definition, err = define(s, fields, options)
+	if err == nil && len(options.Key) > 0 {
 		err = to.checkRewrites(true)
 	}
 	if err != nil {
@@ -122,7 +126,7 @@ func (w *Writer) newTarget(ctx context.Context, s *txlog.Snapshot, fields []sche
 	if to.folder, err = datafile.NewFolder(ctx, w.log.Location(), to.Protocol, to.Metadata); err != nil {
 		return to, err
 	}
-	to.key, err = placesOf(options.Key, to.folder.Fields, "the table")
+	to.key, err = indexesOf(options.Key, to.folder.Fields, "the table")
 	return to, err
 }
 

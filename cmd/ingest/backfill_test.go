@@ -101,11 +101,13 @@ func TestBackfillRefusesARangeThatTheSourceHasLost(t *testing.T) {
 func TestAnotherJobsRowsAreNotDeletedUnawares(t *testing.T) {
 	t.Parallel()
 	w := halfwayJob(t)
-	w.write("other.yaml", strings.NewReplacer("name: minutes", "name: other", "path: out", "path: out\n  shared: true").Replace(minuteJob))
+	w.write("other.yaml", strings.NewReplacer("name: minutes", "name: other", "path: out",
+		"path: out\n  shared: true").Replace(minuteJob))
 	w.succeed("run", "other.yaml", "--available-now")
 	w.refuse(backfillJob("2025-03-01", "2025-03-02"), "the job other has also written", "--force")
 	w.refuse([]string{"reset", "job.yaml", "--truncate-output"}, "those of the job other included")
-	w.refuse([]string{"reset", "other.yaml", "--truncate-output", "--yes"}, "would also delete the rows of the job minutes")
+	w.refuse([]string{"reset", "other.yaml", "--truncate-output", "--yes"},
+		"would also delete the rows of the job minutes")
 	w.edit("path: out", "path: out\n  shared: true\noutput_mode: complete")
 	w.refuse(runJob, "job.yaml:17:", "cannot be shared")
 }
@@ -116,19 +118,24 @@ func TestBackfillLeavesOutRowsThatOthersWithTheirKeyHaveReplaced(t *testing.T) {
 	row := func(k, clock string, v int) string {
 		return fmt.Sprintf(`{"k":%q,"ts":"2025-03-01T%s.000000Z","v":%d}`, k, clock, v)
 	}
-	w.send(event("10:00:00", "newer", 1), event("10:00:00", "older", 1), event("10:00:00", "back", 1), event("10:00:00", "alone", 1))
-	w.send(event("12:00:00", "newer", 2), event("09:00:00", "older", 2), event("12:00:00", "back", 2), event("10:30:00", "back", 3))
+	w.send(event("10:00:00", "newer", 1), event("10:00:00", "older", 1), event("10:00:00", "back", 1),
+		event("10:00:00", "alone", 1))
+	w.send(event("12:00:00", "newer", 2), event("09:00:00", "older", 2), event("12:00:00", "back", 2),
+		event("10:30:00", "back", 3))
 	w.succeed(runJob...)
 	w.edit("ts, v FROM", "ts, -v AS v FROM")
 	w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00")...)
-	w.wantRows("out", row("newer", "12:00:00", 2), row("older", "09:00:00", 2), row("back", "10:30:00", -3), row("alone", "10:00:00", -1))
+	w.wantRows("out", row("newer", "12:00:00", 2), row("older", "09:00:00", 2), row("back", "10:30:00", -3),
+		row("alone", "10:00:00", -1))
 }
 
 func TestBackfillKeepsTheLatestWindowOfAKey(t *testing.T) {
 	t.Parallel()
-	for mode, want := range map[string]string{"append": minute("10:00", "open", 1, -1), "update": minute("10:05", "open", 1, 2)} {
+	for mode, want := range map[string]string{"append": minute("10:00", "open", 1, -1),
+		"update": minute("10:05", "open", 1, 2)} {
 		w := newMinuteJob(t, "path: out", "path: out\n  key: [k]\noutput_mode: "+mode)
-		w.send(event("10:00:00", "closed", 1), event("10:00:00", "open", 1), event("10:02:00", "closed", 2), event("10:05:00", "open", 2))
+		w.send(event("10:00:00", "closed", 1), event("10:00:00", "open", 1), event("10:02:00", "closed", 2),
+			event("10:05:00", "open", 2))
 		w.succeed(runJob...)
 		w.edit("sum(v)", "sum(-v)")
 		w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 10:01:00")...)

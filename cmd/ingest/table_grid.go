@@ -92,7 +92,8 @@ func (g *grid) line(cells []string) string {
 	padded := make([]string, len(cells))
 	for i, cell := range cells {
 		padding := strings.Repeat(" ", g.widths[i]-utf8.RuneCountInString(cell))
-		if padded[i] = cell + padding; g.fields[i].Type.Kind.IsNumeric() {
+		padded[i] = cell + padding
+		if g.fields[i].Type.Kind.IsNumeric() {
 			padded[i] = padding + cell
 		}
 	}

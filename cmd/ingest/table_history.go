@@ -27,7 +27,8 @@ type commitSummary struct {
 
 func summarizeCommit(commit *txlog.Commit) commitSummary {
 	summary := commitSummary{
-		Version: commit.Version, Timestamp: commit.Time, Operation: commit.Operation(), NumRemovedFiles: len(commit.Removes()),
+		Version: commit.Version, Timestamp: commit.Time, Operation: commit.Operation(),
+		NumRemovedFiles:     len(commit.Removes()),
 		OperationParameters: json.RawMessage(gjson.GetBytes(commit.Info, "operationParameters").Raw),
 		EngineInfo:          gjson.GetBytes(commit.Info, "engineInfo").Str,
 	}
@@ -41,7 +42,7 @@ func summarizeCommit(commit *txlog.Commit) commitSummary {
 func newTableHistoryCommand() *cobra.Command {
 	var asJSON bool
 	var limit uint64
-	command := tableCommand("history", "List a table's commits, newest first", func(command *cobra.Command, t *table.Table) error {
+	run := func(command *cobra.Command, t *table.Table) error {
 		w := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		if !asJSON {
 			fmt.Fprintln(w, "version\ttime\toperation\tadded\tremoved\tparameters")
@@ -54,8 +55,9 @@ func newTableHistoryCommand() *cobra.Command {
 			if s := summarizeCommit(commit); asJSON {
 				err = printJSONLine(command.OutOrStdout(), s)
 			} else {
-				_, err = fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%d\t%s\n", s.Version, s.Timestamp.Format("2006-01-02T15:04:05.000Z"),
-					printable(s.Operation), s.NumAddedFiles, s.NumRemovedFiles, printable(string(s.OperationParameters)))
+				_, err = fmt.Fprintf(w, "%d\t%s\t%s\t%d\t%d\t%s\n",
+					s.Version, s.Timestamp.Format("2006-01-02T15:04:05.000Z"), printable(s.Operation),
+					s.NumAddedFiles, s.NumRemovedFiles, printable(string(s.OperationParameters)))
 			}
 			if err != nil {
 				return err
@@ -65,7 +67,8 @@ func newTableHistoryCommand() *cobra.Command {
 			}
 		}
 		return w.Flush()
-	})
+	}
+	command := tableCommand("history", "List a table's commits, newest first", run)
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each commit")
 	command.Flags().Uint64Var(&limit, "limit", 0, "print at most this many commits")
 	return command

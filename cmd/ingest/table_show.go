@@ -48,7 +48,7 @@ type jobSummary struct {
 func newTableShowCommand() *cobra.Command {
 	var at versionFlags
 	var asJSON bool
-	command := tableCommand("show", "Describe a table: its version, size, columns and jobs", func(command *cobra.Command, t *table.Table) error {
+	run := func(command *cobra.Command, t *table.Table) error {
 		snapshot, err := at.snapshot(command, t.Log())
 		if err != nil {
 			return err
@@ -61,7 +61,8 @@ func newTableShowCommand() *cobra.Command {
 			return printJSONLine(command.OutOrStdout(), summary)
 		}
 		return summary.print(command.OutOrStdout())
-	})
+	}
+	command := tableCommand("show", "Describe a table: its version, size, columns and jobs", run)
 	at.addTo(command, "describe")
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return command
@@ -77,8 +78,10 @@ func summarizeTable(log *txlog.Log, s *txlog.Snapshot) (*tableSummary, error) {
 		return nil, failure.Permanentf("%s: %w", log, err)
 	}
 	summary := &tableSummary{
-		Location: log.String(), ID: metadata.ID, Version: s.Version(), NumFiles: s.FileCount(), NumRecords: new(int64), Protocol: s.Protocol(),
-		PartitionColumns: append([]string{}, metadata.PartitionColumns...), Properties: map[string]string{}, Jobs: []jobSummary{},
+		Location: log.String(), ID: metadata.ID, Version: s.Version(), NumFiles: s.FileCount(), NumRecords: new(int64),
+		Protocol:         s.Protocol(),
+		PartitionColumns: append([]string{}, metadata.PartitionColumns...), Properties: map[string]string{},
+		Jobs: []jobSummary{},
 	}
 	maps.Copy(summary.Properties, metadata.Configuration)
 	for _, field := range fields {
@@ -90,10 +93,13 @@ func summarizeTable(log *txlog.Log, s *txlog.Snapshot) (*tableSummary, error) {
 	for file := range s.Files() {
 		summary.SizeInBytes += file.Size
 		rows, known := deltaschema.Rows(file.Stats)
-		if !known || summary.NumRecords == nil {
+		if file.DeletionVector != nil {
+			rows -= file.DeletionVector.Cardinality
+		}
+		if known && summary.NumRecords != nil {
+			*summary.NumRecords += rows
+		} else {
 			summary.NumRecords = nil
-		} else if *summary.NumRecords += rows; file.DeletionVector != nil {
-			*summary.NumRecords -= file.DeletionVector.Cardinality
 		}
 	}
 	return summary, nil
@@ -128,7 +134,8 @@ func (s *tableSummary) print(out io.Writer) error {
 	}
 	section("Columns", columns...)
 	section("Partitioned by", s.PartitionColumns...)
-	section("Protocol", strings.Join(append([]string{fmt.Sprintf("reader %d, writer %d", s.MinReaderVersion, s.MinWriterVersion)}, s.WriterFeatures...), ", "))
+	versions := fmt.Sprintf("reader %d, writer %d", s.MinReaderVersion, s.MinWriterVersion)
+	section("Protocol", strings.Join(append([]string{versions}, s.WriterFeatures...), ", "))
 	section("Properties", properties...)
 	section("Jobs", jobs...)
 	return w.Flush()

@@ -30,7 +30,8 @@ func TestTableCat(t *testing.T) {
 	w.wantOutput(onOut("cat"), "k            n\n---------  ---\nOslo         1\nNULL       -20\n\"\\x1b[2J\"    3\n")
 	w.wantOutput(onOut("cat", "--limit", "0"), "k  n\n-  -\n")
 	w.wantOutput(onOut("cat", "--format", "jsonl", "--limit", "1"), keyed("Oslo", 1)+"\n")
-	w.wantOutput(onOut("cat", "--format", "jsonl", "--columns", "n", "--where", "k IS NOT NULL"), "{\"n\":1}\n{\"n\":3}\n")
+	w.wantOutput(onOut("cat", "--format", "jsonl", "--columns", "n", "--where", "k IS NOT NULL"),
+		"{\"n\":1}\n{\"n\":3}\n")
 	for _, at := range [][]string{{"--version", "0"}, {"--timestamp", "2025-03-01 12:00:00"}} {
 		w.wantOutput(onOut("cat", append(at, "--format", "jsonl", "--columns", "n")...), "{\"n\":1}\n{\"n\":-20}\n")
 	}
@@ -39,7 +40,8 @@ func TestTableCat(t *testing.T) {
 		N int64 `parquet:"n,optional"`
 	}
 	file := []byte(w.succeed(onOut("cat", "--format", "parquet")...).stdout)
-	if rows, err := parquet.Read[row](bytes.NewReader(file), int64(len(file))); !cmp.Equal(rows, []row{{1}, {-20}, {3}}) {
+	rows, err := parquet.Read[row](bytes.NewReader(file), int64(len(file)))
+	if !cmp.Equal(rows, []row{{1}, {-20}, {3}}) {
 		t.Errorf("as Parquet: %v, %v", rows, err)
 	}
 
@@ -66,10 +68,12 @@ func TestTableShowAndHistory(t *testing.T) {
 	w := newCopyJob(t, "partition_by: [k], properties: {owner: sales}")
 	w.copyEach(2)
 	wantMentions(t, strings.Join(strings.Fields(w.succeed(onOut("show")...).stdout), " "),
-		"Version 1 Rows 2 Files 2", "Columns k STRING n BIGINT Partitioned by k Protocol reader 1, writer 2", "owner = sales", "copy, at batch 1 of generation 1")
+		"Version 1 Rows 2 Files 2", "Columns k STRING n BIGINT Partitioned by k Protocol reader 1, "+
+			"writer 2", "owner = sales", "copy, at batch 1 of generation 1")
 	wantMentions(t, w.succeed(onOut("show", "--version", "0", "--json")...).stdout, `"version":0,"numFiles":1`)
 	wantMentions(t, w.succeed(onOut("history")...).stdout, "STREAMING UPDATE", `"epochId":"0"`)
-	commits := decodeLines[commitSummary](t, sortedLines(w.succeed(onOut("history", "--json", "--limit", "1")...).stdout))
+	commits := decodeLines[commitSummary](t,
+		sortedLines(w.succeed(onOut("history", "--json", "--limit", "1")...).stdout))
 	if len(commits) != 1 || commits[0].Version != 1 || commits[0].NumAddedFiles != 1 {
 		t.Errorf("%+v", commits)
 	}
@@ -83,13 +87,15 @@ func TestTableOptimizeVacuumAndRestore(t *testing.T) {
 	wantMentions(t, w.succeed(onOut("optimize", "--compression", "zstd")...).stdout, "merged 3 files", "into 1")
 	w.wantRows("out", rows...)
 
-	wantMentions(t, w.succeed(onOut("restore", "--version", "1")...).stdout, "restored version 1 as version 4", "ingest reset")
+	wantMentions(t, w.succeed(onOut("restore", "--version", "1")...).stdout, "restored version 1 as version 4",
+		"2 rows in place of", "ingest reset")
 	w.wantRows("out", rows[:2]...)
 	w.refuse(onOut("restore"), "--version")
 
 	wantMentions(t, w.succeed(onOut("vacuum")...).stdout, "deleted 0 files")
 	w.refuse(onOut("vacuum", "--retain", "1 hour"), "168 hours", "--force")
-	wantMentions(t, w.succeed(onOut("vacuum", "--retain", "0s", "--force", "--dry-run")...).stdout, ".zstd.parquet\n", "would delete 2 files")
+	wantMentions(t, w.succeed(onOut("vacuum", "--retain", "0s", "--force", "--dry-run")...).stdout, ".zstd.parquet\n",
+		"would delete 2 files")
 	wantMentions(t, w.succeed(onOut("vacuum", "--retain", "0s", "--force")...).stdout, "deleted 2 files")
 	w.refuse(onOut("restore", "--version", "2"), "cannot restore version 2", "vacuum")
 	if w.wantRows("out", rows[:2]...); len(w.glob("out/part-*")) != 2 {
@@ -104,12 +110,14 @@ func TestTableCommandsRefuseWhatTheyCannotHandle(t *testing.T) {
 		w.refuse(args, "no Delta table", "check the path")
 	}
 	w.copyEach(1)
-	w.write("out/_delta_log/00000000000000000001.json", `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}`)
+	w.write("out/_delta_log/00000000000000000001.json",
+		`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}`)
 	for _, args := range append(changes, runJob) {
 		w.refuse(args, "cannot write", "rowTracking")
 	}
 	w.wantRows("out", keyed("a", 0))
-	w.write("out/_delta_log/00000000000000000002.json", `{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["catalogManaged"]}}`)
+	w.write("out/_delta_log/00000000000000000002.json",
+		`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["catalogManaged"]}}`)
 	w.follow("")
 	for _, args := range [][]string{onOut("cat"), onOut("show"), runFollower} {
 		w.refuse(args, "cannot read", "catalogManaged")

@@ -10,14 +10,17 @@ import (
 	"lakehouse.example/ingest/compaction"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/table"
+	"lakehouse.example/ingest/txlog"
 )
 
 func newTableOptimizeCommand() *cobra.Command {
 	var target string
 	var options compaction.Options
-	command := tableCommand("optimize", "Merge a table's small files, and checkpoint its log", func(command *cobra.Command, t *table.Table) (err error) {
-		if options.TargetFileSize, err = units.RAMInBytes(target); err != nil || options.TargetFileSize < 1 {
+	run := func(command *cobra.Command, t *table.Table) (err error) {
+		options.TargetFileSize, err = units.RAMInBytes(target)
+		if err != nil || options.TargetFileSize < 1 {
 			return failure.Permanentf("--target-file-size %q is not a size; write it as in 128MB", target)
 		}
 		ctx, log := command.Context(), t.Log()
@@ -26,16 +29,19 @@ func newTableOptimizeCommand() *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(command.OutOrStdout(), "merged %d files (%s) into %d (%s)\n",
-			result.FilesRemoved, units.BytesSize(float64(result.BytesRemoved)), result.FilesAdded, units.BytesSize(float64(result.BytesAdded)))
+			result.FilesRemoved, units.BytesSize(float64(result.BytesRemoved)),
+			result.FilesAdded, units.BytesSize(float64(result.BytesAdded)))
 		if result.Conflicts > 0 {
-			fmt.Fprintf(command.OutOrStdout(), "left %d groups of files that another writer changed meanwhile; run it again for those\n", result.Conflicts)
+			fmt.Fprintf(command.OutOrStdout(), "left %d groups of files that another writer changed meanwhile; "+
+				"run it again for those\n", result.Conflicts)
 		}
 		if err := log.Checkpoint(ctx); err != nil {
 			return err
 		}
 		_, err = log.Clean(ctx)
 		return err
-	})
+	}
+	command := tableCommand("optimize", "Merge a table's small files, and checkpoint its log", run)
 	command.Flags().StringVar(&target, "target-file-size", "128MB", "the size of the merged files")
 	command.Flags().StringVar(&options.Compression, "compression", "snappy", "snappy, zstd, gzip or none")
 	return command
@@ -44,7 +50,7 @@ func newTableOptimizeCommand() *cobra.Command {
 func newTableVacuumCommand() *cobra.Command {
 	var retain string
 	var options compaction.VacuumOptions
-	command := tableCommand("vacuum", "Delete the files that no recent version needs", func(command *cobra.Command, t *table.Table) error {
+	run := func(command *cobra.Command, t *table.Table) error {
 		if command.Flags().Changed("retain") {
 			retention, err := job.ParseDuration(retain)
 			if err != nil {
@@ -65,10 +71,13 @@ func newTableVacuumCommand() *cobra.Command {
 				fmt.Fprintln(command.OutOrStdout(), printable(name))
 			}
 		}
-		_, err = fmt.Fprintf(command.OutOrStdout(), "%s %d files (%s)\n", verb, len(result.Files), units.BytesSize(float64(result.Bytes)))
+		_, err = fmt.Fprintf(command.OutOrStdout(), "%s %d files (%s)\n", verb, len(result.Files),
+			units.BytesSize(float64(result.Bytes)))
 		return err
-	})
-	command.Flags().StringVar(&retain, "retain", "", "keep what versions of this age need, as in \"7 days\" (default: the table's own retention)")
+	}
+	command := tableCommand("vacuum", "Delete the files that no recent version needs", run)
+	command.Flags().StringVar(&retain, "retain", "",
+		"keep what versions of this age need, as in \"7 days\" (default: the table's own retention)")
 	command.Flags().BoolVar(&options.Force, "force", false, "allow a --retain shorter than the table's own")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "list the files, and delete nothing")
 	return command
@@ -76,11 +85,16 @@ func newTableVacuumCommand() *cobra.Command {
 
 func newTableRestoreCommand() *cobra.Command {
 	var at versionFlags
-	command := tableCommand("restore", "Put back an earlier version, as a new commit", func(command *cobra.Command, t *table.Table) error {
+	run := func(command *cobra.Command, t *table.Table) error {
 		if !at.given(command) {
-			return failure.Permanentf("say what to restore with --version or --timestamp; ingest table history lists the versions")
+			return failure.Permanentf("say what to restore with --version or --timestamp; " +
+				"ingest table history lists the versions")
 		}
 		earlier, err := at.snapshot(command, t.Log())
+		if err != nil {
+			return err
+		}
+		before, err := t.Log().Refresh(command.Context())
 		if err != nil {
 			return err
 		}
@@ -89,11 +103,23 @@ func newTableRestoreCommand() *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(command.OutOrStdout(), "restored version %d as version %d\n", earlier.Version(), restored.Version())
+		fmt.Fprintf(command.OutOrStdout(), "it has %s in place of %s; --version %d brings those back until a vacuum\n",
+			describeRows(t.Log(), restored), describeRows(t.Log(), before), before.Version())
 		for _, stream := range restored.Streams() {
-			fmt.Fprintf(command.OutOrStdout(), "the job %s will not write here again before `ingest reset`\n", printable(stream))
+			fmt.Fprintf(command.OutOrStdout(), "the job %s will not write here again before `ingest reset`\n",
+				printable(stream))
 		}
 		return nil
-	})
+	}
+	command := tableCommand("restore", "Put back an earlier version, as a new commit", run)
 	at.addTo(command, "restore")
 	return command
+}
+
+func describeRows(log *txlog.Log, s *txlog.Snapshot) string {
+	summary, err := summarizeTable(log, s)
+	if err != nil || summary.NumRecords == nil {
+		return "the rows of " + words.Count(int64(s.FileCount()), "file")
+	}
+	return words.Count(*summary.NumRecords, "row")
 }
