@@ -107,11 +107,31 @@ func configurePostgres(t testing.TB, s *DatabaseServer, dir string) {
 	bin, password := Tool(t, "postgres", "bin"), WriteFile(t, filepath.Join(dir, "password"), DatabasePassword)
 	MustRun(t, unprivileged(Command(t, filepath.Join(bin, "initdb"), "--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C",
 		"--auth=scram-sha-256", "--username="+DatabaseUser, "--pwfile="+password), dir))
-	s.command = func() *exec.Cmd {
-		return unprivileged(tethered(t, filepath.Join(bin, "postgres"), "-D", "data", "--listen_addresses=127.0.0.1", "--port="+portOf(s.Address),
-			"--unix_socket_directories=", "--fsync=off", "--timezone=Asia/Kathmandu", "--dynamic_shared_memory_type=mmap",
+	s.command = postgresCommand(t, s, dir)
+}
+
+func postgresCommand(t testing.TB, s *DatabaseServer, dir string) func() *exec.Cmd {
+	return func() *exec.Cmd {
+		return unprivileged(tethered(t, Tool(t, "postgres", "bin", "postgres"), "-D", "data",
+			"--listen_addresses=127.0.0.1", "--port="+portOf(s.Address), "--unix_socket_directories=",
+			"--fsync=off", "--timezone=Asia/Kathmandu", "--dynamic_shared_memory_type=mmap",
 			"--ssl=on", "--ssl_cert_file="+s.CertFile, "--ssl_key_file="+s.KeyFile), dir)
 	}
+}
+
+// NewStandby starts a standby of a Postgres, which ends with the test and never hears of a later change.
+func (s *DatabaseServer) NewStandby(t testing.TB) *DatabaseServer {
+	t.Helper()
+	standby := &DatabaseServer{Type: s.Type, Address: FreeAddress(t), Certificates: s.Certificates}
+	dir := wholeRun{t}.TempDir()
+	handOver(t, dir)
+	MustRun(t, unprivileged(Command(t, Tool(t, "postgres", "bin", "pg_basebackup"),
+		"--dbname="+s.url("postgres"), "--pgdata=data", "--checkpoint=fast", "--no-sync", "--no-manifest"), dir))
+	WriteFile(t, filepath.Join(dir, "data", "standby.signal"), "")
+	standby.command = postgresCommand(t, standby, dir)
+	standby.Start(t)
+	t.Cleanup(func() { standby.process.Stop(syscall.SIGQUIT) })
+	return standby
 }
 
 func configureMySQL(t testing.TB, s *DatabaseServer, dir string) {

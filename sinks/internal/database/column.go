@@ -3,6 +3,7 @@ package database
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -27,19 +28,27 @@ const (
 	// JSON keeps every digit of a number. RoundedJSON holds fractions as doubles.
 	JSON
 	RoundedJSON
+	// Array is one of Postgres's arrays.
+	Array
+	// Unsupported is a type that would give any value another meaning, as MySQL's BIT does text.
+	Unsupported
 )
 
 // Column is a table's column, and the values that it holds exactly.
 type Column struct {
 	Name string
-	// Type is the SQL type, and Collation any that it has.
-	Type, Collation string
-	Class           Class
-	NotNull         bool
+	// Type is the SQL type.
+	Type  string
+	Class Class
+	// Element describes the elements of an Array.
+	Element *Column
+	NotNull bool
 	// HasDefault means that an insert may leave the column out, and Generated that it must.
 	HasDefault, Generated bool
-	// Loose means that the database may take two different values for equal.
+	// Loose, in a [Layout], means that the key's index may take two different texts for equal.
 	Loose bool
+	// Indexed means that the column is in an index whose entries are limited in size.
+	Indexed bool
 	// Min and Max bound integers, dates and timestamps, in Spark's units.
 	Min, Max int64
 	// Digits is how many a decimal holds, or zero for any number. Scale is how
@@ -49,6 +58,12 @@ type Column struct {
 	MaxChars, MaxBytes int64
 	// Finite means that NaN and the infinities are refused.
 	Finite bool
+	// Alters, if set, says how the column would change a string or bytes, and returns "" if it would not.
+	Alters func(value []byte) string
+	// Unlimited, if set, is the type without its limits. A text that the two read differently is refused.
+	Unlimited string
+	// DropsDigits means that the type's parser rounds or ignores what it cannot hold.
+	DropsDigits bool
 }
 
 // IntegerOf returns a column for signed integers of the given width.
@@ -62,6 +77,9 @@ func (c *Column) takes(t schema.Type) bool {
 	switch kind := t.Kind; {
 	case kind == schema.Null:
 		return true
+	case kind == schema.Array && is(Array):
+		_, element := c.Dimensions(t)
+		return c.Element.takes(element)
 	case kind.IsIntegral():
 		return is(Integer) || is(Decimal) && c.Scale >= 0 || is(Double) && kind != schema.Long
 	case kind == schema.Decimal:
@@ -71,7 +89,7 @@ func (c *Column) takes(t schema.Type) bool {
 	case kind.IsFloating():
 		return is(Double) || is(Float) && kind == schema.Float
 	case kind == schema.String:
-		return is(Text, Parsed, JSON, RoundedJSON)
+		return is(Text, Parsed, JSON, RoundedJSON, Array)
 	case kind == schema.Binary:
 		return is(Binary)
 	case kind == schema.Date:
@@ -85,13 +103,44 @@ func (c *Column) takes(t schema.Type) bool {
 	}
 }
 
+// Dimensions returns how many levels of t are the dimensions of an Array, and the type within them.
+// For any other column, or any other type, that is none and t itself.
+func (c *Column) Dimensions(t schema.Type) (count int, element schema.Type) {
+	for c.Class == Array && t.Kind == schema.Array && (count == 0 || c.Element.Class != JSON) {
+		count, t = count+1, t.Element()
+	}
+	return count, t
+}
+
 // SurvivesDoubles reports whether every decimal within t reads back the same from a double.
 func SurvivesDoubles(t schema.Type) bool {
 	const exactDigits = 15
-	return t.Precision <= exactDigits && !slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return !SurvivesDoubles(f.Type) })
+	isRounded := func(field schema.Field) bool { return !SurvivesDoubles(field.Type) }
+	return t.Precision <= exactDigits && !slices.ContainsFunc(t.Fields, isRounded)
 }
 
-// parses reports whether only the database can tell which values of a type the column holds.
-func (c *Column) parses(t schema.Type) bool {
+// Parses reports whether only the database can tell which values of a type the column holds.
+func (c *Column) Parses(t schema.Type) bool {
+	if dimensions, element := c.Dimensions(t); dimensions > 0 {
+		return c.Element.Parses(element)
+	}
 	return t.Kind == schema.String && c.Class != Text
+}
+
+// widenedFor returns a type that holds both the column's values and those of t, if they are of one family.
+func (c *Column) widenedFor(t schema.Type) (schema.Type, bool) {
+	switch {
+	case c.Class == Decimal && t.Kind == schema.Decimal:
+		scale := max(c.Scale, t.Scale)
+		return schema.DecimalOf(max(c.Digits-c.Scale, t.Precision-t.Scale)+scale, scale), true
+	case c.Class == Integer && t.Kind == schema.Decimal:
+		whole := len(strconv.FormatInt(c.Max, 10))
+		return schema.DecimalOf(max(whole, t.Precision-t.Scale)+t.Scale, t.Scale), true
+	case c.Class == Integer && t.Kind.IsIntegral():
+		return schema.Of(schema.Long), true
+	case c.Class == Float && t.Kind == schema.Double:
+		return t, true
+	default:
+		return t, false
+	}
 }

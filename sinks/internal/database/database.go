@@ -53,8 +53,10 @@ func Open(ctx context.Context, config sink.Config, server Server) (sink.Sink, er
 		if err != nil {
 			return err
 		}
-		if _, err = d.fit(table, d.Columns, d.Settings.Key); err != nil && table.Exists && d.OverwriteSchema {
-			return fmt.Errorf("%w\nA reset deletes only rows. To have the table made anew for this query, drop it and run the reset again", err)
+		_, err = d.fit(table, d.Columns, d.Settings.Key)
+		if err != nil && table.Exists && d.OverwriteSchema {
+			return fmt.Errorf("%w\nA reset deletes only rows. "+
+				"To have the table made anew for this query, drop it and run the reset again", err)
 		}
 		return err
 	})
@@ -124,7 +126,9 @@ func (d *database) Inspect(ctx context.Context, since json.RawMessage) (state si
 	return state, sink.CheckReceipt(since, state.Mark, "the table "+d.Settings.Table)
 }
 
-func (d *database) Publish(ctx context.Context, previous, next sink.Mark, description json.RawMessage) (json.RawMessage, error) {
+func (d *database) Publish(
+	ctx context.Context, previous, next sink.Mark, description json.RawMessage,
+) (json.RawMessage, error) {
 	b, err := staged.Decode[batch](description)
 	if err != nil {
 		return nil, err
@@ -135,9 +139,10 @@ func (d *database) Publish(ctx context.Context, previous, next sink.Mark, descri
 			return err
 		}
 		marks, err := marksOf(ctx, tx, table)
-		if found := marks[d.Job]; err != nil || found == next {
+		switch found := marks[d.Job]; {
+		case err != nil || found == next:
 			return err
-		} else if found != previous {
+		case found != previous:
 			return &sink.FencedError{Found: found, Expected: previous}
 		}
 		if err := d.apply(ctx, tx, table, change{batch: b, store: d.Staging}); err != nil {
@@ -149,9 +154,10 @@ func (d *database) Publish(ctx context.Context, previous, next sink.Mark, descri
 		return tx.Commit(ctx)
 	})
 	if refusal, ok := errors.AsType[*RefusedError](err); ok {
-		return nil, failure.Permanentf("%w.\nThis batch is already decided, so an edit to the query does not change its rows. "+
-			"Change the table to take them and run the job again, or start over with `ingest reset`", refusal)
-	} else if err != nil {
+		return nil, failure.Permanentf("%w.\nThis batch is already decided, so an edit to the query does not change "+
+			"its rows. Change the table to take them and run the job again, or start over with `ingest reset`", refusal)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return next.Receipt(), nil
@@ -186,10 +192,11 @@ func (d *database) apply(ctx context.Context, tx Tx, table *Table, c change) err
 	if c.Rows == 0 {
 		return nil
 	}
-	isLoose := slices.ContainsFunc(layout.Key, func(i int) bool {
-		return layout.Columns[i].Loose || layout.Columns[i].parses(rows.Columns[i].Type)
+	// Two texts may be read as one value, as those of a uuid in either letter case are.
+	isParsed := slices.ContainsFunc(layout.Key, func(i int) bool {
+		return layout.Columns[i].Parses(rows.Columns[i].Type)
 	})
-	return tx.Insert(ctx, layout, rows, isLoose || !c.DistinctKeys)
+	return tx.Insert(ctx, layout, rows, isParsed || !c.DistinctKeys)
 }
 
 func (d *database) Close(ctx context.Context) { d.server.Close(ctx) }

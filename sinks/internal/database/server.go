@@ -8,6 +8,7 @@ package database
 
 import (
 	"context"
+	"errors"
 
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
@@ -17,14 +18,19 @@ import (
 // MarksTable holds the marks for the tables beside it.
 const MarksTable = "_ingest_marks"
 
+// ErrReadOnly is a passing error. A standby may lag, so its marks say nothing about what the job has written.
+var ErrReadOnly = errors.New("the server is read-only, as a standby is; the job needs the primary")
+
 // Server is one table of one database. It has one transaction at a time.
 type Server interface {
-	// Begin connects if need be, and starts a transaction.
+	// Begin connects if need be, and starts a transaction. On a server that takes no writes it is ErrReadOnly.
 	Begin(ctx context.Context) (Tx, error)
 	// NewColumn returns the column to create for a field, or says why there can be none.
 	NewColumn(field schema.Field) (Column, error)
 	// KeyStatement returns SQL that gives the table a unique key under which nulls are equal.
-	KeyStatement(key []Column) string
+	KeyStatement(table *Table, key []Column) string
+	// WidenStatement returns SQL that gives a column of the table another type.
+	WidenStatement(c Column, sqlType string) string
 	// Explain names the setting behind an error, and marks it if it is permanent. Nil stays nil.
 	Explain(err error) error
 	// LostRace reports whether err ended a transaction that may well succeed at once.
@@ -71,7 +77,7 @@ type Table struct {
 	ID      string
 	Columns []Column
 	Uniques []Unique
-	// HasRules means that the table has constraints that only the database can evaluate.
+	// HasRules means that only the database can tell whether the table takes a row, as with a check or a trigger.
 	HasRules bool
 	// Limits also hold for a table that does not exist yet.
 	Limits Limits
@@ -82,6 +88,10 @@ type Unique struct {
 	// Columns is empty for an index that cannot serve as a key, such as a partial one.
 	Columns    []string
 	NullsEqual bool
+	// Loose means that the index takes some different texts for equal, as by ignoring letter case.
+	Loose bool
+	// Flaw, if set, says why the index cannot be trusted to find a key's row.
+	Flaw string
 }
 
 // Limits are what a server cannot store in any column. A size of zero means no limit.

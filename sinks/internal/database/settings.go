@@ -17,10 +17,12 @@ var qualifiedName = regexp.MustCompile(`^(?:` + namePart + `\.)??` + namePart + 
 func SplitName(setting string) (schemaName, name string, err error) {
 	parts := qualifiedName.FindStringSubmatch(setting)
 	if parts == nil {
-		return "", "", failure.Settingf("table", "write the table as name or schema.name, with double quotes around a part that holds a dot")
+		return "", "", failure.Settingf("table",
+			"write the table as name or schema.name, with double quotes around a part that holds a dot")
 	}
-	if name = unquote(parts[2]); name == MarksTable {
-		return "", "", failure.Settingf("table", "%s is where ingest keeps its marks; choose another table", MarksTable)
+	name = unquote(parts[2])
+	if name == MarksTable {
+		return "", "", failure.Settingf("table", "%s is where ingest keeps its marks; choose another table", name)
 	}
 	return unquote(parts[1]), name, nil
 }
@@ -30,7 +32,8 @@ func unquote(part string) string {
 		if len(part) <= 2 || !strings.HasPrefix(part, quote) || !strings.HasSuffix(part, quote) {
 			continue
 		}
-		if inner := part[1 : len(part)-1]; !strings.Contains(strings.ReplaceAll(inner, quote+quote, ""), quote) {
+		inner := part[1 : len(part)-1]
+		if !strings.Contains(strings.ReplaceAll(inner, quote+quote, ""), quote) {
 			return strings.ReplaceAll(inner, quote+quote, quote)
 		}
 	}
@@ -55,10 +58,12 @@ func CleanURL(setting spec.Secret) (string, error) {
 	}
 	scheme, authority, rest := parts[1], parts[2], parts[3]
 	if strings.Contains(queryValue.ReplaceAllString(rest, "$1"), "@") {
-		return "", failure.Settingf("url", "the url has an @ after its host; in a password, write / as %%2F, ? as %%3F and # as %%23")
+		return "", failure.Settingf("url",
+			"the url has an @ after its host; in a password, write / as %%2F, ? as %%3F and # as %%23")
 	}
 	if !validAuthority.MatchString(authority) {
-		return "", failure.Settingf("url", "the url is not valid; after :// write user:password@host:port, with a number as the port")
+		return "", failure.Settingf("url",
+			"the url is not valid; after :// write user:password@host:port, with a number as the port")
 	}
 	return scheme + strings.Replace(authority, "@", "%40", max(strings.Count(authority, "@")-1, 0)) + rest, nil
 }

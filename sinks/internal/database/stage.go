@@ -30,6 +30,9 @@ type batch struct {
 // mostHashes bounds the memory spent on finding out whether a batch repeats a key.
 const mostHashes = 4 << 20
 
+// safeIndexEntry is a size that any index takes. Whether it takes more depends on how well the values compress.
+const safeIndexEntry = 640
+
 // stager checks rows against the table and writes them to a staged file.
 type stager struct {
 	*database
@@ -48,7 +51,9 @@ func (d *database) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (s
 	return d.newStager(ctx, d.Staging, mark, mode)
 }
 
-func (d *database) newStager(ctx context.Context, store storage.Store, mark sink.Mark, mode sink.Mode) (*stager, error) {
+func (d *database) newStager(
+	ctx context.Context, store storage.Store, mark sink.Mark, mode sink.Mode,
+) (*stager, error) {
 	layout, err := d.fit(d.known.Load(), d.Columns, d.keyFor(mode))
 	if err != nil {
 		return nil, err
@@ -57,7 +62,8 @@ func (d *database) newStager(ctx context.Context, store storage.Store, mark sink
 	if err != nil {
 		return nil, err
 	}
-	return &stager{database: d, layout: layout, store: store, file: file, mode: mode, mended: make([]int, len(d.Columns))}, nil
+	mended := make([]int, len(d.Columns))
+	return &stager{database: d, layout: layout, store: store, file: file, mode: mode, mended: mended}, nil
 }
 
 func (d *database) keyFor(mode sink.Mode) []string {
@@ -69,17 +75,25 @@ func (d *database) keyFor(mode sink.Mode) []string {
 
 func (s *stager) Write(_ context.Context, record arrow.RecordBatch) error {
 	columns, rows := column.FromRecord(s.Columns, record), int(record.NumRows())
-	for i := range columns {
+	var indexed []*column.Vector
+	for i, c := range s.layout.Columns {
 		var mended int
 		columns[i], mended = storable(columns[i], s.layout.limits.NoNUL)
 		s.mended[i] += mended
-		if row, why := s.layout.Columns[i].firstMisfit(columns[i], rows); row >= 0 {
+		if row, why := c.firstMisfit(columns[i], rows); row >= 0 {
 			return s.refuse(i, columns[i], row, why, "change the column")
 		}
+		if c.Indexed {
+			indexed = append(indexed, columns[i])
+		}
+	}
+	if row, _ := firstLargerThan(safeIndexEntry, indexed, rows); row >= 0 {
+		s.layout.needsTrial = true
 	}
 	limits := s.layout.limits
 	if row, i := firstLargerThan(limits.RowBytes, columns, rows); row >= 0 {
-		return s.refuse(i, columns[i], row, fmt.Sprintf("a row can take only %d bytes", limits.RowBytes), limits.RowBytesSetting)
+		why := fmt.Sprintf("a row can take only %d bytes", limits.RowBytes)
+		return s.refuse(i, columns[i], row, why, limits.RowBytesSetting)
 	}
 	key := make([]*column.Vector, len(s.layout.Key))
 	for i, place := range s.layout.Key {
@@ -102,13 +116,18 @@ func (s *stager) refuse(place int, v *column.Vector, row int, why, otherRemedy s
 		otherRemedy = ", or " + otherRemedy
 	}
 	c := s.layout.Columns[place]
-	return failure.Permanentf("column %s (%s) of %s cannot take %s: %s.\n%s%s, and run the job again",
-		schema.QuoteName(c.Name), c.Type, s.Settings.Table, excerpt(v, row), why, undecided, otherRemedy)
+	var widening string
+	if statement := s.widenStatement(c, v.Type); statement != "" && why == outOfRange {
+		widening = ". To widen the column, run:\n  " + statement
+	}
+	return failure.Permanentf("column %s (%s) of %s cannot take %s: %s.\n%s%s, and run the job again%s",
+		schema.QuoteName(c.Name), c.Type, s.Settings.Table, excerpt(v, row), why, undecided, otherRemedy, widening)
 }
 
 func (s *stager) Finish(ctx context.Context) (json.RawMessage, error) {
 	b, err := s.seal()
-	if err == nil && s.layout.needsTrial && b.Rows > 0 {
+	changesTable := b.Rows > 0 || len(s.layout.Missing) > 0
+	if err == nil && s.layout.needsTrial && changesTable {
 		err = s.try(ctx, b)
 	}
 	if err != nil {
@@ -120,8 +139,8 @@ func (s *stager) Finish(ctx context.Context) (json.RawMessage, error) {
 func (s *stager) seal() (batch, error) {
 	for i, count := range s.mended {
 		if count > 0 {
-			s.Log.Warn("text held NUL or bytes that are not UTF-8, which the database cannot store; each is written as U+FFFD",
-				"column", s.Columns[i].Name, "values", count)
+			s.Log.Warn("text held NUL or bytes that are not UTF-8, which the database cannot store; "+
+				"each is written as U+FFFD", "column", s.Columns[i].Name, "values", count)
 		}
 	}
 	file, err := s.file.Commit()

@@ -27,7 +27,10 @@ func (c *Column) firstMisfit(v *column.Vector, rows int) (row int, why string) {
 	}
 	misfit := c.ruleFor(v)
 	for row := 0; row < rows && misfit != nil; row++ {
-		if why := misfit(row); why != "" && !v.IsNull(row) {
+		if v.IsNull(row) {
+			continue
+		}
+		if why := misfit(row); why != "" {
 			return row, why
 		}
 	}
@@ -41,6 +44,8 @@ func (c *Column) ruleFor(v *column.Vector) func(row int) string {
 	switch {
 	case v.Type.Kind == schema.Null:
 		return nil
+	case c.Class == Array && v.Type.Kind == schema.Array:
+		return c.arrayRule(v)
 	case c.Class == Integer || c.Class == Date || c.Class == Timestamp:
 		return c.wholeNumberRule(v)
 	case c.Class == Decimal && c.Digits > 0:
@@ -49,8 +54,8 @@ func (c *Column) ruleFor(v *column.Vector) func(row int) string {
 		return func(row int) string {
 			return when(math.IsNaN(v.Floats[row]) || math.IsInf(v.Floats[row], 0), "it holds only finite numbers")
 		}
-	case c.MaxChars > 0 || c.MaxBytes > 0:
-		return c.lengthRule(v)
+	case c.MaxChars > 0 || c.MaxBytes > 0 || c.Alters != nil && v.Layout == column.BytesLayout:
+		return c.textRule(v)
 	default:
 		return nil
 	}
@@ -70,10 +75,11 @@ func (c *Column) wholeNumberRule(v *column.Vector) func(row int) string {
 		step = int64(math.Pow10(microDigits - c.Scale))
 	}
 	return func(row int) string {
-		if value := v.Ints[row]; value >= c.Min && value <= c.Max {
-			return when(step > 1 && value%step != 0, "its seconds would be rounded")
+		value := v.Ints[row]
+		if value < c.Min || value > c.Max {
+			return outOfRange
 		}
-		return outOfRange
+		return when(step > 1 && value%step != 0, "its seconds would be rounded")
 	}
 }
 
@@ -91,7 +97,7 @@ func (c *Column) decimalRule(v *column.Vector) func(row int) string {
 	}
 }
 
-func (c *Column) lengthRule(v *column.Vector) func(row int) string {
+func (c *Column) textRule(v *column.Vector) func(row int) string {
 	var text []byte
 	return func(row int) string {
 		if v.Layout == column.BytesLayout {
@@ -100,8 +106,55 @@ func (c *Column) lengthRule(v *column.Vector) func(row int) string {
 			text = render.AppendJSON(text[:0], v, row)
 		}
 		size := int64(len(text))
-		return when(c.MaxBytes > 0 && size > c.MaxBytes || c.MaxChars > 0 && size > c.MaxChars && int64(utf8.RuneCount(text)) > c.MaxChars, "it is too long")
+		hasTooManyChars := c.MaxChars > 0 && size > c.MaxChars && int64(utf8.RuneCount(text)) > c.MaxChars
+		switch {
+		case hasTooManyChars || c.MaxBytes > 0 && size > c.MaxBytes:
+			return "it is too long"
+		case c.Alters != nil:
+			return c.Alters(text)
+		default:
+			return ""
+		}
 	}
+}
+
+// arrayRule wants each level of an array of arrays to be of one length, which is all that Postgres can store.
+func (c *Column) arrayRule(v *column.Vector) func(row int) string {
+	const mostDimensions = 6
+	dimensions, _ := c.Dimensions(v.Type)
+	elements := v
+	for range dimensions {
+		elements = elements.Children[0]
+	}
+	misfit := c.Element.ruleFor(elements)
+	return func(row int) string {
+		start, end := v.Span(row)
+		for level := v.Children[0]; level != elements && start < end; level = level.Children[0] {
+			if dimensions > mostDimensions || !isRectangular(level, start, end) {
+				return "the arrays within it must be of one length, neither null nor empty, and at most six deep"
+			}
+			start, end = int(level.Offsets[start]), int(level.Offsets[end])
+		}
+		for i := start; i < end && misfit != nil; i++ {
+			if elements.IsNull(i) {
+				continue
+			}
+			if why := misfit(i); why != "" {
+				return "for its element " + excerpt(elements, i) + ", " + why
+			}
+		}
+		return ""
+	}
+}
+
+func isRectangular(arrays *column.Vector, start, end int) bool {
+	length := arrays.Offsets[start+1] - arrays.Offsets[start]
+	for i := start; i < end; i++ {
+		if arrays.IsNull(i) || arrays.Offsets[i+1]-arrays.Offsets[i] != length {
+			return false
+		}
+	}
+	return length > 0
 }
 
 // firstLargerThan returns the first row whose values take more than limit bytes, and its largest column, or -1.
@@ -118,7 +171,8 @@ func firstLargerThan(limit int, columns []*column.Vector, rows int) (row, larges
 				text = render.AppendJSON(text[:0], v, row)
 				size += len(text)
 			}
-			if total += size; size > most {
+			total += size
+			if size > most {
 				most, largest = size, i
 			}
 		}

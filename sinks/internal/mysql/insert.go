@@ -21,7 +21,8 @@ const statementSize = 512 << 10
 
 // Insert sends rows in order, so that the later of two with one key wins.
 func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.Reader, _ bool) error {
-	head := fmt.Sprintf("INSERT INTO %s (%s) VALUES ", t.table(), strings.Join(database.Names(layout.Columns, quote), ", "))
+	names := strings.Join(database.Names(layout.Columns, quote), ", ")
+	head := fmt.Sprintf("INSERT INTO %s (%s) VALUES ", t.table(), names)
 	tail := onDuplicateKey(layout)
 	var e encoder
 	for i := range layout.Columns {
@@ -70,9 +71,9 @@ func onDuplicateKey(layout *database.Layout) string {
 			same = append(same, fmt.Sprintf("%s <=> VALUES(%[1]s)", name))
 		}
 	}
-	// The subquery is in the condition, since as a result it would make the value text, and a float would lose digits.
-	return fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(IF(%s, 1, (SELECT NULL UNION ALL SELECT NULL)), %[1]s, %[1]s)%[3]s",
-		quote(layout.KeyColumns()[0].Name), strings.Join(same, " AND "), strings.Join(updates, ""))
+	// The subquery is in the condition: as a result it would make the value text, and a float would lose digits.
+	const clause = " ON DUPLICATE KEY UPDATE %s = IF(IF(%s, 1, (SELECT NULL UNION ALL SELECT NULL)), %[1]s, %[1]s)%[3]s"
+	return fmt.Sprintf(clause, quote(layout.KeyColumns()[0].Name), strings.Join(same, " AND "), strings.Join(updates, ""))
 }
 
 // encoder writes rows as SQL literals.

@@ -37,8 +37,10 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	if settings.DBName = cmp.Or(schemaName, settings.DBName); settings.DBName == "" {
-		return nil, failure.Settingf("url", "the url names no database; end it with /name, or write the table as database.table")
+	settings.DBName = cmp.Or(schemaName, settings.DBName)
+	if settings.DBName == "" {
+		return nil, failure.Settingf("url",
+			"the url names no database; end it with /name, or write the table as database.table")
 	}
 	settings.Timeout, settings.Logger = cmp.Or(settings.Timeout, database.ConnectTimeout), &driver.NopLogger{}
 	settings.InterpolateParams = false // It would take a ? in a name for a parameter.
@@ -50,7 +52,8 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(1)
 	pool.SetConnMaxIdleTime(database.IdleTimeout / 2)
-	return database.Open(ctx, config, &server{pool: pool, address: settings.Addr, name: name, connectTimeout: settings.Timeout})
+	s := &server{pool: pool, address: settings.Addr, name: name, connectTimeout: settings.Timeout}
+	return database.Open(ctx, config, s)
 }
 
 // With autocommit off, a new transaction follows the one that a CREATE or an ALTER ends.
@@ -70,11 +73,27 @@ func (s *server) Begin(ctx context.Context) (database.Tx, error) {
 		return nil, connectError{err}
 	}
 	t := &tx{server: s, conn: conn}
-	if err := t.exec(connecting, sessionStatements...); err != nil {
-		conn.Close()
+	if err := t.begin(connecting); err != nil {
+		// The address may lead to another server by the next try.
+		t.hangUp()
 		return nil, err
 	}
 	return t, nil
+}
+
+func (t *tx) begin(ctx context.Context) error {
+	if err := t.exec(ctx, sessionStatements...); err != nil {
+		return err
+	}
+	const query = `SELECT @@read_only OR @@innodb_read_only OR @@transaction_read_only`
+	var isReadOnly bool
+	if err := t.conn.QueryRowContext(ctx, query).Scan(&isReadOnly); err != nil {
+		return err
+	}
+	if isReadOnly {
+		return database.ErrReadOnly
+	}
+	return nil
 }
 
 func (s *server) Close(context.Context) { s.pool.Close() }
@@ -85,8 +104,10 @@ func (s *server) table() string { return quote(s.name) }
 
 func checkName(name string) error {
 	const longest = 64
-	if name == "" || len([]rune(name)) > longest || strings.HasSuffix(name, " ") || strings.ContainsFunc(name, func(r rune) bool { return r == 0 || r > 0xffff }) {
-		return fmt.Errorf("a name in MySQL has 1 to %d characters, no NUL or emoji, and no space at its end; choose another", longest)
+	hasBadCharacter := strings.ContainsFunc(name, func(r rune) bool { return r == 0 || r > 0xffff })
+	if name == "" || len([]rune(name)) > longest || strings.HasSuffix(name, " ") || hasBadCharacter {
+		return fmt.Errorf("a name in MySQL has 1 to %d characters, no NUL or emoji, and no space at its end; "+
+			"choose another", longest)
 	}
 	return nil
 }

@@ -61,7 +61,8 @@ func (t *tx) each(ctx context.Context, query string, visit func(*sql.Rows) error
 // Lock takes a named lock, which unlike a row's outlasts the commit that DDL brings.
 func (t *tx) Lock(ctx context.Context) error {
 	const query = `SELECT GET_LOCK(SHA2(CONCAT('ingest ', DATABASE(), '.', ?), 256), ?) <=> 1`
-	if err := t.conn.QueryRowContext(ctx, query, t.name, int(database.LockTimeout.Seconds())).Scan(&t.isLocked); err != nil || t.isLocked {
+	err := t.conn.QueryRowContext(ctx, query, t.name, int(database.LockTimeout.Seconds())).Scan(&t.isLocked)
+	if err != nil || t.isLocked {
 		return err
 	}
 	return t.lockedOut()
@@ -85,8 +86,10 @@ func (t *tx) Marks(ctx context.Context, table *database.Table) (map[string]sink.
 }
 
 func (t *tx) SetMark(ctx context.Context, job string, mark sink.Mark) error {
-	_, err := t.conn.ExecContext(ctx, `INSERT INTO `+database.MarksTable+` (table_name, job, table_id, generation, batch, attempt) VALUES (?, ?, ?, ?, ?, ?)
-		ON DUPLICATE KEY UPDATE table_id = VALUES(table_id), generation = VALUES(generation), batch = VALUES(batch), attempt = VALUES(attempt)`,
+	_, err := t.conn.ExecContext(ctx, `INSERT INTO `+database.MarksTable+`
+		(table_name, job, table_id, generation, batch, attempt) VALUES (?, ?, ?, ?, ?, ?)
+		ON DUPLICATE KEY UPDATE table_id = VALUES(table_id), generation = VALUES(generation),
+			batch = VALUES(batch), attempt = VALUES(attempt)`,
 		t.name, job, t.id, mark.Generation, mark.Batch, mark.Attempt)
 	return err
 }
@@ -105,7 +108,8 @@ func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *databas
 		return t.create(ctx, definitions, layout.KeyColumns())
 	}
 	if len(definitions) > 0 {
-		if err := t.exec(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN (%s)", t.table(), strings.Join(definitions, ", "))); err != nil {
+		alter := fmt.Sprintf("ALTER TABLE %s ADD COLUMN (%s)", t.table(), strings.Join(definitions, ", "))
+		if err := t.exec(ctx, alter); err != nil {
 			return err
 		}
 	}
@@ -120,18 +124,20 @@ func (t *tx) create(ctx context.Context, definitions []string, key []database.Co
 		definitions = append(definitions, keyDefinition(key)+" PRIMARY KEY")
 	}
 	t.id = rand.Text()
-	return t.exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE=InnoDB COMMENT='ingest:%s'", t.table(), strings.Join(definitions, ", "), t.id))
+	return t.exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE=InnoDB COMMENT='ingest:%s'",
+		t.table(), strings.Join(definitions, ", "), t.id))
 }
 
 // identify adds an id to the comment of a table that someone else created. A
 // user who may not alter the table does without, and so do all jobs after that one.
 func (t *tx) identify(ctx context.Context, table *database.Table) error {
-	if marks, err := t.Marks(ctx, table); err != nil || len(marks) > 0 {
+	marks, err := t.Marks(ctx, table)
+	if err != nil || len(marks) > 0 {
 		return err
 	}
 	id := rand.Text()
 	comment := strings.TrimSpace(t.comment + " ingest:" + id)
-	err := t.exec(ctx, fmt.Sprintf("ALTER TABLE %s COMMENT=%s", t.table(), appendText(nil, []byte(comment))))
+	err = t.exec(ctx, fmt.Sprintf("ALTER TABLE %s COMMENT=%s", t.table(), appendText(nil, []byte(comment))))
 	if is(err, noPrivilege) {
 		return nil
 	}
@@ -144,7 +150,22 @@ func (t *tx) Commit(ctx context.Context) error { return t.exec(ctx, "COMMIT") }
 func (t *tx) End(ctx context.Context) {
 	if t.exec(ctx, "ROLLBACK", "DO RELEASE_ALL_LOCKS()") != nil {
 		// Only hanging up frees the locks now.
-		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
+		t.hangUp()
 	}
 	t.conn.Close()
+}
+
+// hangUp closes the connection, where Close would keep it for the next transaction.
+func (t *tx) hangUp() { _ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// WidenStatement repeats NOT NULL, since MODIFY replaces the column's whole definition.
+func (s *server) WidenStatement(c database.Column, sqlType string) string {
+	statement := fmt.Sprintf("ALTER TABLE %s MODIFY %s %s", s.table(), quote(c.Name), sqlType)
+	if c.NotNull {
+		statement += " NOT NULL"
+	}
+	if c.HasDefault {
+		statement += " /* and its DEFAULT or AUTO_INCREMENT */"
+	}
+	return statement
 }

@@ -18,8 +18,10 @@ const (
 )
 
 var typeNames = map[schema.Kind]string{
-	schema.Null: "longtext", schema.Boolean: "tinyint", schema.Byte: "tinyint", schema.Short: "smallint", schema.Int: "int", schema.Long: "bigint",
-	schema.Decimal: "decimal", schema.Float: "float", schema.Double: "double", schema.String: "longtext", schema.Binary: "longblob",
+	schema.Null: "longtext", schema.Boolean: "tinyint",
+	schema.Byte: "tinyint", schema.Short: "smallint", schema.Int: "int", schema.Long: "bigint",
+	schema.Decimal: "decimal", schema.Float: "float", schema.Double: "double",
+	schema.String: "longtext", schema.Binary: "longblob",
 	schema.Date: "date", schema.Timestamp: "datetime", schema.TimestampNTZ: "datetime",
 	schema.Array: "json", schema.Map: "json", schema.Struct: "json",
 }
@@ -31,7 +33,8 @@ func (s *server) NewColumn(field schema.Field) (database.Column, error) {
 	case !ok:
 		return database.Column{}, errors.New("MySQL has no type for an interval; cast it to BIGINT or STRING")
 	case t.Kind == schema.Decimal && t.Scale > largestScale:
-		return database.Column{}, fmt.Errorf("MySQL keeps at most %d digits after the point; cast it to a smaller scale or to STRING", largestScale)
+		return database.Column{}, fmt.Errorf(
+			"MySQL keeps at most %d digits after the point; cast it to a smaller scale or to STRING", largestScale)
 	case strings.EqualFold(field.Name, keyColumn):
 		return database.Column{}, errors.New("ingest keeps the key under this name; choose another with AS")
 	case name == "json" && !database.SurvivesDoubles(t):
@@ -42,7 +45,8 @@ func (s *server) NewColumn(field schema.Field) (database.Column, error) {
 	case t.Kind == schema.Boolean:
 		declared.columnType = "boolean"
 	case name == "decimal":
-		declared.columnType, declared.digits, declared.scale = fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale), t.Precision, t.Scale
+		declared.columnType = fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+		declared.digits, declared.scale = t.Precision, t.Scale
 	case name == "datetime":
 		declared.columnType, declared.scale = "datetime(6)", 6
 	case name == "longtext":
@@ -62,32 +66,53 @@ type declaration struct {
 
 var integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
 
+func (d declaration) isUnsigned() bool { return strings.Contains(d.columnType, " unsigned") }
+
 func (d declaration) column() database.Column {
-	var c database.Column
+	c := database.Column{Class: database.Unsupported}
 	switch d.dataType {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
 		bits := integerBits[d.dataType]
-		if c = database.IntegerOf(bits); strings.Contains(d.columnType, "unsigned") {
+		c = database.IntegerOf(bits)
+		if d.isUnsigned() {
 			c.Min, c.Max = 0, database.IntegerOf(min(bits+1, 64)).Max
 		}
 	case "decimal":
 		c = database.Column{Class: database.Decimal, Digits: d.digits, Scale: d.scale}
 	case "float", "double":
 		// With a scale, as in double(10,2), it would round.
-		c = database.Column{Class: map[string]database.Class{"float": database.Float, "double": database.Double}[d.columnType], Finite: true}
-	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext":
+		if class, ok := floatClasses[d.columnType]; ok {
+			c = database.Column{Class: class, Finite: true}
+		}
+	case "char":
+		c = database.Column{Class: database.Text, MaxChars: d.chars, Alters: database.DropsTrailingSpaces}
+	case "varchar", "tinytext", "text", "mediumtext", "longtext":
 		c = database.Column{Class: database.Text, MaxChars: d.chars, MaxBytes: d.bytes}
-	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
+	case "binary":
+		c = database.Column{Class: database.Binary, MaxBytes: d.bytes, Alters: padsTo(d.bytes)}
+	case "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
 		c = database.Column{Class: database.Binary, MaxBytes: d.bytes}
 	case "date":
 		c = database.Column{Class: database.Date, Min: firstDay, Max: lastDay}
 	case "datetime":
-		c = database.Column{Class: database.Timestamp, Min: firstDay * datetime.MicrosPerDay, Max: (lastDay+1)*datetime.MicrosPerDay - 1, Scale: d.scale}
+		const first, end = firstDay * datetime.MicrosPerDay, (lastDay + 1) * datetime.MicrosPerDay
+		c = database.Column{Class: database.Timestamp, Min: first, Max: end - 1, Scale: d.scale}
 	case "timestamp":
-		c = database.Column{Class: database.Timestamp, Min: datetime.MicrosPerSecond, Max: (math.MaxInt32+1)*datetime.MicrosPerSecond - 1, Scale: d.scale}
+		const first, end = datetime.MicrosPerSecond, (math.MaxInt32 + 1) * datetime.MicrosPerSecond
+		c = database.Column{Class: database.Timestamp, Min: first, Max: end - 1, Scale: d.scale}
 	case "json":
-		c.Class = database.RoundedJSON
+		c = database.Column{Class: database.RoundedJSON, Alters: database.RoundsJSON}
+	case "enum":
+		c = database.Column{Class: database.Parsed, Alters: enumOf(membersOf(d.columnType))}
+	case "set":
+		c = database.Column{Class: database.Parsed, Alters: setOf(membersOf(d.columnType))}
+	case "time":
+		c = database.Column{Class: database.Parsed, Alters: timeOf(d.scale)}
+	case "year":
+		c = database.Column{Class: database.Parsed, Alters: year}
 	}
 	c.Type = d.columnType
 	return c
 }
+
+var floatClasses = map[string]database.Class{"float": database.Float, "double": database.Double}

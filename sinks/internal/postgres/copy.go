@@ -5,12 +5,14 @@ import (
 	"io"
 	"math"
 	"math/bits"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )
 
@@ -25,17 +27,18 @@ const (
 var network = binary.BigEndian
 
 // writeCopy writes rows in COPY's binary format, each followed by its place.
-func writeCopy(w io.Writer, rows *staged.Reader) error {
+func writeCopy(w io.Writer, rows *staged.Reader, copied []copiedColumn) error {
 	out := []byte(copyHeader)
 	var place uint64
 	err := rows.Each(func(columns []*column.Vector, count int) error {
 		for row := range count {
 			out = network.AppendUint16(out, uint16(len(columns)+1))
-			for _, v := range columns {
-				out = appendField(out, v, row)
+			for i, v := range columns {
+				out = copied[i].appendField(out, v, row)
 			}
 			out = network.AppendUint64(network.AppendUint32(out, 8), place)
-			if place++; len(out) >= flushSize {
+			place++
+			if len(out) >= flushSize {
 				if _, err := w.Write(out); err != nil {
 					return err
 				}
@@ -50,14 +53,53 @@ func writeCopy(w io.Writer, rows *staged.Reader) error {
 	return err
 }
 
-func appendField(out []byte, v *column.Vector, row int) []byte {
+// copiedColumn is the form in which a column is copied: a type, or an array of it.
+type copiedColumn struct {
+	sqlType
+	dimensions int
+}
+
+// copiedAs sends nested values as text, since the table may keep them as jsonb, json or text.
+func copiedAs(c database.Column, t schema.Type) copiedColumn {
+	dimensions, element := c.Dimensions(t)
+	if element.Kind.IsNested() {
+		element = schema.Of(schema.String)
+	}
+	return copiedColumn{sqlTypes[element.Kind], dimensions}
+}
+
+func (c copiedColumn) String() string { return c.name + strings.Repeat("[]", c.dimensions) }
+
+func (c copiedColumn) appendField(out []byte, v *column.Vector, row int) []byte {
 	out = network.AppendUint32(out, nullLength)
 	if v.IsNull(row) {
 		return out
 	}
 	start := len(out)
-	out = appendValue(out, v, row)
+	if c.dimensions > 0 {
+		out = c.appendArray(out, v, row)
+	} else {
+		out = appendValue(out, v, row)
+	}
 	network.PutUint32(out[start-4:], uint32(len(out)-start))
+	return out
+}
+
+// appendArray writes the count of dimensions, a flag that Postgres works out for itself, the elements' type,
+// each dimension's length and first index, and the elements. The array is known to be rectangular.
+func (c copiedColumn) appendArray(out []byte, v *column.Vector, row int) []byte {
+	for _, field := range [...]uint32{uint32(c.dimensions), 0, c.oid} {
+		out = network.AppendUint32(out, field)
+	}
+	start, end := row, row+1
+	for range c.dimensions {
+		arrays := max(end-start, 1)
+		start, end, v = int(v.Offsets[start]), int(v.Offsets[end]), v.Children[0]
+		out = network.AppendUint32(network.AppendUint32(out, uint32((end-start)/arrays)), 1)
+	}
+	for i := start; i < end; i++ {
+		out = copiedColumn{}.appendField(out, v, i)
+	}
 	return out
 }
 

@@ -8,6 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"golang.org/x/sync/errgroup"
+
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/database"
 	"lakehouse.example/ingest/sinks/internal/staged"
@@ -17,59 +22,93 @@ import (
 const batchTable = "pg_temp.ingest_batch"
 
 func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.Reader, mayRepeat bool) error {
-	var definitions []string
+	var copied []copiedColumn
+	var definitions string
 	for i, field := range rows.Columns {
-		definitions = append(definitions, fmt.Sprintf("c%d %s", i, copyType(field.Type)))
+		copied = append(copied, copiedAs(layout.Columns[i], field.Type))
+		definitions += fmt.Sprintf("c%d %s, ", i, copied[i])
 	}
-	err := t.exec(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s, place bigint) ON COMMIT DROP", batchTable, strings.Join(definitions, ", ")))
-	if err == nil {
-		err = t.copyRows(ctx, rows)
-	}
-	if err != nil {
+	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%splace bigint) ON COMMIT DROP", batchTable, definitions)
+	if err := t.exec(ctx, create); err != nil {
 		return err
 	}
-	// Deferred constraints must speak up in a trial too, which never commits.
-	return t.exec(ctx, t.insertStatement(layout, rows.Columns, mayRepeat), "SET CONSTRAINTS ALL IMMEDIATE")
-}
-
-// copyType sends nested values as text, since the table may keep them as jsonb, json or text.
-func copyType(t schema.Type) string {
-	if t.Kind.IsNested() {
-		return "text"
+	if err := t.copyRows(ctx, rows, copied); err != nil {
+		return err
 	}
-	return sqlTypes[t.Kind].name
+	for i, c := range layout.Columns {
+		if !c.Parses(rows.Columns[i].Type) {
+			continue
+		}
+		if err := t.checkParsed(ctx, c, fmt.Sprint("c", i)); err != nil {
+			return err
+		}
+	}
+	// Deferred constraints must speak up in a trial too, which never commits.
+	return t.exec(ctx, t.insertStatement(layout, copied, mayRepeat), "SET CONSTRAINTS ALL IMMEDIATE")
 }
 
-func (t *tx) copyRows(ctx context.Context, rows *staged.Reader) error {
+func (t *tx) copyRows(ctx context.Context, rows *staged.Reader, copied []copiedColumn) error {
 	from, to := io.Pipe()
-	encoded := make(chan error, 1)
-	go func() {
-		err := writeCopy(to, rows)
+	var encoding errgroup.Group
+	encoding.Go(func() error {
+		err := writeCopy(to, rows, copied)
 		to.CloseWithError(err)
-		encoded <- err
-	}()
+		return err
+	})
 	_, err := t.conn.PgConn().CopyFrom(ctx, from, "COPY "+batchTable+" FROM STDIN (FORMAT binary)")
 	from.Close()
 	// Postgres only echoes an error in reading the staged file.
-	if cause := <-encoded; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+	cause := encoding.Wait()
+	if cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return cause
 	}
 	return err
 }
 
-func (t *tx) insertStatement(layout *database.Layout, fields []schema.Field, mayRepeat bool) string {
-	var values, key, updates []string
+// checkParsed refuses a text that a cast to the column's type would cut or round, which Postgres does without a word.
+func (t *tx) checkParsed(ctx context.Context, c database.Column, given string) error {
+	stored := given + "::" + c.Type
+	var differences []string
+	if c.Unlimited != "" {
+		differences = append(differences, fmt.Sprintf("%s::%s <> %s::%[2]s", stored, c.Unlimited, given))
+	}
+	if c.DropsDigits {
+		// Zeros and punctuation come and go with the spelling.
+		const digits = `regexp_replace(%s::text COLLATE "C", '[^1-9]', '', 'g')`
+		differences = append(differences, fmt.Sprintf(digits+" <> "+digits, stored, given))
+	}
+	if len(differences) == 0 {
+		return nil
+	}
+	query := fmt.Sprintf("SELECT %s::text, %s::text FROM %s WHERE %s LIMIT 1",
+		given, stored, batchTable, strings.Join(differences, " OR "))
+	var before, after string
+	switch err := t.conn.QueryRow(ctx, query).Scan(&before, &after); {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil
+	case err != nil:
+		return err
+	}
+	return failure.Permanent(&database.RefusedError{Reason: fmt.Sprintf(
+		"column %s (%s) of %s would store %.80q as %.80q", schema.QuoteName(c.Name), c.Type, t.table(), before, after)})
+}
+
+func (t *tx) insertStatement(layout *database.Layout, copied []copiedColumn, mayRepeat bool) string {
+	var values, key, updates, sameTexts []string
 	for i, c := range layout.Columns {
-		value := fmt.Sprintf("c%d", i)
+		value, name := fmt.Sprintf("batch.c%d", i), quote(c.Name)
 		// Only text needs a cast. To a text type, one would cut a value short instead of failing.
-		if copyType(fields[i].Type) == "text" && c.Class != database.Text {
+		if copied[i].oid == pgtype.TextOID && c.Class != database.Text {
 			value += "::" + c.Type
 		}
 		values = append(values, value)
-		if slices.Contains(layout.Key, i) {
-			key = append(key, asCompared(value, c))
-		} else {
-			updates = append(updates, fmt.Sprintf("%s = excluded.%[1]s", quote(c.Name)))
+		if !slices.Contains(layout.Key, i) {
+			updates = append(updates, fmt.Sprintf("%s = excluded.%[1]s", name))
+			continue
+		}
+		key = append(key, asCompared(value, c))
+		if mayMerge(c) {
+			sameTexts = append(sameTexts, exactText("target."+name)+" IS NOT DISTINCT FROM "+exactText("excluded."+name))
 		}
 	}
 	insert := fmt.Sprintf("INSERT INTO %s AS target (%s) SELECT ", t.table(), list(layout.Columns))
@@ -80,21 +119,38 @@ func (t *tx) insertStatement(layout *database.Layout, fields []schema.Field, may
 	if mayRepeat {
 		from = fmt.Sprintf("DISTINCT ON (%s) %s ORDER BY %[1]s, place DESC", strings.Join(key, ", "), from)
 	}
-	action := "DO NOTHING"
-	if len(updates) > 0 {
-		action = "DO UPDATE SET " + strings.Join(updates, ", ")
-	}
+	action := conflictAction(layout, updates, sameTexts)
 	return fmt.Sprintf("%s%s ON CONFLICT (%s) %s", insert, from, list(layout.KeyColumns()), action)
 }
 
-// asCompared returns a value that equals another exactly when the column's index says so.
-func asCompared(value string, c database.Column) string {
-	switch {
-	case c.Collation != "":
-		return fmt.Sprintf("CAST(batch.%s AS %s) COLLATE %s", value, c.Type, c.Collation)
-	case c.Class == database.Text && !c.Loose:
-		return "batch." + value + ` COLLATE "C"` // The quickest order.
-	default:
-		return fmt.Sprintf("CAST(batch.%s AS %s)", value, c.Type)
+// conflictAction replaces the row with the same key. If the index took another text for that
+// key, a row would be lost, so the statement fails, by a subquery that has one row too many.
+func conflictAction(layout *database.Layout, updates, sameTexts []string) string {
+	if len(updates) == 0 && len(sameTexts) == 0 {
+		return "DO NOTHING"
 	}
+	if len(updates) == 0 {
+		updates = []string{fmt.Sprintf("%s = target.%[1]s", quote(layout.KeyColumns()[0].Name))}
+	}
+	action := "DO UPDATE SET " + strings.Join(updates, ", ")
+	if len(sameTexts) == 0 {
+		return action
+	}
+	return fmt.Sprintf("%s WHERE CASE WHEN %s THEN true ELSE (SELECT true UNION ALL SELECT true) END",
+		action, strings.Join(sameTexts, " AND "))
+}
+
+// mayMerge reports whether the key's index may take two different values of a column for equal.
+func mayMerge(c database.Column) bool {
+	return c.Loose && (c.Class == database.Text || c.Class == database.Array)
+}
+
+func exactText(value string) string { return value + `::text COLLATE "C"` }
+
+// asCompared returns a value that equals another exactly when the two are one key.
+func asCompared(value string, c database.Column) string {
+	if c.Class == database.Text || mayMerge(c) {
+		return exactText(value)
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", value, c.Type)
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
@@ -37,8 +38,10 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	if s.schema, s.name, err = database.SplitName(config.Settings.Table); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkName(s.schema), checkName(s.name)); err != nil {
-		return nil, failure.Settingf("table", "%w", err)
+	for _, name := range []string{s.schema, s.name} {
+		if err := checkName(name); err != nil {
+			return nil, failure.Settingf("table", "%w", err)
+		}
 	}
 	if s.config, err = parseURL(config.Settings.URL); err != nil {
 		return nil, err
@@ -58,9 +61,15 @@ func parseURL(setting spec.Secret) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, failure.Settingf("url", "a file that the url names cannot be read: %w", unreadable)
-	} else if err != nil || !accepted.MatchString(url) {
-		return nil, failure.Settingf("url", "the url is not valid; write it as postgres://user:password@host:5432/database?sslmode=verify-full, "+
+	}
+	if err != nil || !accepted.MatchString(url) {
+		return nil, failure.Settingf("url", "the url is not valid; "+
+			"write it as postgres://user:password@host:5432/database?sslmode=verify-full, "+
 			"with any %% in the password as %%25, and check its options and the files that they name")
+	}
+	// Of several hosts, the driver then takes the primary.
+	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		return checkWritable(conn.Exec(ctx, showReadOnly))
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, database.ConnectTimeout)
@@ -74,7 +83,8 @@ var beginStatements = fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET LOCAL TimeZone = 'UTC';
 	SET LOCAL lock_timeout = %d;
 	SET LOCAL idle_in_transaction_session_timeout = %d;
-	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`,
+	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
+	`+showReadOnly,
 	database.LockTimeout.Milliseconds(), database.IdleTimeout.Milliseconds())
 
 func (s *server) Begin(ctx context.Context) (database.Tx, error) {
@@ -94,7 +104,22 @@ func (s *server) begin(ctx context.Context) error {
 	// Behind a pooler, this is where a client waits for its turn.
 	ctx, cancel := context.WithTimeout(ctx, database.IdleTimeout)
 	defer cancel()
-	return s.exec(ctx, beginStatements)
+	// A pooler may hand each transaction to another server.
+	return checkWritable(s.conn.PgConn().Exec(ctx, beginStatements))
+}
+
+const showReadOnly = "SHOW transaction_read_only"
+
+// checkWritable reads the answers to statements that end with showReadOnly.
+func checkWritable(answers *pgconn.MultiResultReader) error {
+	results, err := answers.ReadAll()
+	if err != nil {
+		return err
+	}
+	if string(results[len(results)-1].Rows[0][0]) == "on" {
+		return database.ErrReadOnly
+	}
+	return nil
 }
 
 // exec runs statements that have no parameters.
@@ -120,11 +145,12 @@ func list(columns []database.Column) string {
 func (s *server) table() string { return quote(s.schema) + "." + quote(s.name) }
 func (s *server) marks() string { return quote(s.schema) + "." + quote(database.MarksTable) }
 
+const longestName = 63
+
 // checkName refuses what Postgres would change without a word.
 func checkName(name string) error {
-	const longest = 63
-	if len(name) > longest || strings.ContainsRune(name, 0) {
-		return fmt.Errorf("a name in Postgres has at most %d bytes and no NUL; choose another", longest)
+	if len(name) > longestName || strings.ContainsRune(name, 0) {
+		return fmt.Errorf("a name in Postgres has at most %d bytes and no NUL; choose another", longestName)
 	}
 	return nil
 }

@@ -59,7 +59,8 @@ func (t *tx) Marks(ctx context.Context, table *database.Table) (map[string]sink.
 // dumped as bare numbers, which after a restore may stand for other tables.
 func (t *tx) SetMark(ctx context.Context, job string, mark sink.Mark) error {
 	var isNew, mayDelete bool
-	err := t.conn.QueryRow(ctx, `INSERT INTO `+t.marks()+` (target, job, generation, batch, attempt) VALUES ($1::text::regclass, $2, $3, $4, $5)
+	err := t.conn.QueryRow(ctx, `INSERT INTO `+t.marks()+` (target, job, generation, batch, attempt)
+		VALUES ($1::text::regclass, $2, $3, $4, $5)
 		ON CONFLICT (target, job) DO UPDATE SET generation = $3, batch = $4, attempt = $5, updated_at = now()
 		RETURNING xmax = 0, has_table_privilege(tableoid, 'DELETE')`,
 		t.table(), job, mark.Generation, mark.Batch, mark.Attempt).Scan(&isNew, &mayDelete)
@@ -86,9 +87,11 @@ func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *databas
 		if len(layout.Key) > 0 {
 			definitions = append(definitions, keyConstraint(layout.KeyColumns()))
 		}
-		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", t.table(), strings.Join(definitions, ", ")))
+		create := fmt.Sprintf("CREATE TABLE %s (%s)", t.table(), strings.Join(definitions, ", "))
+		statements = append(statements, create, t.identityStatement())
 	case len(definitions) > 0:
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", t.table(), strings.Join(definitions, ", ADD COLUMN ")))
+		added := strings.Join(definitions, ", ADD COLUMN ")
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", t.table(), added))
 	}
 	if len(statements) == 0 {
 		return nil
@@ -100,8 +103,17 @@ func keyConstraint(key []database.Column) string {
 	return "UNIQUE NULLS NOT DISTINCT (" + list(key) + ")"
 }
 
-func (s *server) KeyStatement(key []database.Column) string {
+// identityStatement lets a publication carry updates and deletes. A key that may hold nulls cannot identify rows there.
+func (s *server) identityStatement() string {
+	return "ALTER TABLE " + s.table() + " REPLICA IDENTITY FULL"
+}
+
+func (s *server) KeyStatement(_ *database.Table, key []database.Column) string {
 	return "ALTER TABLE " + s.table() + " ADD " + keyConstraint(key)
+}
+
+func (s *server) WidenStatement(c database.Column, sqlType string) string {
+	return fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s", s.table(), quote(c.Name), sqlType)
 }
 
 func (t *tx) Commit(ctx context.Context) error { return t.exec(ctx, "COMMIT") }

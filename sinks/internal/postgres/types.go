@@ -82,16 +82,27 @@ func columnOf(oid uint32, modifier int) database.Column {
 			return database.Column{Class: database.Decimal}
 		}
 		// The scale is the low 11 bits, with a sign.
-		return database.Column{Class: database.Decimal, Digits: (modifier - header) >> 16, Scale: int(int16((modifier-header)<<5) >> 5)}
-	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
-		return database.Column{Class: database.Text, MaxChars: int64(max(modifier-header, 0)), Loose: oid == pgtype.BPCharOID}
+		digits, scale := (modifier-header)>>16, int(int16((modifier-header)<<5)>>5)
+		return database.Column{Class: database.Decimal, Digits: digits, Scale: scale}
+	case pgtype.TextOID, pgtype.VarcharOID:
+		return database.Column{Class: database.Text, MaxChars: int64(max(modifier-header, 0))}
+	case pgtype.BPCharOID:
+		length := int64(max(modifier-header, 0))
+		return database.Column{Class: database.Text, MaxChars: length, Alters: database.DropsTrailingSpaces}
+	case pgtype.NameOID:
+		return database.Column{Class: database.Text, MaxBytes: longestName}
+	case pgtype.QCharOID:
+		return database.Column{Class: database.Text, MaxBytes: 1}
+	case pgtype.JSONBOID:
+		return database.Column{Class: database.JSON, Alters: database.DropsRepeatedNames}
 	case pgtype.DateOID:
 		return database.Column{Class: database.Date, Min: firstDay, Max: lastDay}
 	case pgtype.TimestampOID, pgtype.TimestamptzOID:
 		if modifier == noModifier {
 			modifier = 6
 		}
-		return database.Column{Class: database.Timestamp, Min: firstDay * microsPerDay, Max: math.MaxInt64, Scale: modifier}
+		const first = firstDay * microsPerDay
+		return database.Column{Class: database.Timestamp, Min: first, Max: math.MaxInt64, Scale: modifier}
 	case pgtype.IntervalOID:
 		if modifier != noModifier {
 			return database.Column{Class: database.Parsed} // It would round.
@@ -102,5 +113,45 @@ func columnOf(oid uint32, modifier int) database.Column {
 
 var plainClasses = map[uint32]database.Class{
 	pgtype.BoolOID: database.Boolean, pgtype.Float4OID: database.Float, pgtype.Float8OID: database.Double,
-	pgtype.ByteaOID: database.Binary, pgtype.IntervalOID: database.Interval, pgtype.JSONOID: database.JSON, pgtype.JSONBOID: database.JSON,
+	pgtype.ByteaOID: database.Binary, pgtype.IntervalOID: database.Interval, pgtype.JSONOID: database.JSON,
+}
+
+// moneyOID is a type that the driver does not name.
+const moneyOID = 790
+
+// digitDroppers are the types whose parsers round, or ignore a part such as a date or a zone, without a word.
+var digitDroppers = []uint32{
+	moneyOID, pgtype.Float4OID, pgtype.Float8OID, pgtype.DateOID, pgtype.TimeOID, pgtype.TimetzOID,
+	pgtype.TimestampOID, pgtype.DaterangeOID, pgtype.TsrangeOID, pgtype.DatemultirangeOID, pgtype.TsmultirangeOID,
+}
+
+// baseType is what is left of a column's type beneath its domains and its array.
+type baseType struct {
+	oid      uint32
+	modifier int
+	// name is the type's without the modifier.
+	name                           string
+	isArray, isComposite, isString bool
+}
+
+func (b baseType) column() database.Column {
+	c := columnOf(b.oid, b.modifier)
+	if c.Class == database.Parsed && b.isString {
+		c.Class = database.Text // An extension's, such as citext.
+	}
+	var unlimited string
+	switch {
+	case b.oid == pgtype.NameOID || b.oid == pgtype.QCharOID:
+		unlimited = "text"
+	case b.modifier != noModifier:
+		unlimited = b.name
+	}
+	if b.isArray {
+		c = database.Column{Class: database.Array, Element: new(c)}
+		if unlimited != "" {
+			unlimited += "[]"
+		}
+	}
+	c.Unlimited, c.DropsDigits = unlimited, b.isComposite || slices.Contains(digitDroppers, b.oid)
+	return c
 }
