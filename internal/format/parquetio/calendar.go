@@ -26,11 +26,12 @@ func (f *File) legacyZone(element *format.SchemaElement, kind schema.Kind) *time
 	if element.Type.V == format.Int96 {
 		flag, correctedIn = "org.apache.spark.legacyINT96", "3.1.0"
 	}
-	version, isSparks := f.file.Lookup("org.apache.spark.version")
-	if _, isFlagged := f.file.Lookup(flag); !isSparks || !isFlagged && version >= correctedIn {
+	version, isSparks := f.property("org.apache.spark.version")
+	_, isFlagged := f.property(flag)
+	if !isSparks || !isFlagged && version >= correctedIn {
 		return nil
 	}
-	name, _ := f.file.Lookup("org.apache.spark.timeZone")
+	name, _ := f.property("org.apache.spark.timeZone")
 	zone, _ := datetime.LookupZone([]byte(name))
 	return cmp.Or(zone, time.UTC)
 }

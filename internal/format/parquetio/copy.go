@@ -15,7 +15,7 @@ import (
 // CanCopy reports whether [Writer.Copy] gives what writing the file's rows would:
 // this package wrote it alike, and its footer has all that [Writer.Stats] needs.
 func (w *Writer) CanCopy(f *File) bool {
-	from := f.file.Metadata()
+	from := &f.footer
 	if from.CreatedBy != w.footer.CreatedBy || !reflect.DeepEqual(from.Schema, w.footer.Schema) {
 		return false
 	}
@@ -36,7 +36,7 @@ func (w *Writer) Copy(f *File) error {
 	if err := w.flushRowGroup(); err != nil {
 		return err
 	}
-	for _, group := range f.file.Metadata().RowGroups {
+	for _, group := range f.footer.RowGroups {
 		source := &window{source: f.tail.source, end: group.FileOffset + group.TotalCompressedSize}
 		for at := group.FileOffset; at < source.end; at += int64(len(source.data)) {
 			if err := source.fetch(at); err != nil {

@@ -52,7 +52,7 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 		w.leaves = append(w.leaves, newLeafWriter(r, t, element, first))
 		return nil
 	}
-	if len(t.Fields) == 0 || r.maxDef > math.MaxUint8-2 {
+	if len(t.Fields) == 0 || r.maxDef > deepest {
 		return fmt.Errorf("a Parquet file cannot hold a struct without fields, or one nested so deep")
 	}
 	element.NumChildren = thrift.New(int32(len(t.Fields)))

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -20,12 +20,15 @@ const (
 	tailBytes = 128 << 10
 )
 
+// ErrDamaged is in the error for a file that is damaged, cut short or not Parquet at all.
+var ErrDamaged = errors.New("not a whole Parquet file")
+
 // File is an open Parquet file. It is safe for concurrent use.
 // Damage to the file is a permanent error; the source's own errors pass through.
 type File struct {
-	tail window
-	file *parquet.File
-	root *node
+	tail   window
+	footer format.FileMetaData
+	root   *node
 }
 
 // Open reads the footer of a file of the given size.
@@ -42,40 +45,68 @@ func Open(source io.ReaderAt, size int64) (f *File, err error) {
 	if err := f.tail.fetch(start); err != nil {
 		return f, err
 	}
-	if err := f.checkFooter(size); err != nil {
+	if err := f.readFooter(size); err != nil {
 		return f, err
 	}
-	f.file, err = parquet.OpenFile(&f.tail, size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	if err != nil {
-		return f, err
-	}
+	tree := treeReader{elements: f.footer.Schema}
+	f.root = tree.root()
 	var rows int64
-	for group := range f.RowGroups() {
-		rows += f.RowsIn(group)
+	for _, group := range f.footer.RowGroups {
+		if len(group.Columns) != tree.leaves || group.NumRows < 0 {
+			return f, errors.New("a row group does not follow the file's schema")
+		}
+		rows += group.NumRows
 	}
-	if promised := f.file.NumRows(); rows < promised {
-		return f, fmt.Errorf("its row groups hold %d of its %d rows", rows, promised)
+	if rows < f.footer.NumRows {
+		return f, fmt.Errorf("its row groups hold %d of its %d rows", rows, f.footer.NumRows)
 	}
-	f.root = (&treeReader{elements: f.file.Metadata().Schema}).root()
 	return f, nil
 }
 
-// checkFooter walks the footer without keeping any of it. The library allocates
-// by the lengths that it finds there, so a damaged one would exhaust the memory.
-func (f *File) checkFooter(size int64) error {
+func (f *File) readFooter(size int64) error {
+	const encryptedMagic = "PARE"
+	encrypted := failure.Permanentf("it is encrypted, which is not supported; write a plain copy")
 	trailer := f.tail.data[len(f.tail.data)-4-len(magic):]
 	length := int64(binary.LittleEndian.Uint32(trailer))
+	if string(trailer[4:]) == encryptedMagic {
+		return encrypted
+	}
 	if string(trailer[4:]) != magic || length > size-int64(len(trailer)) {
-		return errors.New("it does not end in a plain footer")
+		return errors.New("it does not end in a footer")
 	}
 	footer := make([]byte, length)
 	if _, err := f.tail.ReadAt(footer, size-int64(len(trailer))-length); err != nil {
 		return err
 	}
-	return thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(footer)).Decode(&struct{}{})
+	// The first pass keeps nothing. The decoder allocates by the lengths that it finds, so a damaged
+	// one would exhaust the memory.
+	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(footer)).Decode(&struct{}{}); err != nil {
+		return err
+	}
+	reader := new(thrift.CompactProtocol).NewReaderFromBytes(footer)
+	switch err := thrift.NewDecoder(reader).Decode(&f.footer); {
+	case err != nil:
+		return err
+	case f.footer.EncryptionAlgorithm.Value != nil:
+		return encrypted
+	case reader.BytesRead() < len(footer):
+		return errors.New("its footer ends too soon")
+	default:
+		return nil
+	}
 }
 
-// explain sorts out why a read failed. The library panics on some damage.
+// property returns a value of the footer's free metadata.
+func (f *File) property(key string) (value string, found bool) {
+	for _, entry := range f.footer.KeyValueMetadata {
+		if entry.Key == key {
+			return entry.Value, true
+		}
+	}
+	return "", false
+}
+
+// explain sorts out why a read failed. Some damage shows as a panic, such as an index past a dictionary.
 func explain(err error, panicked any, sourceErr error) error {
 	if panicked != nil {
 		err = fmt.Errorf("%v", panicked)
@@ -86,7 +117,7 @@ func explain(err error, panicked any, sourceErr error) error {
 	case sourceErr != nil:
 		return sourceErr
 	default:
-		return failure.Permanentf("not a whole Parquet file: %w", err)
+		return failure.Permanentf("%w: %w", ErrDamaged, err)
 	}
 }
 
@@ -100,7 +131,8 @@ func (f *File) Fields() ([]schema.Field, error) {
 func (f *File) TypeOf(path ...string) (schema.Type, bool) {
 	n := f.root
 	for _, name := range path {
-		if n = n.child(schema.Field{Name: name}); n == nil {
+		n = n.child(schema.Field{Name: name})
+		if n == nil {
 			return schema.Type{}, false
 		}
 	}
@@ -109,10 +141,10 @@ func (f *File) TypeOf(path ...string) (schema.Type, bool) {
 }
 
 // RowGroups counts the row groups.
-func (f *File) RowGroups() int { return len(f.file.RowGroups()) }
+func (f *File) RowGroups() int { return len(f.footer.RowGroups) }
 
 // RowsIn counts the rows of a row group.
-func (f *File) RowsIn(group int) int64 { return f.file.RowGroups()[group].NumRows() }
+func (f *File) RowsIn(group int) int64 { return f.footer.RowGroups[group].NumRows }
 
 // window reads ahead, so that a column chunk on S3 costs few requests.
 type window struct {

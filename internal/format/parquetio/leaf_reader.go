@@ -3,10 +3,9 @@ package parquetio
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"math"
-
-	"github.com/parquet-go/parquet-go"
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
@@ -17,21 +16,20 @@ import (
 type leafReader struct {
 	node   *node
 	stored leafType
-	window window
-	guard  pageGuard
-	pages  *parquet.FilePages
+	pages  pageReader
 
 	// What is left of the current page. Its values are the rows of decoded from
-	// next on, or the rows of dictionary that indexes name.
-	page                parquet.Page
+	// next on or, if it is indexed, the rows of dictionary that indexes name.
 	pageDef, pageRep    []byte
 	decoded, dictionary *column.Vector
+	indexed             bool
 	indexes             []int32
 	next                int
-	scratch             *column.Vector
-	zeros               []byte
+	// These hold the whole of the page, and serve the next.
+	allDef, allRep []byte
+	scratch        *column.Vector
 
-	// The run: an entry for each level, and the values that are not null. values is nil if only levels are wanted.
+	// The run: an entry for each level, and the values that are not null, unless only levels are wanted.
 	def, rep []byte
 	values   *column.Vector
 }
@@ -45,9 +43,11 @@ func (l *leafReader) take(rows int) error {
 	// A repeated column's last row may go on in the next page.
 	for repeated := l.node.slot.rep > 0; rows > 0 || repeated; {
 		if len(l.pageDef) == 0 {
-			if err := l.turnPage(); errors.Is(err, io.EOF) && rows == 0 {
+			err := l.turnPage()
+			if errors.Is(err, io.EOF) && rows == 0 {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			continue
@@ -88,7 +88,7 @@ func (l *leafReader) move(count int) error {
 	switch {
 	case l.values == nil || present == 0:
 		return nil
-	case l.indexes != nil:
+	case l.indexed:
 		l.values.AppendRows(l.dictionary, l.indexes[l.next:l.next+present])
 	default:
 		l.values.AppendRange(l.decoded, l.next, l.next+present)
@@ -100,55 +100,53 @@ func (l *leafReader) move(count int) error {
 	return nil
 }
 
+// turnPage reads the next page. If that is the dictionary, no entries come of it.
 func (l *leafReader) turnPage() (err error) {
-	if err := l.guard.checkNext(&l.window); err != nil {
+	p := pages.Get().(*page)
+	defer pages.Put(p)
+	if err := l.pages.read(p); err != nil {
 		return err
 	}
-	parquet.Release(l.page)
-	if l.page, err = l.pages.ReadPage(); err != nil {
+	if p.isDictionary {
+		if l.values != nil {
+			l.dictionary, err = l.convert(column.New(l.stored.Type), p, p.entries)
+		}
 		return err
 	}
-	count := int(l.page.NumValues())
-	if l.pageDef, l.pageRep = l.page.DefinitionLevels(), l.page.RepetitionLevels(); l.pageRep == nil {
-		l.zeros = appendRepeated(l.zeros[:0], 0, count)
-		l.pageRep = l.zeros
+	if l.allDef, err = p.def.decode(l.allDef, p.entries, l.pages.highest.def); err != nil {
+		return err
 	}
-	if l.pageDef == nil {
-		l.pageDef = l.pageRep
+	if l.allRep, err = p.rep.decode(l.allRep, p.entries, l.pages.highest.rep); err != nil {
+		return err
 	}
-	l.next, l.indexes = 0, nil
+	l.pageDef, l.pageRep, l.next, l.indexed = l.allDef, l.allRep, 0, p.usesDictionary()
 	present := bytes.Count(l.pageDef, []byte{l.node.def})
-	if l.values == nil || present == 0 {
-		return nil
-	}
-	dictionary := l.page.Dictionary()
-	if dictionary == nil {
-		l.decoded, err = l.convert(l.scratch, l.page, present)
-		return err
-	}
-	data := l.page.Data()
-	l.indexes = data.Int32()
-	if l.dictionary == nil {
-		l.dictionary, err = l.convert(column.New(l.stored.Type), dictionary.Page(), dictionary.Len())
+	switch {
+	case l.values == nil || present == 0:
+	case !l.indexed:
+		l.decoded, err = l.convert(l.scratch, p, present)
+	case l.dictionary == nil:
+		err = errors.New("a column lacks its dictionary")
+	default:
+		l.indexes, err = p.decodeIndexes(l.indexes, present)
 	}
 	return err
 }
 
-// convert decodes a page's values into v, and returns them as the wanted type.
-func (l *leafReader) convert(v *column.Vector, page parquet.Page, n int) (*column.Vector, error) {
-	if err := l.stored.decode(v, page.Data(), n); err != nil {
-		return nil, err
+// convert decodes a page's n values into v, and returns them as the wanted type.
+func (l *leafReader) convert(v *column.Vector, p *page, n int) (*column.Vector, error) {
+	v.Reset()
+	if n > 0 {
+		values, err := p.decodeValues(l.node.element, n)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.stored.decode(v, values, n); err != nil {
+			return nil, fmt.Errorf("column %s: %w", schema.QuoteName(l.node.element.Name), err)
+		}
 	}
 	if err := checkFits(v, l.values.Type); err != nil {
 		return nil, failure.Permanentf("column %s: %w", schema.QuoteName(l.node.element.Name), err)
 	}
 	return column.Widen(v, l.values.Type), nil
-}
-
-func (l *leafReader) close() {
-	parquet.Release(l.page)
-	if l.pages != nil {
-		l.pages.Close()
-	}
-	l.page, l.pages = nil, nil
 }

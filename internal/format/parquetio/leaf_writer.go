@@ -16,6 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -65,7 +66,13 @@ func (l *leafWriter) buffered() int64 {
 
 func (l *leafWriter) write(vectors []*column.Vector, start, end int) error {
 	for ; start < end; start += sliceRows {
-		if values, from, to := l.shred(vectors, start, min(end, start+sliceRows)); from < to {
+		values, from, to := l.shred(vectors, start, min(end, start+sliceRows))
+		if from < to {
+			// One such string makes other engines refuse the whole table.
+			if !values.IsValidText(from, to) {
+				return failure.Permanentf("column %s holds a STRING that is not UTF-8; cast it to BINARY, "+
+					"or leave such rows out with is_valid_utf8", schema.QuoteName(l.path[0]))
+			}
 			l.addValues(values, from, to)
 		}
 		if l.pageSize() >= pageBytes {

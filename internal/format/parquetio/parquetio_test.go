@@ -240,3 +240,17 @@ func TestLZ4IsReadWholeAndRefusedDamaged(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAStringThatIsNotUTF8IsNotWritten(t *testing.T) {
+	fields := fieldsOf(t, "tags ARRAY<STRING>")
+	vectors := column.NewAll(fields)
+	vectors[0].Children[0].AppendString("caf\xe9")
+	vectors[0].CloseList()
+	writer, err := parquetio.NewWriter(io.Discard, fields, "")
+	if err == nil {
+		err = writer.Write(vectors, 0, 1)
+	}
+	if !failure.IsPermanent(err) || !strings.Contains(err.Error(), "column tags holds a STRING that is not UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}

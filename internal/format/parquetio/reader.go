@@ -3,9 +3,7 @@ package parquetio
 import (
 	"cmp"
 	"iter"
-
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
+	"slices"
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
@@ -44,7 +42,6 @@ func (f *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
 func (f *File) ReadGroup(group int, wanted []schema.Field) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
 		r := &groupReader{file: f}
-		defer r.close()
 		err := r.guard(func() error { return r.open(group, wanted) })
 		for left := f.RowsIn(group); left > 0 && err == nil; left -= int64(r.chunk.Rows) {
 			err = r.guard(func() error { return r.read(int(min(left, r.rowsPerChunk))) })
@@ -70,7 +67,7 @@ func (r *groupReader) guard(do func() error) (err error) {
 	defer func() {
 		var sourceErr error
 		for _, leaf := range r.leaves {
-			sourceErr = cmp.Or(sourceErr, leaf.window.err)
+			sourceErr = cmp.Or(sourceErr, leaf.pages.window.err)
 		}
 		err = explain(err, recover(), sourceErr)
 	}()
@@ -86,17 +83,11 @@ func (r *groupReader) open(group int, wanted []schema.Field) error {
 		r.columns = append(r.columns, a)
 	}
 	r.chunk.Columns = column.NewAll(wanted)
-	chunks, size := r.file.file.RowGroups()[group].ColumnChunks(), int64(1)
+	size := int64(1)
 	for _, leaf := range r.leaves {
-		metadata := &r.file.file.Metadata().RowGroups[group].Columns[leaf.node.leaf].MetaData
-		size += max(metadata.TotalUncompressedSize, 0)
-		leaf.window = r.file.tail
-		leaf.window.borrowed = true
-		// The library reads every row group with the codec of the first.
-		codec := r.file.file.Metadata().RowGroups[0].Columns[leaf.node.leaf].MetaData.Codec
-		leaf.guard = pageGuard{chunk: metadata, isLZ4: codec == format.Lz4Raw, next: cmp.Or(metadata.DictionaryPageOffset, metadata.DataPageOffset)}
-		leaf.window.end = min(leaf.window.end, leaf.guard.next+metadata.TotalCompressedSize)
-		leaf.pages = chunks[leaf.node.leaf].(*parquet.FileColumnChunk).PagesFrom(&leaf.window)
+		chunk := &r.file.footer.RowGroups[group].Columns[leaf.node.leaf].MetaData
+		size += max(chunk.TotalUncompressedSize, 0)
+		leaf.pages = newPageReader(r.file, chunk, leaf.node)
 	}
 	r.rowsPerChunk = max(1, min(chunkRows, int64(float64(r.file.RowsIn(group))*chunkBytes/float64(size))))
 	return nil
@@ -114,12 +105,6 @@ func (r *groupReader) read(rows int) error {
 		a.assemble(r.chunk.Columns[i], rows)
 	}
 	return nil
-}
-
-func (r *groupReader) close() {
-	for _, leaf := range r.leaves {
-		leaf.close()
-	}
 }
 
 // assembler rebuilds a vector from levels and values. A nil one gives nulls.
@@ -141,12 +126,18 @@ func (r *groupReader) bind(n *node, wanted schema.Type, name string) (*assembler
 		return nil, nil
 	case n.kind == schema.Null && known && canRead(stored.Type, wanted):
 		stored.legacyZone = r.file.legacyZone(n.element, stored.Kind)
+		if stored.form == uuidForm && wanted.Kind == schema.String {
+			stored.Kind = schema.String
+		}
 		a.leaf = &leafReader{node: n, stored: stored, values: column.New(wanted), scratch: column.New(stored.Type)}
 		r.leaves = append(r.leaves, a.leaf)
 		return a, nil
 	case n.kind == schema.Null || n.kind != wanted.Kind:
 		actual, err := n.sparkType()
-		return nil, cmp.Or(err, failure.Permanentf("column %s is %s in the file, which cannot be read as %s", name, actual, wanted))
+		if err != nil {
+			return nil, err
+		}
+		return nil, failure.Permanentf("column %s is %s in the file, which cannot be read as %s", name, actual, wanted)
 	}
 	first := len(r.leaves)
 	for i, field := range wanted.Fields {
@@ -208,6 +199,9 @@ func (a *assembler) assemble(v *column.Vector, n int) {
 	mustHave(v, n)
 	for i, child := range a.children {
 		child.assemble(v.Children[i], inner)
+	}
+	if a.node.kind == schema.Map && slices.Contains(v.Children[0].Nulls, true) {
+		panic("a key of a map is null")
 	}
 }
 

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ type node struct {
 type levels struct{ def, rep byte }
 
 func (l levels) admit(def, rep byte) bool { return def >= l.def && rep <= l.rep }
+
+// deepest is the highest level that leaves a byte room for those of a list inside it.
+const deepest = math.MaxUint8 - 2
 
 // treeReader consumes a footer's schema, which lists a tree depth first.
 type treeReader struct {
@@ -71,6 +75,9 @@ func (r *treeReader) value(element *format.SchemaElement, slot levels, def byte)
 		r.leaves++
 		return n
 	}
+	if def > deepest {
+		panic("it is nested too deep")
+	}
 	n.kind = groupKind(element)
 	if n.kind == schema.Struct || element.NumChildren.V != 1 || r.elements[0].RepetitionType.V != format.Repeated {
 		n.kind, n.children = schema.Struct, r.fields(element, slot, def)
@@ -78,11 +85,14 @@ func (r *treeReader) value(element *format.SchemaElement, slot levels, def byte)
 	}
 	repeated, inner := r.next(), levels{def + 1, slot.rep + 1}
 	// In the older two-level lists, the repeated field is itself the element.
-	if n.kind == schema.Array && (repeated.NumChildren.V != 1 || repeated.Name == "array" || repeated.Name == element.Name+"_tuple") {
+	isElement := repeated.NumChildren.V != 1 || repeated.Name == "array" || repeated.Name == element.Name+"_tuple" ||
+		r.elements[0].RepetitionType.V == format.Repeated
+	if n.kind == schema.Array && isElement {
 		n.children = []*node{r.value(repeated, inner, def+1)}
 		return n
 	}
-	if n.children = r.fields(repeated, inner, def+1); len(n.children) == 1 {
+	n.children = r.fields(repeated, inner, def+1)
+	if len(n.children) == 1 {
 		n.kind = schema.Array // A map without values is a list of its keys.
 	}
 	return n
@@ -123,7 +133,8 @@ func (n *node) sparkType() (schema.Type, error) {
 		if t, ok := leafTypeOf(n.element); ok {
 			return t.Type, nil
 		}
-		return schema.Type{}, failure.Permanentf("column %s has a Parquet type that Spark lacks; leave it out of the schema", schema.QuoteName(n.element.Name))
+		return schema.Type{}, failure.Permanentf("column %s has a Parquet type that Spark lacks; leave it out of schema",
+			schema.QuoteName(n.element.Name))
 	}
 	fields := make([]schema.Field, len(n.children))
 	for i, child := range n.children {

@@ -1,91 +1,25 @@
 package parquetio
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go/encoding"
-	"github.com/parquet-go/parquet-go/format"
 
+	"lakehouse.example/ingest/internal/format/cell"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// leafType is the Spark type of a Parquet column, and how its numbers map to it.
-type leafType struct {
-	schema.Type
-	unsigned, millis, nanos bool
-	// legacyZone is set for dates and times in Spark's legacy calendar.
-	legacyZone *time.Location
-}
-
-var plainKinds = map[format.Type]schema.Kind{
-	format.Boolean: schema.Boolean, format.Int32: schema.Int, format.Int64: schema.Long, format.Int96: schema.Timestamp,
-	format.Float: schema.Float, format.Double: schema.Double, format.ByteArray: schema.Binary, format.FixedLenByteArray: schema.Binary,
-}
-
-// logicalTypes gives the annotations of older writers their present form.
-var logicalTypes = map[deprecated.ConvertedType]format.LogicalTypeValue{
-	deprecated.UTF8: new(format.StringType), deprecated.Enum: new(format.StringType), deprecated.Json: new(format.StringType),
-	deprecated.Date: new(format.DateType), deprecated.TimeMillis: new(format.TimeType), deprecated.TimeMicros: new(format.TimeType),
-	deprecated.TimestampMillis: &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: new(format.MilliSeconds)}},
-	deprecated.TimestampMicros: &format.TimestampType{IsAdjustedToUTC: true},
-
-	deprecated.Int8: &format.IntType{BitWidth: 8, IsSigned: true}, deprecated.Int16: &format.IntType{BitWidth: 16, IsSigned: true},
-	deprecated.Uint8: &format.IntType{BitWidth: 8}, deprecated.Uint16: &format.IntType{BitWidth: 16},
-	deprecated.Uint32: &format.IntType{BitWidth: 32}, deprecated.Uint64: &format.IntType{BitWidth: 64},
-}
-
-var integerTypes = map[format.IntType]schema.Type{
-	{BitWidth: 8, IsSigned: true}: schema.Of(schema.Byte), {BitWidth: 16, IsSigned: true}: schema.Of(schema.Short),
-	{BitWidth: 32, IsSigned: true}: schema.Of(schema.Int), {BitWidth: 64, IsSigned: true}: schema.Of(schema.Long),
-	{BitWidth: 8}: schema.Of(schema.Short), {BitWidth: 16}: schema.Of(schema.Int),
-	{BitWidth: 32}: schema.Of(schema.Long), {BitWidth: 64}: schema.DecimalOf(20, 0),
-}
-
-func leafTypeOf(element *format.SchemaElement) (t leafType, ok bool) {
-	logical := element.LogicalType.Value
-	if converted, annotated := element.ConvertedType.Get(); annotated && logical == nil {
-		logical = logicalTypes[converted]
-		if converted == deprecated.Decimal {
-			logical = &format.DecimalType{Precision: element.Precision.V, Scale: element.Scale.V}
-		}
-	}
-	t.Kind, ok = plainKinds[element.Type.V]
-	switch logical := logical.(type) {
-	case *format.StringType, *format.EnumType, *format.JsonType:
-		t.Kind = schema.String
-	case *format.DateType:
-		t.Kind = schema.Date
-	case *format.NullType:
-		t.Kind = schema.Null
-	case *format.IntType:
-		t.Type, ok = integerTypes[*logical]
-		t.unsigned = !logical.IsSigned
-	case *format.DecimalType:
-		t.Type = schema.DecimalOf(int(logical.Precision), int(logical.Scale))
-		ok = t.Precision >= 1 && t.Precision <= schema.MaxPrecision && t.Scale >= 0 && t.Scale <= t.Precision
-	case *format.TimestampType:
-		if t.Kind = schema.TimestampNTZ; logical.IsAdjustedToUTC {
-			t.Kind = schema.Timestamp
-		}
-		_, t.millis = logical.Unit.Value.(*format.MilliSeconds)
-		_, t.nanos = logical.Unit.Value.(*format.NanoSeconds)
-	case *format.TimeType, *format.Float16Type:
-		ok = false
-	}
-	return t, ok
-}
-
-// decode replaces v's rows with the first n values of a page.
+// decode fills the empty vector v with the first n values of a page.
 func (t leafType) decode(v *column.Vector, data encoding.Values, n int) error {
-	v.Reset()
-	if n == 0 {
-		return nil
-	}
 	switch data.Kind() {
 	case encoding.Boolean:
 		bits := data.Boolean()
@@ -111,10 +45,16 @@ func (t leafType) decode(v *column.Vector, data encoding.Values, n int) error {
 	case encoding.Double:
 		v.Floats = append(v.Floats, data.Double()[:n]...)
 	default:
-		return decodeBytes(v, data, n)
+		return t.decodeBytes(v, data, n)
+	}
+	if t.form == clockForm {
+		return t.spellClocks(v)
 	}
 	v.Len = n
-	if t.rescale(v); t.legacyZone != nil {
+	if err := t.rescale(v); err != nil {
+		return err
+	}
+	if t.legacyZone != nil {
 		rebase(v.Ints, t.Kind, t.legacyZone)
 	}
 	return nil
@@ -128,7 +68,7 @@ func appendAs[To int64 | float64, From int32 | uint32 | float32](dst []To, value
 }
 
 // rescale turns stored integers into decimals or microseconds.
-func (t leafType) rescale(v *column.Vector) {
+func (t leafType) rescale(v *column.Vector) error {
 	switch {
 	case v.Layout == column.DecimalLayout:
 		for _, value := range v.Ints {
@@ -139,25 +79,45 @@ func (t leafType) rescale(v *column.Vector) {
 			}
 		}
 		v.Ints = v.Ints[:0]
-	case t.millis:
-		for i := range v.Ints {
-			v.Ints[i] *= 1000
-		}
-	case t.nanos:
-		for i, nanos := range v.Ints {
-			if v.Ints[i] = nanos / 1000; nanos%1000 < 0 {
-				v.Ints[i]--
+	case t.unit == time.Millisecond:
+		const limit = math.MaxInt64 / datetime.MicrosPerMilli
+		for i, count := range v.Ints {
+			if count > limit || count < -limit {
+				return failure.Permanentf("%d milliseconds is out of range for a time; leave it out of schema", count)
 			}
+			v.Ints[i] *= datetime.MicrosPerMilli
+		}
+	case t.unit == time.Nanosecond:
+		for i, nanos := range v.Ints {
+			v.Ints[i] = datetime.FloorDiv(nanos, 1000)
 		}
 	}
+	return nil
 }
 
-func decodeBytes(v *column.Vector, data encoding.Values, n int) error {
+// spellClocks turns stored integers into times of day.
+func (t leafType) spellClocks(v *column.Vector) error {
+	for _, count := range v.Ints {
+		switch day := int64(24 * time.Hour / t.unit); {
+		case count < 0 || count > day:
+			return fmt.Errorf("%d is out of range for a time of day", count)
+		case count == day: // Postgres allows it.
+			v.AppendString("24:00:00")
+		default:
+			v.Bytes = time.Unix(0, count*int64(t.unit)).UTC().AppendFormat(v.Bytes, "15:04:05.999999999")
+			v.CloseBytes()
+		}
+	}
+	v.Ints = v.Ints[:0]
+	return nil
+}
+
+func (t leafType) decodeBytes(v *column.Vector, data encoding.Values, n int) error {
 	content, offsets := data.Data()
 	width := 0
 	if data.Kind() == encoding.FixedLenByteArray {
 		content, width = data.FixedLenByteArray()
-	} else if v.Layout == column.BytesLayout {
+	} else if v.Layout == column.BytesLayout && t.form == 0 {
 		v.Bytes = append(v.Bytes, content[offsets[0]:offsets[n]]...)
 		for _, end := range offsets[1 : n+1] {
 			v.Offsets = append(v.Offsets, int32(end-offsets[0]))
@@ -170,21 +130,48 @@ func decodeBytes(v *column.Vector, data encoding.Values, n int) error {
 		if width == 0 {
 			value = content[offsets[i]:offsets[i+1]]
 		}
-		if v.Layout == column.BytesLayout {
+		switch {
+		case t.form == uuidForm && t.Kind == schema.String:
+			v.AppendString(uuid.UUID(value).String())
+		case t.form == halfForm:
+			v.AppendFloat(halfToFloat(binary.LittleEndian.Uint16(value)))
+		case t.form == wideDecimalForm:
+			v.Bytes = cell.AppendUnscaled(v.Bytes, value, t.places)
+			v.CloseBytes()
+		case v.Layout == column.BytesLayout:
 			v.AppendBytes(value)
-			continue
-		}
-		if len(value) == 0 {
+		case len(value) == 0:
 			return errors.New("a decimal has no bytes")
+		default:
+			v.AppendDecimal(decimalOf(value))
 		}
-		high := int64(int8(value[0])) >> 7
-		low := uint64(high)
-		for _, b := range value {
-			high, low = high<<8|int64(low>>56), low<<8|uint64(b)
-		}
-		v.AppendDecimal(decimal128.New(high, low))
 	}
 	return nil
+}
+
+// decimalOf reads a big-endian two's complement.
+func decimalOf(value []byte) decimal128.Num {
+	high := int64(int8(value[0])) >> 7
+	low := uint64(high)
+	for _, b := range value {
+		high, low = high<<8|int64(low>>56), low<<8|uint64(b)
+	}
+	return decimal128.New(high, low)
+}
+
+// halfToFloat reads a sign, five bits of exponent and ten of fraction.
+func halfToFloat(half uint16) float64 {
+	sign, exponent, fraction := float64(1-2*int(half>>15)), int(half>>10&0x1f), float64(half&0x3ff)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 0x1f:
+		return sign * math.Ldexp(0x400+fraction, exponent-25)
+	case fraction == 0:
+		return sign * math.Inf(1)
+	default:
+		return math.NaN()
+	}
 }
 
 // canRead reports whether a column of one type may be read as another. Beyond

@@ -1,8 +1,8 @@
 // Package parquetio reads and writes Parquet files as column vectors.
 //
-// Reading takes decoded pages from parquet-go. Writing fills pages straight
-// from the vectors and uses parquet-go's encodings, codecs and footer, because
-// its own column writers take only one boxed value at a time.
+// Both use parquet-go's encodings, codecs and footer, and handle pages themselves.
+// Its column writers take only one boxed value at a time, and its reader refuses
+// files that Spark and older writers made.
 package parquetio
 
 import (
