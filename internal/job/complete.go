@@ -39,6 +39,7 @@ func (d *decoder) complete(job *Job) {
 	}
 	if watermark := job.Watermark; watermark != nil {
 		d.require("watermark", "column", "delay")
+		job.Source.EventTime = watermark.Column
 		watermark.MaxFuture = cmp.Or(watermark.MaxFuture, new(24*time.Hour))
 	} else if len(job.Dedupe) > 0 {
 		d.report("dedupe", "dedupe needs a watermark, whose delay says how long a key is remembered; add one")

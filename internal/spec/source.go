@@ -17,19 +17,30 @@ type Source struct {
 	Delimiter        string `key:"delimiter" for:"kafka files socket"`
 	Escape           string `key:"escape" for:"kafka files socket"`
 	NullValue        string `key:"null_value" for:"kafka files socket"`
+	ShortRows        string `key:"short_rows" for:"kafka files socket" one_of:"reject fill"`
+	Comment          string `key:"comment" for:"files"`
+	BlankRows        string `key:"blank_rows" for:"files" one_of:"skip keep"`
 	Header           *bool  `key:"header" for:"files"`
 	TotalRows        string `key:"total_rows" for:"files" one_of:"skip keep"`
 	Encoding         string `key:"encoding" for:"files"`
+
+	// Quote is empty, and not nil, for CSV that has no quoting.
+	Quote *string `key:"quote" for:"kafka files socket"`
+	// EventTime is the watermark's column, if the job has one.
+	EventTime string
 
 	// Path is absolute or an s3:// URL. S3 holds the job's settings under the source's own.
 	Path             string `key:"path" for:"files delta"`
 	S3               *S3    `key:"s3" for:"files delta"`
 	MaxFilesPerBatch int    `key:"max_files_per_batch" for:"files delta" min:"1"`
 	OrderedNames     bool   `key:"ordered_names" for:"files"`
+	OnDamagedFile    string `key:"on_damaged_file" for:"files" one_of:"fail reject"`
+	// Folders are globs, relative to the part of Path that has none. If there are any, only they are listed.
+	Folders []string `key:"folders" for:"files"`
 	// Own holds the job file and the places that the job writes, which are never its input.
 	Own []string
 
-	Start Text `key:"start" for:"kafka"`
+	Start Text `key:"start" for:"kafka files"`
 
 	Brokers            []string `key:"brokers" for:"kafka"`
 	Topics             []string `key:"topics" for:"kafka"`

@@ -81,6 +81,8 @@ type reader struct {
 	file      string
 	positions []int64
 	block     source.Block
+	// records are the block's columns before any row was rejected.
+	records []*column.Vector
 }
 
 func (f *feed) newReader() source.Reader {
@@ -109,7 +111,7 @@ func (r *reader) Claim(ctx context.Context) (bool, error) {
 }
 
 func (r *reader) Decode(context.Context) (*source.Block, error) {
-	r.block.Records = r.block.Records[:0]
+	r.block.Records, r.block.Malformed = r.block.Records[:0], nil
 	for row := range int32(r.block.Read) {
 		r.block.Records = append(r.block.Records, row)
 	}
@@ -119,9 +121,10 @@ func (r *reader) Decode(context.Context) (*source.Block, error) {
 			names.AppendString(r.file)
 		}
 	}
+	r.records = r.block.RejectNotText(r.feed.wanted)
 	return &r.block, nil
 }
 
 func (r *reader) Record(row int) (source.Position, []byte) {
-	return source.Position{File: r.file, Line: r.positions[row] + 1}, render.AppendJSONRow(nil, r.feed.wanted, r.block.Columns, row)
+	return source.Position{File: r.file, Line: r.positions[row] + 1}, render.AppendJSONRow(nil, r.feed.wanted, r.records, row)
 }

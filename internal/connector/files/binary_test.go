@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
 	"github.com/parquet-go/parquet-go"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -94,7 +95,9 @@ func TestALargeParquetFileKeepsItsOrder(t *testing.T) {
 
 func avroOf(t *testing.T, definition string, codec ocf.CodecName, records ...map[string]any) string {
 	var file bytes.Buffer
-	encoder, err := ocf.NewEncoder(definition, &file, ocf.WithCodec(codec))
+	// The library would leave out aliases, defaults and the logical types that it does not know.
+	asWritten := ocf.WithSchemaMarshaler(func(avro.Schema) ([]byte, error) { return []byte(definition), nil })
+	encoder, err := ocf.NewEncoder(definition, &file, ocf.WithCodec(codec), asWritten)
 	for i := 0; i < len(records) && err == nil; i++ {
 		err = encoder.Encode(records[i])
 	}

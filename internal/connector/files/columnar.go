@@ -2,10 +2,12 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
 
+	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/avro"
 	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/format/parquetio"
@@ -16,67 +18,81 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// columnsOfNewest returns the schema that the newest Parquet or Avro file carries, and the columns that its folders name.
-func (s *files) columnsOfNewest(ctx context.Context) (fields []schema.Field, err error) {
+// columnsOfNewest returns the schema that the newest Parquet or Avro file carries, and the columns that its
+// folders name. A damaged file gives way to the next, if the job rejects those.
+func (s *files) columnsOfNewest(ctx context.Context) ([]schema.Field, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
-	var newest storage.Object
-	for object, err := range s.folder.list(ctx, "") {
+	for passedOver := map[string]bool{}; ; {
+		newest, err := s.newestBut(ctx, passedOver)
 		if err != nil {
 			return nil, err
 		}
-		if !object.Modified.Before(newest.Modified) {
+		fields, err := s.columnsOf(ctx, newest)
+		if err == nil {
+			return decode.WithFolders(fields, decode.FoldersOf(newest.Name)), nil
+		}
+		if !isDamage(err) || !s.rejectsDamaged() {
+			return nil, explain(s.folder.path(newest.Name), err)
+		}
+		passedOver[newest.Name] = true
+	}
+}
+
+func (s *files) newestBut(ctx context.Context, passedOver map[string]bool) (newest storage.Object, err error) {
+	for object, err := range s.folder.list(ctx, "") {
+		if err != nil {
+			return newest, err
+		}
+		if !object.Modified.Before(newest.Modified) && !passedOver[object.Name] {
 			newest = object
 		}
 	}
 	if newest.Name == "" {
-		return nil, failure.Settingf("schema", "%s has no file to take the columns from; add one, or declare them in schema", s.settings.Path)
+		return newest, failure.Settingf("schema",
+			"%s has no file to take the columns from; add one, or declare them in schema", s.settings.Path)
 	}
-	if fields, err = s.columnsOf(ctx, newest); err != nil {
-		return nil, explain(s.folder.path(newest.Name), err)
-	}
-	return decode.WithFolders(fields, decode.FoldersOf(newest.Name)), nil
+	return newest, nil
 }
 
 func (s *files) columnsOf(ctx context.Context, object storage.Object) (fields []schema.Field, err error) {
 	if s.format.Name == decode.Avro {
 		err = s.folder.withContent(ctx, &file{Object: object}, func(content io.Reader) error {
-			container, err := avro.OpenContainer(content)
+			container, err := avro.OpenContainer(content, avro.Target{})
 			if err == nil {
-				fields = container.Schema.Fields()
+				fields, s.avroReader, s.avroModified = container.Schema.Fields(), container.Schema, object.Modified
 			}
 			return err
 		})
 		return fields, err
 	}
-	parquet, err := s.folder.openParquet(ctx, object)
+	parquet, err := s.folder.openParquet(ctx, &file{Object: object})
 	if err != nil {
 		return nil, err
 	}
 	return parquet.Fields()
 }
 
-type readerAt func(p []byte, offset int64) (int, error)
-
-func (r readerAt) ReadAt(p []byte, offset int64) (int, error) { return r(p, offset) }
-
-func (f *folder) openParquet(ctx context.Context, object storage.Object) (*parquetio.File, error) {
-	if object.Size > downloadSize {
-		return parquetio.Open(readerAt(func(p []byte, offset int64) (int, error) {
-			return f.store.ReadAt(ctx, object.Name, p, offset)
-		}), object.Size)
+// openParquet also gives a small file its checksum.
+func (f *folder) openParquet(ctx context.Context, file *file) (*parquetio.File, error) {
+	if file.Size > largestAsWhole {
+		return parquetio.Open(storage.ReaderAt(ctx, f.store, file.Name), file.Size)
 	}
-	whole, err := f.store.Read(ctx, object.Name)
+	whole, err := f.store.Read(ctx, file.Name)
 	if err != nil {
 		return nil, err
 	}
+	file.checksum = checksumOfBytes(whole)
 	return parquetio.Open(bytes.NewReader(whole), int64(len(whole)))
 }
 
 // cutParquet sends a file's rows as columns, or as JSON where each needs a record's treatment.
 func (f *feed) cutParquet(ctx context.Context, file *file) error {
-	parquet, err := f.source.folder.openParquet(ctx, file.Object)
+	parquet, err := f.source.folder.openParquet(ctx, file)
+	if err == nil && file.Size > largestAsWhole && !f.source.settings.OrderedNames {
+		file.checksum, err = f.source.checksumOf(ctx, file.Object)
+	}
 	if err != nil {
 		return err
 	}
@@ -86,6 +102,7 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 	if err != nil && !asColumns {
 		return err
 	}
+	f.source.format.WarnOfDropped(file.path, stored)
 	file.noLines, file.names, file.fields = true, schema.Names(stored), fields
 	line, rows := int64(1), int64(0)
 	for group := range parquet.RowGroups() {
@@ -97,10 +114,12 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 		}
 		p := newPiece(file, line)
 		file.unsent = file.Size * int64(chunk.Rows) / rows
-		if line += int64(chunk.Rows); asColumns {
+		line += int64(chunk.Rows)
+		if asColumns {
 			p.copyColumns(fields, chunk)
 		} else {
 			p.renderRows(fields, chunk)
+			p.notText = f.findNotText(fields, chunk)
 		}
 		if err := file.send(ctx, p); err != nil {
 			return err
@@ -110,7 +129,8 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 }
 
 func (p *piece) copyColumns(fields []schema.Field, chunk parquetio.Chunk) {
-	if !slices.EqualFunc(p.columns, fields, func(v *column.Vector, field schema.Field) bool { return v.Type.Equal(field.Type) }) {
+	sameType := func(v *column.Vector, field schema.Field) bool { return v.Type.Equal(field.Type) }
+	if !slices.EqualFunc(p.columns, fields, sameType) {
 		p.columns = column.NewAll(fields)
 	}
 	for i, v := range p.columns {
@@ -127,4 +147,20 @@ func (p *piece) renderRows(fields []schema.Field, chunk parquetio.Chunk) {
 	for line := range bytes.Lines(p.data) {
 		p.records = append(p.records, line[:len(line)-1])
 	}
+}
+
+// findNotText returns the rows whose JSON has replaced bytes that the job would use.
+func (f *feed) findNotText(fields []schema.Field, chunk parquetio.Chunk) (faults map[int]error) {
+	for i, v := range chunk.Columns {
+		if !f.batch.Uses(fields[i].Name) || v.IsValidText(0, chunk.Rows) {
+			continue
+		}
+		if faults == nil {
+			faults = map[int]error{}
+		}
+		for row := range chunk.Rows {
+			faults[row] = cmp.Or(faults[row], source.CheckText(fields[i:i+1], chunk.Columns[i:i+1], row, row+1))
+		}
+	}
+	return faults
 }

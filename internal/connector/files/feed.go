@@ -2,16 +2,13 @@ package files
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
 	"lakehouse.example/ingest/internal/format/csvscan"
 	"lakehouse.example/ingest/internal/format/decode"
-	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -19,7 +16,8 @@ import (
 
 const (
 	// pieceSize lets a piece stay in a core's own cache between copying and decoding.
-	pieceSize = 512 << 10
+	// A part of a file is one piece, and one run of its checksum.
+	pieceSize = checksumRun
 	// piecesAhead is how many pieces of one file may wait for a worker.
 	piecesAhead = 4
 	// readAhead is how many pieces may wait in all. It lets many small files, or a few large ones, be open.
@@ -33,10 +31,16 @@ type piece struct {
 	line    int64
 	data    []byte
 	records [][]byte
+	// layout is how the records are written, if they are CSV.
+	layout *csvscan.Layout
+	// skipped counts the lines among the records that hold none.
+	skipped int
 	// stored is about how many of the file's bytes the piece stands for.
 	stored int64
 	// fault is why the piece's only record cannot be decoded.
 	fault error
+	// notText says, by record, which rows of a Parquet file hold a STRING that is not UTF-8.
+	notText map[int]error
 	// part is the piece's number if the file is read in parts. Then line counts from the part's start.
 	part int
 	// If rows is not zero, columns hold the rows, and there are no records.
@@ -44,7 +48,9 @@ type piece struct {
 	rows    int
 }
 
-var spares = sync.Pool{New: func() any { return &piece{data: make([]byte, 0, pieceSize+partOverlap+decode.Padding)} }}
+var spares = sync.Pool{New: func() any {
+	return &piece{data: make([]byte, 0, pieceSize+partOverlap+decode.Padding)}
+}}
 
 func newPiece(f *file, line int64) *piece {
 	p := spares.Get().(*piece)
@@ -61,14 +67,22 @@ func (p *piece) recycle() {
 // file is one file being read.
 type file struct {
 	storage.Object
+	// index is the file's place in its range.
+	index   int
 	path    string
 	folders []decode.Folder
 	pieces  chan *piece
 	// awaited signals that a worker waits for the next piece.
 	awaited chan struct{}
+	// isAwaited is set from that signal until a piece is sent.
+	isAwaited bool
+	// trial is set while pieces are held back.
+	trial *trial
+	// isPlain is set if the file is not compressed, and checksum once all of it has been read.
+	isPlain  bool
+	checksum uint64
 	// err is set before pieces is closed, and the rest before the first piece is sent.
 	err     error
-	layout  *csvscan.Layout
 	noLines bool
 	// names are the columns that a Parquet file has, and fields those that are read.
 	names  []string
@@ -90,6 +104,15 @@ func (f *file) weight() int64 {
 
 func (f *file) send(ctx context.Context, p *piece) error {
 	p.stored, f.unsent = f.unsent, 0
+	if f.trial != nil {
+		f.trial.hold(p)
+		return nil
+	}
+	return f.pass(ctx, p)
+}
+
+func (f *file) pass(ctx context.Context, p *piece) error {
+	f.isAwaited = false
 	select {
 	case f.pieces <- p:
 		return nil
@@ -98,10 +121,15 @@ func (f *file) send(ctx context.Context, p *piece) error {
 	}
 }
 
-// awaitWorker returns once a worker waits for the file's next piece.
+// awaitWorker returns once a worker waits for the file's next piece. It holds back a record
+// that is larger than a piece, so that such records are never read ahead.
 func (f *file) awaitWorker(ctx context.Context) error {
+	if f.isAwaited {
+		return nil
+	}
 	select {
 	case <-f.awaited:
+		f.isAwaited = true
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -113,6 +141,11 @@ type feed struct {
 	source  *files
 	objects []storage.Object
 	batch   *decode.Batch
+	// seen is the part of Range.Seen that stands for objects.
+	seen []string
+	// skipped counts the lines that held no record, and skippedIn is the path of a file that has some.
+	skipped   atomic.Int64
+	skippedIn atomic.Pointer[string]
 
 	budget *semaphore.Weighted
 	opened chan *file
@@ -123,14 +156,18 @@ type feed struct {
 }
 
 func newFeed(s *files, objects []storage.Object, batch *decode.Batch) *feed {
-	return &feed{source: s, objects: objects, batch: batch, budget: semaphore.NewWeighted(readAhead), opened: make(chan *file, readAhead)}
+	return &feed{
+		source: s, objects: objects, batch: batch,
+		budget: semaphore.NewWeighted(readAhead), opened: make(chan *file, readAhead),
+	}
 }
 
 func (f *feed) openAll(ctx context.Context) {
 	defer close(f.opened)
-	for _, object := range f.objects {
+	for index, object := range f.objects {
 		next := &file{
-			Object: object, path: f.source.folder.path(object.Name), folders: decode.FoldersOf(object.Name),
+			Object: object, index: index, folders: decode.FoldersOf(object.Name),
+			path:   escapeInvalid(f.source.folder.path(object.Name)),
 			pieces: make(chan *piece, piecesAhead), awaited: make(chan struct{}, 1),
 		}
 		if f.budget.Acquire(ctx, next.weight()) != nil {
@@ -138,7 +175,14 @@ func (f *feed) openAll(ctx context.Context) {
 		}
 		f.running.Go(func() {
 			defer close(next.pieces)
-			next.err = f.cut(ctx, next)
+			if f.source.rejectsDamaged() {
+				next.err = f.cutOrReject(ctx, next)
+			} else {
+				next.err = f.cut(ctx, next)
+			}
+			if next.checksum != 0 {
+				f.noteChecksum(next, next.checksum)
+			}
 		})
 		f.opened <- next
 	}
@@ -153,7 +197,8 @@ func (f *feed) next(ctx context.Context) (*piece, error) {
 	}
 	for {
 		if f.current == nil {
-			if f.current = <-f.opened; f.current == nil {
+			f.current = <-f.opened
+			if f.current == nil {
 				return nil, nil
 			}
 		}
@@ -179,18 +224,6 @@ func (f *feed) next(ctx context.Context) (*piece, error) {
 	}
 }
 
-// explain names the file in an error from reading it.
-func explain(path string, err error) error {
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return failure.Permanentf("%s cannot be read; allow it, or move the file away: %w", path, err)
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s was removed between being listed and being read: %w", path, err)
-	default:
-		return fmt.Errorf("%s: %w", path, err)
-	}
-}
-
 func (f *feed) stop() {
 	if f.cancel != nil {
 		f.cancel()
@@ -201,4 +234,8 @@ func (f *feed) stop() {
 func (f *feed) close() {
 	f.stop()
 	f.batch.Close()
+	if skipped := f.skipped.Swap(0); skipped > 0 {
+		f.source.log.Info("skipped lines that hold no record, such as blank ones, comments and titles",
+			"lines", skipped, "file", *f.skippedIn.Load())
+	}
 }

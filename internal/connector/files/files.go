@@ -1,25 +1,23 @@
 // Package files is the source that reads each file under a path once.
 //
-// Plan lists the path and picks the batch's files (files.go, pattern.go). A feed
-// opens them a little ahead of the workers and cuts them into pieces (feed.go,
+// Plan lists the path and picks the batch's files (files.go, pattern.go, history.go).
+// A feed opens them a little ahead of the workers and cuts them into pieces (feed.go,
 // stream.go, framing.go), which readers decode side by side (reader.go). A large
 // local file of JSON lines is not streamed: each reader copies its own part (part.go).
 package files
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
+	"time"
+	"unicode/utf8"
 
 	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/avro"
 	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
@@ -33,18 +31,26 @@ type files struct {
 	settings spec.Source
 	log      *slog.Logger
 	format   *decode.Format
-	encoding encoding.Encoding
+	charset  charset
 	folder   *folder
 
 	start source.Start
 	at    position
-	// read holds the files that were read, other than those that at.Through covers.
-	read map[string]version
+	first beginning
+	// history holds the files that were read, other than those that at.Through covers.
+	history history
 	// waiting is what the last listing found and no range has taken, in reading order.
 	waiting      []storage.Object
 	waitingBytes int64
 	listed       bool
-	feed         *feed
+	// changed are the paths of the files that the last listing found to have changed.
+	changed []string
+	// unsaved are the entries of the history that no range has taken to the checkpoint.
+	unsaved []string
+	feed    *feed
+	// avroReader and avroModified are the newest file's schema and time, if the columns came from that.
+	avroReader   *avro.Schema
+	avroModified time.Time
 }
 
 // position is the source's offset.
@@ -52,28 +58,15 @@ type position struct {
 	Files int64 `json:"files"`
 	// Through is the last name read under ordered_names. No name up to it is read again.
 	Through string `json:"through,omitempty"`
+	// ThroughBytes is that name again if it is not UTF-8, which JSON cannot hold.
+	ThroughBytes []byte `json:"through_bytes,omitempty"`
 }
 
-// version tells whether a file is still as it was read.
-type version struct{ size, modifiedMillis int64 }
-
-func versionOf(file storage.Object) version { return version{file.Size, file.Modified.UnixMilli()} }
-
-// seenEntry is how the checkpoint remembers a file: "size millis name".
-func seenEntry(file storage.Object) string {
-	v := versionOf(file)
-	return fmt.Sprintf("%d %d %s", v.size, v.modifiedMillis, file.Name)
-}
-
-func parseSeenEntry(entry string) (name string, v version, err error) {
-	parts := strings.SplitN(entry, " ", 3)
-	if len(parts) != 3 {
-		return "", v, fmt.Errorf("%q does not describe a file", entry)
+func (p *position) moveThrough(name string) {
+	p.Through, p.ThroughBytes = name, nil
+	if !utf8.ValidString(name) {
+		p.ThroughBytes = []byte(name)
 	}
-	if v.size, err = strconv.ParseInt(parts[0], 10, 64); err == nil {
-		v.modifiedMillis, err = strconv.ParseInt(parts[1], 10, 64)
-	}
-	return parts[2], v, err
 }
 
 // Open checks the settings of a files source. It does no I/O.
@@ -86,11 +79,12 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &files{settings: settings, log: env.Log, format: format, encoding: encoding.Nop, read: map[string]version{}}
-	if settings.Encoding != "" {
-		if s.encoding, err = htmlindex.Get(settings.Encoding); err != nil {
-			return nil, failure.Settingf("encoding", "unknown encoding %q; common ones are windows-1252, iso-8859-2, shift_jis and utf-16le", settings.Encoding)
-		}
+	s := &files{settings: settings, log: env.Log, format: format}
+	if s.first, err = parseStart(string(settings.Start), cmp.Or(env.Zone, time.UTC)); err != nil {
+		return nil, err
+	}
+	if s.charset, err = charsetOf(settings.Encoding); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -107,7 +101,7 @@ func (s *files) Columns(ctx context.Context) (data, metadata []schema.Field, err
 
 func (s *files) connect(ctx context.Context) (err error) {
 	if s.folder == nil {
-		s.folder, err = openFolder(ctx, s.settings)
+		s.folder, err = openFolder(ctx, s.settings, s.start.Offset != nil)
 	}
 	return err
 }
@@ -118,12 +112,11 @@ func (s *files) Resume(ctx context.Context, from source.Start) error {
 			return failure.Permanentf("the checkpoint's position is not that of a files source: %w", err)
 		}
 	}
-	for _, entry := range from.Seen {
-		name, version, err := parseSeenEntry(entry)
-		if err != nil {
-			return failure.Permanentf("the checkpoint's list of files is damaged: %w", err)
-		}
-		s.read[name] = version
+	if s.at.ThroughBytes != nil {
+		s.at.Through = string(s.at.ThroughBytes)
+	}
+	if err := s.history.load(from.Seen); err != nil {
+		return failure.Permanentf("the checkpoint's list of files is damaged: %w", err)
 	}
 	s.start, s.start.Seen = from, nil
 	return s.connect(ctx)
@@ -134,26 +127,33 @@ func (s *files) Plan(ctx context.Context) (*source.Range, error) {
 	if limit == 0 || s.start.Unlimited {
 		limit = math.MaxInt
 	}
+	isNew := !s.listed && s.start.Offset == nil
 	// A backlog is listed once, not again for each of its batches.
 	if !s.listed || !s.start.Bounded && len(s.waiting) <= limit {
 		if err := s.list(ctx); err != nil {
 			return nil, err
 		}
 	}
+	if isNew {
+		s.skipBeforeStart()
+	}
 	taken := s.waiting[:min(limit, len(s.waiting))]
 	s.waiting = s.waiting[len(taken):]
-	feed := newFeed(s, taken, s.format.NewBatch(s.start.Wanted, s.at.Files == 0))
-	s.feed = feed
-	next := &source.Range{Empty: len(taken) == 0, Backlog: int64(len(s.waiting)), NewReader: feed.newReader, Release: feed.close}
+	s.feed = newFeed(s, taken, s.format.NewBatch(s.start.Wanted, s.at.Files == 0))
+	next := &source.Range{
+		Empty: len(taken) == 0, Backlog: int64(len(s.waiting)), NewReader: s.feed.newReader, Release: s.feed.close,
+		Pinned: len(s.unsaved) > 0 || isNew && s.first != beginning{}, Seen: s.unsaved, Changed: s.changed,
+	}
 	for _, file := range taken {
 		next.Work += file.Size
-		if s.at.Files++; s.settings.OrderedNames {
-			s.at.Through = file.Name
+		s.at.Files++
+		if s.settings.OrderedNames {
+			s.at.moveThrough(file.Name)
 		} else {
-			s.read[file.Name] = versionOf(file)
-			next.Seen = append(next.Seen, seenEntry(file))
+			next.Seen = append(next.Seen, s.history.set(file.Name, versionOf(file)))
 		}
 	}
+	s.feed.seen, s.unsaved = next.Seen[len(s.unsaved):], nil
 	s.waitingBytes -= next.Work
 	next.WorkAfter = s.waitingBytes
 	var err error
@@ -162,29 +162,44 @@ func (s *files) Plan(ctx context.Context) (*source.Range, error) {
 }
 
 func (s *files) list(ctx context.Context) error {
-	s.waiting, s.waitingBytes = nil, 0
-	var changed []string
+	s.waiting, s.waitingBytes, s.changed = nil, 0, nil
+	var newlyChanged []string
 	for file, err := range s.folder.list(ctx, s.at.Through) {
 		if err != nil {
 			return err
 		}
-		if was, read := s.read[file.Name]; !read {
+		was, isKnown := s.history.get(file.Name)
+		if !isKnown {
 			s.waiting, s.waitingBytes = append(s.waiting, file), s.waitingBytes+file.Size
-		} else if was != versionOf(file) {
-			s.read[file.Name], changed = versionOf(file), append(changed, file.Name)
+			continue
+		}
+		now, err := s.review(ctx, file, was)
+		if err != nil {
+			return explain(s.folder.path(file.Name), err)
+		}
+		if now != was {
+			s.unsaved = append(s.unsaved, s.history.set(file.Name, now))
+		}
+		if now.changed {
+			s.changed = append(s.changed, s.folder.path(file.Name))
+		}
+		if now.changed && !was.changed {
+			newlyChanged = append(newlyChanged, s.folder.path(file.Name))
 		}
 	}
 	if err := s.folder.checkNoTable(s.waiting); err != nil {
 		return err
 	}
-	if len(changed) > 0 {
+	if len(newlyChanged) > 0 {
 		s.log.Warn("a file changed after it was read, and is not read again; put new records in a new file",
-			"file", s.folder.path(changed[0]), "changed_files", len(changed))
+			"file", newlyChanged[0], "changed_files", len(newlyChanged))
 	}
-	if !s.listed && s.at.Files == 0 && len(s.waiting) == 0 {
-		s.log.Warn("no file to read yet; empty files and names that start with _ or . are skipped", "path", s.settings.Path)
+	if !s.listed && s.start.Offset == nil && len(s.waiting) == 0 {
+		s.log.Warn("no file to read yet; empty files and names that start with _ or . are skipped",
+			"path", s.settings.Path)
 	}
-	if s.listed = true; !s.settings.OrderedNames {
+	s.listed = true
+	if !s.settings.OrderedNames {
 		slices.SortStableFunc(s.waiting, func(a, b storage.Object) int { return a.Modified.Compare(b.Modified) })
 	}
 	return nil

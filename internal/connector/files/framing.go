@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"lakehouse.example/ingest/internal/format/csvscan"
 	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/format/jsonscan"
 )
@@ -22,7 +21,8 @@ var newline = []byte("\n")
 
 func splitLine(data []byte, atEOF bool) (line []byte, taken int, err error) {
 	end := bytes.IndexByte(data, '\n')
-	if taken = end + 1; end < 0 && atEOF {
+	taken = end + 1
+	if end < 0 && atEOF {
 		end, taken = len(data), len(data)
 	}
 	if end > 0 && data[end-1] == '\r' {
@@ -39,23 +39,14 @@ func splitJSONLine(data []byte, atEOF bool) ([]byte, int, error) {
 	return line, taken, err
 }
 
-func splitRows(layout *csvscan.Layout) splitFunc {
-	return func(data []byte, atEOF bool) ([]byte, int, error) {
-		row, taken := layout.Split(data, atEOF)
-		if !layout.IsRecord(row) {
-			return nil, taken, nil
-		}
-		return row, taken, nil
-	}
-}
-
 // splitDelimited finds a Protobuf message after its length, as writeDelimitedTo writes it.
 func splitDelimited(data []byte, atEOF bool) ([]byte, int, error) {
 	size, prefix := binary.Uvarint(data)
 	if prefix < 0 || size > decode.MaxRecord-binary.MaxVarintLen64 {
 		return nil, 0, fmt.Errorf("a message's length is past the limit of %d MB", decode.MaxRecord>>20)
 	}
-	if end := prefix + int(size); prefix > 0 && end <= len(data) {
+	end := prefix + int(size)
+	if prefix > 0 && end <= len(data) {
 		return data[prefix:end], end, nil
 	}
 	if atEOF && len(data) > 0 {
@@ -137,13 +128,16 @@ func (d *documents) valueEnd(data []byte) int {
 		case '"':
 			i = closingQuote(data, i+1)
 		case '{', '[':
-			if depth, inArrays = depth+1, inArrays<<1; c == '[' {
+			depth, inArrays = depth+1, inArrays<<1
+			if c == '[' {
 				inArrays |= 1
 			}
 		case '}', ']':
-			if depth, inArrays = depth-1, inArrays>>1; depth < 0 {
+			depth, inArrays = depth-1, inArrays>>1
+			if depth < 0 {
 				return max(i, 1)
-			} else if depth == 0 {
+			}
+			if depth == 0 {
 				return i + 1
 			}
 		case ',':
@@ -188,7 +182,8 @@ func (b *brackets) closer(data []byte) int {
 		case c == '{' || c == '[':
 			b.depth++
 		case c == '}' || c == ']':
-			if b.depth--; b.depth <= 0 {
+			b.depth--
+			if b.depth <= 0 {
 				return i
 			}
 		}

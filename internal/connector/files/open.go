@@ -24,7 +24,10 @@ func (f *folder) withContent(ctx context.Context, file *file, read func(io.Reade
 	}
 	defer stored.Close()
 	watched := &watchedReader{reader: stored, count: &file.unsent}
-	switch err = uncompressed(watched, read); {
+	switch err = file.unpack(watched, read); {
+	case err == nil && watched.checksum.size == file.Size:
+		file.checksum = watched.checksum.sum()
+		return nil
 	case err == nil || failure.IsPermanent(err):
 		return err
 	case watched.err != nil:
@@ -36,13 +39,8 @@ func (f *folder) withContent(ctx context.Context, file *file, read func(io.Reade
 	}
 }
 
-func damaged(cause error) error {
-	return failure.Permanentf("the file is damaged, cut short or of another format (%w); replace or remove it. "+
-		"Write a file under a name that starts with _ or . and rename it when it is whole", cause)
-}
-
-// uncompressed goes by a file's first bytes, since some services compress without saying so in the name.
-func uncompressed(stored io.Reader, read func(io.Reader) error) error {
+// unpack goes by a file's first bytes, since some services compress without saying so in the name.
+func (f *file) unpack(stored io.Reader, read func(io.Reader) error) error {
 	buffered := bufio.NewReaderSize(stored, 32<<10)
 	magic, err := buffered.Peek(len("BZh91AY&SY"))
 	switch {
@@ -65,6 +63,7 @@ func uncompressed(stored io.Reader, read func(io.Reader) error) error {
 		defer content.Close()
 		return read(content)
 	default:
+		f.isPlain = true
 		return read(buffered)
 	}
 }
@@ -78,33 +77,36 @@ func isBzip2(magic []byte) bool {
 
 // notText says what a file that starts with one of the keys is, and what to do about it.
 var notText = map[string]string{
-	"PAR1\x15":         "a Parquet file; set format: parquet",
-	"Obj\x01":          "an Avro file; set format: avro",
-	"PK\x03\x04":       "a zip archive or a workbook; unpack it or save it as CSV",
-	"\xd0\xcf\x11\xe0": "a workbook; save it as CSV",
-	"\xfd7zXZ":         "compressed with xz; use gzip or zstd",
-	"\x04\x22\x4d\x18": "compressed with lz4; use gzip or zstd",
+	"PAR1\x15":         "a Parquet file, which needs format: parquet",
+	"Obj\x01":          "an Avro file, which needs format: avro",
+	"PK\x03\x04":       "a zip archive or a workbook (unpack it or save it as CSV)",
+	"\xd0\xcf\x11\xe0": "a workbook (save it as CSV)",
+	"\xfd7zXZ":         "compressed with xz (use gzip or zstd)",
+	"\x04\x22\x4d\x18": "compressed with lz4 (use gzip or zstd)",
 }
 
 func checkIsText(head []byte) error {
 	for magic, what := range notText {
 		if bytes.HasPrefix(head, []byte(magic)) {
-			return failure.Permanentf("it is %s, or leave it out of path", what)
+			return failure.Permanent(damage{errors.New("it is " + what)})
 		}
 	}
 	return nil
 }
 
-// watchedReader counts bytes, and remembers a failure whatever the layers above it make of one.
+// watchedReader counts and sums bytes, and remembers a failure whatever the layers above it make of one.
 type watchedReader struct {
-	reader io.Reader
-	count  *int64
-	err    error
+	reader   io.Reader
+	count    *int64
+	checksum checksummer
+	err      error
 }
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	n, err := w.reader.Read(p)
-	if *w.count += int64(n); err != nil && !errors.Is(err, io.EOF) {
+	*w.count += int64(n)
+	_, _ = w.checksum.Write(p[:n]) // It takes everything.
+	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}
 	return n, err

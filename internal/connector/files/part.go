@@ -7,6 +7,9 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/storage"
@@ -26,6 +29,10 @@ type parts struct {
 	linesBefore []int64
 	// early holds the counts that came out of turn.
 	early map[int]int64
+
+	// checksum adds up those of the parts that have been loaded.
+	checksum atomic.Uint64
+	loaded   atomic.Int64
 }
 
 func newParts() *parts {
@@ -37,7 +44,8 @@ func newParts() *parts {
 func (p *parts) count(part int, lines int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.early[part] = lines; ; {
+	p.early[part] = lines
+	for {
 		next := len(p.linesBefore) - 1
 		lines, isCounted := p.early[next]
 		if !isCounted {
@@ -71,7 +79,8 @@ func (s *files) planParts(ctx context.Context, f *file) (bool, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return false, err
 	}
-	if head = head[:n]; bytes.IndexByte(head, '\n') < 0 || head[0] != '{' || !isJSONLines(head) {
+	head = head[:n]
+	if bytes.IndexByte(head, '\n') < 0 || head[0] != '{' || !isJSONLines(head) {
 		return false, nil
 	}
 	f.parts = newParts()
@@ -104,9 +113,11 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 	if len(p.data) < own {
 		return 0, errShrunk
 	}
+	p.file.parts.checksum.Add(weighRun(xxh3.Hash(p.data[p.partOffset()-offset:own]), int64(p.part)))
 	start := 0
 	if p.part > 0 {
-		if start = bytes.IndexByte(p.data[:own-1], '\n') + 1; start == 0 {
+		start = bytes.IndexByte(p.data[:own-1], '\n') + 1
+		if start == 0 {
 			return 0, nil
 		}
 	}
@@ -135,11 +146,12 @@ func (p *piece) addJSONLines(text []byte) (lines int64) {
 			continue
 		}
 		line, taken, _ := splitJSONLine(text, true)
-		if text = text[taken:]; line != nil {
+		text = text[taken:]
+		if line != nil {
 			records = append(records, line)
 		}
 	}
-	p.records = records
+	p.records, p.skipped = records, int(lines)-len(records)
 	return lines
 }
 
@@ -148,18 +160,23 @@ func (p *piece) readMore(ctx context.Context, store storage.Store, offset int64,
 	held := len(p.data)
 	p.data = slices.Grow(p.data, size+decode.Padding-held)
 	n, err := store.ReadAt(ctx, p.file.Name, p.data[held:size], offset+int64(held))
-	if p.data = p.data[:held+n]; errors.Is(err, io.EOF) {
+	p.data = p.data[:held+n]
+	if errors.Is(err, io.EOF) {
 		return true, nil
 	}
 	return false, err
 }
 
-// load copies the part. It counts its lines even after an error, so that no later part waits.
-func (p *piece) load(ctx context.Context, store storage.Store) error {
-	lines, err := p.copyPart(ctx, store)
-	p.file.parts.count(p.part, lines)
+// load copies a part. It counts its lines even after an error, so that no later part waits.
+func (f *feed) load(ctx context.Context, p *piece) error {
+	parts := p.file.parts
+	lines, err := p.copyPart(ctx, f.source.folder.store)
+	parts.count(p.part, lines)
 	if err != nil {
 		return explain(p.file.path, err)
+	}
+	if parts.loaded.Add(1)*pieceSize >= p.file.Size {
+		f.noteChecksum(p.file, parts.checksum.Load())
 	}
 	return nil
 }

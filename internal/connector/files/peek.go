@@ -28,7 +28,7 @@ type Glimpse struct {
 // Peek looks at the first files under a path.
 func Peek(ctx context.Context, settings spec.Source) (Glimpse, error) {
 	const mostFiles = 1000
-	folder, err := openFolder(ctx, settings)
+	folder, err := openFolder(ctx, settings, false)
 	if err != nil {
 		return Glimpse{}, err
 	}
@@ -42,15 +42,18 @@ func Peek(ctx context.Context, settings spec.Source) (Glimpse, error) {
 		if sizes[extension] == 0 {
 			firsts[extension] = object
 		}
-		if sizes[extension] += object.Size; sizes[extension] > sizes[g.Extension] {
+		sizes[extension] += object.Size
+		if sizes[extension] > sizes[g.Extension] {
 			g.Extension = extension
 		}
-		if listed++; listed == mostFiles {
+		listed++
+		if listed == mostFiles {
 			break
 		}
 	}
 	if listed == 0 {
-		return g, failure.Settingf("path", "%s has no file to learn from; empty files and names that start with _ or . are skipped", settings.Path)
+		return g, failure.Settingf("path",
+			"%s has no file to learn from; empty files and names that start with _ or . are skipped", settings.Path)
 	}
 	first := firsts[g.Extension]
 	err = folder.withContent(ctx, &file{Object: first}, func(content io.Reader) (err error) {

@@ -29,23 +29,31 @@ func (r *reader) Claim(ctx context.Context) (ok bool, err error) {
 
 func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 	p := r.piece
-	if p.fault != nil {
-		block = r.decoder.Reject(p.fault)
-		block.Work = p.stored
-		return block, nil //nolint:nilerr // The fault is the record's, and goes to the rejects.
-	}
 	if p.file.parts != nil {
-		if err := p.load(ctx, r.feed.source.folder.store); err != nil {
+		if err := r.feed.load(ctx, p); err != nil {
 			return nil, err
 		}
 	}
 	r.decoder.SetFolders(p.file.folders)
-	if r.decoder.SetLayout(p.file.layout); p.rows > 0 {
+	switch {
+	case p.fault != nil:
+		block = r.decoder.Reject(p.fault)
+	case p.rows > 0:
 		block = r.decoder.Adopt(p.columns, p.rows, p.file.names)
-	} else if block, err = r.decoder.Decode(ctx, p.records); err != nil {
-		return nil, err
+	default:
+		r.decoder.SetLayout(p.layout)
+		if block, err = r.decoder.Decode(ctx, p.records); err != nil {
+			return nil, err
+		}
 	}
-	block.Work = p.stored
+	if p.notText != nil {
+		block.Reject(func(row int) error { return p.notText[int(block.Records[row])] })
+	}
+	block.Work, block.Skipped = p.stored, p.skipped
+	if p.skipped > 0 {
+		r.feed.skippedIn.CompareAndSwap(nil, &p.file.path)
+		r.feed.skipped.Add(int64(p.skipped))
+	}
 	for _, fileNames := range r.decoder.Metadata() {
 		for range block.Records {
 			fileNames.AppendString(p.file.path)

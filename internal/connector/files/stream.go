@@ -6,11 +6,10 @@ import (
 	"errors"
 	"io"
 	"slices"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"unicode/utf8"
 
 	"lakehouse.example/ingest/internal/format/avro"
+	"lakehouse.example/ingest/internal/format/csvscan"
 	"lakehouse.example/ingest/internal/format/decode"
 )
 
@@ -26,7 +25,8 @@ func (f *feed) cut(ctx context.Context, file *file) error {
 	case decode.Binary:
 		return f.sendWhole(ctx, file)
 	}
-	if inParts, err := s.planParts(ctx, file); inParts || err != nil {
+	inParts, err := s.planParts(ctx, file)
+	if inParts || err != nil {
 		return err
 	}
 	return s.folder.withContent(ctx, file, func(content io.Reader) error {
@@ -46,12 +46,14 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 		in.file.noLines = true
 		return splitDelimited, in.fill()
 	case decode.Avro:
-		if in.content, err = avro.OpenContainer(in.content); err != nil {
+		target := avro.Target{Schema: s.avroReader, Columns: s.format.Declared()}
+		target.Outdated = in.file.Modified.After(s.avroModified)
+		if in.content, err = avro.OpenContainer(in.content, target); err != nil {
 			return nil, err
 		}
 		return splitJSONLine, in.fill()
 	}
-	in.content = transform.NewReader(in.content, unicode.BOMOverride(s.encoding.NewDecoder()))
+	in.content, in.charset = s.charset.decode(in.content), s.charset
 	if err := in.fill(); err != nil {
 		return nil, err
 	}
@@ -59,18 +61,22 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 	if err := checkIsText(head); err != nil {
 		return nil, err
 	}
-	if in.returnEndsLines = bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0; in.returnEndsLines {
+	if in.file.isPlain {
+		in.file.trial = nil // A fault in the rest costs only its record.
+	}
+	in.returnEndsLines = bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0
+	if in.returnEndsLines {
 		returnsToNewlines(head)
 	}
 	switch {
 	case s.format.Name == decode.Text:
 		return splitLine, nil
 	case s.format.Name == decode.CSV:
-		if in.file.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF); err != nil {
+		if in.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF); err != nil {
 			return nil, err
 		}
-		in.taken = in.file.layout.Start
-		return splitRows(in.file.layout), nil
+		in.taken, in.piece.skipped = in.layout.Start, in.layout.Above
+		return (&rows{in: in, format: s.format}).split, nil
 	case isJSONLines(head):
 		return splitJSONLine, nil
 	default:
@@ -91,8 +97,9 @@ type stream struct {
 	returnEndsLines bool
 	// documents is set where records are not lines.
 	documents *documents
-	// awaited is set once a worker is known to wait for the piece.
-	awaited bool
+	// layout is how the piece's records are written, if they are CSV.
+	layout  *csvscan.Layout
+	charset charset
 }
 
 func returnsToNewlines(text []byte) {
@@ -110,7 +117,8 @@ func (in *stream) fill() error {
 	data = slices.Grow(data, size+decode.Padding-len(data))
 	for len(data) < size && !in.atEOF {
 		n, err := in.content.Read(data[len(data):size])
-		if in.atEOF = errors.Is(err, io.EOF); err != nil && !in.atEOF {
+		in.atEOF = errors.Is(err, io.EOF)
+		if err != nil && !in.atEOF {
 			return err
 		}
 		data = data[:len(data)+n]
@@ -118,6 +126,7 @@ func (in *stream) fill() error {
 	if in.returnEndsLines {
 		returnsToNewlines(data[start:])
 	}
+	in.charset.spoilReplaced(data[max(start-utf8.UTFMax, 0):])
 	in.piece.data = data
 	return nil
 }
@@ -125,18 +134,24 @@ func (in *stream) fill() error {
 func (in *stream) cut(ctx context.Context, split splitFunc) error {
 	for {
 		p := in.piece
-		taken, err := p.addRecords(split, in.taken, in.atEOF)
-		if in.taken = taken; err != nil {
+		err := in.addRecords(split)
+		if errors.Is(err, errNewLayout) {
+			if err := in.send(ctx); err != nil {
+				return err
+			}
+			continue
+		}
+		if err != nil {
 			return in.rejectRest(ctx, err)
 		}
 		done := in.atEOF
 		switch {
-		case taken > 0:
+		case in.taken > 0:
 			err = in.send(ctx)
 		case len(p.data) > decode.MaxRecord:
 			err = in.rejectLarge(ctx)
 		case len(p.data) >= pieceSize:
-			err = in.awaitWorker(ctx)
+			err = in.file.awaitWorker(ctx)
 		}
 		if err != nil || done {
 			in.piece.recycle()
@@ -148,24 +163,19 @@ func (in *stream) cut(ctx context.Context, split splitFunc) error {
 	}
 }
 
-// awaitWorker holds back a record that is larger than a piece, so that such records are never read ahead.
-func (in *stream) awaitWorker(ctx context.Context) error {
-	if in.awaited {
-		return nil
-	}
-	in.awaited = true
-	return in.file.awaitWorker(ctx)
-}
-
-// addRecords finds the records in the piece's data from start on, and returns where they end.
-func (p *piece) addRecords(split splitFunc, start int, atEOF bool) (end int, err error) {
-	for {
-		record, taken, err := split(p.data[start:], atEOF)
+// addRecords finds the records in the part of the piece that has not been taken.
+func (in *stream) addRecords(split splitFunc) error {
+	for p := in.piece; ; {
+		rest := p.data[in.taken:]
+		record, taken, err := split(rest, in.atEOF)
 		if taken == 0 {
-			return start, err
+			return err
 		}
-		if start += taken; record != nil {
+		in.taken += taken
+		if record != nil {
 			p.records = append(p.records, record)
+		} else if in.documents == nil {
+			p.skipped += 1 + bytes.Count(rest[:taken-1], newline)
 		}
 	}
 }
@@ -179,11 +189,11 @@ func (in *stream) send(ctx context.Context) error {
 	}
 	in.piece = newPiece(in.file, p.line+int64(lines))
 	in.piece.data, in.taken = append(in.piece.data, p.data[in.taken:]...), 0
-	if len(p.records) == 0 {
+	if len(p.records) == 0 && p.skipped == 0 {
 		p.recycle()
 		return nil
 	}
-	in.awaited = false
+	p.layout = in.layout
 	return in.file.send(ctx, p)
 }
 
@@ -211,7 +221,6 @@ func (in *stream) rejectLarge(ctx context.Context) error {
 	if err := in.sendFault(ctx, decode.ErrTooLarge); err != nil {
 		return err
 	}
-	in.awaited = false
 	lastByte := func(data []byte) int { return bytes.IndexByte(data, '\n') }
 	if in.documents != nil {
 		lastByte = new(brackets).closer
@@ -222,7 +231,8 @@ func (in *stream) rejectLarge(ctx context.Context) error {
 			return nil
 		}
 		in.piece.line += int64(bytes.Count(in.piece.data, newline))
-		if in.piece.data = in.piece.data[:0]; in.atEOF {
+		in.piece.data = in.piece.data[:0]
+		if in.atEOF {
 			return nil
 		}
 		if err := in.fill(); err != nil {

@@ -29,5 +29,8 @@ func (f *feed) sendWhole(ctx context.Context, file *file) error {
 	p.data = content.Bytes()
 	p.records = append(p.records, p.data)
 	file.noLines, file.unsent = true, file.Size
+	if int64(len(p.data)) == file.Size {
+		file.checksum = checksumOfBytes(p.data)
+	}
 	return file.send(ctx, p)
 }

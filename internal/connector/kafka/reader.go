@@ -71,6 +71,7 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 			return nil, fmt.Errorf("the record batch at offset %d of %s is damaged: %w", r.piece.batches[i].FirstOffset, r.piece.partition, err)
 		}
 	}
+	r.decoder.SetTopic(r.piece.topic, r.schemaHeader)
 	block, err := r.decoder.Decode(ctx, r.values)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/hamba/avro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
@@ -186,4 +188,86 @@ func TestBinaryKeepsEveryRecordAsItCame(t *testing.T) {
 	c.send(&kgo.Record{Topic: "orders"})
 	c.Want(`{"value":"/wA=","_value":"/wA="}`, `{"value":"","_value":""}`, `{"value":"77u/","_value":"77u/"}`,
 		`{"value":null,"_value":null}`)
+}
+
+func TestOlderAvroIsResolvedAgainstTheLatestVersion(t *testing.T) {
+	const older = `{"type":"record","name":"Order","fields":[{"name":"n","type":"int"},{"name":"raw","type":"bytes"}]}`
+	const latest = `{"type":"record","name":"Order","fields":[{"name":"count","aliases":["n"],"type":"long"},
+		{"name":"raw","type":"string"},{"name":"unit","type":"string","default":"kg"}]}`
+	for subject, ddl := range map[string]string{"orders-value": "", "Order": "count BIGINT, raw STRING, unit STRING"} {
+		c, registry := withRegistry(t, "avro")
+		registry.SeedSchema(subject, 1, 1, sr.Schema{Schema: older})
+		registry.SeedSchema(subject, 2, 2, sr.Schema{Schema: latest})
+		c.Settings.Schema = ddl
+		c.produce(0, framed(1, "\x02\x02a"))
+		c.Want(`{"count":1,"raw":"a","unit":"kg"}`)
+	}
+}
+
+func TestAMessageAfterAMapIsFoundByEitherCount(t *testing.T) {
+	c, registry := withRegistry(t, "protobuf")
+	registry.SeedSchema("orders-value", 1, 1, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3";
+		message Outer { map<string, string> m = 1; message A { int32 a = 1; } message B { int32 b = 1; } }`})
+	at := func(index byte) string { return framed(1, "\x04\x00"+string(2*index)+varintField(1, 5)) }
+	c.Settings.Schema = "a INT, b INT"
+	c.produce(0, at(0), at(1), at(2))
+	c.Want(`{"a":5,"b":null}`, `{"a":null,"b":5}`, `{"a":null,"b":5}`)
+	c.Settings.Message = "A"
+	c.Restart()
+	c.produce(0, at(1))
+	c.Want(`{"a":5,"b":null}`)
+}
+
+// serve answers requests, given by path and subject, with these schemas.
+func serve(registry *srfake.Registry, schemas map[string]sr.SubjectSchema) {
+	registry.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		found, known := schemas[strings.TrimSpace(r.URL.Path+" "+r.URL.Query().Get("subject"))]
+		return known && json.NewEncoder(w).Encode(found) == nil
+	})
+}
+
+func TestASchemasGUIDInAHeaderOrAPrefix(t *testing.T) {
+	c, registry := withRegistry(t, "avro")
+	guid := uuid.UUID{1, 2, 3}
+	serve(registry, map[string]sr.SubjectSchema{"/schemas/guids/" + guid.String(): {Schema: sr.Schema{Schema: firstAvro}}})
+	id := append([]byte{1}, guid[:]...)
+	c.send(&kgo.Record{Value: []byte{0}, Headers: []kgo.RecordHeader{{Key: "a"}, {Key: "__value_schema_id", Value: id}}})
+	c.produce(0, string(id)+"\x02")
+	c.Want(numbers(0, 2)...)
+}
+
+func TestAnIDAndItsReferencesAreLookedUpInTheSubjectsContext(t *testing.T) {
+	c, registry := withRegistry(t, "avro")
+	registry.SeedSchema("other", 1, 1, sr.Schema{Schema: secondAvro})
+	serve(registry, map[string]sr.SubjectSchema{
+		"/schemas/ids/1 orders-value": {Subject: ":.eu:orders-value", Schema: sr.Schema{
+			Schema: `"Order"`, References: []sr.SchemaReference{{Name: "Order", Subject: "order", Version: 1}},
+		}},
+		"/subjects/:.eu:order/versions/1": {Schema: sr.Schema{Schema: firstAvro}},
+	})
+	c.produce(0, framed(1, "\x02"))
+	c.Want(number(1))
+}
+
+func TestASchemaThatCannotBeUsedCostsOnlyItsRecords(t *testing.T) {
+	c, registry := withRegistry(t, "avro")
+	registry.SeedSchema("orders-value", 1, 1, sr.Schema{Schema: firstAvro})
+	broken := sr.SubjectSchema{Schema: sr.Schema{Schema: `"Undefined"`}}
+	serve(registry, map[string]sr.SubjectSchema{
+		"/schemas/ids/2 orders-value": broken, "/subjects/orders-value/versions/latest": broken,
+		"/schemas/ids/3 orders-value": {Schema: sr.Schema{
+			Schema: firstAvro, References: []sr.SchemaReference{{Name: "Gone", Subject: "gone", Version: 1}},
+		}},
+	})
+	c.produce(0, framed(2, "\x02"), framed(3, "\x02"), framed(1<<31, "\x02"), framed(1, "\x02"))
+	batch := c.Next()
+	if !slices.Equal(batch.Rows, numbers(1, 2)) || len(batch.Rejects) != 3 {
+		t.Fatalf("rows %v, rejects %v", batch.Rows, batch.Rejects)
+	}
+	sourcetest.Mentions(t, batch.Rejects[0].Detail, "id 2", `"Undefined" is not defined`, "format: binary")
+	sourcetest.Mentions(t, batch.Rejects[1].Detail, `version 1 of "gone"`)
+	sourcetest.Mentions(t, c.Log(), "latest version cannot be used")
+	c.Settings.Schema = ""
+	c.Restart()
+	c.Refuses("declare the columns in schema")
 }

@@ -68,8 +68,11 @@ type Range struct {
 	// Pinned is set when End must be stored even if the range is empty, because
 	// it could not be found again: "latest", resolved for the first time.
 	Pinned bool
-	// Seen are names to hand back in Start.Seen, for what End is too small to hold.
+	// Seen are names to hand back in Start.Seen, in order, for what End is too small to hold.
+	// Readers add a checksum to each in place, so they are to be saved after the range is read.
 	Seen []string
+	// Changed are the paths of all the files that are no longer as they were read.
+	Changed []string
 	// Behind names the partitions that this range does not read to their end.
 	// Each holds the watermark at the latest event time of its own blocks.
 	Behind []string
@@ -113,6 +116,8 @@ type Block struct {
 	Read       int
 	Tombstones int
 	Malformed  []Malformed
+	// Skipped counts lines that hold no record, such as blank ones, comments and titles. Read leaves them out.
+	Skipped int
 	// Work is the block's share of Range.Work. An estimate will do.
 	Work int64
 }

@@ -22,9 +22,10 @@ const largestBlock = 256 << 20
 type Container struct {
 	Schema *Schema
 
-	in    *bufio.Reader
-	codec string
-	sync  [16]byte
+	reader *Reader
+	in     *bufio.Reader
+	codec  string
+	sync   [16]byte
 	// block holds the records of the current block, of which left are unread.
 	block writer
 	left  int64
@@ -33,10 +34,11 @@ type Container struct {
 }
 
 // OpenContainer reads a file's header.
-func OpenContainer(file io.Reader) (*Container, error) {
+func OpenContainer(file io.Reader, target Target) (*Container, error) {
 	c := &Container{in: bufio.NewReader(file)}
 	var magic [4]byte
-	if _, err := io.ReadFull(c.in, magic[:]); err != nil || string(magic[:]) != "Obj\x01" {
+	_, err := io.ReadFull(c.in, magic[:])
+	if err != nil || string(magic[:]) != "Obj\x01" {
 		return nil, errors.New("it does not start as an Avro container file does")
 	}
 	metadata, err := c.readMetadata()
@@ -47,8 +49,11 @@ func OpenContainer(file io.Reader) (*Container, error) {
 		return nil, noEOF(err)
 	}
 	c.codec = metadata["avro.codec"]
-	c.Schema, err = Parse(metadata["avro.schema"])
-	return c, err
+	if c.Schema, err = Parse(metadata["avro.schema"]); err != nil {
+		return nil, err
+	}
+	c.reader = NewReader(c.Schema, target)
+	return c, nil
 }
 
 // noEOF is for places where a file may not end.
@@ -106,7 +111,8 @@ func (c *Container) Read(p []byte) (int, error) {
 			continue
 		}
 		c.block.out = c.block.out[:0]
-		if c.block.value(c.Schema.record, 0); c.block.err != nil {
+		c.block.row(c.reader.root)
+		if c.block.err != nil {
 			return 0, fmt.Errorf("a record does not follow the file's schema: %w", c.block.err)
 		}
 		c.block.out = append(c.block.out, '\n')
@@ -123,6 +129,9 @@ func (c *Container) nextBlock() (err error) {
 	}
 	if c.left, err = binary.ReadVarint(c.in); err != nil {
 		return err
+	}
+	if c.left < 0 {
+		return fmt.Errorf("a block claims to hold %d records", c.left)
 	}
 	stored, err := c.readBytes()
 	var sync [16]byte
@@ -169,7 +178,8 @@ func decompress(codec string, stored []byte) ([]byte, error) {
 
 func decompressSnappy(stored []byte) ([]byte, error) {
 	end := max(len(stored)-crc32.Size, 0)
-	if size, err := snappy.DecodedLen(stored[:end]); err != nil || size > largestBlock {
+	size, err := snappy.DecodedLen(stored[:end])
+	if err != nil || size > largestBlock {
 		return nil, snappy.ErrCorrupt
 	}
 	block, err := snappy.Decode(nil, stored[:end])

@@ -1,18 +1,18 @@
 package avro
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
-	"github.com/hamba/avro/v2"
+	"github.com/google/uuid"
 
+	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/render"
@@ -27,19 +27,27 @@ var (
 	errTooDeep = fmt.Errorf("it is nested more than %d deep", jsonscan.MaxDepth)
 )
 
+// Reader writes the records of one schema as JSON. It is safe for concurrent use.
+type Reader struct {
+	name string
+	root *reading
+}
+
 // AppendJSON appends a message that holds one record and nothing else.
-func (s *Schema) AppendJSON(dst, message []byte) ([]byte, error) {
+func (r *Reader) AppendJSON(dst, message []byte) ([]byte, error) {
 	w := writer{in: message, out: dst}
-	if w.value(s.record, 0); w.err == nil && len(w.in) > 0 {
+	w.row(r.root)
+	if w.err == nil && len(w.in) > 0 {
 		w.err = fmt.Errorf("%d bytes are left over", len(w.in))
 	}
 	if w.err != nil {
-		return dst, fmt.Errorf("the record is not Avro of the schema %s: %w", s.record.FullName(), w.err)
+		return dst, fmt.Errorf("the record is not Avro of the schema %s: %w", r.name, w.err)
 	}
 	return w.out, nil
 }
 
-// writer turns Avro into JSON. After its first error it reads only zeros.
+// writer turns Avro into JSON. After its first error it reads only zeros. A value that no column can hold is
+// no error here: it is written as a phrase, which the scanner rejects if the job uses it.
 type writer struct {
 	in, out []byte
 	err     error
@@ -79,156 +87,190 @@ func (w *writer) index(count int) (int, bool) {
 	return int(index), w.err == nil
 }
 
-func (w *writer) value(s avro.Schema, depth int) {
+// row writes a whole record. One that is null is a row of nulls.
+func (w *writer) row(root *reading) {
+	start := len(w.out)
+	w.value(root, 0)
+	if string(w.out[start:]) == "null" {
+		w.out = append(w.out[:start], "{}"...)
+	}
+}
+
+func (w *writer) value(x *reading, depth int) {
 	if depth > jsonscan.MaxDepth {
 		w.fail(errTooDeep)
 	}
-	if w.err != nil {
-		return
+	if len(w.out) > largestJSON {
+		w.fail(errors.New("it holds too many items"))
 	}
-	switch s := resolve(s).(type) {
-	case *avro.PrimitiveSchema:
-		w.primitive(s)
-	case *avro.UnionSchema:
-		w.union(s, depth)
-	case *avro.RecordSchema:
+	start := len(w.out)
+	switch {
+	case w.err != nil:
+	case x.wrapped != nil:
 		w.out = append(w.out, '{')
-		for _, field := range s.Fields() {
-			// Avro's names need no escapes.
-			w.out = append(append(append(w.out, '"'), field.Name()...), `":`...)
-			w.value(field.Type(), depth+1)
-			w.out = append(w.out, ',')
+		w.member(*x.wrapped, depth)
+		w.out = jsonscan.AppendCloser(w.out, '}')
+	case x.misfit:
+		w.plain(x, depth)
+		w.out = jsonscan.AppendQuoted(w.out[:start], "a new branch, "+cmp.Or(x.written.name, string(x.written.kind)))
+	default:
+		w.plain(x, depth)
+	}
+}
+
+func (w *writer) member(m member, depth int) {
+	w.out = append(w.out, m.key...)
+	w.value(m.reading, depth+1)
+	w.out = append(w.out, ',')
+}
+
+func (w *writer) plain(x *reading, depth int) {
+	switch x.written.kind {
+	case stringKind, bytesKind:
+		w.bytes(x, w.take(w.long()))
+	case intKind, longKind:
+		w.integer(x, w.long())
+	case unionKind:
+		if at, ok := w.index(len(x.branches)); ok {
+			w.value(x.branches[at], depth)
 		}
-		w.close('}')
-	case *avro.ArraySchema:
-		w.items('[', s.Items(), depth+1)
-	case *avro.MapSchema:
-		w.items('{', s.Values(), depth+1)
-	case *avro.EnumSchema:
-		if index, ok := w.index(len(s.Symbols())); ok {
-			w.out = append(append(append(w.out, '"'), s.Symbols()[index]...), '"')
+	case recordKind:
+		w.record(x, depth)
+	case doubleKind:
+		w.out = render.AppendFloat(w.out, math.Float64frombits(binary.LittleEndian.Uint64(w.take(8))), 64)
+	case floatKind:
+		w.float(x, math.Float32frombits(binary.LittleEndian.Uint32(w.take(4))))
+	case booleanKind:
+		w.out = strconv.AppendBool(w.out, w.take(1)[0] != 0)
+	case enumKind:
+		if at, ok := w.index(len(x.symbols)); ok {
+			w.out = jsonscan.AppendQuoted(w.out, x.symbols[at])
 		}
-	case *avro.FixedSchema:
-		w.bytes(w.take(int64(s.Size())), s.Logical())
+	case arrayKind:
+		w.items('[', ']', x.items, depth+1)
+	case mapKind:
+		w.items('{', '}', x.items, depth+1)
+	case fixedKind:
+		w.bytes(x, w.take(x.written.size))
 	default:
 		w.out = append(w.out, "null"...)
 	}
 }
 
-// close ends an object or array whose items were each followed by a comma.
-func (w *writer) close(bracket byte) {
-	if last := len(w.out) - 1; w.out[last] == ',' {
-		w.out = w.out[:last]
+func (w *writer) record(x *reading, depth int) {
+	w.out = append(w.out, '{')
+	for _, members := range x.fields {
+		start := w.in
+		for _, m := range members {
+			w.in = start
+			w.member(m, depth)
+		}
 	}
-	w.out = append(w.out, bracket)
+	rest := w.in
+	for _, d := range x.defaults {
+		w.in = d.encoded
+		w.member(d.member, depth)
+	}
+	w.in, w.out = rest, jsonscan.AppendCloser(w.out, '}')
 }
 
-func (w *writer) items(opener byte, item avro.Schema, depth int) {
+func (w *writer) items(opener, closer byte, item *reading, depth int) {
 	w.out = append(w.out, opener)
-	for count := w.long(); count != 0; count = w.long() {
+	for count := w.long(); count != 0 && w.err == nil; count = w.long() {
 		if count < 0 {
 			count = -count
 			w.long() // The block's size in bytes.
 		}
 		for ; count > 0 && w.err == nil; count-- {
 			if opener == '{' {
-				w.text()
-				w.out = append(w.out, ':')
+				w.out = append(jsonscan.AppendQuoted(w.out, w.take(w.long())), ':')
 			}
 			w.value(item, depth)
-			if w.out = append(w.out, ','); len(w.out) > largestJSON {
-				w.fail(errors.New("it holds too many items"))
-			}
+			w.out = append(w.out, ',')
 		}
 	}
-	w.close(opener + 2)
+	w.out = jsonscan.AppendCloser(w.out, closer)
 }
 
-func (w *writer) union(s *avro.UnionSchema, depth int) {
-	branches := s.Types()
-	index, ok := w.index(len(branches))
-	if !ok {
-		return
+func (w *writer) float(x *reading, value float32) {
+	size := 32
+	if x.column == schema.Double {
+		size = 64
 	}
-	if branches[index].Type() == avro.Null || !hasMembers(s) {
-		w.value(branches[index], depth)
-		return
-	}
-	member := 0
-	for _, earlier := range branches[:index] {
-		if earlier.Type() != avro.Null {
-			member++
-		}
-	}
-	w.out = append(append(append(w.out, `{"`...), memberName(member)...), `":`...)
-	w.value(branches[index], depth+1)
-	w.out = append(w.out, '}')
+	w.out = render.AppendFloat(w.out, float64(value), size)
 }
 
-func (w *writer) primitive(s *avro.PrimitiveSchema) {
-	switch s.Type() {
-	case avro.String:
-		w.text()
-	case avro.Int, avro.Long:
-		w.integer(w.long(), s.Logical())
-	case avro.Double:
-		w.out = render.AppendFloat(w.out, math.Float64frombits(binary.LittleEndian.Uint64(w.take(8))), 64)
-	case avro.Float:
-		w.out = render.AppendFloat(w.out, float64(math.Float32frombits(binary.LittleEndian.Uint32(w.take(4)))), 32)
-	case avro.Boolean:
-		w.out = strconv.AppendBool(w.out, w.take(1)[0] != 0)
-	case avro.Bytes:
-		w.bytes(w.take(w.long()), s.Logical())
-	default:
-		w.out = append(w.out, "null"...)
-	}
-}
-
-func (w *writer) text() {
-	text := w.take(w.long())
-	if !utf8.Valid(text) {
-		w.fail(errors.New("a string is not UTF-8"))
-	}
-	w.out = render.AppendJSONString(w.out, text)
-}
-
-func (w *writer) integer(value int64, logical avro.LogicalSchema) {
-	var meaning avro.LogicalType
-	if logical != nil {
-		meaning = logical.Type()
-	}
-	if meaning == avro.TimestampMillis || meaning == avro.LocalTimestampMillis {
-		if limit := math.MaxInt64 / datetime.MicrosPerMilli; value > limit || value < -limit {
-			w.fail(fmt.Errorf("%d milliseconds is out of range for a time", value))
-		}
-		value *= datetime.MicrosPerMilli
-	}
-	switch logicalKinds[meaning] {
-	case schema.Date:
-		w.out = append(datetime.AppendDate(append(w.out, '"'), value), '"')
-	case schema.Timestamp:
-		w.out = append(datetime.AppendTimestamp(append(w.out, '"'), value, time.UTC), `Z"`...)
-	case schema.TimestampNTZ:
-		w.out = append(datetime.AppendTimestamp(append(w.out, '"'), value, time.UTC), '"')
+func (w *writer) integer(x *reading, value int64) {
+	switch {
+	case x.typed.logical != "" && !x.column.IsIntegral():
+		w.time(timeTypes[x.typed.logical], value)
+	case x.promoted == floatKind && x.column.IsFloating():
+		w.float(x, float32(value))
+	case x.promoted == doubleKind && x.column.IsFloating():
+		w.out = render.AppendFloat(w.out, float64(value), 64)
 	default:
 		w.out = strconv.AppendInt(w.out, value, 10)
 	}
 }
 
-func (w *writer) bytes(data []byte, logical avro.LogicalSchema) {
-	const widestDecimal = 1024
-	number, ok := logical.(*avro.DecimalLogicalSchema)
+func (w *writer) time(t timeType, count int64) {
+	const mostMillis = math.MaxInt64 / datetime.MicrosPerMilli
+	micros := count
+	w.out = append(w.out, '"')
 	switch {
-	case !ok:
-		w.out = append(base64.StdEncoding.AppendEncode(append(w.out, '"'), data), '"')
-	case len(data) > widestDecimal:
-		w.fail(fmt.Errorf("a decimal takes %d bytes", len(data)))
-	default:
-		unscaled := new(big.Int).SetBytes(data)
-		if len(data) > 0 && data[0] >= 0x80 {
-			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(data))))
-		}
-		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(number.Scale())), nil)
-		w.out = append(w.out, new(big.Rat).SetFrac(unscaled, unit).FloatString(number.Scale())...)
+	case t.column == schema.Date:
+		w.out = append(datetime.AppendDate(w.out, count), '"')
+		return
+	case t.unit == time.Nanosecond:
+		micros = datetime.FloorDiv(count, 1000)
+	case t.unit == time.Millisecond && (count > mostMillis || count < -mostMillis):
+		w.out = fmt.Appendf(w.out, `%d ms after 1970"`, count)
+		return
+	case t.unit == time.Millisecond:
+		micros *= datetime.MicrosPerMilli
 	}
+	w.out = datetime.AppendTimestamp(w.out, micros, time.UTC)
+	if t.column == schema.Timestamp {
+		w.out = append(w.out, 'Z')
+	}
+	w.out = append(w.out, '"')
+}
+
+// bytes writes a string, bytes or a fixed type, as text or as base64 by its column.
+func (w *writer) bytes(x *reading, data []byte) {
+	logical := x.typed.logical
+	isText := x.column == schema.String || x.promoted == stringKind || x.written.kind == stringKind
+	switch {
+	case w.err != nil:
+	case x.column == schema.Binary:
+		w.base64(data)
+	case logical == "decimal":
+		w.decimal(data, int64(x.typed.scale))
+	case logical == "big-decimal":
+		inner := writer{in: data}
+		unscaled, scale := inner.take(inner.long()), inner.long()
+		if inner.err != nil {
+			w.fail(inner.err)
+		}
+		w.decimal(unscaled, scale)
+	case logical == "uuid":
+		w.out = jsonscan.AppendQuoted(w.out, uuid.UUID(data).String())
+	case isText:
+		w.out = jsonscan.AppendQuoted(w.out, data)
+	default:
+		w.base64(data)
+	}
+}
+
+func (w *writer) base64(data []byte) {
+	w.out = append(base64.StdEncoding.AppendEncode(append(w.out, '"'), data), '"')
+}
+
+func (w *writer) decimal(unscaled []byte, scale int64) {
+	const mostBytes = 1024
+	if len(unscaled) > mostBytes || scale > mostDigits || scale < -mostDigits {
+		w.out = append(w.out, `"a decimal of thousands of digits"`...)
+		return
+	}
+	w.out = cell.AppendUnscaled(w.out, unscaled, int(scale))
 }

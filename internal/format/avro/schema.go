@@ -1,133 +1,240 @@
 // Package avro reads Avro's binary encoding and its container files, and writes their records as JSON.
+//
+// A Schema is parsed as leniently as Java parses one (schema.go), and gives columns
+// (columns.go). NewReader resolves a writer's schema against a reader's and the job's
+// columns, once (resolve.go, defaults.go), and then follows the result for each record (json.go).
 package avro
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
-	"github.com/hamba/avro/v2"
-
-	"lakehouse.example/ingest/internal/value/schema"
+	"github.com/tidwall/gjson"
 )
 
-// Schema is the schema that some records were written with. It is safe for concurrent use.
-type Schema struct{ record *avro.RecordSchema }
+// kind is the name of one of Avro's types.
+type kind string
 
-// Parse reads a record's schema. It may use the names that references define, each of which may use those before it.
-func Parse(text string, references ...string) (*Schema, error) {
-	var names avro.SchemaCache
-	var parsed avro.Schema
+const (
+	nullKind    kind = "null"
+	booleanKind kind = "boolean"
+	intKind     kind = "int"
+	longKind    kind = "long"
+	floatKind   kind = "float"
+	doubleKind  kind = "double"
+	bytesKind   kind = "bytes"
+	stringKind  kind = "string"
+	fixedKind   kind = "fixed"
+	enumKind    kind = "enum"
+	arrayKind   kind = "array"
+	mapKind     kind = "map"
+	recordKind  kind = "record"
+	unionKind   kind = "union"
+)
+
+var primitives = []kind{nullKind, booleanKind, intKind, longKind, floatKind, doubleKind, bytesKind, stringKind}
+
+// Schema is a type of Avro's. It is safe for concurrent use.
+type Schema struct {
+	kind kind
+	// name is the full name of a record, an enum or a fixed type.
+	name    string
+	aliases []string
+	// logical is empty unless the logical type is known here and suits the kind.
+	logical          string
+	precision, scale int
+	size             int64
+	symbols          []string
+	// fallback is the symbol that stands for those which an enum lacks.
+	fallback string
+	fields   []field
+	// items is the type of an array's items or of a map's values.
+	items    *Schema
+	branches []*Schema
+}
+
+type field struct {
+	name     string
+	aliases  []string
+	schema   *Schema
+	fallback gjson.Result
+}
+
+// Name returns the full name of a named type, and otherwise nothing.
+func (s *Schema) Name() string { return s.name }
+
+// IsBytes reports whether the schema is bytes and nothing more.
+func (s *Schema) IsBytes() bool { return s.kind == bytesKind }
+
+// Parse reads a schema. It may use the names that references define, each of which may use those before it.
+// Names and defaults are not validated: registries hold many schemas that break those rules.
+func Parse(text string, references ...string) (parsed *Schema, err error) {
+	p := parser{named: map[string]*Schema{}}
 	for _, definition := range append(slices.Clone(references), text) {
-		var err error
-		if parsed, err = avro.ParseWithCache(definition, "", &names); err != nil {
+		definition = stringOrComment.ReplaceAllString(definition, "$1")
+		if err := json.Unmarshal([]byte(definition), new(json.RawMessage)); err != nil {
+			return nil, fmt.Errorf("the Avro schema is not JSON: %w", err)
+		}
+		if parsed, err = p.parse(gjson.Parse(definition), ""); err != nil {
 			return nil, err
 		}
 	}
-	record, ok := resolve(parsed).(*avro.RecordSchema)
-	if !ok {
-		return nil, fmt.Errorf("the Avro schema is of type %s, and only a record has columns", parsed.Type())
+	return parsed, nil
+}
+
+// stringOrComment finds the comments that Java allows in a schema, such as a licence at its top.
+var stringOrComment = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)`)
+
+type parser struct{ named map[string]*Schema }
+
+func (p parser) parse(definition gjson.Result, namespace string) (*Schema, error) {
+	switch {
+	case definition.Type == gjson.String:
+		return p.lookUp(definition.Str, namespace)
+	case definition.IsArray():
+		return p.parseUnion(definition, namespace)
+	case !definition.IsObject():
+		return nil, errors.New("a type is missing")
 	}
-	return &Schema{record}, nil
-}
-
-func resolve(s avro.Schema) avro.Schema {
-	if reference, ok := s.(*avro.RefSchema); ok {
-		return reference.Schema()
+	inner := definition.Get("type")
+	s := &Schema{kind: kind(inner.Str)}
+	var err error
+	switch {
+	case s.kind == "error":
+		s.kind = recordKind
+		err = p.parseNamed(s, definition, namespace)
+	case s.kind == recordKind || s.kind == enumKind || s.kind == fixedKind:
+		err = p.parseNamed(s, definition, namespace)
+	case s.kind == arrayKind:
+		s.items, err = p.parse(definition.Get("items"), namespace)
+	case s.kind == mapKind:
+		s.items, err = p.parse(definition.Get("values"), namespace)
+	case !slices.Contains(primitives, s.kind):
+		return p.parse(inner, namespace)
 	}
-	return s
+	s.setLogical(definition)
+	return s, err
 }
 
-// Fields returns the columns, with the types that Spark gives them. A record inside itself is a STRING of JSON.
-func (s *Schema) Fields() []schema.Field { return typeOf(s.record, nil).Fields }
-
-var kinds = map[avro.Type]schema.Kind{
-	avro.Boolean: schema.Boolean, avro.Int: schema.Int, avro.Long: schema.Long, avro.Float: schema.Float, avro.Double: schema.Double,
-	avro.String: schema.String, avro.Enum: schema.String, avro.Null: schema.String, avro.Bytes: schema.Binary, avro.Fixed: schema.Binary,
-}
-
-var logicalKinds = map[avro.LogicalType]schema.Kind{
-	avro.Date: schema.Date, avro.TimestampMillis: schema.Timestamp, avro.TimestampMicros: schema.Timestamp,
-	avro.LocalTimestampMillis: schema.TimestampNTZ, avro.LocalTimestampMicros: schema.TimestampNTZ,
-}
-
-func typeOf(s avro.Schema, inside []string) schema.Type {
-	switch s := resolve(s).(type) {
-	case *avro.RecordSchema:
-		if slices.Contains(inside, s.FullName()) {
-			return schema.Of(schema.String)
+func (p parser) lookUp(name, namespace string) (*Schema, error) {
+	if slices.Contains(primitives, kind(name)) {
+		return &Schema{kind: kind(name)}, nil
+	}
+	for _, full := range []string{fullName(name, namespace), name} {
+		if s := p.named[full]; s != nil {
+			return s, nil
 		}
-		var fields []schema.Field
-		for _, field := range s.Fields() {
-			fields = append(fields, schema.Field{Name: field.Name(), Type: typeOf(field.Type(), append(inside, s.FullName()))})
+	}
+	return nil, fmt.Errorf("the type %q is not defined", name)
+}
+
+func fullName(name, namespace string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return strings.TrimPrefix(name, ".")
+	}
+	return namespace + "." + name
+}
+
+func splitName(full string) (namespace, name string) {
+	dot := strings.LastIndexByte(full, '.')
+	return full[:max(dot, 0)], full[dot+1:]
+}
+
+func (p parser) parseUnion(definition gjson.Result, namespace string) (*Schema, error) {
+	s := &Schema{kind: unionKind}
+	for _, member := range definition.Array() {
+		branch, err := p.parse(member, namespace)
+		if err != nil {
+			return nil, err
 		}
-		return schema.StructOf(fields...)
-	case *avro.ArraySchema:
-		return schema.ArrayOf(typeOf(s.Items(), inside))
-	case *avro.MapSchema:
-		return schema.MapOf(schema.Of(schema.String), typeOf(s.Values(), inside))
-	case *avro.UnionSchema:
-		return typeOfUnion(s, inside)
+		if branch.kind == unionKind {
+			return nil, errors.New("a union holds another")
+		}
+		s.branches = append(s.branches, branch)
+	}
+	return s, nil
+}
+
+func (p parser) parseNamed(s *Schema, definition gjson.Result, namespace string) error {
+	if own := definition.Get("namespace"); own.Type == gjson.String {
+		namespace = own.Str
+	}
+	s.name, s.aliases = fullName(definition.Get("name").Str, namespace), stringsOf(definition.Get("aliases"))
+	p.named[s.name] = s
+	size, symbols, fields := definition.Get("size"), definition.Get("symbols"), definition.Get("fields")
+	switch {
+	case s.kind == fixedKind && size.Exists() && size.Int() >= 0:
+		s.size = size.Int()
+	case s.kind == enumKind && symbols.IsArray():
+		s.symbols, s.fallback = stringsOf(symbols), definition.Get("default").Str
+	case s.kind == recordKind && fields.IsArray():
+		return p.parseFields(s, fields)
 	default:
-		switch logical := logicalOf(s).(type) {
-		case *avro.DecimalLogicalSchema:
-			if logical.Precision() > schema.MaxPrecision {
-				return schema.Of(schema.String)
-			}
-			return schema.DecimalOf(logical.Precision(), logical.Scale())
-		case *avro.PrimitiveLogicalSchema:
-			if kind, ok := logicalKinds[logical.Type()]; ok {
-				return schema.Of(kind)
-			}
-		}
-		return schema.Of(kinds[s.Type()])
-	}
-}
-
-func logicalOf(s avro.Schema) avro.LogicalSchema {
-	if typed, ok := s.(avro.LogicalTypeSchema); ok {
-		return typed.Logical()
+		return fmt.Errorf("the %s %q lacks its size, symbols or fields", s.kind, s.name)
 	}
 	return nil
 }
 
-func typeOfUnion(union *avro.UnionSchema, inside []string) schema.Type {
-	var members []schema.Field
-	widest := schema.Of(schema.Null)
-	for _, branch := range union.Types() {
-		if branch.Type() != avro.Null {
-			t := typeOf(branch, inside)
-			if members = append(members, schema.Field{Name: memberName(len(members)), Type: t}); t.Kind > widest.Kind {
-				widest = t
-			}
+func (p parser) parseFields(record *Schema, definitions gjson.Result) (err error) {
+	namespace, _ := splitName(record.name)
+	for _, definition := range definitions.Array() {
+		f := field{
+			name:     definition.Get("name").Str,
+			aliases:  stringsOf(definition.Get("aliases")),
+			fallback: definition.Get("default"),
 		}
+		if f.name == "" || record.field(f.name) != nil {
+			return fmt.Errorf("a field of %q has no name of its own", record.name)
+		}
+		if f.schema, err = p.parse(definition.Get("type"), namespace); err != nil {
+			return fmt.Errorf("field %s: %w", f.name, err)
+		}
+		record.fields = append(record.fields, f)
 	}
-	switch {
-	case hasMembers(union):
-		return schema.StructOf(members...)
-	case len(members) == 0:
-		return schema.Of(schema.String)
-	default:
-		return widest
-	}
+	return nil
 }
 
-func memberName(index int) string { return fmt.Sprintf("member%d", index) }
-
-// hasMembers reports whether Spark reads a union as a struct with a field for
-// each branch. It does unless the branches, null aside, are one type or widen to one.
-func hasMembers(union *avro.UnionSchema) bool {
-	var branches, integers, floats int
-	for _, branch := range union.Types() {
-		switch branch.Type() {
-		case avro.Null:
-			continue
-		case avro.Int, avro.Long:
-			integers++
-		case avro.Float, avro.Double:
-			floats++
-		default:
+func (s *Schema) field(name string) *field {
+	for i := range s.fields {
+		if s.fields[i].name == name {
+			return &s.fields[i]
 		}
-		branches++
 	}
-	return branches > 1 && integers != branches && floats != branches
+	return nil
+}
+
+func stringsOf(list gjson.Result) (all []string) {
+	for _, item := range list.Array() {
+		all = append(all, item.Str)
+	}
+	return all
+}
+
+// mostDigits bounds the work that printing one decimal takes.
+const mostDigits = 2400
+
+// setLogical ignores a logical type that is unknown or invalid, as the specification asks.
+func (s *Schema) setLogical(definition gjson.Result) {
+	name := definition.Get("logicalType").Str
+	precision, scale := definition.Get("precision").Int(), definition.Get("scale").Int()
+	var suits bool
+	switch name {
+	case "decimal":
+		suits = (s.kind == bytesKind || s.kind == fixedKind) &&
+			precision >= 1 && scale >= 0 && scale <= min(precision, mostDigits)
+		s.precision, s.scale = int(precision), int(scale)
+	case "big-decimal":
+		suits = s.kind == bytesKind
+	case "uuid":
+		suits = s.kind == fixedKind && s.size == 16
+	default:
+		suits = s.kind == timeTypes[name].stored
+	}
+	if suits {
+		s.logical = name
+	}
 }

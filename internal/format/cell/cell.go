@@ -25,6 +25,10 @@ type Options struct {
 	TimestampPattern, DatePattern *datetime.Pattern
 	// AlsoISO lets ISO 8601 pass beside the patterns. Typed formats bring their own dates and times as that.
 	AlsoISO bool
+	// Typed is set where a time with a zone is an instant, and not text. Then its date or local time is that in Zone.
+	Typed bool
+	// Exact refuses a value that its column would change. It is for types that the user did not choose.
+	Exact bool
 	// EpochUnit is what a number counts when it stands for a time. Zero leaves it
 	// unsaid: seconds, where that is the only likely meaning.
 	EpochUnit time.Duration
@@ -32,6 +36,10 @@ type Options struct {
 	DecimalSeparator byte
 	// OnDistantEpoch, if set, is called for each number that is only plausible in a unit smaller than seconds.
 	OnDistantEpoch func()
+	// OnEarlyEpoch, if set, is called for each number that is only plausible in a unit larger than EpochUnit.
+	OnEarlyEpoch func()
+	// OnRounded, if set, is called for each number that has more places or size than its column.
+	OnRounded func(number []byte, to schema.Type)
 }
 
 // Parser reads values for one goroutine.
@@ -45,7 +53,7 @@ type Parser struct {
 }
 
 // ErrNotUTF8 is the cause given for text in another encoding.
-var ErrNotUTF8 = errors.New("the text is not UTF-8; name its encoding in the source, such as encoding: windows-1252")
+var ErrNotUTF8 = errors.New("the text is not UTF-8")
 
 // ErrRequired is the cause given for a null in a column that may hold none.
 var ErrRequired = errors.New("it is null or missing, and schema declares it NOT NULL")
@@ -60,7 +68,11 @@ func (p *Parser) Append(v *column.Vector, text []byte) error {
 		v.AppendBytes(text)
 		return nil
 	}
-	if text = bytes.TrimSpace(text); len(text) == 0 {
+	if p.Exact && !p.isUnchanged(text, kind) {
+		return inexact(text, v.Type)
+	}
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 {
 		v.AppendNull()
 		return nil
 	}
@@ -85,7 +97,8 @@ var (
 
 func appendBoolean(v *column.Vector, text []byte) error {
 	for i, word := range trueWords {
-		if isTrue := bytes.EqualFold(text, word); isTrue || bytes.EqualFold(text, falseWords[i]) {
+		isTrue := bytes.EqualFold(text, word)
+		if isTrue || bytes.EqualFold(text, falseWords[i]) {
 			v.AppendBool(isTrue)
 			return nil
 		}

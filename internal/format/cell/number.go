@@ -70,17 +70,19 @@ func (p *Parser) appendNumber(v *column.Vector, text []byte) error {
 		return nil
 	}
 	if p.isLiteral(text, v.Type.Kind) {
-		return AppendLiteral(v, text)
+		return p.AppendNumber(v, text)
 	}
 	written := accounting.ReplaceAllString(signs.Replace(string(text)), "-$1$2")
 	separator := p.DecimalSeparator
 	if separator == 0 {
 		asPoint, asComma := withPoint.MatchString(written), withComma.MatchString(written)
-		if asPoint && asComma && (strings.Contains(written, ",") || strings.Contains(written, ".") && p.doubtsPoint(v.Type.Kind)) {
+		hasDoubtfulMark := strings.Contains(written, ",") || strings.Contains(written, ".") && p.doubtsPoint(v.Type.Kind)
+		if asPoint && asComma && hasDoubtfulMark {
 			return fmt.Errorf(`%s is ambiguous: its mark may set off thousands or decimals; `+
 				`set decimal_separator to "." or "," in the source`, Quote(text))
 		}
-		if separator = '.'; asComma && !asPoint {
+		separator = '.'
+		if asComma && !asPoint {
 			separator = ','
 		}
 	}
@@ -95,7 +97,7 @@ func (p *Parser) appendNumber(v *column.Vector, text []byte) error {
 			p.digits = append(p.digits, c)
 		}
 	}
-	return AppendLiteral(v, p.digits)
+	return p.AppendNumber(v, p.digits)
 }
 
 // doubtsPoint reports whether 1.234 may be a whole number with its thousands set off.
@@ -113,7 +115,8 @@ func (p *Parser) isLiteral(text []byte, kind schema.Kind) bool {
 				return false
 			}
 		case c == '.':
-			if p.DecimalSeparator == ',' || len(text)-i == len(".234") && p.doubtsPoint(kind) || bytes.IndexByte(text[i+1:], '.') >= 0 {
+			mayGroup := len(text)-i == len(".234") && p.doubtsPoint(kind)
+			if p.DecimalSeparator == ',' || mayGroup || bytes.IndexByte(text[i+1:], '.') >= 0 {
 				return false
 			}
 		default:

@@ -18,9 +18,10 @@ const (
 	weekdayPart = `(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?`
 	monthPart   = `(?P<month>[a-z]{3,9})\.?`
 	dayPart     = `(?P<day>\d\d?)(?:st|nd|rd|th)?`
-	clockPart   = `(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? *(?P<half>[ap]\.?m\.?)?`
-	zonePart    = ` *(?:(?P<zone>z|(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?|[a-z][a-z_/]+)(?:\[[\w/+-]+\])?)?`
-	timePart    = `(?:(?:t|:|_|,? +(?:at +)?)` + clockPart + zonePart + `)?`
+	clockPart   = `(?P<hour>\d\d?)[:.](?P<minute>\d\d)` +
+		`(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)? *(?P<half>[ap]\.?m\.?)?`
+	zonePart = ` *(?:(?P<zone>z|(?:utc|gmt)?[-+]\d\d?:?(?:\d\d)?|[a-z][a-z_/]+)(?:\[[\w/+-]+\])?)?`
+	timePart = `(?:(?:t|:|_|,? +(?:at +)?)` + clockPart + zonePart + `)?`
 	// JavaScript names the zone again after its offset.
 	zoneNamePart = `(?: \([a-z ]+\))?`
 )
@@ -28,7 +29,8 @@ const (
 // spellings are the common ways to write a time that Spark's cast does not read.
 var spellings = compileAll(
 	`(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.]`+dayPart+timePart,
-	`(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)(?:[t _-]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?:[.,](?P<fraction>\d+))?`+zonePart+`)?`,
+	`(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)`+
+		`(?:[t _-]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?:[.,](?P<fraction>\d+))?`+zonePart+`)?`,
 	dayPart+`\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4}|\d\d)`+timePart,
 	`(?P<either>\d\d?)[-/](?P<other>\d\d?)[-/](?P<year>\d{4}|\d\d)`+timePart,
 	weekdayPart+dayPart+`\.?[-/ ]`+monthPart+`,?[-/ ](?P<year>\d{4}|\d\d)`+timePart,
@@ -87,7 +89,8 @@ func (t timeParts) iso() (string, error) {
 	}
 	hour := t.number("hour")
 	if half := strings.ToLower(t.text("half")); half != "" && hour <= 12 {
-		if hour %= 12; half[0] == 'p' {
+		hour %= 12
+		if half[0] == 'p' {
 			hour += 12
 		}
 	}

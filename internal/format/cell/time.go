@@ -18,16 +18,41 @@ const distantSeconds = 100_000_000_000
 func (p *Parser) Epoch(count int64) (micros int64, ok bool) {
 	switch p.EpochUnit {
 	case time.Microsecond:
+		p.noteEarly(count)
 		return count, true
 	case time.Millisecond:
+		p.noteEarly(count)
 		return count * datetime.MicrosPerMilli, within(count, math.MaxInt64/datetime.MicrosPerMilli)
 	case 0:
+		if p.Exact {
+			return 0, false
+		}
 		if count >= distantSeconds && p.OnDistantEpoch != nil {
 			p.OnDistantEpoch()
 		}
 	default:
 	}
 	return count * datetime.MicrosPerSecond, within(count, math.MaxInt64/datetime.MicrosPerSecond)
+}
+
+func (p *Parser) noteEarly(count int64) {
+	if p.OnEarlyEpoch != nil && LikelierUnit(count, p.EpochUnit) != 0 {
+		p.OnEarlyEpoch()
+	}
+}
+
+// LikelierUnit returns the larger unit in which a count that falls in early 1970 would fall between 1980 and 2100.
+// It is zero for any other count.
+func LikelierUnit(count int64, unit time.Duration) time.Duration {
+	const year1980, year2100 = 315_532_800, 4_102_444_800
+	switch {
+	case count >= year1980 && count < year2100 && unit < time.Second:
+		return time.Second
+	case unit == time.Microsecond && count >= 1000*year1980 && count < 1000*year2100:
+		return time.Millisecond
+	default:
+		return 0
+	}
 }
 
 func within(value, limit int64) bool { return -limit <= value && value <= limit }
@@ -55,6 +80,9 @@ func (p *Parser) epochText(text []byte) (int64, bool) {
 
 // AppendEpoch adds a number that is known to count from 1970 to a vector of timestamps.
 func (p *Parser) AppendEpoch(v *column.Vector, number []byte) error {
+	if p.Exact && p.EpochUnit == 0 {
+		return inexact(number, v.Type)
+	}
 	micros, ok := p.epochText(number)
 	if !ok {
 		return fmt.Errorf("%s is out of range for a time; if it is not in seconds, "+
@@ -69,6 +97,9 @@ func (p *Parser) AppendEpoch(v *column.Vector, number []byte) error {
 
 func (p *Parser) appendTimestamp(v *column.Vector, text []byte) error {
 	kind := v.Type.Kind
+	if kind == schema.TimestampNTZ && p.appendLocal(v, text) {
+		return nil
+	}
 	if pattern := p.TimestampPattern; pattern != nil {
 		micros, ok := pattern.Parse(text, p.Zone)
 		if kind == schema.TimestampNTZ {
@@ -104,7 +135,28 @@ func (p *Parser) appendTimestamp(v *column.Vector, text []byte) error {
 	})
 }
 
+// appendLocal adds an instant of a typed format as the date or the local time that it is in Zone, as CAST would.
+// It reports false for any other text.
+func (p *Parser) appendLocal(v *column.Vector, text []byte) bool {
+	if !p.Typed || text[len(text)-1] != 'Z' {
+		return false
+	}
+	micros, ok := datetime.ParseTimestamp(text, p.Zone)
+	switch {
+	case !ok:
+	case v.Type.Kind == schema.Date:
+		days, _ := datetime.Split(micros, p.Zone)
+		v.AppendInt(days)
+	default:
+		v.AppendInt(datetime.ToLocal(micros, p.Zone))
+	}
+	return ok
+}
+
 func (p *Parser) appendDate(v *column.Vector, text []byte) error {
+	if p.appendLocal(v, text) {
+		return nil
+	}
 	if p.DatePattern == nil {
 		return appendSpelled(v, text, "date_format", "", datetime.ParseDate)
 	}
@@ -131,7 +183,8 @@ func appendSpelled(v *column.Vector, text []byte, key, clock string, parseISO fu
 				Quote(text), err, key, "dd/MM/yyyy"+clock, "MM/dd/yy"+clock)
 		}
 		if value, ok = parseISO([]byte(iso)); !ok {
-			return fmt.Errorf("%s is not a valid %s; if that is how the data writes one, set %s in the source", Quote(text), v.Type, key)
+			return fmt.Errorf("%s is not a valid %s; if that is how the data writes one, set %s in the source",
+				Quote(text), v.Type, key)
 		}
 	}
 	v.AppendInt(value)

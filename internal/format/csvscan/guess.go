@@ -14,6 +14,8 @@ type Shape struct {
 	Backslashes bool
 	// Header is nil if the first row looks like data.
 	Header []string
+	// Commented is set for a log whose header is a #Fields line. Such logs have no quoting.
+	Commented bool
 }
 
 // escapedQuote finds a \" inside a quoted cell that can neither end the cell nor be a doubled quote.
@@ -21,7 +23,13 @@ var escapedQuote = regexp.MustCompile(`(?m)(?:^|[,;\t|])"[^"\n]*\\"[^",;\t| \r\n
 
 // GuessShape picks the delimiter that gives most rows one width. If none does, the width is 1.
 func GuessShape(head []byte, atEOF bool) Shape {
-	d, delimiters, start := Dialect{Header: new(false), Backslashes: escapedQuote.Match(head)}, []byte(usualDelimiters), 0
+	log := Dialect{Comment: "#", Quote: new("")}
+	if line := log.fieldsLine(head); line != nil {
+		names, s := log.splitFields(line, head, atEOF)
+		return Shape{Delimiter: s.delimiter, Width: len(names), Header: names, Commented: true}
+	}
+	d := Dialect{Header: new(false), Backslashes: escapedQuote.Match(head)}
+	delimiters, start := []byte(usualDelimiters), 0
 	if hint := separatorHint.FindSubmatch(head); hint != nil {
 		delimiters, start = hint[1], len(hint[0])
 	}
@@ -31,7 +39,8 @@ func GuessShape(head []byte, atEOF bool) Shape {
 		for _, row := range s.rows {
 			cells := len(row.cells)
 			rowsOfWidth[cells]++
-			if rows := rowsOfWidth[cells]; cells > 1 && 2*rows > len(s.rows) && (rows > agreeing || rows == agreeing && cells > width) {
+			rows := rowsOfWidth[cells]
+			if cells > 1 && 2*rows > len(s.rows) && (rows > agreeing || rows == agreeing && cells > width) {
 				best, width, agreeing = s, cells, rows
 			}
 		}
@@ -47,7 +56,9 @@ func GuessShape(head []byte, atEOF bool) Shape {
 		return shape
 	}
 	// A row that only groups the columns has fewer names than the header under it.
-	if rows = rows[first:]; len(rows) > 2 && figures(rows[1]) == 0 && figures(rows[2]) > 0 && distinctNames(rows[0]) < distinctNames(rows[1]) {
+	rows = rows[first:]
+	if len(rows) > 2 && figures(rows[1]) == 0 && figures(rows[2]) > 0 &&
+		distinctNames(rows[0]) < distinctNames(rows[1]) {
 		rows = rows[1:]
 	}
 	shape.Header = namesOf(rows[0])
@@ -63,13 +74,15 @@ func distinctNames(row sampleRow) int {
 // looksLikeHeader is true for a row with no figures, or with fewer than any that follows.
 func looksLikeHeader(row sampleRow, following []sampleRow) bool {
 	own := figures(row)
-	return own == 0 || len(following) > 1 && !slices.ContainsFunc(following, func(next sampleRow) bool { return figures(next) <= own })
+	return own == 0 || len(following) > 1 &&
+		!slices.ContainsFunc(following, func(next sampleRow) bool { return figures(next) <= own })
 }
 
 // figures counts the cells that start as a number or a date does.
 func figures(row sampleRow) (count int) {
 	for _, text := range row.cells {
-		if text = bytes.TrimLeft(text, " +-(."); len(text) > 0 && text[0]-'0' <= 9 {
+		text = bytes.TrimLeft(text, " +-(.")
+		if len(text) > 0 && text[0]-'0' <= 9 {
 			count++
 		}
 	}

@@ -2,12 +2,13 @@ package csvscan
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
 	"lakehouse.example/ingest/internal/format/cell"
+	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -24,7 +25,8 @@ type Scanner struct {
 // New returns a scanner for the wanted columns, which are all or some of the
 // dialect's. Until SetLayout, cells come in the declared order.
 func New(dialect Dialect, wanted []schema.Field) *Scanner {
-	s := &Scanner{dialect: dialect, layout: dialect.positional(dialect.Delimiter), parser: cell.Parser{Options: dialect.Cells}}
+	s := &Scanner{dialect: dialect, layout: dialect.positional(dialect.Delimiter)}
+	s.parser.Options = dialect.Cells
 	for _, field := range wanted {
 		s.wanted = append(s.wanted, schema.Index(dialect.Declared, field.Name))
 	}
@@ -45,9 +47,13 @@ func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error
 	if err := s.split(s.layout, record); err != nil {
 		return err
 	}
-	if width := len(s.layout.names); len(s.cells) != width && (len(s.cells) < width || usedWidth(s.cells) > width) {
-		return fmt.Errorf("the row has %d cells between %q where %d are expected; quote any cell that holds the delimiter",
-			len(s.cells), s.layout.delimiter, width)
+	if s.quoted && s.layout.doubtsQuotes && s.swallowsRows(record) {
+		return errSwallows
+	}
+	if len(s.cells) != len(s.layout.names) {
+		if err := s.fitWidth(); err != nil {
+			return err
+		}
 	}
 	if s.layout.rejectsTotals && s.layout.isTotal(s.cells) {
 		return errTotal
@@ -61,6 +67,51 @@ func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error
 		}
 	}
 	return nil
+}
+
+// fitWidth accepts a row with blank cells to spare, and a short one if the job fills those.
+func (s *Scanner) fitWidth() error {
+	width, advice := len(s.layout.names), "quote any cell that holds the delimiter"
+	switch missing := width - len(s.cells); {
+	case missing > 0 && s.dialect.FillsShortRows:
+		s.cells = append(s.cells, make([][]byte, missing)...)
+		return nil
+	case missing > 0:
+		advice = "if the last ones may be left out, set short_rows: fill in the source"
+	case usedWidth(s.cells) <= width:
+		return nil
+	}
+	return fmt.Errorf("the row has %d cells between %q where %d are expected; %s",
+		len(s.cells), s.layout.delimiter, width, advice)
+}
+
+var errSwallows = errors.New(`the row is ambiguous: a quoted cell spans lines that would each be a whole row; ` +
+	`in the source, set quote: "" if quotes are plain text, or quote: '"' if they enclose cells`)
+
+// swallowsRows reports whether a record's first line, and at least half of its others, are rows if quotes are text.
+func (s *Scanner) swallowsRows(record []byte) bool {
+	first, rest, spans := bytes.Cut(record, []byte("\n"))
+	hasWidth := func(line []byte) bool {
+		cells := bytes.Count(line, []byte{s.layout.delimiter}) + 1
+		return cells == len(s.layout.names) || s.dialect.FillsShortRows && cells > 1 && cells < len(s.layout.names)
+	}
+	if !spans || !hasWidth(first) {
+		return false
+	}
+	plain := *s.layout
+	plain.quote, plain.doubtsQuotes = 0, false
+	var lines, rows int
+	for line := range bytes.Lines(rest) {
+		if plain.isBlank(line) || plain.isComment(line) {
+			continue
+		}
+		lines++
+		// The closing quote may be all that keeps a line from being a row.
+		if hasWidth(line) && s.dialect.decode(&plain, bytes.ReplaceAll(line, []byte(`"`), nil)) != nil {
+			rows++
+		}
+	}
+	return rows > 0 && 2*rows >= lines
 }
 
 // usedWidth counts cells up to the last one that is not blank.
@@ -77,7 +128,8 @@ func (s *Scanner) appendCell(v *column.Vector, declared int) error {
 	if place < 0 || s.isNull(s.cells[place], v) {
 		v.AppendNull()
 	} else if err := s.parser.Append(v, s.cells[place]); err != nil {
-		if text := bytes.TrimSpace(s.cells[place]); !bytes.ContainsAny(text, "0123456789") && v.Layout != column.BytesLayout {
+		text := bytes.TrimSpace(s.cells[place])
+		if !bytes.ContainsAny(text, "0123456789") && v.Layout != column.BytesLayout {
 			return fmt.Errorf("%w; if it stands for no value, set null_value: %s", err, cell.Quote(text))
 		}
 		return err
@@ -105,8 +157,8 @@ func (s *Scanner) AppendUndeclared(dst []byte) []byte {
 	separator := byte('{')
 	for place, name := range s.layout.names {
 		if len(s.cells[place]) > 0 && !slices.Contains(s.layout.places, place) {
-			dst = render.AppendJSONString(append(dst, separator), []byte(name))
-			dst = render.AppendJSONString(append(dst, ':'), s.cells[place])
+			dst = jsonscan.AppendKey(append(dst, separator), name)
+			dst = jsonscan.AppendQuoted(dst, s.cells[place])
 			separator = ','
 		}
 	}

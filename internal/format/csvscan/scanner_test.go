@@ -36,6 +36,7 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 			t.Skip()
 		}
 		format, data := dialect(text, text, text), written.Bytes()
+		format.Quote = new(`"`)
 		layout, err := format.Sniff(data, true)
 		if err != nil {
 			t.Fatal(err)

@@ -16,7 +16,7 @@ import (
 // if it needs more. A row whose quote is never properly closed ends with its line.
 func (l *Layout) Split(data []byte, atEOF bool) (row []byte, taken int) {
 	end := lineEnd(data, 0)
-	if bytes.IndexByte(data[:end], '"') >= 0 {
+	if l.hasQuote(data[:end]) && !l.isComment(data) {
 		if quoted, ok := l.quotedRowEnd(data, atEOF); ok {
 			end = quoted
 		}
@@ -24,7 +24,16 @@ func (l *Layout) Split(data []byte, atEOF bool) (row []byte, taken int) {
 	if end == len(data) && !atEOF {
 		return nil, 0
 	}
-	return bytes.TrimRight(data[:end], "\r"), min(end+1, len(data))
+	taken = min(end+1, len(data))
+	// Unlike bytes.TrimRight, this leaves an empty row its place in data.
+	for end > 0 && data[end-1] == '\r' {
+		end--
+	}
+	return data[:end], taken
+}
+
+func (l *Layout) hasQuote(text []byte) bool {
+	return l.quote != 0 && bytes.IndexByte(text, l.quote) >= 0
 }
 
 func lineEnd(data []byte, from int) int {
@@ -37,12 +46,13 @@ func lineEnd(data []byte, from int) int {
 // quotedRowEnd finds the first newline outside quotes, or else the end of data.
 func (l *Layout) quotedRowEnd(data []byte, atEOF bool) (end int, ok bool) {
 	for i := 0; ; i++ {
-		if open := l.pastSpaces(data, i); open < len(data) && data[open] == '"' {
+		if open := l.pastSpaces(data, i); open < len(data) && data[open] == l.quote {
 			closing := l.closingQuote(data, open+1)
 			if closing < 0 {
 				return len(data), !atEOF
 			}
-			if i = l.pastSpaces(data, closing+1); i < len(data) && data[i] != l.delimiter && data[i] != '\r' && data[i] != '\n' {
+			i = l.pastSpaces(data, closing+1)
+			if i < len(data) && data[i] != l.delimiter && data[i] != '\r' && data[i] != '\n' {
 				return 0, false
 			}
 		}
@@ -65,7 +75,7 @@ func (l *Layout) pastSpaces(data []byte, i int) int {
 // closingQuote returns the first quote from i on that is not doubled or escaped, or -1.
 func (l *Layout) closingQuote(data []byte, i int) int {
 	for {
-		next := bytes.IndexByte(data[i:], '"')
+		next := bytes.IndexByte(data[i:], l.quote)
 		if next < 0 {
 			return -1
 		}
@@ -73,35 +83,41 @@ func (l *Layout) closingQuote(data []byte, i int) int {
 			i += next + 1
 			continue
 		}
-		if i += next; i+1 == len(data) || data[i+1] != '"' {
+		i += next
+		if i+1 == len(data) || data[i+1] != l.quote {
 			return i
 		}
 		i += 2
 	}
 }
 
-var errQuote = errors.New(`a quoted cell is not closed properly; a quote inside one is written "", or \" with escape: '\' in the source`)
+var errQuote = errors.New(`a quoted cell is not closed properly; a quote inside one is written "", ` +
+	`or \" with escape: '\' in the source. If quotes are plain text, set quote: ""`)
 
 // cellSplitter holds the cells of one row.
 type cellSplitter struct {
 	cells    [][]byte
 	unquoted []byte
+	// quoted is set if the row has a quote anywhere.
+	quoted bool
 }
 
 func (c *cellSplitter) split(l *Layout, row []byte) error {
 	c.cells, c.unquoted = c.cells[:0], c.unquoted[:0]
-	if !l.padded && bytes.IndexByte(row, '"') < 0 {
+	c.quoted = l.hasQuote(row)
+	if !l.padded && !c.quoted {
 		c.cells = appendPlainCells(c.cells, row, l.delimiter)
 		return nil
 	}
 	for i := 0; i <= len(row); i++ {
 		open := l.pastSpaces(row, i)
-		if open < len(row) && row[open] == '"' {
+		if c.quoted && open < len(row) && row[open] == l.quote {
 			closing := l.closingQuote(row, open+1)
 			if closing < 0 {
 				return errQuote
 			}
-			if i = l.pastSpaces(row, closing+1); i < len(row) && row[i] != l.delimiter {
+			i = l.pastSpaces(row, closing+1)
+			if i < len(row) && row[i] != l.delimiter {
 				return errQuote
 			}
 			c.cells = append(c.cells, c.unquote(l, row[open+1:closing]))
@@ -140,27 +156,16 @@ func appendPlainCells(cells [][]byte, row []byte, delimiter byte) [][]byte {
 }
 
 func (c *cellSplitter) unquote(l *Layout, text []byte) []byte {
-	if !l.backslashes && bytes.IndexByte(text, '"') < 0 {
+	if !l.backslashes && bytes.IndexByte(text, l.quote) < 0 {
 		return text
 	}
 	start := len(c.unquoted)
 	for i := 0; i < len(text); i++ {
 		// An escape or a quote is never the last byte, or the cell would not have ended there.
-		if text[i] == '"' || l.backslashes && text[i] == '\\' && (text[i+1] == '"' || text[i+1] == '\\') {
+		if text[i] == l.quote || l.backslashes && text[i] == '\\' && (text[i+1] == l.quote || text[i+1] == '\\') {
 			i++
 		}
 		c.unquoted = append(c.unquoted, text[i])
 	}
 	return c.unquoted[start:]
-}
-
-// IsRecord is false for a row that holds no data: a blank one, a spreadsheet's
-// row of bare delimiters, the header again where files were joined, or totals to skip.
-func (l *Layout) IsRecord(row []byte) bool {
-	for _, c := range row {
-		if c != l.delimiter && c != ' ' && c != '\t' {
-			return !bytes.Equal(bytes.TrimPrefix(row, []byte("\ufeff")), l.headerRow) && !l.isSkippedTotal(row)
-		}
-	}
-	return false
 }

@@ -24,11 +24,12 @@ func (l *Layout) isTotal(cells [][]byte) bool {
 		}
 	}
 	label := bytes.TrimSuffix(bytes.TrimSpace(cells[first]), []byte(":"))
-	return slices.ContainsFunc(totalLabels, func(known string) bool { return len(known) == len(label) && bytes.EqualFold([]byte(known), label) }) &&
+	isLabel := func(known string) bool { return len(known) == len(label) && bytes.EqualFold([]byte(known), label) }
+	return slices.ContainsFunc(totalLabels, isLabel) &&
 		slices.ContainsFunc(cells[first+1:], func(text []byte) bool { return bytes.ContainsAny(text, "0123456789") })
 }
 
-func (l *Layout) isSkippedTotal(row []byte) bool {
+func (l *Layout) isTotalLine(row []byte) bool {
 	var splitter cellSplitter
-	return l.skipsTotals && splitter.split(l, row) == nil && l.isTotal(splitter.cells)
+	return splitter.split(l, row) == nil && l.isTotal(splitter.cells)
 }

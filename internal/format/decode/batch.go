@@ -41,11 +41,31 @@ func (b *Batch) Close() {
 // fields go to Decoder.Adopt. Otherwise each row must be decoded as a record of
 // JSON: to convert its values, keep its bytes or check it for nulls.
 func (b *Batch) FromTyped(stored []schema.Field) (fields []schema.Field, asColumns bool) {
-	wantsRecord := slices.ContainsFunc(b.wanted, func(field schema.Field) bool { return field.Name == valueColumn || field.Name == rescuedColumn })
-	if !wantsRecord && b.readsAsIs(schema.StructOf(stored...), schema.StructOf(b.data...)) {
+	if !b.wantsRecord() && b.readsAsIs(schema.StructOf(stored...), schema.StructOf(b.data...)) {
 		return b.data, true
 	}
-	return withText(schema.StructOf(stored...), schema.StructOf(b.data...)).Fields, false
+	return b.asDeclared(schema.StructOf(stored...), schema.StructOf(b.data...)).Fields, false
+}
+
+func (b *Batch) wantsRecord() bool {
+	return schema.Index(b.wanted, valueColumn) >= 0 || schema.Index(b.wanted, rescuedColumn) >= 0
+}
+
+// Uses reports whether a stored column's values can reach the job.
+func (b *Batch) Uses(name string) bool { return b.wantsRecord() || schema.Index(b.data, name) >= 0 }
+
+// WarnOfDropped warns if a file has a column that the newest one, which gave the job its own, lacks.
+func (f *Format) WarnOfDropped(path string, stored []schema.Field) {
+	if f.settings.Schema != "" {
+		return
+	}
+	known := leaves(f.declared, nil, "")
+	for _, own := range leaves(stored, nil, "") {
+		if !slices.ContainsFunc(known, func(l leaf) bool { return l.isWithin(own.name) || own.isWithin(l.name) }) {
+			f.WarnOfFile(path, "column "+own.name+" is left out, since the file that gave the columns lacks it; "+
+				"declare them in schema, or select _rescued")
+		}
+	}
 }
 
 // readsAsIs reports whether every stored value is also a wanted one, with the same meaning.
@@ -57,21 +77,23 @@ func (b *Batch) readsAsIs(stored, wanted schema.Type) bool {
 			return field.NotNull || place >= 0 && !b.readsAsIs(stored.Fields[place].Type, field.Type)
 		})
 	case from == to && from.IsNested():
-		return slices.EqualFunc(stored.Fields, wanted.Fields, func(s, w schema.Field) bool { return b.readsAsIs(s.Type, w.Type) })
+		return slices.EqualFunc(stored.Fields, wanted.Fields, func(s, w schema.Field) bool {
+			return b.readsAsIs(s.Type, w.Type)
+		})
 	case from == schema.TimestampNTZ && to == schema.Timestamp:
 		return b.format.cells.Zone == time.UTC
 	default:
-		return stored.Equal(wanted) || from.IsIntegral() && to.IsIntegral() && from < to ||
+		return stored.Equal(wanted) || from == schema.Null || from.IsIntegral() && to.IsIntegral() && from < to ||
 			from == schema.Float && to == schema.Double || isBytes(stored) && isBytes(wanted)
 	}
 }
 
 func isBytes(t schema.Type) bool { return t.Kind == schema.String || t.Kind == schema.Binary }
 
-// withText returns stored with STRING or BINARY wherever wanted has them for the
-// other. Old writers mark no column as text, and JSON holds BINARY as base64.
-func withText(stored, wanted schema.Type) schema.Type {
-	if isBytes(stored) && isBytes(wanted) {
+// asDeclared returns stored with the wanted type for each plain value that reads as it is. Then it has the same
+// value as it would in columns: a FLOAT widens exactly, and bytes that an old writer did not mark as text are text.
+func (b *Batch) asDeclared(stored, wanted schema.Type) schema.Type {
+	if !stored.Kind.IsNested() && b.readsAsIs(stored, wanted) {
 		return wanted
 	}
 	if stored.Kind != wanted.Kind {
@@ -84,7 +106,7 @@ func withText(stored, wanted schema.Type) schema.Type {
 			place = schema.Index(wanted.Fields, field.Name)
 		}
 		if place >= 0 {
-			stored.Fields[i].Type = withText(field.Type, wanted.Fields[place].Type)
+			stored.Fields[i].Type = b.asDeclared(field.Type, wanted.Fields[place].Type)
 		}
 	}
 	return stored

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"unicode/utf8"
 
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/cell"
@@ -44,9 +45,11 @@ type Decoder struct {
 	data           []*column.Vector
 	value, rescued *column.Vector
 	// metadata are the places of the columns that only the source can fill.
-	metadata   []int
-	transcoded []byte
-	folders    []Folder
+	metadata     []int
+	transcoded   []byte
+	folders      []Folder
+	topic        string
+	schemaHeader func(record int) []byte
 }
 
 // NewDecoder returns a decoder for one worker.
@@ -68,21 +71,15 @@ func (b *Batch) NewDecoder() *Decoder {
 	case CSV:
 		d.scanner = csvscan.New(f.csv, b.data)
 	case Text, Binary:
-		d.scanner = &wholeScanner{field: f.declared[0], parser: cell.Parser{Options: f.cells}}
+		d.scanner = b.newWholeScanner()
 	default:
 		json := jsonscan.New(f.declared, b.data, f.cells)
-		if d.scanner = json; f.registry == nil && f.message == nil && d.rescued == nil {
+		d.scanner = json
+		if f.registry == nil && f.message == nil && d.rescued == nil {
 			d.runs = json
 		}
 	}
 	return d
-}
-
-// SetLayout says how the CSV of the next blocks is written.
-func (d *Decoder) SetLayout(layout *csvscan.Layout) {
-	if csv, ok := d.scanner.(*csvscan.Scanner); ok {
-		csv.SetLayout(layout)
-	}
 }
 
 // Decode returns the block for records, where nil is a tombstone. The source
@@ -92,7 +89,8 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 	surveying := d.batch.survey.isOpen()
 	for i := 0; i < len(records); i++ {
 		if d.runs != nil && (!surveying || len(block.Records) >= surveyedRecords) {
-			if i = d.appendRun(records, i); i == len(records) {
+			i = d.appendRun(records, i)
+			if i == len(records) {
 				break
 			}
 		}
@@ -101,18 +99,22 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			block.Tombstones++
 			continue
 		}
-		if err := d.append(ctx, record); err != nil {
+		if err := d.append(ctx, i, record); err != nil {
 			if _, ok := errors.AsType[registry.Failure](err); ok {
 				return nil, err
 			}
-			block.Malformed = append(block.Malformed, source.Malformed{Record: i, Detail: err.Error() + d.batch.format.hint(record)})
+			detail := err.Error() + d.batch.format.hint(record, err)
+			block.Malformed = append(block.Malformed, source.Malformed{Record: i, Detail: detail})
 			continue
 		}
-		if block.Records = append(block.Records, int32(i)); surveying && len(block.Records) <= surveyedRecords {
+		block.Records = append(block.Records, int32(i))
+		if surveying && len(block.Records) <= surveyedRecords {
 			d.batch.survey.addNames(d.scanner.Names())
 		}
 	}
-	if d.fillFromFolders(); surveying {
+	d.fillFromFolders()
+	d.rejectEarlyEvents()
+	if surveying {
 		d.batch.survey.addRows(d.data, len(block.Records))
 	}
 	return block, nil
@@ -128,9 +130,11 @@ func (d *Decoder) Adopt(columns []*column.Vector, rows int, names []string) *sou
 	for row := range rows {
 		block.Records = append(block.Records, int32(row))
 	}
-	if d.fillFromFolders(); d.batch.survey.isOpen() {
+	block.RejectNotText(d.batch.wanted)
+	d.fillFromFolders()
+	if d.batch.survey.isOpen() {
 		d.batch.survey.addNames(names)
-		d.batch.survey.addRows(d.data, rows)
+		d.batch.survey.addRows(d.data, len(block.Records))
 	}
 	return block
 }
@@ -144,7 +148,9 @@ func (d *Decoder) Reject(cause error) *source.Block {
 
 func (d *Decoder) reset(records int) *source.Block {
 	block := &d.block
-	*block = source.Block{Columns: block.Columns, Read: records, Records: block.Records[:0], Malformed: block.Malformed[:0]}
+	*block = source.Block{
+		Columns: block.Columns, Read: records, Records: block.Records[:0], Malformed: block.Malformed[:0],
+	}
 	for _, v := range block.Columns {
 		v.Reset()
 	}
@@ -156,7 +162,8 @@ func (d *Decoder) appendRun(records [][]byte, first int) (next int) {
 	rows := d.block.Records
 	next = first + d.runs.AppendRun(d.data, len(rows), records[first:])
 	for i := first; i < next; i++ {
-		if rows = append(rows, int32(i)); d.value != nil {
+		rows = append(rows, int32(i))
+		if d.value != nil {
 			d.value.AppendBytes(records[i])
 		}
 	}
@@ -164,16 +171,21 @@ func (d *Decoder) appendRun(records [][]byte, first int) (next int) {
 	return next
 }
 
-func (d *Decoder) append(ctx context.Context, record []byte) error {
+func (d *Decoder) append(ctx context.Context, index int, record []byte) error {
 	if len(record) > MaxRecord {
 		return ErrTooLarge
 	}
-	text, err := d.text(ctx, record)
+	text, err := d.text(ctx, index, record)
 	if err != nil {
 		return err
 	}
 	if err := d.scanner.Append(d.data, len(d.block.Records), text); err != nil {
 		return err
+	}
+	if d.rescued != nil {
+		if err := d.rescue(); err != nil {
+			return err
+		}
 	}
 	switch {
 	case d.value == nil:
@@ -182,13 +194,25 @@ func (d *Decoder) append(ctx context.Context, record []byte) error {
 	default:
 		d.value.AppendBytes(record)
 	}
-	if v := d.rescued; v != nil {
-		before := len(v.Bytes)
-		if v.Bytes = d.scanner.AppendUndeclared(v.Bytes); len(v.Bytes) > before {
-			v.CloseBytes()
-		} else {
-			v.AppendNull()
+	return nil
+}
+
+// rescue adds what the schema does not declare of the record just accepted.
+func (d *Decoder) rescue() error {
+	v := d.rescued
+	before := len(v.Bytes)
+	v.Bytes = d.scanner.AppendUndeclared(v.Bytes)
+	switch added := v.Bytes[before:]; {
+	case len(added) == 0:
+		v.AppendNull()
+	case utf8.Valid(added):
+		v.CloseBytes()
+	default:
+		v.Bytes = v.Bytes[:before]
+		for _, v := range d.data {
+			v.Truncate(len(d.block.Records))
 		}
+		return fmt.Errorf("column %s: %w", rescuedColumn, cell.ErrNotUTF8)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// Folder is a folder such as day=2025-03-01, in which Spark, Hive and DuckDB keep a column that the files leave out.
+// Folder is one such as day=2025-03-01, in which Spark, Hive and DuckDB keep a column that the files leave out.
 type Folder struct{ Column, Value string }
 
 // FoldersOf returns the folders of that form in a file's name.
@@ -58,7 +58,7 @@ func (d *Decoder) fillFromFolders() {
 		}
 		v := d.data[at]
 		value, parser := column.New(v.Type), cell.Parser{Options: f.cells}
-		parser.AlsoISO = true
+		parser.AlsoISO, parser.Exact = true, false
 		if err := parser.Append(value, []byte(folder.Value)); err != nil {
 			f.warnOnce("a folder's name gives no value to column "+folder.Column, "cause", err.Error())
 			continue

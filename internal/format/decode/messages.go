@@ -3,25 +3,32 @@ package decode
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"lakehouse.example/ingest/internal/format/avro"
+	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/protobuf"
 	"lakehouse.example/ingest/internal/format/registry"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// messageType is the one schema of bare binary messages.
-type messageType interface {
-	Fields() []schema.Field
+// messageReader reads bare binary messages, which all have one schema.
+type messageReader interface {
 	AppendJSON(dst, message []byte) ([]byte, error)
 }
 
 func (f *Format) openRegistry() (err error) {
 	if f.settings.SchemaRegistry != nil {
-		f.registry, err = registry.New(*f.settings.SchemaRegistry, f.Name)
+		f.registry, err = registry.New(*f.settings.SchemaRegistry, registry.Options{
+			Format: f.Name, Message: f.settings.Message,
+			Warn: func(message, subject string) { f.warnOnce(message, "subject", subject) },
+		})
 	}
 	return err
 }
@@ -31,44 +38,66 @@ func (f *Format) openRegistry() (err error) {
 func (f *Format) NeedsSample() bool { return f.declared == nil && f.settings.SchemaFile == "" }
 
 // Declare settles the columns of a format that NeedsSample.
-func (f *Format) Declare(fields []schema.Field) { f.declared = fields }
+func (f *Format) Declare(fields []schema.Field) { f.declared = withoutNullTypes(fields) }
+
+// withoutNullTypes makes a STRING of each column that a file gives no type, since no table can hold that.
+func withoutNullTypes(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		t := &fields[i].Type
+		t.Fields = withoutNullTypes(t.Fields)
+		if t.Kind == schema.Null {
+			t.Kind = schema.String
+		}
+	}
+	return fields
+}
+
+// Declared returns the columns of the data.
+func (f *Format) Declared() []schema.Field { return f.declared }
 
 // DeclareFromRegistry settles them as those of the topic's latest schema.
 func (f *Format) DeclareFromRegistry(ctx context.Context, topic string) (err error) {
-	f.declared, err = f.registry.Columns(ctx, topic, f.settings.Message)
+	f.declared, err = f.registry.Columns(ctx, topic)
 	return err
 }
 
-// Columns reads any schema file, and returns what Source.Columns does. A data
-// column hides the metadata column of the same name.
-func (f *Format) Columns(ctx context.Context, ownMetadata ...schema.Field) (data, metadata []schema.Field, err error) {
+// Columns reads any schema file, and returns what Source.Columns does, given the source's own metadata.
+// A data column hides the metadata column of the same name.
+func (f *Format) Columns(ctx context.Context, own ...schema.Field) (data, metadata []schema.Field, err error) {
 	if f.settings.SchemaFile != "" && f.message == nil {
 		if f.message, err = f.loadSchemaFile(ctx); err != nil {
 			return nil, nil, err
 		}
-		if f.declared == nil {
-			f.declared = f.message.Fields()
-		}
 	}
-	f.metadata = slices.DeleteFunc(slices.Concat(ownMetadata, []schema.Field{
+	if f.registry != nil {
+		f.registry.Declare(f.declared)
+	}
+	f.metadata = slices.DeleteFunc(slices.Concat(own, []schema.Field{
 		{Name: valueColumn, Type: schema.Of(schema.Binary)},
 		{Name: rescuedColumn, Type: schema.Of(schema.String)},
 	}), func(field schema.Field) bool { return schema.Index(f.declared, field.Name) >= 0 })
 	return f.declared, f.metadata, nil
 }
 
-func (f *Format) loadSchemaFile(ctx context.Context) (messageType, error) {
+// loadSchemaFile also takes the columns from the file, unless they are declared.
+func (f *Format) loadSchemaFile(ctx context.Context) (messageReader, error) {
 	path := f.settings.SchemaFile
 	if f.Name == Avro {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, failure.Settingf("schema_file", "%w", err)
 		}
-		parsed, err := avro.Parse(string(bytes.TrimPrefix(text, byteOrderMark)))
+		// Only UTF-16 that is cut short can fail, and then the parser says so.
+		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+		parsed, err := avro.Parse(string(text))
 		if err != nil {
 			return nil, failure.Settingf("schema_file", "%s: %w", path, err)
 		}
-		return parsed, nil
+		if f.declared == nil {
+			f.declared = parsed.Fields()
+		}
+		return avro.NewReader(parsed, avro.Target{Columns: f.declared}), nil
 	}
 	file, err := protobuf.Load(ctx, path)
 	if err != nil {
@@ -78,16 +107,25 @@ func (f *Format) loadSchemaFile(ctx context.Context) (messageType, error) {
 	if err != nil {
 		return nil, failure.Settingf("message", "%w", err)
 	}
-	return message, nil
+	if f.declared == nil {
+		f.declared = message.Fields()
+	}
+	return protobuf.NewReader(message, protobuf.Target{Columns: f.declared}), nil
+}
+
+// SetTopic says where the records of the next block come from, and how to find the header with a record's schema id.
+func (d *Decoder) SetTopic(topic string, schemaHeader func(record int) []byte) {
+	d.topic, d.schemaHeader = topic, schemaHeader
 }
 
 // text returns a record as its scanner takes it.
-func (d *Decoder) text(ctx context.Context, record []byte) (text []byte, err error) {
+func (d *Decoder) text(ctx context.Context, index int, record []byte) (text []byte, err error) {
 	switch f := d.batch.format; {
 	case f.Name == Binary:
 		return record, nil
 	case f.registry != nil:
-		d.transcoded, err = f.registry.AppendJSON(ctx, d.transcoded[:0], record)
+		framed := registry.Record{Topic: d.topic, Header: d.schemaHeader(index), Value: record}
+		d.transcoded, err = f.registry.AppendJSON(ctx, d.transcoded[:0], framed)
 		return d.transcoded, err
 	case f.message != nil:
 		d.transcoded, err = f.message.AppendJSON(d.transcoded[:0], record)
@@ -102,12 +140,22 @@ func (d *Decoder) text(ctx context.Context, record []byte) (text []byte, err err
 var byteOrderMark = []byte("\ufeff")
 
 // hint ends the detail of a malformed record that suggests a setting is at fault.
-func (f *Format) hint(record []byte) string {
-	switch {
+func (f *Format) hint(record []byte, fault error) string {
+	switch notText := errors.Is(fault, cell.ErrNotUTF8); {
 	case len(record) == 0 || f.Name == Binary:
 		return ""
 	case record[0] == 0 && f.registry == nil && f.settings.Type == "kafka":
 		return "; if it starts with a schema id, use schema_registry, with the format of its schema"
+	case notText && f.cells.Typed:
+		return "; declare the column that holds such bytes as BINARY in schema"
+	case notText && f.settings.Type == "files" && f.settings.Encoding == "":
+		return "; name its encoding in the source, such as encoding: windows-1252"
+	case notText && f.settings.Type == "files":
+		return "; it is not " + f.settings.Encoding + " either, so check encoding"
+	case notText && f.settings.Type == "kafka":
+		return "; format: binary keeps any bytes"
+	case record[0] == '#' && f.Name == CSV && f.settings.Type == "files":
+		return `; if the line is a comment, set comment: "#" in the source`
 	case f.settings.Format == "" && f.Name == JSON && !bytes.ContainsAny(record[:1], "{[ \t"):
 		return "; if the data is not JSON, set format"
 	default:

@@ -33,6 +33,11 @@ type leaf struct {
 	path []int
 }
 
+// isWithin reports whether the leaf has the dotted name, or lies in a struct that has.
+func (l leaf) isWithin(name string) bool {
+	return strings.HasPrefix(strings.ToLower(l.name)+".", strings.ToLower(name)+".")
+}
+
 func leaves(fields []schema.Field, path []int, prefix string) (all []leaf) {
 	for i, field := range fields {
 		here := append(slices.Clone(path), i)
@@ -83,12 +88,12 @@ func (s *survey) finish(declared []schema.Field) (warnings []string) {
 	}
 	known := leaves(declared, nil, "")
 	undeclared := slices.DeleteFunc(slices.Sorted(maps.Keys(s.names)), func(name string) bool {
-		prefix := strings.ToLower(name) + "."
-		return slices.ContainsFunc(known, func(l leaf) bool { return strings.HasPrefix(strings.ToLower(l.name)+".", prefix) })
+		return slices.ContainsFunc(known, func(l leaf) bool { return l.isWithin(name) })
 	})
 	for i, unseen := range s.unseen {
 		if i == mostWarnings {
-			warnings = append(warnings, fmt.Sprintf("%d more columns are null in every record of the first batch", len(s.unseen)-i))
+			warnings = append(warnings,
+				fmt.Sprintf("%d more columns are null in every record of the first batch", len(s.unseen)-i))
 			break
 		}
 		warning := fmt.Sprintf("column %s is null in every record of the first batch", unseen.name)

@@ -176,7 +176,7 @@ func (s *Scanner) appendToken(v *column.Vector, token []byte) error {
 		return nil
 	case first == '{' || first == '[' || first == 't' || first == 'f':
 	case kind.IsNumeric():
-		return cell.AppendLiteral(v, token)
+		return s.cells.AppendNumber(v, token)
 	case kind == schema.Timestamp || kind == schema.TimestampNTZ || kind == schema.Date:
 		// A pattern such as yyyyMMdd may describe the number. Otherwise Spark's rule holds.
 		err := s.cells.Append(v, token)

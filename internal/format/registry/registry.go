@@ -1,19 +1,17 @@
 // Package registry reads messages that are framed with the id of their schema in
 // a Confluent schema registry, and writes them as JSON.
+//
+// A record whose schema is unknown or cannot be used is malformed. Only a registry
+// that cannot be asked stops the batch, with a Failure.
 package registry
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/sr"
 
 	"lakehouse.example/ingest/internal/format/avro"
 	"lakehouse.example/ingest/internal/format/protobuf"
@@ -22,199 +20,195 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-const (
-	requestTimeout = 10 * time.Second
-	// doubtUnknownAfter is how long an id that the registry did not know is taken to stay unknown.
-	doubtUnknownAfter = time.Minute
-)
+// doubtUnusableAfter is how long a schema that was unknown or unusable is taken to stay so.
+const doubtUnusableAfter = time.Minute
 
-// Failure is an error that is no fault of the record being read.
-type Failure struct{ error }
+// Options say what the records are.
+type Options struct {
+	// Format is avro, protobuf or json, and Message the job's message key.
+	Format, Message string
+	// Warn is told why a subject's latest version cannot be used.
+	Warn func(message, subject string)
+}
 
-func (f Failure) Unwrap() error { return f.error }
-
-// Registry holds the schemas fetched so far. It is safe for concurrent use.
+// Registry holds the schemas fetched so far. Once it has its columns, it is safe for concurrent use.
 type Registry struct {
-	client *sr.Client
-	// address is the URL without any credentials.
-	address string
-	format  string
+	client  *client
+	options Options
+	columns []schema.Field
+	// origin is the schema that the columns came from, if they did.
+	origin *compiled
 
 	mutex   sync.RWMutex
-	schemas map[int]*entry
+	writers map[writerKey]*writer
 }
 
-// entry is a compiled schema, or why records that name its id cannot be read.
-type entry struct {
-	avro     *avro.Schema
-	protobuf *protobuf.File
-	err      error
-	fetched  time.Time
+// writerKey has the topic, since that decides an id's context and the reader's schema.
+type writerKey struct {
+	topic string
+	id    schemaID
 }
 
-// New checks the settings of a registry whose records have the given format. It does no I/O.
-func New(settings spec.Registry, format string) (*Registry, error) {
-	address, err := url.Parse(string(settings.URL))
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, failure.Settingf("schema_registry.url", "schema_registry needs a url that starts with http:// or https://")
-	}
-	username, password := settings.Username, string(settings.Password)
-	if address.User != nil && username == "" {
-		username = address.User.Username()
-		password, _ = address.User.Password()
-	}
-	address.User = nil
-	r := &Registry{address: strings.TrimRight(address.String(), "/"), format: format, schemas: map[int]*entry{}}
-	options := []sr.ClientOpt{sr.URLs(r.address), sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: retrying{}})}
-	if username != "" {
-		options = append(options, sr.BasicAuth(username, password))
-	}
-	r.client, err = sr.NewClient(options...)
-	return r, err
+// New checks the settings of a registry. It does no I/O.
+func New(settings spec.Registry, options Options) (*Registry, error) {
+	client, err := newClient(settings)
+	return &Registry{client: client, options: options, writers: map[writerKey]*writer{}}, err
 }
 
-// AppendJSON appends a framed message as JSON.
-func (r *Registry) AppendJSON(ctx context.Context, dst, message []byte) ([]byte, error) {
-	var header sr.ConfluentHeader
-	id, body, err := header.DecodeID(message)
-	switch framed := err == nil; {
-	case r.format == "json" && framed:
-		return append(dst, body...), nil
-	case r.format == "json":
-		return append(dst, message...), nil
-	case !framed:
-		return dst, errors.New("the record does not start with a zero byte and a schema id; for bare messages, use schema_file")
-	}
-	writer, err := r.byID(ctx, id)
-	if err != nil {
-		return dst, err
-	}
-	if writer.avro != nil {
-		return writer.avro.AppendJSON(dst, body)
-	}
-	const deepestMessage = 100
-	indexes, body, err := header.DecodeIndex(body, deepestMessage)
-	if err != nil {
-		return dst, fmt.Errorf("the record has no valid message indexes after its schema id: %w", err)
-	}
-	kind, err := writer.protobuf.At(indexes)
-	if err != nil {
-		return dst, err
-	}
-	return kind.AppendJSON(dst, body)
-}
+func subjectOf(topic string) string { return topic + "-value" }
 
-func (r *Registry) byID(ctx context.Context, id int) (*entry, error) {
-	r.mutex.RLock()
-	known := r.schemas[id]
-	r.mutex.RUnlock()
-	if known != nil && (known.err == nil || time.Since(known.fetched) < doubtUnknownAfter) {
-		return known, known.err
-	}
-	found := &entry{}
-	switch registered, err := r.client.SchemaByID(ctx, id); {
-	case isMissing(err):
-		found.err = fmt.Errorf("the schema registry at %s has no schema with the record's id, %d", r.address, id)
-	case err != nil:
-		return nil, Failure{r.explain(err)}
-	case !strings.EqualFold(registered.Type.String(), r.format):
-		found.err = fmt.Errorf("the record's schema, id %d, is %s, and format is %s", id, registered.Type, r.format)
-	default:
-		if found, err = r.compile(ctx, registered); err != nil {
-			return nil, Failure{fmt.Errorf("schema id %d: %w", id, err)}
-		}
-	}
-	found.fetched = time.Now()
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.schemas[id] = found
-	return found, found.err
-}
+// Declare says which columns the records go to.
+func (r *Registry) Declare(columns []schema.Field) { r.columns = columns }
 
-// Columns returns those of the latest schema of a topic's values. For Protobuf, message picks one.
-func (r *Registry) Columns(ctx context.Context, topic, message string) ([]schema.Field, error) {
-	const latest = -1
-	subject := topic + "-value"
-	registered, err := r.client.SchemaByVersion(ctx, subject, latest)
+// Columns returns those of the latest schema of a topic's values, which becomes the reader's schema.
+func (r *Registry) Columns(ctx context.Context, topic string) ([]schema.Field, error) {
+	subject := subjectOf(topic)
+	found, err := r.client.byVersion(ctx, subject, "latest")
+	if errors.Is(err, errMissing) {
+		return nil, failure.Settingf("schema_registry",
+			"the registry has no subject %q to take the columns from; declare them in schema", subject)
+	}
+	if err == nil && !r.isOfFormat(found) {
+		return nil, failure.Settingf("format",
+			"the schema of %q is %s, and format is %s", subject, found.Type, r.options.Format)
+	}
+	var latest compiled
+	if err == nil {
+		latest, err = r.client.compile(ctx, found)
+	}
 	switch {
-	case isMissing(err):
-		return nil, failure.Settingf("schema_registry", "the registry has no subject %q to take the columns from; declare them in schema", subject)
+	case isFailure(err):
+		return nil, err
 	case err != nil:
-		return nil, r.explain(err)
-	case !strings.EqualFold(registered.Type.String(), r.format):
-		return nil, failure.Settingf("format", "the schema of %q is %s, and format is %s", subject, registered.Type, r.format)
+		return nil, failure.Settingf("schema_registry", "the latest version of %q gives no columns: %w; "+
+			"register a version that does, or declare the columns in schema", subject, err)
 	}
-	compiled, err := r.compile(ctx, registered.Schema)
-	if err != nil {
-		return nil, fmt.Errorf("subject %q: %w", subject, err)
+	r.origin = &latest
+	if latest.avro != nil {
+		return latest.avro.Fields(), nil
 	}
-	if compiled.avro != nil {
-		return compiled.avro.Fields(), nil
-	}
-	kind, err := compiled.protobuf.Named(message)
+	message, err := latest.protobuf.Named(r.options.Message)
 	if err != nil {
 		return nil, failure.Settingf("message", "%w", err)
 	}
-	return kind.Fields(), nil
+	return message.Fields(), nil
 }
 
-func (r *Registry) compile(ctx context.Context, registered sr.Schema) (*entry, error) {
-	references := references{texts: map[string]string{}}
-	if err := r.fetchReferences(ctx, registered, &references); err != nil {
+func (r *Registry) isOfFormat(found registered) bool {
+	return strings.EqualFold(found.Type, r.options.Format)
+}
+
+// Record is a value from Kafka.
+type Record struct {
+	Topic string
+	// Header is the value of the header of that name, or nil.
+	Header []byte
+	Value  []byte
+}
+
+// AppendJSON appends a record as JSON.
+func (r *Registry) AppendJSON(ctx context.Context, dst []byte, record Record) ([]byte, error) {
+	frame, body := record.Value, []byte(nil)
+	if record.Header != nil {
+		frame, body = record.Header, record.Value
+	}
+	id, afterID, isFramed := cutID(frame)
+	switch {
+	case r.options.Format == "json" && record.Header != nil:
+		return append(dst, body...), nil
+	case r.options.Format == "json":
+		return append(dst, afterID...), nil
+	case !isFramed && record.Header != nil:
+		return dst, errors.New("the record's header " + Header + " holds no schema id")
+	case !isFramed:
+		return dst, errors.New("the record does not start with a schema id, and has none in the header " + Header +
+			"; for bare messages, use schema_file")
+	}
+	w, err := r.writerFor(ctx, writerKey{record.Topic, id})
+	if err != nil {
+		return dst, err
+	}
+	return w.appendJSON(dst, afterID, body)
+}
+
+func (r *Registry) writerFor(ctx context.Context, key writerKey) (*writer, error) {
+	r.mutex.RLock()
+	known := r.writers[key]
+	r.mutex.RUnlock()
+	if known != nil && (known.err == nil || time.Since(known.fetched) < doubtUnusableAfter) {
+		return known, known.err
+	}
+	w, err := r.fetchWriter(ctx, key)
+	if isFailure(err) {
 		return nil, err
 	}
-	var compiled entry
-	var err error
-	if registered.Type == sr.TypeAvro {
-		compiled.avro, err = avro.Parse(registered.Schema, references.ordered...)
-	} else {
-		compiled.protobuf, err = protobuf.Compile(ctx, registered.Schema, references.texts)
+	if err != nil {
+		w = &writer{err: err, fetched: time.Now()}
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return &compiled, failure.Permanent(err)
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.writers[key] = w
+	return w, err
 }
 
-// references are the schemas that another uses: by name, and with each after those that it uses.
-type references struct {
-	texts   map[string]string
-	ordered []string
+func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, error) {
+	found, err := r.client.byID(ctx, key.id, subjectOf(key.topic))
+	if errors.Is(err, errMissing) {
+		return nil, fmt.Errorf("the schema registry at %s has no schema with the record's id, %s; "+
+			"check that it is the producer's registry", r.client.address, key.id)
+	}
+	if err == nil && !r.isOfFormat(found) {
+		return nil, fmt.Errorf("the record's schema, id %s, is %s, and format is %s", key.id, found.Type, r.options.Format)
+	}
+	var written compiled
+	if err == nil {
+		written, err = r.client.compile(ctx, found)
+	}
+	switch {
+	case isFailure(err):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("the record's schema, id %s, cannot be used: %w; restore what it lacks in the registry, "+
+			"or keep such records with format: binary", key.id, err)
+	}
+	latest, err := r.latestFor(ctx, key.topic, written)
+	if err != nil {
+		return nil, err
+	}
+	reader := latest
+	if r.origin != nil {
+		reader = *r.origin
+	}
+	if written.protobuf != nil {
+		target := protobuf.Target{File: reader.protobuf, Columns: r.columns}
+		return &writer{file: written.protobuf, target: target, message: r.options.Message}, nil
+	}
+	target := avro.Target{Schema: reader.avro, Outdated: reader.text != latest.text, Columns: r.columns}
+	return &writer{avro: avro.NewReader(written.avro, target), isBytes: written.avro.IsBytes()}, nil
 }
 
-func (r *Registry) fetchReferences(ctx context.Context, of sr.Schema, found *references) error {
-	for _, reference := range of.References {
-		if _, fetched := found.texts[reference.Name]; fetched {
+// latestFor returns the latest version of a schema's subject, by any of the three usual ways to name one.
+// With no such subject it returns the zero schema, and records are read as they were written.
+func (r *Registry) latestFor(ctx context.Context, topic string, written compiled) (compiled, error) {
+	subjects := []string{subjectOf(topic)}
+	if name := written.name(); name != "" {
+		subjects = append(subjects, topic+"-"+name, name)
+	}
+	for _, subject := range subjects {
+		var latest compiled
+		found, err := r.client.byVersion(ctx, subject, "latest")
+		if errors.Is(err, errMissing) || err == nil && !r.isOfFormat(found) {
 			continue
 		}
-		used, err := r.client.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
-		if err != nil {
-			return fmt.Errorf("its reference %q: %w", reference.Name, r.explain(err))
+		if err == nil {
+			latest, err = r.client.compile(ctx, found)
 		}
-		found.texts[reference.Name] = used.Schema.Schema
-		if err := r.fetchReferences(ctx, used.Schema, found); err != nil {
-			return err
+		if err == nil || isFailure(err) && !isRefused(err) {
+			return latest, err
 		}
-		found.ordered = append(found.ordered, used.Schema.Schema)
+		r.options.Warn("the subject's latest version cannot be used, so older records get none of its defaults or "+
+			"new names: "+err.Error(), subject)
+		break
 	}
-	return nil
-}
-
-// isMissing is true only for the registry's own word. A proxy's 404 says nothing about a schema.
-func isMissing(err error) bool {
-	const noSubject, noVersion, noSchema = 40401, 40402, 40403
-	response, ok := errors.AsType[*sr.ResponseError](err)
-	return ok && slices.Contains([]int{noSubject, noVersion, noSchema}, response.ErrorCode)
-}
-
-func (r *Registry) explain(err error) error {
-	response, ok := errors.AsType[*sr.ResponseError](err)
-	switch {
-	case !ok:
-		return fmt.Errorf("the schema registry cannot be reached: %w", err)
-	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
-		return failure.Settingf("schema_registry", "the schema registry at %s refused access (HTTP %d); check its username and password", r.address, response.StatusCode)
-	default:
-		return fmt.Errorf("the schema registry at %s answered HTTP %d: %w", r.address, response.StatusCode, err)
-	}
+	return compiled{}, nil
 }

@@ -13,7 +13,7 @@ func (retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 	const firstPause, lastPause = 100 * time.Millisecond, 2 * time.Second
 	for pause := firstPause; ; pause *= 2 {
 		response, err := http.DefaultTransport.RoundTrip(request)
-		if pause > lastPause || err == nil && response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusTooManyRequests {
+		if pause > lastPause || err == nil && !mayPass(response.StatusCode) {
 			return response, err
 		}
 		if err == nil {
@@ -25,4 +25,10 @@ func (retrying) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, request.Context().Err()
 		}
 	}
+}
+
+// mayPass reports whether asking again may bring another answer.
+func mayPass(status int) bool {
+	return status >= http.StatusInternalServerError ||
+		status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
