@@ -41,7 +41,7 @@ func newInitCommand() *cobra.Command {
 	set.SortFlags = false
 	set.StringVarP(&f.output, "output", "o", "", "write the job to `FILE`, which must not exist")
 	set.StringVar(&f.time, "time", "", "take `COLUMN`, or a.b in a struct, as the event time")
-	set.StringVar(&f.source.Format, "format", "", "json, csv, text, parquet, avro or protobuf, if the guess is wrong")
+	set.StringVar(&f.source.Format, "format", "", strings.Join(sampleFormats, ", ")+", if the guess is wrong")
 	set.StringVar(&f.source.TimestampFormat, "timestamp-format", "", "the `PATTERN` of times, such as 'dd/MM/yyyy HH:mm'")
 	set.StringVar(&f.source.DateFormat, "date-format", "", "the `PATTERN` of dates")
 	set.StringVar(&f.source.Encoding, "encoding", "", "the encoding of files that are not Unicode, such as windows-1252")
@@ -59,7 +59,7 @@ func newInitCommand() *cobra.Command {
 
 var (
 	saslMechanisms = []string{"plain", "scram-sha-256", "scram-sha-512", "aws_msk_iam"}
-	sampleFormats  = []string{"json", "csv", "text", "parquet", "avro", "protobuf"}
+	sampleFormats  = []string{"json", "csv", "text", "binary", "parquet", "avro", "protobuf"}
 )
 
 func (f *initFlags) run(command *cobra.Command, args []string) error {
@@ -67,7 +67,8 @@ func (f *initFlags) run(command *cobra.Command, args []string) error {
 	if err := cmp.Or(f.locate(args[0]), f.addAccess()); err != nil {
 		return err
 	}
-	if f.source.Format = strings.ToLower(f.source.Format); f.source.Format != "" && !slices.Contains(sampleFormats, f.source.Format) {
+	f.source.Format = strings.ToLower(f.source.Format)
+	if f.source.Format != "" && !slices.Contains(sampleFormats, f.source.Format) {
 		return failure.Permanentf("--format is one of %s", strings.Join(sampleFormats, ", "))
 	}
 	for _, path := range []*string{&request.Folder, &f.source.Path, &f.source.SchemaFile, &f.tls.CAFile, &f.tls.CertFile, &f.tls.KeyFile} {
@@ -126,7 +127,8 @@ func (f *initFlags) addAccess() error {
 		}
 	}
 	if f.sasl != "" {
-		if s.SASL = (&spec.SASL{Mechanism: strings.ToLower(f.sasl)}); s.SASL.Mechanism != "aws_msk_iam" {
+		s.SASL = &spec.SASL{Mechanism: strings.ToLower(f.sasl)}
+		if s.SASL.Mechanism != "aws_msk_iam" {
 			s.SASL.Username, s.SASL.Password = os.Getenv(infer.KafkaUsername), spec.Secret(os.Getenv(infer.KafkaPassword))
 		}
 	}

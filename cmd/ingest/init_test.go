@@ -176,3 +176,43 @@ func TestInitCountsDataWithAColumnNamedWindow(t *testing.T) {
 	w.succeed("run", "job.yaml", "--available-now", "--finalize")
 	w.wantRows("out/a", `{"window_start":"2025-01-01T00:00:00.000000Z","window_end":"2025-01-01T00:01:00.000000Z","events":1}`)
 }
+
+func TestInitFindsTheTimeInWebLogs(t *testing.T) {
+	const browser = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko)"
+	clocks := []string{"10:00:00", "10:30:00", "13:00:00"}
+	for name, c := range map[string]struct{ content, mention string }{
+		"nginx": {
+			sampleLines(`192.0.2.1 - - [29/Mar/2024:%s +0100] "GET /a HTTP/1.1" 200 5 "-" "`+browser+`"`,
+				"11:00:00", "11:30:00", "14:00:00"),
+			"value STRING, dt STRING, hour STRING",
+		},
+		"CloudFront": {
+			"#Version: 1.0\n#Fields: date time sc-bytes cs(User-Agent) cs-uri-query\n" +
+				sampleLines("2024-03-29\t%s\t5\t\"Mozilla/5.0%20(a;%20b)\t-", clocks...),
+			"`sc-bytes` BIGINT",
+		},
+		"IIS":         {"#Fields: date time c-ip\r\n" + sampleLines("2024-03-29 %s 192.0.2.1\r", clocks...), `quote: ""`},
+		"application": {sampleLines("2024-03-29 %s,123 INFO started; waiting", clocks...), "format: text"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t)
+			w.write("logs/dt=2024-03-28/hour=09/a.log.gz", gzipText(t, c.content))
+			w.draftJob([]string{"logs"}, c.mention)
+			w.wantRows("out/logs", sampleHours...)
+		})
+	}
+}
+
+func TestInitShowsTheValueThatKeepsAColumnFromBeingNumbers(t *testing.T) {
+	t.Parallel()
+	for content, mention := range map[string]string{
+		"k,n\na,1\nb,N/A\nc,2.5\n":                     `# "n" is a STRING because of "N/A"; 2 of its 3 values`,
+		`{"a":{"n":1}}{"a":{"n":"x\ny"}}{"a":{"n":2}}`: `# "a.n" is a STRING because of "x\ny"`,
+		`{"n":1}{"n":false}{"n":2}`:                    `# "n" is a STRING because of "false"`,
+	} {
+		w := newWorkspace(t)
+		w.write("a", content)
+		w.draftJob([]string{"a"}, mention)
+	}
+}

@@ -27,7 +27,8 @@ import (
 func (d *draft) findFormat(ctx context.Context) error {
 	s := &d.Source
 	if s.Format == "" && s.SchemaFile != "" {
-		if s.Format = decode.Protobuf; slices.Contains([]string{".avsc", ".json"}, strings.ToLower(filepath.Ext(s.SchemaFile))) {
+		s.Format = decode.Protobuf
+		if slices.Contains([]string{".avsc", ".json"}, strings.ToLower(filepath.Ext(s.SchemaFile))) {
 			s.Format = decode.Avro
 		}
 	}
@@ -37,7 +38,8 @@ func (d *draft) findFormat(ctx context.Context) error {
 	case s.Type == "kafka":
 		return d.findTopicFormat(ctx)
 	}
-	if isTable, err := isDeltaTable(ctx, s.Path); isTable || err != nil {
+	isTable, err := isDeltaTable(ctx, s.Path)
+	if isTable || err != nil {
 		s.Type = "delta"
 		return err
 	}
@@ -46,7 +48,8 @@ func (d *draft) findFormat(ctx context.Context) error {
 
 func isDeltaTable(ctx context.Context, path string) (bool, error) {
 	if !storage.IsS3(path) {
-		commits, _ := filepath.Glob(filepath.Join(path, "_delta_log", "*.json")) // A bad pattern is the files source's to report.
+		// A bad pattern is the files source's to report.
+		commits, _ := filepath.Glob(filepath.Join(path, "_delta_log", "*.json"))
 		return len(commits) > 0, nil
 	}
 	store, err := storage.Open(ctx, path)
@@ -69,21 +72,25 @@ func (d *draft) findFileFormat(ctx context.Context) error {
 	}
 	d.folders = glimpse.Folders
 	d.besideInput = glimpse.Folder && strings.HasPrefix(d.Folder+"/", s.Path+"/")
-	if d.besideInput && glimpse.Extension != "" || glimpse.Folder && glimpse.Mixed && dataExtension.MatchString(glimpse.Extension) {
-		s.Path, d.notes["path"] = strings.TrimSuffix(s.Path, "/")+"/**/*"+glimpse.Extension+"*", "Files of other kinds are left out."
+	isData := dataExtension.MatchString(glimpse.Extension)
+	if d.besideInput && glimpse.Extension != "" || glimpse.Folder && glimpse.Mixed && isData {
+		s.Path = strings.TrimSuffix(s.Path, "/") + "/**/*" + glimpse.Extension + "*"
+		d.pathNote = "Files of other kinds are left out."
 	}
 	switch {
 	case bytes.HasPrefix(glimpse.Head, []byte("PAR1")):
 		s.Format = cmp.Or(s.Format, decode.Parquet)
 	case bytes.HasPrefix(glimpse.Head, []byte("Obj\x01")):
 		s.Format = cmp.Or(s.Format, decode.Avro)
-	case s.Format != decode.Protobuf:
+	case s.Format != decode.Protobuf && s.Format != decode.Binary:
 		encoding, err := htmlindex.Get(cmp.Or(s.Encoding, "utf-8"))
 		if err != nil {
-			return failure.Permanentf("--encoding %q is unknown; common ones are windows-1252, iso-8859-2 and shift_jis", s.Encoding)
+			return failure.Permanentf("--encoding %q is unknown; common ones are windows-1252, iso-8859-2 and shift_jis",
+				s.Encoding)
 		}
-		head, _, _ := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), glimpse.Head) // What cannot be decoded is replaced.
-		if s.Format == "" && dataExtension.MatchString(glimpse.Extension) && strings.HasSuffix(strings.ToLower(glimpse.Extension), "sv") {
+		// What cannot be decoded is replaced.
+		head, _, _ := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), glimpse.Head)
+		if s.Format == "" && isData && strings.HasSuffix(strings.ToLower(glimpse.Extension), "sv") {
 			s.Format = decode.CSV
 		}
 		d.findTextFormat(bytes.ReplaceAll(head, []byte("\r"), []byte("\n")), glimpse.Whole)
@@ -100,7 +107,7 @@ func (d *draft) findTextFormat(head []byte, whole bool) {
 	case s.Format != "":
 	case jsonStart.Match(head):
 		s.Format = decode.JSON
-	case shape.Width > 1:
+	case shape.Width > 1 && !isLog(head):
 		s.Format = decode.CSV
 	default:
 		s.Format = decode.Text
@@ -110,6 +117,9 @@ func (d *draft) findTextFormat(head []byte, whole bool) {
 	}
 	if shape.Backslashes {
 		s.Escape = `\`
+	}
+	if s.Type == "files" && shape.Commented {
+		s.Comment, s.Quote, s.NullValue = "#", new(""), "-"
 	}
 	if s.Type == "files" && shape.Header != nil {
 		for _, name := range shape.Header {
@@ -122,14 +132,16 @@ func (d *draft) findTextFormat(head []byte, whole bool) {
 	for place := range shape.Width {
 		d.columns = append(d.columns, schema.Field{Name: fmt.Sprintf("c%d", place+1), Type: schema.Of(schema.String)})
 	}
-	if s.Delimiter, d.notes["schema"] = string(shape.Delimiter), "There is no header, so name the columns here."; s.Type == "files" {
+	s.Delimiter = string(shape.Delimiter)
+	d.schemaNotes = append(d.schemaNotes, "There is no header, so name the columns here.")
+	if s.Type == "files" {
 		s.Header = new(false)
 	}
 }
 
 func (d *draft) findTopicFormat(ctx context.Context) error {
 	const enough = 50
-	if d.Source.SchemaFile != "" {
+	if d.Source.SchemaFile != "" || d.Source.Format == decode.Binary {
 		return nil
 	}
 	asText := d.Source
@@ -147,11 +159,14 @@ func (d *draft) findTopicFormat(ctx context.Context) error {
 	case err != nil:
 		return err
 	case len(values) == 0:
-		return failure.Permanentf("topic %q has no records to learn from; try again when it has, or give a file of them", d.Source.Topics[0])
+		return failure.Permanentf("topic %q has no records to learn from; try again when it has, "+
+			"or give a file of them", d.Source.Topics[0])
 	case 2*len(binary) > len(values) && binary[0][0] == 0:
-		return failure.Permanentf("the records seem to start with a schema id; name their registry with --schema-registry URL")
+		return failure.Permanentf("the records seem to start with a schema id; " +
+			"name their registry with --schema-registry URL")
 	case 2*len(binary) > len(values):
-		return failure.Permanentf("the records are not text; for Avro or Protobuf, give their schema with --schema-file FILE")
+		return failure.Permanentf("the records are not text; for Avro or Protobuf, give their schema with " +
+			"--schema-file FILE or --schema-registry URL, or keep their bytes with --format binary")
 	}
 	d.findTextFormat(bytes.Join(values, []byte("\n")), true)
 	return nil
@@ -169,7 +184,8 @@ func (d *draft) findRegisteredFormat(ctx context.Context) error {
 		}
 		_, _, err = opened.Columns(ctx)
 		opened.Close()
-		if setting, ok := errors.AsType[*failure.SettingError](err); !ok || setting.Key != "format" {
+		setting, ok := errors.AsType[*failure.SettingError](err)
+		if !ok || setting.Key != "format" {
 			return err
 		}
 	}

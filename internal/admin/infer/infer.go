@@ -2,11 +2,12 @@
 //
 // It settles the format (format.go) and, where the data carries none, the schema
 // (shape.go, values.go). It then reads the sample again as the job would
-// (sample.go), to find the event time and its disorder (time.go, delay.go), and
-// writes the job file (write.go).
+// (sample.go), to find the event time and its disorder (time.go, log.go, delay.go),
+// and writes the job file (write.go).
 package infer
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -43,9 +44,10 @@ type Request struct {
 // draft is what is known of the job so far.
 type draft struct {
 	Request
-	// notes are comments for keys of the source.
-	notes   map[string]string
-	columns []schema.Field
+	// pathNote and schemaNotes are comments for those keys of the source.
+	pathNote    string
+	schemaNotes []string
+	columns     []schema.Field
 	// folders name further columns.
 	folders []decode.Folder
 	// records counts the sample, malformed ones included.
@@ -59,7 +61,7 @@ type draft struct {
 
 // Job returns the text of a job file that counts the source's records by window.
 func Job(ctx context.Context, request Request) (string, error) {
-	d := &draft{Request: request, notes: map[string]string{}, name: nameOf(request.Source)}
+	d := &draft{Request: request, name: nameOf(request.Source)}
 	for _, step := range []func(context.Context) error{d.findFormat, d.findSchema, d.findTime} {
 		if err := step(ctx); err != nil {
 			return "", err
@@ -75,15 +77,13 @@ func nameOf(settings spec.Source) string {
 	const longest = 30
 	name := strings.Join(settings.Topics, "-")
 	for part := range strings.SplitSeq(filepath.ToSlash(settings.Path), "/") {
-		if stem, _, _ := strings.Cut(path.Base(part), "."); stem != "" && !strings.ContainsAny(part, "*?[{") {
+		stem, _, _ := strings.Cut(path.Base(part), ".")
+		if stem != "" && !strings.ContainsAny(part, "*?[{") {
 			name = stem
 		}
 	}
 	letters := []rune(strings.ToLower(notInNames.ReplaceAllString(name, "-")))
-	if name = strings.Trim(string(letters[:min(len(letters), longest)]), "-_"); name == "" {
-		return "events"
-	}
-	return name
+	return cmp.Or(strings.Trim(string(letters[:min(len(letters), longest)]), "-_"), "events")
 }
 
 // findTime reads the sample as the job will.
@@ -92,10 +92,12 @@ func (d *draft) findTime(ctx context.Context) (err error) {
 	var firstFault string
 	err = read(ctx, d.Source, func(data, metadata []schema.Field) (wanted []schema.Field) {
 		d.columns = data
-		candidates, wanted = candidatesAmong(data, metadata)
+		candidates, wanted = d.candidatesAmong(data, metadata)
 		return wanted
 	}, func(block *source.Block) {
-		if d.records, d.malformed = d.records+block.Read-block.Tombstones, d.malformed+len(block.Malformed); firstFault == "" && len(block.Malformed) > 0 {
+		d.records += block.Read - block.Tombstones
+		d.malformed += len(block.Malformed)
+		if firstFault == "" && len(block.Malformed) > 0 {
 			firstFault = block.Malformed[0].Detail
 		}
 		for _, candidate := range candidates {
@@ -105,11 +107,12 @@ func (d *draft) findTime(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if strings.HasSuffix(firstFault, cell.ErrNotUTF8.Error()) && d.Source.Type == "files" {
+	if strings.Contains(firstFault, cell.ErrNotUTF8.Error()+"; name its encoding") {
 		return failure.Permanentf("the text is not UTF-8; name its encoding, such as --encoding windows-1252")
 	}
 	if 2*d.malformed > d.records {
-		return failure.Permanentf("%d of %d records cannot be read as %s: %s", d.malformed, d.records, d.Source.Format, firstFault)
+		return failure.Permanentf("%d of %d records cannot be read as %s: %s",
+			d.malformed, d.records, d.Source.Format, firstFault)
 	}
 	d.time, err = chooseTime(candidates, d.Time, d.records-d.malformed)
 	return err

@@ -21,13 +21,18 @@ const (
 )
 
 var (
-	openers = map[string]func(spec.Source, source.Env) (source.Source, error){"delta": delta.Open, "files": files.Open, "kafka": kafka.Open}
+	openers = map[string]func(spec.Source, source.Env) (source.Source, error){
+		"delta": delta.Open, "files": files.Open, "kafka": kafka.Open,
+	}
 	// The job itself will give any warnings.
 	quiet = source.Env{Zone: time.UTC, Log: slog.New(slog.DiscardHandler)}
 )
 
-// read gives visit the first blocks of a source, with the columns that choose picks.
-func read(ctx context.Context, settings spec.Source, choose func(data, metadata []schema.Field) []schema.Field, visit func(*source.Block)) error {
+// chooser picks the columns to read.
+type chooser func(data, metadata []schema.Field) []schema.Field
+
+// read gives visit the first blocks of a source.
+func read(ctx context.Context, settings spec.Source, choose chooser, visit func(*source.Block)) error {
 	settings.MaxRecordsPerBatch = sampleRecords // So that every partition has its share.
 	opened, err := openers[settings.Type](settings, quiet)
 	if err != nil {
@@ -50,7 +55,8 @@ func read(ctx context.Context, settings spec.Source, choose func(data, metadata 
 	}
 	reader := planned.NewReader()
 	for records, size := 0, 0; records < sampleRecords && size < sampleBytes; {
-		if more, err := reader.Claim(ctx); !more || err != nil {
+		more, err := reader.Claim(ctx)
+		if !more || err != nil {
 			return err
 		}
 		block, err := reader.Decode(ctx)

@@ -2,14 +2,20 @@ package infer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -38,10 +44,13 @@ type shape struct {
 	name  string
 	forms form
 	// values are the plain ones, without quotes.
-	values  [][]byte
-	fields  []*shape
-	byName  map[string]*shape
-	element *shape
+	values [][]byte
+	// others counts the values that are not plain, and firstOther shows one.
+	others     int
+	firstOther string
+	fields     []*shape
+	byName     map[string]*shape
+	element    *shape
 }
 
 // field ignores letter case and outer spaces, as the decoders do.
@@ -62,6 +71,12 @@ func (s *shape) field(name string) *shape {
 }
 
 func (s *shape) addJSON(value []byte, depth int) {
+	if strings.IndexByte("tf{[", value[0]) >= 0 {
+		s.others++
+		if s.others == 1 {
+			s.firstOther = cell.Excerpt(value)
+		}
+	}
 	switch first := value[0]; {
 	case first == 'n':
 	case first == 't' || first == 'f':
@@ -76,7 +91,8 @@ func (s *shape) addJSON(value []byte, depth int) {
 			s.field(name).addJSON(member, depth+1)
 		}
 	case first == '[':
-		if s.forms |= array; s.element == nil {
+		s.forms |= array
+		if s.element == nil {
 			s.element = &shape{name: s.name}
 		}
 		for _, element := range jsonscan.Items(value) {
@@ -118,6 +134,31 @@ func (r *reading) typeOf(s *shape) schema.Type {
 	}
 }
 
+// oddities returns a comment for each place under s that is a STRING, though most of its values are numbers.
+func (r *reading) oddities(s *shape, path string) (notes []string) {
+	for _, field := range s.fields {
+		notes = append(notes, r.oddities(field, strings.TrimPrefix(path+"."+field.name, "."))...)
+	}
+	if s.element != nil {
+		notes = append(notes, r.oddities(s.element, path)...)
+	}
+	mayBeNumbers := s.forms&(number|csvCell) != 0 || moneyName.MatchString(spaced(s.name))
+	if !mayBeNumbers || len(s.values) == 0 || r.typeOf(s).Kind != schema.String {
+		return notes
+	}
+	odd, shown := s.others, s.firstOther
+	for _, value := range s.values {
+		if !r.holdsNumbers([][]byte{value}) {
+			odd, shown = odd+1, cmp.Or(shown, cell.Excerpt(value))
+		}
+	}
+	if all := len(s.values) + s.others; odd > 0 && 2*odd <= all {
+		notes = append(notes, fmt.Sprintf("%q is a STRING because of %q; %s of its %s values are numbers.",
+			path, shown, words.Number(int64(all-odd)), words.Number(int64(all))))
+	}
+	return notes
+}
+
 func (r *reading) fieldsOf(s *shape) (fields []schema.Field) {
 	for _, field := range s.fields {
 		fields = append(fields, schema.Field{Name: field.name, Type: r.typeOf(field)})
@@ -130,13 +171,22 @@ func (d *draft) findSchema(ctx context.Context) (err error) {
 	switch d.Source.Format {
 	case decode.JSON:
 		err = readRaw(ctx, d.Source, func(record []byte) {
-			if record[0] == 0 {
+			switch record[0] { // A registry's frame, whose id may hold a brace.
+			case 0:
 				record = record[len("\x00 id "):]
+			case 1:
+				record = record[1+len(uuid.UUID{}):]
 			}
 			root.addJSON(record[bytes.IndexByte(record, '{'):], 0)
 		})
 	case decode.CSV:
 		err = d.readCells(ctx, &root)
+	case decode.Text:
+		if len(d.folders) > 0 {
+			line := []schema.Field{{Name: "value", Type: schema.Of(schema.String)}}
+			d.Source.Schema = schema.DDL(decode.WithFolders(line, d.folders))
+		}
+		return nil
 	default:
 		return nil
 	}
@@ -144,13 +194,15 @@ func (d *draft) findSchema(ctx context.Context) (err error) {
 		return err
 	}
 	if len(root.fields) == 0 {
-		return failure.Permanentf("the sample holds no %s record with a field; if it is something else, set --format", d.Source.Format)
+		return failure.Permanentf("the sample holds no %s record with a field; if it is something else, set --format",
+			d.Source.Format)
 	}
 	r, err := d.settleSpellings(root.leaves())
 	if err != nil {
 		return err
 	}
 	d.Source.Schema = schema.DDL(decode.WithFolders(r.fieldsOf(&root), d.folders))
+	d.schemaNotes = append(d.schemaNotes, r.oddities(&root, "")...)
 	return nil
 }
 
@@ -163,11 +215,14 @@ func (d *draft) readCells(ctx context.Context, root *shape) error {
 	for _, field := range d.columns {
 		root.field(field.Name).forms = csvCell
 	}
-	return read(ctx, asText, func(data, _ []schema.Field) []schema.Field { return data }, func(block *source.Block) {
+	all := func(data, _ []schema.Field) []schema.Field { return data }
+	return read(ctx, asText, all, func(block *source.Block) {
 		for i, place := range root.fields {
 			for row := range block.Records {
-				// The decoder takes these for nulls in any column but one of text.
-				if text := bytes.TrimSpace(block.Columns[i].BytesAt(row)); !slices.Contains([]string{"", "NULL", "null", `\N`}, string(text)) {
+				// The decoder takes the first four for nulls, and skips the header where it comes again,
+				// in any column but one of text.
+				text := bytes.TrimSpace(block.Columns[i].BytesAt(row))
+				if !slices.Contains([]string{"", "NULL", "null", `\N`, place.name}, string(text)) {
 					place.values = append(place.values, bytes.Clone(text))
 				}
 			}

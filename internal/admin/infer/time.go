@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/format/decode"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
 	"lakehouse.example/ingest/internal/value/column"
@@ -25,6 +27,10 @@ type eventTime struct {
 	names  []string
 	places []int
 	kind   schema.Kind
+	// clock is set for a date that is read together with this column's time of day.
+	clock *eventTime
+	// isLine is set for a line of text, and isFolder for the column of a partition folder.
+	isLine, isFolder bool
 	// byUnit holds the plausible values in microseconds, by how they were written and then by partition.
 	byUnit map[*unit]map[string][]int64
 	counts map[*unit]int
@@ -43,12 +49,13 @@ var (
 	asIs   = &unit{conversion: "%s"}
 	byCast = &unit{conversion: "CAST(%s AS TIMESTAMP)"}
 	epochs = []*unit{
-		{"timestamp_seconds(%s)", 1}, {"timestamp_millis(%s)", 1e3}, {"timestamp_micros(%s)", 1e6}, {"timestamp_micros(%s DIV 1000)", 1e9},
+		{"timestamp_seconds(%s)", 1}, {"timestamp_millis(%s)", 1e3},
+		{"timestamp_micros(%s)", 1e6}, {"timestamp_micros(%s DIV 1000)", 1e9},
 	}
 )
 
 // candidatesAmong returns the places that could hold a time, and the columns to read for them.
-func candidatesAmong(data, metadata []schema.Field) (all []*eventTime, wanted []schema.Field) {
+func (d *draft) candidatesAmong(data, metadata []schema.Field) (all []*eventTime, wanted []schema.Field) {
 	wanted = slices.Clone(data)
 	if place := schema.Index(metadata, kafkaTime); place >= 0 {
 		wanted = append(wanted, metadata[place])
@@ -60,31 +67,62 @@ func candidatesAmong(data, metadata []schema.Field) (all []*eventTime, wanted []
 			switch kind := field.Type.Kind; kind {
 			case schema.Struct:
 				visit(field.Type.Fields, names, places)
-			case schema.Timestamp, schema.TimestampNTZ, schema.Date, schema.Int, schema.Long, schema.Double, schema.Decimal, schema.String:
-				all = append(all, &eventTime{names: names, places: places, kind: kind, byUnit: map[*unit]map[string][]int64{}, counts: map[*unit]int{}})
+			case schema.Timestamp, schema.TimestampNTZ, schema.Date,
+				schema.Int, schema.Long, schema.Double, schema.Decimal, schema.String:
+				all = append(all, newEventTime(names, places, kind))
 			default:
 			}
 		}
 	}
 	visit(wanted, nil, nil)
-	return all, wanted
+	folders := decode.WithFolders(nil, d.folders)
+	for _, e := range all {
+		e.isFolder = schema.Index(folders, e.String()) >= 0
+		e.isLine = d.Source.Format == decode.Text && !e.isFolder
+	}
+	return append(datesWithClocks(all), all...), wanted
+}
+
+func newEventTime(names []string, places []int, kind schema.Kind) *eventTime {
+	return &eventTime{
+		names: names, places: places, kind: kind, byUnit: map[*unit]map[string][]int64{}, counts: map[*unit]int{},
+	}
+}
+
+// datesWithClocks pairs each date with the text whose name differs from its own only in having time for date.
+func datesWithClocks(candidates []*eventTime) (pairs []*eventTime) {
+	for _, date := range candidates {
+		name := strings.ReplaceAll(strings.ToLower(date.String()), "date", "time")
+		at := slices.IndexFunc(candidates, func(e *eventTime) bool { return strings.ToLower(e.String()) == name })
+		if date.kind == schema.Date && at >= 0 && candidates[at].kind == schema.String {
+			pair := newEventTime(date.names, date.places, schema.Timestamp)
+			pair.clock = candidates[at]
+			pairs = append(pairs, pair)
+		}
+	}
+	return pairs
+}
+
+func (e *eventTime) vectorIn(block *source.Block) *column.Vector {
+	v := block.Columns[e.places[0]]
+	for _, place := range e.places[1:] {
+		v = v.Children[place]
+	}
+	return v
 }
 
 func (e *eventTime) String() string { return strings.Join(e.names, ".") }
 
 func (e *eventTime) observe(block *source.Block) {
 	const hopeless = 1000
-	v := block.Columns[e.places[0]]
-	for _, place := range e.places[1:] {
-		v = v.Children[place]
-	}
+	v := e.vectorIn(block)
 	// The job would reject anything later.
 	latest := time.Now().Add(24 * time.Hour).UnixMicro()
 	for row := 0; row < v.Len && (e.unit != nil || e.misfits < hopeless); row++ {
 		if v.IsNull(row) {
 			continue
 		}
-		micros, written := timeAt(v, row)
+		micros, written := e.timeAt(block, v, row)
 		if written == nil || micros > latest {
 			e.misfits++
 			continue
@@ -93,14 +131,24 @@ func (e *eventTime) observe(block *source.Block) {
 			e.byUnit[written] = map[string][]int64{}
 		}
 		e.byUnit[written][block.Partition] = append(e.byUnit[written][block.Partition], micros)
-		if e.counts[written]++; e.counts[written] > e.counts[e.unit] {
+		e.counts[written]++
+		if e.counts[written] > e.counts[e.unit] {
 			e.unit = written
 		}
 	}
 }
 
 // timeAt gives no unit for a value that is no time.
-func timeAt(v *column.Vector, row int) (micros int64, written *unit) {
+func (e *eventTime) timeAt(block *source.Block, v *column.Vector, row int) (micros int64, written *unit) {
+	if e.clock != nil {
+		text := append(datetime.AppendDate(nil, v.Ints[row]), ' ')
+		clock := e.clock.vectorIn(block).BytesAt(row)
+		micros, ok := datetime.ParseTimestamp(append(text, clock...), time.UTC)
+		if !ok || !bytes.Contains(clock, []byte(":")) {
+			return 0, nil
+		}
+		return micros, byCast
+	}
 	switch v.Type.Kind {
 	case schema.Timestamp:
 		return v.Ints[row], asIs
@@ -114,10 +162,14 @@ func timeAt(v *column.Vector, row int) (micros int64, written *unit) {
 		return epoch(v.Decimals[row].ToFloat64(int32(v.Type.Scale)))
 	case schema.String:
 		text := v.BytesAt(row)
+		if e.isLine {
+			return timeInLine(text)
+		}
 		if count, err := strconv.ParseFloat(string(text), 64); err == nil {
 			return epoch(count)
 		}
-		if micros, ok := datetime.ParseTimestamp(text, time.UTC); ok && dated.Match(text) {
+		micros, ok := datetime.ParseTimestamp(text, time.UTC)
+		if ok && dated.Match(text) {
 			return micros, byCast
 		}
 		return 0, nil
@@ -136,14 +188,20 @@ func epoch(count float64) (micros int64, written *unit) {
 	return 0, nil
 }
 
-// expression is the SQL for the time, or empty if the column is one as it stands.
-func (e *eventTime) expression() string {
+func (e *eventTime) quoted() string {
 	parts := make([]string, len(e.names))
 	for i, name := range e.names {
 		parts[i] = schema.QuoteName(name)
 	}
-	value := strings.Join(parts, ".")
+	return strings.Join(parts, ".")
+}
+
+// expression is the SQL for the time, or empty if the column is one as it stands.
+func (e *eventTime) expression() string {
+	value := e.quoted()
 	switch {
+	case e.clock != nil:
+		value = fmt.Sprintf("concat(CAST(%s AS STRING), ' ', %s)", value, e.clock.quoted())
 	case e.unit == asIs && len(e.names) == 1 && value != kafkaTime:
 		return ""
 	case e.unit.perSecond == 0, e.kind.IsIntegral(), e.kind == schema.Double && e.unit.perSecond == 1:
@@ -156,9 +214,11 @@ func (e *eventTime) expression() string {
 }
 
 var (
-	eventName = regexp.MustCompile(`^\W*(event )?(t|ts|time|timestamp|datetime|date time)$|\b(event|occurred|created)\b`)
+	eventName = regexp.MustCompile(`^\W*(event )?(t|ts|time|timestamp|datetime|date time)$|` +
+		`\b(event|occurred|created)\b`)
 	timeName  = regexp.MustCompile(`\b(t|ts|at|on|when|epoch|millis|ms|created|updated|start|started)\b|time|date|stamp`)
-	otherName = regexp.MustCompile(`\b(update|modif|birth|dob|expir|due|end|finish|ingest|receiv|process|load|last|sign|regist)`)
+	otherName = regexp.MustCompile(`\b(update|modif|birth|dob|expir|due|end|finish|` +
+		`ingest|receiv|process|load|last|sign|regist)`)
 )
 
 // merit is zero for a place that only the user may choose.
@@ -167,7 +227,7 @@ func (e *eventTime) merit(rows int) (merit int) {
 	switch {
 	case e.unit == nil || 10*e.counts[e.unit] < 9*rows, e.unit.perSecond > 0 && !timeName.MatchString(name):
 		return 0
-	case e.names[0] == kafkaTime:
+	case e.names[0] == kafkaTime || e.isFolder:
 		return 1
 	case otherName.MatchString(name):
 		merit = 10
@@ -193,20 +253,33 @@ func chooseTime(candidates []*eventTime, named string, rows int) (*eventTime, er
 		if candidate.unit != nil {
 			names = append(names, candidate.String())
 		}
-		if named != "" && strings.EqualFold(candidate.String(), named) && candidate.unit == nil {
-			return nil, failure.Permanentf("--time %s holds no times up to tomorrow; if it has a spelling of its own, add --timestamp-format PATTERN", named)
-		} else if named != "" && strings.EqualFold(candidate.String(), named) {
-			return candidate, nil
-		}
 	}
 	if named != "" {
-		return nil, failure.Permanentf("--time %s is not a column that holds times%s", named, suggest.Hint(named, names))
+		return findNamed(candidates, named, names)
 	}
 	if len(names) == 0 {
 		return nil, nil
 	}
-	if best := slices.MaxFunc(candidates, func(a, b *eventTime) int { return cmp.Compare(a.merit(rows), b.merit(rows)) }); best.merit(rows) > 0 {
-		return best, nil
+	best := slices.MaxFunc(candidates, func(a, b *eventTime) int { return cmp.Compare(a.merit(rows), b.merit(rows)) })
+	if best.merit(rows) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	return best, nil
+}
+
+// findNamed takes the names of the candidates that hold times, for its hint.
+func findNamed(candidates []*eventTime, named string, names []string) (*eventTime, error) {
+	exists := false
+	for _, e := range candidates {
+		isNamed := strings.EqualFold(e.String(), named) || e.clock != nil && strings.EqualFold(e.clock.String(), named)
+		if isNamed && e.unit != nil {
+			return e, nil
+		}
+		exists = exists || isNamed
+	}
+	if exists {
+		return nil, failure.Permanentf("--time %s holds no times up to tomorrow; "+
+			"if it has a spelling of its own, add --timestamp-format PATTERN", named)
+	}
+	return nil, failure.Permanentf("--time %s is not a column that holds times%s", named, suggest.Hint(named, names))
 }

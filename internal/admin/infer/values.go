@@ -23,7 +23,8 @@ func (r *reading) takes(values [][]byte, kind schema.Kind, share float64) bool {
 	v, spare := column.New(schema.Of(kind)), int(share*float64(len(values)))
 	for _, value := range values {
 		if v.Reset(); r.Append(v, value) != nil {
-			if spare--; spare < 0 {
+			spare--
+			if spare < 0 {
 				return false
 			}
 		}
@@ -38,7 +39,7 @@ func (r *reading) plainType(s *shape) schema.Type {
 	switch isText := s.forms&(quoted|csvCell) != 0; {
 	case s.forms == number:
 		return numberType(s, &reading{cell.Parser{Options: cell.Options{DecimalSeparator: '.'}}})
-	case s.forms != quoted && r.holdsNumbers(s.values), moneyName.MatchString(spaced(s.name)) && r.holdsNumbers(s.values):
+	case (s.forms != quoted || moneyName.MatchString(spaced(s.name))) && r.holdsNumbers(s.values):
 		return numberType(s, r)
 	case s.forms == csvCell && r.takes(s.values, schema.Boolean, 0) && len(s.values[0]) >= len("true"):
 		return schema.Of(schema.Boolean)
@@ -59,7 +60,8 @@ func (r *reading) holdsNumbers(values [][]byte) bool {
 }
 
 var (
-	moneyName = regexp.MustCompile(`\b(amount|price|cost|total|subtotal|revenue|balance|fee|tax|discount|salary|fare|tip|payment|usd|eur|gbp)s?\b`)
+	moneyName = regexp.MustCompile(`\b(amount|price|cost|total|subtotal|revenue|balance|fee|` +
+		`tax|discount|salary|fare|tip|payment|usd|eur|gbp)s?\b`)
 	wordStart = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 )
 
@@ -87,7 +89,8 @@ func numberType(s *shape, r *reading) schema.Type {
 		return schema.DecimalOf(schema.MaxPrecision, 0)
 	case longest+mostMoneyPlaces > schema.MaxPrecision, most > mostMoneyPlaces:
 		return schema.Of(schema.Double)
-	case least == moneyPlaces && most == moneyPlaces && slices.ContainsFunc(s.values, endsInZero), moneyName.MatchString(spaced(s.name)):
+	case least == moneyPlaces && most == moneyPlaces && slices.ContainsFunc(s.values, endsInZero),
+		moneyName.MatchString(spaced(s.name)):
 		return schema.DecimalOf(max(moneyDigits, longest+most), max(most, moneyPlaces))
 	default:
 		return schema.Of(schema.Double)
@@ -97,7 +100,8 @@ func numberType(s *shape, r *reading) schema.Type {
 func endsInZero(value []byte) bool { return bytes.HasSuffix(value, []byte("0")) }
 
 // dated keeps out what Spark's cast also takes for a time, such as 10:30 or 1234-5.
-var dated = regexp.MustCompile(`^(?:(?:19|20)\d\d(?:[-/.]\d\d?[-/.]\d|\d{4}T)|.*\d.*[-/. ](?:19|20)\d\d\b|\d\d?[-/.]\d\d?[-/.]\d\d\b)`)
+var dated = regexp.MustCompile(`^(?:(?:19|20)\d\d(?:[-/.]\d\d?[-/.]\d|\d{4}T)|` +
+	`.*\d.*[-/. ](?:19|20)\d\d\b|\d\d?[-/.]\d\d?[-/.]\d\d\b)`)
 
 func looksDated(values [][]byte) bool {
 	const enough = 20
@@ -105,7 +109,9 @@ func looksDated(values [][]byte) bool {
 }
 
 func hasClock(values [][]byte) bool {
-	return slices.ContainsFunc(values, func(value []byte) bool { return bytes.ContainsAny(value, ":T") && dated.Match(value) })
+	return slices.ContainsFunc(values, func(value []byte) bool {
+		return bytes.ContainsAny(value, ":T") && dated.Match(value)
+	})
 }
 
 // settleSpellings finds, over whole columns, the settings for values that are ambiguous one by one.
@@ -127,7 +133,8 @@ func (d *draft) settleSpellings(leaves []*shape) (*reading, error) {
 		case len(fitting) == 1:
 			*pattern = fitting[0]
 		case len(fitting) > 1:
-			return nil, failure.Permanentf("column %s is ambiguous: in %s the day or the month may come first; add %s '%s' or %[3]s '%[5]s'",
+			return nil, failure.Permanentf("column %s is ambiguous: in %s the day or the month may come first; "+
+				"add %s '%s' or %[3]s '%[5]s'",
 				leaf.name, cell.Quote(leaf.values[0]), flag, fitting[0], fitting[1])
 		}
 	}
@@ -148,10 +155,12 @@ func (d *draft) settleSpellings(leaves []*shape) (*reading, error) {
 // provenSeparator is empty unless the values have commas and are numbers in just one way.
 func provenSeparator(values [][]byte) string {
 	with := func(separator byte) bool {
-		return (&reading{cell.Parser{Options: cell.Options{DecimalSeparator: separator}}}).takes(values, schema.Double, 0)
+		r := reading{cell.Parser{Options: cell.Options{DecimalSeparator: separator}}}
+		return r.takes(values, schema.Double, 0)
 	}
+	hasComma := func(value []byte) bool { return bytes.IndexByte(value, ',') >= 0 }
 	switch {
-	case !slices.ContainsFunc(values, func(value []byte) bool { return bytes.IndexByte(value, ',') >= 0 }), with('.') == with(','):
+	case !slices.ContainsFunc(values, hasComma), with('.') == with(','):
 		return ""
 	case with('.'):
 		return "."
@@ -171,7 +180,8 @@ func fittingPatterns(values [][]byte) []string {
 			pattern, _ := datetime.CompilePattern(date + clock) // Each is valid.
 			r := reading{cell.Parser{Options: cell.Options{Zone: time.UTC, TimestampPattern: pattern}}}
 			if r.takes(values, schema.Timestamp, faultyTimes) {
-				if nearly = append(nearly, date+clock); r.takes(values, schema.Timestamp, 0) {
+				nearly = append(nearly, date+clock)
+				if r.takes(values, schema.Timestamp, 0) {
 					wholly = append(wholly, date+clock)
 				}
 			}

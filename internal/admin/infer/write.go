@@ -43,7 +43,8 @@ func (p *page) key(name, value, comment string) {
 
 // block writes SQL over several lines.
 func (p *page) block(name string, lines ...string) {
-	if text := strings.Join(lines, " "); strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	text := strings.Join(lines, " ")
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		p.key(name, text, "")
 		return
 	}
@@ -85,7 +86,8 @@ func (d *draft) write() string {
 	if d.time != nil {
 		d.writeCount(&p)
 	} else {
-		p.linef("# No column looks like an event time, so the rows are copied. To count by window, draft again with --time COLUMN.")
+		p.linef("# No column looks like an event time, so the rows are copied. " +
+			"To count by window, draft again with --time COLUMN.")
 		p.block("query", wrap("SELECT "+storableColumns(d.columns)+" FROM source")...)
 	}
 	p.linef("sink:\n  type: delta")
@@ -97,7 +99,7 @@ func (d *draft) write() string {
 func (d *draft) writeSource(p *page) {
 	s := d.Source
 	p.linef("source:\n  type: %s", s.Type)
-	p.key("  path", s.Path, d.notes["path"])
+	p.key("  path", s.Path, d.pathNote)
 	p.key("  brokers", strings.Join(s.Brokers, ","), "")
 	p.key("  topics", strings.Join(s.Topics, ","), "")
 	if s.TLS != nil && s.TLS.CAFile+s.TLS.CertFile == "" {
@@ -109,27 +111,34 @@ func (d *draft) writeSource(p *page) {
 		p.key("    key_file", s.TLS.KeyFile, "")
 	}
 	if s.SASL != nil {
-		if p.linef("  sasl:\n    mechanism: %s", s.SASL.Mechanism); s.SASL.Username != "" {
+		p.linef("  sasl:\n    mechanism: %s", s.SASL.Mechanism)
+		if s.SASL.Username != "" {
 			p.linef("    username: ${%s}\n    password: ${%s}", KafkaUsername, KafkaPassword)
 		}
 	}
 	p.key("  format", s.Format, "")
 	if registry := s.SchemaRegistry; registry != nil {
 		p.linef("  schema_registry:")
-		if p.key("    url", string(registry.URL), ""); registry.Username != "" {
+		p.key("    url", string(registry.URL), "")
+		if registry.Username != "" {
 			p.linef("    username: ${%s}\n    password: ${%s}", RegistryUsername, RegistryPassword)
 		}
 	}
 	for _, key := range [][2]string{
-		{"schema_file", s.SchemaFile}, {"message", s.Message}, {"encoding", s.Encoding}, {"delimiter", s.Delimiter}, {"escape", s.Escape},
-		{"decimal_separator", s.DecimalSeparator}, {"timestamp_format", s.TimestampFormat}, {"date_format", s.DateFormat},
+		{"schema_file", s.SchemaFile}, {"message", s.Message}, {"encoding", s.Encoding}, {"delimiter", s.Delimiter},
+		{"escape", s.Escape}, {"comment", s.Comment}, {"null_value", s.NullValue},
+		{"decimal_separator", s.DecimalSeparator}, {"timestamp_format", s.TimestampFormat},
+		{"date_format", s.DateFormat},
 	} {
 		p.key("  "+key[0], key[1], "")
+	}
+	if s.Quote != nil {
+		p.linef("  quote: %q", *s.Quote)
 	}
 	if s.Header != nil {
 		p.linef("  header: %t", *s.Header)
 	}
-	if note := d.notes["schema"]; note != "" {
+	for _, note := range d.schemaNotes {
 		p.linef("  # %s", note)
 	}
 	if s.Schema != "" {
@@ -156,6 +165,7 @@ func (d *draft) writeCount(p *page) {
 		evidence = fmt.Sprintf("The sample is up to %s out of order.", seen.worst.Round(time.Millisecond))
 	}
 	p.linef("  delay: %s  # How long a window waits for stragglers. %s", words.Duration(seen.delay()), evidence)
+	window := seen.window(d.time.kind == schema.Date)
 	from := "source"
 	if schema.Index(d.columns, "window") >= 0 { // It would hide the query's own.
 		from = fmt.Sprintf("(SELECT %s FROM source)", schema.QuoteName(name))
@@ -163,14 +173,16 @@ func (d *draft) writeCount(p *page) {
 	p.block("query",
 		"SELECT window.start AS window_start, window.end AS window_end, count(*) AS events",
 		"FROM "+from,
-		fmt.Sprintf("GROUP BY window(%s, '%s')", schema.QuoteName(name), words.Duration(seen.window(d.time.kind == schema.Date))))
+		fmt.Sprintf("GROUP BY window(%s, '%s')", schema.QuoteName(name), words.Duration(window)))
 }
 
 // notInDelta matches what a Delta table's column names may not hold.
 var notInDelta = regexp.MustCompile(`[\s,;{}()=]+`)
 
 func hasUnstorableName(fields []schema.Field) bool {
-	return slices.ContainsFunc(fields, func(f schema.Field) bool { return notInDelta.MatchString(f.Name) || hasUnstorableName(f.Type.Fields) })
+	return slices.ContainsFunc(fields, func(f schema.Field) bool {
+		return notInDelta.MatchString(f.Name) || hasUnstorableName(f.Type.Fields)
+	})
 }
 
 // storableColumns is a select list of all the columns, renamed or turned into JSON where Delta requires it.
@@ -184,10 +196,12 @@ func storableColumns(columns []schema.Field) string {
 		for name != field.Name && schema.Index(taken, name) >= 0 {
 			name += "_"
 		}
-		if taken = append(taken, schema.Field{Name: name}); hasUnstorableName(field.Type.Fields) {
+		taken = append(taken, schema.Field{Name: name})
+		if hasUnstorableName(field.Type.Fields) {
 			value = "to_json(" + value + ")"
 		}
-		if items[i] = value; value != schema.QuoteName(name) {
+		items[i] = value
+		if value != schema.QuoteName(name) {
 			items[i] += " AS " + schema.QuoteName(name)
 		}
 	}
