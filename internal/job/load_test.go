@@ -82,11 +82,11 @@ sink: {type: delta, path: out, key: [], target_file_size: 128MB, s3: {region: us
 trigger: 0s
 `)
 	folder, _ := filepath.Abs(".")
-	want := Source{
+	want := spec.Source{
 		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &spec.TLS{},
 		SASL: &spec.SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
 	}
-	if diff := cmp.Diff(want, job.Source, cmpopts.IgnoreFields(Source{}, "Own")); diff != "" {
+	if diff := cmp.Diff(want, job.Source, cmpopts.IgnoreFields(spec.Source{}, "Own")); diff != "" {
 		t.Error(diff)
 	}
 	stores := job.Lookups["stores"]
