@@ -26,12 +26,12 @@ func (f *File) legacyZone(element *format.SchemaElement, kind schema.Kind) *time
 	if element.Type.V == format.Int96 {
 		flag, correctedIn = "org.apache.spark.legacyINT96", "3.1.0"
 	}
-	version, isSparks := f.property("org.apache.spark.version")
-	_, isFlagged := f.property(flag)
+	version, isSparks := f.footer.property("org.apache.spark.version")
+	_, isFlagged := f.footer.property(flag)
 	if !isSparks || !isFlagged && version >= correctedIn {
 		return nil
 	}
-	name, _ := f.property("org.apache.spark.timeZone")
+	name, _ := f.footer.property("org.apache.spark.timeZone")
 	zone, _ := datetime.LookupZone([]byte(name))
 	return cmp.Or(zone, time.UTC)
 }

@@ -15,8 +15,11 @@ import (
 // CanCopy reports whether [Writer.Copy] gives what writing the file's rows would:
 // this package wrote it alike, and its footer has all that [Writer.Stats] needs.
 func (w *Writer) CanCopy(f *File) bool {
-	from := &f.footer
-	if from.CreatedBy != w.footer.CreatedBy || !reflect.DeepEqual(from.Schema, w.footer.Schema) {
+	if f.footer.CreatedBy != w.footer.CreatedBy || !reflect.DeepEqual(f.footer.Schema, w.footer.Schema) {
+		return false
+	}
+	from, err := f.wholeFooter()
+	if err != nil {
 		return false
 	}
 	for _, group := range from.RowGroups {
@@ -36,7 +39,11 @@ func (w *Writer) Copy(f *File) error {
 	if err := w.flushRowGroup(); err != nil {
 		return err
 	}
-	for _, group := range f.footer.RowGroups {
+	from, err := f.wholeFooter()
+	if err != nil {
+		return explain(err, nil, nil)
+	}
+	for _, group := range from.RowGroups {
 		source := &window{source: f.tail.source, end: group.FileOffset + group.TotalCompressedSize}
 		for at := group.FileOffset; at < source.end; at += int64(len(source.data)) {
 			if err := source.fetch(at); err != nil {
@@ -47,7 +54,7 @@ func (w *Writer) Copy(f *File) error {
 			}
 		}
 		moved := w.written - source.end
-		group.FileOffset, group.Ordinal, group.Columns = group.FileOffset+moved, int16(len(w.footer.RowGroups)), slices.Clone(group.Columns)
+		group.FileOffset, group.Ordinal = group.FileOffset+moved, int16(len(w.footer.RowGroups))
 		for i, leaf := range w.leaves {
 			chunk := &group.Columns[i].MetaData
 			if chunk.DataPageOffset += moved; chunk.DictionaryPageOffset > 0 {

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
-
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -26,9 +23,10 @@ var ErrDamaged = errors.New("not a whole Parquet file")
 // File is an open Parquet file. It is safe for concurrent use.
 // Damage to the file is a permanent error; the source's own errors pass through.
 type File struct {
-	tail   window
-	footer format.FileMetaData
-	root   *node
+	tail         window
+	storedFooter []byte
+	footer       footer
+	root         *node
 }
 
 // Open reads the footer of a file of the given size.
@@ -63,47 +61,22 @@ func Open(source io.ReaderAt, size int64) (f *File, err error) {
 	return f, nil
 }
 
-func (f *File) readFooter(size int64) error {
+func (f *File) readFooter(size int64) (err error) {
 	const encryptedMagic = "PARE"
-	encrypted := failure.Permanentf("it is encrypted, which is not supported; write a plain copy")
 	trailer := f.tail.data[len(f.tail.data)-4-len(magic):]
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	if string(trailer[4:]) == encryptedMagic {
-		return encrypted
+		return errEncrypted
 	}
 	if string(trailer[4:]) != magic || length > size-int64(len(trailer)) {
 		return errors.New("it does not end in a footer")
 	}
-	footer := make([]byte, length)
-	if _, err := f.tail.ReadAt(footer, size-int64(len(trailer))-length); err != nil {
+	f.storedFooter = make([]byte, length)
+	if _, err := f.tail.ReadAt(f.storedFooter, size-int64(len(trailer))-length); err != nil {
 		return err
 	}
-	// The first pass keeps nothing. The decoder allocates by the lengths that it finds, so a damaged
-	// one would exhaust the memory.
-	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReaderFromBytes(footer)).Decode(&struct{}{}); err != nil {
-		return err
-	}
-	reader := new(thrift.CompactProtocol).NewReaderFromBytes(footer)
-	switch err := thrift.NewDecoder(reader).Decode(&f.footer); {
-	case err != nil:
-		return err
-	case f.footer.EncryptionAlgorithm.Value != nil:
-		return encrypted
-	case reader.BytesRead() < len(footer):
-		return errors.New("its footer ends too soon")
-	default:
-		return nil
-	}
-}
-
-// property returns a value of the footer's free metadata.
-func (f *File) property(key string) (value string, found bool) {
-	for _, entry := range f.footer.KeyValueMetadata {
-		if entry.Key == key {
-			return entry.Value, true
-		}
-	}
-	return "", false
+	f.footer, err = parseFooter(f.storedFooter)
+	return err
 }
 
 // explain sorts out why a read failed. Some damage shows as a panic, such as an index past a dictionary.

@@ -72,14 +72,14 @@ type encodedLevels struct {
 // gigabytes, by what the footer says is plausible.
 type pageReader struct {
 	window window
-	chunk  *format.ColumnMetaData
+	chunk  *chunkMetaData
 	// highest holds the column's highest levels.
 	highest levels
 	// next is the offset of the next header, and entries counts those of the data pages before it.
 	next, entries int64
 }
 
-func newPageReader(f *File, chunk *format.ColumnMetaData, leaf *node) pageReader {
+func newPageReader(f *File, chunk *chunkMetaData, leaf *node) pageReader {
 	// Early writers left the dictionary's header out of the chunk's size.
 	const dictionaryHeader = 100
 	r := pageReader{window: f.tail, chunk: chunk, highest: levels{leaf.def, leaf.slot.rep}, next: chunk.DataPageOffset}

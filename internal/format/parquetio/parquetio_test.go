@@ -254,3 +254,19 @@ func TestAStringThatIsNotUTF8IsNotWritten(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPropertyNeedsNoValue(t *testing.T) {
+	type row struct {
+		N int32 `parquet:"n"`
+	}
+	var file bytes.Buffer
+	if err := parquet.Write(&file, []row{{7}}, parquet.KeyValueMetadata("key", "abc")); err != nil {
+		t.Fatal(err)
+	}
+	// The key takes in the bytes of the value's field, so that the footer keeps its length.
+	edited := bytes.Replace(file.Bytes(), []byte("\x03key\x18\x03abc"), []byte("\x08key-only"), 1)
+	if bytes.Equal(edited, file.Bytes()) {
+		t.Fatal("the property was not found")
+	}
+	wantRows(t, edited, nil, `{"n":7}`)
+}
