@@ -34,6 +34,7 @@ var resolutions = map[string]resolution{
 			{"name": "c", "type": {"type": "my-shop.E"}, "default": 5}]}`,
 		message: "\x00\x00", want: `{"a \"b\"":"x-y","c":"x-y"}`,
 	},
+	"a comment that ends with CR": {written: "// A note.\r" + field(`"int"`), message: "\x02", want: `{"v":1}`},
 	"an invalid logical type": {
 		written: field(`{"type": "bytes", "logicalType": "decimal", "precision": 1, "scale": 2}`),
 		message: "\x02a", want: `{"v":"YQ=="}`,

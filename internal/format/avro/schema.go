@@ -87,7 +87,7 @@ func Parse(text string, references ...string) (parsed *Schema, err error) {
 }
 
 // stringOrComment finds the comments that Java allows in a schema, such as a licence at its top.
-var stringOrComment = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|//.*|(?s:/\*.*?\*/)`)
+var stringOrComment = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|//[^\r\n]*|(?s:/\*.*?\*/)`)
 
 type parser struct{ named map[string]*Schema }
 

@@ -17,6 +17,8 @@ import (
 	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/parser"
 	"github.com/bufbuild/protocompile/reporter"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -50,8 +52,8 @@ func Load(ctx context.Context, path string) (*File, error) {
 	}
 	if strings.EqualFold(filepath.Ext(path), ".proto") {
 		return compile(ctx, filepath.Base(path), func(name string) (definition, error) {
-			text, err := os.ReadFile(filepath.Join(filepath.Dir(path), name))
-			return definition{text: string(text)}, err
+			text, err := readText(filepath.Join(filepath.Dir(path), name))
+			return definition{text: text}, err
 		})
 	}
 	var set descriptorpb.FileDescriptorSet
@@ -67,6 +69,19 @@ func Load(ctx context.Context, path string) (*File, error) {
 		}
 		return definition{}, fs.ErrNotExist
 	})
+}
+
+// lineEnds makes every line end with the only character that ends a comment.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readText reads a file in UTF-8, or in UTF-16 with a byte-order mark.
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return lineEnds.Replace(string(data)), err
 }
 
 // Compile compiles a registered schema, given its imports by name. Each is a .proto file, or its descriptor in base64.

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,8 @@ func (f *File) Named(name string) (Message, error) {
 	}
 	slices.Sort(names)
 	switch {
+	case len(all) == 0:
+		return Message{}, errors.New("the schema defines no message; check that it is the records' own")
 	case len(matches) == 1:
 		return matches[0], nil
 	case name == "" || len(matches) > 1:

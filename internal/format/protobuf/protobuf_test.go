@@ -2,8 +2,13 @@ package protobuf_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"lakehouse.example/ingest/internal/format/protobuf"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -119,6 +124,31 @@ func TestATypeFromAMissingImportNamesIt(t *testing.T) {
 	_, err := reading{written: proto3 + `import "money.proto"; message M { Money m = 1; }`}.reader(t)
 	if err == nil || !strings.Contains(err.Error(), "not found: money.proto") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestAProtoFileAsEditorsSaveIt(t *testing.T) {
+	const clean = proto3 + "// A note.\nmessage M { int32 n = 1; }\n"
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	for text, want := range map[string]string{
+		strings.ReplaceAll(clean, "\n", "\r"): "n INT", wide: "n INT", "": "defines no message",
+	} {
+		path := filepath.Join(t.TempDir(), "m.proto")
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		file, err := protobuf.Load(t.Context(), path)
+		if err != nil {
+			t.Fatalf("%q: %v", text, err)
+		}
+		message, err := file.Named("")
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = schema.DDL(message.Fields())
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%q gives %s, want %s", text, got, want)
+		}
 	}
 }
 
