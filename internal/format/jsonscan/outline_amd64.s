@@ -1,6 +1,33 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// outline walks a flat record as a series of members. A member is a step, which is all the text
+// before a value (such as `,"amount": `, see object.go), and then that value. It converts nothing:
+// it checks the syntax and stores each value's span, for run.go to convert a column at a time.
+// At anything unusual it jumps to stop, and the record goes to Append, which also words any error.
+//
+// For each record, by label:
+//
+//  1. record: stop unless there is padding behind the record, starting with a control character.
+//     Then every scan below ends by itself, and none needs a bounds check.
+//  2. commas: list the offsets of the commas, 64 bytes at a time. See ENDED for why.
+//  3. member: compare the next 32 bytes with the step that followed the previous one last time.
+//     One match checks the comma, the key, the colon and the spaces, and gives the value's slot.
+//     If it fails (unpredicted), try a closing brace, the step that followed the time before, and
+//     a hash chain of all known steps. One found there becomes the prediction (learn).
+//  4. matched: stop if a wanted field comes twice. SEEN has a bit for each, modulo 64.
+//  5. value: find the value's end by its first byte.
+//     - plain: a string ends at the first quote, backslash, control or non-ASCII byte, found 32 bytes
+//       at a time. If that is no quote, rough goes on, steps over escapes, and widens the span
+//       roughText, whose escapes and UTF-8 are checked in Go.
+//     - unquoted: a number ends at the first byte outside "-./0-9". The mask of its other bytes than
+//       digits must show, after any sign, at most one: a point with digits on both sides.
+//     - literal: true, false and null are one masked 8-byte compare. A bracket or a brace fails it.
+//  6. closed: the brace must be the last byte. Count the record, and move to the next row of spans.
+//
+// What follows a value is never checked with it: it must be the start of a step, or the brace.
+// FuzzRunsAgainstAppend holds the result to Append's, and bounds_test.go the loads to the padding.
+
 // Bits 3 and 4 of a literal's first byte pick its entry: the text, with its length in the top byte.
 DATA literals<>+0(SB)/8, $"false\x00\x00\x05"
 DATA literals<>+8(SB)/8, $"null\x00\x00\x00\x04"
@@ -8,6 +35,8 @@ DATA literals<>+16(SB)/8, $"true\x00\x00\x00\x04"
 DATA literals<>+24(SB)/8, $"true\x00\x00\x00\x04"
 GLOBL literals<>(SB), RODATA|NOPTR, $32
 
+// RECORDS points at the current record's slice header, and BYTES and LENGTH are its text. AT is the offset
+// reached in it. ROW is its row of spans, SLOT the value's offset in that, and COMMA the place in the list.
 #define RECORDS R8
 #define COMMA R9
 #define DIGITS R10
