@@ -29,22 +29,27 @@ func newInitCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init SAMPLE",
 		Short: "Draft a job from a file, folder, table or topic",
-		Long: "Draft a job that counts a source's records by window, with its format, schema, event time and delay inferred.\n\n" +
+		Long: "Draft a job that counts a source's records by window, with its format, schema, " +
+			"event time and delay inferred.\n\n" +
 			"SAMPLE is a file, folder, glob or Delta table, local or on S3, or kafka://HOST:PORT/TOPIC.\n" +
-			"Credentials come from " + infer.KafkaUsername + ", " + infer.KafkaPassword + ", " + infer.RegistryUsername + " and\n" +
+			"Credentials come from " + infer.KafkaUsername + ", " + infer.KafkaPassword + ", " +
+			infer.RegistryUsername + " and\n" +
 			infer.RegistryPassword + ". The job names these variables and never holds their values.",
-		Example: "  ingest init orders.jsonl -o job.yaml\n  ingest init kafka://localhost:9092/orders --time created_at > job.yaml",
-		Args:    cobra.ExactArgs(1),
-		RunE:    f.run,
+		Example: "  ingest init orders.jsonl -o job.yaml\n" +
+			"  ingest init kafka://localhost:9092/orders --time created_at > job.yaml",
+		Args: cobra.ExactArgs(1),
+		RunE: f.run,
 	}
 	set := command.Flags()
 	set.SortFlags = false
 	set.StringVarP(&f.output, "output", "o", "", "write the job to `FILE`, which must not exist")
 	set.StringVar(&f.time, "time", "", "take `COLUMN`, or a.b in a struct, as the event time")
 	set.StringVar(&f.source.Format, "format", "", strings.Join(sampleFormats, ", ")+", if the guess is wrong")
-	set.StringVar(&f.source.TimestampFormat, "timestamp-format", "", "the `PATTERN` of times, such as 'dd/MM/yyyy HH:mm'")
+	set.StringVar(&f.source.TimestampFormat, "timestamp-format", "",
+		"the `PATTERN` of times, such as 'dd/MM/yyyy HH:mm'")
 	set.StringVar(&f.source.DateFormat, "date-format", "", "the `PATTERN` of dates")
-	set.StringVar(&f.source.Encoding, "encoding", "", "the encoding of files that are not Unicode, such as windows-1252")
+	set.StringVar(&f.source.Encoding, "encoding", "",
+		"the encoding of files that are not Unicode, such as windows-1252")
 	set.StringVar(&f.source.SchemaFile, "schema-file", "", "the .avsc or .proto `FILE` of bare messages")
 	set.StringVar(&f.source.Message, "message", "", "the `NAME` of the Protobuf message")
 	set.StringVar(&f.registryURL, "schema-registry", "", "the `URL` of a Confluent schema registry")
@@ -71,10 +76,14 @@ func (f *initFlags) run(command *cobra.Command, args []string) error {
 	if f.source.Format != "" && !slices.Contains(sampleFormats, f.source.Format) {
 		return failure.Permanentf("--format is one of %s", strings.Join(sampleFormats, ", "))
 	}
-	for _, path := range []*string{&request.Folder, &f.source.Path, &f.source.SchemaFile, &f.tls.CAFile, &f.tls.CertFile, &f.tls.KeyFile} {
+	paths := []*string{
+		&request.Folder, &f.source.Path, &f.source.SchemaFile, &f.tls.CAFile, &f.tls.CertFile, &f.tls.KeyFile,
+	}
+	for _, path := range paths {
 		var err error
 		if *path != "" && !strings.HasPrefix(*path, "s3://") {
-			if *path, err = filepath.Abs(*path); err != nil {
+			*path, err = filepath.Abs(*path)
+			if err != nil {
 				return err
 			}
 		}
@@ -104,13 +113,16 @@ func (f *initFlags) locate(sample string) error {
 	case isURL && (scheme == "s3" || scheme == "s3a"):
 		s.Type, s.Path = "files", "s3://"+rest
 	case isURL:
-		return failure.Permanentf("%s:// is not supported; give a local path, s3://BUCKET/PATH or kafka://HOST:PORT/TOPIC", scheme)
+		return failure.Permanentf("%s:// is not supported; give a local path, "+
+			"s3://BUCKET/PATH or kafka://HOST:PORT/TOPIC", scheme)
 	case len(s.Brokers) > 0:
 		s.Type, s.Topics = "kafka", []string{sample}
 	default:
 		s.Type, s.Path = "files", sample
-		if _, err := os.Stat(sample); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(sample, "*?[{") {
-			return failure.Permanentf("there is no file or folder %q; for a topic, write kafka://HOST:PORT/TOPIC", sample)
+		_, err := os.Stat(sample)
+		if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(sample, "*?[{") {
+			return failure.Permanentf("there is no file or folder %q; for a topic, write kafka://HOST:PORT/TOPIC",
+				sample)
 		}
 	}
 	return nil
@@ -123,26 +135,31 @@ func (f *initFlags) addAccess() error {
 	}
 	if f.registryURL != "" {
 		s.SchemaRegistry = &spec.Registry{
-			URL: spec.Secret(f.registryURL), Username: os.Getenv(infer.RegistryUsername), Password: spec.Secret(os.Getenv(infer.RegistryPassword)),
+			URL: spec.Secret(f.registryURL), Username: os.Getenv(infer.RegistryUsername),
+			Password: spec.Secret(os.Getenv(infer.RegistryPassword)),
 		}
 	}
 	if f.sasl != "" {
 		s.SASL = &spec.SASL{Mechanism: strings.ToLower(f.sasl)}
 		if s.SASL.Mechanism != "aws_msk_iam" {
-			s.SASL.Username, s.SASL.Password = os.Getenv(infer.KafkaUsername), spec.Secret(os.Getenv(infer.KafkaPassword))
+			s.SASL.Username = os.Getenv(infer.KafkaUsername)
+			s.SASL.Password = spec.Secret(os.Getenv(infer.KafkaPassword))
 		}
 	}
 	switch {
 	case s.Type != "kafka" && (s.TLS != nil || s.SASL != nil || s.SchemaRegistry != nil || len(s.Brokers) > 0):
-		return failure.Permanentf("--brokers, --tls, --sasl and --schema-registry are for a topic, and the sample is a path")
+		return failure.Permanentf("--brokers, --tls, --sasl and --schema-registry are for a topic, " +
+			"and the sample is a path")
 	case s.Type == "kafka" && s.Encoding != "":
 		return failure.Permanentf("--encoding is for files; the text in a topic must be UTF-8")
 	case strings.Contains(f.registryURL, "@"):
-		return failure.Permanentf("the job would show the login in --schema-registry; set %s and %s instead", infer.RegistryUsername, infer.RegistryPassword)
+		return failure.Permanentf("the job would show the login in --schema-registry; set %s and %s instead",
+			infer.RegistryUsername, infer.RegistryPassword)
 	case s.SASL != nil && !slices.Contains(saslMechanisms, s.SASL.Mechanism):
 		return failure.Permanentf("--sasl is one of %s", strings.Join(saslMechanisms, ", "))
 	case s.SASL != nil && s.SASL.Mechanism != "aws_msk_iam" && (s.SASL.Username == "" || s.SASL.Password == ""):
-		return failure.Permanentf("--sasl %s needs a login; set %s and %s", s.SASL.Mechanism, infer.KafkaUsername, infer.KafkaPassword)
+		return failure.Permanentf("--sasl %s needs a login; set %s and %s",
+			s.SASL.Mechanism, infer.KafkaUsername, infer.KafkaPassword)
 	}
 	return nil
 }

@@ -48,28 +48,56 @@ func TestInitDraftsAJobThatRuns(t *testing.T) {
 		mentions []string
 	}{
 		"types": {
-			sampleLines(`{"id":7,"updated_at":"2025-01-01T00:00:00Z","ts":"%s","price":1.5,"weight":1.5,"ok":true,"day":"2024-03-29","tags":["a"],"none":null,"zip":"01067"}`, sampleISO...),
-			[]string{"id BIGINT", "column: ts", "price DECIMAL(18,2)", "weight DOUBLE", "ok BOOLEAN", "day DATE", "tags ARRAY<STRING>", "none STRING", "zip STRING"},
+			sampleLines(`{"id":7,"updated_at":"2025-01-01T00:00:00Z","ts":"%s","price":1.5,"weight":1.5,`+
+				`"ok":true,"day":"2024-03-29","tags":["a"],"none":null,"zip":"01067"}`, sampleISO...),
+			[]string{
+				"id BIGINT", "column: ts", "price DECIMAL(18,2)", "weight DOUBLE", "ok BOOLEAN", "day DATE",
+				"tags ARRAY<STRING>", "none STRING", "zip STRING",
+			},
 		},
 		"mixed types": {
-			`{"ts":"` + sampleISO[0] + `","a":1,"b":1,"c":{"d":1}}` + "\n{oops\n" + sampleLines(`{"TS":"%s","a":"x","b":0.5,"c":[]}`, sampleISO[1:]...),
+			`{"ts":"` + sampleISO[0] + `","a":1,"b":1,"c":{"d":1}}` + "\n{oops\n" +
+				sampleLines(`{"TS":"%s","a":"x","b":0.5,"c":[]}`, sampleISO[1:]...),
 			[]string{"a STRING", "b DOUBLE", "c STRING", "1 could not be read"},
 		},
-		"odd names":           {sampleLines(`{"it's a: #time":"%s","${HOME}":1,"a`+"`"+`, b":2,"tab\t!":3,"":4,"select":5}`, sampleISO...), nil},
-		"nested milliseconds": {sampleLines(`{"id":1711706400,"meta":{"created":%s000}}`, sampleSeconds...), []string{"timestamp_millis(meta.created)"}},
-		"seconds":             {sampleLines(`{"time":%s.25}`, sampleSeconds...), []string{"timestamp_seconds(time)"}},
-		"padded seconds":      {sampleLines(`{"time":%s.00}`, sampleSeconds...), []string{"timestamp_seconds("}},
-		"quoted microseconds": {sampleLines(`{"event_time":"%s000000"}`, sampleSeconds...), []string{"timestamp_micros("}},
-		"nanoseconds":         {sampleLines(`{"ts":%s000000000}`, sampleSeconds...), []string{"DIV 1000"}},
-		"pretty array":        {"\ufeff[\r\n" + strings.TrimSuffix(sampleLines(" {\r\n  \"at\": \"%s\"\r\n },", sampleISO...), ",\n") + "]", []string{"format: json"}},
-		"compressed":          {gzipText(t, sampleLines(`{"ts":"%s"}`, sampleISO...)), nil},
-		"spreadsheet": {
-			"Sales;;;\r\n;;;\r\nOrder No;Sold at;Sum;Paid\r\n" + sampleLines("007;29/03/2024 %s;1.234,50;TRUE\r", "10:00", "10:30", "13:00"),
-			[]string{"`Order No` STRING", "Sum DECIMAL(18,2)", "Paid BOOLEAN", `decimal_separator: ","`, "timestamp_format: d/M/yyyy H:mm"},
+		"odd names": {
+			sampleLines(`{"it's a: #time":"%s","${HOME}":1,"a`+"`"+`, b":2,"tab\t!":3,"":4,"select":5}`, sampleISO...),
+			nil,
 		},
-		"two header rows": {"Sale,,Sale\nts,store,n\n" + sampleLines("%s,a,5", sampleISO...), []string{"ts TIMESTAMP, store STRING, n BIGINT"}},
-		"no header":       {sampleLines("a\t%s\t5", sampleISO...), []string{"c1 STRING, c2 TIMESTAMP, c3 BIGINT", "header: false"}},
-		"parquet":         {parquetText(t, parquetRow{1711706400000}, parquetRow{1711708200000}, parquetRow{1711717200000}), []string{"format: parquet"}},
+		"nested milliseconds": {
+			sampleLines(`{"id":1711706400,"meta":{"created":%s000}}`, sampleSeconds...),
+			[]string{"timestamp_millis(meta.created)"},
+		},
+		"seconds":        {sampleLines(`{"time":%s.25}`, sampleSeconds...), []string{"timestamp_seconds(time)"}},
+		"padded seconds": {sampleLines(`{"time":%s.00}`, sampleSeconds...), []string{"timestamp_seconds("}},
+		"quoted microseconds": {
+			sampleLines(`{"event_time":"%s000000"}`, sampleSeconds...), []string{"timestamp_micros("},
+		},
+		"nanoseconds": {sampleLines(`{"ts":%s000000000}`, sampleSeconds...), []string{"DIV 1000"}},
+		"pretty array": {
+			"\ufeff[\r\n" + strings.TrimSuffix(sampleLines(" {\r\n  \"at\": \"%s\"\r\n },", sampleISO...), ",\n") + "]",
+			[]string{"format: json"},
+		},
+		"compressed": {gzipText(t, sampleLines(`{"ts":"%s"}`, sampleISO...)), nil},
+		"spreadsheet": {
+			"Sales;;;\r\n;;;\r\nOrder No;Sold at;Sum;Paid\r\n" +
+				sampleLines("007;29/03/2024 %s;1.234,50;TRUE\r", "10:00", "10:30", "13:00"),
+			[]string{
+				"`Order No` STRING", "Sum DECIMAL(18,2)", "Paid BOOLEAN", `decimal_separator: ","`,
+				"timestamp_format: d/M/yyyy H:mm",
+			},
+		},
+		"two header rows": {
+			"Sale,,Sale\nts,store,n\n" + sampleLines("%s,a,5", sampleISO...),
+			[]string{"ts TIMESTAMP, store STRING, n BIGINT"},
+		},
+		"no header": {
+			sampleLines("a\t%s\t5", sampleISO...), []string{"c1 STRING, c2 TIMESTAMP, c3 BIGINT", "header: false"},
+		},
+		"parquet": {
+			parquetText(t, parquetRow{1711706400000}, parquetRow{1711708200000}, parquetRow{1711717200000}),
+			[]string{"format: parquet"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -110,7 +138,8 @@ func TestInitInsideTheInputFolderAndFromATable(t *testing.T) {
 
 	next := newWorkspace(t)
 	next.draftJob([]string{w.path(table), "--time", "window_end"}, "type: delta", "column: window_end")
-	if rows := next.rows(table[1:]); len(rows) != 2 || !strings.Contains(rows[0], `"window_start":"2024-03-29T11:00`) {
+	rows := next.rows(table[1:])
+	if len(rows) != 2 || !strings.Contains(rows[0], `"window_start":"2024-03-29T11:00`) {
 		t.Errorf("the rows are %v", rows)
 	}
 }
@@ -125,14 +154,16 @@ func TestInitWithoutATimeCopiesTheRows(t *testing.T) {
 func TestInitSaysWhatItCannotSettle(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("a.csv", "sold,n\n03/04/2025 10:00,1\n")
-	w.refuse([]string{"init", "a.csv"}, "column sold", "03/04/2025", "--timestamp-format 'd/M/yyyy H:mm' or --timestamp-format 'M/d/yyyy H:mm'")
+	w.refuse([]string{"init", "a.csv"}, "column sold", "03/04/2025",
+		"--timestamp-format 'd/M/yyyy H:mm' or --timestamp-format 'M/d/yyyy H:mm'")
 	settled := []string{"init", "a.csv", "--timestamp-format", "d/M/yyyy H:mm"}
 	w.refuse(append(settled, "--time", "solld"), `"sold"`)
 	w.refuse(append(settled, "--time", "n"), "holds no times")
 	w.succeed(append(settled, "-o", "job.yaml")...)
 	w.refuse(append(settled, "-o", "job.yaml"), "exists already")
 	w.succeed(slices.Concat(runJob, []string{"--finalize"})...)
-	w.wantRows("out/a", `{"window_start":"2025-04-03T10:00:00.000000Z","window_end":"2025-04-03T10:01:00.000000Z","events":1}`)
+	w.wantRows("out/a",
+		`{"window_start":"2025-04-03T10:00:00.000000Z","window_end":"2025-04-03T10:01:00.000000Z","events":1}`)
 
 	w.write("b.csv", "name,n\ncaf\xe9,1\n")
 	w.refuse([]string{"init", "b.csv"}, "--encoding windows-1252")
@@ -174,7 +205,8 @@ func TestInitCountsDataWithAColumnNamedWindow(t *testing.T) {
 	w.write("a.json", `{"ts":"2025-01-01T00:00:00Z","window":"main"}`)
 	w.succeed("init", "a.json", "-o", "job.yaml")
 	w.succeed("run", "job.yaml", "--available-now", "--finalize")
-	w.wantRows("out/a", `{"window_start":"2025-01-01T00:00:00.000000Z","window_end":"2025-01-01T00:01:00.000000Z","events":1}`)
+	w.wantRows("out/a",
+		`{"window_start":"2025-01-01T00:00:00.000000Z","window_end":"2025-01-01T00:01:00.000000Z","events":1}`)
 }
 
 func TestInitFindsTheTimeInWebLogs(t *testing.T) {
@@ -191,7 +223,9 @@ func TestInitFindsTheTimeInWebLogs(t *testing.T) {
 				sampleLines("2024-03-29\t%s\t5\t\"Mozilla/5.0%20(a;%20b)\t-", clocks...),
 			"`sc-bytes` BIGINT",
 		},
-		"IIS":         {"#Fields: date time c-ip\r\n" + sampleLines("2024-03-29 %s 192.0.2.1\r", clocks...), `quote: ""`},
+		"IIS": {
+			"#Fields: date time c-ip\r\n" + sampleLines("2024-03-29 %s 192.0.2.1\r", clocks...), `quote: ""`,
+		},
 		"application": {sampleLines("2024-03-29 %s,123 INFO started; waiting", clocks...), "format: text"},
 	} {
 		t.Run(name, func(t *testing.T) {

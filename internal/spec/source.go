@@ -5,7 +5,8 @@ package spec
 type Source struct {
 	Type string `key:"type" one_of:"kafka files delta rate socket"`
 
-	Format          string    `key:"format" for:"kafka files socket" one_of:"json csv parquet avro protobuf text binary"`
+	Format string `key:"format" for:"kafka files socket" one_of:"json csv parquet avro protobuf text binary"`
+
 	Schema          string    `key:"schema" for:"kafka files socket"`
 	TimestampFormat string    `key:"timestamp_format" for:"kafka files socket"`
 	SchemaFile      string    `key:"schema_file" for:"kafka files" path:"local"`

@@ -57,7 +57,8 @@ func mostlyFalls(times []int64) bool {
 func (d disorder) delay() time.Duration {
 	wanted := d.worst + d.worst/2
 	for _, round := range []time.Duration{
-		10 * time.Second, 30 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
+		10 * time.Second, 30 * time.Second, time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute, time.Hour,
+		3 * time.Hour, 6 * time.Hour, 12 * time.Hour,
 	} {
 		if wanted <= round {
 			return round

@@ -85,8 +85,8 @@ func (d *draft) findFileFormat(ctx context.Context) error {
 	case s.Format != decode.Protobuf && s.Format != decode.Binary:
 		encoding, err := htmlindex.Get(cmp.Or(s.Encoding, "utf-8"))
 		if err != nil {
-			return failure.Permanentf("--encoding %q is unknown; common ones are windows-1252, iso-8859-2 and shift_jis",
-				s.Encoding)
+			return failure.Permanentf(
+				"--encoding %q is unknown; common ones are windows-1252, iso-8859-2 and shift_jis", s.Encoding)
 		}
 		// What cannot be decoded is replaced.
 		head, _, _ := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), glimpse.Head)

@@ -152,7 +152,8 @@ func (r *reading) oddities(s *shape, path string) (notes []string) {
 			odd, shown = odd+1, cmp.Or(shown, cell.Excerpt(value))
 		}
 	}
-	if all := len(s.values) + s.others; odd > 0 && 2*odd <= all {
+	all := len(s.values) + s.others
+	if odd > 0 && 2*odd <= all {
 		notes = append(notes, fmt.Sprintf("%q is a STRING because of %q; %s of its %s values are numbers.",
 			path, shown, words.Number(int64(all-odd)), words.Number(int64(all))))
 	}

@@ -181,7 +181,8 @@ func (e *eventTime) timeAt(block *source.Block, v *column.Vector, row int) (micr
 // epoch finds the unit in which a count falls between 1973 and 2286.
 func epoch(count float64) (micros int64, written *unit) {
 	for _, u := range epochs {
-		if seconds := count / u.perSecond; seconds >= 1e8 && seconds < 1e10 {
+		seconds := count / u.perSecond
+		if seconds >= 1e8 && seconds < 1e10 {
 			return int64(seconds * 1e6), u
 		}
 	}
@@ -216,7 +217,8 @@ func (e *eventTime) expression() string {
 var (
 	eventName = regexp.MustCompile(`^\W*(event )?(t|ts|time|timestamp|datetime|date time)$|` +
 		`\b(event|occurred|created)\b`)
-	timeName  = regexp.MustCompile(`\b(t|ts|at|on|when|epoch|millis|ms|created|updated|start|started)\b|time|date|stamp`)
+	timeName = regexp.MustCompile(`\b(t|ts|at|on|when|epoch|millis|ms|created|updated|start|started)\b|` +
+		`time|date|stamp`)
 	otherName = regexp.MustCompile(`\b(update|modif|birth|dob|expir|due|end|finish|` +
 		`ingest|receiv|process|load|last|sign|regist)`)
 )

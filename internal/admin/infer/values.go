@@ -22,7 +22,8 @@ type reading struct{ cell.Parser }
 func (r *reading) takes(values [][]byte, kind schema.Kind, share float64) bool {
 	v, spare := column.New(schema.Of(kind)), int(share*float64(len(values)))
 	for _, value := range values {
-		if v.Reset(); r.Append(v, value) != nil {
+		v.Reset()
+		if r.Append(v, value) != nil {
 			spare--
 			if spare < 0 {
 				return false

@@ -61,7 +61,8 @@ var listItem = regexp.MustCompile("(?:`[^`]*`|[^`,]|,[^ `])+,?")
 func wrap(list string) (lines []string) {
 	const width = 100
 	for _, item := range listItem.FindAllString(list, -1) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(item) <= width {
+		last := len(lines) - 1
+		if last >= 0 && len(lines[last])+len(item) <= width {
 			lines[last] += item
 		} else {
 			lines = append(lines, strings.TrimPrefix(item, " "))

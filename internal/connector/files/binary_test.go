@@ -26,7 +26,8 @@ var noon = time.Date(2024, 3, 9, 12, 0, 0, 0, time.UTC)
 
 func (f *folder) wantColumns(ddl string) {
 	f.t.Helper()
-	if columns, err := f.Columns(); err != nil || schema.DDL(columns) != ddl {
+	columns, err := f.Columns()
+	if err != nil || schema.DDL(columns) != ddl {
 		f.t.Errorf("the columns are %s, and the error %v; want %s", schema.DDL(columns), err, ddl)
 	}
 }
@@ -65,7 +66,8 @@ func TestParquetValuesAreConvertedAsThoseOfJSON(t *testing.T) {
 		Extra  int32     `parquet:"extra"`
 	}
 	f := newFolder(t, spec.Source{
-		Format: "parquet", TimestampFormat: "dd/MM/yyyy HH", Schema: "at TIMESTAMP, local TIMESTAMP, text TIMESTAMP, amount DECIMAL(4,2), name STRING",
+		Format: "parquet", TimestampFormat: "dd/MM/yyyy HH",
+		Schema: "at TIMESTAMP, local TIMESTAMP, text TIMESTAMP, amount DECIMAL(4,2), name STRING",
 	})
 	f.Zone, f.Select = time.FixedZone("", 60*60), []string{"at", "local", "text", "amount", "name", "_rescued"}
 	good := row{noon, noon.Add(time.Hour), "09/03/2024 13", 1.1, []byte("é"), 7}
@@ -89,7 +91,8 @@ func TestALargeParquetFileKeepsItsOrder(t *testing.T) {
 		rows[n].N = int32(n)
 	}
 	for _, ddl := range []string{"n INT", "n INT NOT NULL"} {
-		newFolder(t, spec.Source{Format: "parquet", Schema: ddl}).save("a", parquetOf(t, rows...)).Want(numbers(len(rows))...)
+		newFolder(t, spec.Source{Format: "parquet", Schema: ddl}).save("a", parquetOf(t, rows...)).
+			Want(numbers(len(rows))...)
 	}
 }
 
@@ -120,12 +123,16 @@ func TestAvroTypes(t *testing.T) {
 		{"name": "prices", "type": {"type": "map", "values": "double"}},
 		{"name": "user", "type": {"type": "record", "name": "User", "fields": [{"name": "id", "type": "long"}]}}]}`
 	f := newFolder(t, spec.Source{Path: "a.avro"}).save("a.avro", avroOf(t, definition, ocf.Null, map[string]any{
-		"at": noon, "day": noon, "amount": big.NewRat(-1234, 100), "note": "a\n\"b\"", "either": true, "state": "PAID", "raw": []byte{0xff},
-		"weights": []float32{0.1, 1e20}, "prices": map[string]float64{"é": 2.5}, "user": map[string]any{"id": int64(1) << 62},
+		"at": noon, "day": noon, "amount": big.NewRat(-1234, 100), "note": "a\n\"b\"", "either": true, "state": "PAID",
+		"raw":     []byte{0xff},
+		"weights": []float32{0.1, 1e20}, "prices": map[string]float64{"é": 2.5},
+		"user": map[string]any{"id": int64(1) << 62},
 	}))
-	f.wantColumns("at TIMESTAMP, day DATE, amount DECIMAL(9,2), note STRING, either STRUCT<member0: STRING, member1: BOOLEAN>, " +
+	f.wantColumns("at TIMESTAMP, day DATE, amount DECIMAL(9,2), note STRING, either STRUCT<member0: STRING, " +
+		"member1: BOOLEAN>, " +
 		"state STRING, raw BINARY, weights ARRAY<FLOAT>, prices MAP<STRING, DOUBLE>, user STRUCT<id: BIGINT>")
-	f.Want(`{"at":"2024-03-09T12:00:00.000000Z","day":"2024-03-09","amount":-12.34,"note":"a\n\"b\"","either":{"member0":null,"member1":true},` +
+	f.Want(`{"at":"2024-03-09T12:00:00.000000Z","day":"2024-03-09","amount":-12.34,"note":"a\n\"b\"",` +
+		`"either":{"member0":null,"member1":true},` +
 		`"state":"PAID","raw":"/w==","weights":[0.1,1.0E20],"prices":{"é":2.5},"user":{"id":4611686018427387904}}`)
 }
 
@@ -147,7 +154,8 @@ func TestProtobufFiles(t *testing.T) {
 	err := os.WriteFile(definition, []byte(`syntax = "proto3"; package shop; import "google/protobuf/timestamp.proto";
 		message Order {
 			enum State { NEW = 0; PAID = 1; }
-			string order_id = 1; google.protobuf.Timestamp at = 2; uint64 big = 3; State state = 4; repeated int32 sizes = 5; optional bool gift = 6;
+			string order_id = 1; google.protobuf.Timestamp at = 2; uint64 big = 3; State state = 4;
+			repeated int32 sizes = 5; optional bool gift = 6;
 		}`), 0o644)
 	if err != nil {
 		t.Fatal(err)
@@ -160,7 +168,8 @@ func TestProtobufFiles(t *testing.T) {
 	}
 	var content []byte
 	for _, message := range [][]byte{
-		slices.Concat(nested(1, []byte("a\n")), nested(2, varint(1, uint64(noon.Unix()))), varint(3, 1<<63), varint(4, 1), nested(5, []byte{1, 2})),
+		slices.Concat(nested(1, []byte("a\n")), nested(2, varint(1, uint64(noon.Unix()))), varint(3, 1<<63),
+			varint(4, 1), nested(5, []byte{1, 2})),
 		{}, {0xff},
 	} {
 		content = protowire.AppendBytes(content, message)
@@ -168,7 +177,8 @@ func TestProtobufFiles(t *testing.T) {
 	f := newFolder(t, spec.Source{Format: "protobuf", SchemaFile: definition}).save("a", string(content))
 	f.wantColumns("order_id STRING, at TIMESTAMP, big DECIMAL(20,0), state STRING, sizes ARRAY<INT>, gift BOOLEAN")
 	batch := f.Next()
-	want := `{"order_id":"a\n","at":"2024-03-09T12:00:00.000000Z","big":9223372036854775808,"state":"PAID","sizes":[1,2],"gift":null}
+	want := `{"order_id":"a\n","at":"2024-03-09T12:00:00.000000Z","big":9223372036854775808,` +
+		`"state":"PAID","sizes":[1,2],"gift":null}
 {"order_id":"","at":null,"big":0,"state":"NEW","sizes":[],"gift":null}`
 	if strings.Join(batch.Rows, "\n") != want || len(batch.Rejects) != 1 || batch.Rejects[0].Line != 3 {
 		t.Errorf("rows %v, rejects %v", batch.Rows, batch.Rejects)

@@ -80,10 +80,12 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 		return nil, err
 	}
 	s := &files{settings: settings, log: env.Log, format: format}
-	if s.first, err = parseStart(string(settings.Start), cmp.Or(env.Zone, time.UTC)); err != nil {
+	s.first, err = parseStart(string(settings.Start), cmp.Or(env.Zone, time.UTC))
+	if err != nil {
 		return nil, err
 	}
-	if s.charset, err = charsetOf(settings.Encoding); err != nil {
+	s.charset, err = charsetOf(settings.Encoding)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -91,7 +93,8 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 
 func (s *files) Columns(ctx context.Context) (data, metadata []schema.Field, err error) {
 	if s.format.NeedsSample() {
-		if data, err = s.columnsOfNewest(ctx); err != nil {
+		data, err = s.columnsOfNewest(ctx)
+		if err != nil {
 			return nil, nil, err
 		}
 		s.format.Declare(data)

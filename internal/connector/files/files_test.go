@@ -42,7 +42,8 @@ func (f *folder) save(name, content string) *folder {
 	f.t.Helper()
 	f.saved++
 	path, modified := filepath.Join(f.dir, name), time.Unix(1_700_000_000+f.saved, 0)
-	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, modified, modified))
+	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644),
+		os.Chtimes(path, modified, modified))
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -79,7 +80,8 @@ func TestEachFileIsReadOnceOldestFirst(t *testing.T) {
 	f.save("z.json", number(1)).save("deep/er/a.json", number(2)).save("m.json", number(3))
 	f.save("_tmp/a.json", number(0)).save(".a.json", number(0)).save("_SUCCESS", "done").save("soon.json", "")
 	first := f.Want(number(1), number(2), number(3))
-	if idle := f.Want(); !idle.Empty || !bytes.Equal(idle.End, first.End) {
+	idle := f.Want()
+	if !idle.Empty || !bytes.Equal(idle.End, first.End) {
 		t.Errorf("with nothing new: empty %t at %s, after %s", idle.Empty, idle.End, first.End)
 	}
 	f.Restart()
@@ -109,7 +111,8 @@ func TestMaxFilesPerBatch(t *testing.T) {
 	for n := range 3 {
 		f.save(fmt.Sprint(n), number(n))
 	}
-	if first := f.Want(number(0), number(1)); first.Backlog != 1 || first.Work != 14 || first.WorkAfter != 7 || first.WorkDone != 14 {
+	first := f.Want(number(0), number(1))
+	if first.Backlog != 1 || first.Work != 14 || first.WorkAfter != 7 || first.WorkDone != 14 {
 		t.Errorf("%d bytes were read of %+v", first.WorkDone, first.Range)
 	}
 	for n := 3; n < 6; n++ {
@@ -129,7 +132,9 @@ func TestPathSelectsFiles(t *testing.T) {
 	} {
 		t.Run(path, func(t *testing.T) {
 			f := newFolder(t, spec.Source{Path: path, Schema: numberSchema})
-			for n, name := range []string{"2024/01/a.json", "2024/01/b.txt", "2024/02/a.json", "[old]/c.json", "2024/_x.json"} {
+			for n, name := range []string{
+				"2024/01/a.json", "2024/01/b.txt", "2024/02/a.json", "[old]/c.json", "2024/_x.json",
+			} {
 				f.save(name, number(n))
 			}
 			var rows []string
@@ -168,7 +173,8 @@ func TestMetadataColumns(t *testing.T) {
 	f := newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", record+"\n"+number(2))
 	f.Select = []string{"_rescued", "n", "_file", "_value"}
 	f.Want(
-		`{"_rescued":"{\"extra\":{\"a\": [1]}}","n":1,"_file":"`+f.dir+`/a.json","_value":"eyJuIjogMSwgImV4dHJhIjogeyJhIjogWzFdfX0="}`,
+		`{"_rescued":"{\"extra\":{\"a\": [1]}}","n":1,"_file":"`+f.dir+
+			`/a.json","_value":"eyJuIjogMSwgImV4dHJhIjogeyJhIjogWzFdfX0="}`,
 		`{"_rescued":null,"n":2,"_file":"`+f.dir+`/a.json","_value":"eyJuIjoyfQ=="}`)
 }
 
@@ -176,7 +182,8 @@ func TestAColumnThatIsAlwaysNullDrawsOneWarning(t *testing.T) {
 	f := newFolder(t, spec.Source{Schema: "n INT, amuont INT, user STRUCT<naem: STRING>, rare INT"})
 	f.save("a.json", `{"n":1,"amount":2,"user":{"name":"a"}}`+"\n"+`{"rare":1}`).Next()
 	f.save("b.json", number(1)).Next()
-	sourcetest.Mentions(t, f.Log(), `column amuont is null in every record of the first batch; the data has \"amount\"`, `user.naem`, `\"user.name\"`)
+	sourcetest.Mentions(t, f.Log(), `column amuont is null in every record of the first batch; the data has \"amount\"`,
+		`user.naem`, `\"user.name\"`)
 	if warnings := strings.Count(f.Log(), "is null in every record"); warnings != 2 {
 		t.Errorf("%d warnings, want 2:\n%s", warnings, f.Log())
 	}
@@ -214,13 +221,15 @@ func TestALargeFileKeepsItsOrderAndLineNumbers(t *testing.T) {
 		}
 	}
 	for name, content := range map[string]string{
-		"a.json": text.String(), "marked.json": "\ufeff" + text.String(), "a.json.gz": gzipped(text.String()), "a.json.zst": zstandard(text.String()),
+		"a.json": text.String(), "marked.json": "\ufeff" + text.String(), "a.json.gz": gzipped(text.String()),
+		"a.json.zst": zstandard(text.String()),
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch := newFolder(t, spec.Source{Schema: numberSchema}).save(name, content).Next()
 			var lines []int64
 			for _, reject := range batch.Rejects {
-				if lines = append(lines, reject.Line); reject.Record != fmt.Sprintf(`{"n":%d,`, reject.Line) {
+				lines = append(lines, reject.Line)
+				if reject.Record != fmt.Sprintf(`{"n":%d,`, reject.Line) {
 					t.Errorf("line %d is given as %q", reject.Line, reject.Record)
 				}
 			}
@@ -257,7 +266,8 @@ func TestCompressionIsKnownByContent(t *testing.T) {
 
 func TestAFileOfAnotherKindIsNamed(t *testing.T) {
 	for content, mention := range map[string]string{
-		"PAR1\x15\x04": "format: parquet", "Obj\x01\x04": "format: avro", "PK\x03\x04\x14": "save it as CSV", "\xfd7zXZ": "xz",
+		"PAR1\x15\x04": "format: parquet", "Obj\x01\x04": "format: avro", "PK\x03\x04\x14": "save it as CSV",
+		"\xfd7zXZ": "xz",
 		gzipped(strings.Join(numbers(5000), "\n"))[:2000]: "cut short",
 	} {
 		newFolder(t, spec.Source{Schema: numberSchema}).save("a", content).Refuses(mention, "/a:")
@@ -268,7 +278,8 @@ func TestARecordPastTheLimitCostsOnlyItself(t *testing.T) {
 	text := number(0) + "\n" + `{"n":1,"padding":"` + strings.Repeat("x", 65<<20) + "\"}\n" + number(1) + "\n{\n"
 	for name, content := range map[string]string{"a.json": text, "a.json.zst": zstandard(text)} {
 		batch := newFolder(t, spec.Source{Schema: numberSchema}).save(name, content).Next()
-		if !slices.Equal(batch.Rows, numbers(2)) || len(batch.Rejects) != 2 || batch.Rejects[0].Line != 2 || batch.Rejects[1].Line != 4 {
+		if !slices.Equal(batch.Rows, numbers(2)) || len(batch.Rejects) != 2 || batch.Rejects[0].Line != 2 ||
+			batch.Rejects[1].Line != 4 {
 			t.Fatalf("%s: rows %v, rejects %.100v", name, batch.Rows, batch.Rejects)
 		}
 		sourcetest.Mentions(t, batch.Rejects[0].Detail, "limit of 64 MB")
@@ -278,10 +289,12 @@ func TestARecordPastTheLimitCostsOnlyItself(t *testing.T) {
 func TestAFileRemovedAfterListingIsRetried(t *testing.T) {
 	f := newFolder(t, spec.Source{Schema: numberSchema}).save("a.json", number(1)).save("b.json", number(2))
 	planned, err := f.Plan()
-	if err = errors.Join(err, os.Remove(filepath.Join(f.dir, "a.json"))); err != nil {
+	err = errors.Join(err, os.Remove(filepath.Join(f.dir, "a.json")))
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := f.Read(planned); err == nil || failure.IsPermanent(err) {
+	_, err = f.Read(planned)
+	if err == nil || failure.IsPermanent(err) {
 		t.Fatalf("the error is %v, want a passing one", err)
 	}
 	f.Want(number(2))
@@ -309,7 +322,8 @@ func (b bucket) put(name, content string) {
 }
 
 func (b bucket) reader(path string, ordered bool) *sourcetest.Driver {
-	return sourcetest.New(b.t, files.Open, spec.Source{Path: b.URL(path), S3: &spec.S3{Endpoint: b.Endpoint}, Schema: numberSchema, OrderedNames: ordered})
+	return sourcetest.New(b.t, files.Open,
+		spec.Source{Path: b.URL(path), S3: &spec.S3{Endpoint: b.Endpoint}, Schema: numberSchema, OrderedNames: ordered})
 }
 
 func TestS3(t *testing.T) {
@@ -336,7 +350,8 @@ func TestABrokenDownloadIsNotBlamedOnTheFile(t *testing.T) {
 	})
 	reader := b.reader("in", false)
 	batch, err := reader.Try()
-	if b.Intercept(nil); err != nil && !failure.IsPermanent(err) {
+	b.Intercept(nil)
+	if err != nil && !failure.IsPermanent(err) {
 		batch, err = reader.Try()
 	}
 	if err != nil || !slices.Equal(batch.Rows, numbers(5000)) {
@@ -351,7 +366,8 @@ func TestOrderedNamesKeepNothingForEachFile(t *testing.T) {
 		b.put(fmt.Sprintf("%07d.json", n), number(n))
 	}
 	reader := b.reader("in", true)
-	if first := reader.Want(numbers(old)...); len(first.Seen) > 0 || len(first.End) > 50 {
+	first := reader.Want(numbers(old)...)
+	if len(first.Seen) > 0 || len(first.End) > 50 {
 		t.Errorf("the checkpoint gets %d names and %s", len(first.Seen), first.End)
 	}
 	reader.Restart()
@@ -360,7 +376,8 @@ func TestOrderedNamesKeepNothingForEachFile(t *testing.T) {
 	}
 	b.put("1000000.json", number(-1))
 	before := b.Requests()
-	if reader.Want(number(-1)); b.Requests()-before != 2 {
+	reader.Want(number(-1))
+	if b.Requests()-before != 2 {
 		t.Errorf("%d requests, want one to list and one to read", b.Requests()-before)
 	}
 }

@@ -22,7 +22,8 @@ func TestPartitionFoldersGiveTheirColumns(t *testing.T) {
 			f := newFolder(t, spec.Source{Format: c.format, Schema: "day DATE, n INT, store STRING"})
 			f.save("Day=2025-03-01/hour=9/store=A%2FB/a", c.content).save("day=2025-03-02/store=50%/a", c.content)
 			f.save("day=__HIVE_DEFAULT_PARTITION__/store=/store=a", c.content)
-			f.Want(`{"day":"2025-03-01","n":1,"store":"A/B"}`, `{"day":"2025-03-02","n":1,"store":"50%"}`, `{"day":null,"n":1,"store":null}`)
+			f.Want(`{"day":"2025-03-01","n":1,"store":"A/B"}`, `{"day":"2025-03-02","n":1,"store":"50%"}`,
+				`{"day":null,"n":1,"store":null}`)
 			if log := f.Log(); log != "" {
 				t.Errorf("the log holds %s", log)
 			}
@@ -31,7 +32,9 @@ func TestPartitionFoldersGiveTheirColumns(t *testing.T) {
 }
 
 func TestARecordsOwnValueComesBeforeItsFolders(t *testing.T) {
-	for format, content := range map[string]string{"json": `{"n":1,"k":"a"}` + "\n" + `{"k":"b"}`, "csv": "k,n\na,1\nb,\n"} {
+	for format, content := range map[string]string{
+		"json": `{"n":1,"k":"a"}` + "\n" + `{"k":"b"}`, "csv": "k,n\na,1\nb,\n",
+	} {
 		f := newFolder(t, spec.Source{Format: format, Schema: "n INT, k STRING"})
 		f.save("n=2/a", content).Want(`{"n":1,"k":"a"}`, `{"n":2,"k":"b"}`)
 		f.save("n=two/a", content).Want(`{"n":1,"k":"a"}`, `{"n":null,"k":"b"}`)

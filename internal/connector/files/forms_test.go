@@ -41,13 +41,14 @@ func savedForms(clean string) map[string]string {
 		"space before time": replace(clean, "T10", " 10", "T22", " 22", ":00Z", ":00"),
 		"zone offsets":      replace(clean, "10:00:00Z", "11:00:00+01:00", "22:30:00Z", "17:30:00.000-0500"),
 		"day first":         replace(clean, "2024-03-29T", "29/03/2024 ", ":00Z", ""),
-		"month first":       replace(clean, "2024-03-29T10:00:00Z", "3/29/2024 10:00 AM", "2024-03-29T22:30:00Z", "3/29/2024 10:30:00 PM"),
-		"dotted date":       replace(clean, "2024-03-29T", "29.03.2024 ", "Z", ""),
-		"named month":       replace(clean, "2024-03-29T", "29 Mar 2024 ", "Z", " GMT"),
-		"epoch seconds":     replace(clean, "2024-03-29T10:00:00Z", "1711706400", "2024-03-29T22:30:00Z", "1711751400.0"),
-		"capital names":     replace(clean, "order_id", "ORDER_ID", "amount", "Amount"),
-		"spaces in names":   replace(clean, "order_id", " order_id", "amount", "amount "),
-		"exponent":          replace(clean, "1234.50", "1.2345E3"),
+		"month first": replace(clean, "2024-03-29T10:00:00Z", "3/29/2024 10:00 AM", "2024-03-29T22:30:00Z",
+			"3/29/2024 10:30:00 PM"),
+		"dotted date":     replace(clean, "2024-03-29T", "29.03.2024 ", "Z", ""),
+		"named month":     replace(clean, "2024-03-29T", "29 Mar 2024 ", "Z", " GMT"),
+		"epoch seconds":   replace(clean, "2024-03-29T10:00:00Z", "1711706400", "2024-03-29T22:30:00Z", "1711751400.0"),
+		"capital names":   replace(clean, "order_id", "ORDER_ID", "amount", "Amount"),
+		"spaces in names": replace(clean, "order_id", " order_id", "amount", "amount "),
+		"exponent":        replace(clean, "1234.50", "1.2345E3"),
 	}
 }
 
@@ -81,7 +82,8 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		"escapes":            replace(cleanJSON, "é", `\u00e9`, "ts", `\u0074s`),
 		"single quotes":      replace(cleanJSON, `"`, `'`),
 		"joined with marks":  "\ufeff" + firstOrder + "\n\ufeff" + secondOrder,
-		"reordered keys":     firstOrder + "\n" + `{"amount":-7,"more":[{}],"ts":"2024-03-29T22:30:00Z","order_id":"b"}`,
+		"reordered keys": firstOrder + "\n" +
+			`{"amount":-7,"more":[{}],"ts":"2024-03-29T22:30:00Z","order_id":"b"}`,
 	})
 }
 
@@ -104,7 +106,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"grouped and brackets": replace(cleanCSV, "1234.50", `"1,234.50"`, "-7.00", "(7.00)"),
 		"reordered":            "amount,order_id,ts\n1234.50,é1,2024-03-29T10:00:00Z\n-7,b,2024-03-29T22:30:00Z\n",
 		"index column":         "," + replace(cleanCSV, "\né", "\n0,é", "\nb", "\n1,b"),
-		"note over two lines":  replace(cleanCSV, "amount\n", "amount,note\n", ".50\n", ".50,\"a,\n\"\"b\"\"\"\n", ".00\n", ".00,\n"),
+		"note over two lines": replace(cleanCSV, "amount\n", "amount,note\n", ".50\n", ".50,\"a,\n\"\"b\"\"\"\n",
+			".00\n", ".00,\n"),
 	})
 }
 
@@ -114,15 +117,23 @@ func TestAnAmbiguousValueNamesTheKeyThatSettlesIt(t *testing.T) {
 		settled          spec.Source
 		want             string
 	}{
-		{"TIMESTAMP", "03/04/2025 10:00", "timestamp_format", spec.Source{TimestampFormat: "dd/MM/yyyy HH:mm"}, "2025-04-03T10:00"},
-		{"TIMESTAMP", "45360.5", "timestamp_format", spec.Source{TimestampFormat: "epoch_seconds"}, "1970-01-01T12:36:00.5"},
+		{
+			"TIMESTAMP", "03/04/2025 10:00", "timestamp_format", spec.Source{TimestampFormat: "dd/MM/yyyy HH:mm"},
+			"2025-04-03T10:00",
+		},
+		{
+			"TIMESTAMP", "45360.5", "timestamp_format", spec.Source{TimestampFormat: "epoch_seconds"},
+			"1970-01-01T12:36:00.5",
+		},
 		{"DATE", "03/04/2025", "date_format", spec.Source{DateFormat: "MM/dd/yyyy"}, "2025-03-04"},
 		{"DATE", "13/04/25", "date_format", spec.Source{DateFormat: "dd/MM/yy"}, "2025-04-13"},
 		{"DOUBLE", "1,234", "decimal_separator", spec.Source{DecimalSeparator: ","}, "1.234"},
 		{"DOUBLE", "1,234", "decimal_separator", spec.Source{DecimalSeparator: "."}, "1234"},
 		{"INT", "1.000", "decimal_separator", spec.Source{DecimalSeparator: ","}, "1000"},
 	} {
-		for name, content := range map[string]string{"a.json": `{"v":"` + c.value + `"}`, "a.csv": "v\n\"" + c.value + `"`} {
+		for name, content := range map[string]string{
+			"a.json": `{"v":"` + c.value + `"}`, "a.csv": "v\n\"" + c.value + `"`,
+		} {
 			c.settled.Path, c.settled.Schema = name, "v "+c.kind
 			doubtful := newFolder(t, spec.Source{Path: name, Schema: c.settled.Schema}).save(name, content).Next()
 			if len(doubtful.Rejects) != 1 {
@@ -135,7 +146,8 @@ func TestAnAmbiguousValueNamesTheKeyThatSettlesIt(t *testing.T) {
 }
 
 func TestAPointAmongDecimalCommasIsAmbiguous(t *testing.T) {
-	batch := newFolder(t, spec.Source{Format: "csv", Schema: "id STRING, v DOUBLE"}).save("a", "id;v\na;1.234\nb;0,5\n").Next()
+	batch := newFolder(t, spec.Source{Format: "csv", Schema: "id STRING, v DOUBLE"}).save("a",
+		"id;v\na;1.234\nb;0,5\n").Next()
 	if !slices.Equal(batch.Rows, []string{`{"id":"b","v":0.5}`}) || len(batch.Rejects) != 1 {
 		t.Fatalf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 	}
@@ -143,13 +155,16 @@ func TestAPointAmongDecimalCommasIsAmbiguous(t *testing.T) {
 }
 
 func TestAnotherEncodingIsNamed(t *testing.T) {
-	for format, content := range map[string]string{"json": "{\"v\":\"caf\xe9\"}", "csv": "v\ncaf\xe9", "text": "caf\xe9"} {
+	for format, content := range map[string]string{
+		"json": "{\"v\":\"caf\xe9\"}", "csv": "v\ncaf\xe9", "text": "caf\xe9",
+	} {
 		batch := newFolder(t, spec.Source{Format: format, Schema: "v STRING"}).save("a", content).Next()
 		if len(batch.Rejects) != 1 {
 			t.Fatalf("%s gives %v", format, batch.Rows)
 		}
 		sourcetest.Mentions(t, batch.Rejects[0].Detail, "not UTF-8", "encoding: windows-1252")
-		newFolder(t, spec.Source{Format: format, Schema: "v STRING", Encoding: "windows-1252"}).save("a", content).Want(`{"v":"café"}`)
+		newFolder(t, spec.Source{Format: format, Schema: "v STRING", Encoding: "windows-1252"}).save("a", content).
+			Want(`{"v":"café"}`)
 	}
 }
 
@@ -166,7 +181,11 @@ func TestABrokenRecordCostsOnlyItself(t *testing.T) {
 		{"in an array", "json", "[\n{\"n\":0},\n{\"n\":,},\n{\"n\":1}]", 3, "invalid JSON"},
 		{"left open", "json", "{\n \"n\": 0\n}\n{\n \"n\": 5\n{\n \"n\": 1\n}\n", 4, "invalid JSON"},
 		{"array cut short", "json", "[{\"n\":0},\n{\"n\":1},\n", 3, "before its array is closed"},
-		{"too deep", "json", "{\"n\":0}\n{\"a\":" + strings.Repeat("[", 256) + strings.Repeat("]", 256) + "}\n{\"n\":1}", 2, "nested more than 256"},
+		{
+			"too deep", "json",
+			"{\"n\":0}\n{\"a\":" + strings.Repeat("[", 256) + strings.Repeat("]", 256) + "}\n{\"n\":1}", 2,
+			"nested more than 256",
+		},
 		{"stray quote", "csv", "n,note\n0,a\n5,\"b\n1,\"c\"\n", 3, "not closed"},
 		{"extra cell", "csv", "n,note\n0,\"a\nb\"\n5,b,c\n1,c\n", 4, "3 cells"},
 		{"total row", "csv", "n,note\n0,a\n1,b\nTotal,\n", 4, `"Total" is not a valid INT`},
@@ -185,8 +204,9 @@ func TestLargeFilesOfEveryForm(t *testing.T) {
 	rows := numbers(40_000)
 	padding := strings.Repeat("x", 20)
 	for name, content := range map[string]string{
-		"array.json":  "[" + strings.Join(rows, ",                    ") + "]",
-		"pretty.json": replace(strings.Join(rows, "\n"), "{", "{\n  \"a\": [\n{\"b\": \"}"+padding+"\"}],\n  ", "}", "\n}"),
+		"array.json": "[" + strings.Join(rows, ",                    ") + "]",
+		"pretty.json": replace(strings.Join(rows, "\n"), "{", "{\n  \"a\": [\n{\"b\": \"}"+padding+"\"}],\n  ", "}",
+			"\n}"),
 		"lines.csv":   "n,note\r\n" + replace(strings.Join(rows, ""), `{"n":`, "", "}", ",\"a\r\n"+padding+"\"\r\n"),
 		"returns.csv": "n,note\r" + replace(strings.Join(rows, ""), `{"n":`, "", "}", ","+padding+"\r"),
 		"plain.csv":   "n,note\n" + replace(strings.Join(rows, ""), `{"n":`, "", "}", ","+padding+"\n"),
@@ -208,7 +228,8 @@ func TestCSVSettings(t *testing.T) {
 	csv(spec.Source{Schema: words, Header: new(true)}, "x,y\nz,w").Want(`{"a":"z","b":"w"}`)
 	csv(spec.Source{Schema: words}, "a,b,a\n1,2,3").Refuses(`"a" twice`)
 	csv(spec.Source{Schema: words, Delimiter: "~"}, "b~a\n1,2~3").Want(`{"a":"3","b":"1,2"}`)
-	csv(spec.Source{Schema: "a STRING, b INT", NullValue: "N/A"}, "a,b\nN/A,N/A\nNULL,NULL").Want(`{"a":null,"b":null}`, `{"a":"NULL","b":null}`)
+	csv(spec.Source{Schema: "a STRING, b INT", NullValue: "N/A"}, "a,b\nN/A,N/A\nNULL,NULL").Want(`{"a":null,"b":null}`,
+		`{"a":"NULL","b":null}`)
 
 	missing := csv(spec.Source{Schema: "id INT, amount INT"}, "note,amonut,id\nhi,2,1")
 	missing.Select = []string{"id", "amount", "_rescued"}
@@ -220,32 +241,41 @@ func TestCSVSettings(t *testing.T) {
 
 func TestARowOfTotalsIsNotCountedSilently(t *testing.T) {
 	read := func(totalRows string) *folder {
-		return newFolder(t, spec.Source{Format: "csv", Schema: "brand STRING, city STRING, n INT", TotalRows: totalRows}).
+		return newFolder(t,
+			spec.Source{Format: "csv", Schema: "brand STRING, city STRING, n INT", TotalRows: totalRows}).
 			save("a", "brand,city,n\nTotal,Lyon,1\nTotal:,,1\n")
 	}
 	const station = `{"brand":"Total","city":"Lyon","n":1}`
 	read("skip").Want(station)
 	read("keep").Want(station, `{"brand":"Total:","city":null,"n":1}`)
-	if batch := read("").Next(); !slices.Equal(batch.Rows, []string{station}) || len(batch.Rejects) != 1 || !strings.Contains(batch.Rejects[0].Detail, "total_rows") {
+	batch := read("").Next()
+	if !slices.Equal(batch.Rows, []string{station}) || len(batch.Rejects) != 1 ||
+		!strings.Contains(batch.Rejects[0].Detail, "total_rows") {
 		t.Errorf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 	}
 }
 
 func TestTextKeepsBlankLines(t *testing.T) {
-	newFolder(t, spec.Source{Path: "*.log"}).save("a.log", "\ufeffone\r\n\r\n {two} ").Want(`{"value":"one"}`, `{"value":""}`, `{"value":" {two} "}`)
+	newFolder(t, spec.Source{Path: "*.log"}).save("a.log", "\ufeffone\r\n\r\n {two} ").Want(`{"value":"one"}`,
+		`{"value":""}`, `{"value":" {two} "}`)
 }
 
 func TestTimesWithoutAZoneAreInTheJobs(t *testing.T) {
-	f := newFolder(t, spec.Source{Schema: "ts TIMESTAMP"}).save("a", `{"ts":"2024-07-01 12:00:00"}{"ts":"1 July 2024 12:00"}{"ts":"2024-07-01T10:00:00Z"}`)
+	f := newFolder(t, spec.Source{Schema: "ts TIMESTAMP"}).save("a",
+		`{"ts":"2024-07-01 12:00:00"}{"ts":"1 July 2024 12:00"}{"ts":"2024-07-01T10:00:00Z"}`)
 	f.Zone = time.FixedZone("", 2*60*60)
-	if rows := f.Next().Rows; len(rows) != 3 || len(slices.Compact(rows)) != 1 {
+	rows := f.Next().Rows
+	if len(rows) != 3 || len(slices.Compact(rows)) != 1 {
 		t.Errorf("the times differ: %v", rows)
 	}
 }
 
 func TestCSVWithBackslashesAsSparkWritesIt(t *testing.T) {
-	const content = "s,n\n" + `"{\"a\":\"x,y\"}",1` + "\n" + `"C:\\dir\\",2` + "\n" + `"a\b ""c""` + "\n" + `\"",3` + "\n" + `a\b,4`
+	const content = "s,n\n" + `"{\"a\":\"x,y\"}",1` + "\n" + `"C:\\dir\\",2` + "\n" + `"a\b ""c""` + "\n" + `\"",3` +
+		"\n" + `a\b,4`
 	newFolder(t, spec.Source{Format: "csv", Schema: "s STRING, n INT", Escape: `\`}).save("a", content).
-		Want(`{"s":"{\"a\":\"x,y\"}","n":1}`, `{"s":"C:\\dir\\","n":2}`, `{"s":"a\\b \"c\"\n\"","n":3}`, `{"s":"a\\b","n":4}`)
-	newFolder(t, spec.Source{Format: "csv", Schema: "s STRING, n INT"}).save("a", "s,n\n"+`"C:\dir\",1`).Want(`{"s":"C:\\dir\\","n":1}`)
+		Want(`{"s":"{\"a\":\"x,y\"}","n":1}`, `{"s":"C:\\dir\\","n":2}`, `{"s":"a\\b \"c\"\n\"","n":3}`,
+			`{"s":"a\\b","n":4}`)
+	newFolder(t, spec.Source{Format: "csv", Schema: "s STRING, n INT"}).save("a", "s,n\n"+`"C:\dir\",1`).
+		Want(`{"s":"C:\\dir\\","n":1}`)
 }

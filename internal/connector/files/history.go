@@ -78,7 +78,8 @@ func parseEntry(entry string) (name string, v version, err error) {
 	details, v.skipped = strings.CutSuffix(details, ",skipped")
 	details, v.changed = strings.CutSuffix(details, ",changed")
 	millis, checksum, hasChecksum := strings.Cut(details, ",")
-	if v.size, err = strconv.ParseInt(size, 10, 64); err != nil {
+	v.size, err = strconv.ParseInt(size, 10, 64)
+	if err != nil {
 		return "", v, err
 	}
 	v.modifiedMillis, err = strconv.ParseInt(millis, 10, 64)

@@ -64,7 +64,8 @@ func TestAFolderThatIsGoneIsAnOutage(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, when := range []string{"while it is open", "when it is opened again"} {
-		if _, err := f.Try(); err == nil || failure.IsPermanent(err) || !strings.Contains(err.Error(), here+" was there") {
+		_, err := f.Try()
+		if err == nil || failure.IsPermanent(err) || !strings.Contains(err.Error(), here+" was there") {
 			t.Errorf("%s, the error is %v", when, err)
 		}
 	}
@@ -106,7 +107,8 @@ func TestOnlyTheNamedFoldersAreListedAndRead(t *testing.T) {
 	rows := reader.Next().Rows
 	slices.Sort(rows)
 	want := []string{`{"dt":2,"hour":20}`, `{"dt":2,"hour":21}`, `{"dt":3,"hour":1}`}
-	if requests := b.Requests() - before; !slices.Equal(rows, want) || requests != 5 {
+	requests := b.Requests() - before
+	if !slices.Equal(rows, want) || requests != 5 {
 		t.Errorf("%d requests give %v; want two to list and three to read", requests, rows)
 	}
 }

@@ -58,7 +58,8 @@ func TestALineThatCouldBeDataIsData(t *testing.T) {
 	f.Want(one, nulls, nulls, two)
 	f.wantSkipped(3)
 	sourcetest.Mentions(t, f.Log(), "blank_rows")
-	csvFolder(t, spec.Source{Schema: words.Schema, BlankRows: "keep"}, padded).Want(one, nulls, nulls, two, nulls, nulls)
+	csvFolder(t, spec.Source{Schema: words.Schema, BlankRows: "keep"}, padded).Want(one, nulls, nulls, two, nulls,
+		nulls)
 	csvFolder(t, spec.Source{Schema: words.Schema, BlankRows: "skip"}, padded).Want(one, two)
 	csvFolder(t, spec.Source{Schema: "a STRING NOT NULL, b STRING"}, padded).Want(one, two)
 }
@@ -117,7 +118,8 @@ func TestLogsThatGainALastField(t *testing.T) {
 
 func TestAnEventTimeInALargerUnitThanDeclaredIsRejected(t *testing.T) {
 	const now, born = `"2024-03-29T10:00:00.000000Z"`, `"1970-01-20T19:28:26.400000Z"`
-	f := newFolder(t, spec.Source{Schema: "ts TIMESTAMP, born TIMESTAMP", TimestampFormat: "epoch_millis", EventTime: "ts"})
+	f := newFolder(t,
+		spec.Source{Schema: "ts TIMESTAMP, born TIMESTAMP", TimestampFormat: "epoch_millis", EventTime: "ts"})
 	f.save("a", `{"ts":1711706400}`+"\n"+`{"ts":1711706400000,"born":1711706400}`)
 	f.wantOneReject(1, "seconds read as epoch_millis (2024-03-29T10:00:00Z)", `{"ts":`+now+`,"born":`+born+`}`)
 	sourcetest.Mentions(t, f.Log(), "early 1970", "epoch_seconds")

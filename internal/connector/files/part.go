@@ -123,7 +123,8 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 	}
 	end := bytes.IndexByte(p.data[own-1:], '\n')
 	for end < 0 && !atEOF && len(p.data) <= own+decode.MaxRecord {
-		if atEOF, err = p.readMore(ctx, store, offset, min(4*len(p.data), own+decode.MaxRecord+1)); err != nil {
+		atEOF, err = p.readMore(ctx, store, offset, min(4*len(p.data), own+decode.MaxRecord+1))
+		if err != nil {
 			return 0, err
 		}
 		end = bytes.IndexByte(p.data[own-1:], '\n')
@@ -141,7 +142,8 @@ func (p *piece) addJSONLines(text []byte) (lines int64) {
 	records := p.records
 	for ; len(text) > 0; lines++ {
 		// The usual line is taken here, to spare two calls.
-		if end := bytes.IndexByte(text, '\n'); end > 0 && text[end-1] == '}' {
+		end := bytes.IndexByte(text, '\n')
+		if end > 0 && text[end-1] == '}' {
 			records, text = append(records, text[:end]), text[end+1:]
 			continue
 		}

@@ -52,7 +52,8 @@ func openFolder(ctx context.Context, settings spec.Source, wasRead bool) (f *fol
 	f = &folder{}
 	for _, glob := range settings.Folders {
 		if !doublestar.ValidatePattern(glob) || !fs.ValidPath(strings.TrimSuffix(glob, "/")) {
-			return nil, failure.Settingf("folders", "%q is not a folder or a glob under path, such as dt=2025-03-*", glob)
+			return nil, failure.Settingf("folders", "%q is not a folder or a glob under path, such as dt=2025-03-*",
+				glob)
 		}
 		f.only = append(f.only, strings.TrimSuffix(glob, "/"))
 	}
@@ -80,7 +81,8 @@ func openFolder(ctx context.Context, settings spec.Source, wasRead bool) (f *fol
 		found.Store(f.base, true)
 		f.single = f.pattern == "" && !info.IsDir()
 	} else if f.pattern == "" && !strings.HasSuffix(settings.Path, "/") {
-		if f.single, err = isObject(ctx, f.base, open); err != nil {
+		f.single, err = isObject(ctx, f.base, open)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -167,7 +169,8 @@ func (f *folder) prefixes() (all []string) {
 	}
 	var sorted []string
 	for _, glob := range f.only {
-		if inner := literalStart(glob); strings.HasPrefix(inner, outer) || strings.HasPrefix(outer, inner) {
+		inner := literalStart(glob)
+		if strings.HasPrefix(inner, outer) || strings.HasPrefix(outer, inner) {
 			sorted = append(sorted, max(inner, outer))
 		}
 	}
@@ -217,7 +220,8 @@ func (f *folder) selects(name string) bool {
 		}
 	}
 	for _, own := range f.own {
-		if rest, within := strings.CutPrefix(name, own); within && (rest == "" || rest[0] == '/') {
+		rest, within := strings.CutPrefix(name, own)
+		if within && (rest == "" || rest[0] == '/') {
 			return false
 		}
 	}

@@ -42,7 +42,8 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 		block = r.decoder.Adopt(p.columns, p.rows, p.file.names)
 	default:
 		r.decoder.SetLayout(p.layout)
-		if block, err = r.decoder.Decode(ctx, p.records); err != nil {
+		block, err = r.decoder.Decode(ctx, p.records)
+		if err != nil {
 			return nil, err
 		}
 	}

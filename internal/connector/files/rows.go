@@ -64,7 +64,8 @@ func (r *rows) changeLayout(data []byte, atEOF bool, taken int) (_ []byte, _ int
 	case len(data) < enoughToSniff && !atEOF:
 		return nil, 0, nil
 	default:
-		if in.layout, err = r.format.SniffCSV(in.file.path, in.file.folders, data, atEOF); err != nil {
+		in.layout, err = r.format.SniffCSV(in.file.path, in.file.folders, data, atEOF)
+		if err != nil {
 			return nil, 0, err
 		}
 		return nil, taken, nil

@@ -16,10 +16,12 @@ import (
 
 // largeFiles are about 10 MB of the same events in several forms.
 var largeFiles = map[string]struct{ header, form string }{
-	"a.json": {"", `{"id":"order-%010[1]d","ts":"2024-03-09T10:00:%02[2]d.123Z","store":"store-%[3]d","country":"DE","user_id":%[4]d,"qty":%[2]d,` +
+	"a.json": {"", `{"id":"order-%010[1]d","ts":"2024-03-09T10:00:%02[2]d.123Z","store":"store-%[3]d",` +
+		`"country":"DE","user_id":%[4]d,"qty":%[2]d,` +
 		`"price":%[3]d.125,"amount":%[3]d.%02[2]d,"paid":true,"page":"/products/%[1]d/reviews"}`},
 	"a.csv": {"id,ts,store,country,user_id,qty,price,amount,paid,page\n",
-		"order-%010[1]d,2024-03-09T10:00:%02[2]d.123Z,store-%[3]d,DE,%[4]d,%[2]d,%[3]d.125,%[3]d.%02[2]d,true,/products/%[1]d/reviews"},
+		"order-%010[1]d,2024-03-09T10:00:%02[2]d.123Z,store-%[3]d,DE,%[4]d,%[2]d," +
+			"%[3]d.125,%[3]d.%02[2]d,true,/products/%[1]d/reviews"},
 }
 
 const largeRecords = 50_000
@@ -48,7 +50,8 @@ func readLarge(t testing.TB, path string, visit func()) {
 		}
 	}
 	ctx := t.Context()
-	opened, err := files.Open(spec.Source{Path: path, Schema: "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"}, source.Env{Log: slog.New(slog.DiscardHandler)})
+	opened, err := files.Open(spec.Source{Path: path, Schema: "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"},
+		source.Env{Log: slog.New(slog.DiscardHandler)})
 	must(err)
 	defer opened.Close()
 	data, _, err := opened.Columns(ctx)

@@ -48,7 +48,8 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 	case decode.Avro:
 		target := avro.Target{Schema: s.avroReader, Columns: s.format.Declared()}
 		target.Outdated = in.file.Modified.After(s.avroModified)
-		if in.content, err = avro.OpenContainer(in.content, target); err != nil {
+		in.content, err = avro.OpenContainer(in.content, target)
+		if err != nil {
 			return nil, err
 		}
 		return splitJSONLine, in.fill()
@@ -72,7 +73,8 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 	case s.format.Name == decode.Text:
 		return splitLine, nil
 	case s.format.Name == decode.CSV:
-		if in.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF); err != nil {
+		in.layout, err = s.format.SniffCSV(in.file.path, in.file.folders, head, in.atEOF)
+		if err != nil {
 			return nil, err
 		}
 		in.taken, in.piece.skipped = in.layout.Start, in.layout.Above

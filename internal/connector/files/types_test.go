@@ -50,7 +50,8 @@ func TestAParquetStringThatIsNotUTF8IsMalformed(t *testing.T) {
 			// The two halves of an é would pass as one text.
 			f := newFolder(t, spec.Source{Format: "parquet", Schema: ddl})
 			batch := f.save("a", columnOf(t, node, "a", "\xc3", "\xa9", "é")).Next()
-			if len(batch.Rows) != 2 || batch.Rows[1] != `{"v":"é"}` || len(batch.Rejects) != 2 || batch.Rejects[1].Line != 3 {
+			if len(batch.Rows) != 2 || batch.Rows[1] != `{"v":"é"}` || len(batch.Rejects) != 2 ||
+				batch.Rejects[1].Line != 3 {
 				t.Fatalf("rows %v, rejects %v", batch.Rows, batch.Rejects)
 			}
 			sourcetest.Mentions(t, batch.Rejects[0].Detail, "column v", "not UTF-8")

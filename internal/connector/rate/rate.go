@@ -39,12 +39,14 @@ type position struct {
 
 func (p position) timeOf(value int64) int64 {
 	rows := value - p.First
-	return p.SinceMicros + rows/p.RowsPerSecond*datetime.MicrosPerSecond + rows%p.RowsPerSecond*datetime.MicrosPerSecond/p.RowsPerSecond
+	return p.SinceMicros + rows/p.RowsPerSecond*datetime.MicrosPerSecond +
+		rows%p.RowsPerSecond*datetime.MicrosPerSecond/p.RowsPerSecond
 }
 
 // dueAt returns the value after the last one that is due.
 func (p position) dueAt(now time.Time) int64 {
-	seconds, micros := (now.UnixMicro()-p.SinceMicros)/datetime.MicrosPerSecond, (now.UnixMicro()-p.SinceMicros)%datetime.MicrosPerSecond
+	elapsed := now.UnixMicro() - p.SinceMicros
+	seconds, micros := elapsed/datetime.MicrosPerSecond, elapsed%datetime.MicrosPerSecond
 	return p.First + seconds*p.RowsPerSecond + micros*p.RowsPerSecond/datetime.MicrosPerSecond + 1
 }
 
@@ -69,16 +71,20 @@ func (*rate) Columns(context.Context) (data, metadata []schema.Field, err error)
 }
 
 func (s *rate) Resume(_ context.Context, from source.Start) error {
-	if s.start = from; from.Offset == nil {
+	s.start = from
+	if from.Offset == nil {
 		// A second's worth waits, so that even one bounded run shows something.
 		s.at = position{SinceMicros: time.Now().Add(-time.Second).UnixMicro(), RowsPerSecond: s.rowsPerSecond}
 		return nil
 	}
-	if err := json.Unmarshal(from.Offset, &s.at); err != nil || s.at.RowsPerSecond < 1 {
+	err := json.Unmarshal(from.Offset, &s.at)
+	if err != nil || s.at.RowsPerSecond < 1 {
 		return failure.Permanentf("the checkpoint's position is not that of a rate source")
 	}
 	if s.at.RowsPerSecond != s.rowsPerSecond {
-		s.at = position{Next: s.at.Next, First: s.at.Next, SinceMicros: s.at.timeOf(s.at.Next), RowsPerSecond: s.rowsPerSecond}
+		s.at = position{
+			Next: s.at.Next, First: s.at.Next, SinceMicros: s.at.timeOf(s.at.Next), RowsPerSecond: s.rowsPerSecond,
+		}
 	}
 	return nil
 }
@@ -88,15 +94,19 @@ func (s *rate) Plan(context.Context) (*source.Range, error) {
 		s.sampled = time.Now()
 	}
 	unclaimed, due := s.at, max(s.at.dueAt(s.sampled), s.at.Next)
-	if s.at.Next = due; !s.start.Unlimited {
+	s.at.Next = due
+	if !s.start.Unlimited {
 		s.at.Next = min(due, unclaimed.Next+maxBatchRows)
 	}
 	stop := s.at.Next
 	end, err := json.Marshal(s.at)
 	return &source.Range{
-		Empty: stop == unclaimed.Next, End: end, Backlog: due - stop, Work: stop - unclaimed.Next, WorkAfter: due - stop,
+		Empty: stop == unclaimed.Next, End: end, Backlog: due - stop,
+		Work: stop - unclaimed.Next, WorkAfter: due - stop,
 		NewReader: func() source.Reader {
-			return &reader{unclaimed: &unclaimed, stop: stop, block: source.Block{Columns: column.NewAll(s.start.Wanted)}}
+			return &reader{
+				unclaimed: &unclaimed, stop: stop, block: source.Block{Columns: column.NewAll(s.start.Wanted)},
+			}
 		},
 	}, err
 }
@@ -144,5 +154,6 @@ func (r *reader) appendRow(vectors []*column.Vector, row int) {
 func (r *reader) Record(row int) (source.Position, []byte) {
 	vectors := column.NewAll(columns)
 	r.appendRow(vectors, row)
-	return source.Position{File: "rate", Line: r.claimed.Next + int64(row) + 1}, render.AppendJSONRow(nil, columns, vectors, 0)
+	at := source.Position{File: "rate", Line: r.claimed.Next + int64(row) + 1}
+	return at, render.AppendJSONRow(nil, columns, vectors, 0)
 }

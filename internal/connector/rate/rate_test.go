@@ -31,10 +31,12 @@ func TestValuesCountOnAcrossRestartsAndChangesOfRate(t *testing.T) {
 	var due time.Time
 	for n, line := range lines {
 		var got row
-		if err := json.Unmarshal([]byte(line), &got); err != nil || got.Value != n || n > 0 && !got.Timestamp.Equal(due) {
+		err := json.Unmarshal([]byte(line), &got)
+		if err != nil || got.Value != n || n > 0 && !got.Timestamp.Equal(due) {
 			t.Fatalf("row %d is %s, and was due at %s", n, line, due)
 		}
-		if due = got.Timestamp.Add(50 * time.Microsecond); n < atFirstRate {
+		due = got.Timestamp.Add(50 * time.Microsecond)
+		if n < atFirstRate {
 			due = got.Timestamp.Add(100 * time.Microsecond)
 		}
 	}

@@ -60,16 +60,19 @@ func (s *socket) Columns(ctx context.Context) (data, metadata []schema.Field, er
 }
 
 func (s *socket) Resume(ctx context.Context, from source.Start) error {
-	if s.start = from; from.Offset != nil {
+	s.start = from
+	if from.Offset != nil {
 		if err := json.Unmarshal(from.Offset, &s.at); err != nil {
 			return failure.Permanentf("the checkpoint's position is not that of a socket source: %w", err)
 		}
 	}
 	connection, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", s.address)
 	if err != nil {
-		return fmt.Errorf("nothing answers at address %s; start a server first, such as `nc -lk PORT`: %w", s.address, err)
+		return fmt.Errorf("nothing answers at address %s; start a server first, such as `nc -lk PORT`: %w",
+			s.address, err)
 	}
-	s.log.Warn("a socket cannot replay: lines that are not yet committed are lost if the job stops", "address", s.address)
+	s.log.Warn("a socket cannot replay: lines that are not yet committed are lost if the job stops",
+		"address", s.address)
 	s.inbox = newInbox(connection, s.format.Name == decode.Text)
 	return nil
 }
@@ -79,7 +82,8 @@ func (s *socket) Plan(ctx context.Context) (*source.Range, error) {
 	if !s.finished {
 		var ended error
 		lines, ended = s.inbox.take(ctx, s.start.Bounded)
-		if s.finished = s.start.Bounded; len(lines) == 0 && ended != nil && !s.finished {
+		s.finished = s.start.Bounded
+		if len(lines) == 0 && ended != nil && !s.finished {
 			return nil, fmt.Errorf("the connection to %s ended: %w", s.address, ended)
 		}
 	}
@@ -87,9 +91,12 @@ func (s *socket) Plan(ctx context.Context) (*source.Range, error) {
 	unclaimed := &span{lines: lines, first: s.at.Lines + 1}
 	s.at.Lines += int64(len(lines))
 	end, err := json.Marshal(s.at)
-	return &source.Range{Empty: len(lines) == 0, End: end, Work: int64(len(lines)), Release: batch.Close, NewReader: func() source.Reader {
-		return &reader{address: s.address, decoder: batch.NewDecoder(), unclaimed: unclaimed}
-	}}, err
+	return &source.Range{
+		Empty: len(lines) == 0, End: end, Work: int64(len(lines)), Release: batch.Close,
+		NewReader: func() source.Reader {
+			return &reader{address: s.address, decoder: batch.NewDecoder(), unclaimed: unclaimed}
+		},
+	}, err
 }
 
 func (*socket) Committed(context.Context, json.RawMessage) {}

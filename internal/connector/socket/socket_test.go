@@ -45,7 +45,8 @@ func readToEnd(t *testing.T, reader *sourcetest.Driver) (whole sourcetest.Batch)
 
 func TestTextByDefault(t *testing.T) {
 	reader := sourcetest.New(t, socket.Open, spec.Source{Address: serve(t, "a\r\n\nb")})
-	if rows := readToEnd(t, reader).Rows; !slices.Equal(rows, []string{`{"value":"a"}`, `{"value":""}`, `{"value":"b"}`}) {
+	rows := readToEnd(t, reader).Rows
+	if !slices.Equal(rows, []string{`{"value":"a"}`, `{"value":""}`, `{"value":"b"}`}) {
 		t.Errorf("the rows are %v", rows)
 	}
 	sourcetest.Mentions(t, reader.Log(), "cannot replay")
@@ -53,7 +54,9 @@ func TestTextByDefault(t *testing.T) {
 
 func TestMoreJSONThanTheInboxHolds(t *testing.T) {
 	line := `{"n":1}` + strings.Repeat(" ", 1<<20) + "\n"
-	whole := readToEnd(t, sourcetest.New(t, socket.Open, spec.Source{Address: serve(t, strings.Repeat(line, 40)+"oops\n\n"), Schema: "n INT"}))
+	whole := readToEnd(t,
+		sourcetest.New(t, socket.Open,
+			spec.Source{Address: serve(t, strings.Repeat(line, 40)+"oops\n\n"), Schema: "n INT"}))
 	if len(whole.Rows) != 40 || len(whole.Rejects) != 1 || whole.Rejects[0].Line != 41 {
 		t.Errorf("%d rows, and the rejects %v", len(whole.Rows), whole.Rejects)
 	}

@@ -26,10 +26,12 @@ type resolution struct{ written, wanted, ddl, message, want string }
 
 var resolutions = map[string]resolution{
 	"a default that is not of the first branch": {
-		written: record(`{"name": "v", "type": ["string", "null"], "default": null}`), message: "\x02", want: `{"v":null}`,
+		written: record(`{"name": "v", "type": ["string", "null"], "default": null}`), message: "\x02",
+		want: `{"v":null}`,
 	},
 	"odd names and a comment": {
-		written: `/* A licence. */ {"type": "record", "name": "1", "namespace": "my-shop", "doc": "http://a", "fields": [
+		written: `/* A licence. */ {"type": "record", "name": "1", "namespace": "my-shop",
+			"doc": "http://a", "fields": [
 			{"name": "a \"b\"", "type": {"type": "enum", "name": "E", "symbols": ["x-y"]}},
 			{"name": "c", "type": {"type": "my-shop.E"}, "default": 5}]}`,
 		message: "\x00\x00", want: `{"a \"b\"":"x-y","c":"x-y"}`,
@@ -88,7 +90,8 @@ func (r resolution) reader() (*avro.Reader, error) {
 	}
 	target := avro.Target{Columns: written.Fields()}
 	if r.wanted != "" {
-		if target.Schema, err = avro.Parse(r.wanted); err != nil {
+		target.Schema, err = avro.Parse(r.wanted)
+		if err != nil {
 			return nil, err
 		}
 		target.Columns = target.Schema.Fields()
@@ -106,7 +109,8 @@ func TestResolution(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := reader.AppendJSON(nil, []byte(c.message)); err != nil || string(got) != c.want {
+			got, err := reader.AppendJSON(nil, []byte(c.message))
+			if err != nil || string(got) != c.want {
 				t.Errorf("got %s and the error %v, want %s", got, err, c.want)
 			}
 		})
@@ -118,7 +122,8 @@ func TestOnlyAnOlderSymbolGivesWayToTheDefault(t *testing.T) {
 	wanted, _ := avro.Parse(`{"type": "enum", "name": "E", "symbols": ["OTHER"], "default": "OTHER"}`)
 	for outdated, want := range map[bool]string{false: `{"value":"OTHER"}`, true: `{"value":"NEW"}`} {
 		target := avro.Target{Schema: wanted, Outdated: outdated, Columns: wanted.Fields()}
-		if got, err := avro.NewReader(written, target).AppendJSON(nil, []byte{0}); err != nil || string(got) != want {
+		got, err := avro.NewReader(written, target).AppendJSON(nil, []byte{0})
+		if err != nil || string(got) != want {
 			t.Errorf("got %s and the error %v, want %s", got, err, want)
 		}
 	}

@@ -49,7 +49,8 @@ func OpenContainer(file io.Reader, target Target) (*Container, error) {
 		return nil, noEOF(err)
 	}
 	c.codec = metadata["avro.codec"]
-	if c.Schema, err = Parse(metadata["avro.schema"]); err != nil {
+	c.Schema, err = Parse(metadata["avro.schema"])
+	if err != nil {
 		return nil, err
 	}
 	c.reader = NewReader(c.Schema, target)
@@ -127,7 +128,8 @@ func (c *Container) nextBlock() (err error) {
 	if len(c.block.in) > 0 {
 		return errors.New("a block holds more than its count of records")
 	}
-	if c.left, err = binary.ReadVarint(c.in); err != nil {
+	c.left, err = binary.ReadVarint(c.in)
+	if err != nil {
 		return err
 	}
 	if c.left < 0 {

@@ -79,7 +79,8 @@ func Parse(text string, references ...string) (parsed *Schema, err error) {
 		if err := json.Unmarshal([]byte(definition), new(json.RawMessage)); err != nil {
 			return nil, fmt.Errorf("the Avro schema is not JSON: %w", err)
 		}
-		if parsed, err = p.parse(gjson.Parse(definition), ""); err != nil {
+		parsed, err = p.parse(gjson.Parse(definition), "")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -190,7 +191,8 @@ func (p parser) parseFields(record *Schema, definitions gjson.Result) (err error
 		if f.name == "" || record.field(f.name) != nil {
 			return fmt.Errorf("a field of %q has no name of its own", record.name)
 		}
-		if f.schema, err = p.parse(definition.Get("type"), namespace); err != nil {
+		f.schema, err = p.parse(definition.Get("type"), namespace)
+		if err != nil {
 			return fmt.Errorf("field %s: %w", f.name, err)
 		}
 		record.fields = append(record.fields, f)

@@ -34,7 +34,8 @@ func (p *Parser) LeadingISO(text []byte, kind schema.Kind) (micros int64, length
 		return 0, 0
 	}
 	micros, length = p.day.micros+seconds*datetime.MicrosPerSecond, upToSeconds
-	if millis, ok := millisInUTC(text[length:]); ok && kind == schema.Timestamp {
+	millis, ok := millisInUTC(text[length:])
+	if ok && kind == schema.Timestamp {
 		return micros + millis*datetime.MicrosPerMilli, length + len(".123Z")
 	}
 	if length < len(text) && text[length] == '.' {

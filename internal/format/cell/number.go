@@ -24,12 +24,14 @@ func AppendLiteral(v *column.Vector, text []byte) error {
 		ok = appendFloat(v, text)
 	case column.DecimalLayout:
 		var value decimal128.Num
-		if value, ok = decimal.Parse(text, v.Type.Precision, v.Type.Scale); ok {
+		value, ok = decimal.Parse(text, v.Type.Precision, v.Type.Scale)
+		if ok {
 			v.AppendDecimal(value)
 		}
 	default:
 		var value int64
-		if value, ok = wholeNumber(text, v.Type.Kind); ok {
+		value, ok = wholeNumber(text, v.Type.Kind)
+		if ok {
 			v.AppendInt(value)
 		}
 	}
@@ -76,7 +78,8 @@ func (p *Parser) appendNumber(v *column.Vector, text []byte) error {
 	separator := p.DecimalSeparator
 	if separator == 0 {
 		asPoint, asComma := withPoint.MatchString(written), withComma.MatchString(written)
-		hasDoubtfulMark := strings.Contains(written, ",") || strings.Contains(written, ".") && p.doubtsPoint(v.Type.Kind)
+		hasDoubtfulMark := strings.Contains(written, ",") ||
+			strings.Contains(written, ".") && p.doubtsPoint(v.Type.Kind)
 		if asPoint && asComma && hasDoubtfulMark {
 			return fmt.Errorf(`%s is ambiguous: its mark may set off thousands or decimals; `+
 				`set decimal_separator to "." or "," in the source`, Quote(text))

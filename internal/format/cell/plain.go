@@ -40,7 +40,8 @@ func AppendExactDecimal(v *column.Vector, unscaled int64, scale int) bool {
 	return true
 }
 
-// AppendExactDouble appends unscaled / 10^scale if both are exact as doubles, so that the quotient is rounded correctly.
+// AppendExactDouble appends unscaled / 10^scale if both are exact as doubles, so that the quotient
+// is rounded correctly.
 func AppendExactDouble(v *column.Vector, unscaled int64, scale int) bool {
 	if !within(unscaled, 1<<53) {
 		return false

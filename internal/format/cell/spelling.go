@@ -88,7 +88,8 @@ func (t timeParts) iso() (string, error) {
 		}
 	}
 	hour := t.number("hour")
-	if half := strings.ToLower(t.text("half")); half != "" && hour <= 12 {
+	half := strings.ToLower(t.text("half"))
+	if half != "" && hour <= 12 {
 		hour %= 12
 		if half[0] == 'p' {
 			hour += 12

@@ -182,7 +182,8 @@ func appendSpelled(v *column.Vector, text []byte, key, clock string, parseISO fu
 			return fmt.Errorf("%s is ambiguous: %w; set %s in the source, such as %q or %q",
 				Quote(text), err, key, "dd/MM/yyyy"+clock, "MM/dd/yy"+clock)
 		}
-		if value, ok = parseISO([]byte(iso)); !ok {
+		value, ok = parseISO([]byte(iso))
+		if !ok {
 			return fmt.Errorf("%s is not a valid %s; if that is how the data writes one, set %s in the source",
 				Quote(text), v.Type, key)
 		}

@@ -41,7 +41,8 @@ func (s *Scanner) SetLayout(layout *Layout) {
 // Append decodes one row into columns, which follow the wanted fields and hold
 // row rows so far. After an error they are as they were.
 func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error {
-	if last := len(record) - 1; last >= 0 && record[last] <= '\r' {
+	last := len(record) - 1
+	if last >= 0 && record[last] <= '\r' {
 		record = bytes.TrimRight(record, "\r\n")
 	}
 	if err := s.split(s.layout, record); err != nil {

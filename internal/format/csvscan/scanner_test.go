@@ -32,7 +32,8 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 	f.Fuzz(func(t *testing.T, a, b, c, d string, arrived int) {
 		want := [][]string{{"1", a, b}, {"2", c, d}}
 		var written bytes.Buffer
-		if err := csv.NewWriter(&written).WriteAll(append([][]string{{"a", "b", "c"}}, want...)); err != nil || !utf8.Valid(written.Bytes()) {
+		err := csv.NewWriter(&written).WriteAll(append([][]string{{"a", "b", "c"}}, want...))
+		if err != nil || !utf8.Valid(written.Bytes()) {
 			t.Skip()
 		}
 		format, data := dialect(text, text, text), written.Bytes()
@@ -46,13 +47,15 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 		data = data[layout.Start:]
 		for i, cells := range want {
 			row, taken := layout.Split(data, true)
-			if _, early := layout.Split(data[:max(0, min(arrived, len(data)))], false); early != 0 && early != taken {
+			_, early := layout.Split(data[:max(0, min(arrived, len(data)))], false)
+			if early != 0 && early != taken {
 				t.Fatalf("a row of %d bytes is cut after %d", taken, early)
 			}
 			if err := scanner.Append(columns, i, row); err != nil {
 				t.Fatal(err)
 			}
-			if got := []string{string(columns[0].BytesAt(i)), string(columns[1].BytesAt(i)), string(columns[2].BytesAt(i))}; !slices.Equal(got, cells) {
+			got := []string{string(columns[0].BytesAt(i)), string(columns[1].BytesAt(i)), string(columns[2].BytesAt(i))}
+			if !slices.Equal(got, cells) {
 				t.Errorf("the row is %q, want %q", got, cells)
 			}
 			data = data[taken:]
@@ -79,7 +82,8 @@ func FuzzAnyBytes(f *testing.F) {
 			if taken == 0 {
 				t.Fatalf("%q is left over", data)
 			}
-			if data = data[taken:]; scanner.Append(columns, rows, row) == nil {
+			data = data[taken:]
+			if scanner.Append(columns, rows, row) == nil {
 				scanner.AppendUndeclared(nil)
 				rows++
 			}
@@ -92,10 +96,13 @@ func FuzzAnyBytes(f *testing.F) {
 
 // orders returns a function that decodes 1,000 rows of six cells, about 85 bytes each.
 func orders(t testing.TB) func() {
-	format := dialect(text, schema.Of(schema.Timestamp), text, schema.Of(schema.Long), schema.DecimalOf(12, 2), schema.Of(schema.Double))
+	format := dialect(text, schema.Of(schema.Timestamp), text, schema.Of(schema.Long), schema.DecimalOf(12, 2),
+		schema.Of(schema.Double))
 	var rows [][]byte
 	for n := range 1000 {
-		rows = append(rows, fmt.Appendf(nil, `order-%010d,2024-03-09T10:00:%02d.123Z,"store, %d",%d,%d.%02d,%d.5`, n, n%60, n, n*7919, n, n%100, n))
+		rows = append(rows,
+			fmt.Appendf(nil, `order-%010d,2024-03-09T10:00:%02d.123Z,"store, %d",%d,%d.%02d,%d.5`, n, n%60, n, n*7919,
+				n, n%100, n))
 	}
 	scanner, columns := csvscan.New(format, format.Declared), column.NewAll(format.Declared)
 	return func() {

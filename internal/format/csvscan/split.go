@@ -46,7 +46,8 @@ func lineEnd(data []byte, from int) int {
 // quotedRowEnd finds the first newline outside quotes, or else the end of data.
 func (l *Layout) quotedRowEnd(data []byte, atEOF bool) (end int, ok bool) {
 	for i := 0; ; i++ {
-		if open := l.pastSpaces(data, i); open < len(data) && data[open] == l.quote {
+		open := l.pastSpaces(data, i)
+		if open < len(data) && data[open] == l.quote {
 			closing := l.closingQuote(data, open+1)
 			if closing < 0 {
 				return len(data), !atEOF

@@ -41,7 +41,8 @@ func (f *Format) parseDialect() error {
 		return failure.Settingf("delimiter",
 			`delimiter is one ASCII character, such as ";", or the word tab; not %q`, s.Delimiter)
 	}
-	if q := s.Quote; q != nil && (len(*q) > 1 || strings.ContainsAny(*q, " \r\n\\,;|\t"+s.Delimiter)) {
+	q := s.Quote
+	if q != nil && (len(*q) > 1 || strings.ContainsAny(*q, " \r\n\\,;|\t"+s.Delimiter)) {
 		return failure.Settingf("quote", `quote is one character that is no delimiter, or "" for none; not %q`, *q)
 	}
 	return nil

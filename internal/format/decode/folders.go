@@ -17,7 +17,8 @@ type Folder struct{ Column, Value string }
 // FoldersOf returns the folders of that form in a file's name.
 func FoldersOf(name string) (folders []Folder) {
 	for segment := range strings.SplitSeq(path.Dir(name), "/") {
-		if column, value, found := strings.Cut(segment, "="); found && column != "" {
+		column, value, found := strings.Cut(segment, "=")
+		if found && column != "" {
 			folders = append(folders, Folder{unescape(column), unescape(value)})
 		}
 	}

@@ -121,7 +121,8 @@ func (f *Format) checkKeys() error {
 func (f *Format) parseSchema() (err error) {
 	switch {
 	case f.settings.Schema != "":
-		if f.declared, err = sql.ParseSchema(f.settings.Schema); err != nil {
+		f.declared, err = sql.ParseSchema(f.settings.Schema)
+		if err != nil {
 			return failure.Settingf("schema", "%w", err)
 		}
 	case f.Name == Text:

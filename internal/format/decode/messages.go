@@ -66,7 +66,8 @@ func (f *Format) DeclareFromRegistry(ctx context.Context, topic string) (err err
 // A data column hides the metadata column of the same name.
 func (f *Format) Columns(ctx context.Context, own ...schema.Field) (data, metadata []schema.Field, err error) {
 	if f.settings.SchemaFile != "" && f.message == nil {
-		if f.message, err = f.loadSchemaFile(ctx); err != nil {
+		f.message, err = f.loadSchemaFile(ctx)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -97,7 +97,8 @@ func (s *survey) finish(declared []schema.Field) (warnings []string) {
 			break
 		}
 		warning := fmt.Sprintf("column %s is null in every record of the first batch", unseen.name)
-		if nearest, ok := suggest.Nearest(unseen.name, undeclared); ok && !s.names[unseen.name] {
+		nearest, ok := suggest.Nearest(unseen.name, undeclared)
+		if ok && !s.names[unseen.name] {
 			warning += fmt.Sprintf("; the data has %q, which schema does not declare", nearest)
 		}
 		warnings = append(warnings, warning)

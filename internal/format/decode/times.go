@@ -35,12 +35,14 @@ func (f *Format) parseTimeFormats() (err error) {
 			return failure.Settingf("timestamp_format", "timestamp_format cannot be %q%s",
 				given, suggest.Hint(given, slices.Sorted(maps.Keys(epochUnits))))
 		}
-		if f.cells.TimestampPattern, err = compilePattern(given); err != nil {
+		f.cells.TimestampPattern, err = compilePattern(given)
+		if err != nil {
 			return failure.Settingf("timestamp_format",
 				"%w; give a pattern such as dd/MM/yyyy HH:mm, or epoch_seconds, epoch_millis or epoch_micros", err)
 		}
 	}
-	if f.cells.DatePattern, err = compilePattern(f.settings.DateFormat); err != nil {
+	f.cells.DatePattern, err = compilePattern(f.settings.DateFormat)
+	if err != nil {
 		return failure.Settingf("date_format", "%w; give a pattern such as dd/MM/yyyy", err)
 	}
 	return nil
@@ -80,7 +82,8 @@ func (d *Decoder) rejectEarlyEvents() {
 		if likelier == time.Millisecond {
 			name, key = "milliseconds", "epoch_millis"
 		}
-		return fmt.Errorf("the event time %s is %s; it looks like %s read as %s (%s): set source.timestamp_format to %s",
+		return fmt.Errorf("the event time %s is %s; it looks like %s read as %s (%s): "+
+			"set source.timestamp_format to %s",
 			f.settings.EventTime, formatTime(times.Ints[row]), name, f.settings.TimestampFormat,
 			formatTime(count*likelier.Microseconds()), key)
 	})

@@ -39,8 +39,9 @@ func events(count int) [][]byte {
 	var text []byte
 	for i := range count {
 		at := time.UnixMilli(1_709_978_400_000 + int64(i/2+random.IntN(5000))).UTC()
-		text = fmt.Appendf(text, `{"id":"order-%010d","ts":"%s","store":"store-%d","country":"DE","user_id":%d,"qty":%d,`+
-			`"price":%.3f,"amount":%.2f,"paid":%t,"page":"/products/%d/reviews"}`+"\n",
+		text = fmt.Appendf(text,
+			`{"id":"order-%010d","ts":"%s","store":"store-%d","country":"DE","user_id":%d,"qty":%d,`+
+				`"price":%.3f,"amount":%.2f,"paid":%t,"page":"/products/%d/reviews"}`+"\n",
 			i, at.Format("2006-01-02T15:04:05.000Z"), random.IntN(1000), random.Int64N(1e11), random.IntN(10),
 			200*random.Float64(), 1000*random.Float64(), random.IntN(2) == 0, random.IntN(100_000))
 	}
@@ -63,7 +64,8 @@ func decodeAll(t testing.TB, scanner *jsonscan.Scanner, columns []*column.Vector
 		v.Reset()
 	}
 	for row := 0; row < len(lines); row++ {
-		if row += scanner.AppendRun(columns, row, lines[row:]); row == len(lines) {
+		row += scanner.AppendRun(columns, row, lines[row:])
+		if row == len(lines) {
 			break
 		}
 		if err := scanner.Append(columns, row, lines[row]); err != nil {
@@ -104,7 +106,8 @@ func BenchmarkWikipediaEdits(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	wanted, lines := parseSchema(b, "time TIMESTAMP, channel STRING, added BIGINT"), paddedLines(text)[20_000:][:2*blockLines]
+	wanted := parseSchema(b, "time TIMESTAMP, channel STRING, added BIGINT")
+	lines := paddedLines(text)[20_000:][:2*blockLines]
 	b.Run("as published", func(b *testing.B) { benchmark(b, wanted, lines) })
 	b.Run("without nulls", func(b *testing.B) { benchmark(b, wanted, rewritten(lines, false)) })
 	b.Run("shuffled", func(b *testing.B) { benchmark(b, wanted, rewritten(lines, true)) })
@@ -117,7 +120,8 @@ func rewritten(lines [][]byte, shuffle bool) [][]byte {
 	random := rand.New(rand.NewPCG(1, 2))
 	var text []byte
 	for _, line := range lines {
-		members := slices.DeleteFunc(flatMember.FindAll(line, -1), func(member []byte) bool { return bytes.HasSuffix(member, []byte(":null")) })
+		members := slices.DeleteFunc(flatMember.FindAll(line, -1),
+			func(member []byte) bool { return bytes.HasSuffix(member, []byte(":null")) })
 		if shuffle {
 			random.Shuffle(len(members), reflect.Swapper(members))
 		}
@@ -127,7 +131,8 @@ func rewritten(lines [][]byte, shuffle bool) [][]byte {
 }
 
 func TestValidRecordsDoNotAllocate(t *testing.T) {
-	lines := append(events(100), []byte(`{ "page": "Łódź \u00e9\n", "extra": [1e3, {"a": null}], "QTY": "7", "price": 1e-3, "ts": 5,
+	lines := append(events(100),
+		[]byte(`{ "page": "Łódź \u00e9\n", "extra": [1e3, {"a": null}], "QTY": "7", "price": 1e-3, "ts": 5,
 		"id": 1, "store": "", "amount": "1", "user_id": 1.0, "country": true, "paid": "TRUE" }`))
 	scanner, columns := jsonscan.New(eventFields, eventFields, cell.Options{Zone: time.UTC}), column.NewAll(eventFields)
 	if allocations := testing.AllocsPerRun(5, func() { decodeAll(t, scanner, columns, lines) }); allocations != 0 {

@@ -33,7 +33,8 @@ func TestNothingIsReadPastThePadding(t *testing.T) {
 			record := memory[size-jsonscan.Padding-cut : size-jsonscan.Padding : size]
 			copy(record[:cap(record)], line[:cut]+"\n"+strings.Repeat("1", jsonscan.Padding))
 			taken := scanner.AppendRun(columns, 0, [][]byte{record})
-			if err := scanner.Append(columns, taken, record); taken > 0 && err != nil {
+			err := scanner.Append(columns, taken, record)
+			if taken > 0 && err != nil {
 				t.Fatalf("%s is taken in a run, and alone gives: %v", record, err)
 			}
 		}

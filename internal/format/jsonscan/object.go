@@ -60,8 +60,11 @@ func (s *Scanner) object(i int, n *node, vectors []*column.Vector, row int) int 
 		} else if c.at(i) == '}' {
 			i++
 			break
-		} else if st, i = s.findStep(i, n, previous); st == nil {
-			break
+		} else {
+			st, i = s.findStep(i, n, previous)
+			if st == nil {
+				break
+			}
 		}
 		previous = st
 		if c.at(i) <= ' ' {
@@ -81,7 +84,8 @@ func (s *Scanner) object(i int, n *node, vectors []*column.Vector, row int) int 
 			n.loose = append(n.loose, looseMatch{st.target, i})
 			i = s.skip(i, n.depth)
 		case byte(first) == '"':
-			if i = c.plainText(i + 1); c.at(i) == '"' {
+			i = c.plainText(i + 1)
+			if c.at(i) == '"' {
 				i++
 			} else {
 				i = s.stringEnd(i)
@@ -118,7 +122,8 @@ const (
 // findStep reads the text before the next value when the prediction was wrong.
 // With no step, the object has ended or is not valid.
 func (s *Scanner) findStep(start int, n *node, previous *step) (*step, int) {
-	if st := previous.other; st.startsAt(s.cursor, start) && bytes.HasPrefix(s.data[start:], st.text) {
+	st := previous.other
+	if st.startsAt(s.cursor, start) && bytes.HasPrefix(s.data[start:], st.text) {
 		return st, start + len(st.text)
 	}
 	var i int
@@ -136,14 +141,16 @@ func (s *Scanner) findStep(start int, n *node, previous *step) (*step, int) {
 		return nil, failed
 	}
 	text := s.data[start:i]
-	st := n.steps[string(text)]
+	st = n.steps[string(text)]
 	if st == nil {
-		if st = n.unremembered; len(n.steps) < mostSteps && len(text) <= longestStep {
+		st = n.unremembered
+		if len(n.steps) < mostSteps && len(text) <= longestStep {
 			st = newStep(text)
 			n.steps[string(text)] = st
 		}
 		s.text = appendUnescaped(s.text[:0], key)
-		if st.target, st.loose = n.match(s.text, s.strict); st != n.unremembered {
+		st.target, st.loose = n.match(s.text, s.strict)
+		if st != n.unremembered {
 			n.addLandmark(st)
 		}
 	}
@@ -170,11 +177,13 @@ func (n *node) match(key []byte, exactOnly bool) (target *node, loose bool) {
 // matchName returns the field with the key's name, or else with that name in
 // another letter case or between spaces, or else -1.
 func matchName(fields []schema.Field, key []byte) (index int, exact bool) {
-	if index = slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == string(key) }); index >= 0 {
+	index = slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == string(key) })
+	if index >= 0 {
 		return index, true
 	}
 	key = bytes.TrimSpace(key)
-	return slices.IndexFunc(fields, func(f schema.Field) bool { return bytes.EqualFold([]byte(strings.TrimSpace(f.Name)), key) }), false
+	isAlike := func(f schema.Field) bool { return bytes.EqualFold([]byte(strings.TrimSpace(f.Name)), key) }
+	return slices.IndexFunc(fields, isAlike), false
 }
 
 // looseMatch is a value that counts only if no key in its object has the field's exact name.
@@ -186,7 +195,8 @@ type looseMatch struct {
 // complete gives a value to the fields that no key named exactly, and enforces NOT NULL.
 func (s *Scanner) complete(n *node, vectors []*column.Vector, row int) bool {
 	for _, match := range slices.Backward(n.loose) {
-		if v := vectors[match.target.index]; v.Len == row && s.field(match.start, match.target, v) == failed {
+		v := vectors[match.target.index]
+		if v.Len == row && s.field(match.start, match.target, v) == failed {
 			return false
 		}
 	}
@@ -194,7 +204,8 @@ func (s *Scanner) complete(n *node, vectors []*column.Vector, row int) bool {
 		if v.Len == row {
 			v.AppendNull()
 		}
-		if child := n.children[index]; child.required && v.IsNull(row) && !s.strict {
+		child := n.children[index]
+		if child.required && v.IsNull(row) && !s.strict {
 			s.reject(child, cell.ErrRequired)
 			return false
 		}

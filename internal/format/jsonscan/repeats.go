@@ -17,7 +17,8 @@ func (r *repeatedKeys) drop(v *column.Vector) {
 		r.rows = append(r.rows, int32(row))
 	}
 	slices.SortStableFunc(r.rows, func(a, b int32) int { return column.Compare(keys, int(a), keys, int(b)) })
-	r.rows = slices.CompactFunc(r.rows, func(a, b int32) bool { return column.Compare(keys, int(a), keys, int(b)) == 0 })
+	r.rows = slices.CompactFunc(r.rows,
+		func(a, b int32) bool { return column.Compare(keys, int(a), keys, int(b)) == 0 })
 	if len(r.rows) == keys.Len-start {
 		return
 	}

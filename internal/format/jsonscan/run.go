@@ -58,7 +58,8 @@ func (s *Scanner) appendGroup(columns []*column.Vector, row int, group [][]byte)
 	outlined := outline(s.root, group, &o.spans[0], o.width)
 	count := 0
 	for ; count < outlined; count++ {
-		if rough := o.at(count, roughText); rough.end > 0 && !isValidText(group[count][rough.start:rough.end]) {
+		rough := o.at(count, roughText)
+		if rough.end > 0 && !isValidText(group[count][rough.start:rough.end]) {
 			break
 		}
 	}
@@ -105,10 +106,14 @@ func (s *Scanner) appendColumn(n *node, v *column.Vector, group [][]byte) int {
 		if row == len(group) {
 			return row
 		}
-		if value := s.outlines.at(row, place); value.end == 0 {
+		value := s.outlines.at(row, place)
+		if value.end == 0 {
 			v.AppendNull()
-		} else if s.load(group[row]); s.value(int(value.start), n, v) == failed {
-			return row
+		} else {
+			s.load(group[row])
+			if s.value(int(value.start), n, v) == failed {
+				return row
+			}
 		}
 		if n.required && v.IsNull(v.Len-1) {
 			return row
@@ -130,9 +135,11 @@ func (o *outlines) appendStrings(v *column.Vector, group [][]byte, row, place in
 		if o.at(row, roughText).end > 0 && bytes.IndexByte(contents, '\\') >= 0 {
 			break
 		}
-		if size := len(text); len(contents) <= Padding && cap(text)-size >= Padding {
+		size := len(text)
+		if len(contents) <= Padding && cap(text)-size >= Padding {
 			// Two halves compile to plain moves, and the whole to a call.
-			from, to := (*[2][Padding / 2]byte)(unsafe.Pointer(&record[value.start+1])), (*[2][Padding / 2]byte)(unsafe.Pointer(&text[:size+1][size]))
+			from := (*[2][Padding / 2]byte)(unsafe.Pointer(&record[value.start+1]))
+			to := (*[2][Padding / 2]byte)(unsafe.Pointer(&text[:size+1][size]))
 			to[0], to[1] = from[0], from[1]
 			text = text[:size+len(contents)]
 		} else {
@@ -170,7 +177,8 @@ func (o *outlines) appendNumbers(v *column.Vector, group [][]byte, row, place in
 		case kind == schema.Double:
 			ok = cell.AppendExactDouble(v, unscaled, scale)
 		default:
-			if ok = scale == 0 && cell.Fits(unscaled, kind); ok {
+			ok = scale == 0 && cell.Fits(unscaled, kind)
+			if ok {
 				v.AppendInt(unscaled)
 			}
 		}

@@ -15,7 +15,8 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-const runSchema = "s STRING, i INT, l BIGINT, d DOUBLE, m DECIMAL(6,2), b BOOLEAN, t TIMESTAMP, n TIMESTAMP_NTZ, f FLOAT, a ARRAY<INT>"
+const runSchema = "s STRING, i INT, l BIGINT, d DOUBLE, m DECIMAL(6,2), b BOOLEAN, t TIMESTAMP, n TIMESTAMP_NTZ, " +
+	"f FLOAT, a ARRAY<INT>"
 
 // outcomes returns each line's row or error, and how many were taken in runs.
 func outcomes(declared, wanted []schema.Field, text string, inRuns bool) (all []string, taken int) {
@@ -29,7 +30,8 @@ func outcomes(declared, wanted []schema.Field, text string, inRuns bool) (all []
 		if inRuns {
 			count := scanner.AppendRun(columns, rows, lines)
 			note(count)
-			if lines, taken = lines[count:], taken+count; len(lines) == 0 {
+			lines, taken = lines[count:], taken+count
+			if len(lines) == 0 {
 				break
 			}
 		}
@@ -57,7 +59,10 @@ func wantRunsToAgree(t *testing.T, declared, wanted []schema.Field, text string)
 
 var (
 	usualValues = map[string][]string{
-		"s": {`""`, `"a"`, `"é"`, `"a\"\\"`, `"\u00e9\n"`, `"` + strings.Repeat("x", 31) + `"`, `"` + strings.Repeat("x", 32) + `"`, `"` + strings.Repeat("日本", 20) + `"`},
+		"s": {
+			`""`, `"a"`, `"é"`, `"a\"\\"`, `"\u00e9\n"`, `"` + strings.Repeat("x", 31) + `"`,
+			`"` + strings.Repeat("x", 32) + `"`, `"` + strings.Repeat("日本", 20) + `"`,
+		},
 		"i": {"0", "7", "-12", "12345678", "2147483647"},
 		"l": {"123456789", "-9223372036854775808", "999999999999999999"},
 		"d": {"0.0", "-0", "0.1", "1234.567", "12345.678", "0.1234567890123456789"},
@@ -65,11 +70,14 @@ var (
 		"b": {"true", "false"},
 		"t": {`"2024-03-09T10:00:00.123Z"`, `"2024-03-09 10:00:00"`, `"2024-03-09T10:00:00.1+01:00"`, "1709978400"},
 		"n": {`"2024-03-09T10:00:00.123Z"`, `"2024-03-09T10:00:00"`},
-		"f": {"0.1"}, "a": {"null"}, "S": {`"loose"`}, "other": {`"ü\t"`, "-1.25", "false"}, "a key that is longer than one vector": {"1"},
+		"f": {"0.1"}, "a": {"null"}, "S": {`"loose"`}, "other": {`"ü\t"`, "-1.25", "false"},
+		"a key that is longer than one vector": {"1"},
 	}
 	oddValues = []string{
-		"null", "true", `"true"`, `"12"`, `""`, " 1", "1 ", "01", "-", "-01", "1.", ".5", "1.5.5", "1e3", "2147483648", "10000", "nul", "falsy", "truee", "NaN", "|rue",
-		"[1]", `{"s":1}`, "", `"`, `"\"`, `"\`, `"\x"`, `"\u12"`, "\"\xff\"", "\"\xc3\"", "\"é\t\"", "'a'", `"2024-03-09T10:00:00.12xZ"`, strings.Repeat("1", 40),
+		"null", "true", `"true"`, `"12"`, `""`, " 1", "1 ", "01", "-", "-01", "1.", ".5", "1.5.5", "1e3", "2147483648",
+		"10000", "nul", "falsy", "truee", "NaN", "|rue",
+		"[1]", `{"s":1}`, "", `"`, `"\"`, `"\`, `"\x"`, `"\u12"`, "\"\xff\"", "\"\xc3\"", "\"é\t\"", "'a'",
+		`"2024-03-09T10:00:00.12xZ"`, strings.Repeat("1", 40),
 	}
 )
 
@@ -90,7 +98,8 @@ func randomRecords(random *rand.Rand, count int) string {
 			if random.IntN(60) == 0 {
 				value = pick(oddValues)
 			}
-			members = slices.Insert(members, max(len(members)-random.IntN(12)/10*random.IntN(9), 0), `"`+key+`"`+colon+value)
+			members = slices.Insert(members, max(len(members)-random.IntN(12)/10*random.IntN(9), 0),
+				`"`+key+`"`+colon+value)
 		}
 		records[i] = "{" + strings.Join(members, ",") + "}"
 		switch cut := random.IntN(len(records[i])); random.IntN(60) {

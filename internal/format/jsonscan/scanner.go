@@ -62,10 +62,12 @@ func newNode(wanted, declared schema.Type, path string, depth int) *node {
 		origin, childPath := index, path
 		if n.kind == schema.Struct {
 			// A schema that comes with the data may have lost a field since the job was planned.
-			if origin = schema.Index(n.declared, field.Name); origin < 0 {
+			origin = schema.Index(n.declared, field.Name)
+			if origin < 0 {
 				origin, n.declared = len(n.declared), append(slices.Clip(n.declared), field)
 			}
-			if childPath = field.Name; path != "" {
+			childPath = field.Name
+			if path != "" {
 				childPath = path + "." + field.Name
 			}
 		}
@@ -102,7 +104,8 @@ func (s *Scanner) Append(columns []*column.Vector, row int, record []byte) error
 		if s.record(columns, row) {
 			return nil
 		}
-		if truncateAll(columns, row); !isSyntax(s.err) {
+		truncateAll(columns, row)
+		if !isSyntax(s.err) {
 			return s.err
 		}
 	}
@@ -115,10 +118,12 @@ func (s *Scanner) record(columns []*column.Vector, row int) bool {
 		s.expected(i, "an object")
 		return false
 	}
-	if i = s.object(i, s.root, columns, row); i == failed {
+	i = s.object(i, s.root, columns, row)
+	if i == failed {
 		return false
 	}
-	if i = s.space(i); i < len(s.data) {
+	i = s.space(i)
+	if i < len(s.data) {
 		s.expected(i, "the end of the record")
 		return false
 	}

@@ -83,7 +83,9 @@ func TestValues(t *testing.T) {
 		columns := column.NewAll(fields)
 		err := newScanner(fields, fields).Append(columns, 0, []byte(`{"first":"a","v":`+c.value+`}`))
 		switch {
-		case c.want == "" && (err == nil || !strings.Contains(err.Error(), "column v") || column.SizeOf(columns) != column.SizeOf(column.NewAll(fields))):
+		case c.want == "" &&
+			(err == nil || !strings.Contains(err.Error(), "column v") ||
+				column.SizeOf(columns) != column.SizeOf(column.NewAll(fields))):
 			t.Errorf("%s as %s: the error is %v, and the columns hold %d rows", c.value, c.kind, err, columns[0].Len)
 		case c.want == "":
 		case err != nil:
@@ -100,7 +102,8 @@ func TestAnUnwantedFieldMayHaveAnyType(t *testing.T) {
 	if err := scanner.Append(columns, 0, []byte(`{"n":"x","s":{"a":[],"b":2,"c":3}}`)); err != nil {
 		t.Fatal(err)
 	}
-	if row, rest := render.AppendJSONRow(nil, wanted, columns, 0), scanner.AppendUndeclared(nil); string(row) != `{"s":{"b":2}}` || string(rest) != `{"s":{"c":3}}` {
+	row, rest := render.AppendJSONRow(nil, wanted, columns, 0), scanner.AppendUndeclared(nil)
+	if string(row) != `{"s":{"b":2}}` || string(rest) != `{"s":{"c":3}}` {
 		t.Errorf("the row is %s, and undeclared are %s", row, rest)
 	}
 }
@@ -108,9 +111,12 @@ func TestAnUnwantedFieldMayHaveAnyType(t *testing.T) {
 func TestNestingLimit(t *testing.T) {
 	for _, ddl := range []string{"a STRING", "b STRING", "a ARRAY<ARRAY<STRING>>"} {
 		fields := parseSchema(t, ddl)
-		for depth, valid := range map[int]bool{jsonscan.MaxDepth: true, jsonscan.MaxDepth + 1: false, 1_000_000: false} {
+		for depth, valid := range map[int]bool{
+			jsonscan.MaxDepth: true, jsonscan.MaxDepth + 1: false, 1_000_000: false,
+		} {
 			record := `{"a":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
-			if err := newScanner(fields, fields).Append(column.NewAll(fields), 0, []byte(record)); (err == nil) != valid {
+			err := newScanner(fields, fields).Append(column.NewAll(fields), 0, []byte(record))
+			if (err == nil) != valid {
 				t.Errorf("%s, %d deep: the error is %v", ddl, depth, err)
 			}
 		}
@@ -122,7 +128,8 @@ func TestEverNewKeys(t *testing.T) {
 	scanner, columns := newScanner(fields, fields), column.NewAll(fields)
 	for n := range 3000 {
 		record := `{"key` + strconv.Itoa(n) + `":1,` + strings.Repeat(" ", n%300) + `"n":` + strconv.Itoa(n) + "}"
-		if err := scanner.Append(columns, n, []byte(record)); err != nil || columns[0].Ints[n] != int64(n) {
+		err := scanner.Append(columns, n, []byte(record))
+		if err != nil || columns[0].Ints[n] != int64(n) {
 			t.Fatalf("record %d: %v", n, err)
 		}
 	}
@@ -135,9 +142,11 @@ var beyondJSON = regexp.MustCompile(`'|NaN|Infinity|INF`)
 func FuzzAgainstEncodingJSON(f *testing.F) {
 	seeds := []string{
 		`{"s":"a","i":1,"d":1.5,"b":true,"l":[1,2],"o":{"s":"x"},"other":null}`,
-		` { "s" : "\u00e9\ud83d\ude00 é\n", "other": [{"a": -1e-3}, false, "\\"], "d": -0.0, "i": 123456789012345678 } `,
+		` { "s" : "\u00e9\ud83d\ude00 é\n", "other": [{"a": -1e-3}, false, "\\"], ` +
+			`"d": -0.0, "i": 123456789012345678 } `,
 		`{"a rather long key, longer than two words":12,"i":-9223372036854775808,"d":1E400,"s":"","s":"twice"}`,
-		`{}`, `{"s":"a",}`, `{"i":01}`, `{"other":1.}`, `{"other":tru}`, `{"s":"` + "\xff\t" + `"}`, `[]`, `{"o":{"s":null},"o":{}}`,
+		`{}`, `{"s":"a",}`, `{"i":01}`, `{"other":1.}`, `{"other":tru}`, `{"s":"` + "\xff\t" + `"}`, `[]`,
+		`{"o":{"s":null},"o":{}}`,
 	}
 	for i, seed := range seeds {
 		f.Add([]byte(seeds[i/2]), []byte(seed))
@@ -146,12 +155,14 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 	fields := parseSchema(f, "s STRING, i BIGINT, d DOUBLE, b BOOLEAN, l ARRAY<BIGINT>, o STRUCT<s: STRING>")
 	f.Fuzz(func(t *testing.T, earlier, record []byte) {
 		valid := json.Valid(record) && utf8.Valid(record) && bytes.TrimSpace(record)[0] == '{'
-		comparable := !beyondJSON.Match(record) && bytes.Count(record, []byte("["))+bytes.Count(record, []byte("{")) <= jsonscan.MaxDepth
+		comparable := !beyondJSON.Match(record) &&
+			bytes.Count(record, []byte("["))+bytes.Count(record, []byte("{")) <= jsonscan.MaxDepth
 		// The record is read in place, and what follows it would complete it.
 		inPlace := append(bytes.Clone(record), "\n\"}"+strings.Repeat("}", jsonscan.Padding)...)[:len(record)]
 		syntax := newScanner(fields, nil)
 		_ = syntax.Append(nil, 0, earlier)
-		if err := syntax.Append(nil, 0, inPlace); comparable && (err == nil) != valid {
+		err := syntax.Append(nil, 0, inPlace)
+		if comparable && (err == nil) != valid {
 			t.Fatalf("valid is %t, and the error is %v", valid, err)
 		}
 
@@ -159,7 +170,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		if scanner.Append(columns, row, earlier) == nil {
 			row++
 		}
-		err := scanner.Append(columns, row, record)
+		err = scanner.Append(columns, row, record)
 		for _, v := range columns {
 			if (v.Len == row) != (err != nil) {
 				t.Fatalf("a column grew from %d to %d rows, and the error is %v", row, v.Len, err)
@@ -168,7 +179,8 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 		if err != nil || !comparable {
 			return
 		}
-		if undeclared := scanner.AppendUndeclared(nil); len(undeclared) > 0 && !json.Valid(undeclared) {
+		undeclared := scanner.AppendUndeclared(nil)
+		if len(undeclared) > 0 && !json.Valid(undeclared) {
 			t.Errorf("the undeclared fields are %s", undeclared)
 		}
 		var object map[string]json.RawMessage
@@ -176,7 +188,8 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 			t.Fatal(err)
 		}
 		for i, field := range fields {
-			if value, ok := object[field.Name]; ok && !agrees(columns[i], row, value) {
+			value, ok := object[field.Name]
+			if ok && !agrees(columns[i], row, value) {
 				t.Errorf("%s is read as %s", value, render.AppendJSON(nil, columns[i], row))
 			}
 		}
@@ -194,7 +207,8 @@ func agrees(v *column.Vector, row int, value json.RawMessage) bool {
 	case schema.Long:
 		return holds(value, func(want int64) bool { return v.Ints[row] == want })
 	case schema.Double:
-		return holds(value, func(want float64) bool { return math.Float64bits(v.Floats[row]) == math.Float64bits(want) })
+		return holds(value,
+			func(want float64) bool { return math.Float64bits(v.Floats[row]) == math.Float64bits(want) })
 	case schema.Boolean:
 		return holds(value, func(want bool) bool { return v.IsTrue(row) == want })
 	case schema.Array:

@@ -81,7 +81,8 @@ func (l *lexer) skip(i, depth int) int {
 }
 
 func (l *lexer) literal(i int, word string) int {
-	if end := i + len(word); end <= len(l.data) && string(l.data[i:end]) == word {
+	end := i + len(word)
+	if end <= len(l.data) && string(l.data[i:end]) == word {
 		return end
 	}
 	return l.expected(i, "a value")
@@ -110,15 +111,18 @@ func (l *lexer) skipNumber(start int) int {
 		return l.expected(start, "a number without leading zeros")
 	}
 	if l.at(end) == '.' {
-		if i, end = end+1, l.digitsEnd(end+1); end == i {
+		i, end = end+1, l.digitsEnd(end+1)
+		if end == i {
 			return l.expected(end, "a digit")
 		}
 	}
 	if l.at(end)|0x20 == 'e' {
-		if i = end + 1; l.at(i) == '+' || l.at(i) == '-' {
+		i = end + 1
+		if l.at(i) == '+' || l.at(i) == '-' {
 			i++
 		}
-		if end = l.digitsEnd(i); end == i {
+		end = l.digitsEnd(i)
+		if end == i {
 			return l.expected(end, "a digit")
 		}
 	}
@@ -134,7 +138,8 @@ func (l *lexer) skipNested(i, depth int) int {
 	i, more := l.firstItem(i, closer)
 	for more {
 		if closer == '}' {
-			if _, i = l.memberKey(i); i == failed {
+			_, i = l.memberKey(i)
+			if i == failed {
 				return failed
 			}
 		}
@@ -145,7 +150,8 @@ func (l *lexer) skipNested(i, depth int) int {
 
 // firstItem enters an object or array. It returns its first item, or the index after an empty one.
 func (l *lexer) firstItem(i int, closer byte) (next int, more bool) {
-	if i = l.space(i + 1); l.at(i) == closer {
+	i = l.space(i + 1)
+	if l.at(i) == closer {
 		return i + 1, false
 	}
 	return i, true
@@ -262,7 +268,8 @@ func AppendRequoted(dst, record []byte) []byte {
 	for i := 0; i < len(record); i++ {
 		switch c := record[i]; {
 		case c == '\\' && i+1 < len(record):
-			if i++; record[i] != '\'' {
+			i++
+			if record[i] != '\'' {
 				dst = append(dst, c)
 			}
 			dst = append(dst, record[i])

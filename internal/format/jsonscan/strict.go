@@ -35,10 +35,12 @@ func (d *Strict) Append(v *column.Vector, text []byte) bool {
 	if s.rootValue(v) {
 		return s.err == nil
 	}
-	if v.Truncate(row); s.loadRequoted(text) && s.rootValue(v) {
+	v.Truncate(row)
+	if s.loadRequoted(text) && s.rootValue(v) {
 		return s.err == nil
 	}
-	if v.Truncate(row); v.Layout != column.StructLayout {
+	v.Truncate(row)
+	if v.Layout != column.StructLayout {
 		v.AppendNull()
 		return false
 	}

@@ -21,7 +21,8 @@ func (s *Scanner) items(start int) iter.Seq[item] {
 			if closer == '}' {
 				next.key, next.start = s.memberKey(i)
 			}
-			if next.end = s.skip(next.start, 0); !yield(next) {
+			next.end = s.skip(next.start, 0)
+			if !yield(next) {
 				return
 			}
 			i, more = s.nextItem(next.end, closer)
@@ -38,7 +39,9 @@ func (s *Scanner) AppendUndeclared(dst []byte) []byte {
 
 func (s *Scanner) appendUndeclared(dst []byte, start int, t schema.Type) []byte {
 	opener := s.at(start)
-	if fits := opener == '[' && t.Kind == schema.Array || opener == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map); !fits {
+	fits := opener == '[' && t.Kind == schema.Array ||
+		opener == '{' && (t.Kind == schema.Struct || t.Kind == schema.Map)
+	if !fits {
 		return dst
 	}
 	before, found := len(dst), false
@@ -81,7 +84,8 @@ func (s *Scanner) declaredField(start int, key []byte, t schema.Type) int {
 		return field
 	}
 	for member := range s.items(start) {
-		if s.text = appendUnescaped(s.text[:0], member.key); string(s.text) == t.Fields[field].Name {
+		s.text = appendUnescaped(s.text[:0], member.key)
+		if string(s.text) == t.Fields[field].Name {
 			return -1
 		}
 	}
@@ -94,7 +98,8 @@ func (s *Scanner) Names() []string { return s.appendNames(nil, s.space(0), "") }
 func (s *Scanner) appendNames(names []string, start int, prefix string) []string {
 	for member := range s.items(start) {
 		name := prefix + string(appendUnescaped(nil, member.key))
-		if names = append(names, name); s.at(member.start) == '{' {
+		names = append(names, name)
+		if s.at(member.start) == '{' {
 			names = s.appendNames(names, member.start, name+".")
 		}
 	}

@@ -32,16 +32,19 @@ func (s *Scanner) value(i int, n *node, v *column.Vector) int {
 			return end + 1
 		}
 	case schema.Long, schema.Int:
-		if value, scale, next := c.plainNumber(i); next != 0 && scale == 0 && cell.Fits(value, n.kind) {
+		value, scale, next := c.plainNumber(i)
+		if next != 0 && scale == 0 && cell.Fits(value, n.kind) {
 			v.AppendInt(value)
 			return next
 		}
 	case schema.Double:
-		if value, scale, next := c.plainNumber(i); next != 0 && cell.AppendExactDouble(v, value, scale) {
+		value, scale, next := c.plainNumber(i)
+		if next != 0 && cell.AppendExactDouble(v, value, scale) {
 			return next
 		}
 	case schema.Decimal:
-		if value, scale, next := c.plainNumber(i); next != 0 && cell.AppendExactDecimal(v, value, scale) {
+		value, scale, next := c.plainNumber(i)
+		if next != 0 && cell.AppendExactDecimal(v, value, scale) {
 			return next
 		}
 	case schema.Timestamp, schema.TimestampNTZ:
@@ -88,7 +91,8 @@ func (s *Scanner) plainTimestamp(i int, n *node, v *column.Vector) int {
 		v.AppendInt(micros)
 		return i + length + len(`""`)
 	}
-	if count, scale, next := s.plainNumber(i); next != 0 && scale == 0 && n.kind == schema.Timestamp {
+	count, scale, next := s.plainNumber(i)
+	if next != 0 && scale == 0 && n.kind == schema.Timestamp {
 		if micros, ok := s.cells.Epoch(count); ok {
 			v.AppendInt(micros)
 			return next
@@ -103,7 +107,8 @@ func (s *Scanner) anyValue(i int, n *node, v *column.Vector) int {
 		v.AppendNull()
 		return i + len("null")
 	case first == '{' && n.kind == schema.Struct:
-		if i = s.object(i, n, v.Children, v.Len); i != failed {
+		i = s.object(i, n, v.Children, v.Len)
+		if i != failed {
 			v.CloseStruct()
 		}
 		return i
@@ -126,7 +131,8 @@ func (s *Scanner) list(i int, n *node, v *column.Vector) int {
 	i, more := s.firstItem(i, closer)
 	for more {
 		if n.kind == schema.Map {
-			if i = s.mapKey(i, n, v); i == failed {
+			i = s.mapKey(i, n, v)
+			if i == failed {
 				return failed
 			}
 		}
@@ -194,7 +200,8 @@ func (s *Scanner) appendText(v *column.Vector, text []byte) error {
 	case kind == schema.Binary:
 		decoded, err := base64.StdEncoding.AppendDecode(v.Bytes, text)
 		if err != nil {
-			return fmt.Errorf("%s is not base64, which is how JSON holds BINARY; declare the column STRING", cell.Quote(text))
+			return fmt.Errorf("%s is not base64, which is how JSON holds BINARY; declare the column STRING",
+				cell.Quote(text))
 		}
 		v.Bytes = decoded
 		v.CloseBytes()

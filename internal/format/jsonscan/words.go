@@ -97,7 +97,8 @@ func (c cursor) plainNumber(i int) (unscaled int64, scale, next int) {
 	if c.at(next) == '.' {
 		start := next + 1
 		unscaled, next = c.appendDigits(start, unscaled)
-		if scale = next - start; scale == 0 {
+		scale = next - start
+		if scale == 0 {
 			return 0, 0, 0
 		}
 	}

@@ -57,10 +57,12 @@ func (w *Writer) Copy(f *File) error {
 		group.FileOffset, group.Ordinal = group.FileOffset+moved, int16(len(w.footer.RowGroups))
 		for i, leaf := range w.leaves {
 			chunk := &group.Columns[i].MetaData
-			if chunk.DataPageOffset += moved; chunk.DictionaryPageOffset > 0 {
+			chunk.DataPageOffset += moved
+			if chunk.DictionaryPageOffset > 0 {
 				chunk.DictionaryPageOffset += moved
 			}
-			if leaf.total.Nulls += chunk.Statistics.NullCount; chunk.Statistics.NullCount < group.NumRows {
+			leaf.total.Nulls += chunk.Statistics.NullCount
+			if chunk.Statistics.NullCount < group.NumRows {
 				leaf.total.include(leaf.bound(chunk.Statistics.MinValue), 0, leaf.bound(chunk.Statistics.MaxValue), 0)
 			}
 		}

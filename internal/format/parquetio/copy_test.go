@@ -43,8 +43,10 @@ func join(t *testing.T, fields []schema.Field, files [][]byte, copies ...bool) (
 }
 
 func TestCopiedRowGroupsGiveTheSameRowsAndStatistics(t *testing.T) {
-	fields := fieldsOf(t, "b BOOLEAN, tiny TINYINT, i INT, l BIGINT, f FLOAT, d DOUBLE, s STRING, bin BINARY, day DATE, ts TIMESTAMP, "+
-		"small DECIMAL(7,2), middle DECIMAL(15,2), wide DECIMAL(22,2), widest DECIMAL(38,10), outer STRUCT<x: INT, inner: STRUCT<y: STRING>>")
+	fields := fieldsOf(t,
+		"b BOOLEAN, tiny TINYINT, i INT, l BIGINT, f FLOAT, d DOUBLE, s STRING, bin BINARY, day DATE, ts TIMESTAMP, "+
+			"small DECIMAL(7,2), middle DECIMAL(15,2), wide DECIMAL(22,2), widest DECIMAL(38,10), "+
+			"outer STRUCT<x: INT, inner: STRUCT<y: STRING>>")
 	var files [][]byte
 	var rows []string
 	for _, count := range []int{30, 12, 20} {
@@ -55,7 +57,8 @@ func TestCopiedRowGroupsGiveTheSameRowsAndStatistics(t *testing.T) {
 	for _, copies := range [][]bool{{true, true, true}, {false, true, false}} {
 		joined, stats := join(t, fields, files, copies...)
 		again, statsAgain := join(t, fields, [][]byte{joined}, true)
-		if wantRows(t, again, fields, rows...); stats != want || statsAgain != want {
+		wantRows(t, again, fields, rows...)
+		if stats != want || statsAgain != want {
 			t.Errorf("statistics\n%s\n%s\nwant\n%s", stats, statsAgain, want)
 		}
 	}
@@ -78,7 +81,8 @@ func TestOnlyAFileThatWasWrittenAlikeIsCopied(t *testing.T) {
 			N *int64 `parquet:"n"`
 		}{new(int64)})},
 	} {
-		if w, err := parquetio.NewWriter(new(bytes.Buffer), test.fields, ""); err != nil || w.CanCopy(openBytes(t, test.file)) {
+		w, err := parquetio.NewWriter(new(bytes.Buffer), test.fields, "")
+		if err != nil || w.CanCopy(openBytes(t, test.file)) {
 			t.Errorf("%s: copied, or %v", what, err)
 		}
 	}

@@ -33,7 +33,9 @@ type route struct {
 // declare adds a field to the footer's schema, and a leaf writer for each of its leaves.
 func (w *Writer) declare(field schema.Field, at step, r route) error {
 	t := field.Type
-	element := format.SchemaElement{Name: field.Name, RepetitionType: thrift.New(format.Required), FieldID: fieldID(field)}
+	element := format.SchemaElement{
+		Name: field.Name, RepetitionType: thrift.New(format.Required), FieldID: fieldID(field),
+	}
 	if at.optional {
 		element.RepetitionType = thrift.New(format.Optional)
 		r.maxDef++
@@ -57,7 +59,9 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 	}
 	element.NumChildren = thrift.New(int32(len(t.Fields)))
 	if at.repeated {
-		entries := format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: element.NumChildren}
+		entries := format.SchemaElement{
+			Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: element.NumChildren,
+		}
 		annotate(&element, new(format.ListType), deprecated.List)
 		if t.Kind == schema.Map {
 			entries.Name = "key_value"

@@ -21,7 +21,8 @@ func TestTheOlderLZ4IsHadoopsFramesOrABareBlock(t *testing.T) {
 	}
 	for count, stored := range map[int][]byte{1: block, 2: frame(2), 3: append(frame(1), frame(2)...)} {
 		want := bytes.Repeat(text, count)
-		if got, err := decompress(format.Lz4, make([]byte, len(want)), stored); err != nil || !bytes.Equal(got, want) {
+		got, err := decompress(format.Lz4, make([]byte, len(want)), stored)
+		if err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%d blocks give %q, and the error %v", count, got, err)
 		}
 	}

@@ -56,7 +56,8 @@ func (d *dictionary) encode(indexes []int32, v *column.Vector, from, to int) []i
 func (d *dictionary) find(value []byte) *int32 {
 	mask := uint64(len(d.slots) - 1)
 	for at := xxh3.Hash(value); ; at++ {
-		if slot := &d.slots[at&mask]; *slot == 0 || bytes.Equal(d.entry(*slot-1), value) {
+		slot := &d.slots[at&mask]
+		if *slot == 0 || bytes.Equal(d.entry(*slot-1), value) {
 			return slot
 		}
 	}

@@ -113,10 +113,12 @@ func (l *leafReader) turnPage() (err error) {
 		}
 		return err
 	}
-	if l.allDef, err = p.def.decode(l.allDef, p.entries, l.pages.highest.def); err != nil {
+	l.allDef, err = p.def.decode(l.allDef, p.entries, l.pages.highest.def)
+	if err != nil {
 		return err
 	}
-	if l.allRep, err = p.rep.decode(l.allRep, p.entries, l.pages.highest.rep); err != nil {
+	l.allRep, err = p.rep.decode(l.allRep, p.entries, l.pages.highest.rep)
+	if err != nil {
 		return err
 	}
 	l.pageDef, l.pageRep, l.next, l.indexed = l.allDef, l.allRep, 0, p.usesDictionary()

@@ -204,10 +204,12 @@ func (l *leafWriter) flushPage() error {
 	if err != nil {
 		return err
 	}
-	page, err := l.seal(s, s.body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
-		NumValues: int32(len(l.def)), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+	header := format.DataPageHeader{
+		NumValues: int32(len(l.def)), Encoding: encoding,
+		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		Statistics: format.Statistics{NullCount: int64(len(l.def) - bytes.Count(l.def, []byte{l.maxDef}))},
-	})})
+	}
+	page, err := l.seal(s, s.body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
 	l.pages = append(l.pages, page)
 	l.usedDictionary = l.usedDictionary || encoding == format.RLEDictionary
 	l.chunk.NumValues += int64(len(l.def))
@@ -217,7 +219,8 @@ func (l *leafWriter) flushPage() error {
 
 // seal returns a page with its header, compressed, and counts it into the chunk.
 func (l *leafWriter) seal(s *pageScratch, body []byte, header format.PageHeader) (page []byte, err error) {
-	if s.compressed, err = l.codec.Encode(s.compressed, body); err != nil {
+	s.compressed, err = l.codec.Encode(s.compressed, body)
+	if err != nil {
 		return nil, err
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(s.compressed))
@@ -236,8 +239,10 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 		s := scratches.Get().(*pageScratch)
 		defer scratches.Put(s)
 		page, err := l.seal(s, l.dictionary.plain, format.PageHeader{
-			Type:                 format.DictionaryPage,
-			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(l.dictionary.len()), Encoding: format.Plain}),
+			Type: format.DictionaryPage,
+			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{
+				NumValues: int32(l.dictionary.len()), Encoding: format.Plain,
+			}),
 		})
 		if err != nil {
 			return nil, l.chunk, err
@@ -252,6 +257,7 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 	if l.maxRep == 0 && l.bounds.Min != nil {
 		l.total.include(l.bounds.Min, 0, l.bounds.Max, 0)
 	}
-	l.chunk, l.pages, l.bounds, l.dictionary, l.usedDictionary = format.ColumnMetaData{}, nil, Stats{}, dictionary{}, false
+	l.chunk, l.pages, l.bounds = format.ColumnMetaData{}, nil, Stats{}
+	l.dictionary, l.usedDictionary = dictionary{}, false
 	return pages, chunk, nil
 }

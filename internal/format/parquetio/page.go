@@ -83,7 +83,8 @@ func newPageReader(f *File, chunk *chunkMetaData, leaf *node) pageReader {
 	// Early writers left the dictionary's header out of the chunk's size.
 	const dictionaryHeader = 100
 	r := pageReader{window: f.tail, chunk: chunk, highest: levels{leaf.def, leaf.slot.rep}, next: chunk.DataPageOffset}
-	if offset := chunk.DictionaryPageOffset; offset > 0 && (offset < r.next || r.next == 0) {
+	offset := chunk.DictionaryPageOffset
+	if offset > 0 && (offset < r.next || r.next == 0) {
 		r.next = offset
 	}
 	r.window.borrowed = true
@@ -173,7 +174,8 @@ func (r *pageReader) openV1(p *page, header *pageHeader) error {
 		return err
 	}
 	var err error
-	if p.rep, err = p.cutLevels(header.Data.RepEncoding, r.highest.rep); err != nil {
+	p.rep, err = p.cutLevels(header.Data.RepEncoding, r.highest.rep)
+	if err != nil {
 		return err
 	}
 	p.def, err = p.cutLevels(header.Data.DefEncoding, r.highest.def)

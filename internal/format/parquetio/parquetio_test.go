@@ -25,7 +25,8 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-const everyType = `b BOOLEAN, i8 TINYINT, i32 INT, i64 BIGINT, f FLOAT, d DOUBLE, d5 DECIMAL(5,2), d18 DECIMAL(18,0), d38 DECIMAL(38,10),
+const everyType = `b BOOLEAN, i8 TINYINT, i32 INT, i64 BIGINT, f FLOAT, d DOUBLE,
+	d5 DECIMAL(5,2), d18 DECIMAL(18,0), d38 DECIMAL(38,10),
 	s STRING, bin BINARY, day DATE, ts TIMESTAMP, wall TIMESTAMP_NTZ, list ARRAY<STRING>, lists ARRAY<ARRAY<INT>>,
 	deep STRUCT<m: MAP<STRING, ARRAY<STRUCT<x: INT, y: STRING>>>, inner: STRUCT<z: DOUBLE>>`
 
@@ -60,7 +61,8 @@ func appendRandom(random *rand.Rand, v *column.Vector, variety int) {
 		v.CloseStruct()
 	default:
 		for i := range random.IntN(4) {
-			if appendRandom(random, v.Children[len(v.Children)-1], variety); v.Type.Kind == schema.Map {
+			appendRandom(random, v.Children[len(v.Children)-1], variety)
+			if v.Type.Kind == schema.Map {
 				v.Children[0].AppendString(fmt.Sprint(i))
 			}
 		}
@@ -83,7 +85,8 @@ func randomFile(t testing.TB, fields []schema.Field, count int, compression stri
 		end := min(count, start+1+random.IntN(count))
 		err, start = writer.Write(vectors, start, end), end
 	}
-	if err = errors.Join(err, writer.Close()); err != nil || writer.Size() != int64(file.Len()) {
+	err = errors.Join(err, writer.Close())
+	if err != nil || writer.Size() != int64(file.Len()) {
 		t.Fatalf("wrote %d bytes, and counted %d: %v", file.Len(), writer.Size(), err)
 	}
 	return file.Bytes(), rows
@@ -123,7 +126,9 @@ func wantRows(t *testing.T, file []byte, wanted []schema.Field, want ...string) 
 }
 
 func TestRowsComeBackAsTheyWent(t *testing.T) {
-	for count, compression := range map[int]string{0: "snappy", 1: "gzip", 300: "zstd", 2000: "none", 60_000: "snappy"} {
+	for count, compression := range map[int]string{
+		0: "snappy", 1: "gzip", 300: "zstd", 2000: "none", 60_000: "snappy",
+	} {
 		file, rows := randomFile(t, fieldsOf(t, everyType), count, compression)
 		wantRows(t, file, nil, rows...)
 	}
@@ -150,12 +155,22 @@ func TestFormsThatWeDoNotWrite(t *testing.T) {
 		Bare     []point          `parquet:"bare"`
 	}
 	const lastJulianDay = 5373484
-	file := written(t, row{deprecated.Int96{1000, 0, lastJulianDay}, time.UnixMilli(-1), time.Unix(0, -1), 1 << 31, [3]byte{0xff, 0xff, 0xfe}, []point{{1}, {2}}})
-	wantRows(t, file, nil, `{"legacy":"9999-12-31T00:00:00.000001Z","millis":"1969-12-31T23:59:59.999000Z","nanos":"1969-12-31T23:59:59.999999Z",`+
-		`"unsigned":2147483648,"fixed":-0.02,"bare":[{"x":1},{"x":2}]}`)
-	wantRows(t, file, fieldsOf(t, "FIXED DECIMAL(10,4), absent INT, bare ARRAY<STRUCT<y: INT>>"), `{"FIXED":-0.0200,"absent":null,"bare":[{"y":null},{"y":null}]}`)
-	for ddl, mention := range map[string]string{"unsigned INT": "does not fit in INT", "fixed DATE": "column fixed is DECIMAL(5,2)"} {
-		if _, err := read(bytes.NewReader(file), len(file), fieldsOf(t, ddl)); !failure.IsPermanent(err) || !strings.Contains(err.Error(), mention) {
+	file := written(t,
+		row{
+			deprecated.Int96{1000, 0, lastJulianDay}, time.UnixMilli(-1), time.Unix(0, -1), 1 << 31,
+			[3]byte{0xff, 0xff, 0xfe}, []point{{1}, {2}},
+		})
+	wantRows(t, file, nil,
+		`{"legacy":"9999-12-31T00:00:00.000001Z","millis":"1969-12-31T23:59:59.999000Z",`+
+			`"nanos":"1969-12-31T23:59:59.999999Z",`+
+			`"unsigned":2147483648,"fixed":-0.02,"bare":[{"x":1},{"x":2}]}`)
+	wantRows(t, file, fieldsOf(t, "FIXED DECIMAL(10,4), absent INT, bare ARRAY<STRUCT<y: INT>>"),
+		`{"FIXED":-0.0200,"absent":null,"bare":[{"y":null},{"y":null}]}`)
+	for ddl, mention := range map[string]string{
+		"unsigned INT": "does not fit in INT", "fixed DATE": "column fixed is DECIMAL(5,2)",
+	} {
+		_, err := read(bytes.NewReader(file), len(file), fieldsOf(t, ddl))
+		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), mention) {
 			t.Errorf("as %s: %v", ddl, err)
 		}
 	}
@@ -168,7 +183,8 @@ var errOutage = errors.New("outage")
 func (failingSource) ReadAt([]byte, int64) (int, error) { return 0, errOutage }
 
 func TestAnOutageIsNotDamage(t *testing.T) {
-	if _, err := read(failingSource{}, 100, nil); !errors.Is(err, errOutage) || failure.IsPermanent(err) {
+	_, err := read(failingSource{}, 100, nil)
+	if !errors.Is(err, errOutage) || failure.IsPermanent(err) {
 		t.Error(err)
 	}
 }
@@ -186,7 +202,8 @@ func FuzzRead(f *testing.F) {
 	file, _ := randomFile(f, fieldsOf(f, "n INT, list ARRAY<STRUCT<s: STRING, d: DECIMAL(20,2)>>"), 5, "none")
 	f.Add(file)
 	f.Fuzz(func(t *testing.T, content []byte) {
-		if _, err := read(bytes.NewReader(content), len(content), nil); err != nil && !failure.IsPermanent(err) {
+		_, err := read(bytes.NewReader(content), len(content), nil)
+		if err != nil && !failure.IsPermanent(err) {
 			t.Error(err)
 		}
 	})
@@ -201,7 +218,9 @@ func allocated() uint64 {
 func TestDamageAnywhereIsRefusedOrHarmless(t *testing.T) {
 	sound, rows := randomFile(t, fieldsOf(t, "n INT, list ARRAY<STRUCT<s: STRING, d: DECIMAL(20,2)>>"), 5, "snappy")
 	// The last two are a size of two gigabytes, and the start of a list of two billion structs.
-	for _, damage := range [][]byte{{0}, {0x7e}, {0xff}, {0xfe, 0xff, 0xff, 0xff, 0x0f}, {0xfc, 0xff, 0xff, 0xff, 0xff, 0x07}} {
+	for _, damage := range [][]byte{
+		{0}, {0x7e}, {0xff}, {0xfe, 0xff, 0xff, 0xff, 0x0f}, {0xfc, 0xff, 0xff, 0xff, 0xff, 0x07},
+	} {
 		for place := range sound {
 			file := slices.Clone(sound)
 			copy(file[place:], damage)
@@ -224,10 +243,12 @@ func TestLZ4IsReadWholeAndRefusedDamaged(t *testing.T) {
 	rows := slices.Repeat([]row{{new("again and again and again")}, {}}, 10)
 	for _, version := range []int{1, 2} {
 		var file bytes.Buffer
-		if err := parquet.Write(&file, rows, parquet.Compression(&parquet.Lz4Raw), parquet.DataPageVersion(version)); err != nil {
+		err := parquet.Write(&file, rows, parquet.Compression(&parquet.Lz4Raw), parquet.DataPageVersion(version))
+		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := read(bytes.NewReader(file.Bytes()), file.Len(), nil); err != nil || len(got) != len(rows) {
+		got, err := read(bytes.NewReader(file.Bytes()), file.Len(), nil)
+		if err != nil || len(got) != len(rows) {
 			t.Errorf("pages of version %d: %d rows: %v", version, len(got), err)
 		}
 	}
@@ -236,7 +257,8 @@ func TestLZ4IsReadWholeAndRefusedDamaged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := read(bytes.NewReader(content), len(content), nil); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "lz4") {
+	_, err = read(bytes.NewReader(content), len(content), nil)
+	if !failure.IsPermanent(err) || !strings.Contains(err.Error(), "lz4") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -26,7 +26,8 @@ func (e *entries) add(row int32, def, rep byte) {
 func appendRepeated(levels []byte, level byte, n int) []byte {
 	start := len(levels)
 	levels = append(levels, make([]byte, n)...)
-	if added := levels[start:]; level != 0 && n > 0 {
+	added := levels[start:]
+	if level != 0 && n > 0 {
 		added[0] = level
 		for filled := 1; filled < n; filled *= 2 {
 			copy(added[filled:], added[:filled])

@@ -133,8 +133,8 @@ func (n *node) sparkType() (schema.Type, error) {
 		if t, ok := leafTypeOf(n.element); ok {
 			return t.Type, nil
 		}
-		return schema.Type{}, failure.Permanentf("column %s has a Parquet type that Spark lacks; leave it out of schema",
-			schema.QuoteName(n.element.Name))
+		return schema.Type{}, failure.Permanentf(
+			"column %s has a Parquet type that Spark lacks; leave it out of schema", schema.QuoteName(n.element.Name))
 	}
 	fields := make([]schema.Field, len(n.children))
 	for i, child := range n.children {

@@ -41,7 +41,8 @@ const (
 )
 
 var codecs = map[string]compress.Codec{
-	"": new(fastSnappy), "snappy": new(fastSnappy), "zstd": &parquet.Zstd, "gzip": &parquet.Gzip, "none": &parquet.Uncompressed,
+	"": new(fastSnappy), "snappy": new(fastSnappy), "zstd": &parquet.Zstd, "gzip": &parquet.Gzip,
+	"none": &parquet.Uncompressed,
 }
 
 // fastSnappy trades a few percent of size for half again the speed.
@@ -75,7 +76,8 @@ func NewWriter(out io.Writer, fields []schema.Field, compression string) (*Write
 		return nil, err
 	}
 	w := &Writer{out: out, footer: format.FileMetaData{Version: 1, CreatedBy: "ingest version 1.0.0"}}
-	w.footer.Schema = append(w.footer.Schema, format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(fields)))})
+	w.footer.Schema = append(w.footer.Schema,
+		format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(fields)))})
 	for i, field := range fields {
 		if err := w.declare(field, step{child: i, optional: true}, route{}); err != nil {
 			return nil, fmt.Errorf("column %s: %w", schema.QuoteName(field.Name), err)
@@ -146,10 +148,11 @@ func (w *Writer) Reached(size int64) (bool, error) {
 	}
 	// What is not yet compressed may shrink a lot: first the open pages, then the dictionaries.
 	enough := size - size/8
-	if err := w.eachLeaf(false, (*leafWriter).flushPage); err != nil || w.Size() < enough {
+	err := w.eachLeaf(false, (*leafWriter).flushPage)
+	if err != nil || w.Size() < enough {
 		return false, err
 	}
-	err := w.flushRowGroup()
+	err = w.flushRowGroup()
 	return w.Size() >= enough, err
 }
 

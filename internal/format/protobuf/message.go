@@ -84,7 +84,9 @@ func (f *File) At(indexes []int) (found []Message) {
 	return found
 }
 
-func messageAt(among protoreflect.MessageDescriptors, indexes []int, countsEntries bool) protoreflect.MessageDescriptor {
+func messageAt(
+	among protoreflect.MessageDescriptors, indexes []int, countsEntries bool,
+) protoreflect.MessageDescriptor {
 	place := -1
 	for i := range among.Len() {
 		message := among.Get(i)

@@ -40,7 +40,8 @@ var readings = map[string]reading{
 		written: proto3 + `import "google/protobuf/any.proto"; import "google/protobuf/timestamp.proto";
 			message M { google.protobuf.Any a = 1; google.protobuf.Timestamp t = 2; google.protobuf.Timestamp u = 3; }`,
 		message: "\x0a\x09\x0a\x03x/Y\x12\x02\x08\x01" + "\x12\x06\x10\xff\xff\xff\xff\x07" + "\x1a\x02\x08\x01",
-		want:    `{"a":{"type_url":"x/Y","value":"CAE="},"t":{"seconds":"0","nanos":2147483647},"u":"1970-01-01T00:00:01Z"}`,
+		want: `{"a":{"type_url":"x/Y","value":"CAE="},"t":{"seconds":"0","nanos":2147483647},` +
+			`"u":"1970-01-01T00:00:01Z"}`,
 	},
 	"a field that was renamed, and one that became text": {
 		written: proto3 + `message M { int32 amount = 1; bytes note = 2; int32 gone = 3; }`,
@@ -96,7 +97,8 @@ func TestMessagesAsJSON(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := reader.AppendJSON(nil, []byte(c.message)); err != nil || string(got) != c.want {
+			got, err := reader.AppendJSON(nil, []byte(c.message))
+			if err != nil || string(got) != c.want {
 				t.Errorf("got %s and the error %v, want %s", got, err, c.want)
 			}
 		})
@@ -162,7 +164,8 @@ func FuzzMessages(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, err := reader.AppendJSON(nil, message); err == nil && !json.Valid(got) {
+		got, err := reader.AppendJSON(nil, message)
+		if err == nil && !json.Valid(got) {
 			t.Errorf("%s is not JSON", got)
 		}
 	})

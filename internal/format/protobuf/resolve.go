@@ -84,7 +84,9 @@ func (r resolver) message(written, wanted protoreflect.MessageDescriptor, column
 }
 
 // counterpartOf returns the reader's field for one of the writer's, or else that one itself.
-func counterpartOf(own protoreflect.FieldDescriptor, wanted protoreflect.MessageDescriptor) protoreflect.FieldDescriptor {
+func counterpartOf(
+	own protoreflect.FieldDescriptor, wanted protoreflect.MessageDescriptor,
+) protoreflect.FieldDescriptor {
 	if same := wanted.Fields().ByName(own.Name()); same != nil {
 		return same
 	}

@@ -92,7 +92,8 @@ func (c *client) get(ctx context.Context, path string, params ...sr.Param) (regi
 		return found, fmt.Errorf("the registry finds it invalid: %w", err)
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
 		err = failure.Settingf("schema_registry",
-			"the schema registry at %s refused access (%w); check its username and password", c.address, refusal{response})
+			"the schema registry at %s refused access (%w); check its username and password",
+			c.address, refusal{response})
 	default:
 		err = fmt.Errorf("the schema registry at %s answered HTTP %d: %w", c.address, response.StatusCode, err)
 	}

@@ -158,7 +158,8 @@ func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, err
 			"check that it is the producer's registry", r.client.address, key.id)
 	}
 	if err == nil && !r.isOfFormat(found) {
-		return nil, fmt.Errorf("the record's schema, id %s, is %s, and format is %s", key.id, found.Type, r.options.Format)
+		return nil, fmt.Errorf("the record's schema, id %s, is %s, and format is %s",
+			key.id, found.Type, r.options.Format)
 	}
 	var written compiled
 	if err == nil {
@@ -168,8 +169,8 @@ func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, err
 	case isFailure(err):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("the record's schema, id %s, cannot be used: %w; restore what it lacks in the registry, "+
-			"or keep such records with format: binary", key.id, err)
+		return nil, fmt.Errorf("the record's schema, id %s, cannot be used: %w; "+
+			"restore what it lacks in the registry, or keep such records with format: binary", key.id, err)
 	}
 	latest, err := r.latestFor(ctx, key.topic, written)
 	if err != nil {
