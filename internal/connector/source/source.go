@@ -52,6 +52,18 @@ type Start struct {
 	Bounded bool
 	// Unlimited lifts the job's limit on the size of a batch.
 	Unlimited bool
+	// Until, unless nil, stops ranges at a place that another reading of this source has reached.
+	// All ranges together then hold what the source still has of the input before it, and nothing after it.
+	Until *Place
+	// Moved says that Offset and Seen come from a source at another path. Resume fails
+	// unless this one holds the same input, so that going on neither skips nor repeats any.
+	Moved bool
+}
+
+// Place is how far a reading has come: a Start's Offset and Seen.
+type Place struct {
+	Offset json.RawMessage
+	Seen   []string
 }
 
 // Range is one batch's input.
@@ -104,6 +116,13 @@ type Reader interface {
 	Record(record int) (Position, []byte)
 }
 
+// Narrower is a Reader whose records may be malformed in one field and sound in the others.
+type Narrower interface {
+	// Narrow decodes the current block again, as if Start.Wanted had been wanted, which is part of it. Records
+	// keep their numbers. The block that Decode gave stays valid, and so does one for other columns.
+	Narrow(ctx context.Context, wanted []schema.Field) (*Block, error)
+}
+
 // Block is a chunk of one partition: some thousands of records, or about a megabyte.
 type Block struct {
 	// Partition matches Range.Behind. It is empty where there are no partitions.
@@ -118,6 +137,8 @@ type Block struct {
 	Malformed  []Malformed
 	// Skipped counts lines that hold no record, such as blank ones, comments and titles. Read leaves them out.
 	Skipped int
+	// Undeclared names the fields that the schema lacks, in a sample of the block's records.
+	Undeclared []string
 	// Work is the block's share of Range.Work. An estimate will do.
 	Work int64
 }
