@@ -164,14 +164,15 @@ func TestConfluentsJSON(t *testing.T) {
 	j.wantRows(numbered(1, 3)...)
 }
 
-func TestConfluentsRecordOfALostSchemaCostsOnlyItself(t *testing.T) {
+func TestConfluentsRecordOfAnUnusableSchemaIsHeldOrRejected(t *testing.T) {
 	j := newConfluentJob(t, "avro", "n INT")
-	j.send(produced{Schema: avroVersions[0], Record: `{"n": 1}`})
-	j.registry.Reset()
-	j.registry.SeedSchema(j.topic+"-value", 1, 2, sr.Schema{Schema: avroVersions[1]})
-	j.send(produced{Schema: avroVersions[1], Record: `{"n": 2, "note": ""}`})
+	j.send(produced{Schema: avroVersions[0], Record: `{"n": 1}`},
+		produced{Schema: avroVersions[1], Record: `{"n": 2, "note": ""}`})
+	j.registry.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		return r.URL.Path == "/schemas/ids/1" && json.NewEncoder(w).Encode(sr.Schema{Schema: `"Undefined"`}) == nil
+	})
 	j.rest = "rejects: {max_ratio: 0}"
-	j.fails(2, "has no schema with the record's id, 1", "max_ratio")
+	j.fails(2, "id 1, cannot be used", "max_ratio")
 	j.rest = "rejects: {max_ratio: 1}"
 	j.run()
 	j.wantRows(`{"n":2}`)
