@@ -57,10 +57,11 @@ func (s *Scanner) object(i int, n *node, vectors []*column.Vector, row int) int 
 		st := previous.next
 		if st.startsAt(c, i) && (!st.long || bytes.HasPrefix(s.data[i:], st.text)) {
 			i += len(st.text)
-		} else if c.at(i) == '}' {
-			i++
-			break
 		} else {
+			if c.at(i) == '}' {
+				i++
+				break
+			}
 			st, i = s.findStep(i, n, previous)
 			if st == nil {
 				break

@@ -121,6 +121,10 @@ func (l *leafReader) turnPage() (err error) {
 	if err != nil {
 		return err
 	}
+	isFirst := l.pages.entries == int64(p.entries)
+	if isFirst && p.entries > 0 && l.allRep[0] != 0 {
+		return errors.New("a column starts in the middle of a row")
+	}
 	l.pageDef, l.pageRep, l.next, l.indexed = l.allDef, l.allRep, 0, p.usesDictionary()
 	present := bytes.Count(l.pageDef, []byte{l.node.def})
 	switch {

@@ -234,6 +234,7 @@ func (l encodedLevels) decode(dst []byte, count int, highest byte) ([]byte, erro
 }
 
 func (p *page) usesDictionary() bool {
+	//nolint:staticcheck // Older writers use the deprecated name.
 	return p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary
 }
 

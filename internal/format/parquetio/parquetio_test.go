@@ -292,3 +292,18 @@ func TestAPropertyNeedsNoValue(t *testing.T) {
 	}
 	wantRows(t, edited, nil, `{"n":7}`)
 }
+
+func TestAColumnThatStartsInsideARowIsDamaged(t *testing.T) {
+	var file bytes.Buffer
+	lists := parquet.NewSchema("row", parquet.Group{"v": parquet.Repeated(parquet.Int(32))})
+	writer := parquet.NewWriter(&file, lists)
+	item := func(n int32, repetition int) parquet.Value { return parquet.Int32Value(n).Level(repetition, 1, 0) }
+	_, err := writer.WriteRows([]parquet.Row{{item(1, 1), item(2, 0)}})
+	if err := errors.Join(err, writer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	rows, err := read(bytes.NewReader(file.Bytes()), file.Len(), nil)
+	if !errors.Is(err, parquetio.ErrDamaged) || !strings.Contains(err.Error(), "middle of a row") {
+		t.Errorf("the rows are %v, and the error %v", rows, err)
+	}
+}
