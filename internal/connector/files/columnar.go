@@ -103,7 +103,7 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 		return err
 	}
 	f.source.format.WarnOfDropped(file.path, stored)
-	file.noLines, file.names, file.fields = true, schema.Names(stored), fields
+	file.noLines, file.schema, file.names, file.fields = true, stored, schema.Names(stored), fields
 	line, rows := int64(1), int64(0)
 	for group := range parquet.RowGroups() {
 		rows += parquet.RowsIn(group)
@@ -115,17 +115,23 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 		p := newPiece(file, line)
 		file.unsent = file.Size * int64(chunk.Rows) / rows
 		line += int64(chunk.Rows)
-		if asColumns {
-			p.copyColumns(fields, chunk)
-		} else {
-			p.renderRows(fields, chunk)
-			p.notText = f.findNotText(fields, chunk)
-		}
+		p.takeChunk(f.batch, fields, chunk, asColumns)
 		if err := file.send(ctx, p); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// takeChunk keeps the columns even of rows that go through JSON, since Narrow starts from them.
+func (p *piece) takeChunk(batch *decode.Batch, fields []schema.Field, chunk parquetio.Chunk, asColumns bool) {
+	p.copyColumns(fields, chunk)
+	if asColumns {
+		p.rows = chunk.Rows
+		return
+	}
+	p.renderRows(fields, chunk)
+	p.notText = findNotText(batch, fields, chunk)
 }
 
 func (p *piece) copyColumns(fields []schema.Field, chunk parquetio.Chunk) {
@@ -137,7 +143,6 @@ func (p *piece) copyColumns(fields []schema.Field, chunk parquetio.Chunk) {
 		v.Reset()
 		v.AppendRange(chunk.Columns[i], 0, chunk.Rows)
 	}
-	p.rows = chunk.Rows
 }
 
 func (p *piece) renderRows(fields []schema.Field, chunk parquetio.Chunk) {
@@ -150,9 +155,9 @@ func (p *piece) renderRows(fields []schema.Field, chunk parquetio.Chunk) {
 }
 
 // findNotText returns the rows whose JSON has replaced bytes that the job would use.
-func (f *feed) findNotText(fields []schema.Field, chunk parquetio.Chunk) (faults map[int]error) {
+func findNotText(batch *decode.Batch, fields []schema.Field, chunk parquetio.Chunk) (faults map[int]error) {
 	for i, v := range chunk.Columns {
-		if !f.batch.Uses(fields[i].Name) || v.IsValidText(0, chunk.Rows) {
+		if !batch.Uses(fields[i].Name) || v.IsValidText(0, chunk.Rows) {
 			continue
 		}
 		if faults == nil {

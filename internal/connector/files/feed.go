@@ -43,7 +43,7 @@ type piece struct {
 	notText map[int]error
 	// part is the piece's number if the file is read in parts. Then line counts from the part's start.
 	part int
-	// If rows is not zero, columns hold the rows, and there are no records.
+	// columns hold the rows of a Parquet file. If rows is not zero, there are no records.
 	columns []*column.Vector
 	rows    int
 }
@@ -84,9 +84,9 @@ type file struct {
 	// err is set before pieces is closed, and the rest before the first piece is sent.
 	err     error
 	noLines bool
-	// names are the columns that a Parquet file has, and fields those that are read.
-	names  []string
-	fields []schema.Field
+	// schema and names are the columns that a Parquet file has, and fields those that are read.
+	names          []string
+	schema, fields []schema.Field
 	// unsent counts the stored bytes that were read since the last piece was sent.
 	unsent int64
 	// parts is set if readers copy their own pieces from the file.

@@ -27,22 +27,30 @@ func (r *reader) Claim(ctx context.Context) (ok bool, err error) {
 	return r.piece != nil, err
 }
 
-func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
+func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 	p := r.piece
 	if p.file.parts != nil {
 		if err := r.feed.load(ctx, p); err != nil {
 			return nil, err
 		}
 	}
-	r.decoder.SetFolders(p.file.folders)
+	if p.skipped > 0 {
+		r.feed.skippedIn.CompareAndSwap(nil, &p.file.path)
+		r.feed.skipped.Add(int64(p.skipped))
+	}
+	return p.decode(ctx, r.decoder)
+}
+
+func (p *piece) decode(ctx context.Context, decoder *decode.Decoder) (block *source.Block, err error) {
+	decoder.SetFolders(p.file.folders)
 	switch {
 	case p.fault != nil:
-		block = r.decoder.Reject(p.fault)
+		block = decoder.Reject(p.fault)
 	case p.rows > 0:
-		block = r.decoder.Adopt(p.columns, p.rows, p.file.names)
+		block = decoder.Adopt(p.columns, p.rows, p.file.names)
 	default:
-		r.decoder.SetLayout(p.layout)
-		block, err = r.decoder.Decode(ctx, p.records)
+		decoder.SetLayout(p.layout)
+		block, err = decoder.Decode(ctx, p.records)
 		if err != nil {
 			return nil, err
 		}
@@ -51,11 +59,7 @@ func (r *reader) Decode(ctx context.Context) (block *source.Block, err error) {
 		block.Reject(func(row int) error { return p.notText[int(block.Records[row])] })
 	}
 	block.Work, block.Skipped = p.stored, p.skipped
-	if p.skipped > 0 {
-		r.feed.skippedIn.CompareAndSwap(nil, &p.file.path)
-		r.feed.skipped.Add(int64(p.skipped))
-	}
-	for _, fileNames := range r.decoder.Metadata() {
+	for _, fileNames := range decoder.Metadata() {
 		for range block.Records {
 			fileNames.AppendString(p.file.path)
 		}

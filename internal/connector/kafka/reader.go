@@ -71,13 +71,17 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 			return nil, fmt.Errorf("the record batch at offset %d of %s is damaged: %w", r.piece.batches[i].FirstOffset, r.piece.partition, err)
 		}
 	}
-	r.decoder.SetTopic(r.piece.topic, r.schemaHeader)
-	block, err := r.decoder.Decode(ctx, r.values)
+	return r.decodeWith(ctx, r.decoder)
+}
+
+func (r *reader) decodeWith(ctx context.Context, decoder *decode.Decoder) (*source.Block, error) {
+	decoder.SetTopic(r.piece.topic, r.schemaHeader)
+	block, err := decoder.Decode(ctx, r.values)
 	if err != nil {
 		return nil, err
 	}
 	block.Partition, block.Work = r.piece.String(), int64(block.Read)
-	for name, v := range r.decoder.Metadata() {
+	for name, v := range decoder.Metadata() {
 		r.fill(name, v, block.Records)
 	}
 	return block, nil

@@ -130,7 +130,16 @@ func (r *reader) Claim(context.Context) (bool, error) {
 }
 
 func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
-	block, err := r.decoder.Decode(ctx, r.claimed.lines)
+	return r.decodeWith(ctx, r.decoder)
+}
+
+// Narrow implements source.Narrower.
+func (r *reader) Narrow(ctx context.Context, wanted []schema.Field) (*source.Block, error) {
+	return r.decodeWith(ctx, r.decoder.Narrowed(wanted))
+}
+
+func (r *reader) decodeWith(ctx context.Context, decoder *decode.Decoder) (*source.Block, error) {
+	block, err := decoder.Decode(ctx, r.claimed.lines)
 	if err != nil {
 		return nil, err
 	}

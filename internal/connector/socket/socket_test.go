@@ -13,7 +13,7 @@ import (
 	"lakehouse.example/ingest/internal/testkit/sourcetest"
 )
 
-// serve returns the address of a server that sends text to its first client, and hangs up.
+// serve returns the address of a server that sends text to each client, and hangs up.
 func serve(t *testing.T, text string) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -21,9 +21,13 @@ func serve(t *testing.T, text string) string {
 	}
 	t.Cleanup(func() { listener.Close() })
 	go func() {
-		if connection, err := listener.Accept(); err == nil {
-			defer connection.Close()
+		for {
+			connection, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			_, _ = io.WriteString(connection, text) // The test sees what is missing.
+			connection.Close()
 		}
 	}()
 	return listener.Addr().String()

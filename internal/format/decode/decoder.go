@@ -50,6 +50,7 @@ type Decoder struct {
 	folders      []Folder
 	topic        string
 	schemaHeader func(record int) []byte
+	narrowed     []*Decoder
 }
 
 // NewDecoder returns a decoder for one worker.

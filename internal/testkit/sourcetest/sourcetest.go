@@ -44,6 +44,9 @@ type Driver struct {
 	offset  json.RawMessage
 	seen    []string
 	log     lockedBuffer
+	// exactly, unless nil, stands in for Select. Each block is also narrowed to each of parts.
+	exactly []schema.Field
+	parts   [][]schema.Field
 }
 
 // New returns a driver for a new job. It opens the source at the first batch.
@@ -62,6 +65,18 @@ type Batch struct {
 	Read, Tombstones int
 	// WorkDone adds up the Work of the blocks.
 	WorkDone int64
+
+	narrowed []Batch
+}
+
+func (b *Batch) add(block *Batch) {
+	b.Rows, b.Rejects = append(b.Rows, block.Rows...), append(b.Rejects, block.Rejects...)
+	b.Read += block.Read
+	b.Tombstones += block.Tombstones
+	b.WorkDone += block.WorkDone
+	for i := range block.narrowed {
+		b.narrowed[i].add(&block.narrowed[i])
+	}
 }
 
 // Reject is a malformed record.
@@ -121,6 +136,9 @@ func (d *Driver) resume(opened source.Source) error {
 			d.wanted = append(d.wanted, all[schema.Index(all, name)])
 		}
 	}
+	if d.exactly != nil {
+		d.wanted = d.exactly
+	}
 	return opened.Resume(d.t.Context(),
 		source.Start{Offset: d.offset, Seen: d.seen, Wanted: d.wanted, Bounded: d.Bounded, Unlimited: d.Unlimited})
 }
@@ -147,12 +165,9 @@ func (d *Driver) Read(planned *source.Range) (Batch, error) {
 		d.Restart()
 		return Batch{}, err
 	}
-	whole := Batch{Range: planned}
+	whole := Batch{Range: planned, narrowed: make([]Batch, len(d.parts))}
 	for _, block := range blocks {
-		whole.Rows, whole.Rejects = append(whole.Rows, block.Rows...), append(whole.Rejects, block.Rejects...)
-		whole.Read += block.Read
-		whole.Tombstones += block.Tombstones
-		whole.WorkDone += block.WorkDone
+		whole.add(block)
 	}
 	counted := len(whole.Rows) + len(whole.Rejects) + whole.Tombstones
 	if counted != whole.Read {
@@ -203,20 +218,25 @@ func (d *Driver) decode(ctx context.Context, reader source.Reader, into *Batch) 
 	if err != nil {
 		return err
 	}
+	into.narrowed, err = d.narrow(ctx, reader)
+	d.collect(reader, d.wanted, block, into)
+	return err
+}
+
+func (d *Driver) collect(reader source.Reader, wanted []schema.Field, block *source.Block, into *Batch) {
 	for i, v := range block.Columns {
 		if v.Len != len(block.Records) {
-			d.t.Errorf("column %s has %d rows, and its block %d", d.wanted[i].Name, v.Len, len(block.Records))
+			d.t.Errorf("column %s has %d rows, and its block %d", wanted[i].Name, v.Len, len(block.Records))
 		}
 	}
 	into.Read, into.Tombstones, into.WorkDone = block.Read, block.Tombstones, block.Work
 	for row := range block.Records {
-		into.Rows = append(into.Rows, string(render.AppendJSONRow(nil, d.wanted, block.Columns, row)))
+		into.Rows = append(into.Rows, string(render.AppendJSONRow(nil, wanted, block.Columns, row)))
 	}
 	for _, malformed := range block.Malformed {
 		position, record := reader.Record(malformed.Record)
 		into.Rejects = append(into.Rejects, Reject{position, string(record), malformed.Detail})
 	}
-	return nil
 }
 
 // Try plans and reads the next batch.
