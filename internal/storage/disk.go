@@ -30,7 +30,9 @@ func (d disk) path(name string) string { return filepath.Join(d.root, filepath.F
 
 // diskError marks the errors that no retry mends.
 func diskError(err error) error {
-	for _, cause := range []error{fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG} {
+	for _, cause := range []error{
+		fs.ErrPermission, syscall.EROFS, syscall.ENOTDIR, syscall.EISDIR, syscall.ENAMETOOLONG,
+	} {
 		if errors.Is(err, cause) {
 			return failure.Permanent(err)
 		}
@@ -136,7 +138,8 @@ func (d disk) children(folder, prefix, after string) ([]string, error) {
 			}
 		}
 	}
-	if err = d.readError(folder, err); !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist) {
+	err = d.readError(folder, err)
+	if !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	slices.Sort(names)
@@ -172,7 +175,8 @@ func (d disk) begin(name string, place func(temp, final string) error) (Upload, 
 	if err := makeFolder(filepath.Dir(final)); err != nil {
 		return nil, diskError(err)
 	}
-	file, err := os.OpenFile(filepath.Join(filepath.Dir(final), tempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(filepath.Join(filepath.Dir(final), tempPrefix+rand.Text()),
+		os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, diskError(err)
 	}
@@ -245,7 +249,8 @@ func RemoveAbandoned(store Store, before time.Time) error {
 	return filepath.WalkDir(local.root, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) {
 			var info fs.FileInfo
-			if info, err = entry.Info(); err == nil && info.ModTime().Before(before) {
+			info, err = entry.Info()
+			if err == nil && info.ModTime().Before(before) {
 				err = os.Remove(name)
 			}
 		}

@@ -62,7 +62,8 @@ func Display(location string) string {
 func Join(location string, parts ...string) string {
 	path, query := split(location)
 	for _, part := range parts {
-		if part = strings.Trim(part, "/"); part != "" {
+		part = strings.Trim(part, "/")
+		if part != "" {
 			path = strings.TrimRight(path, "/") + "/" + part
 		}
 	}
@@ -71,7 +72,8 @@ func Join(location string, parts ...string) string {
 
 // Beside returns the location of another path, reached with location's settings.
 func Beside(location, path string) string {
-	if _, query := split(location); IsS3(path) {
+	_, query := split(location)
+	if IsS3(path) {
 		return path + query
 	}
 	return path
@@ -91,7 +93,8 @@ func parseSettings(query string) (spec.S3, error) {
 	for key := range values {
 		target, known := targets[key]
 		if !known {
-			return settings, failure.Permanentf("unknown S3 setting %q%s", key, suggest.Hint(key, slices.Sorted(maps.Keys(targets))))
+			return settings, failure.Permanentf("unknown S3 setting %q%s", key,
+				suggest.Hint(key, slices.Sorted(maps.Keys(targets))))
 		}
 		*target = values.Get(key)
 	}

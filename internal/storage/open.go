@@ -34,7 +34,8 @@ func Open(ctx context.Context, location string) (Store, error) {
 	case scheme == "file" && isURL:
 		parsed, err := url.Parse(location)
 		if err != nil || parsed.Host != "" && parsed.Host != "localhost" {
-			return nil, failure.Permanentf("%s is not a file URL; write file:///absolute/path, or a plain path", location)
+			return nil, failure.Permanentf("%s is not a file URL; write file:///absolute/path, or a plain path",
+				location)
 		}
 		location = parsed.Path
 	case isURL && !strings.Contains(scheme, "/"):

@@ -13,7 +13,8 @@ import (
 // which some S3-compatible servers do not. It leaves nothing behind, and asks a bucket only once.
 func ProbeConditionalWrites(ctx context.Context, store Store) error {
 	home := bucketOf(store)
-	if _, local := store.(disk); local || home != nil && home.probed.Load() {
+	_, local := store.(disk)
+	if local || home != nil && home.probed.Load() {
 		return nil
 	}
 	name := ".probe-" + rand.Text()

@@ -22,9 +22,10 @@ import (
 
 // bucket is a whole S3 bucket. Sub narrows it to a prefix.
 type bucket struct {
-	client   *s3.Client
-	name     string
-	kmsKeyID string
+	client      *s3.Client
+	name        string
+	kmsKeyID    string
+	credentials *credentials
 	// probed is set once the server has been seen to honour If-None-Match.
 	probed atomic.Bool
 }
@@ -86,7 +87,8 @@ func (d *download) connect() error {
 		input.Range = new(fmt.Sprintf("bytes=%d-", d.offset))
 	}
 	ctx, cancel := context.WithCancel(d.ctx)
-	d.body, d.cancel, d.watchdog, d.progressed = http.NoBody, cancel, time.AfterFunc(callTimeout, cancel), false
+	d.body, d.progressed = http.NoBody, false
+	d.cancel, d.watchdog = cancel, time.AfterFunc(callTimeout, cancel)
 	defer d.watchdog.Stop()
 	output, err := d.bucket.client.GetObject(ctx, input)
 	if err != nil {
@@ -130,8 +132,6 @@ func (d *download) Close() error {
 }
 
 func (b *bucket) Stat(ctx context.Context, key string) (Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	output, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: &key})
 	if err != nil {
 		return Object{}, b.explain("stat", key, err)
@@ -163,8 +163,6 @@ func (b *bucket) List(ctx context.Context, prefix, after string) iter.Seq2[Objec
 }
 
 func nextPage(ctx context.Context, pages *s3.ListObjectsV2Paginator) ([]Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	page, err := pages.NextPage(ctx)
 	if err != nil {
 		return nil, err
@@ -191,8 +189,6 @@ func (b *bucket) PutIfAbsent(ctx context.Context, key string, data []byte) error
 }
 
 func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	input := &s3.PutObjectInput{Bucket: &b.name, Key: &key, Body: bytes.NewReader(data), IfNoneMatch: ifNoneMatch}
 	input.ServerSideEncryption, input.SSEKMSKeyId = b.encryption()
 	_, err := b.client.PutObject(ctx, input)
@@ -222,19 +218,16 @@ func (b *bucket) Delete(ctx context.Context, keys ...string) error {
 }
 
 func (b *bucket) deleteBatch(ctx context.Context, keys []string) (deleted bool) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	objects := make([]types.ObjectIdentifier, len(keys))
 	for i := range keys {
 		objects[i].Key = &keys[i]
 	}
-	output, err := b.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
+	input := &s3.DeleteObjectsInput{Bucket: &b.name, Delete: &types.Delete{Objects: objects, Quiet: new(true)}}
+	output, err := b.client.DeleteObjects(ctx, input)
 	return err == nil && len(output.Errors) == 0
 }
 
 func (b *bucket) deleteOne(ctx context.Context, key string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
 	return b.explain("delete", key, err)
 }

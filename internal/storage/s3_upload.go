@@ -3,117 +3,85 @@ package storage
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager"
+	"github.com/aws/aws-sdk-go-v2/feature/s3/transfermanager/types"
 	"golang.org/x/sync/errgroup"
 )
 
-// partSize is the size of the first parts. S3 takes 10,000 of them, so later ones grow.
-const partSize = 8 << 20
+const (
+	// S3 takes 10,000 parts, so an object can have 80 GB.
+	partSize = 8 << 20
+	// partsAtOnce is low because a batch may write many large files at a time, and each part is held in memory.
+	partsAtOnce = 2
+)
+
+var errAborted = errors.New("the upload was given up")
 
 func (b *bucket) Create(ctx context.Context, key string) (Upload, error) {
 	return &s3Upload{ctx: ctx, bucket: b, key: key}, nil
 }
 
-// s3Upload is one PUT while it is small. Past that it sends one part while the next is filled.
+// s3Upload is one PUT while it is small. Past that it streams to the SDK's transfer manager.
 type s3Upload struct {
-	ctx            context.Context
-	bucket         *bucket
-	key            string
-	filling, spare []byte
-	id             *string
-	sent           int
-	parts          []types.CompletedPart
-	sending        errgroup.Group
+	ctx    context.Context
+	bucket *bucket
+	key    string
+	small  []byte
+	// stream is nil while the object is small.
+	stream  *io.PipeWriter
+	sending errgroup.Group
 }
 
 func (u *s3Upload) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		room := partSize*(1+u.sent/1000) - len(u.filling)
-		if room == 0 {
-			if err := u.sendPart(); err != nil {
-				return len(p) - len(rest), u.bucket.explain("write", u.key, err)
-			}
-			continue
-		}
-		n := min(room, len(rest))
-		u.filling, rest = append(u.filling, rest[:n]...), rest[n:]
+	if u.stream == nil && len(u.small)+len(p) <= partSize {
+		u.small = append(u.small, p...)
+		return len(p), nil
 	}
-	return len(p), nil
+	if u.stream == nil {
+		u.startStream()
+	}
+	return u.stream.Write(p)
 }
 
-func (u *s3Upload) begin() error {
-	ctx, cancel := context.WithTimeout(u.ctx, callTimeout)
-	defer cancel()
-	input := &s3.CreateMultipartUploadInput{Bucket: &u.bucket.name, Key: &u.key}
-	input.ServerSideEncryption, input.SSEKMSKeyId = u.bucket.encryption()
-	output, err := u.bucket.client.CreateMultipartUpload(ctx, input)
-	if err == nil {
-		u.id = output.UploadId
+func (u *s3Upload) startStream() {
+	rest, stream := io.Pipe()
+	encryption, keyID := u.bucket.encryption()
+	input := &transfermanager.UploadObjectInput{
+		Bucket: &u.bucket.name, Key: &u.key, Body: io.MultiReader(bytes.NewReader(u.small), rest),
+		ServerSideEncryption: types.ServerSideEncryption(encryption), SSEKMSKeyID: keyID,
 	}
-	return err
-}
-
-func (u *s3Upload) sendPart() error {
-	if u.id == nil {
-		if err := u.begin(); err != nil {
-			return err
-		}
-	}
-	if err := u.sending.Wait(); err != nil {
-		return err
-	}
-	u.sent++
-	input := &s3.UploadPartInput{Bucket: &u.bucket.name, Key: &u.key, UploadId: u.id, PartNumber: new(int32(u.sent)), Body: bytes.NewReader(u.filling)}
-	u.filling, u.spare = u.spare[:0], u.filling
+	u.stream, u.small = stream, nil
+	manager := transfermanager.New(u.bucket.client, func(options *transfermanager.Options) {
+		options.PartSizeBytes, options.MultipartUploadThreshold, options.Concurrency = partSize, partSize, partsAtOnce
+		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		// This lets it remove the parts after the context has ended. If that fails, a lifecycle rule must.
+		options.FailTimeout = answerTimeout
+	})
 	u.sending.Go(func() error {
-		ctx, cancel := context.WithTimeout(u.ctx, callTimeout)
-		defer cancel()
-		output, err := u.bucket.client.UploadPart(ctx, input)
-		if err == nil {
-			u.parts = append(u.parts, types.CompletedPart{ETag: output.ETag, PartNumber: input.PartNumber})
-		}
+		_, err := manager.UploadObject(u.ctx, input)
+		err = u.bucket.explain("write", u.key, err)
+		rest.CloseWithError(err)
 		return err
 	})
-	return nil
 }
 
 func (u *s3Upload) Commit() error {
 	defer u.Abort()
-	if u.id == nil {
-		return u.bucket.Put(u.ctx, u.key, u.filling)
+	if u.stream == nil {
+		return u.bucket.Put(u.ctx, u.key, u.small)
 	}
-	return u.bucket.explain("write", u.key, u.complete())
-}
-
-func (u *s3Upload) complete() error {
-	if err := u.sendPart(); err != nil {
-		return err
-	}
-	if err := u.sending.Wait(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(u.ctx, callTimeout)
-	defer cancel()
-	_, err := u.bucket.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
-		Bucket: &u.bucket.name, Key: &u.key, UploadId: u.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: u.parts},
-	})
-	if err == nil {
-		u.id = nil
-	}
-	return err
+	u.stream.Close()
+	return u.sending.Wait()
 }
 
 func (u *s3Upload) Abort() {
-	_ = u.sending.Wait() // Its outcome no longer matters.
-	u.filling, u.spare = nil, nil
-	if u.id == nil {
-		return
+	u.small = nil
+	if u.stream != nil {
+		u.stream.CloseWithError(errAborted)
+		_ = u.sending.Wait() // Its outcome no longer matters.
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), answerTimeout)
-	defer cancel()
-	// If this fails too, the bucket's lifecycle rule removes the parts.
-	_, _ = u.bucket.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &u.bucket.name, Key: &u.key, UploadId: u.id})
-	u.id = nil
 }

@@ -53,7 +53,8 @@ func TestContract(t *testing.T) {
 		"disk":   func(t *testing.T) storage.Store { return open(t, "file://"+t.TempDir()+"/a/b") },
 		"s3":     func(t *testing.T) storage.Store { return open(t, storagetest.NewS3(t).Location("a/b")) },
 	}
-	parts := map[string]func(*testing.T, storage.Store){"reads": reads, "lists": lists, "races": races, "uploads": uploads}
+	parts := map[string]func(*testing.T, storage.Store){"reads": reads, "lists": lists, "races": races,
+		"uploads": uploads}
 	for storeName, newStore := range stores {
 		for partName, part := range parts {
 			t.Run(storeName+"/"+partName, func(t *testing.T) { part(t, newStore(t)) })
@@ -72,7 +73,8 @@ func reads(t *testing.T, store storage.Store) {
 			t.Errorf("%s: got %v and %v, want it missing", name, readErr, statErr)
 		}
 	}
-	if object, err := store.Stat(ctx, "d/f"); err != nil || object.Name != "d/f" || object.Size != 10 {
+	object, err := store.Stat(ctx, "d/f")
+	if err != nil || object.Name != "d/f" || object.Size != 10 {
 		t.Errorf("Stat = %v, %v", object, err)
 	}
 	for offset, want := range map[int64]string{0: "0123456789", 7: "789", 10: ""} {
@@ -101,7 +103,10 @@ func lists(t *testing.T, store storage.Store) {
 	for _, c := range []struct {
 		prefix, after string
 		want          []string
-	}{{"", "", names}, {"a/", "", names[2:4]}, {"a", "a/b", names[3:5]}, {"a/c", "", names[3:4]}, {"", "a/c/d", names[4:]}, {"a0/", "", nil}} {
+	}{
+		{"", "", names}, {"a/", "", names[2:4]}, {"a", "a/b", names[3:5]},
+		{"a/c", "", names[3:4]}, {"", "a/c/d", names[4:]}, {"a0/", "", nil},
+	} {
 		if got := list(t, store, c.prefix, c.after); !slices.Equal(got, c.want) {
 			t.Errorf("List(%q, %q) = %q, want %q", c.prefix, c.after, got, c.want)
 		}
@@ -125,7 +130,8 @@ func races(t *testing.T, store storage.Store) {
 		data, err := store.Read(t.Context(), name)
 		check(t, err)
 		for i, err := range errs {
-			if won := i == int(data[0]); won && err != nil || !won && !errors.Is(err, fs.ErrExist) {
+			won := i == int(data[0])
+			if won && err != nil || !won && !errors.Is(err, fs.ErrExist) {
 				t.Errorf("writer %d got %v, and the object is writer %d's", i, err, data[0])
 			}
 		}
@@ -175,13 +181,16 @@ func TestDiskFollowsLinksToFilesAndRemovesAbandonedWrites(t *testing.T) {
 
 func TestLocations(t *testing.T) {
 	location := storage.WithSettings("s3://lake/a?.json", &spec.S3{Region: "eu-west-1"})
-	if got := storage.Join(location, "b/", "c"); got != "s3://lake/a?.json/b/c?region=eu-west-1" || storage.Display(got) != "s3://lake/a?.json/b/c" {
+	got := storage.Join(location, "b/", "c")
+	if got != "s3://lake/a?.json/b/c?region=eu-west-1" || storage.Display(got) != "s3://lake/a?.json/b/c" {
 		t.Errorf("Join = %s", got)
 	}
 	for location, mention := range map[string]string{
-		"gs://b/p": "gs://", "s3:///p": "no bucket", "s3://b/p?regoin=x": `"region"`, "s3://b?endpoint=minio:9000": "s3.endpoint",
+		"gs://b/p": "gs://", "s3:///p": "no bucket", "s3://b/p?regoin=x": `"region"`,
+		"s3://b?endpoint=minio:9000": "s3.endpoint",
 	} {
-		if _, err := storage.Open(t.Context(), location); !failure.IsPermanent(err) || !strings.Contains(err.Error(), mention) {
+		_, err := storage.Open(t.Context(), location)
+		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), mention) {
 			t.Errorf("%s: %v", location, err)
 		}
 	}
@@ -199,11 +208,13 @@ func TestS3ErrorsNameTheSetting(t *testing.T) {
 		status        int
 		code, mention string
 	}{
-		{403, "InvalidAccessKeyId", "AWS_ACCESS_KEY_ID"}, {403, "AccessDenied", "s3.role_arn"}, {404, "NoSuchBucket", `bucket "lake"`},
+		{403, "InvalidAccessKeyId", "AWS_ACCESS_KEY_ID"}, {403, "AccessDenied", "s3.role_arn"},
+		{404, "NoSuchBucket", `bucket "lake"`},
 		{301, "PermanentRedirect", "s3.region"}, {400, "KMS.NotFoundException", "s3.kms_key_id"},
 	} {
 		server.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { answer(w, c.status, c.code) })
-		if err := store.Put(t.Context(), "x", nil); !failure.IsPermanent(err) || !strings.Contains(err.Error(), c.mention) {
+		err := store.Put(t.Context(), "x", nil)
+		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), c.mention) {
 			t.Errorf("%s: %v", c.code, err)
 		}
 	}
@@ -211,7 +222,8 @@ func TestS3ErrorsNameTheSetting(t *testing.T) {
 		r.Header.Del("If-None-Match")
 		next.ServeHTTP(w, r)
 	})
-	if err := storage.ProbeConditionalWrites(t.Context(), store); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "If-None-Match") {
+	err := storage.ProbeConditionalWrites(t.Context(), store)
+	if !failure.IsPermanent(err) || !strings.Contains(err.Error(), "If-None-Match") {
 		t.Errorf("probe: %v", err)
 	}
 }
@@ -247,20 +259,27 @@ func TestS3RidesOutBlips(t *testing.T) {
 	}
 }
 
+const assumedRole = `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId>
+	<SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>
+	</Credentials></AssumeRoleResult></AssumeRoleResponse>`
+
 func TestS3AssumesTheRoleAndEncrypts(t *testing.T) {
 	server := storagetest.NewS3(t)
 	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		switch {
-		case r.URL.Path == "/" && r.FormValue("RoleArn") == "arn:aws:iam::1:role/writer" && r.FormValue("ExternalId") == "shared-word":
-			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId><SecretAccessKey>s</SecretAccessKey>`+
-				`<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
-		case strings.Contains(r.Header.Get("Authorization"), "ASSUMED/") && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") == "key-1":
+		case r.URL.Path == "/" && r.FormValue("RoleArn") == "arn:aws:iam::1:role/writer" &&
+			r.FormValue("ExternalId") == "shared-word":
+			fmt.Fprint(w, assumedRole)
+		case strings.Contains(r.Header.Get("Authorization"), "ASSUMED/") &&
+			r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") == "key-1":
 			next.ServeHTTP(w, r)
 		default:
 			answer(w, http.StatusForbidden, "AccessDenied")
 		}
 	})
-	settings := &spec.S3{Endpoint: server.Endpoint, RoleARN: "arn:aws:iam::1:role/writer", ExternalID: "shared-word", KMSKeyID: "key-1"}
+	settings := &spec.S3{
+		Endpoint: server.Endpoint, RoleARN: "arn:aws:iam::1:role/writer", ExternalID: "shared-word", KMSKeyID: "key-1",
+	}
 	check(t, open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil))
 	settings.ExternalID = "wrong-word"
 	err := open(t, storage.WithSettings(server.URL("t"), settings)).Put(t.Context(), "x", nil)

@@ -46,6 +46,7 @@ func NewS3(t testing.TB) *S3 {
 	s.Endpoint = server.URL
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	t.Setenv("AWS_ENDPOINT_URL", s.Endpoint)
+	t.Setenv("AWS_ENDPOINT_URL_STS", s.Endpoint) // For a web identity, the SDK ignores AWS_ENDPOINT_URL.
 	t.Setenv("AWS_ACCESS_KEY_ID", "test")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "test-secret")
 	return s
