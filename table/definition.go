@@ -96,7 +96,8 @@ func (d *definition) setPartitions(names []string, fields []schema.Field, isNew 
 			return failure.Settingf("partition_by", "partition_by names %s twice", field.Name)
 		}
 	}
-	switch names = schema.Names(deltaschema.Pick(fields, indexes)); {
+	names = schema.Names(deltaschema.Pick(fields, indexes))
+	switch {
 	case isNew:
 		d.Metadata.PartitionColumns = names
 	case len(names) > 0 && !slices.EqualFunc(names, d.Metadata.PartitionColumns, strings.EqualFold):

@@ -60,10 +60,25 @@ func (e *evolution) mergeType(table, incoming schema.Type, path string) (_ schem
 	case incoming.Kind == schema.Null:
 	case incoming.Kind == table.Kind && table.Kind.IsNested():
 		table.Fields, err = e.merge(table.Fields, incoming.Fields, path)
-	case !column.CanWiden(incoming, table):
-		err = failure.Permanentf("column %s is %s, but the table has it as %s; CAST it to that", path, incoming, table)
+	case column.CanWiden(incoming, table):
+	case isWider(incoming, table):
+		err = failure.Permanentf("column %s is %s, but the table has it as %s, which would lose values. "+
+			"Widen it with Spark, and the job goes on where it was:\n"+
+			"  ALTER TABLE delta.`PATH` SET TBLPROPERTIES ('delta.enableTypeWidening' = 'true');\n"+
+			"  ALTER TABLE delta.`PATH` ALTER COLUMN %[1]s TYPE %[2]s;\n"+
+			"Readers without type widening then refuse the table. Or, if the source still holds all its records, "+
+			"write the table anew with `ingest reset --truncate-output`", path, incoming, table)
+	default:
+		err = failure.Permanentf("column %s is %s, but the table has it as %s; CAST it to that, "+
+			"or write the table anew with `ingest reset --truncate-output`", path, incoming, table)
 	}
 	return table, err
+}
+
+// isWider reports whether a is a wider number of b's own family, a change that Delta's type widening allows.
+func isWider(a, b schema.Type) bool {
+	isOneFamily := a.Kind == b.Kind || a.Kind.IsIntegral() || a.Kind.IsFloating() && b.Kind.IsFloating()
+	return isOneFamily && column.CanWiden(b, a)
 }
 
 // newField returns a nullable column for the table.

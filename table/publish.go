@@ -30,7 +30,8 @@ func (w *Writer) Publish(
 	ctx context.Context, batch []byte, approve func(*txlog.Snapshot) error,
 ) (*txlog.Snapshot, error) {
 	var s staged
-	if err := json.Unmarshal(batch, &s); err != nil || s.Format != stagedFormat || slices.Contains(s.Files, nil) {
+	err := json.Unmarshal(batch, &s)
+	if err != nil || s.Format != stagedFormat || slices.Contains(s.Files, nil) {
 		return nil, failure.Permanentf("a staged batch for %s is damaged, or comes from a newer version of ingest",
 			w.log)
 	}

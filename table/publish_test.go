@@ -47,7 +47,8 @@ func TestWritesAgreeWithAMap(t *testing.T) {
 				rows[i] = fmt.Sprintf(`%s,"p":%d}`, key, rapid.IntRange(0, 2).Draw(t, "p"))
 				model[key] = rows[i]
 			}
-			if x.Must(x.Try(change, rows...)); rapid.Bool().Draw(t, "optimize") {
+			x.Must(x.Try(change, rows...))
+			if rapid.Bool().Draw(t, "optimize") {
 				_, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{})
 				x.Must(err)
 			}
@@ -78,7 +79,8 @@ func TestAMergeLeavesOtherFilesAlone(t *testing.T) {
 	reads := countReads(x)
 	x.Must(x.Try(merge, pair("m", 3)))
 	// The batch's keys, the two files whose bounds hold m, and one of them again to rewrite it.
-	if x.Holds(pair("a", 1), pair("l", 1), pair("m", 3), pair("n", 1), pair("z", 1)); *reads != 4 {
+	x.Holds(pair("a", 1), pair("l", 1), pair("m", 3), pair("n", 1), pair("z", 1))
+	if *reads != 4 {
 		t.Errorf("opened %d files", *reads)
 	}
 	for file := range untouched.Files() {
@@ -111,7 +113,8 @@ func TestAReplacementGetsInBesideABusyStream(t *testing.T) {
 		// The file's bounds take in the span, though its rows are outside.
 		round++
 		want = append(want, pair("stream", -round), pair("stream", 100+round))
-		if stream.Append(want[len(want)-2:]...); round == 10 {
+		stream.Append(want[len(want)-2:]...)
+		if round == 10 {
 			_, err := compaction.Optimize(stream.Ctx, stream.Log(), compaction.Options{})
 			stream.Must(err)
 		}
@@ -184,7 +187,8 @@ func TestAMergeSurvivesAFaultAtEachCall(t *testing.T) {
 			x.Append(pair("a", 1), pair("b", 1))
 			staged, calls := x.Stage(change, pair("b", 2), pair("c", 2)), 0
 			x.Intercept(func(storagetest.Call) storagetest.Fault {
-				if calls++; calls == fatal {
+				calls++
+				if calls == fatal {
 					return fault
 				}
 				return map[bool]storagetest.Fault{true: storagetest.Fail}[calls > fatal]

@@ -54,7 +54,8 @@ func TestSkippingFilesLosesNoRow(t *testing.T) {
 			x.Must(err)
 			// No file is skipped for a condition inside a function.
 			want, err := x.Read(table.ScanOptions{Where: "coalesce(" + where + ", false)"})
-			if x.Must(err); !slices.Equal(got, want) {
+			x.Must(err)
+			if !slices.Equal(got, want) {
 				t.Fatalf("%s gives %v, want %v", where, got, want)
 			}
 		}))
@@ -74,7 +75,8 @@ func TestAScanOpensOnlyFilesThatMayMatch(t *testing.T) {
 	} {
 		reads := countReads(x)
 		rows, err := x.Read(table.ScanOptions{Where: where, Columns: []string{"K"}})
-		if x.Must(err); *reads != want || len(rows) != want {
+		x.Must(err)
+		if *reads != want || len(rows) != want {
 			t.Errorf("%s opened %d files for %v, want %d", where, *reads, rows, want)
 		}
 	}

@@ -48,7 +48,8 @@ func TestTheTablesRulesAreEnforced(t *testing.T) {
 			x := declare(t, c.properties, c.k, plainN)
 			x.Append(pair("1", 1))
 			deltatest.WantRefusal(t, x.Try(table.Change{}, pair("1", 1), c.bad), c.mentions...)
-			if x.Holds(pair("1", 1)); len(x.Names("part")) != 1 {
+			x.Holds(pair("1", 1))
+			if len(x.Names("part")) != 1 {
 				t.Errorf("left %v", x.Names("part"))
 			}
 		})
@@ -83,6 +84,34 @@ func TestColumnsAreMatchedWidenedAndFilled(t *testing.T) {
 	x.Columns = "N INT, K STRING"
 	x.Append(`{"N":4,"K":"a"}`)
 	x.Holds(`{"k":"a","n":4,"absent":null,"note":"none","twice":8}`)
+}
+
+func TestAWiderNumberIsRefusedWithoutAdviceToCastItBack(t *testing.T) {
+	for narrow, wide := range map[string]string{"INT": "BIGINT", "FLOAT": "DOUBLE", "DECIMAL(4,2)": "DECIMAL(9,3)"} {
+		x := deltatest.New(t)
+		x.Columns = "s STRUCT<n: " + narrow + ">"
+		x.Append()
+		x.Columns = "s STRUCT<n: " + wide + ">"
+		err := x.Try(table.Change{})
+		deltatest.WantRefusal(t, err, "ALTER COLUMN s.n TYPE "+wide, "reset --truncate-output")
+		if strings.Contains(fmt.Sprint(err), "CAST") {
+			t.Error(err)
+		}
+	}
+}
+
+func TestLetterCaseAloneIsNoChange(t *testing.T) {
+	x := deltatest.New(t)
+	x.Columns, x.Options = "k STRING, s STRUCT<n: INT>", table.WriteOptions{PartitionBy: []string{"k"}}
+	x.Append(`{"k":"a","s":{"n":1}}`)
+	before := x.Latest().Metadata().SchemaString
+	x.Columns = "K STRING, S STRUCT<N: INT>"
+	x.Options = table.WriteOptions{PartitionBy: []string{"K"}, Key: []string{"K"}, MergeSchema: true}
+	x.Must(x.Try(table.Change{Mode: table.Merge}, `{"K":"a","S":{"N":2}}`))
+	x.Holds(`{"k":"a","s":{"n":2}}`)
+	if after := x.Latest().Metadata().SchemaString; after != before {
+		t.Errorf("the schema became %s", after)
+	}
 }
 
 func TestMismatchesNameTheColumn(t *testing.T) {
@@ -175,7 +204,8 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 	} {
 		x := deltatest.New(t)
 		x.Options = options
-		if deltatest.WantRefusal(t, x.Try(table.Change{}, pair("a", 1)), mention); x.Names("") != nil {
+		deltatest.WantRefusal(t, x.Try(table.Change{}, pair("a", 1)), mention)
+		if x.Names("") != nil {
 			t.Errorf("%s: wrote %v", mention, x.Names(""))
 		}
 	}

@@ -1,5 +1,7 @@
 package spec
 
+import "time"
+
 // Source is the source section. A "for" tag lists the types that take the key.
 // A zero value means that the key was not given.
 type Source struct {
@@ -57,6 +59,8 @@ type Source struct {
 	IgnoreDeletes     bool   `key:"ignore_deletes" for:"delta"`
 	IgnoreChanges     bool   `key:"ignore_changes" for:"delta"`
 	SkipChangeCommits bool   `key:"skip_change_commits" for:"delta"`
+
+	PartitionTimezone *time.Location `key:"partition_timezone" for:"delta"`
 
 	RowsPerSecond int    `key:"rows_per_second" for:"rate" min:"1"`
 	Address       string `key:"address" for:"socket"`

@@ -3,6 +3,7 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -57,17 +58,21 @@ func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	case settings.StartingVersion != "" && settings.StartingTimestamp != "":
 		return nil, failure.Settingf("starting_timestamp", "give starting_version or starting_timestamp, not both")
 	case settings.IgnoreChanges && settings.SkipChangeCommits:
-		return nil, failure.Settingf("skip_change_commits", "ignore_changes reads the commits that skip_change_commits leaves out; keep one of them")
+		return nil, failure.Settingf("skip_change_commits",
+			"ignore_changes reads the commits that skip_change_commits leaves out; keep one of them")
 	case settings.StartingTimestamp != "":
 		micros, ok := datetime.ParseTimestamp([]byte(settings.StartingTimestamp), env.Zone)
 		if !ok {
-			return nil, failure.Settingf("starting_timestamp", "%q is not a time; write it as in 2025-03-01T10:00:00Z", settings.StartingTimestamp)
+			return nil, failure.Settingf("starting_timestamp", "%q is not a time; write it as in 2025-03-01T10:00:00Z",
+				settings.StartingTimestamp)
 		}
 		s.time = time.UnixMicro(micros)
 	case settings.StartingVersion != "" && s.settings.StartingVersion != latest:
 		var err error
-		if s.version, err = strconv.ParseInt(settings.StartingVersion, 10, 64); err != nil || s.version < 0 {
-			return nil, failure.Settingf("starting_version", "starting_version is %q; write a version's number, or latest", settings.StartingVersion)
+		s.version, err = strconv.ParseInt(settings.StartingVersion, 10, 64)
+		if err != nil || s.version < 0 {
+			return nil, failure.Settingf("starting_version",
+				"starting_version is %q; write a version's number, or latest", settings.StartingVersion)
 		}
 	}
 	return s, nil
@@ -86,17 +91,34 @@ func (s *deltaSource) Columns(ctx context.Context) (data, metadata []schema.Fiel
 	} else if err != nil {
 		return nil, nil, err
 	}
+	s.folder.PartitionZone = s.partitionZone()
 	if schema.Index(s.folder.Fields, fileColumn) < 0 {
 		metadata = []schema.Field{{Name: fileColumn, Type: schema.Of(schema.String)}}
 	}
 	return deltaschema.Plain(s.folder.Fields), metadata, nil
 }
 
+// partitionZone is nil if the job's own zone gives reason to doubt that the writer's was UTC.
+func (s *deltaSource) partitionZone() *time.Location {
+	if s.settings.PartitionTimezone != nil {
+		return s.settings.PartitionTimezone
+	}
+	epoch := time.Unix(0, 0).In(cmp.Or(s.env.Zone, time.UTC))
+	_, offset := epoch.Zone()
+	_, nextChange := epoch.ZoneBounds()
+	if offset == 0 && nextChange.IsZero() {
+		return time.UTC
+	}
+	return nil
+}
+
 func (s *deltaSource) Resume(ctx context.Context, from source.Start) (err error) {
-	if s.start = from; from.Offset == nil {
+	s.start = from
+	if from.Offset == nil {
 		return s.begin(ctx, s.log.Head())
 	}
-	if err := json.Unmarshal(from.Offset, &s.at); err != nil || s.at.TableID == "" || s.at.Version < 0 || s.at.Index < 0 {
+	err = json.Unmarshal(from.Offset, &s.at)
+	if err != nil || s.at.TableID == "" || s.at.Version < 0 || s.at.Index < 0 {
 		return failure.Permanentf("the checkpoint's position is not that of a delta source; %s", startOver)
 	}
 	s.stored = s.at.Version
@@ -114,7 +136,8 @@ func (s *deltaSource) begin(ctx context.Context, head *txlog.Snapshot) (err erro
 	case s.settings.StartingVersion == "":
 		s.at.Version, s.at.InSnapshot, s.stored = head.Version(), true, head.Version()
 	case s.version > head.Version()+1:
-		err = failure.Settingf("starting_version", "starting_version is %d, but the latest version of %s is %d", s.version, s.log, head.Version())
+		err = failure.Settingf("starting_version", "starting_version is %d, but the latest version of %s is %d",
+			s.version, s.log, head.Version())
 	}
 	return err
 }
@@ -124,9 +147,11 @@ func (s *deltaSource) versionFrom(ctx context.Context) (int64, error) {
 	if err != nil || version == 0 {
 		return version, err
 	}
-	if _, err = s.log.Read(ctx, version-1); errors.Is(err, fs.ErrNotExist) {
-		err = failure.Settingf("starting_timestamp", "the log of %s has been cleaned up to version %d, which is later than starting_timestamp; "+
-			"set starting_version: %[2]d, or remove the key to read the whole table", s.log, version)
+	_, err = s.log.Read(ctx, version-1)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = failure.Settingf("starting_timestamp",
+			"the log of %s has been cleaned up to version %d, which is later than starting_timestamp; "+
+				"set starting_version: %[2]d, or remove the key to read the whole table", s.log, version)
 	}
 	return version, err
 }
@@ -146,7 +171,8 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	case err != nil:
 		return err
 	case head.Metadata().ID != s.at.TableID:
-		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: it was replaced; %s",
+		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: "+
+			"it was replaced; %s",
 			s.log, head.Metadata().ID, s.at.TableID, startOver)
 	case s.at.Version > head.Version()+1:
 		return failure.Permanentf("%s is at version %d, but this job has read version %d: its log was cut back; %s",

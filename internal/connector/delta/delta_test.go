@@ -38,7 +38,8 @@ func TestARestartGoesOnWithinTheSnapshotOrACommit(t *testing.T) {
 	}
 	d.Restart()
 	last := d.Want(pair("b", 2))
-	if idle := d.Want(); !idle.Empty || idle.Pinned || idle.Backlog != 0 || !slices.Equal(idle.End, last.End) {
+	idle := d.Want()
+	if !idle.Empty || idle.Pinned || idle.Backlog != 0 || !slices.Equal(idle.End, last.End) {
 		t.Errorf("%+v", idle.Range)
 	}
 }
@@ -65,7 +66,8 @@ func TestRowsComeInOrderWithTheirFileAndPlace(t *testing.T) {
 	x.Append(rows...)
 	file := slices.Collect(x.Latest().Files())[0]
 	x.PutCommit(fmt.Sprintf(`{"remove":{"path":%q}}`, file.Path),
-		fmt.Sprintf(`{"add":{"path":%q,"size":%d,"deletionVector":%s}}`, file.Path, file.Size, deltatest.InlineVector(0, 9000)))
+		fmt.Sprintf(`{"add":{"path":%q,"size":%d,"deletionVector":%s}}`, file.Path, file.Size,
+			deltatest.InlineVector(0, 9000)))
 	name := filepath.Join(x.Folder.String(), file.Path)
 	for n := range rows {
 		if n != 0 && n != 9000 {
@@ -80,7 +82,8 @@ func TestRowsComeInOrderWithTheirFileAndPlace(t *testing.T) {
 	x.Must(err)
 	_, err = reader.Decode(t.Context())
 	x.Must(err)
-	if position, record := reader.Record(0); position != (source.Position{File: name, Line: 2}) || string(record) != want[0] {
+	position, record := reader.Record(0)
+	if position != (source.Position{File: name, Line: 2}) || string(record) != want[0] {
 		t.Errorf("%+v: %s", position, record)
 	}
 	d.Restart()

@@ -42,7 +42,8 @@ func newFeed(ctx context.Context, s *deltaSource, files []input) *feed {
 }
 
 func (f *feed) close() {
-	if f.cancel(); f.stop != nil {
+	f.cancel()
+	if f.stop != nil {
 		f.stop()
 	}
 }
@@ -55,13 +56,15 @@ func (f *feed) pieces(ctx context.Context, inputs []input) iter.Seq2[piece, erro
 	return func(yield func(piece, error) bool) {
 		for file, err := range f.folder.OpenEach(ctx, files) {
 			in := inputs[0]
-			if inputs = inputs[1:]; err != nil {
+			inputs = inputs[1:]
+			if err != nil {
 				yield(piece{}, f.explain(in, err))
 				return
 			}
 			name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
 			for chunk, err := range file.Read(f.data) {
-				if !yield(piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}, f.explain(in, err)) || err != nil {
+				next := piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}
+				if !yield(next, f.explain(in, err)) || err != nil {
 					return
 				}
 			}
@@ -126,5 +129,6 @@ func (r *reader) Decode(context.Context) (*source.Block, error) {
 }
 
 func (r *reader) Record(row int) (source.Position, []byte) {
-	return source.Position{File: r.file, Line: r.positions[row] + 1}, render.AppendJSONRow(nil, r.feed.wanted, r.records, row)
+	position := source.Position{File: r.file, Line: r.positions[row] + 1}
+	return position, render.AppendJSONRow(nil, r.feed.wanted, r.records, row)
 }

@@ -35,7 +35,8 @@ func (f *Folder) OpenEach(ctx context.Context, files []*txlog.Add) iter.Seq2[*Fi
 				}()
 			}
 			next := <-ahead[0]
-			if ahead, bytes = ahead[1:], bytes-weight(add); !yield(next.file, next.err) || next.err != nil {
+			ahead, bytes = ahead[1:], bytes-weight(add)
+			if !yield(next.file, next.err) || next.err != nil {
 				return
 			}
 		}

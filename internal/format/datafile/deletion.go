@@ -27,7 +27,8 @@ func (d deletedRows) contains(row int64) bool {
 	return low != nil && low.Contains(uint32(row))
 }
 
-// DeletionVectorPath returns the path, in the log's form, of the file that holds a deletion vector. It is "" for an inline one.
+// DeletionVectorPath returns the path, in the log's form, of the file that holds a deletion vector. It is "" for an
+// inline one.
 func DeletionVectorPath(dv *txlog.DeletionVector) (string, error) {
 	const encodedUUID = 20
 	switch text := dv.PathOrInlineDV; {
@@ -141,7 +142,8 @@ func decodeZ85(text string) (decoded []byte, err error) {
 	var word uint64
 	for i, c := range []byte(text) {
 		digit := strings.IndexByte(digits, c)
-		if word = word*85 + uint64(digit); digit < 0 || word > math.MaxUint32 || len(text)%5 != 0 {
+		word = word*85 + uint64(digit)
+		if digit < 0 || word > math.MaxUint32 || len(text)%5 != 0 {
 			return nil, fmt.Errorf("%.40q is not in the Z85 encoding", text)
 		}
 		if i%5 == 4 {

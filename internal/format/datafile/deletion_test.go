@@ -18,7 +18,8 @@ const vectorFile = "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
 
 // storedVector describes a vector in vectorFile.
 func storedVector(offset, size, cardinality int) string {
-	return fmt.Sprintf(`{"storageType":"u","pathOrInlineDv":"ab^-aqEH.-t@S}K{vb[*k^","offset":%d,"sizeInBytes":%d,"cardinality":%d}`, offset, size, cardinality)
+	return fmt.Sprintf(`{"storageType":"u","pathOrInlineDv":"ab^-aqEH.-t@S}K{vb[*k^",`+
+		`"offset":%d,"sizeInBytes":%d,"cardinality":%d}`, offset, size, cardinality)
 }
 
 func framed(payload []byte) []byte {
@@ -32,7 +33,8 @@ func withVector(t *testing.T, descriptor string, content []byte) *deltatest.Tabl
 	x.Columns = "n INT"
 	x.Append(`{"n":0}`, `{"n":1}`, `{"n":2}`, `{"n":3}`)
 	file := slices.Collect(x.Latest().Files())[0]
-	x.PutCommit(fmt.Sprintf(`{"remove":{"path":%q}}`, file.Path), fmt.Sprintf(`{"add":{"path":%q,"size":%d,"deletionVector":%s}}`, file.Path, file.Size, descriptor))
+	x.PutCommit(fmt.Sprintf(`{"remove":{"path":%q}}`, file.Path),
+		fmt.Sprintf(`{"add":{"path":%q,"size":%d,"deletionVector":%s}}`, file.Path, file.Size, descriptor))
 	x.Must(x.Folder.Put(x.Ctx, vectorFile, content))
 	return x
 }
@@ -80,11 +82,13 @@ func FuzzDeletionVector(f *testing.F) {
 	// One run, of rows 1 and 2.
 	f.Add(append(deltatest.VectorPayload(1)[:16], 0x3b, 0x30, 0, 0, 1, 0, 0, 1, 0, 1, 0, 1, 0, 1, 0), 2, "#####")
 	f.Fuzz(func(t *testing.T, payload []byte, cardinality int, path string) {
-		rows, err := withVector(t, storedVector(0, len(payload), cardinality), framed(payload)).Read(table.ScanOptions{})
+		rows, err := withVector(t, storedVector(0, len(payload), cardinality),
+			framed(payload)).Read(table.ScanOptions{})
 		if err != nil && !failure.IsPermanent(err) || err == nil && len(rows) < 4-cardinality {
 			t.Errorf("%d rows: %v", len(rows), err)
 		}
-		if _, err := datafile.DeletionVectorPath(&txlog.DeletionVector{StorageType: "u", PathOrInlineDV: path}); err != nil && !failure.IsPermanent(err) {
+		_, err = datafile.DeletionVectorPath(&txlog.DeletionVector{StorageType: "u", PathOrInlineDV: path})
+		if err != nil && !failure.IsPermanent(err) {
 			t.Error(err)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
@@ -19,14 +20,19 @@ import (
 // Folder is a table's files, seen through one version of its metadata.
 type Folder struct {
 	*deltaschema.Layout
-	Store    storage.Store
+	Store storage.Store
+	// PartitionZone is the zone of partition times that name none. It starts as UTC. Nil means that it is unknown.
+	PartitionZone *time.Location
+
 	location string
 	// indexed is how many leaves get statistics. Negative is all.
 	indexed int
 }
 
 // NewFolder reads nothing.
-func NewFolder(ctx context.Context, location string, protocol txlog.Protocol, metadata txlog.Metadata) (*Folder, error) {
+func NewFolder(
+	ctx context.Context, location string, protocol txlog.Protocol, metadata txlog.Metadata,
+) (*Folder, error) {
 	store, err := storage.Open(ctx, location)
 	if err != nil {
 		return nil, err
@@ -35,7 +41,9 @@ func NewFolder(ctx context.Context, location string, protocol txlog.Protocol, me
 	if err != nil {
 		return nil, failure.Permanentf("%s: %w", storage.Display(location), err)
 	}
-	f := &Folder{Layout: layout, Store: store, location: location, indexed: layout.IndexedColumns()}
+	f := &Folder{
+		Layout: layout, Store: store, PartitionZone: time.UTC, location: location, indexed: layout.IndexedColumns(),
+	}
 	if protocol.Supports("clustering") {
 		f.indexed = -1
 	}

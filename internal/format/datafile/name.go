@@ -64,7 +64,8 @@ func (f *Folder) partitionFolder(values txlog.PartitionValues) string {
 		if value == "" {
 			value = "__HIVE_DEFAULT_PARTITION__"
 		}
-		fmt.Fprintf(&folder, "%s=%s/", escape(name, inFolderName), strings.ToValidUTF8(value[:min(len(value), longest)], ""))
+		fmt.Fprintf(&folder, "%s=%s/", escape(name, inFolderName),
+			strings.ToValidUTF8(value[:min(len(value), longest)], ""))
 	}
 	return folder.String()
 }

@@ -12,6 +12,7 @@ import (
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
@@ -139,15 +140,19 @@ func (file *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
 				return
 			}
 			for i, field := range wanted {
-				if columns[i] = constants[i]; constants[i] == nil {
+				columns[i] = constants[i]
+				if constants[i] == nil {
 					columns[i], read.Columns = relabel(read.Columns[0], field.Type), read.Columns[1:]
 				} else {
 					repeatFirst(constants[i], read.Rows)
 				}
 			}
 			chunk := Chunk{Columns: columns, Rows: read.Rows, first: next}
-			if next += int64(read.Rows); file.deleted != nil {
-				chunk = survivors.Of(chunk, func(row int) bool { return !file.deleted.contains(chunk.first + int64(row)) })
+			next += int64(read.Rows)
+			if file.deleted != nil {
+				chunk = survivors.Of(chunk, func(row int) bool {
+					return !file.deleted.contains(chunk.first + int64(row))
+				})
 			}
 			if chunk.Rows > 0 && !yield(chunk, nil) {
 				return
@@ -167,14 +172,30 @@ func (file *File) splitColumns(wanted []schema.Field) (constants []*column.Vecto
 			stored = append(stored, field)
 			continue
 		}
-		constants[i] = column.New(field.Type)
-		if text == "" {
-			constants[i].AppendNull()
-		} else if !deltaschema.AppendValue(constants[i], text) {
-			return nil, nil, failure.Permanentf("its value %q for the partition column %s is not a %s", text, schema.QuoteName(field.Name), field.Type)
+		if constants[i], err = file.folder.partitionValue(field, text); err != nil {
+			return nil, nil, err
 		}
 	}
 	return constants, stored, nil
+}
+
+// partitionValue returns a vector of one row.
+func (f *Folder) partitionValue(field schema.Field, text string) (*column.Vector, error) {
+	v, name := column.New(field.Type), schema.QuoteName(field.Name)
+	switch {
+	case text == "":
+		v.AppendNull()
+	case !deltaschema.AppendValue(v, text):
+		return nil, failure.Permanentf("its value %q for the partition column %s is not a %s", text, name, field.Type)
+	case field.Type.Kind != schema.Timestamp || datetime.HasZone([]byte(text)):
+	case f.PartitionZone == nil:
+		return nil, failure.Settingf("partition_timezone", "its time %q for the partition column %s names no zone, "+
+			"and the log does not record the writer's; set partition_timezone to that zone: "+
+			"the session's for Spark, and UTC for delta-rs", text, name)
+	default:
+		v.Ints[0], _ = datetime.ParseTimestamp([]byte(text), f.PartitionZone) // It has just been read in UTC.
+	}
+	return v, nil
 }
 
 // repeatFirst makes v, whose rows are all alike, the given length, which is not 0.

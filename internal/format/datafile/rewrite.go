@@ -15,7 +15,9 @@ type Filter func(Chunk) (keep func(row int) bool, err error)
 // Rewrite copies the live rows of some files of one partition, in order, to new
 // files. A filter that is not nil sees all the table's columns. The new files
 // are dated like the last of the old, so that they keep their place in time.
-func (f *Folder) Rewrite(ctx context.Context, format Format, stem string, files []*txlog.Add, filter Filter) ([]*txlog.Add, error) {
+func (f *Folder) Rewrite(
+	ctx context.Context, format Format, stem string, files []*txlog.Add, filter Filter,
+) ([]*txlog.Add, error) {
 	w := f.NewWriter(format, stem, files[0].PartitionValues)
 	if err := w.copy(ctx, files, filter); err != nil {
 		w.Abort(ctx)
@@ -26,7 +28,9 @@ func (f *Folder) Rewrite(ctx context.Context, format Format, stem string, files 
 		w.Abort(ctx)
 		return nil, err
 	}
-	last := slices.MaxFunc(files, func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
+	last := slices.MaxFunc(files, func(a, b *txlog.Add) int {
+		return cmp.Compare(a.ModificationTime, b.ModificationTime)
+	})
 	for _, file := range written {
 		file.ModificationTime = last.ModificationTime
 	}

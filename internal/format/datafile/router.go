@@ -107,21 +107,28 @@ func (r *Router) addPartition(columns []*column.Vector, row int) error {
 	values := txlog.PartitionValues{}
 	for i, place := range r.folder.Partitions {
 		text := deltaschema.PartitionValue(columns[i], row)
+		name := schema.QuoteName(r.folder.Fields[place].Name)
 		if !utf8.ValidString(text) {
-			return failure.Permanentf("the partition column %s holds %q, which is not UTF-8 text; partition by hex() of it",
-				schema.QuoteName(r.folder.Fields[place].Name), text)
+			return failure.Permanentf("the partition column %s holds %q, which is not UTF-8 text; "+
+				"partition by hex() of it", name, text)
+		}
+		if columns[i].Type.Kind == schema.Binary && deltaschema.IsEscapedBytes(text) {
+			return failure.Permanentf("the partition column %s holds %q, which would be read back as other bytes; "+
+				"partition by hex() of it", name, text)
 		}
 		values[r.folder.Physical[place].Name] = text
 	}
 	// The number keeps apart partitions whose folders differ only in case, or were cut to the same name.
 	stem := fmt.Sprintf("%s-%d", r.stem, len(r.partitions))
-	r.partitions = append(r.partitions, &partition{writer: r.folder.NewWriter(r.format, stem, values), open: len(values) == 0})
+	r.partitions = append(r.partitions,
+		&partition{writer: r.folder.NewWriter(r.format, stem, values), open: len(values) == 0})
 	return nil
 }
 
 func (r *Router) deliver(ctx context.Context, p *partition, data []*column.Vector, rows int) error {
 	picked := p.rows
-	if p.rows = p.rows[:0]; len(r.partitions) > orderlyPartitions {
+	p.rows = p.rows[:0]
+	if len(r.partitions) > orderlyPartitions {
 		p.rows = nil // Or each of thousands would keep room for a whole chunk.
 	}
 	if p.open {
@@ -171,7 +178,9 @@ func (r *Router) drain(ctx context.Context, p *partition) error {
 	spilled, waiting := p.spilled, p.waiting
 	p.spilled, p.waiting = nil, nil
 	for _, part := range spilled {
-		err := r.spill.read(part, r.fields, func(data []*column.Vector, rows int) error { return p.writer.Write(ctx, data, rows) })
+		err := r.spill.read(part, r.fields, func(data []*column.Vector, rows int) error {
+			return p.writer.Write(ctx, data, rows)
+		})
 		if err != nil {
 			return err
 		}
@@ -188,7 +197,8 @@ func (r *Router) Close(ctx context.Context) ([][]*txlog.Add, error) {
 	files := make([][]*txlog.Add, len(r.partitions))
 	// The uploads keep ctx: that of the group ends with it.
 	group, failed := errgroup.WithContext(ctx)
-	if group.SetLimit(1); len(r.partitions) > orderlyPartitions {
+	group.SetLimit(1)
+	if len(r.partitions) > orderlyPartitions {
 		group.SetLimit(finishers)
 	}
 	for i, p := range r.partitions {

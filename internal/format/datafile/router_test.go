@@ -17,7 +17,8 @@ func TestPartitionValuesAreEscapedTwice(t *testing.T) {
 	x := deltatest.New(t)
 	x.Options.PartitionBy = []string{"k"}
 	x.Append(deltatest.Pair("a:b c", 1))
-	if file := slices.Collect(x.Latest().Files())[0]; !strings.HasPrefix(file.Path, "k=a%253Ab%20c/") || x.Names("k=a%3Ab c/") == nil {
+	file := slices.Collect(x.Latest().Files())[0]
+	if !strings.HasPrefix(file.Path, "k=a%253Ab%20c/") || x.Names("k=a%3Ab c/") == nil {
 		t.Errorf("the log has %s, and the folder %q", file.Path, x.Names(""))
 	}
 }
@@ -27,11 +28,13 @@ func TestAnyTextCanBeAPartitionOnDisk(t *testing.T) {
 	x.Options.PartitionBy = []string{"k"}
 	long := strings.Repeat("é/", 200)
 	rows := []string{`{"k":"\u0000\n","n":0}`}
-	for n, k := range []string{"..", "../../out", "a", "A", long + "1", long + "2", "__HIVE_DEFAULT_PARTITION__", "x/_delta_log/y"} {
+	for n, k := range []string{"..", "../../out", "a", "A", long + "1", long + "2", "__HIVE_DEFAULT_PARTITION__",
+		"x/_delta_log/y"} {
 		rows = append(rows, deltatest.Pair(k, n))
 	}
 	x.Append(rows...)
-	if x.Holds(rows...); len(x.Names("k=")) != len(rows) {
+	x.Holds(rows...)
+	if len(x.Names("k=")) != len(rows) {
 		t.Errorf("the folder holds %q", x.Names(""))
 	}
 }
@@ -50,7 +53,8 @@ func TestThousandsOfPartitionsGetAFileEachInBoundedMemory(t *testing.T) {
 	x.Append()
 	folder, err := datafile.FolderOf(x.Ctx, x.Log(), x.Latest())
 	x.Must(err)
-	router, columns, filler := folder.NewRouter(datafile.Format{}, "part"), column.NewAll(folder.Fields), strings.Repeat("x", rowBytes)
+	router, columns := folder.NewRouter(datafile.Format{}, "part"), column.NewAll(folder.Fields)
+	filler := strings.Repeat("x", rowBytes)
 	before := liveHeap()
 	for n := range int64(chunks) {
 		column.ResetAll(columns)
@@ -70,7 +74,8 @@ func TestThousandsOfPartitionsGetAFileEachInBoundedMemory(t *testing.T) {
 	if len(slices.Concat(files...)) != partitions {
 		t.Fatalf("%d files", len(slices.Concat(files...)))
 	}
-	x.PutCommit(fmt.Sprintf(`{"add":{"path":%q,"size":%d,"partitionValues":{"p":"7"}}}`, files[7][0].Path, files[7][0].Size))
+	x.PutCommit(fmt.Sprintf(`{"add":{"path":%q,"size":%d,"partitionValues":{"p":"7"}}}`, files[7][0].Path,
+		files[7][0].Size))
 	rows, err := x.Read(table.ScanOptions{Columns: []string{"n"}})
 	for n := range chunks {
 		if err != nil || len(rows) != chunks || rows[n] != fmt.Sprintf(`{"n":%d}`, n) {

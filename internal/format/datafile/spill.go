@@ -38,7 +38,8 @@ func (s *spill) write(fields []schema.Field, data []*column.Vector) (segment, er
 		_, err = s.file.Write(encoded.Bytes())
 	}
 	if err != nil {
-		return segment{}, fmt.Errorf("a batch with many partitions needs a temporary file; set TMPDIR to a folder with room: %w", err)
+		return segment{}, fmt.Errorf("a batch with many partitions needs a temporary file; "+
+			"set TMPDIR to a folder with room: %w", err)
 	}
 	written := segment{s.size, int64(encoded.Len())}
 	s.size += written.size

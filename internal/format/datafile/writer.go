@@ -70,11 +70,13 @@ func (w *Writer) Write(ctx context.Context, data []*column.Vector, rows int) err
 var extensions = map[string]string{"": ".snappy", "snappy": ".snappy", "zstd": ".zstd", "gzip": ".gz"}
 
 func (w *Writer) begin(ctx context.Context) (err error) {
-	w.name = fmt.Sprintf("%s%s-%05d%s.parquet", w.folder.partitionFolder(w.partition), w.stem, len(w.files), extensions[w.format.Compression])
+	w.name = fmt.Sprintf("%s%s-%05d%s.parquet", w.folder.partitionFolder(w.partition), w.stem, len(w.files),
+		extensions[w.format.Compression])
 	if w.upload, err = w.folder.Store.Create(ctx, w.name); err != nil {
 		return err
 	}
-	w.parquet, err = parquetio.NewWriter(w.upload, deltaschema.Pick(w.folder.Physical, w.folder.Data), w.format.Compression)
+	w.parquet, err = parquetio.NewWriter(w.upload, deltaschema.Pick(w.folder.Physical, w.folder.Data),
+		w.format.Compression)
 	return err
 }
 
@@ -88,8 +90,9 @@ func (w *Writer) finish() error {
 	}
 	// The file is listed first, so that Abort removes it even if only the reply is lost.
 	w.files = append(w.files, &txlog.Add{
-		Path: escape(w.name, inURI), PartitionValues: w.partition, Size: w.parquet.Size(), ModificationTime: time.Now().UnixMilli(),
-		Stats: deltaschema.FormatStats(w.parquet.Rows(), stats),
+		Path: escape(w.name, inURI), PartitionValues: w.partition, Size: w.parquet.Size(),
+		ModificationTime: time.Now().UnixMilli(),
+		Stats:            deltaschema.FormatStats(w.parquet.Rows(), stats),
 	})
 	upload := w.upload
 	w.upload, w.parquet = nil, nil

@@ -12,7 +12,8 @@ import (
 )
 
 const nestedSchema = `{"type":"struct","fields":[{"name":"a b","type":{"type":"map","keyType":"string","valueType":` +
-	`{"type":"array","elementType":"decimal(38,10)","containsNull":false},"valueContainsNull":true},"nullable":false,"metadata":{"id":9007199254740993}}]}`
+	`{"type":"array","elementType":"decimal(38,10)","containsNull":false},"valueContainsNull":true},` +
+	`"nullable":false,"metadata":{"id":9007199254740993}}]}`
 
 func FuzzSchema(f *testing.F) {
 	f.Add(nestedSchema)
@@ -23,7 +24,8 @@ func FuzzSchema(f *testing.F) {
 			return
 		}
 		formatted := deltaschema.Format(fields)
-		if again, err := deltaschema.Parse(formatted); err != nil || deltaschema.Format(again) != formatted || text == nestedSchema && formatted != text {
+		again, err := deltaschema.Parse(formatted)
+		if err != nil || deltaschema.Format(again) != formatted || text == nestedSchema && formatted != text {
 			t.Errorf("formatted as %s: %v", formatted, err)
 		}
 	})
@@ -60,13 +62,18 @@ func TestStatistics(t *testing.T) {
 	for _, c := range []struct{ columns, rows, want string }{
 		{
 			"ts TIMESTAMP", `{"ts":"2025-03-01T23:59:59.807126Z"},{}`,
-			`{"numRecords":2,"minValues":{"ts":"2025-03-01T23:59:59.807Z"},"maxValues":{"ts":"2025-03-01T23:59:59.808Z"},"nullCount":{"ts":1}}`,
+			`{"numRecords":2,"minValues":{"ts":"2025-03-01T23:59:59.807Z"},` +
+				`"maxValues":{"ts":"2025-03-01T23:59:59.808Z"},"nullCount":{"ts":1}}`,
 		},
-		{"s STRING", `{"s":"` + long + `z"}`, `{"numRecords":1,"minValues":{"s":"` + long + `"},"maxValues":{"s":"` + long + "\U0010FFFF" + `"},"nullCount":{"s":0}}`},
+		{"s STRING", `{"s":"` + long + `z"}`, `{"numRecords":1,"minValues":{"s":"` + long + `"},"maxValues":{"s":"` +
+			long + "\U0010FFFF" + `"},"nullCount":{"s":0}}`},
 		{"n INT, x DOUBLE", `{"n":1,"x":1},{"x":"NaN"}`, `{"numRecords":2,"nullCount":{"n":1,"x":0}}`},
 		{
-			"s STRUCT<a: STRUCT<n: BIGINT>, l: ARRAY<INT>>, b BINARY", `{"s":{"a":{"n":9007199254740993},"l":[null]},"b":"AA=="},{}`,
-			`{"numRecords":2,"minValues":{"s":{"a":{"n":9007199254740993}}},"maxValues":{"s":{"a":{"n":9007199254740993}}},"nullCount":{"s":{"a":{"n":1},"l":1},"b":1}}`,
+			"s STRUCT<a: STRUCT<n: BIGINT>, l: ARRAY<INT>>, b BINARY",
+			`{"s":{"a":{"n":9007199254740993},"l":[null]},"b":"AA=="},{}`,
+			`{"numRecords":2,"minValues":{"s":{"a":{"n":9007199254740993}}},` +
+				`"maxValues":{"s":{"a":{"n":9007199254740993}}},` +
+				`"nullCount":{"s":{"a":{"n":1},"l":1},"b":1}}`,
 		},
 	} {
 		x := deltatest.New(t)

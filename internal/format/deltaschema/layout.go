@@ -43,7 +43,8 @@ func NewLayout(schemaString string, partitionColumns []string, properties map[st
 	for _, name := range partitionColumns {
 		i := schema.Index(fields, name)
 		if i < 0 || fields[i].Type.Kind.IsNested() {
-			return nil, fmt.Errorf("the table is partitioned by %s, which is not one of its plain columns", schema.QuoteName(name))
+			return nil, fmt.Errorf("the table is partitioned by %s, which is not one of its plain columns",
+				schema.QuoteName(name))
 		}
 		l.Partitions = append(l.Partitions, i)
 	}
@@ -79,14 +80,16 @@ func physical(fields []schema.Field, mapped, withIDs bool) []schema.Field {
 
 // ToRead returns what to ask of a Parquet file for some of Fields, whose structs may lack fields.
 func (l *Layout) ToRead(wanted []schema.Field) []schema.Field {
-	return physical(withMetadata(wanted, l.Fields), IsMapped(l.properties), strings.EqualFold(l.properties[MappingMode], "id"))
+	return physical(withMetadata(wanted, l.Fields), IsMapped(l.properties),
+		strings.EqualFold(l.properties[MappingMode], "id"))
 }
 
 func withMetadata(wanted, declared []schema.Field) []schema.Field {
 	wanted = slices.Clone(wanted)
 	for i, field := range wanted {
 		if j := schema.Index(declared, field.Name); j >= 0 {
-			wanted[i].Metadata, wanted[i].Type.Fields = declared[j].Metadata, withMetadata(field.Type.Fields, declared[j].Type.Fields)
+			wanted[i].Metadata = declared[j].Metadata
+			wanted[i].Type.Fields = withMetadata(field.Type.Fields, declared[j].Type.Fields)
 		}
 	}
 	return wanted

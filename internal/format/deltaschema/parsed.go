@@ -15,7 +15,8 @@ func (l *Layout) ParsedStatsType() schema.Type {
 		return t, !t.Kind.IsNested() && t.Kind != schema.Binary && t.Kind != schema.Null
 	})
 	if len(bounds.Fields) > 0 {
-		fields = append(fields, schema.Field{Name: "minValues", Type: bounds}, schema.Field{Name: "maxValues", Type: bounds})
+		fields = append(fields, schema.Field{Name: "minValues", Type: bounds},
+			schema.Field{Name: "maxValues", Type: bounds})
 	}
 	if counts := mapLeaves(data, func(schema.Type) (schema.Type, bool) { return long, true }); len(counts.Fields) > 0 {
 		fields = append(fields, schema.Field{Name: "nullCount", Type: counts})

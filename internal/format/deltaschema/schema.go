@@ -11,8 +11,9 @@ import (
 
 var primitiveNames = map[schema.Kind]string{
 	schema.Null: "void", schema.Boolean: "boolean", schema.Byte: "byte", schema.Short: "short", schema.Int: "integer",
-	schema.Long: "long", schema.Float: "float", schema.Double: "double", schema.String: "string", schema.Binary: "binary",
-	schema.Date: "date", schema.Timestamp: "timestamp", schema.TimestampNTZ: "timestamp_ntz",
+	schema.Long: "long", schema.Float: "float", schema.Double: "double", schema.String: "string",
+	schema.Binary: "binary", schema.Date: "date", schema.Timestamp: "timestamp",
+	schema.TimestampNTZ: "timestamp_ntz",
 }
 
 // typeJSON is a type as the log spells it: a name, or one of three objects.
@@ -68,7 +69,8 @@ func (t *typeJSON) parse(path string) (schema.Type, error) {
 	case "struct":
 		return parseNested(schema.Struct, path, t.Fields...)
 	case "array":
-		return parseNested(schema.Array, path, fieldJSON{Name: "element", Type: t.ElementType, Nullable: t.ContainsNull})
+		return parseNested(schema.Array, path,
+			fieldJSON{Name: "element", Type: t.ElementType, Nullable: t.ContainsNull})
 	case "map":
 		return parseNested(schema.Map, path, fieldJSON{Name: "key", Type: t.KeyType, Nullable: new(false)},
 			fieldJSON{Name: "value", Type: t.ValueType, Nullable: t.ValueContainsNull})
@@ -119,7 +121,8 @@ func format(t schema.Type) *typeJSON {
 	case schema.Struct:
 		fields := make([]fieldJSON, len(t.Fields))
 		for i, field := range t.Fields {
-			fields[i] = fieldJSON{Name: field.Name, Type: format(field.Type), Nullable: new(!field.NotNull), Metadata: field.Metadata}
+			fields[i] = fieldJSON{Name: field.Name, Type: format(field.Type), Nullable: new(!field.NotNull),
+				Metadata: field.Metadata}
 			if field.Metadata == nil {
 				fields[i].Metadata = map[string]json.RawMessage{}
 			}
@@ -129,7 +132,8 @@ func format(t schema.Type) *typeJSON {
 		return &typeJSON{Type: "array", ElementType: format(t.Element()), ContainsNull: new(!t.Fields[0].NotNull)}
 	case schema.Map:
 		return &typeJSON{
-			Type: "map", KeyType: format(t.Fields[0].Type), ValueType: format(t.Fields[1].Type), ValueContainsNull: new(!t.Fields[1].NotNull),
+			Type: "map", KeyType: format(t.Fields[0].Type), ValueType: format(t.Fields[1].Type),
+			ValueContainsNull: new(!t.Fields[1].NotNull),
 		}
 	case schema.Decimal:
 		return &typeJSON{Type: fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)}

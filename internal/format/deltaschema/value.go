@@ -1,6 +1,8 @@
 package deltaschema
 
 import (
+	"encoding/hex"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,12 +14,23 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
+var escapedBytes = regexp.MustCompile(`^(?:\\u00[0-9A-Fa-f]{2})+$`)
+
+// IsEscapedBytes reports whether a binary value is spelled as delta-rs does it, with six
+// characters such as \u00FF for each byte. Spark writes the bytes themselves, as UTF-8.
+func IsEscapedBytes(text string) bool { return escapedBytes.MatchString(text) }
+
 // AppendValue adds to v the value of a partition or a bound, and reports
 // whether text is one. A time without a zone is in UTC.
 func AppendValue(v *column.Vector, text string) bool {
 	var whole int64
 	var ok bool
 	switch t := v.Type; {
+	case t.Kind == schema.Binary && IsEscapedBytes(text):
+		// It is known to be hexadecimal.
+		value, _ := hex.DecodeString(strings.ReplaceAll(text, `\u00`, ""))
+		v.AppendBytes(value)
+		return true
 	case v.Layout == column.BytesLayout:
 		v.AppendString(text)
 		return true
@@ -34,7 +47,8 @@ func AppendValue(v *column.Vector, text string) bool {
 		}
 		return err == nil
 	case t.Kind == schema.Boolean:
-		if ok = strings.EqualFold(text, "false"); strings.EqualFold(text, "true") {
+		ok = strings.EqualFold(text, "false")
+		if strings.EqualFold(text, "true") {
 			whole, ok = 1, true
 		}
 	case t.Kind.IsIntegral():
