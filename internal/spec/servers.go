@@ -9,7 +9,15 @@ type TLS struct {
 
 // SASL is a sasl section.
 type SASL struct {
-	Mechanism string `key:"mechanism" one_of:"plain scram-sha-256 scram-sha-512 aws_msk_iam"`
+	Mechanism string `key:"mechanism" one_of:"plain scram-sha-256 scram-sha-512 oauthbearer aws_msk_iam"`
 	Username  string `key:"username"`
 	Password  Secret `key:"password"`
+
+	// The rest are for oauthbearer.
+	TokenURL     string            `key:"token_url"`
+	ClientID     string            `key:"client_id"`
+	ClientSecret Secret            `key:"client_secret"`
+	Scope        string            `key:"scope"`
+	TokenFile    string            `key:"token_file" path:"local"`
+	Extensions   map[string]string `key:"extensions"`
 }

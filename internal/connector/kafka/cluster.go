@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"lakehouse.example/ingest/internal/connector/kafkaclient"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
 )
@@ -47,8 +49,12 @@ func (p *partition) topicIDText() string {
 	return base64.RawURLEncoding.EncodeToString(p.topicID[:])
 }
 
+// subscribes leaves the sinks' marks out of any pattern.
 func (s *kafka) subscribes(topic string) bool {
-	return s.pattern != nil && s.pattern.MatchString(topic) || slices.Contains(s.settings.Topics, topic)
+	if s.pattern == nil {
+		return slices.Contains(s.settings.Topics, topic)
+	}
+	return s.pattern.MatchString(topic) && !strings.HasPrefix(topic, kafkaclient.MarksPrefix)
 }
 
 // retry repeats a call while Kafka says that it may yet work, as during a change of leader.
@@ -85,10 +91,14 @@ func (s *kafka) sample(ctx context.Context) (partitions []*partition, err error)
 		}
 		var group errgroup.Group
 		group.Go(func() error {
-			return s.listOffsets(ctx, partitions, earliest, readCommitted, func(p *partition, offset int64) { p.start = offset })
+			return s.listOffsets(ctx, partitions, earliest, readCommitted, func(p *partition, offset int64) {
+				p.start = offset
+			})
 		})
 		group.Go(func() error {
-			return s.listOffsets(ctx, partitions, latest, readCommitted, func(p *partition, offset int64) { p.end = offset })
+			return s.listOffsets(ctx, partitions, latest, readCommitted, func(p *partition, offset int64) {
+				p.end = offset
+			})
 		})
 		return group.Wait()
 	})
@@ -116,8 +126,9 @@ func (m missingTopic) Error() string { return fmt.Sprintf("topic %q does not exi
 
 func (s *kafka) explainMissing(ctx context.Context, topic string) error {
 	if s.at != nil && s.at.Offsets[topic] != nil {
-		return failure.Settingf("topics", "topic %q was deleted, with any records not yet read; create it again and set "+
-			"on_data_loss: skip, or start afresh with `ingest reset`", topic)
+		return failure.Settingf("topics",
+			"topic %q was deleted, with any records not yet read; create it again and set "+
+				"on_data_loss: skip, or start afresh with `ingest reset`", topic)
 	}
 	var names []string
 	if all, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, s.client); err == nil {
@@ -146,14 +157,19 @@ func (s *kafka) describe(ctx context.Context, topics []string) ([]*partition, er
 		if topic.Topic == nil || !s.subscribes(*topic.Topic) || topic.IsInternal && s.pattern != nil {
 			continue
 		}
-		if err := kerr.ErrorForCode(topic.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		switch err := kerr.ErrorForCode(topic.ErrorCode); {
+		case errors.Is(err, kerr.UnknownTopicOrPartition):
 			return nil, missingTopic(*topic.Topic)
-		} else if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("topic %q: %w", *topic.Topic, err)
 		}
 		for _, found := range topic.Partitions {
-			p := &partition{topic: *topic.Topic, topicID: topic.TopicID, id: found.Partition, leader: found.Leader, epoch: found.LeaderEpoch}
-			if partitions = append(partitions, p); p.leader < 0 {
+			p := &partition{
+				topic: *topic.Topic, topicID: topic.TopicID,
+				id: found.Partition, leader: found.Leader, epoch: found.LeaderEpoch,
+			}
+			partitions = append(partitions, p)
+			if p.leader < 0 {
 				return nil, fmt.Errorf("%s: %w", p, kerr.LeaderNotAvailable)
 			}
 		}
@@ -184,8 +200,11 @@ func (s *kafka) eachLeader(partitions []*partition, ask func(leader kmsg.Request
 	return group.Wait()
 }
 
-// listOffsets gives found the offset of each partition at a time, or at earliest or latest. Calls to found do not overlap.
-func (s *kafka) listOffsets(ctx context.Context, partitions []*partition, millis int64, isolation int8, found func(*partition, int64)) error {
+// listOffsets gives found the offset of each partition at a time, or at earliest or latest. Calls to found do not
+// overlap.
+func (s *kafka) listOffsets(
+	ctx context.Context, partitions []*partition, millis int64, isolation int8, found func(*partition, int64),
+) error {
 	var mutex sync.Mutex
 	return s.eachLeader(partitions, func(leader kmsg.Requestor, own []*partition) error {
 		request := kmsg.NewPtrListOffsetsRequest()
@@ -196,7 +215,8 @@ func (s *kafka) listOffsets(ctx context.Context, partitions []*partition, millis
 			}
 			topic := &request.Topics[len(request.Topics)-1]
 			topic.Partitions = append(topic.Partitions,
-				kmsg.ListOffsetsRequestTopicPartition{Partition: p.id, CurrentLeaderEpoch: p.epoch, Timestamp: millis, MaxNumOffsets: 1})
+				kmsg.ListOffsetsRequestTopicPartition{Partition: p.id, CurrentLeaderEpoch: p.epoch, Timestamp: millis,
+					MaxNumOffsets: 1})
 		}
 		response, err := request.RequestWith(ctx, leader)
 		if err != nil {
@@ -234,7 +254,9 @@ func (s *kafka) offsetsAt(ctx context.Context, partitions []*partition, millis i
 // offsetOf returns one partition's earliest or latest offset, open transactions included.
 func (s *kafka) offsetOf(ctx context.Context, p *partition, which int64) (offset int64, err error) {
 	err = s.ask(ctx, func(ctx context.Context) error {
-		return s.listOffsets(ctx, []*partition{p}, which, readUncommitted, func(_ *partition, found int64) { offset = found })
+		return s.listOffsets(ctx, []*partition{p}, which, readUncommitted, func(_ *partition, found int64) {
+			offset = found
+		})
 	})
 	return offset, err
 }
@@ -244,8 +266,9 @@ func (s *kafka) epochEnd(ctx context.Context, p *partition, epoch int32) (end in
 	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
 	request.ReplicaID = -1
 	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{
-		Topic:      p.topic,
-		Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: p.id, CurrentLeaderEpoch: p.epoch, LeaderEpoch: epoch}},
+		Topic: p.topic,
+		Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: p.id, CurrentLeaderEpoch: p.epoch,
+			LeaderEpoch: epoch}},
 	}}
 	end = -1
 	err = s.ask(ctx, func(ctx context.Context) error {

@@ -129,7 +129,8 @@ func (f *fetcher) advance(ctx context.Context, segments []*segment) error {
 			if err == nil {
 				err = errors.New("the broker sends none of them")
 			}
-			return fmt.Errorf("fetching offsets %d to %d of %s stalled for %s: %w", from, head.stop-1, head, f.source.patience, err)
+			return fmt.Errorf("fetching offsets %d to %d of %s stalled for %s: %w", from, head.stop-1, head,
+				f.source.patience, err)
 		case err != nil:
 			if err := f.followLeaders(patient, segments); err != nil {
 				return err
@@ -142,7 +143,8 @@ func (f *fetcher) advance(ctx context.Context, segments []*segment) error {
 func window(segments []*segment) []*segment {
 	picked, room := segments[:1:1], fetchAhead
 	for _, s := range segments[1:] {
-		if room -= s.fetchSize(); room < 0 {
+		room -= s.fetchSize()
+		if room < 0 {
 			break
 		}
 		if s.fetched == nil && s.next < s.stop {
@@ -172,7 +174,8 @@ func (f *fetcher) fetch(ctx context.Context, segments []*segment) {
 		}
 		for _, topic := range response.Topics {
 			// Newer versions of the response name a topic only by its id.
-			if i := slices.IndexFunc(own, func(p *partition) bool { return p.topicID == topic.TopicID }); topic.Topic == "" && i >= 0 {
+			i := slices.IndexFunc(own, func(p *partition) bool { return p.topicID == topic.TopicID })
+			if topic.Topic == "" && i >= 0 {
 				topic.Topic = own[i].topic
 			}
 			for _, answer := range topic.Partitions {

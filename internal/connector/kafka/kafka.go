@@ -53,6 +53,8 @@ type kafka struct {
 	bounds byPartition[int64]
 	// checkedEpochs are the leaders' epochs when each log was last found to be whole.
 	checkedEpochs byPartition[int32]
+	// hidden are the topics that the job has warned it may not see.
+	hidden map[string]bool
 	// fresh is set until the job has had a batch with records.
 	fresh   bool
 	fetcher *fetcher
@@ -61,7 +63,8 @@ type kafka struct {
 // Open checks the settings of a kafka source. It does no I/O.
 func Open(settings spec.Source, env source.Env) (source.Source, error) {
 	s := &kafka{
-		settings: settings, log: env.Log, patience: stallTimeout, checkedEpochs: byPartition[int32]{},
+		settings: settings, log: env.Log, patience: stallTimeout,
+		checkedEpochs: byPartition[int32]{}, hidden: map[string]bool{},
 		access: kafkaclient.Settings{Brokers: settings.Brokers, TLS: settings.TLS, SASL: settings.SASL},
 	}
 	err := s.access.Check()
@@ -88,14 +91,16 @@ func checkTopics(settings spec.Source) (*regexp.Regexp, error) {
 	}
 	for _, topic := range settings.Topics {
 		if !topicName.MatchString(topic) {
-			return nil, failure.Settingf("topics", "%q cannot name a topic; list several as [a, b], or use topic_pattern", topic)
+			return nil, failure.Settingf("topics",
+				"%q cannot name a topic; list several as [a, b], or use topic_pattern", topic)
 		}
 	}
 	if settings.TopicPattern == "" {
 		return nil, nil
 	}
 	if _, err := regexp.Compile(settings.TopicPattern); err != nil {
-		return nil, failure.Settingf("topic_pattern", "topic_pattern is a regular expression, such as orders-.*: %w", err)
+		return nil, failure.Settingf("topic_pattern", "topic_pattern is a regular expression, such as orders-.*: %w",
+			err)
 	}
 	return regexp.Compile("^(?:" + settings.TopicPattern + ")$")
 }
@@ -133,13 +138,15 @@ func (s *kafka) firstTopic(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if len(partitions) == 0 {
-		return "", failure.Settingf("topic_pattern", "no topic matches, so there is none to take the columns from; declare them in schema")
+		return "", failure.Settingf("topic_pattern",
+			"no topic matches, so there is none to take the columns from; declare them in schema")
 	}
 	return partitions[0].topic, nil
 }
 
 func (s *kafka) Resume(ctx context.Context, from source.Start) error {
-	if s.start, s.fresh = from, from.Offset == nil; from.Offset != nil {
+	s.start, s.fresh = from, from.Offset == nil
+	if !s.fresh {
 		s.at = newPosition()
 		if err := json.Unmarshal(from.Offset, s.at); err != nil {
 			return failure.Permanentf("the checkpoint's position is not that of a kafka source: %w", err)
@@ -157,7 +164,7 @@ func (s *kafka) Committed(ctx context.Context, end json.RawMessage) {
 	var offsets kadm.Offsets
 	for topic, partitions := range at.Offsets {
 		for id, offset := range partitions {
-			if s.subscribes(topic) {
+			if s.subscribes(topic) && !at.Deleted[topic] {
 				offsets.AddOffset(topic, id, offset, noEpoch)
 			}
 		}

@@ -85,7 +85,8 @@ func TestPartitionsAreReadInOrderAndResumed(t *testing.T) {
 	c.produce(3, number(2))
 	c.produce(0, numbers(0, 2)...)
 	first := c.Want(numbers(0, 3)...)
-	if idle := c.Want(); !idle.Empty || idle.Pinned || !bytes.Equal(idle.End, first.End) {
+	idle := c.Want()
+	if !idle.Empty || idle.Pinned || !bytes.Equal(idle.End, first.End) {
 		t.Errorf("with nothing new: %+v at %s, after %s", idle.Range, idle.End, first.End)
 	}
 	c.Restart()
@@ -96,7 +97,8 @@ func TestPartitionsAreReadInOrderAndResumed(t *testing.T) {
 func TestEveryCodecAndCutsInsideRecordBatches(t *testing.T) {
 	const each = 9000
 	c := newCluster(t, 1)
-	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(),
+		kgo.Lz4Compression(), kgo.ZstdCompression()}
 	for i, codec := range codecs {
 		client := c.client(kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(20_000))
 		c.must(client.ProduceSync(t.Context(), records(0, numbers(i*each, (i+1)*each)...)...).FirstErr())
@@ -139,7 +141,9 @@ func TestALimitedBatchSaysWhichPartitionsAreBehind(t *testing.T) {
 func TestEveryFormOfStart(t *testing.T) {
 	c := newCluster(t, 2)
 	at := func(partition int32, n, hour int) *kgo.Record {
-		return &kgo.Record{Partition: partition, Value: []byte(number(n)), Timestamp: time.Date(2024, 3, 9, hour, 0, 0, 0, time.UTC)}
+		return &kgo.Record{
+			Partition: partition, Value: []byte(number(n)), Timestamp: time.Date(2024, 3, 9, hour, 0, 0, 0, time.UTC),
+		}
 	}
 	c.send(at(0, 0, 9), at(0, 1, 10), at(0, 2, 11), at(1, 3, 9))
 	for start, want := range map[spec.Text][]string{
@@ -189,20 +193,24 @@ func TestMetadataTombstonesAndRejects(t *testing.T) {
 	c := newCluster(t, 2)
 	at := time.UnixMilli(1_709_978_400_123)
 	c.send(
-		&kgo.Record{Partition: 1, Timestamp: at, Key: []byte("k"), Value: []byte(number(1)), Headers: []kgo.RecordHeader{{Key: "a", Value: []byte("b")}, {Key: "c"}}},
+		&kgo.Record{Partition: 1, Timestamp: at, Key: []byte("k"), Value: []byte(number(1)),
+			Headers: []kgo.RecordHeader{{Key: "a", Value: []byte("b")}, {Key: "c"}}},
 		&kgo.Record{Partition: 1, Key: []byte("k")},
 		&kgo.Record{Partition: 1, Value: []byte("oops")},
 		&kgo.Record{Partition: 1, Timestamp: at, Value: []byte(number(2))})
 	c.Select = []string{"_topic", "_partition", "_offset", "n", "_kafka_timestamp", "_key", "_headers"}
 	batch := c.Next()
 	want := []string{
-		`{"_topic":"orders","_partition":1,"_offset":0,"n":1,"_kafka_timestamp":"2024-03-09T10:00:00.123000Z","_key":"aw==","_headers":[{"key":"a","value":"Yg=="},{"key":"c","value":null}]}`,
-		`{"_topic":"orders","_partition":1,"_offset":3,"n":2,"_kafka_timestamp":"2024-03-09T10:00:00.123000Z","_key":null,"_headers":null}`,
+		`{"_topic":"orders","_partition":1,"_offset":0,"n":1,"_kafka_timestamp":"2024-03-09T10:00:00.123000Z",` +
+			`"_key":"aw==","_headers":[{"key":"a","value":"Yg=="},{"key":"c","value":null}]}`,
+		`{"_topic":"orders","_partition":1,"_offset":3,"n":2,"_kafka_timestamp":"2024-03-09T10:00:00.123000Z",` +
+			`"_key":null,"_headers":null}`,
 	}
 	if !slices.Equal(batch.Rows, want) || batch.Tombstones != 1 || len(batch.Rejects) != 1 {
 		t.Fatalf("rows %v, %d tombstones, rejects %v", batch.Rows, batch.Tombstones, batch.Rejects)
 	}
-	if got := batch.Rejects[0]; got.Topic != topic || got.Partition != 1 || got.Offset != 2 || got.Record != "oops" {
+	got := batch.Rejects[0]
+	if got.Topic != topic || got.Partition != 1 || got.Offset != 2 || got.Record != "oops" {
 		t.Errorf("the reject is %+v", got)
 	}
 }
@@ -268,10 +276,12 @@ func TestLostRecords(t *testing.T) {
 		mention   string
 		surviving []string
 	}{
-		{"retention", func(c *cluster) { c.must(c.DeleteRecords(topic, 0, 5)) }, nil, "offsets 3 to 4 of orders-0", numbers(5, 6)},
+		{"retention", func(c *cluster) { c.must(c.DeleteRecords(topic, 0, 5)) }, nil,
+			"offsets 3 to 4 of orders-0", numbers(5, 6)},
 		{"recreated shorter", recreate(2), nil, "created again", numbers(100, 102)},
 		{"recreated longer", recreate(9), nil, "offset 3 of partition 0", numbers(100, 109)},
-		{"recreated without ids", recreate(2), []kfake.Opt{kfake.MaxVersions(kversion.V2_4_0())}, "cut back to offset 2", numbers(100, 102)},
+		{"recreated without ids", recreate(2), []kfake.Opt{kfake.MaxVersions(kversion.V2_4_0())},
+			"cut back to offset 2", numbers(100, 102)},
 	} {
 		t.Run(loss.name, func(t *testing.T) {
 			c := newCluster(t, 1, loss.options...)
@@ -297,7 +307,8 @@ func TestRetentionThatStrikesAfterPlanning(t *testing.T) {
 	planned, err := c.Plan()
 	c.must(err)
 	c.must(c.DeleteRecords(topic, 0, 2))
-	if _, err := c.Read(planned); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "offsets 0 to 1 of orders-0") {
+	_, err = c.Read(planned)
+	if !failure.IsPermanent(err) || !strings.Contains(err.Error(), "offsets 0 to 1 of orders-0") {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -19,8 +19,10 @@ func (s *kafka) Plan(ctx context.Context) (*source.Range, error) {
 		if s.at, err = s.resolveStart(ctx, partitions); err != nil {
 			return nil, err
 		}
-		if next.Pinned = s.first.millis != earliest; len(partitions) == 0 {
-			s.log.Warn("no topic matches yet; the pattern must match a whole name", "topic_pattern", s.settings.TopicPattern)
+		next.Pinned = s.first.millis != earliest
+		if len(partitions) == 0 {
+			s.log.Warn("no topic matches yet; the pattern must match a whole name", "topic_pattern",
+				s.settings.TopicPattern)
 		}
 	}
 	skipped, err := s.reconcile(ctx, partitions)
@@ -61,7 +63,8 @@ func (s *kafka) cut(partitions []*partition, next *source.Range) (segments []*se
 		if left := backlogs[i] - taken; left > 0 {
 			next.Behind, next.Backlog = append(next.Behind, p.String()), next.Backlog+left
 		}
-		if from, _ := s.at.Offsets.get(p); taken > 0 {
+		from, _ := s.at.Offsets.get(p)
+		if taken > 0 {
 			segments = append(segments, &segment{partition: p, next: from, stop: from + taken})
 			s.at.moveTo(p, from+taken)
 			next.Work += taken
@@ -82,7 +85,8 @@ func (s *kafka) backlogs(partitions []*partition) []int64 {
 	backlogs := make([]int64, len(partitions))
 	for i, p := range partitions {
 		end := p.end
-		if bound, _ := s.bounds.get(p); s.start.Bounded {
+		bound, _ := s.bounds.get(p)
+		if s.start.Bounded {
 			end = min(end, bound)
 		}
 		from, _ := s.at.Offsets.get(p)

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,10 +34,16 @@ type position struct {
 	TopicIDs map[string]string `json:"topic_ids,omitempty"`
 	// Epochs are those of the leaders that reported the offsets. They show when a log was cut back.
 	Epochs byPartition[int32] `json:"epochs,omitempty"`
+	// Deleted are topics whose loss the job has gone past. Their offsets stay until a topic
+	// of that name has another id, since a broker that is behind also calls a topic unknown.
+	Deleted map[string]bool `json:"deleted,omitempty"`
 }
 
 func newPosition() *position {
-	return &position{Offsets: byPartition[int64]{}, TopicIDs: map[string]string{}, Epochs: byPartition[int32]{}}
+	return &position{
+		Offsets: byPartition[int64]{}, TopicIDs: map[string]string{}, Epochs: byPartition[int32]{},
+		Deleted: map[string]bool{},
+	}
 }
 
 func (at *position) moveTo(p *partition, offset int64) {
@@ -55,6 +60,7 @@ func (at *position) forget(topic string) {
 	delete(at.Offsets, topic)
 	delete(at.TopicIDs, topic)
 	delete(at.Epochs, topic)
+	delete(at.Deleted, topic)
 }
 
 // Kafka's, and Spark's, stand-ins for an offset or a time.
@@ -151,14 +157,17 @@ func (s *kafka) resolveStart(ctx context.Context, partitions []*partition) (*pos
 func checkCovers(offsets byPartition[int64], partitions []*partition) error {
 	for topic, ids := range offsets {
 		for id := range ids {
-			if !slices.ContainsFunc(partitions, func(p *partition) bool { return p.topic == topic && p.id == id }) {
-				return failure.Settingf("start", "start names partition %d of %q, which the job's topics do not have", id, topic)
+			if _, exists := find(partitions, topic, id); !exists {
+				return failure.Settingf("start",
+					"start names partition %d of %q, which the job's topics do not have", id, topic)
 			}
 		}
 	}
 	for _, p := range partitions {
-		if offset, ok := offsets.get(p); !ok || offset < earliest {
-			return failure.Settingf("start", "start has no offset for %s; give one, or -2 for its earliest or -1 for its latest", p)
+		offset, ok := offsets.get(p)
+		if !ok || offset < earliest {
+			return failure.Settingf("start",
+				"start has no offset for %s; give one, or -2 for its earliest or -1 for its latest", p)
 		}
 	}
 	return nil

@@ -68,7 +68,8 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 	r.buffers.reset()
 	for i := range r.piece.batches {
 		if err := r.unpack(&r.piece.batches[i]); err != nil {
-			return nil, fmt.Errorf("the record batch at offset %d of %s is damaged: %w", r.piece.batches[i].FirstOffset, r.piece.partition, err)
+			return nil, fmt.Errorf("the record batch at offset %d of %s is damaged: %w", r.piece.batches[i].FirstOffset,
+				r.piece.partition, err)
 		}
 	}
 	return r.decodeWith(ctx, r.decoder)
@@ -114,7 +115,8 @@ func (r *reader) unpack(b *batch) error {
 
 func (r *reader) fill(name string, v *column.Vector, rows []int32) {
 	for _, row := range rows {
-		switch record := &r.records[row]; name {
+		record := &r.records[row]
+		switch name {
 		case topicColumn:
 			v.AppendString(r.piece.topic)
 		case partitionColumn:
@@ -162,7 +164,8 @@ func appendHeaders(v *column.Vector, headers []byte) {
 }
 
 func (r *reader) Record(index int) (source.Position, []byte) {
-	return source.Position{Topic: r.piece.topic, Partition: r.piece.id, Offset: r.records[index].offset}, r.values[index]
+	position := source.Position{Topic: r.piece.topic, Partition: r.piece.id, Offset: r.records[index].offset}
+	return position, r.values[index]
 }
 
 // buffers lends the decompressor one stretch of memory for all of a block's batches.

@@ -26,7 +26,8 @@ import (
 
 const (
 	firstAvro  = `{"type":"record","name":"Order","fields":[{"name":"n","type":"int"}]}`
-	secondAvro = `{"type":"record","name":"Order","fields":[{"name":"note","type":["null","string"],"default":null},{"name":"n","type":"long"}]}`
+	secondAvro = `{"type":"record","name":"Order","fields":[{"name":"note","type":["null","string"],"default":null},` +
+		`{"name":"n","type":"long"}]}`
 )
 
 func withRegistry(t *testing.T, format string, options ...srfake.Option) (*cluster, *srfake.Registry) {
@@ -54,7 +55,8 @@ func TestSeveralAvroSchemasInABatchAndAFieldAddedMidRun(t *testing.T) {
 	c.Want(`{"n":1,"_rescued":null}`)
 
 	registry.SeedSchema("orders-value", 2, 8, sr.Schema{Schema: secondAvro})
-	mixed := []string{framed(8, c.avro(secondAvro, map[string]any{"n": int64(2), "note": "hi"})), framed(7, c.avro(firstAvro, map[string]any{"n": 3}))}
+	mixed := []string{framed(8, c.avro(secondAvro, map[string]any{"n": int64(2), "note": "hi"})),
+		framed(7, c.avro(firstAvro, map[string]any{"n": 3}))}
 	c.produce(0, mixed...)
 	c.Want(`{"n":2,"_rescued":"{\"note\":\"hi\"}"}`, `{"n":3,"_rescued":null}`)
 
@@ -106,14 +108,17 @@ func TestRecordsThatTheRegistryCannotExplainAreMalformed(t *testing.T) {
 }
 
 func TestRegistryCredentials(t *testing.T) {
-	c, registry := withRegistry(t, "avro", srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("me:right-secret"))))
+	c, registry := withRegistry(t, "avro",
+		srfake.WithAuth("Basic "+base64.StdEncoding.EncodeToString([]byte("me:right-secret"))))
 	registry.SeedSchema("orders-value", 1, 7, sr.Schema{Schema: firstAvro})
 	c.produce(0, framed(7, "\x02"))
 	c.Settings.SchemaRegistry.URL = spec.Secret(strings.Replace(registry.URL(), "//", "//me:wrong-secret@", 1))
 	if _, err := c.Try(); !failure.IsPermanent(err) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("the error is %v", err)
 	}
-	c.Settings.SchemaRegistry = &spec.Registry{URL: spec.Secret(registry.URL()), Username: "me", Password: "right-secret"}
+	c.Settings.SchemaRegistry = &spec.Registry{
+		URL: spec.Secret(registry.URL()), Username: "me", Password: "right-secret",
+	}
 	c.Want(number(1))
 }
 
@@ -127,13 +132,16 @@ func bytesField(field protowire.Number, value string) string {
 
 func TestProtobufWithReferencesAndMessageIndexes(t *testing.T) {
 	c, registry := withRegistry(t, "protobuf")
-	registry.SeedSchema("money", 1, 3, sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message Money { int64 cents = 1; }`})
+	registry.SeedSchema("money", 1, 3,
+		sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message Money { int64 cents = 1; }`})
 	registry.SeedSchema("orders-value", 1, 4, sr.Schema{
 		Type: sr.TypeProtobuf, References: []sr.SchemaReference{{Name: "money.proto", Subject: "money", Version: 1}},
-		Schema: `syntax = "proto3"; import "money.proto"; message Ping { int32 n = 2; } message Order { int32 n = 1; Money total = 2; }`,
+		Schema: `syntax = "proto3"; import "money.proto"; message Ping { int32 n = 2; } message Order { int32 n = 1; ` +
+			`Money total = 2; }`,
 	})
 	const firstMessage, secondMessage = "\x00", "\x02\x02"
-	c.produce(0, framed(4, secondMessage+varintField(1, 5)+bytesField(2, varintField(1, 250))), framed(4, firstMessage+varintField(2, 6)))
+	c.produce(0, framed(4, secondMessage+varintField(1, 5)+bytesField(2, varintField(1, 250))),
+		framed(4, firstMessage+varintField(2, 6)))
 	c.Settings.Schema = ""
 	c.Refuses("set message", "Order, Ping")
 	c.Settings.Message = "Order"
@@ -162,7 +170,8 @@ func TestBareMessagesWithASchemaFile(t *testing.T) {
 			cluster.Settings.Format, cluster.Settings.SchemaFile, cluster.Settings.Schema = c.format, path, ""
 			cluster.produce(0, c.record, framed(1, c.record))
 			batch := cluster.Next()
-			if columns, _ := cluster.Columns(); schema.DDL(columns) != "n INT" || !slices.Equal(batch.Rows, numbers(5, 6)) || len(batch.Rejects) != 1 {
+			columns, _ := cluster.Columns()
+			if schema.DDL(columns) != "n INT" || !slices.Equal(batch.Rows, numbers(5, 6)) || len(batch.Rejects) != 1 {
 				t.Fatalf("columns %v, rows %v, rejects %v", columns, batch.Rows, batch.Rejects)
 			}
 			sourcetest.Mentions(t, batch.Rejects[0].Detail, "use schema_registry")
@@ -229,9 +238,12 @@ func serve(registry *srfake.Registry, schemas map[string]sr.SubjectSchema) {
 func TestASchemasGUIDInAHeaderOrAPrefix(t *testing.T) {
 	c, registry := withRegistry(t, "avro")
 	guid := uuid.UUID{1, 2, 3}
-	serve(registry, map[string]sr.SubjectSchema{"/schemas/guids/" + guid.String(): {Schema: sr.Schema{Schema: firstAvro}}})
+	serve(registry, map[string]sr.SubjectSchema{
+		"/schemas/guids/" + guid.String(): {Schema: sr.Schema{Schema: firstAvro}},
+	})
 	id := append([]byte{1}, guid[:]...)
-	c.send(&kgo.Record{Value: []byte{0}, Headers: []kgo.RecordHeader{{Key: "a"}, {Key: "__value_schema_id", Value: id}}})
+	c.send(&kgo.Record{Value: []byte{0},
+		Headers: []kgo.RecordHeader{{Key: "a"}, {Key: "__value_schema_id", Value: id}}})
 	c.produce(0, string(id)+"\x02")
 	c.Want(numbers(0, 2)...)
 }

@@ -75,7 +75,8 @@ func (s *segment) accept(answer kmsg.FetchResponseTopicPartition) error {
 			break // The size limit cut the last batch short.
 		}
 		if data[magicAt] != 2 {
-			return failure.Permanentf("%s has records at offset %d in the format of Kafka before 0.11, which cannot be read; set start after them", s, s.next)
+			return failure.Permanentf("%s has records at offset %d in the format of Kafka before 0.11, "+
+				"which cannot be read; set start after them", s, s.next)
 		}
 		b := batch{raw: data[:size]}
 		if err := b.ReadFrom(b.raw); err != nil {
