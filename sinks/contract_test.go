@@ -3,6 +3,7 @@ package sinks_test
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -72,6 +73,16 @@ func TestContractOfKafka(t *testing.T) {
 	sinktest.Run(t, "kafka", func(t *testing.T) sinktest.Target { return sinktest.NewTopic(t, broker).Target() })
 }
 
+func TestASinkNeedsNoLogOrZone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "table")
+	topic := sinktest.NewTopic(t, fakeKafka(t).ListenAddrs()[0])
+	for _, config := range []sinks.Config{{Type: "delta", Path: path}, {Type: "console"}, topic.Target().Config} {
+		j := sinktest.NewJob(t, config, "at TIMESTAMP")
+		j.Log, j.Zone, j.Console = nil, nil, io.Discard
+		j.Write(sinks.Append, `{"at": "2024-01-31T10:00:00Z"}`)
+	}
+}
+
 // captureStdout returns a function that gives all that has been printed since.
 func captureStdout(t *testing.T) func() string {
 	t.Helper()
@@ -115,7 +126,8 @@ func TestAKafkaMarkOfFormat1IsRead(t *testing.T) {
 		Value: fmt.Appendf(nil, `{"version":1,"topicId":%q,"generation":2,"batch":7,"attempt":9007199254740993}`, id),
 	}).FirstErr())
 	mark, _, err := j.Sink().Inspect(t.Context(), []byte(`{"batch":7}`))
-	if must(t, err); mark != (sinks.Mark{Generation: 2, Batch: 7, Attempt: 9007199254740993}) {
+	must(t, err)
+	if mark != (sinks.Mark{Generation: 2, Batch: 7, Attempt: 9007199254740993}) {
 		t.Errorf("the mark is %+v", mark)
 	}
 }

@@ -59,24 +59,39 @@ type Config struct {
 	TLS        *TLS
 	SASL       *SASL
 
+	Format           string
+	SchemaRegistry   *Registry
+	Message          string
+	MessageValue     []string
+	MessageHeaders   string
+	MessageTimestamp string
+
 	Limit int
 }
 
 // S3 overrides the AWS SDK's own settings.
-type S3 struct {
-	Endpoint   string
-	Region     string
-	PathStyle  *bool
-	RoleARN    string
-	ExternalID string
-	KMSKeyID   string
-}
+// Its fields are Endpoint, Region, PathStyle, RoleARN, ExternalID and KMSKeyID.
+type S3 spec.S3
+
+// Registry is a schema registry that speaks Confluent's protocol.
+type Registry struct{ URL, Username, Password string }
 
 // TLS names PEM files. With none, it uses the system's certificates.
 type TLS struct{ CAFile, CertFile, KeyFile string }
 
 // SASL logs in to Kafka.
-type SASL struct{ Mechanism, Username, Password string }
+type SASL struct {
+	Mechanism, Username, Password string
+	// OAuth is for the mechanism oauthbearer.
+	OAuth *OAuth
+}
+
+// OAuth says where tokens come from: a URL that takes a client's credentials, or a file that is kept current.
+type OAuth struct {
+	TokenURL, ClientID, ClientSecret, Scope string
+	TokenFile                               string
+	Extensions                              map[string]string
+}
 
 var openers = map[string]func(context.Context, sink.Config) (sink.Sink, error){
 	"delta":    delta.Open,
@@ -115,16 +130,34 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 }
 
 func (c *Config) settings() spec.Sink {
-	settings := spec.Sink{
+	return spec.Sink{
 		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema,
 		Path: c.Path, S3: (*spec.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
-		TargetFileSize: spec.Size(c.TargetFileSize), Properties: c.Properties, AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
+		TargetFileSize: spec.Size(c.TargetFileSize), Properties: c.Properties,
+		AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
 		URL: spec.Secret(c.URL), Table: c.Table,
 		Brokers: c.Brokers, Topic: c.Topic, MessageKey: c.MessageKey, TLS: (*spec.TLS)(c.TLS),
+		SASL: c.SASL.settings(), Format: c.Format, SchemaRegistry: c.SchemaRegistry.settings(), Message: c.Message,
+		MessageValue: c.MessageValue, MessageHeaders: c.MessageHeaders, MessageTimestamp: c.MessageTimestamp,
 		Limit: c.Limit,
 	}
-	if c.SASL != nil {
-		settings.SASL = &spec.SASL{Mechanism: c.SASL.Mechanism, Username: c.SASL.Username, Password: spec.Secret(c.SASL.Password)}
+}
+
+func (r *Registry) settings() *spec.Registry {
+	if r == nil {
+		return nil
 	}
-	return settings
+	return &spec.Registry{URL: spec.Secret(r.URL), Username: r.Username, Password: spec.Secret(r.Password)}
+}
+
+func (s *SASL) settings() *spec.SASL {
+	if s == nil {
+		return nil
+	}
+	oauth := cmp.Or(s.OAuth, &OAuth{})
+	return &spec.SASL{
+		Mechanism: s.Mechanism, Username: s.Username, Password: spec.Secret(s.Password),
+		TokenURL: oauth.TokenURL, ClientID: oauth.ClientID, ClientSecret: spec.Secret(oauth.ClientSecret),
+		Scope: oauth.Scope, TokenFile: oauth.TokenFile, Extensions: oauth.Extensions,
+	}
 }

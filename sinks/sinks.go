@@ -14,19 +14,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/txlog"
 )
 
 // Mark names the last batch that a job published to a sink. The zero Mark means none.
-type Mark struct {
-	Generation int64 `json:"generation"`
-	Batch      int64 `json:"batch"`
-	Attempt    int64 `json:"attempt"`
-}
+// It has the fields of [txlog.Mark], and converts to it.
+type Mark txlog.Mark
 
-func (m Mark) String() string { return sink.Mark(m).String() }
+func (m Mark) String() string { return txlog.Mark(m).String() }
 
 // Mode says what a batch does to the rows that the sink holds.
-type Mode string
+type Mode sink.Mode
 
 // The modes.
 const (
@@ -60,7 +58,9 @@ func (s *Sink) Stage(ctx context.Context, mark Mark, mode Mode) (*Stager, error)
 // Publish applies what was staged and moves the job's mark from previous to
 // next, atomically. If the mark is next already, it changes nothing. After an
 // error other than [ErrFenced] the outcome is unknown, and calling it again is safe.
-func (s *Sink) Publish(ctx context.Context, previous, next Mark, staged json.RawMessage) (receipt json.RawMessage, err error) {
+func (s *Sink) Publish(
+	ctx context.Context, previous, next Mark, staged json.RawMessage,
+) (receipt json.RawMessage, err error) {
 	receipt, err = s.opened.Publish(ctx, sink.Mark(previous), sink.Mark(next), staged)
 	if fenced, ok := errors.AsType[*sink.FencedError](err); ok {
 		return nil, fmt.Errorf("%w: %w", ErrFenced, fenced)

@@ -1,14 +1,26 @@
 package txlog
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
-// Mark names the last batch that a stream committed. The zero Mark means none.
-// It is stored as three Txn actions.
+// Mark names the last batch that a stream committed. The zero Mark means none. A table stores it as three Txn actions.
+// Marks are compared for equality only: batches without output leave gaps.
 type Mark struct {
-	// Generation grows when the stream starts over, and Batch with each batch.
-	Generation, Batch int64
-	// Attempt tells apart two tries at one batch.
-	Attempt int64
+	// Generation counts from 1, and grows when the stream starts over.
+	Generation int64 `json:"generation"`
+	// Batch counts from 0, and keeps counting through a new generation.
+	Batch int64 `json:"batch"`
+	// Attempt is random and positive. It tells apart two tries at one batch.
+	Attempt int64 `json:"attempt"`
+}
+
+func (m Mark) String() string {
+	if m == (Mark{}) {
+		return "no batch"
+	}
+	return fmt.Sprintf("batch %d of generation %d (attempt %x)", m.Batch, m.Generation, m.Attempt)
 }
 
 // The app ids of a mark are these prefixes, each followed by the stream's name.

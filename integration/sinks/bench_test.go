@@ -17,13 +17,15 @@ import (
 
 const (
 	benchRows  = 1_000_000
-	benchTable = `CREATE TABLE result (id bigint PRIMARY KEY, store text, ts timestamptz, orders integer, revenue numeric(12,2));
+	benchTable = `CREATE TABLE result (id bigint PRIMARY KEY, store text, ts timestamptz, orders integer,
+	revenue numeric(12,2));
 		INSERT INTO result SELECT id, 'old', 'epoch', 0, 0 FROM generate_series(0, %d - 1) id`
 	benchScript = `BEGIN;
 CREATE TEMPORARY TABLE batch (LIKE result) ON COMMIT DROP;
 \copy batch FROM '%s' (FORMAT csv)
 INSERT INTO result SELECT * FROM batch
-	ON CONFLICT (id) DO UPDATE SET store = excluded.store, ts = excluded.ts, orders = excluded.orders, revenue = excluded.revenue;
+	ON CONFLICT (id) DO UPDATE
+	SET store = excluded.store, ts = excluded.ts, orders = excluded.orders, revenue = excluded.revenue;
 COMMIT;
 `
 	benchDigest = "SELECT count(*), sum(hashtext(result::text)) FROM result"
@@ -57,14 +59,16 @@ func TestBenchAMillionUpsertsAgainstPsql(t *testing.T) {
 	for name, existing := range map[string]int{"new keys": 0, "existing keys": benchRows} {
 		t.Run(name, func(t *testing.T) {
 			fill := func(cmd *exec.Cmd) (usage rig.Usage, digest []string) {
-				db.Run(t, "DROP TABLE IF EXISTS result;"+fmt.Sprintf(benchTable, existing)+"; ALTER TABLE result SET (autovacuum_enabled = off)")
+				db.Run(t, "DROP TABLE IF EXISTS result;"+
+					fmt.Sprintf(benchTable, existing)+"; ALTER TABLE result SET (autovacuum_enabled = off)")
 				db.Run(t, "CHECKPOINT")
 				rig.Must(t, os.RemoveAll(j.path("checkpoint")))
 				return rig.Measure(t, cmd), db.Lines(t, benchDigest)
 			}
 			var ourRuns, theirRuns []rig.Usage
 			for range 3 {
-				psql, want := fill(rig.Command(t, rig.Tool(t, "postgres", "bin", "psql"), "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file="+script, db.URL))
+				psql, want := fill(rig.Command(t, rig.Tool(t, "postgres", "bin", "psql"), "--no-psqlrc",
+					"--set=ON_ERROR_STOP=1", "--file="+script, db.URL))
 				run, got := fill(rig.Ingest(t, "run", j.file(), "--available-now"))
 				sinktest.WantLines(t, got, want...)
 				ourRuns, theirRuns = append(ourRuns, run), append(theirRuns, psql)

@@ -3,7 +3,6 @@
 package sinks
 
 import (
-	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -205,6 +204,30 @@ func TestTheSuggestedStatementWidensAColumn(t *testing.T) {
 	})
 }
 
+func TestAWiderTypeGoesOnWhereTheColumnHoldsItsValues(t *testing.T) {
+	onBoth(t, func(t *testing.T, _ *job, db *rig.Database) {
+		j := sinktest.NewJob(t, resultTable(t, db).Config, "k INT, n DECIMAL(4,2)", "k")
+		j.Write(sinks.Upsert, `{"k": 1, "n": "1.25"}`)
+		j.SetColumns("k BIGINT, n DECIMAL(9,2)")
+		rig.Must(t, j.Open())
+		j.Write(sinks.Upsert, `{"k": 1, "n": "2.25"}`)
+		sinktest.WantLines(t, db.Lines(t, "SELECT k, n FROM result"), "1|2.25")
+	})
+}
+
+func TestLetterCaseAloneIsNoChange(t *testing.T) {
+	onBoth(t, func(t *testing.T, _ *job, db *rig.Database) {
+		target := resultTable(t, db)
+		j := sinktest.NewJob(t, target.Config, "k STRING, n BIGINT", "k")
+		j.Write(sinks.Upsert, pair("a", 1))
+		j.SetColumns("K STRING, N BIGINT")
+		j.Key, j.MergeSchema = []string{"K"}, true
+		rig.Must(t, j.Open())
+		j.Write(sinks.Upsert, `{"K": "a", "N": 2}`)
+		sinktest.WantLines(t, target.Rows(), "a|2")
+	})
+}
+
 func TestAPublishedTableIsWritten(t *testing.T) {
 	db := rig.SharedPostgres(t).NewDatabase(t)
 	db.Run(t, "CREATE PUBLICATION everything FOR ALL TABLES")
@@ -220,14 +243,10 @@ func TestAPublishedTableIsWritten(t *testing.T) {
 }
 
 func TestWhatOnlyTheDatabaseCanRefuseIsFoundBeforeTheBatchIsDecided(t *testing.T) {
-	var incompressible strings.Builder
-	for range 400 {
-		incompressible.WriteString(rand.Text())
-	}
 	const plain = "(k text, n bigint)"
 	onBoth(t, func(t *testing.T, _ *job, db *rig.Database) {
 		cases := either(db, map[string]string{
-			plain + "; CREATE INDEX ON result (k)":                         pair(incompressible.String(), 1),
+			plain + "; CREATE INDEX ON result (k)":                         pair(incompressible(0, 10_000), 1),
 			plain + "; CREATE INDEX ON result ((1 / n))":                   pair("a", 0),
 			"(k text, n bigint, g int GENERATED ALWAYS AS (1 / n) STORED)": pair("a", 0),
 			plain + ` PARTITION BY LIST (k);

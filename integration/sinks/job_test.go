@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,18 +58,29 @@ func (j *job) path(parts ...string) string {
 
 func pair(k string, n int) string { return fmt.Sprintf(`{"k": %q, "n": %d}`, k, n) }
 
+func incompressible(seed, length int) string {
+	random, letters := rand.New(rand.NewPCG(uint64(seed), 0)), make([]byte, length)
+	for i := range letters {
+		letters[i] = 'a' + byte(random.IntN(26))
+	}
+	return string(letters)
+}
+
 // arrive adds a file of input, whole.
 func (j *job) arrive(records ...string) {
 	j.t.Helper()
 	j.files++
-	rig.Must(j.t, os.Rename(rig.WriteFile(j.t, j.path("arriving"), strings.Join(records, "\n")), j.path("in", fmt.Sprintf("%06d.json", j.files))))
+	arriving := rig.WriteFile(j.t, j.path("arriving"), strings.Join(records, "\n"))
+	rig.Must(j.t, os.Rename(arriving, j.path("in", fmt.Sprintf("%06d.json", j.files))))
 }
 
 // file saves the job as it now stands.
 func (j *job) file() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "name: %s\nsource:\n  type: files\n  path: in\n  format: json\n  max_files_per_batch: 1\n  schema: %s\n", j.name, strconv.Quote(j.schema))
-	fmt.Fprintf(&text, "query: %s\noutput_mode: %s\ntrigger: 0s\ncheckpoint: checkpoint\nsink:\n", strconv.Quote(j.query), j.mode)
+	fmt.Fprintf(&text, "name: %s\nsource:\n  type: files\n  path: in\n  format: json\n  max_files_per_batch: 1\n"+
+		"  schema: %s\n", j.name, strconv.Quote(j.schema))
+	fmt.Fprintf(&text, "query: %s\noutput_mode: %s\ntrigger: 0s\ncheckpoint: checkpoint\nsink:\n",
+		strconv.Quote(j.query), j.mode)
 	for _, key := range slices.Sorted(maps.Keys(j.sink)) {
 		fmt.Fprintf(&text, "  %s: %s\n", key, j.sink[key])
 	}
@@ -82,7 +94,9 @@ func (j *job) command(exit int, args []string, mentions ...string) string {
 	running := rig.Start(j.t, rig.Ingest(j.t, append(args, j.file())...))
 	defer time.AfterFunc(j.patience, func() { running.Signal(syscall.SIGKILL) }).Stop()
 	got, printed := running.Wait(), running.Log()
-	missing := slices.DeleteFunc(slices.Clone(mentions), func(mention string) bool { return strings.Contains(printed, mention) })
+	missing := slices.DeleteFunc(slices.Clone(mentions), func(mention string) bool {
+		return strings.Contains(printed, mention)
+	})
 	if got != exit || len(missing) > 0 {
 		j.t.Fatalf("%s: exit %d, want %d; the output lacks %q:\n%s", args, got, exit, missing, printed)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"lakehouse.example/ingest/integration/internal/rig"
 	"lakehouse.example/ingest/internal/testkit/sinktest"
+	"lakehouse.example/ingest/sinks"
 )
 
 // newTopicJob returns a job for a new topic of three partitions. Each of settings is "key=value".
@@ -22,7 +23,9 @@ func newTopicJob(t *testing.T, settings ...string) (*job, sinktest.Topic) {
 }
 
 func TestKafkaGetsEachChangeInUpdateModeAndEveryRowInCompleteMode(t *testing.T) {
-	for mode, want := range map[string][]string{"update": {"a|1", "b|1", "a|3"}, "complete": {"a|1", "b|1", "a|3", "b|1"}} {
+	for mode, want := range map[string][]string{
+		"update": {"a|1", "b|1", "a|3"}, "complete": {"a|1", "b|1", "a|3", "b|1"},
+	} {
 		j, _ := newTopicJob(t)
 		j.query, j.mode = totals, mode
 		j.arrive(pair("a", 1), pair("b", 1))
@@ -34,7 +37,8 @@ func TestKafkaGetsEachChangeInUpdateModeAndEveryRowInCompleteMode(t *testing.T) 
 func TestKafkaMessagesAreExactJSONUnderTheirKey(t *testing.T) {
 	j, topic := newTopicJob(t)
 	j.schema = "k STRING, n BIGINT, amount DECIMAL(38,10), ts TIMESTAMP, tags ARRAY<STRING>"
-	const value = `{"k":"a\u0000\"","n":9007199254740993,"amount":1234567890123456789012345678.0123456789,"ts":"2024-01-01T23:59:59.807126Z","tags":["x",null]}`
+	const value = `{"k":"a\u0000\"","n":9007199254740993,"amount":1234567890123456789012345678.0123456789,` +
+		`"ts":"2024-01-01T23:59:59.807126Z","tags":["x",null]}`
 	for _, key := range []string{"[]", "[n]", "[K, n]"} {
 		j.sink["message_key"] = key
 		j.run(value)
@@ -84,4 +88,17 @@ func TestAMessageThatTheTopicRefusesStopsTheJobWhileAnEditCanStillHelp(t *testin
 	j.query += " AND length(k) < 100"
 	j.run()
 	j.wantRows("a|1")
+}
+
+func TestAMessagesTimeIsCheckedAgainstTheTopicsRules(t *testing.T) {
+	newSink := func(setting string) *sinktest.Job {
+		_, topic := newTopicJob(t, setting)
+		j := sinktest.NewJob(t, topic.Target().Config, "at TIMESTAMP")
+		j.MessageTimestamp = "at"
+		return j
+	}
+	j := newSink("message.timestamp.after.max.ms=60000")
+	_, err := j.StageRecords(sinks.Append, j.Record(`{"at": "2999-01-01T00:00:00Z"}`))
+	sinktest.WantRefusal(t, err, "column at", "Nothing of this batch was written")
+	sinktest.WantRefusal(t, newSink("message.timestamp.type=LogAppendTime").Open(), "CreateTime")
 }

@@ -76,7 +76,8 @@ func checkKills(t *testing.T, kind kind, kills int, configure func(*job)) {
 	unbroken.run()
 	want := unbroken.Rows()
 	broken.wantRows(want...)
-	if t.Logf("%d files, %d rows, %d runs finished a killed run's batch", broken.files, len(want), recoveries); len(want) == 0 || recoveries == 0 {
+	t.Logf("%d files, %d rows, %d runs finished a killed run's batch", broken.files, len(want), recoveries)
+	if len(want) == 0 || recoveries == 0 {
 		t.Error("no kill fell between a batch's decision and its commit, so the test shows nothing")
 	}
 }

@@ -51,7 +51,8 @@ func TestADatabaseRestoredFromAnOlderCopyNeedsAPerson(t *testing.T) {
 		j.run(pair("a", 1))
 		db.Run(t, "CREATE TABLE backup AS SELECT * FROM _ingest_marks")
 		j.run(pair("b", 2))
-		db.Run(t, "DELETE FROM result WHERE k = 'b'; DELETE FROM _ingest_marks; INSERT INTO _ingest_marks SELECT * FROM backup")
+		db.Run(t, "DELETE FROM result WHERE k = 'b'; DELETE FROM _ingest_marks; "+
+			"INSERT INTO _ingest_marks SELECT * FROM backup")
 		j.refused("older copy", "ingest reset")
 	})
 }
@@ -93,7 +94,8 @@ func TestTheMarksTableHasARowForEachJobAndTable(t *testing.T) {
 		elsewhere := newJob(t, j.Target)
 		elsewhere.sink["table"] = "elsewhere"
 		elsewhere.run(pair("c", 3))
-		sinktest.WantLines(t, db.Lines(t, "SELECT "+either(db, "target", "table_name")+", job, generation, batch FROM _ingest_marks WHERE attempt > 0"),
+		sinktest.WantLines(t, db.Lines(t, "SELECT "+
+			either(db, "target", "table_name")+", job, generation, batch FROM _ingest_marks WHERE attempt > 0"),
 			"result|orders|1|1", "elsewhere|orders|1|0")
 	})
 }
@@ -120,13 +122,16 @@ func TestAPostgresMarkFollowsItsTableThroughARenameAndADump(t *testing.T) {
 
 func TestTablesAndMarksOfFormat1GoOn(t *testing.T) {
 	const onPostgres = `CREATE TABLE result (k text, n bigint);
-		CREATE TABLE _ingest_marks (target regclass NOT NULL, job text NOT NULL, generation bigint NOT NULL, batch bigint NOT NULL,
+		CREATE TABLE _ingest_marks (target regclass NOT NULL, job text NOT NULL,
+			generation bigint NOT NULL, batch bigint NOT NULL,
 			attempt bigint NOT NULL, updated_at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (target, job));
 		INSERT INTO _ingest_marks VALUES ('result', 'job', 1, 7, 42)`
 	const onMySQL = `CREATE TABLE result (k text, n bigint) COMMENT='ingest:ABCDEFGHIJKLMNOPQRSTUVWXYZ';
-		CREATE TABLE _ingest_marks (table_name varbinary(256) NOT NULL, job varbinary(128) NOT NULL, table_id varbinary(26) NOT NULL,
+		CREATE TABLE _ingest_marks (table_name varbinary(256) NOT NULL, job varbinary(128) NOT NULL,
+			table_id varbinary(26) NOT NULL,
 			generation bigint NOT NULL, batch bigint NOT NULL, attempt bigint NOT NULL,
-			updated_at datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6), PRIMARY KEY (table_name, job));
+			updated_at datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6),
+			PRIMARY KEY (table_name, job));
 		INSERT INTO _ingest_marks VALUES ('result', 'job', 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 1, 7, 42, DEFAULT)`
 	onBoth(t, func(t *testing.T, stored *job, db *rig.Database) {
 		db.Run(t, either(db, onPostgres, onMySQL))

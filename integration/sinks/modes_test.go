@@ -101,7 +101,8 @@ func TestAReaderNeverSeesCompleteModeHalfWay(t *testing.T) {
 		}
 		running := j.start()
 		for batchesOf(running) < files && !running.Exited() {
-			sinktest.WantLines(t, db.Lines(t, "SELECT count(*), count(DISTINCT n) FROM result"), strconv.Itoa(keys)+"|1")
+			sinktest.WantLines(t, db.Lines(t, "SELECT count(*), count(DISTINCT n) FROM result"),
+				strconv.Itoa(keys)+"|1")
 		}
 		j.stop(running)
 	})

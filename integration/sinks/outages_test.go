@@ -140,7 +140,8 @@ func jobsFor(t *testing.T, address string) map[*job]string {
 	for setting, sinkTypes := range map[string][]string{"sink.url": {"postgres", "mysql"}, "brokers": {"kafka"}} {
 		for _, sinkType := range sinkTypes {
 			var target sinktest.Target
-			target.Config.Type, target.Config.URL, target.Config.Table = sinkType, sinkType+"://user:some-secret@"+address+"/db", "result"
+			target.Config.Type, target.Config.Table = sinkType, "result"
+			target.Config.URL = sinkType + "://user:some-secret@" + address + "/db"
 			target.Config.Brokers, target.Config.Topic = []string{address}, "result"
 			jobs[newJob(t, target)] = setting
 		}
@@ -164,7 +165,8 @@ func TestAServerThatNeverAnswersIsGivenUp(t *testing.T) {
 	}
 	for running, setting := range runs {
 		running.Await(t, "the end", running.Exited)
-		if log := running.Log(); running.Wait() != 1 || !strings.Contains(log, "no answer") || !strings.Contains(log, setting) {
+		log := running.Log()
+		if running.Wait() != 1 || !strings.Contains(log, "no answer") || !strings.Contains(log, setting) {
 			t.Errorf("exit %d, want 1 and a message about %s:\n%s", running.Wait(), setting, log)
 		}
 	}

@@ -70,7 +70,8 @@ func (p *proxy) relay(client, server net.Conn) {
 		if fault == nil {
 			return true
 		}
-		if isMuted.Store(true); fault.reachesServer {
+		isMuted.Store(true)
+		if fault.reachesServer {
 			_, _ = server.Write(request) // If this fails, so does the read that follows.
 			<-answered
 		}

@@ -58,7 +58,8 @@ func checkBackfill(t *testing.T, j *job, db *rig.Database, window string) {
 	on := func(day int, k string) string {
 		return fmt.Sprintf(`{"ts": "2024-03-%02dT12:00:00Z", "k": %q, "n": %[1]d}`, day, k)
 	}
-	j.schema, j.query, j.rest = "ts TIMESTAMP, k STRING, n BIGINT", daily("sum(n)"), "watermark: {column: ts, delay: 1 hour}\n"
+	j.schema, j.query = "ts TIMESTAMP, k STRING, n BIGINT", daily("sum(n)")
+	j.rest = "watermark: {column: ts, delay: 1 hour}\n"
 	j.arrive(on(1, "a"), on(2, "a"), on(2, "wrong"), on(3, "a"), on(4, "a"))
 	running := j.start()
 	j.awaitBatches(running, 2)

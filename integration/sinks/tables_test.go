@@ -19,15 +19,20 @@ func TestATableThatDoesNotFitIsRefusedBeforeTheFirstBatch(t *testing.T) {
 		create, mysql string
 		mentions      []string
 	}{
-		{"a missing column", "TABLE result (k varchar(9) PRIMARY KEY, m bigint)", "", []string{"no column n", "merge_schema: true"}},
-		{"a type that would round", "TABLE result (k varchar(9) PRIMARY KEY, n real)", "", []string{"column n", "BIGINT exactly", "to bigint"}},
-		{"a required column", "TABLE result (k varchar(9) PRIMARY KEY, n bigint, owner int NOT NULL)", "", []string{"column owner", "NOT NULL"}},
-		{"a generated column", "TABLE result (k varchar(9) PRIMARY KEY, n bigint GENERATED ALWAYS AS (1) STORED)", "", []string{"generates column n"}},
+		{"a missing column", "TABLE result (k varchar(9) PRIMARY KEY, m bigint)", "",
+			[]string{"no column n", "merge_schema: true"}},
+		{"a type that would round", "TABLE result (k varchar(9) PRIMARY KEY, n real)", "",
+			[]string{"column n", "BIGINT exactly", "to bigint"}},
+		{"a required column", "TABLE result (k varchar(9) PRIMARY KEY, n bigint, owner int NOT NULL)", "",
+			[]string{"column owner", "NOT NULL"}},
+		{"a generated column", "TABLE result (k varchar(9) PRIMARY KEY, n bigint GENERATED ALWAYS AS (1) STORED)", "",
+			[]string{"generates column n"}},
 		{"no index", "TABLE result (k varchar(9), n bigint)", "", []string{"no unique index", "(k)"}},
 		{"a wider index", "TABLE result (k varchar(9), n bigint, PRIMARY KEY (k, n))", "", []string{"no unique index"}},
 		{"an index that lets nulls repeat", "TABLE result (k varchar(9) UNIQUE, n bigint)", "", []string{"null in k"}},
 		{
-			"a partial index", "TABLE result (k text NOT NULL, n bigint); CREATE UNIQUE INDEX ON result (k) WHERE n > 0",
+			"a partial index", "TABLE result (k text NOT NULL, n bigint); " +
+				"CREATE UNIQUE INDEX ON result (k) WHERE n > 0",
 			"TABLE result (k varchar(9) NOT NULL, n bigint, UNIQUE (k(3)))", []string{"no unique index"},
 		},
 		{"a view", "VIEW result AS SELECT 'a' AS k, 1 AS n", "", []string{"table"}},
@@ -58,7 +63,8 @@ func TestMySQLRefusesATableWithoutTransactions(t *testing.T) {
 
 func TestTheSuggestedStatementGivesATableItsKey(t *testing.T) {
 	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
-		db.Run(t, "CREATE TABLE result (k varchar(9), n bigint); INSERT INTO result VALUES (NULL, 1), ('a', 1), ('b', 1)")
+		db.Run(t, "CREATE TABLE result (k varchar(9), n bigint); INSERT INTO result VALUES (NULL, 1), ('a', 1), "+
+			"('b', 1)")
 		j.sink["key"] = "[k]"
 		_, advice, _ := strings.Cut(j.ends(2, "or run:"), "or run:\n")
 		statement, _, _ := strings.Cut(advice, "\n")
@@ -70,11 +76,13 @@ func TestTheSuggestedStatementGivesATableItsKey(t *testing.T) {
 
 func TestAnExistingTableKeepsItsOwnColumnsAndRows(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, j *job, db *rig.Database) {
-		db.Run(t, `CREATE TABLE result (id serial, "N" numeric(30,2), note varchar(9) NOT NULL DEFAULT 'new', "K" varchar(9) PRIMARY KEY);
+		db.Run(t, `CREATE TABLE result (id serial, "N" numeric(30,2), note varchar(9) NOT NULL DEFAULT 'new',
+			"K" varchar(9) PRIMARY KEY);
 			INSERT INTO result ("K", "N", note) VALUES ('a', 1, 'mine'), ('b', 1, 'mine')`)
 		j.sink["key"] = "[k]"
 		j.run(pair("a", 2), pair("c", 3))
-		sinktest.WantLines(t, db.Lines(t, `SELECT "K", "N", note FROM result`), "a|2.00|mine", "b|1.00|mine", "c|3.00|new")
+		sinktest.WantLines(t, db.Lines(t, `SELECT "K", "N", note FROM result`), "a|2.00|mine", "b|1.00|mine",
+			"c|3.00|new")
 	})
 }
 
@@ -94,7 +102,8 @@ func TestMergeSchemaAddsColumns(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
-	names := []string{"select", "Order Date", `say "hi"`, "it's", "back`tick", "a.b", `50%s ? $1 \`, "größe); DROP TABLE x; --"}
+	names := []string{"select", "Order Date", `say "hi"`, "it's", "back`tick", "a.b", `50%s ? $1 \`,
+		"größe); DROP TABLE x; --"}
 	onEveryDatabase(t, func(t *testing.T, j *job, db *rig.Database) {
 		const table = "My \"Order\" `by`'s ?; --"
 		quoted := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -109,7 +118,8 @@ func TestNamesStayText(t *testing.T) {
 		j.run(pair(value, 1))
 		j.query, j.sink["merge_schema"] = strings.Replace(j.query, " FROM", ", n AS `Group \"By\"` FROM", 1), "true"
 		j.run(pair(value, 2))
-		sinktest.WantLines(t, db.Lines(t, "SELECT "+strings.Join(read, ", ")+`, "From", "Group ""By""" FROM `+quoted(table)),
+		sinktest.WantLines(t,
+			db.Lines(t, "SELECT "+strings.Join(read, ", ")+`, "From", "Group ""By""" FROM `+quoted(table)),
 			strings.Repeat(value+"|", len(names))+"2|2")
 	})
 }
@@ -122,7 +132,8 @@ func TestATableInAnotherSchema(t *testing.T) {
 		j.refused("Sales " + db.Name)
 		db.Run(t, "CREATE SCHEMA "+schema)
 		j.run()
-		sinktest.WantLines(t, db.Lines(t, "SELECT k, n, job FROM "+schema+`."v1.2", `+schema+"._ingest_marks"), "a|1|orders")
+		sinktest.WantLines(t, db.Lines(t, "SELECT k, n, job FROM "+schema+`."v1.2", `+schema+"._ingest_marks"),
+			"a|1|orders")
 	})
 }
 
@@ -140,7 +151,8 @@ func TestAUserWhoMayOnlyChangeRows(t *testing.T) {
 		owners.sink["table"] = "other"
 		owners.run(pair("a", 1))
 		user := db.Name + "_writer"
-		db.Run(t, "CREATE TABLE result (k varchar(9) PRIMARY KEY, n bigint); CREATE USER "+user+either(db, " PASSWORD '", " IDENTIFIED BY '")+rig.DatabasePassword+"'")
+		db.Run(t, "CREATE TABLE result (k varchar(9) PRIMARY KEY, n bigint); CREATE USER "+
+			user+either(db, " PASSWORD '", " IDENTIFIED BY '")+rig.DatabasePassword+"'")
 		db.Run(t, "GRANT SELECT ON result TO "+user+"; GRANT SELECT, INSERT, UPDATE ON _ingest_marks TO "+user)
 		j.sink["url"], j.sink["key"] = strings.Replace(db.URL, rig.DatabaseUser, user, 1), "[k]"
 		j.arrive(pair("a", 1))

@@ -22,23 +22,30 @@ var exactValues = []struct{ expression, postgresType, mysqlType, postgres, mysql
 	{"2147483647", "integer", "int", "2147483647", ""},
 	{"CAST('-9223372036854775808' AS BIGINT)", "bigint", "bigint", "-9223372036854775808", ""},
 	{"CAST(1.5 AS FLOAT)", "real", "float", "1.5", ""},
-	{"CAST('1.7976931348623157E308' AS DOUBLE)", "double precision", "double", "1.7976931348623157e+308", "1.7976931348623157e308"},
+	{"CAST('1.7976931348623157E308' AS DOUBLE)", "double precision", "double", "1.7976931348623157e+308",
+		"1.7976931348623157e308"},
 	{"CAST('0.30000000000000004' AS DOUBLE)", "double precision", "double", "0.30000000000000004", ""},
-	{"CAST('-9999999999999999999999999999.9999999999' AS DECIMAL(38,10))", "numeric(38,10)", "decimal(38,10)", "-9999999999999999999999999999.9999999999", ""},
+	{"CAST('-9999999999999999999999999999.9999999999' AS DECIMAL(38,10))", "numeric(38,10)", "decimal(38,10)",
+		"-9999999999999999999999999999.9999999999", ""},
 	{"CAST('0.000000000001' AS DECIMAL(20,12))", "numeric(20,12)", "decimal(20,12)", "0.000000000001", ""},
 	{"CAST(0 AS DECIMAL(12,2))", "numeric(12,2)", "decimal(12,2)", "0.00", ""},
 	{`'größe 😀 \\ \' "\t '`, "text", "longtext", "größe 😀 \\ ' \"\t ", ""},
 	{"unhex('415C27')", "bytea", "longblob", `\x415c27`, `A\'`},
 	{"DATE '0001-01-01'", "date", "date", "0001-01-01", ""},
 	{"DATE '1582-10-10'", "date", "date", "1582-10-10", ""},
-	{"TIMESTAMP '1969-12-31 23:59:59.999999Z'", "timestamp with time zone", "datetime(6)", "1969-12-31 23:59:59.999999+00", "1969-12-31 23:59:59.999999"},
-	{"TIMESTAMP '9999-12-31 23:59:59.807126'", "timestamp with time zone", "datetime(6)", "9999-12-31 22:59:59.807126+00", "9999-12-31 22:59:59.807126"},
-	{"TIMESTAMP_NTZ '2024-03-31 02:30:00.000001'", "timestamp without time zone", "datetime(6)", "2024-03-31 02:30:00.000001", ""},
+	{"TIMESTAMP '1969-12-31 23:59:59.999999Z'", "timestamp with time zone", "datetime(6)",
+		"1969-12-31 23:59:59.999999+00", "1969-12-31 23:59:59.999999"},
+	{"TIMESTAMP '9999-12-31 23:59:59.807126'", "timestamp with time zone", "datetime(6)",
+		"9999-12-31 22:59:59.807126+00", "9999-12-31 22:59:59.807126"},
+	{"TIMESTAMP_NTZ '2024-03-31 02:30:00.000001'", "timestamp without time zone", "datetime(6)",
+		"2024-03-31 02:30:00.000001", ""},
 	{"array(9007199254740993, NULL)", "jsonb", "json", "[9007199254740993, null]", ""},
-	{"array(CAST('0.30000000000000004' AS DOUBLE), CAST('NaN' AS DOUBLE))", "jsonb", "json", `[0.30000000000000004, "NaN"]`, ""},
+	{"array(CAST('0.30000000000000004' AS DOUBLE), CAST('NaN' AS DOUBLE))", "jsonb", "json",
+		`[0.30000000000000004, "NaN"]`, ""},
 	{"array(CAST('12345678901234567890.10' AS DECIMAL(22,2)))", "jsonb", "longtext", "[12345678901234567890.10]", ""},
 	{`map('a"', array('\\'))`, "jsonb", "json", `{"a\"": ["\\"]}`, ""},
-	{"named_struct('t', TIMESTAMP '2024-01-01 00:00:00.000001Z', 'x', CAST(NULL AS INT))", "jsonb", "json", `{"t": "2024-01-01T00:00:00.000001Z", "x": null}`, ""},
+	{"named_struct('t', TIMESTAMP '2024-01-01 00:00:00.000001Z', 'x', CAST(NULL AS INT))", "jsonb", "json",
+		`{"t": "2024-01-01T00:00:00.000001Z", "x": null}`, ""},
 }
 
 func TestValuesArriveExactly(t *testing.T) {
@@ -56,11 +63,14 @@ func TestValuesArriveExactly(t *testing.T) {
 		j.run(pair("value", 2), pair("null", 2), pair("value", 3))
 		j.wantRows("value|3", "null|2")
 		for i, v := range exactValues {
-			sinktest.WantLines(t, db.Lines(t, fmt.Sprintf(either(db, "SELECT c%d::text FROM result", "SELECT CONCAT(c%d) FROM result"), i)),
+			sinktest.WantLines(t, db.Lines(t,
+				fmt.Sprintf(either(db, "SELECT c%d::text FROM result", "SELECT CONCAT(c%d) FROM result"), i)),
 				either(db, v.postgres, cmp.Or(v.mysql, v.postgres)), "NULL")
 			sinktest.WantLines(t, db.Lines(t, fmt.Sprintf(either(db,
-				"SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'result'::regclass AND attname = 'c%d'",
-				"SELECT column_type FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = 'c%d'"), i)),
+				"SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'result'::regclass AND "+
+					"attname = 'c%d'",
+				"SELECT column_type FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name "+
+					"= 'c%d'"), i)),
 				either(db, v.postgresType, v.mysqlType))
 		}
 	})
@@ -83,7 +93,8 @@ func TestRandomDecimalsEqualTheDatabasesReadingOfTheirText(t *testing.T) {
 		}
 		j.query = "SELECT k, " + strings.Join(selected, ", ") + " FROM source"
 		j.run(records...)
-		sinktest.WantLines(t, db.Lines(t, "SELECT count(*) FROM result WHERE "+strings.Join(same, " AND ")), strconv.Itoa(len(records)))
+		sinktest.WantLines(t, db.Lines(t, "SELECT count(*) FROM result WHERE "+strings.Join(same, " AND ")),
+			strconv.Itoa(len(records)))
 	})
 }
 
@@ -114,7 +125,8 @@ func TestNULBecomesAReplacementCharacterInPostgresAndStaysInMySQL(t *testing.T) 
 		j.arrive(`{"k": "a\u0000b", "n": 1}`, `{"k": "\\u0000", "n": 1}`, `{"k": "a\u0000b", "n": 2}`)
 		j.ends(0, either(db, []string{"U+FFFD", "values=2"}, nil)...)
 		j.wantRows(either(db, "a\uFFFDb|2", "a\x00b|2"), `\u0000|1`)
-		sinktest.WantLines(t, db.Lines(t, "SELECT nested FROM result"), either(db, "[\"a\uFFFDb\"]", `["a\u0000b"]`), `["\\u0000"]`)
+		sinktest.WantLines(t, db.Lines(t, "SELECT nested FROM result"), either(db, "[\"a\uFFFDb\"]", `["a\u0000b"]`),
+			`["\\u0000"]`)
 	})
 }
 
@@ -170,7 +182,8 @@ func TestMySQLNeverMergesKeysThatOnlyItsCollationTakesForEqual(t *testing.T) {
 
 func TestPostgresReadsTextIntoItsOwnTypes(t *testing.T) {
 	db := rig.SharedPostgres(t).NewDatabase(t)
-	db.Run(t, "CREATE TABLE result (k uuid PRIMARY KEY, n bigint) PARTITION BY HASH (k); CREATE TABLE part PARTITION OF result FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+	db.Run(t, "CREATE TABLE result (k uuid PRIMARY KEY, n bigint) PARTITION BY HASH (k); "+
+		"CREATE TABLE part PARTITION OF result FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
 	j := newJob(t, resultTable(t, db))
 	j.sink["key"] = "[k]"
 	const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"

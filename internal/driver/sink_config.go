@@ -18,14 +18,27 @@ func SinkConfig(s spec.Sink) sinks.Config {
 		URL: string(s.URL), Table: s.Table,
 
 		Brokers: s.Brokers, Topic: s.Topic, MessageKey: s.MessageKey, TLS: (*sinks.TLS)(s.TLS), SASL: sinkSASL(s.SASL),
+		Format: s.Format, SchemaRegistry: sinkRegistry(s.SchemaRegistry), Message: s.Message,
+		MessageValue: s.MessageValue, MessageHeaders: s.MessageHeaders, MessageTimestamp: s.MessageTimestamp,
 
 		Limit: s.Limit,
 	}
+}
+
+func sinkRegistry(r *spec.Registry) *sinks.Registry {
+	if r == nil {
+		return nil
+	}
+	return &sinks.Registry{URL: string(r.URL), Username: r.Username, Password: string(r.Password)}
 }
 
 func sinkSASL(s *spec.SASL) *sinks.SASL {
 	if s == nil {
 		return nil
 	}
-	return &sinks.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: string(s.Password)}
+	oauth := &sinks.OAuth{
+		TokenURL: s.TokenURL, ClientID: s.ClientID, ClientSecret: string(s.ClientSecret),
+		Scope: s.Scope, TokenFile: s.TokenFile, Extensions: s.Extensions,
+	}
+	return &sinks.SASL{Mechanism: s.Mechanism, Username: s.Username, Password: string(s.Password), OAuth: oauth}
 }

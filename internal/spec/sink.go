@@ -26,5 +26,12 @@ type Sink struct {
 	TLS        *TLS     `key:"tls" for:"kafka"`
 	SASL       *SASL    `key:"sasl" for:"kafka"`
 
+	Format           string    `key:"format" for:"kafka" one_of:"json avro protobuf binary"`
+	SchemaRegistry   *Registry `key:"schema_registry" for:"kafka"`
+	Message          string    `key:"message" for:"kafka"`
+	MessageValue     []string  `key:"message_value" for:"kafka"`
+	MessageHeaders   string    `key:"message_headers" for:"kafka"`
+	MessageTimestamp string    `key:"message_timestamp" for:"kafka"`
+
 	Limit int `key:"limit" for:"console" min:"0"`
 }

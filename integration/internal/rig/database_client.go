@@ -17,10 +17,12 @@ import (
 // connect gives sessions in UTC in which double quotes enclose a name.
 func (s *DatabaseServer) connect(t testing.TB, name string) *sql.DB {
 	t.Helper()
-	driver, source := "pgx", s.url(cmp.Or(name, "postgres"))+"?default_query_exec_mode=simple_protocol&sslmode=disable&timezone=UTC"
+	driver := "pgx"
+	source := s.url(cmp.Or(name, "postgres")) + "?default_query_exec_mode=simple_protocol&sslmode=disable&timezone=UTC"
 	if s.Type == "mysql" {
-		driver, source = "mysql", fmt.Sprintf("%s:%s@tcp(%s)/%s?multiStatements=true&time_zone='%%2B00:00'&sql_mode='ANSI_QUOTES,STRICT_ALL_TABLES'",
-			DatabaseUser, DatabasePassword, s.Address, name)
+		const options = "multiStatements=true&time_zone='%2B00:00'&sql_mode='ANSI_QUOTES,STRICT_ALL_TABLES'"
+		driver = "mysql"
+		source = fmt.Sprintf("%s:%s@tcp(%s)/%s?%s", DatabaseUser, DatabasePassword, s.Address, name, options)
 	}
 	db, err := sql.Open(driver, source)
 	Must(t, err)
@@ -97,5 +99,6 @@ func (d *Database) Lines(t testing.TB, query string) (lines []string) {
 func (d *Database) HasTable(t testing.TB, name string) bool {
 	t.Helper()
 	return len(d.Cells(t, fmt.Sprintf(
-		"SELECT 1 FROM information_schema.tables WHERE table_name = '%s' AND table_schema IN ('public', '%s')", name, d.Name))) > 0
+		"SELECT 1 FROM information_schema.tables WHERE table_name = '%s' AND table_schema IN ('public', '%s')",
+		name, d.Name))) > 0
 }

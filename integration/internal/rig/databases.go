@@ -52,7 +52,9 @@ func SharedMySQL(t testing.TB) *DatabaseServer {
 func SharedPgBouncer(t testing.TB) *DatabaseServer {
 	t.Helper()
 	behind := SharedPostgres(t)
-	return sharedDatabase(t, "pgbouncer", func(t testing.TB, s *DatabaseServer, dir string) { configurePgBouncer(t, s, dir, behind) })
+	return sharedDatabase(t, "pgbouncer", func(t testing.TB, s *DatabaseServer, dir string) {
+		configurePgBouncer(t, s, dir, behind)
+	})
 }
 
 func sharedDatabase(t testing.TB, name string, configure func(testing.TB, *DatabaseServer, string)) *DatabaseServer {
@@ -105,7 +107,8 @@ func configurePostgres(t testing.TB, s *DatabaseServer, dir string) {
 	t.Helper()
 	s.Type = "postgres"
 	bin, password := Tool(t, "postgres", "bin"), WriteFile(t, filepath.Join(dir, "password"), DatabasePassword)
-	MustRun(t, unprivileged(Command(t, filepath.Join(bin, "initdb"), "--pgdata=data", "--no-sync", "--encoding=UTF8", "--locale=C",
+	MustRun(t, unprivileged(Command(t, filepath.Join(bin, "initdb"), "--pgdata=data", "--no-sync", "--encoding=UTF8",
+		"--locale=C",
 		"--auth=scram-sha-256", "--username="+DatabaseUser, "--pwfile="+password), dir))
 	s.command = postgresCommand(t, s, dir)
 }
@@ -139,16 +142,20 @@ func configureMySQL(t testing.TB, s *DatabaseServer, dir string) {
 	s.Type = "mysql"
 	mysqld := Tool(t, "mysql", "bin", "mysqld")
 	options := []string{
-		"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--skip-log-bin", "--performance-schema=OFF",
-		"--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=2", "--innodb-use-native-aio=OFF",
+		"--no-defaults", "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir, "--skip-log-bin",
+		"--performance-schema=OFF",
+		"--innodb-flush-method=nosync", "--innodb-doublewrite=OFF", "--innodb-flush-log-at-trx-commit=2",
+		"--innodb-use-native-aio=OFF",
 		"--ssl-cert=" + s.CertFile, "--ssl-key=" + s.KeyFile, "--ssl-ca=" + s.CAFile,
 	}
 	user := WriteFile(t, filepath.Join(dir, "user.sql"), fmt.Sprintf(
-		"CREATE USER %s IDENTIFIED BY '%s';\nGRANT ALL ON *.* TO %[1]s WITH GRANT OPTION;\n", DatabaseUser, DatabasePassword))
+		"CREATE USER %s IDENTIFIED BY '%s';\nGRANT ALL ON *.* TO %[1]s WITH GRANT OPTION;\n",
+		DatabaseUser, DatabasePassword))
 	MustRun(t, unprivileged(Command(t, mysqld, append(options, "--initialize", "--init-file="+user)...), dir))
 	// A zone and a mode that the sink must not depend on.
 	options = append(options, "--default-time-zone=+05:45", "--sql-mode=NO_BACKSLASH_ESCAPES",
-		"--bind-address=127.0.0.1", "--port="+portOf(s.Address), "--socket="+filepath.Join(dir, "socket"), "--mysqlx=OFF", "--skip-name-resolve")
+		"--bind-address=127.0.0.1", "--port="+portOf(s.Address), "--socket="+filepath.Join(dir, "socket"),
+		"--mysqlx=OFF", "--skip-name-resolve")
 	s.command = func() *exec.Cmd { return unprivileged(tethered(t, mysqld, options...), dir) }
 }
 
@@ -176,7 +183,8 @@ func configurePgBouncer(t testing.TB, s *DatabaseServer, dir string, behind *Dat
 	t.Helper()
 	s.Type = "postgres"
 	WriteFile(t, filepath.Join(dir, "users"), fmt.Sprintf("%q %q\n", DatabaseUser, DatabasePassword))
-	WriteFile(t, filepath.Join(dir, "settings.ini"), fmt.Sprintf(pgBouncerSettings, portOf(behind.Address), portOf(s.Address), s.CertFile, s.KeyFile))
+	WriteFile(t, filepath.Join(dir, "settings.ini"),
+		fmt.Sprintf(pgBouncerSettings, portOf(behind.Address), portOf(s.Address), s.CertFile, s.KeyFile))
 	program := Tool(t, "pgbouncer", "usr", "sbin", "pgbouncer")
 	libraries, _ := filepath.Glob(Root(".tools", "pgbouncer", "usr", "lib", "*-linux-*")) // The pattern is valid.
 	s.command = func() *exec.Cmd {

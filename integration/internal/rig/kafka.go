@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// The user of Kafka's SASL listeners, for PLAIN and both kinds of SCRAM.
+// The user of Kafka's SASL listeners, for PLAIN and both kinds of SCRAM. OAUTHBEARER takes unsigned tokens.
 const (
 	KafkaUser     = "ingest"
 	KafkaPassword = "kafka-test-secret"
@@ -60,7 +60,10 @@ listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAIN:PLAINTEXT,TLS:SSL,MUTU
 listener.name.mutual.ssl.client.auth=required
 ssl.keystore.type=PEM
 ssl.truststore.type=PEM
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -92,17 +95,22 @@ func formatKafka(t testing.TB) *Kafka {
 		"listeners=" + listeners + ",CONTROLLER://" + controller, "advertised.listeners=" + listeners,
 		"ssl.keystore.location=" + k.BundleFile, "ssl.truststore.location=" + k.CAFile,
 	}
-	const security = "org.apache.kafka.common.security"
-	for _, listener := range []string{"listener.name.sasl", "listener.name.both"} {
-		lines = append(lines,
-			fmt.Sprintf("%s.plain.sasl.jaas.config=%s.plain.PlainLoginModule required user_%s=%q;", listener, security, KafkaUser, KafkaPassword),
-			fmt.Sprintf("%s.scram-sha-256.sasl.jaas.config=%s.scram.ScramLoginModule required;", listener, security),
-			fmt.Sprintf("%s.scram-sha-512.sasl.jaas.config=%s.scram.ScramLoginModule required;", listener, security))
+	for _, listener := range []string{"sasl", "both"} {
+		for mechanism, module := range map[string]string{
+			"plain":         fmt.Sprintf("plain.PlainLoginModule required user_%s=%q", KafkaUser, KafkaPassword),
+			"scram-sha-256": "scram.ScramLoginModule required",
+			"scram-sha-512": "scram.ScramLoginModule required",
+			"oauthbearer":   `oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"`,
+		} {
+			const line = "listener.name.%s.%s.sasl.jaas.config=org.apache.kafka.common.security.%s;"
+			lines = append(lines, fmt.Sprintf(line, listener, mechanism, module))
+		}
 	}
 	k.properties = WriteFile(t, filepath.Join(dir, "server.properties"), strings.Join(lines, "\n"))
 	login := fmt.Sprintf("=[name=%s,password=%s]", KafkaUser, KafkaPassword)
 	MustRun(t, Command(t, "java", javaArguments(t, "kafka.tools.StorageTool", "format", "--config", k.properties,
-		"--cluster-id", "aW5nZXN0LXRlc3Qta2Fma2", "--add-scram", "SCRAM-SHA-256"+login, "--add-scram", "SCRAM-SHA-512"+login)...))
+		"--cluster-id", "aW5nZXN0LXRlc3Qta2Fma2",
+		"--add-scram", "SCRAM-SHA-256"+login, "--add-scram", "SCRAM-SHA-512"+login)...))
 	return k
 }
 
@@ -177,7 +185,8 @@ func (k *Kafka) CreateTopic(t testing.TB, name string, partitions int32, setting
 	k.AwaitPartitions(t, name, partitions)
 }
 
-// AwaitPartitions waits until a topic has so many partitions, each with a leader. With none, it waits until the topic is gone.
+// AwaitPartitions waits until a topic has so many partitions, each with a leader.
+// With none, it waits until the topic is gone.
 func (k *Kafka) AwaitPartitions(t testing.TB, topic string, partitions int32) {
 	t.Helper()
 	admin := kadm.NewClient(k.Client(t, kgo.RequestRetries(0)))
@@ -189,6 +198,30 @@ func (k *Kafka) AwaitPartitions(t testing.TB, topic string, partitions int32) {
 		ends, err := admin.ListEndOffsets(t.Context(), topic)
 		return err == nil && ends.Error() == nil && len(ends[topic]) == int(partitions)
 	})
+}
+
+// AddACLs creates ACLs, and returns a function that deletes them. Both wait until the node heeds that.
+func (k *Kafka) AddACLs(t testing.TB, acls *kadm.ACLBuilder) (revoke func()) {
+	t.Helper()
+	admin := kadm.NewClient(k.Client(t))
+	created, err := admin.CreateACLs(t.Context(), acls.ResourcePatternType(kadm.ACLPatternLiteral))
+	Must(t, err)
+	await := func(count int) {
+		k.process.Await(t, "the ACLs", func() bool {
+			filters, err := admin.DescribeACLs(t.Context(), acls)
+			found := 0
+			for _, filter := range filters {
+				found += len(filter.Described)
+			}
+			return err == nil && found == count
+		})
+	}
+	await(len(created))
+	return func() {
+		_, err := admin.DeleteACLs(t.Context(), acls)
+		Must(t, err)
+		await(0)
+	}
 }
 
 // Produce appends values to one partition.

@@ -64,7 +64,8 @@ func (m *MinIO) Kill() { m.process.Stop(syscall.SIGKILL) }
 // Client returns a client that does not retry.
 func (m *MinIO) Client() *s3.Client {
 	return s3.New(s3.Options{
-		BaseEndpoint: &m.Endpoint, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1, HTTPClient: new(http.Client),
+		BaseEndpoint: &m.Endpoint, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1,
+		HTTPClient:  new(http.Client),
 		Credentials: credentials.NewStaticCredentialsProvider(AccessKey, SecretKey, ""),
 	})
 }

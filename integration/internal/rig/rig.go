@@ -88,7 +88,8 @@ func Ingest(t testing.TB, args ...string) *exec.Cmd {
 // Python prepares a run of a script under integration/scripts.
 func Python(t testing.TB, script string, args ...string) *exec.Cmd {
 	t.Helper()
-	return Command(t, Tool(t, "python", "bin", "python"), append([]string{Root("integration", "scripts", script)}, args...)...)
+	return Command(t, Tool(t, "python", "bin", "python"),
+		append([]string{Root("integration", "scripts", script)}, args...)...)
 }
 
 // Result is what a finished program left.

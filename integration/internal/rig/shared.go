@@ -55,7 +55,8 @@ func tethered(t testing.TB, program string, args ...string) *exec.Cmd {
 		theirs.Close()
 		ours.Close()
 	})
-	cmd := Command(t, "sh", append([]string{"-c", `(read -r line <&3; kill -KILL $$) & exec "$@"`, "sh", program}, args...)...)
+	cmd := Command(t, "sh",
+		append([]string{"-c", `(read -r line <&3; kill -KILL $$) & exec "$@"`, "sh", program}, args...)...)
 	cmd.ExtraFiles = []*os.File{theirs}
 	return cmd
 }

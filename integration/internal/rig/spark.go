@@ -45,22 +45,26 @@ func WithSpark(t testing.TB, cmd *exec.Cmd, jars ...string) *exec.Cmd {
 		classPath = append(classPath, filepath.Join(Tool(t, folder), "*"))
 	}
 	dir, path := wholeRun{t}.TempDir(), strings.Join(classPath, ":")
-	WriteFile(t, filepath.Join(dir, "spark-defaults.conf"), sparkDefaults+"spark.driver.extraClassPath "+path+"\nspark.executor.extraClassPath "+path+
+	WriteFile(t, filepath.Join(dir, "spark-defaults.conf"), sparkDefaults+
+		"spark.driver.extraClassPath "+path+"\nspark.executor.extraClassPath "+path+
 		"\nspark.local.dir "+dir+"\nspark.sql.warehouse.dir "+filepath.Join(dir, "warehouse")+"\n")
-	// A home without pyspark.zip makes Spark's Python workers use the installed package, which is compiled and starts sooner.
+	// A home without pyspark.zip makes Spark's Python workers use the installed package, which is compiled and starts
+	// sooner.
 	for _, folder := range []string{"bin", "jars"} {
 		Must(t, os.Symlink(filepath.Join(homes[0], folder), filepath.Join(dir, folder)))
 	}
 	cmd.Dir = dir
-	cmd.Env = append(cmd.Env, "SPARK_HOME="+dir, "SPARK_CONF_DIR="+dir, "PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"),
-		"SPARK_WORKER_DIR="+dir, "SPARK_DAEMON_MEMORY=2g", "SPARK_DAEMON_JAVA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+	cmd.Env = append(cmd.Env, "SPARK_HOME="+dir, "SPARK_CONF_DIR="+dir,
+		"PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"), "SPARK_WORKER_DIR="+dir,
+		"SPARK_DAEMON_MEMORY=2g", "SPARK_DAEMON_JAVA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 	return cmd
 }
 
 // startSparkProgram starts one of the programs in Spark's bin folder.
 func startSparkProgram(t testing.TB, program string, args ...string) *Process {
 	t.Helper()
-	return Start(t, WithSpark(t, tethered(t, "sh", append([]string{"-c", `exec "$SPARK_HOME/bin/$0" "$@"`, program}, args...)...)))
+	return Start(t, WithSpark(t,
+		tethered(t, "sh", append([]string{"-c", `exec "$SPARK_HOME/bin/$0" "$@"`, program}, args...)...)))
 }
 
 var sparkConnect struct {
@@ -68,24 +72,28 @@ var sparkConnect struct {
 	address string
 }
 
-// WithSparkConnect points a command from [Ingest] or [Command] at the run's Spark Connect server, which the first caller starts.
+// WithSparkConnect points a command from [Ingest] or [Command] at the run's Spark Connect server, which the first
+// caller starts.
 func WithSparkConnect(t testing.TB, cmd *exec.Cmd) *exec.Cmd {
 	t.Helper()
 	sparkConnect.Lock()
 	defer sparkConnect.Unlock()
 	if sparkConnect.address == "" {
 		address := FreeAddress(t)
-		server := startSparkProgram(wholeRun{t}, "spark-submit", "--class", "org.apache.spark.sql.connect.service.SparkConnectServer",
+		server := startSparkProgram(wholeRun{t}, "spark-submit",
+			"--class", "org.apache.spark.sql.connect.service.SparkConnectServer",
 			"--conf", "spark.connect.grpc.binding.port="+portOf(address),
 			"--conf", "spark.sql.extensions=io.delta.sql.DeltaSparkSessionExtension",
-			"--conf", "spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog", "spark-internal")
+			"--conf", "spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog",
+			"spark-internal")
 		server.Await(t, "a Spark Connect server", func() bool {
 			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
 			return err == nil && conn.Close() == nil
 		})
 		sparkConnect.address = address
 	}
-	cmd.Env = append(cmd.Env, "SPARK_REMOTE=sc://"+sparkConnect.address, "PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"))
+	cmd.Env = append(cmd.Env, "SPARK_REMOTE=sc://"+sparkConnect.address,
+		"PYSPARK_PYTHON="+Tool(t, "python", "bin", "python"))
 	return cmd
 }
 
@@ -101,10 +109,12 @@ func StartSparkCluster(t testing.TB, workers int) *SparkCluster {
 	t.Helper()
 	address, page := FreeAddress(t), FreeAddress(t)
 	c := &SparkCluster{Master: "spark://" + address}
-	master := startSparkProgram(t, "spark-class", "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1", "--port", portOf(address), "--webui-port", portOf(page))
+	master := startSparkProgram(t, "spark-class", "org.apache.spark.deploy.master.Master", "--host", "127.0.0.1",
+		"--port", portOf(address), "--webui-port", portOf(page))
 	for range workers {
 		c.Workers = append(c.Workers, startSparkProgram(t, "spark-class", "org.apache.spark.deploy.worker.Worker",
-			"--host", "127.0.0.1", "--webui-port", portOf(FreeAddress(t)), "--cores", "1", "--memory", "512m", c.Master))
+			"--host", "127.0.0.1", "--webui-port", portOf(FreeAddress(t)),
+			"--cores", "1", "--memory", "512m", c.Master))
 	}
 	master.Await(t, "the workers", func() bool {
 		response, err := http.Get("http://" + page + "/json/")

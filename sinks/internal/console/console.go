@@ -88,7 +88,9 @@ func (s *stager) Finish(context.Context) (json.RawMessage, error) {
 
 func (s *stager) Abort(ctx context.Context) { s.file.Abort(ctx) }
 
-func (c *console) Publish(ctx context.Context, _, next sink.Mark, description json.RawMessage) (json.RawMessage, error) {
+func (c *console) Publish(
+	ctx context.Context, _, next sink.Mark, description json.RawMessage,
+) (json.RawMessage, error) {
 	b, err := staged.Decode[batch](description)
 	if err != nil || b.Total == 0 || c.printed == next {
 		return nil, err

@@ -160,7 +160,7 @@ func (d *database) Publish(
 	if err != nil {
 		return nil, err
 	}
-	return next.Receipt(), nil
+	return sink.Receipt(next), nil
 }
 
 // change is staged rows on their way into the table.

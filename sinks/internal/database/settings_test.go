@@ -35,8 +35,11 @@ func FuzzQuotedNamesComeBack(f *testing.F) {
 			return
 		}
 		quote := func(part string) string { return `"` + strings.ReplaceAll(part, `"`, `""`) + `"` }
-		for setting, wantSchema := range map[string]string{quote(name): "", quote(schemaName) + "." + quote(name): schemaName} {
-			if gotSchema, got, err := SplitName(setting); err != nil || gotSchema != wantSchema || got != name {
+		for setting, wantSchema := range map[string]string{
+			quote(name): "", quote(schemaName) + "." + quote(name): schemaName,
+		} {
+			gotSchema, got, err := SplitName(setting)
+			if err != nil || gotSchema != wantSchema || got != name {
 				t.Errorf("%s gives %q, %q, %v", setting, gotSchema, got, err)
 			}
 		}
@@ -59,7 +62,8 @@ func TestCleanURL(t *testing.T) {
 
 func TestCleanURLRefusesAPasswordInThePlaceOfAHost(t *testing.T) {
 	for _, setting := range []string{
-		"mysql://me:hunter2db:3306/shop", "mysql://me:hunter2/shop", "mysql://me:12/hunter2@db/shop", "mysql://me:12?hunter2@db/shop",
+		"mysql://me:hunter2db:3306/shop", "mysql://me:hunter2/shop", "mysql://me:12/hunter2@db/shop",
+		"mysql://me:12?hunter2@db/shop",
 		"postgres://me:12#hunter2@db/shop", "postgres://db:5432@me:hunter2/shop",
 	} {
 		if _, err := CleanURL(spec.Secret(setting)); err == nil || strings.Contains(err.Error(), "hunter2") {

@@ -45,13 +45,16 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 		return nil, err
 	}
 	writer, err := t.NewWriter(ctx, schema.ToArrow(config.Columns), table.WriteOptions{
-		PartitionBy: settings.PartitionBy, Properties: settings.Properties, MergeSchema: settings.MergeSchema, Key: settings.Key,
-		Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize), Zone: config.Zone, OverwriteSchema: config.OverwriteSchema,
+		PartitionBy: settings.PartitionBy, Properties: settings.Properties, MergeSchema: settings.MergeSchema,
+		Key: settings.Key, Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize),
+		Zone: config.Zone, OverwriteSchema: config.OverwriteSchema,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &deltaSink{job: config.Job, columns: config.Columns, log: t.Log(), writer: writer, upkeep: newUpkeep(ctx, t.Log(), config)}, nil
+	return &deltaSink{
+		job: config.Job, columns: config.Columns, log: t.Log(), writer: writer, upkeep: newUpkeep(ctx, t.Log(), config),
+	}, nil
 }
 
 func (d *deltaSink) Inspect(ctx context.Context, since json.RawMessage) (sink.State, error) {
@@ -69,7 +72,7 @@ func (d *deltaSink) Inspect(ctx context.Context, since json.RawMessage) (sink.St
 		return sink.State{}, err
 	}
 	others := slices.DeleteFunc(latest.Streams(), func(stream string) bool { return stream == d.job })
-	return sink.State{Mark: sink.Mark(latest.Mark(d.job)), OtherJobs: others}, nil
+	return sink.State{Mark: latest.Mark(d.job), OtherJobs: others}, nil
 }
 
 const startOver = "run `ingest reset` to start the job over"
@@ -79,12 +82,15 @@ func (d *deltaSink) verify(ctx context.Context, s *txlog.Snapshot) error {
 	switch last := d.verified; {
 	case last.TableID == "":
 	case !s.Exists():
-		return failure.Permanentf("the table at %s, which this job wrote, is gone; put it back, or %s", d.log, startOver)
+		return failure.Permanentf("the table at %s, which this job wrote, is gone; put it back, or %s", d.log,
+			startOver)
 	case s.Metadata().ID != last.TableID:
-		return failure.Permanentf("the table at %s has the id %s, but this job wrote to %s: it was replaced, or sink.path changed; %s",
+		return failure.Permanentf("the table at %s has the id %s, but this job wrote to %s: it was replaced, "+
+			"or sink.path changed; %s",
 			d.log, s.Metadata().ID, last.TableID, startOver)
 	case s.Version() < last.Version:
-		return failure.Permanentf("the table at %s is at version %d, but this job committed version %d: its log was cut back; %s",
+		return failure.Permanentf("the table at %s is at version %d, but this job committed version %d: "+
+			"its log was cut back; %s",
 			d.log, s.Version(), last.Version, startOver)
 	default:
 		restored, err := d.log.RestoredSince(ctx, s, last.Version)
@@ -92,7 +98,8 @@ func (d *deltaSink) verify(ctx context.Context, s *txlog.Snapshot) error {
 			return err
 		}
 		if restored >= 0 {
-			return failure.Permanentf("version %d of %s is a RESTORE, so rows that this job wrote up to version %d may be gone; %s",
+			return failure.Permanentf("version %d of %s is a RESTORE, "+
+				"so rows that this job wrote up to version %d may be gone; %s",
 				restored, d.log, last.Version, startOver)
 		}
 	}
@@ -103,7 +110,7 @@ func (d *deltaSink) verify(ctx context.Context, s *txlog.Snapshot) error {
 var modes = map[sink.Mode]table.Mode{sink.Append: table.Append, sink.Upsert: table.Merge, sink.Replace: table.Replace}
 
 func (d *deltaSink) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (sink.Stager, error) {
-	batch, err := d.writer.Begin(ctx, table.Change{Mode: modes[mode], Stream: d.job, Mark: txlog.Mark(mark)})
+	batch, err := d.writer.Begin(ctx, table.Change{Mode: modes[mode], Stream: d.job, Mark: mark})
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +121,15 @@ type stager struct{ *table.Batch }
 
 func (s stager) Finish(ctx context.Context) (json.RawMessage, error) { return s.Stage(ctx) }
 
-func (d *deltaSink) Publish(ctx context.Context, previous, next sink.Mark, staged json.RawMessage) (json.RawMessage, error) {
+func (d *deltaSink) Publish(
+	ctx context.Context, previous, next sink.Mark, staged json.RawMessage,
+) (json.RawMessage, error) {
 	release, err := d.upkeep.admit(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if sink.Mark(d.log.Head().Mark(d.job)) != previous {
+	if d.log.Head().Mark(d.job) != previous {
 		if _, err := d.log.Refresh(ctx); err != nil {
 			return nil, err
 		}
@@ -129,7 +138,7 @@ func (d *deltaSink) Publish(ctx context.Context, previous, next sink.Mark, stage
 		if err := d.verify(ctx, base); err != nil {
 			return err
 		}
-		if found := sink.Mark(base.Mark(d.job)); found != previous {
+		if found := base.Mark(d.job); found != previous {
 			return &sink.FencedError{Found: found, Expected: previous}
 		}
 		return nil
@@ -143,7 +152,7 @@ func (d *deltaSink) Publish(ctx context.Context, previous, next sink.Mark, stage
 	if err != nil {
 		return nil, err
 	}
-	if found := sink.Mark(after.Mark(d.job)); found != next {
+	if found := after.Mark(d.job); found != next {
 		return nil, &sink.FencedError{Found: found, Expected: next}
 	}
 	d.upkeep.wake()

@@ -31,7 +31,8 @@ type run struct {
 
 func start(t *testing.T, settings spec.Sink) *run {
 	r := &run{Table: deltatest.New(t), mode: sink.Append}
-	if settings.Path = deltatest.Location; settings.Key != nil {
+	settings.Path = deltatest.Location
+	if settings.Key != nil {
 		r.mode = sink.Upsert
 	}
 	columns, err := sql.ParseSchema(deltatest.Pairs)
@@ -74,7 +75,8 @@ func TestASteadyBatchMakesThreeCalls(t *testing.T) {
 	})
 	r.each("a", 1)
 	// The read shows that the table is still the one that was last seen.
-	if want := []storagetest.Op{storagetest.Create, storagetest.ReadAt, storagetest.PutIfAbsent}; !slices.Equal(calls, want) {
+	want := []storagetest.Op{storagetest.Create, storagetest.ReadAt, storagetest.PutIfAbsent}
+	if !slices.Equal(calls, want) {
 		t.Errorf("calls: %v", calls)
 	}
 }
@@ -97,7 +99,8 @@ func TestAStalledCompactionHoldsUpNoBatch(t *testing.T) {
 	rows = append(rows, r.each("b", 30)...)
 	close(resume)
 	r.sink.Close(r.Ctx)
-	if r.Holds(rows...); r.Latest().FileCount() > 2 {
+	r.Holds(rows...)
+	if r.Latest().FileCount() > 2 {
 		t.Errorf("the run ended with %d files", r.Latest().FileCount())
 	}
 }
@@ -132,7 +135,8 @@ func TestMergesIntoAHotFileDoNotStarveCompaction(t *testing.T) {
 		r.Must(r.try(pair("hot", n), rows[n]))
 	}
 	r.sink.Close(r.Ctx)
-	if r.Holds(append(rows, pair("hot", 299))...); r.Latest().FileCount() > 30 || r.Logged() != "" {
+	r.Holds(append(rows, pair("hot", 299))...)
+	if r.Latest().FileCount() > 30 || r.Logged() != "" {
 		t.Errorf("%d files\n%s", r.Latest().FileCount(), r.Logged())
 	}
 }
@@ -143,7 +147,8 @@ func TestAnEndedContextCutsUpkeepShort(t *testing.T) {
 	ended, end := context.WithCancel(r.Ctx)
 	end()
 	r.sink.Close(ended)
-	if r.Holds(rows...); r.Logged() != "" {
+	r.Holds(rows...)
+	if r.Logged() != "" {
 		t.Error(r.Logged())
 	}
 }
@@ -159,7 +164,8 @@ func TestARestoreIsNoticedBehindACheckpoint(t *testing.T) {
 	other.Append(pair("c", 0))
 	other.Must(other.Log().Checkpoint(other.Ctx))
 	columns, _ := sql.ParseSchema(deltatest.Pairs)
-	next, err := delta.Open(r.Ctx, sink.Config{Job: "job", Settings: spec.Sink{Path: deltatest.Location}, Columns: columns})
+	next, err := delta.Open(r.Ctx,
+		sink.Config{Job: "job", Settings: spec.Sink{Path: deltatest.Location}, Columns: columns})
 	r.Must(err)
 	_, err = next.Inspect(r.Ctx, receipt)
 	deltatest.WantRefusal(t, err, "version 2", "RESTORE")

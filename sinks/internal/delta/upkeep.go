@@ -33,7 +33,8 @@ type upkeep struct {
 	options compaction.Options
 	// planned is the version at which compaction last found nothing to do.
 	planned int64
-	// contested is set when a compaction has lost to a commit. The next one then holds gate, which keeps the job's own merges out.
+	// contested is set when a compaction has lost to a commit. The next one then holds gate, which keeps the job's own
+	// merges out.
 	contested, merges bool
 	gate              chan struct{}
 
@@ -60,7 +61,8 @@ type task struct {
 func newUpkeep(ctx context.Context, log *txlog.Log, config sink.Config) *upkeep {
 	settings := config.Settings
 	u := &upkeep{
-		log: log, logger: cmp.Or(config.Log, slog.Default()).With("table", log.String()), planned: -longestPause, merges: len(settings.Key) > 0,
+		log: log, logger: cmp.Or(config.Log, slog.Default()).With("table", log.String()), planned: -longestPause,
+		merges:  len(settings.Key) > 0,
 		options: compaction.Options{TargetFileSize: int64(settings.TargetFileSize), Compression: settings.Compression},
 		gate:    make(chan struct{}, 1), woken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -69,13 +71,14 @@ func newUpkeep(ctx context.Context, log *txlog.Log, config sink.Config) *upkeep 
 	}
 	// Only a new checkpoint can free more of the log.
 	checkpointed := false
+	hasCheckpointed := func() bool { return checkpointed }
 	u.tasks = append(u.tasks,
 		&task{name: "log checkpoint", due: log.CheckpointDue, run: func(ctx context.Context) error {
 			err := log.Checkpoint(ctx)
 			checkpointed = checkpointed || err == nil
 			return err
 		}},
-		&task{name: "log clean-up", every: cleanEvery, due: func() bool { return checkpointed }, run: func(ctx context.Context) error {
+		&task{name: "log clean-up", every: cleanEvery, due: hasCheckpointed, run: func(ctx context.Context) error {
 			_, err := log.Clean(ctx)
 			checkpointed = err != nil
 			return err
@@ -141,7 +144,8 @@ func (u *upkeep) work(ctx context.Context) {
 }
 
 func (u *upkeep) try(ctx context.Context, t *task) {
-	if ctx.Err() != nil || u.log.Head().Version() < t.retryAt || time.Since(t.last) < t.every || t.due != nil && !t.due() {
+	isTooSoon := u.log.Head().Version() < t.retryAt || time.Since(t.last) < t.every
+	if ctx.Err() != nil || isTooSoon || t.due != nil && !t.due() {
 		return
 	}
 	if err := t.run(ctx); err == nil {
@@ -165,7 +169,8 @@ func (u *upkeep) compact(ctx context.Context) error {
 		version := u.log.Head().Version()
 		result, err := u.compactOnce(ctx)
 		u.report(result, err != nil && ctx.Err() == nil)
-		if u.contested = result.Conflicts > 0; err != nil {
+		u.contested = result.Conflicts > 0
+		if err != nil {
 			return err
 		}
 		if result == (compaction.Result{}) {

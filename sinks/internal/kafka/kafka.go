@@ -1,5 +1,5 @@
 // Package kafka is the sink for a Kafka topic. A batch is one transaction that
-// holds its rows, as JSON, and the job's mark, in a compacted topic beside them.
+// holds its rows and the job's mark, in a compacted topic beside them.
 //
 // The job's name and topic make its transactional id. A run that takes that id
 // fences the run before it and settles what that one left open, so the mark
@@ -7,6 +7,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,8 +24,7 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/kafkaclient"
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/report/suggest"
-	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/sinks/internal/encode"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )
@@ -41,60 +41,77 @@ type kafka struct {
 	access kafkaclient.Settings
 	client *kgo.Client
 	admin  *kadm.Client
-	// keyPlaces are the columns of message_key.
-	keyPlaces []int
+	layout layout
+	// encoder is nil unless the format is Avro or Protobuf.
+	encoder *encode.Encoder
 	// rules are the topic's, as they were last seen.
 	rules atomic.Pointer[rules]
 
 	marks *markReader
 	// producer is nil until a Publish needs it, and after one fails.
 	producer *kgo.Client
+	// batchBytes is 0 until the topic refuses a record batch for its size. It then stands in for the rules' limit.
+	batchBytes int
 }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,235}$`)
 
 // Open checks the settings and reaches the cluster. It writes nothing, and fences no run.
-func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
+func Open(ctx context.Context, config sink.Config) (_ sink.Sink, err error) {
 	settings := config.Settings
-	k := &kafka{Config: config, access: kafkaclient.Settings{Brokers: settings.Brokers, TLS: settings.TLS, SASL: settings.SASL}}
-	if err := k.access.Check(); err != nil {
+	access := kafkaclient.Settings{Brokers: settings.Brokers, TLS: settings.TLS, SASL: settings.SASL}
+	k := &kafka{Config: config, access: access}
+	if err := cmp.Or(access.Check(), checkFormat(settings)); err != nil {
 		return nil, err
 	}
 	if !topicName.MatchString(settings.Topic) {
-		return nil, failure.Settingf("topic", "a topic's name has up to 235 letters, digits, dots, hyphens and underscores")
+		return nil, failure.Settingf("topic",
+			"a topic's name has up to 235 letters, digits, dots, hyphens and underscores")
 	}
-	for _, name := range settings.MessageKey {
-		at := schema.Index(config.Columns, name)
-		if at < 0 {
-			return nil, failure.Settingf("message_key", "message_key names %s, which the query does not select%s", name, suggest.Hint(name, schema.Names(config.Columns)))
-		}
-		k.keyPlaces = append(k.keyPlaces, at)
-	}
-	client, err := k.newClient(ctx)
-	if err != nil {
+	if k.layout, err = newLayout(settings, config.Columns); err != nil {
 		return nil, err
 	}
-	k.client, k.admin = client, kadm.NewClient(client)
-	err = k.step(ctx, func(ctx context.Context) error {
-		if err := client.Ping(ctx); err != nil {
-			return err
+	if settings.SchemaRegistry != nil {
+		if k.encoder, err = encode.Open(ctx, settings, pick(config.Columns, k.layout.value)); err != nil {
+			return nil, err
 		}
-		return k.readRules(ctx)
-	})
-	if err == nil && k.rules.Load().needsKey && len(k.keyPlaces) == 0 {
-		err = failure.Settingf("topic", "topic %s is compacted, so every message needs a key; set message_key", settings.Topic)
 	}
-	if err != nil {
+	if k.client, err = k.newClient(ctx); err != nil {
+		return nil, err
+	}
+	k.admin = kadm.NewClient(k.client)
+	if err := k.checkTopic(ctx); err != nil {
 		k.Close(ctx)
 		return nil, err
 	}
 	return k, nil
 }
 
+func (k *kafka) checkTopic(ctx context.Context) error {
+	err := k.step(ctx, func(ctx context.Context) error {
+		if err := k.client.Ping(ctx); err != nil {
+			return err
+		}
+		return k.readRules(ctx)
+	})
+	switch {
+	case err != nil:
+		return err
+	case k.rules.Load().needsKey && k.layout.key == nil:
+		return failure.Settingf("topic", "topic %s is compacted, so every message needs a key; set message_key",
+			k.Settings.Topic)
+	case k.rules.Load().areHidden:
+		k.Log.Warn("this user lacks DescribeConfigs on the topic, so a message that the topic refuses "+
+			"is found only after its batch is decided", "topic", k.Settings.Topic)
+	}
+	return nil
+}
+
 func (k *kafka) newClient(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
 	// A topic or a coordinator that has just been created is ready within moments.
 	backoff := func(tries int) time.Duration { return min(20*time.Millisecond<<min(tries, 6), time.Second) }
-	return k.access.NewClient(ctx, append(options, kgo.MetadataMinAge(50*time.Millisecond), kgo.RetryBackoffFn(backoff))...)
+	options = append(options, kgo.MetadataMinAge(50*time.Millisecond), kgo.RetryBackoffFn(backoff))
+	return k.access.NewClient(ctx, options...)
 }
 
 // step runs requests under a deadline, again while Kafka says that they may yet work.
@@ -127,16 +144,27 @@ func (k *kafka) Inspect(ctx context.Context, since json.RawMessage) (sink.State,
 	return state, sink.CheckReceipt(since, state.Mark, "the topic "+k.Settings.Topic)
 }
 
-func (k *kafka) Publish(ctx context.Context, previous, next sink.Mark, description json.RawMessage) (json.RawMessage, error) {
+func (k *kafka) Publish(
+	ctx context.Context, previous, next sink.Mark, description json.RawMessage,
+) (json.RawMessage, error) {
 	file, err := staged.Decode[staged.File](description)
 	if err != nil {
 		return nil, err
 	}
-	if err := k.publish(ctx, previous, next, file); err != nil {
+	for {
+		refusal := k.publish(ctx, previous, next, file)
+		if refusal == nil {
+			return sink.Receipt(next), nil
+		}
 		k.closeProducer()
-		return nil, err
+		if !isAny(refusal, kerr.MessageTooLarge, kerr.RecordListTooLarge) {
+			return nil, refusal
+		}
+		isResized, err := k.resizeBatches(ctx, file)
+		if err != nil || !isResized {
+			return nil, cmp.Or(err, refusal)
+		}
 	}
-	return next.Receipt(), nil
 }
 
 func (k *kafka) publish(ctx context.Context, previous, next sink.Mark, file staged.File) error {
@@ -155,10 +183,11 @@ func (k *kafka) publish(ctx context.Context, previous, next sink.Mark, file stag
 	}
 	// A commit is answered before it reaches the partitions, and the receipt promises that it has.
 	return k.step(ctx, func(ctx context.Context) error {
-		if err := k.marks.catchUp(ctx, k.admin); err != nil || k.marks.of(found.id)[k.Job] != previous {
-			return err
+		err := k.marks.catchUp(ctx, k.admin)
+		if err == nil && k.marks.of(found.id)[k.Job] == previous {
+			return errNotYet
 		}
-		return errNotYet
+		return err
 	})
 }
 

@@ -18,21 +18,20 @@ const markVersion = 1
 type storedMark struct {
 	Version int `json:"version"`
 	// TopicID voids the mark once the output's topic has been deleted.
-	TopicID    string `json:"topicId"`
-	Generation int64  `json:"generation"`
-	Batch      int64  `json:"batch"`
-	Attempt    int64  `json:"attempt"`
+	TopicID string `json:"topicId"`
+	sink.Mark
 }
 
 func (k *kafka) markRecord(topicID string, mark sink.Mark) *kgo.Record {
-	value, _ := json.Marshal(storedMark{markVersion, topicID, mark.Generation, mark.Batch, mark.Attempt}) // It always marshals.
+	value, _ := json.Marshal(storedMark{markVersion, topicID, mark}) // It always marshals.
 	return &kgo.Record{Topic: k.marksTopic(), Key: []byte(k.Job), Value: value}
 }
 
 // readMarks returns the committed mark of each job that has written the topic.
 func (k *kafka) readMarks(ctx context.Context) (found topics, marks map[string]sink.Mark, err error) {
 	err = k.step(ctx, func(ctx context.Context) error {
-		if found, err = k.findTopics(ctx); err != nil || found.id == "" || found.marksID == "" {
+		found, err = k.findTopics(ctx)
+		if err != nil || found.id == "" || found.marksID == "" {
 			return err
 		}
 		if k.marks == nil || k.marks.id != found.marksID {
@@ -65,7 +64,9 @@ func (k *kafka) openMarks(ctx context.Context, id string) error {
 	client, err := k.newClient(ctx, kgo.KeepControlRecords(), kgo.FetchIsolationLevel(kgo.ReadUncommitted()),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}}))
 	if err == nil {
-		k.marks = &markReader{client: client, topic: topic, id: id, committed: map[string]storedMark{}, open: map[int64]*kgo.Record{}}
+		k.marks = &markReader{
+			client: client, topic: topic, id: id, committed: map[string]storedMark{}, open: map[int64]*kgo.Record{},
+		}
 	}
 	return err
 }
@@ -120,9 +121,11 @@ func (r *markReader) take(record *kgo.Record) error {
 	if record.Value == nil {
 		delete(r.committed, string(record.Key))
 		return nil
-	} else if err := json.Unmarshal(record.Value, &mark); err != nil || mark.Version != markVersion {
-		return failure.Permanentf("offset %d of topic %s is not a mark that this ingest can read; run a newer version, "+
-			"or delete that topic and run `ingest reset`", record.Offset, r.topic)
+	}
+	err := json.Unmarshal(record.Value, &mark)
+	if err != nil || mark.Version != markVersion {
+		return failure.Permanentf("offset %d of topic %s is not a mark that this ingest can read; "+
+			"run a newer version, or delete that topic and run `ingest reset`", record.Offset, r.topic)
 	}
 	r.committed[string(record.Key)] = mark
 	return nil
@@ -133,7 +136,7 @@ func (r *markReader) of(topicID string) map[string]sink.Mark {
 	marks := map[string]sink.Mark{}
 	for job, mark := range r.committed {
 		if mark.TopicID == topicID {
-			marks[job] = sink.Mark{Generation: mark.Generation, Batch: mark.Batch, Attempt: mark.Attempt}
+			marks[job] = mark.Mark
 		}
 	}
 	return marks

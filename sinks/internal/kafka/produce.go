@@ -1,10 +1,11 @@
 package kafka
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,22 +23,50 @@ func (k *kafka) startProducer(ctx context.Context, found topics) (err error) {
 	if err := k.createTopics(ctx, found); err != nil {
 		return err
 	}
-	largest := max(k.rules.Load().largestBatch, 512) // The client takes no less.
+	largest := k.batchLimit()
 	k.producer, err = k.newClient(ctx,
 		kgo.TransactionalID("ingest/"+k.Settings.Topic+"/"+k.Job), kgo.TransactionTimeout(transactionTimeout),
 		kgo.RecordPartitioner(partitioner{kgo.StickyKeyPartitioner(nil), k.marksTopic()}),
-		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest), kgo.MaxBufferedRecords(100_000),
-		kgo.RecordDeliveryTimeout(requestTimeout), kgo.UnknownTopicRetries(20))
+		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest),
+		kgo.MaxBufferedRecords(100_000), kgo.UnknownTopicRetries(20))
 	if err != nil {
 		return err
 	}
 	return k.step(ctx, func(ctx context.Context) error {
 		_, _, err := k.producer.ProducerID(ctx)
 		if errors.Is(err, kerr.InvalidTransactionTimeout) {
-			return failure.Settingf("brokers", "the brokers' transaction.max.timeout.ms must be at least %d", transactionTimeout.Milliseconds())
+			return failure.Settingf("brokers", "the brokers' transaction.max.timeout.ms must be at least %d",
+				transactionTimeout.Milliseconds())
 		}
 		return err
 	})
+}
+
+func (k *kafka) batchLimit() int {
+	return max(cmp.Or(k.batchBytes, k.rules.Load().largestBatch), clientsSmallest)
+}
+
+// resizeBatches is for a topic whose limit is hidden or has changed. It makes record batches smaller,
+// down to the size of the file's largest message, and reports whether there was a size left to try.
+func (k *kafka) resizeBatches(ctx context.Context, file staged.File) (isResized bool, err error) {
+	reader, err := file.Open(ctx, k.Staging)
+	if err != nil {
+		return false, err
+	}
+	defer reader.Close()
+	refused := k.batchLimit()
+	next := max(refused/4, clientsSmallest)
+	err = reader.Each(func(columns []*column.Vector, rows int) error {
+		for row := range rows {
+			next = max(next, messages(columns).size(row))
+		}
+		return nil
+	})
+	if err != nil || next == refused {
+		return false, err
+	}
+	k.batchBytes = next
+	return true, nil
 }
 
 // partitioner hashes keys as Kafka's Java client does, and sends marks to partition 0.
@@ -62,15 +91,15 @@ func (k *kafka) closeProducer() {
 
 // send commits the staged messages and the mark, or neither.
 func (k *kafka) send(ctx context.Context, file staged.File, mark *kgo.Record) error {
-	messages, err := file.Open(ctx, k.Staging)
+	reader, err := file.Open(ctx, k.Staging)
 	if err != nil {
 		return err
 	}
-	defer messages.Close()
+	defer reader.Close()
 	if err := k.producer.BeginTransaction(); err != nil {
 		return k.explainSend(err)
 	}
-	if err := k.produce(ctx, messages, mark); err != nil {
+	if err := k.produce(ctx, reader, mark); err != nil {
 		// Readers of the topic wait until the transaction ends. If this fails, the next run or a timeout ends it.
 		ending, cancel := context.WithTimeout(ctx, requestTimeout/10)
 		defer cancel()
@@ -84,26 +113,23 @@ func (k *kafka) send(ctx context.Context, file staged.File, mark *kgo.Record) er
 	return k.explainSend(k.producer.EndTransaction(ctx, kgo.TryCommit))
 }
 
-func (k *kafka) produce(ctx context.Context, messages *staged.Reader, mark *kgo.Record) error {
+func (k *kafka) produce(ctx context.Context, reader *staged.Reader, mark *kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, transactionTimeout)
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	// The client's own timeout counts from a message's time, which may be long past.
+	stalled := time.AfterFunc(requestTimeout, func() { fail(kgo.ErrRecordTimeout) })
+	defer stalled.Stop()
 	delivered := func(_ *kgo.Record, err error) {
+		stalled.Reset(requestTimeout)
 		if err != nil {
 			fail(err)
 		}
 	}
-	err := messages.Each(func(columns []*column.Vector, rows int) error {
-		// The client keeps what it is given, and the chunk is only lent.
-		keys, values := *columns[0], *columns[1]
-		keys.Bytes, values.Bytes = append([]byte{}, keys.Bytes...), bytes.Clone(values.Bytes)
+	err := reader.Each(func(columns []*column.Vector, rows int) error {
 		for row := 0; row < rows && ctx.Err() == nil; row++ {
-			record := &kgo.Record{Topic: k.Settings.Topic, Value: values.BytesAt(row)}
-			if !keys.IsNull(row) {
-				record.Key = keys.BytesAt(row)
-			}
-			k.producer.Produce(ctx, record, delivered)
+			k.producer.Produce(ctx, messages(columns).record(k.Settings.Topic, row), delivered)
 		}
 		return k.explainSend(context.Cause(ctx))
 	})
@@ -111,19 +137,19 @@ func (k *kafka) produce(ctx context.Context, messages *staged.Reader, mark *kgo.
 		return err
 	}
 	k.producer.Produce(ctx, mark, delivered)
-	if err := k.producer.Flush(ctx); ctx.Err() == nil {
-		return k.explainSend(err)
-	}
-	return k.explainSend(context.Cause(ctx))
+	err = k.producer.Flush(ctx)
+	return k.explainSend(cmp.Or(context.Cause(ctx), err))
 }
 
 func (k *kafka) explainSend(err error) error {
 	switch {
-	case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch):
-		return fmt.Errorf("the transaction on topic %s was ended by another run of this job, or by its timeout: %w", k.Settings.Topic, err)
-	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge), errors.Is(err, kerr.InvalidRecord):
-		return failure.Permanentf("topic %s refused a message of a batch that is already decided. Check its max.message.bytes and cleanup.policy "+
-			"and run the job again, or start over with `ingest reset`: %w", k.Settings.Topic, err)
+	case isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch):
+		return fmt.Errorf("the transaction on topic %s was ended by another run of this job, or by its timeout: %w",
+			k.Settings.Topic, err)
+	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp):
+		return failure.Permanentf("topic %s refused a message of a batch that is already decided. "+
+			"Check its max.message.bytes, cleanup.policy and message.timestamp settings and run the job again, "+
+			"or start over with `ingest reset`: %w", k.Settings.Topic, err)
 	default:
 		return k.access.Explain(err)
 	}

@@ -4,17 +4,16 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"strconv"
-	"strings"
+	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"lakehouse.example/ingest/internal/connector/kafkaclient"
 	"lakehouse.example/ingest/internal/report/failure"
 )
 
-func (k *kafka) marksTopic() string { return "_ingest_marks." + k.Settings.Topic }
+func (k *kafka) marksTopic() string { return kafkaclient.MarksPrefix + k.Settings.Topic }
 
 // topics holds the ids of the output's topic and of its marks' topic. Each is empty if there is no such topic.
 type topics struct{ id, marksID string }
@@ -50,72 +49,56 @@ type topicError struct {
 func (e *topicError) Error() string { return "topic " + e.topic + ": " + e.error.Error() }
 func (e *topicError) Unwrap() error { return e.error }
 
-// marksConfig has small segments, since a run begins by reading the one that is not yet compacted.
-var marksConfig = map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("4194304")}
-
 // createTopics creates those that were not found, and waits until the brokers know them.
 func (k *kafka) createTopics(ctx context.Context, found topics) error {
-	const brokerDefault = -1
-	create := func(ctx context.Context, topic string, partitions int32, config map[string]*string) error {
-		_, err := k.admin.CreateTopic(ctx, partitions, brokerDefault, config, topic)
-		switch {
-		case err == nil || errors.Is(err, kerr.TopicAlreadyExists):
-			return nil
-		case errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig) || errors.Is(err, kerr.InvalidTopicException):
-			return failure.Settingf("topic", "Kafka will not let ingest create the topic %s; create it yourself: %w", topic, err)
-		default:
-			return &topicError{topic, err}
-		}
-	}
 	return k.step(ctx, func(ctx context.Context) (err error) {
 		if found.id == "" {
-			err = create(ctx, k.Settings.Topic, brokerDefault, nil)
+			err = k.createTopic(ctx, k.Settings.Topic, brokerDefault, nil)
 		}
 		if err == nil && found.marksID == "" {
-			err = create(ctx, k.marksTopic(), 1, marksConfig)
+			err = k.createMarksTopic(ctx)
 		}
 		if err == nil {
 			found, err = k.findTopics(ctx)
 		}
-		if err == nil && (found.id == "" || found.marksID == "") {
-			return errNotYet
-		} else if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case found.id == "" || found.marksID == "":
+			return errNotYet
+		default:
+			return k.readRules(ctx)
 		}
-		return k.readRules(ctx)
 	})
 }
 
-// rules are what a topic asks of each message.
-type rules struct {
-	// largestBatch is max.message.bytes, which limits the batch around a message too.
-	largestBatch int
-	needsKey     bool
+const brokerDefault = -1
+
+// createMarksTopic asks for small segments, since a run begins by reading the one that
+// is not yet compacted. Hosted clusters set a least size, and it then does without.
+func (k *kafka) createMarksTopic(ctx context.Context) error {
+	config := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new("4194304")}
+	err := k.createTopic(ctx, k.marksTopic(), 1, config)
+	if failure.IsPermanent(err) {
+		delete(config, "segment.bytes")
+		err = k.createTopic(ctx, k.marksTopic(), 1, config)
+	}
+	return err
 }
 
-// readRules takes Kafka's defaults for a topic that is missing, or whose settings this user may not see.
-func (k *kafka) readRules(ctx context.Context) error {
-	configs, err := k.admin.DescribeTopicConfigs(ctx, k.Settings.Topic, k.marksTopic())
-	if _, isDenied := errors.AsType[*kadm.AuthError](err); err != nil && !isDenied {
-		return err
+func (k *kafka) createTopic(ctx context.Context, topic string, partitions int32, config map[string]*string) error {
+	_, err := k.admin.CreateTopic(ctx, partitions, brokerDefault, config, topic)
+	switch {
+	case err == nil || errors.Is(err, kerr.TopicAlreadyExists):
+		return nil
+	case isAny(err, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidTopicException, kerr.InvalidRequest):
+		return failure.Settingf("topic", "Kafka will not let ingest create the topic %s; create it yourself: %w",
+			topic, err)
+	default:
+		return &topicError{topic, err}
 	}
-	setting := func(topic, key string) string {
-		config, _ := configs.On(topic, nil) // An unknown topic has no settings.
-		for _, entry := range config.Configs {
-			if entry.Key == key {
-				return entry.MaybeValue()
-			}
-		}
-		return ""
-	}
-	if policy := setting(k.marksTopic(), "cleanup.policy"); policy != "" && policy != "compact" {
-		return failure.Settingf("topic", "topic %s holds this job's mark, which retention would delete; set its cleanup.policy to compact", k.marksTopic())
-	}
-	const defaultLargest, clientsLargest = 1_048_588, 100_000_000
-	r := rules{largestBatch: defaultLargest, needsKey: strings.Contains(setting(k.Settings.Topic, "cleanup.policy"), "compact")}
-	if largest, err := strconv.Atoi(setting(k.Settings.Topic, "max.message.bytes")); err == nil {
-		r.largestBatch = min(largest, clientsLargest)
-	}
-	k.rules.Store(&r)
-	return nil
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

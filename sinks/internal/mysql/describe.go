@@ -103,7 +103,8 @@ func (t *tx) describeColumns(ctx context.Context, table *database.Table) (map[st
 		if lacksCharacters {
 			c.MaxBytes = 0
 		}
-		mayRefuse := lacksCharacters || c.Generated && name != keyColumn || c.Class == database.Decimal && d.isUnsigned()
+		mayRefuse := lacksCharacters || c.Generated && name != keyColumn ||
+			c.Class == database.Decimal && d.isUnsigned()
 		table.HasRules = table.HasRules || mayRefuse
 		table.Columns, byName[name] = append(table.Columns, c), details
 		return err

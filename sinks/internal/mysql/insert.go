@@ -73,7 +73,8 @@ func onDuplicateKey(layout *database.Layout) string {
 	}
 	// The subquery is in the condition: as a result it would make the value text, and a float would lose digits.
 	const clause = " ON DUPLICATE KEY UPDATE %s = IF(IF(%s, 1, (SELECT NULL UNION ALL SELECT NULL)), %[1]s, %[1]s)%[3]s"
-	return fmt.Sprintf(clause, quote(layout.KeyColumns()[0].Name), strings.Join(same, " AND "), strings.Join(updates, ""))
+	return fmt.Sprintf(clause, quote(layout.KeyColumns()[0].Name), strings.Join(same, " AND "),
+		strings.Join(updates, ""))
 }
 
 // encoder writes rows as SQL literals.

@@ -18,8 +18,9 @@ import (
 )
 
 // errBadURL stands in for a parser's complaint, which may quote the password.
-var errBadURL = failure.Settingf("url", "the url is not valid; write it as mysql://user:password@host:3306/database?ssl-mode=VERIFY_IDENTITY, "+
-	"with any %% in the password as %%25")
+var errBadURL = failure.Settingf("url",
+	"the url is not valid; write it as mysql://user:password@host:3306/database?ssl-mode=VERIFY_IDENTITY, "+
+		"with any %% in the password as %%25")
 
 // urlOptions are named as the mysql client names them.
 var urlOptions = []string{"user", "password", "socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}
@@ -47,13 +48,16 @@ func parseURL(setting spec.Secret) (*driver.Config, error) {
 	}
 	for name := range options {
 		if !slices.Contains(urlOptions, name) {
-			return nil, failure.Settingf("url", "the url has an option that ingest does not know; it takes %s", strings.Join(urlOptions, ", "))
+			return nil, failure.Settingf("url", "the url has an option that ingest does not know; it takes %s",
+				strings.Join(urlOptions, ", "))
 		}
 	}
 	password, _ := address.User.Password()
 	settings := driver.NewConfig()
-	settings.User, settings.Passwd = cmp.Or(options.Get("user"), address.User.Username()), cmp.Or(options.Get("password"), password)
-	settings.Net, settings.Addr = "tcp", net.JoinHostPort(cmp.Or(address.Hostname(), "localhost"), cmp.Or(address.Port(), "3306"))
+	settings.User = cmp.Or(options.Get("user"), address.User.Username())
+	settings.Passwd = cmp.Or(options.Get("password"), password)
+	settings.Net = "tcp"
+	settings.Addr = net.JoinHostPort(cmp.Or(address.Hostname(), "localhost"), cmp.Or(address.Port(), "3306"))
 	if socket := options.Get("socket"); socket != "" {
 		settings.Net, settings.Addr = "unix", socket
 	}
@@ -69,7 +73,8 @@ func configureTLS(settings *driver.Config, host string, options url.Values) erro
 		if err != nil {
 			return failure.Settingf("url", "ssl-ca: %w", err)
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(authorities) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(authorities) {
 			return failure.Settingf("url", "ssl-ca: %s holds no PEM certificate", file)
 		}
 		mode = "VERIFY_CA"
@@ -77,7 +82,8 @@ func configureTLS(settings *driver.Config, host string, options url.Values) erro
 	if options.Has("ssl-cert") || options.Has("ssl-key") {
 		certificate, err := tls.LoadX509KeyPair(options.Get("ssl-cert"), options.Get("ssl-key"))
 		if err != nil {
-			return failure.Settingf("url", "ssl-cert and ssl-key must be a PEM certificate and its unencrypted key: %w", err)
+			return failure.Settingf("url", "ssl-cert and ssl-key must be a PEM certificate and its unencrypted key: %w",
+				err)
 		}
 		secure.Certificates = []tls.Certificate{certificate}
 	}
@@ -88,7 +94,9 @@ func configureTLS(settings *driver.Config, host string, options url.Values) erro
 		settings.AllowFallbackToPlaintext = true
 	case "REQUIRED":
 	case "VERIFY_CA":
-		secure.VerifyConnection = func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, secure.RootCAs) }
+		secure.VerifyConnection = func(state tls.ConnectionState) error {
+			return verifyChain(state.PeerCertificates, secure.RootCAs)
+		}
 	case "VERIFY_IDENTITY":
 		secure.InsecureSkipVerify = false
 	default:

@@ -108,7 +108,8 @@ func (t *tx) insertStatement(layout *database.Layout, copied []copiedColumn, may
 		}
 		key = append(key, asCompared(value, c))
 		if mayMerge(c) {
-			sameTexts = append(sameTexts, exactText("target."+name)+" IS NOT DISTINCT FROM "+exactText("excluded."+name))
+			sameTexts = append(sameTexts, exactText("target."+name)+" IS NOT DISTINCT FROM "+
+				exactText("excluded."+name))
 		}
 	}
 	insert := fmt.Sprintf("INSERT INTO %s AS target (%s) SELECT ", t.table(), list(layout.Columns))

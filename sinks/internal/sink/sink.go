@@ -28,7 +28,7 @@ type Config struct {
 	Columns  []schema.Field
 	Zone     *time.Location
 	// Staging holds staged rows for sinks that have nowhere better. Names there
-	// start with Mark.StagingPrefix, by which the checkpoint later removes them.
+	// start with StagingPrefix, by which the checkpoint later removes them.
 	Staging storage.Store
 	Log     *slog.Logger
 	// Console is where the console sink prints.

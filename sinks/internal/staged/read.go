@@ -23,9 +23,11 @@ func Decode[Batch interface{ format() int }](description json.RawMessage) (Batch
 	var batch Batch
 	switch err := json.Unmarshal(description, &batch); {
 	case err != nil || batch.format() < 1:
-		return batch, failure.Permanentf("the checkpoint's last batch was staged for another type of sink; change sink.type back, or run `ingest reset`")
-	case batch.format() > version:
-		return batch, failure.Permanentf("the checkpoint's last batch was staged in format %d by a newer ingest; run that version, or `ingest reset`", batch.format())
+		return batch, failure.Permanentf("the checkpoint's last batch was staged for another type of sink; " +
+			"change sink.type back, or run `ingest reset`")
+	case batch.format() > newest:
+		return batch, failure.Permanentf("the checkpoint's last batch was staged in format %d by a newer ingest; "+
+			"run that version, or `ingest reset`", batch.format())
 	}
 	return batch, nil
 }

@@ -21,10 +21,15 @@ import (
 	"lakehouse.example/ingest/sinks/internal/sink"
 )
 
+// The formats. A file has the oldest that holds it.
 const (
-	version   = 1
-	blockSize = 256 << 10
+	plain = 1
+	// WholeMessages is for Kafka messages with headers, times or tombstones.
+	WholeMessages = 2
+	newest        = WholeMessages
 )
+
+const blockSize = 256 << 10
 
 // File describes a staged file. Sinks embed it in what their Stager's Finish returns.
 type File struct {
@@ -47,12 +52,15 @@ type Writer struct {
 
 // Create begins the file of the batch that will be published under mark.
 func Create(ctx context.Context, store storage.Store, mark sink.Mark, columns []schema.Field) (*Writer, error) {
-	name := mark.StagingPrefix() + ".rows"
+	name := sink.StagingPrefix(mark) + ".rows"
 	upload, err := store.Create(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: store, file: File{Version: version, Name: name}, schema: schema.ToArrow(columns), upload: upload, checksum: crc32.NewIEEE()}
+	w := &Writer{
+		store: store, file: File{Version: plain, Name: name}, schema: schema.ToArrow(columns), upload: upload,
+		checksum: crc32.NewIEEE(),
+	}
 	w.blocks = s2.NewWriter(io.MultiWriter(upload, w.checksum), s2.WriterConcurrency(1), s2.WriterBlockSize(blockSize))
 	w.records = ipc.NewWriter(w.blocks, ipc.WithSchema(w.schema))
 	return w, nil
