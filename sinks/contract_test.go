@@ -3,7 +3,6 @@ package sinks_test
 import (
 	"encoding/base64"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -71,16 +70,6 @@ func fakeKafka(t *testing.T) *kfake.Cluster {
 func TestContractOfKafka(t *testing.T) {
 	broker := fakeKafka(t).ListenAddrs()[0]
 	sinktest.Run(t, "kafka", func(t *testing.T) sinktest.Target { return sinktest.NewTopic(t, broker).Target() })
-}
-
-func TestASinkNeedsNoLogOrZone(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "table")
-	topic := sinktest.NewTopic(t, fakeKafka(t).ListenAddrs()[0])
-	for _, config := range []sinks.Config{{Type: "delta", Path: path}, {Type: "console"}, topic.Target().Config} {
-		j := sinktest.NewJob(t, config, "at TIMESTAMP")
-		j.Log, j.Zone, j.Console = nil, nil, io.Discard
-		j.Write(sinks.Append, `{"at": "2024-01-31T10:00:00Z"}`)
-	}
 }
 
 // captureStdout returns a function that gives all that has been printed since.

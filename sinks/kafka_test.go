@@ -5,9 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -32,11 +34,11 @@ func spell(data []byte) string {
 // spelled returns each message's key, value and headers.
 func spelled(messages []*kgo.Record) (lines []string) {
 	for _, m := range messages {
-		line := spell(m.Key) + " " + spell(m.Value)
+		parts := []string{spell(m.Key), spell(m.Value)}
 		for _, header := range m.Headers {
-			line += " " + header.Key + "=" + spell(header.Value)
+			parts = append(parts, header.Key+"="+spell(header.Value))
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(parts, " "))
 	}
 	return lines
 }
@@ -97,6 +99,13 @@ func TestColumnsThatMakeNoMessageAreRefused(t *testing.T) {
 		edit()
 		sinktest.WantRefusal(t, j.Open(), mention)
 	}
+}
+
+// ingest check does this to try the connection when the query has mistakes.
+func TestATopicOpensWithNoColumns(t *testing.T) {
+	j, _ := newTopicJob(t, "n INT")
+	j.Schema = arrow.NewSchema(nil, nil)
+	must(t, j.Open())
 }
 
 func TestTheMarksTopicIsMadeWhereSmallSegmentsAreForbidden(t *testing.T) {

@@ -228,6 +228,14 @@ func TestLetterCaseAloneIsNoChange(t *testing.T) {
 	})
 }
 
+func TestAWarningNeedsNoLog(t *testing.T) {
+	target := postgres.newTarget(t)
+	j := sinktest.NewJob(t, target.Config, "k STRING, n BIGINT")
+	j.Log = nil
+	j.Write(sinks.Append, `{"k": "a\u0000", "n": 1}`)
+	sinktest.WantLines(t, target.Rows(), "a\uFFFD|1")
+}
+
 func TestAPublishedTableIsWritten(t *testing.T) {
 	db := rig.SharedPostgres(t).NewDatabase(t)
 	db.Run(t, "CREATE PUBLICATION everything FOR ALL TABLES")
@@ -276,7 +284,7 @@ func TestWhatOnlyTheDatabaseCanRefuseIsFoundBeforeTheBatchIsDecided(t *testing.T
 }
 
 func TestARowTooWideForTheDatabaseIsFoundBeforeTheBatchIsDecided(t *testing.T) {
-	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+	onBoth(t, func(_ *testing.T, j *job, db *rig.Database) {
 		var selected []string
 		for i := range either(db, 500, 200) {
 			selected = append(selected, fmt.Sprint("k AS c", i))

@@ -93,12 +93,13 @@ func (s *subject) explain(action string, err error) error {
 	if !answered {
 		return fmt.Errorf("%s: %w", what, err)
 	}
-	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	status := response.StatusCode
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden:
 		// The answer's body may quote the login.
 		return failure.Settingf("schema_registry",
 			"%s: HTTP %d; check the username, the password and this user's rights", what, status)
-	case status == http.StatusConflict || status == http.StatusUnprocessableEntity:
+	case http.StatusConflict, http.StatusUnprocessableEntity:
 		return failure.Settingf("schema_registry", "%s: %w; register a version yourself", what, err)
 	default:
 		return fmt.Errorf("%s: HTTP %d: %w", what, status, err)

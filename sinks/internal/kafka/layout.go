@@ -93,7 +93,7 @@ func (l layout) checkTypes(columns []schema.Field, isRaw bool) error {
 	case isRaw && (len(value) != 1 || !isBytes(value[0].Type)):
 		return failure.Settingf("format", "format: binary writes one STRING or BINARY column as the value, and that "+
 			"would be (%s); select only it beside the key and headers, or name it in message_value", schema.DDL(value))
-	case len(value) == 0:
+	case len(value) == 0 && len(headers) > 0:
 		return failure.Settingf("message_headers", "no column is left for the message's value; select one")
 	case len(headers) > 0 && !isHeaders(headers[0].Type):
 		return failure.Settingf("message_headers", "the column of headers is %s; make it an "+

@@ -23,12 +23,12 @@ const batchTable = "pg_temp.ingest_batch"
 
 func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.Reader, mayRepeat bool) error {
 	var copied []copiedColumn
-	var definitions string
+	var definitions strings.Builder
 	for i, field := range rows.Columns {
 		copied = append(copied, copiedAs(layout.Columns[i], field.Type))
-		definitions += fmt.Sprintf("c%d %s, ", i, copied[i])
+		fmt.Fprintf(&definitions, "c%d %s, ", i, copied[i])
 	}
-	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%splace bigint) ON COMMIT DROP", batchTable, definitions)
+	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%splace bigint) ON COMMIT DROP", batchTable, &definitions)
 	if err := t.exec(ctx, create); err != nil {
 		return err
 	}
