@@ -48,6 +48,12 @@ type deltaSource struct {
 	end *txlog.Snapshot
 	// step holds the files of the version that at is in, once they are known.
 	step []*txlog.Add
+	// until is nil unless ranges stop at Start.Until.
+	until *position
+	// lastRead spares reading a commit again for its digest.
+	lastRead *txlog.Commit
+	// undeclared are the columns that the table has at end, and folder lacks.
+	undeclared []string
 }
 
 // Open checks the settings of a delta source.
@@ -112,12 +118,23 @@ func (s *deltaSource) partitionZone() *time.Location {
 	return nil
 }
 
-func (s *deltaSource) Resume(ctx context.Context, from source.Start) (err error) {
+func (s *deltaSource) Resume(ctx context.Context, from source.Start) error {
+	err := s.findPosition(ctx, from)
+	if err == nil && from.Moved && from.Offset != nil {
+		err = s.checkMove(ctx)
+	}
+	if err == nil && from.Until != nil {
+		err = s.resumeUntil(ctx)
+	}
+	return err
+}
+
+func (s *deltaSource) findPosition(ctx context.Context, from source.Start) error {
 	s.start = from
 	if from.Offset == nil {
 		return s.begin(ctx, s.log.Head())
 	}
-	err = json.Unmarshal(from.Offset, &s.at)
+	err := json.Unmarshal(from.Offset, &s.at)
 	if err != nil || s.at.TableID == "" || s.at.Version < 0 || s.at.Index < 0 {
 		return failure.Permanentf("the checkpoint's position is not that of a delta source; %s", startOver)
 	}
@@ -162,7 +179,7 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.end == nil && s.start.Offset == nil && s.at.InSnapshot {
+	if s.end == nil && s.start.Offset == nil && s.until == nil && s.at.InSnapshot {
 		// Nothing has been read, so a commit since Columns is no change to pass on.
 		s.at.Version, s.stored = head.Version(), head.Version()
 	}
@@ -182,7 +199,7 @@ func (s *deltaSource) sample(ctx context.Context) error {
 		return failure.Permanentf("column %s of %s was dropped, renamed or given another type, by version %d; "+
 			"make the query fit the new schema, and run the job again", path, s.log, head.Version())
 	}
-	s.end = head
+	s.end, s.undeclared = head, addedColumns(s.folder.Fields, folder.Fields)
 	return nil
 }
 

@@ -32,6 +32,8 @@ type position struct {
 	Version    int64  `json:"version"`
 	Index      int    `json:"index"`
 	InSnapshot bool   `json:"in_snapshot,omitempty"`
+	// Commit is the digest of the last commit begun, by which a copy is checked. Earlier releases stored none.
+	Commit string `json:"commit,omitempty"`
 }
 
 // input is a file to read, and the version that brought it.
@@ -50,7 +52,11 @@ func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
 	if err != nil {
 		return nil, err
 	}
+	before := s.at
 	files, err := s.take(ctx)
+	if err == nil {
+		err = s.sign(ctx, before)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,10 +69,10 @@ func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
 	for _, file := range files {
 		planned.Work += file.Size
 	}
-	unread := max(0, s.end.Version()+1-s.at.Version)
+	unread := max(0, s.lastVersion()+1-s.at.Version)
 	if s.step != nil {
-		unread--
-		for _, file := range s.step[s.at.Index:] {
+		unread = max(0, unread-1)
+		for _, file := range s.untaken() {
 			planned.Backlog, planned.WorkAfter = planned.Backlog+1, planned.WorkAfter+file.Size
 		}
 	}
@@ -86,7 +92,7 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 	if s.start.Unlimited {
 		limit = math.MaxInt
 	}
-	for len(files) < limit && s.at.Version <= s.end.Version() {
+	for len(files) < limit && s.at.Version <= s.lastVersion() {
 		err := s.loadStep(ctx)
 		if failure.IsPermanent(err) && len(files) > 0 && !s.start.Unlimited {
 			break // What came before the trouble is delivered first.
@@ -94,7 +100,7 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 		if err != nil {
 			return nil, err
 		}
-		taken := s.step[s.at.Index:]
+		taken := s.untaken()
 		if s.settings.MaxFilesPerBatch > 0 || s.at.InSnapshot {
 			taken = taken[:min(len(taken), limit-len(files))]
 		}
@@ -145,6 +151,7 @@ func (s *deltaSource) addedFiles(ctx context.Context) ([]*txlog.Add, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	s.lastRead = commit
 	if change := deltachange.Of(commit); change != nil {
 		return s.changedFiles(ctx, change)
 	}

@@ -20,6 +20,7 @@ import (
 type feed struct {
 	folder       *datafile.Folder
 	wanted, data []schema.Field
+	undeclared   []string
 	next         func() (piece, error, bool)
 	stop         func()
 	cancel       context.CancelFunc
@@ -32,7 +33,7 @@ type piece struct {
 }
 
 func newFeed(ctx context.Context, s *deltaSource, files []input) *feed {
-	f := &feed{folder: s.folder, wanted: s.start.Wanted, data: s.data()}
+	f := &feed{folder: s.folder, wanted: s.start.Wanted, data: s.data(), undeclared: s.undeclared}
 	// The reading outlives Plan. A Claim passes on the end of its own context.
 	ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if len(files) > 0 {
@@ -89,7 +90,7 @@ type reader struct {
 }
 
 func (f *feed) newReader() source.Reader {
-	return &reader{feed: f, block: source.Block{Columns: column.NewAll(f.wanted)}}
+	return &reader{feed: f, block: source.Block{Columns: column.NewAll(f.wanted), Undeclared: f.undeclared}}
 }
 
 func (r *reader) Claim(ctx context.Context) (bool, error) {

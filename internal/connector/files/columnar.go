@@ -104,6 +104,7 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 	}
 	f.source.format.WarnOfDropped(file.path, stored)
 	file.noLines, file.schema, file.names, file.fields = true, stored, schema.Names(stored), fields
+	file.undeclared = f.source.format.Undeclared(stored)
 	line, rows := int64(1), int64(0)
 	for group := range parquet.RowGroups() {
 		rows += parquet.RowsIn(group)

@@ -87,6 +87,8 @@ type file struct {
 	// schema and names are the columns that a Parquet file has, and fields those that are read.
 	names          []string
 	schema, fields []schema.Field
+	// undeclared are those of names that the job's schema lacks.
+	undeclared []string
 	// unsent counts the stored bytes that were read since the last piece was sent.
 	unsent int64
 	// parts is set if readers copy their own pieces from the file.

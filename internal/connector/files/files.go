@@ -37,6 +37,7 @@ type files struct {
 	start source.Start
 	at    position
 	first beginning
+	until *passed
 	// history holds the files that were read, other than those that at.Through covers.
 	history history
 	// waiting is what the last listing found and no range has taken, in reading order.
@@ -60,12 +61,14 @@ type position struct {
 	Through string `json:"through,omitempty"`
 	// ThroughBytes is that name again if it is not UTF-8, which JSON cannot hold.
 	ThroughBytes []byte `json:"through_bytes,omitempty"`
+	// ThroughSize is that file's size, by which a copy is checked. Earlier releases stored none.
+	ThroughSize int64 `json:"through_size,omitempty"`
 }
 
-func (p *position) moveThrough(name string) {
-	p.Through, p.ThroughBytes = name, nil
-	if !utf8.ValidString(name) {
-		p.ThroughBytes = []byte(name)
+func (p *position) moveThrough(file storage.Object) {
+	p.Through, p.ThroughBytes, p.ThroughSize = file.Name, nil, file.Size
+	if !utf8.ValidString(file.Name) {
+		p.ThroughBytes = []byte(file.Name)
 	}
 }
 
@@ -104,12 +107,12 @@ func (s *files) Columns(ctx context.Context) (data, metadata []schema.Field, err
 
 func (s *files) connect(ctx context.Context) (err error) {
 	if s.folder == nil {
-		s.folder, err = openFolder(ctx, s.settings, s.start.Offset != nil)
+		s.folder, err = openFolder(ctx, s.settings, s.start.Offset != nil && !s.start.Moved)
 	}
 	return err
 }
 
-func (s *files) Resume(ctx context.Context, from source.Start) error {
+func (s *files) Resume(ctx context.Context, from source.Start) (err error) {
 	if from.Offset != nil {
 		if err := json.Unmarshal(from.Offset, &s.at); err != nil {
 			return failure.Permanentf("the checkpoint's position is not that of a files source: %w", err)
@@ -121,8 +124,16 @@ func (s *files) Resume(ctx context.Context, from source.Start) error {
 	if err := s.history.load(from.Seen); err != nil {
 		return failure.Permanentf("the checkpoint's list of files is damaged: %w", err)
 	}
-	s.start, s.start.Seen = from, nil
-	return s.connect(ctx)
+	s.until, err = parseUntil(from.Until)
+	if err != nil {
+		return err
+	}
+	s.start, s.start.Seen, s.start.Until = from, nil, nil
+	err = s.connect(ctx)
+	if err == nil && from.Moved {
+		err = s.followMove(ctx, from.Seen)
+	}
+	return err
 }
 
 func (s *files) Plan(ctx context.Context) (*source.Range, error) {
@@ -151,7 +162,7 @@ func (s *files) Plan(ctx context.Context) (*source.Range, error) {
 		next.Work += file.Size
 		s.at.Files++
 		if s.settings.OrderedNames {
-			s.at.moveThrough(file.Name)
+			s.at.moveThrough(file)
 		} else {
 			next.Seen = append(next.Seen, s.history.set(file.Name, versionOf(file)))
 		}
@@ -170,6 +181,9 @@ func (s *files) list(ctx context.Context) error {
 	for file, err := range s.folder.list(ctx, s.at.Through) {
 		if err != nil {
 			return err
+		}
+		if !s.until.admits(file.Name) {
+			continue
 		}
 		was, isKnown := s.history.get(file.Name)
 		if !isKnown {
@@ -197,7 +211,7 @@ func (s *files) list(ctx context.Context) error {
 		s.log.Warn("a file changed after it was read, and is not read again; put new records in a new file",
 			"file", newlyChanged[0], "changed_files", len(newlyChanged))
 	}
-	if !s.listed && s.start.Offset == nil && len(s.waiting) == 0 {
+	if !s.listed && s.start.Offset == nil && s.until == nil && len(s.waiting) == 0 {
 		s.log.Warn("no file to read yet; empty files and names that start with _ or . are skipped",
 			"path", s.settings.Path)
 	}

@@ -367,7 +367,7 @@ func TestOrderedNamesKeepNothingForEachFile(t *testing.T) {
 	}
 	reader := b.reader("in", true)
 	first := reader.Want(numbers(old)...)
-	if len(first.Seen) > 0 || len(first.End) > 50 {
+	if len(first.Seen) > 0 || len(first.End) > 70 {
 		t.Errorf("the checkpoint gets %d names and %s", len(first.Seen), first.End)
 	}
 	reader.Restart()

@@ -30,6 +30,7 @@ func versionOf(file storage.Object) version {
 
 // history holds the versions of files by name. In the checkpoint each is an entry, "size millis name", of which
 // the last for a name counts. After millis come any of ",changed", ",skipped" and a comma with the checksum in hex.
+// An entry may also be a shift.
 type history struct {
 	mutex    sync.Mutex
 	versions map[string]version
@@ -62,7 +63,7 @@ func (h *history) set(name string, v version) string {
 
 func (h *history) load(entries []string) error {
 	h.versions = make(map[string]version, len(entries))
-	for _, entry := range entries {
+	for _, entry := range Renamed(entries) {
 		name, v, err := parseEntry(entry)
 		if err != nil {
 			return fmt.Errorf("%q does not describe a file: %w", entry, err)

@@ -58,6 +58,11 @@ func (p *piece) decode(ctx context.Context, decoder *decode.Decoder) (block *sou
 	if p.notText != nil {
 		block.Reject(func(row int) error { return p.notText[int(block.Records[row])] })
 	}
+	if p.layout != nil {
+		block.Undeclared = p.layout.Undeclared()
+	} else if p.file.undeclared != nil {
+		block.Undeclared = p.file.undeclared
+	}
 	block.Work, block.Skipped = p.stored, p.skipped
 	for _, fileNames := range decoder.Metadata() {
 		for range block.Records {

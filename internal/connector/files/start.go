@@ -39,7 +39,7 @@ func (s *files) skipBeforeStart() {
 			break
 		}
 		if s.settings.OrderedNames {
-			s.at.moveThrough(file.Name)
+			s.at.moveThrough(file)
 		} else {
 			s.unsaved = append(s.unsaved, s.history.set(file.Name, version{skipped: true}))
 		}

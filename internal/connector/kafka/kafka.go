@@ -49,6 +49,8 @@ type kafka struct {
 	start  source.Start
 	// at is nil until a new job's start is resolved.
 	at *position
+	// until is nil unless ranges stop at Start.Until.
+	until *position
 	// bounds are the ends that the first Plan of a bounded run found.
 	bounds byPartition[int64]
 	// checkedEpochs are the leaders' epochs when each log was last found to be whole.
@@ -144,7 +146,15 @@ func (s *kafka) firstTopic(ctx context.Context) (string, error) {
 	return partitions[0].topic, nil
 }
 
-func (s *kafka) Resume(ctx context.Context, from source.Start) error {
+func (s *kafka) Resume(ctx context.Context, from source.Start) (err error) {
+	if from.Moved {
+		return failure.Permanentf("a kafka source cannot move, since a copy of a topic has other offsets; " +
+			"run `ingest reset` with the offsets or the time to go on from")
+	}
+	s.until, err = parseUntil(from.Until)
+	if err != nil {
+		return err
+	}
 	s.start, s.fresh = from, from.Offset == nil
 	if !s.fresh {
 		s.at = newPosition()

@@ -25,6 +25,7 @@ func (s *kafka) Plan(ctx context.Context) (*source.Range, error) {
 				s.settings.TopicPattern)
 		}
 	}
+	s.forgiveLossPastUntil(partitions)
 	skipped, err := s.reconcile(ctx, partitions)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (s *kafka) backlogs(partitions []*partition) []int64 {
 	}
 	backlogs := make([]int64, len(partitions))
 	for i, p := range partitions {
-		end := p.end
+		end := s.within(p, p.end)
 		bound, _ := s.bounds.get(p)
 		if s.start.Bounded {
 			end = min(end, bound)

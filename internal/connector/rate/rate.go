@@ -56,6 +56,8 @@ type rate struct {
 	at            position
 	// sampled is the time of the last Plan, or in a bounded run of the first.
 	sampled time.Time
+	// until is the value at which Start.Until stops ranges.
+	until int64
 }
 
 // Open checks the settings of a rate source.
@@ -72,6 +74,9 @@ func (*rate) Columns(context.Context) (data, metadata []schema.Field, err error)
 
 func (s *rate) Resume(_ context.Context, from source.Start) error {
 	s.start = from
+	if from.Until != nil {
+		return s.resumeUntil(from)
+	}
 	if from.Offset == nil {
 		// A second's worth waits, so that even one bounded run shows something.
 		s.at = position{SinceMicros: time.Now().Add(-time.Second).UnixMicro(), RowsPerSecond: s.rowsPerSecond}
@@ -94,6 +99,9 @@ func (s *rate) Plan(context.Context) (*source.Range, error) {
 		s.sampled = time.Now()
 	}
 	unclaimed, due := s.at, max(s.at.dueAt(s.sampled), s.at.Next)
+	if s.start.Until != nil {
+		due = max(s.until, s.at.Next)
+	}
 	s.at.Next = due
 	if !s.start.Unlimited {
 		s.at.Next = min(due, unclaimed.Next+maxBatchRows)

@@ -60,6 +60,9 @@ func (s *socket) Columns(ctx context.Context) (data, metadata []schema.Field, er
 }
 
 func (s *socket) Resume(ctx context.Context, from source.Start) error {
+	if from.Until != nil {
+		return failure.Permanentf("the lines that came from %s cannot be read again; use --start current", s.address)
+	}
 	s.start = from
 	if from.Offset != nil {
 		if err := json.Unmarshal(from.Offset, &s.at); err != nil {

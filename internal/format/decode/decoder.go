@@ -51,6 +51,7 @@ type Decoder struct {
 	topic        string
 	schemaHeader func(record int) []byte
 	narrowed     []*Decoder
+	sampler      sampler
 }
 
 // NewDecoder returns a decoder for one worker.
@@ -115,6 +116,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 	}
 	d.fillFromFolders()
 	d.rejectEarlyEvents()
+	block.Undeclared = d.sampleUndeclared(records)
 	if surveying {
 		d.batch.survey.addRows(d.data, len(block.Records))
 	}

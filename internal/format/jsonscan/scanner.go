@@ -30,6 +30,8 @@ type Scanner struct {
 	text, requoted []byte
 	repeats        repeatedKeys
 	outlines       outlines
+	// judgedKeys holds what undeclaredName has found.
+	judgedKeys map[string]string
 }
 
 // node says how to read the values at one place in the schema.

@@ -36,6 +36,9 @@ type Driver struct {
 	Select             []string
 	Bounded, Unlimited bool
 	Zone               *time.Location
+	Until              *source.Place
+	// Moved holds until a range has been stored, which the first one is even if it is empty.
+	Moved bool
 
 	t       testing.TB
 	open    Opener
@@ -65,12 +68,15 @@ type Batch struct {
 	Read, Tombstones int
 	// WorkDone adds up the Work of the blocks.
 	WorkDone int64
+	// Undeclared has each name that a block reported, once.
+	Undeclared []string
 
 	narrowed []Batch
 }
 
 func (b *Batch) add(block *Batch) {
 	b.Rows, b.Rejects = append(b.Rows, block.Rows...), append(b.Rejects, block.Rejects...)
+	b.Undeclared = slices.Compact(slices.Sorted(slices.Values(append(b.Undeclared, block.Undeclared...))))
 	b.Read += block.Read
 	b.Tombstones += block.Tombstones
 	b.WorkDone += block.WorkDone
@@ -139,8 +145,10 @@ func (d *Driver) resume(opened source.Source) error {
 	if d.exactly != nil {
 		d.wanted = d.exactly
 	}
-	return opened.Resume(d.t.Context(),
-		source.Start{Offset: d.offset, Seen: d.seen, Wanted: d.wanted, Bounded: d.Bounded, Unlimited: d.Unlimited})
+	return opened.Resume(d.t.Context(), source.Start{
+		Offset: d.offset, Seen: d.seen, Wanted: d.wanted, Bounded: d.Bounded, Unlimited: d.Unlimited,
+		Until: d.Until, Moved: d.Moved,
+	})
 }
 
 // Plan plans a range, for a test that acts before it is read.
@@ -178,7 +186,8 @@ func (d *Driver) Read(planned *source.Range) (Batch, error) {
 		d.t.Errorf("blocks did %d of the range's work of %d, and a backlog of %d is work of %d",
 			whole.WorkDone, planned.Work, planned.Backlog, planned.WorkAfter)
 	}
-	if !planned.Empty || planned.Pinned {
+	if !planned.Empty || planned.Pinned || d.Moved {
+		d.Moved = false
 		d.offset, d.seen = planned.End, append(d.seen, planned.Seen...)
 		d.running.Committed(d.t.Context(), planned.End)
 	}
@@ -230,6 +239,7 @@ func (d *Driver) collect(reader source.Reader, wanted []schema.Field, block *sou
 		}
 	}
 	into.Read, into.Tombstones, into.WorkDone = block.Read, block.Tombstones, block.Work
+	into.Undeclared = slices.Clone(block.Undeclared)
 	for row := range block.Records {
 		into.Rows = append(into.Rows, string(render.AppendJSONRow(nil, wanted, block.Columns, row)))
 	}
