@@ -51,6 +51,7 @@ soak: build
 bench: build
 	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 2h -v -p 1 -run '^TestBench'
+	go test -count=1 ./internal/query/plan -run Width -stopwatch
 
 dist:
 	rm -rf $(DIST)

@@ -17,6 +17,8 @@ type Checkpoint struct {
 	job      string
 	// exists says that the metadata is there and sound, and repair that it is damaged.
 	exists, repair bool
+	// format is that of the metadata.
+	format int
 }
 
 type metadata struct {
@@ -50,22 +52,23 @@ func Open(ctx context.Context, location, job string) (*Checkpoint, error) {
 	c := &Checkpoint{store: store, location: location, job: job}
 	// Damaged metadata is written again: the sinks' marks also hold the job's name.
 	err = c.checkMetadata(ctx)
-	if c.repair = errors.Is(err, errDamaged); err != nil && !c.repair && !errors.Is(err, fs.ErrNotExist) {
+	c.repair = errors.Is(err, errDamaged)
+	if err != nil && !c.repair && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return c, nil
 }
 
 func (c *Checkpoint) checkMetadata(ctx context.Context) error {
-	found, err := readRecord[metadata](ctx, c, metadataFile)
+	found, format, err := readVersioned[metadata](ctx, c, metadataFile)
 	if err != nil {
 		return err
 	}
 	if found.Job != c.job {
-		return failure.Permanentf("the checkpoint %s belongs to the job %q, not %q; change the name back, or give this job a checkpoint of its own",
-			c.store, found.Job, c.job)
+		return failure.Permanentf("the checkpoint %s belongs to the job %q, not %q; "+
+			"change the name back, or give this job a checkpoint of its own", c.store, found.Job, c.job)
 	}
-	c.exists = true
+	c.exists, c.format = true, format
 	return nil
 }
 
@@ -107,7 +110,8 @@ type commit struct {
 // still be published. A damaged commit counts as none: publishing is safe to repeat.
 func (c *Checkpoint) Report(ctx context.Context, batch *Batch) (json.RawMessage, error) {
 	found, err := readRecord[commit](ctx, c, numbered(commitFolder, batch.ID))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || err == nil && found.Attempt != batch.Attempt {
+	isAnothers := err == nil && found.Attempt != batch.Attempt
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || isAnothers {
 		return nil, nil
 	}
 	return found.Report, err

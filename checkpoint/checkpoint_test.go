@@ -105,7 +105,7 @@ func TestAnotherJobsOrANewerCheckpointIsRefused(t *testing.T) {
 		t.Errorf("another job got %v", err)
 	}
 	content, err := store.Read(ctx, "c/metadata")
-	must(t, errors.Join(err, store.Put(ctx, "c/metadata", bytes.Replace(content, []byte(`"format":1`), []byte(`"format":2`), 1))))
+	must(t, errors.Join(err, store.Put(ctx, "c/metadata", bytes.Replace(content, []byte(`"format":2`), []byte(`"format":3`), 1))))
 	if _, err := Open(ctx, "s3://c", "job"); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "upgrade ingest") {
 		t.Errorf("a newer format gave %v", err)
 	}

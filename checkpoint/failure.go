@@ -20,11 +20,7 @@ type failureRecord struct {
 
 // NoteFailure replaces the last failure. Nothing but [Checkpoint.LastFailure] reads it.
 func (r *Run) NoteFailure(ctx context.Context, message string) error {
-	content, err := seal(failureRecord{Failure{time.Now().UTC(), message}, r.number})
-	if err != nil {
-		return err
-	}
-	return r.c.store.Put(ctx, failureFile, content)
+	return putRecord(ctx, r.c, failureFile, failureRecord{Failure{time.Now().UTC(), message}, r.number})
 }
 
 // LastFailure returns the last failure of the newest run, or nil if it has had none.

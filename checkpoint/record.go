@@ -13,7 +13,8 @@ import (
 )
 
 // formatVersion numbers the layout and the content of every file in a checkpoint.
-const formatVersion = 1
+// Format 2 has the layout of format 1, and batches that describe several sources and outputs.
+const formatVersion = 2
 
 const (
 	metadataFile = "metadata"
@@ -44,31 +45,37 @@ func seal[T any](body T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(nil, `{"format":%d,"crc32c":%d,"body":%s}`+"\n", formatVersion, crc32.Checksum(content, castagnoli), content), nil
+	checksum := crc32.Checksum(content, castagnoli)
+	return fmt.Appendf(nil, `{"format":%d,"crc32c":%d,"body":%s}`+"\n", formatVersion, checksum, content), nil
 }
 
 func readRecord[T any](ctx context.Context, c *Checkpoint, name string) (T, error) {
-	var body T
+	body, _, err := readVersioned[T](ctx, c, name)
+	return body, err
+}
+
+func readVersioned[T any](ctx context.Context, c *Checkpoint, name string) (body T, format int, err error) {
 	content, err := c.store.Read(ctx, name)
 	if err != nil {
-		return body, err
+		return body, 0, err
 	}
 	var e envelope
 	if json.Unmarshal(content, &e) != nil || e.Format < 1 {
-		return body, c.damaged(name, "it is cut short, or is not a file of an ingest checkpoint")
+		return body, 0, c.damaged(name, "it is cut short, or is not a file of an ingest checkpoint")
 	}
 	if e.Format > formatVersion {
-		return body, failure.Permanentf("the checkpoint %s has format %d, and this ingest reads up to %d; upgrade ingest", c.store, e.Format, formatVersion)
+		return body, 0, failure.Permanentf("the checkpoint %s has format %d, and this ingest reads up to %d; "+
+			"upgrade ingest", c.store, e.Format, formatVersion)
 	}
 	if crc32.Checksum(e.Body, castagnoli) != e.CRC32C || json.Unmarshal(e.Body, &body) != nil {
-		return body, c.damaged(name, "its checksum does not match")
+		return body, 0, c.damaged(name, "its checksum does not match")
 	}
-	return body, nil
+	return body, e.Format, nil
 }
 
 func (c *Checkpoint) damaged(name, how string) error {
-	return failure.Permanentf("cannot use %s in the checkpoint %s: %w (%s); put back a copy of that file, or start anew with ingest reset",
-		name, c.store, errDamaged, how)
+	return failure.Permanentf("cannot use %s in the checkpoint %s: %w (%s); "+
+		"put back a copy of that file, or start anew with ingest reset", name, c.store, errDamaged, how)
 }
 
 func numbered(folder string, n int64) string { return fmt.Sprintf("%s%0*d", folder, numberWidth, n) }

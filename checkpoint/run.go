@@ -35,18 +35,8 @@ func (c *Checkpoint) BeginRun(ctx context.Context) (*Run, error) {
 	if err := storage.ProbeConditionalWrites(ctx, c.store); err != nil {
 		return nil, err
 	}
-	if c.repair {
-		if err := c.store.Delete(ctx, metadataFile); err != nil {
-			return nil, err
-		}
-	}
-	if !c.exists {
-		if _, err := createRecord(ctx, c, metadataFile, metadata{Job: c.job}); err != nil {
-			return nil, err
-		}
-		if err := c.checkMetadata(ctx); err != nil {
-			return nil, err
-		}
+	if err := c.writeMetadata(ctx); err != nil {
+		return nil, err
 	}
 	record := runRecord{Started: time.Now().UTC(), Token: rand.Text()}
 	for {
@@ -61,6 +51,32 @@ func (c *Checkpoint) BeginRun(ctx context.Context) (*Run, error) {
 			return run, nil
 		}
 	}
+}
+
+// writeMetadata comes before any other file. An older release then refuses the whole
+// checkpoint, where its reset would take a newer batch for a damaged one.
+func (c *Checkpoint) writeMetadata(ctx context.Context) error {
+	if c.exists && c.format == formatVersion {
+		return nil
+	}
+	var err error
+	if c.exists || c.repair {
+		err = putRecord(ctx, c, metadataFile, metadata{Job: c.job})
+	} else {
+		_, err = createRecord(ctx, c, metadataFile, metadata{Job: c.job})
+	}
+	if err != nil {
+		return err
+	}
+	return c.checkMetadata(ctx)
+}
+
+func putRecord[T any](ctx context.Context, c *Checkpoint, name string, body T) error {
+	content, err := seal(body)
+	if err != nil {
+		return err
+	}
+	return c.store.Put(ctx, name, content)
 }
 
 // createRecord writes a file unless it exists, and reports whether the file is ours.
@@ -107,9 +123,5 @@ func (r *Run) Decide(ctx context.Context, batch *Batch) error {
 
 // Commit records that batch is in the sinks.
 func (r *Run) Commit(ctx context.Context, batch *Batch, report json.RawMessage) error {
-	content, err := seal(commit{Attempt: batch.Attempt, Report: report})
-	if err != nil {
-		return err
-	}
-	return r.c.store.Put(ctx, numbered(commitFolder, batch.ID), content)
+	return putRecord(ctx, r.c, numbered(commitFolder, batch.ID), commit{Attempt: batch.Attempt, Report: report})
 }

@@ -42,14 +42,17 @@ const stateBlockSize = 256 << 10
 
 // WriteState takes what write produces as owner's state for an attempt at a batch. The file
 // can be read after [Batch.StoreState], and counts for nothing until a decided batch lists it.
-func (r *Run) WriteState(ctx context.Context, batch *Batch, owner string, write func(io.Writer) error) (StateFile, error) {
+func (r *Run) WriteState(
+	ctx context.Context, batch *Batch, owner string, write func(io.Writer) error,
+) (StateFile, error) {
 	name := fmt.Sprintf("%s-%016x-%s", numbered("", batch.ID), batch.Attempt, owner)
 	upload, err := r.c.store.Create(ctx, stateFolder+name)
 	if err != nil {
 		return StateFile{}, err
 	}
 	var sum digest
-	compressed := s2.NewWriter(io.MultiWriter(upload, &sum), s2.WriterConcurrency(1), s2.WriterBlockSize(stateBlockSize))
+	stored := io.MultiWriter(upload, &sum)
+	compressed := s2.NewWriter(stored, s2.WriterConcurrency(1), s2.WriterBlockSize(stateBlockSize))
 	if err := cmp.Or(write(compressed), compressed.Close()); err != nil {
 		upload.Abort()
 		return StateFile{}, err

@@ -1,11 +1,9 @@
 package stream
 
 import (
-	"encoding/json"
 	"slices"
-	"time"
 
-	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/report/progress"
 )
 
 // Progress reports one batch. Its JSON has the names of Spark's
@@ -25,157 +23,83 @@ type Progress struct {
 	StateOperators         []StateProgress  `json:"stateOperators"`
 	Sources                []SourceProgress `json:"sources"`
 	Sink                   SinkProgress     `json:"sink"`
-	Rows                   Rows             `json:"rows"`
-	// Rejected holds the batch's first rejected record for each reason.
+	// Rows counts each record once as read, and the rest for every output.
+	Rows Rows `json:"rows"`
+	// Rejected holds the batch's first rejected records for each output and reason.
 	Rejected []Rejected `json:"rejected,omitempty"`
+	// Outputs has each output's own share. Sink and EventTime sum them up.
+	Outputs []OutputProgress `json:"outputs,omitempty"`
+	// Steps is the job's graph. It is not stored, so a batch that an earlier run computed has none.
+	Steps []Step `json:"-"`
 }
 
-// Durations are the milliseconds that a batch's steps took.
-type Durations struct {
-	// LatestOffset is planning, AddBatch computing and staging, WalCommit deciding, and CommitOffsets publishing.
-	LatestOffset     int64 `json:"latestOffset"`
-	AddBatch         int64 `json:"addBatch"`
-	WalCommit        int64 `json:"walCommit"`
-	CommitOffsets    int64 `json:"commitOffsets"`
-	TriggerExecution int64 `json:"triggerExecution"`
-}
-
-// EventTimes sums up a batch's event times. As in Spark, the watermark starts at 1970.
-type EventTimes struct {
-	Min       string `json:"min,omitempty"`
-	Avg       string `json:"avg,omitempty"`
-	Max       string `json:"max,omitempty"`
+// OutputProgress says what a batch did for one output.
+type OutputProgress struct {
+	Name string `json:"name"`
+	Sink string `json:"sink"`
+	// Rows accounts for the records of the sources that it reads.
+	Rows Rows `json:"rows"`
+	// Watermark is absent until there is one. HeldBy names the source or view whose own is the least.
 	Watermark string `json:"watermark,omitempty"`
+	HeldBy    string `json:"heldBy,omitempty"`
+	// NextClose is the watermark at which it next writes rows that it holds back.
+	NextClose string `json:"nextClose,omitempty"`
 }
 
-// StateProgress describes the state of the aggregate or of dedupe after a batch.
-type StateProgress struct {
-	OperatorName              string `json:"operatorName"`
-	NumRowsTotal              int64  `json:"numRowsTotal"`
-	NumRowsUpdated            int64  `json:"numRowsUpdated"`
-	NumRowsRemoved            int64  `json:"numRowsRemoved"`
-	NumRowsDroppedByWatermark int64  `json:"numRowsDroppedByWatermark"`
-	MemoryUsedBytes           int64  `json:"memoryUsedBytes"`
-}
-
-// SourceProgress says what a batch read. Only Kafka has a LatestOffset.
-type SourceProgress struct {
-	Description            string          `json:"description"`
-	StartOffset            json.RawMessage `json:"startOffset"`
-	EndOffset              json.RawMessage `json:"endOffset"`
-	LatestOffset           json.RawMessage `json:"latestOffset"`
-	NumInputRows           int64           `json:"numInputRows"`
-	InputRowsPerSecond     float64         `json:"inputRowsPerSecond"`
-	ProcessedRowsPerSecond float64         `json:"processedRowsPerSecond"`
-	// Backlog counts the records, or files, that waited after the batch when it was planned.
-	Backlog int64 `json:"backlog"`
-}
-
-// SinkProgress says what a batch wrote.
-type SinkProgress struct {
-	Description   string `json:"description"`
-	NumOutputRows int64  `json:"numOutputRows"`
-}
-
-// Rows accounts for a batch's records. Malformed, Future, Error and Late are in the rejects table.
-type Rows struct {
-	Read      int64 `json:"read"`
-	Malformed int64 `json:"malformed"`
-	Future    int64 `json:"future"`
-	Error     int64 `json:"error"`
-	Late      int64 `json:"late"`
-	Duplicate int64 `json:"duplicate"`
-	Tombstone int64 `json:"tombstone"`
-	Written   int64 `json:"written"`
-}
+type (
+	// Durations are the milliseconds that a batch's steps took.
+	Durations progress.Durations
+	// EventTimes sums up a batch's event times. As in Spark, the watermark starts at 1970.
+	EventTimes progress.EventTimes
+	// StateProgress describes the state of one step after a batch.
+	StateProgress progress.StateProgress
+	// SourceProgress says what a batch read of one source.
+	SourceProgress progress.SourceProgress
+	// SinkProgress says what a batch wrote.
+	SinkProgress progress.SinkProgress
+	// Rows accounts for records. Malformed, Future, Error and Late are in the rejects table.
+	Rows progress.Rows
+	// Rejected shows one rejected record.
+	Rejected progress.Rejected
+	// Step is a node of a job's graph.
+	Step progress.Step
+)
 
 // Plus adds up two batches' counts.
-func (r Rows) Plus(o Rows) Rows {
-	return Rows{r.Read + o.Read, r.Malformed + o.Malformed, r.Future + o.Future, r.Error + o.Error,
-		r.Late + o.Late, r.Duplicate + o.Duplicate, r.Tombstone + o.Tombstone, r.Written + o.Written}
-}
+func (r Rows) Plus(o Rows) Rows { return Rows(progress.Rows(r).Plus(progress.Rows(o))) }
 
-func (r Rows) rejected() int64 { return r.Malformed + r.Future + r.Error + r.Late }
-
-// Rejected shows one rejected record.
-type Rejected struct {
-	Reason   string `json:"reason"`
-	Detail   string `json:"detail"`
-	Position string `json:"position"`
-	// Record is the start of its bytes, unless the job keeps none.
-	Record string `json:"record,omitempty"`
-}
-
-func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
-
-func formatMicros(micros int64) string { return formatTime(time.UnixMicro(micros)) }
-
-func perSecond(n int64, d time.Duration) float64 {
-	return float64(n) / max(d, time.Millisecond).Seconds()
-}
-
-func (t *tally) rows() Rows {
-	return Rows{
-		Read: t.read, Duplicate: t.duplicates, Tombstone: t.tombstones, Written: t.written,
-		Malformed: t.rejected[operator.Malformed], Future: t.rejected[operator.Future], Error: t.rejected[operator.Error], Late: t.rejected[operator.Late],
+func newProgress(p progress.Progress) Progress {
+	return Progress{
+		ID: p.ID, RunID: p.RunID, Name: p.Name, Timestamp: p.Timestamp, BatchID: p.BatchID,
+		BatchDuration: p.BatchDuration, NumInputRows: p.NumInputRows,
+		InputRowsPerSecond: p.InputRowsPerSecond, ProcessedRowsPerSecond: p.ProcessedRowsPerSecond,
+		DurationMs: Durations(p.DurationMs), EventTime: EventTimes(p.EventTime), Sink: SinkProgress(p.Sink),
+		StateOperators: newStates(p.StateOperators),
+		Sources:        each(p.Sources, func(s progress.SourceProgress) SourceProgress { return SourceProgress(s) }),
+		Rows:           Rows(p.Rows), Rejected: newRejected(p.Rejected), Steps: newSteps(p.Steps),
+		Outputs: each(p.Outputs, func(o progress.OutputProgress) OutputProgress {
+			return OutputProgress{o.Name, o.Sink, Rows(o.Rows), o.Watermark, o.HeldBy, o.NextClose}
+		}),
 	}
 }
 
-func (s *session) progressOf(b *batch, states []StateProgress) Progress {
-	t := &b.tally
-	p := Progress{
-		ID: b.QueryID, RunID: s.run.id, Name: s.job.Name, Timestamp: formatTime(b.started), BatchID: b.ID, NumInputRows: t.read,
-		DurationMs:     Durations{LatestOffset: b.planned.Milliseconds()},
-		StateOperators: append([]StateProgress{}, states...),
-		Sink:           SinkProgress{describeSink(s.job.Sink), t.written},
-		Rows:           t.rows(),
-		Rejected:       t.firstOf(allReasons...),
-	}
-	if !s.lastStarted.IsZero() {
-		p.InputRowsPerSecond = perSecond(t.read, b.started.Sub(s.lastStarted))
-	}
-	p.Sources = []SourceProgress{{
-		Description: describeSource(s.job.Source), StartOffset: sparkOffset(s.last.End), EndOffset: sparkOffset(b.End),
-		LatestOffset: b.input.Latest, NumInputRows: t.read, InputRowsPerSecond: p.InputRowsPerSecond, Backlog: b.input.Backlog,
-	}}
-	if len(states) > 0 {
-		p.StateOperators[0].NumRowsDroppedByWatermark = p.Rows.Late
-	}
-	if s.job.Watermark != nil {
-		p.EventTime.Watermark = formatMicros(0)
-	}
-	if b.watermark != operator.Beginning {
-		p.EventTime.Watermark = formatMicros(b.watermark)
-	}
-	if times := t.times; times.Count > 0 {
-		p.EventTime.Min, p.EventTime.Max = formatMicros(times.Earliest), formatMicros(times.Latest)
-		p.EventTime.Avg = formatMicros(min(max(int64(times.Sum/float64(times.Count)), times.Earliest), times.Latest))
-	}
-	return p
+func newStates(all []progress.StateProgress) []StateProgress {
+	return each(all, func(s progress.StateProgress) StateProgress { return StateProgress(s) })
 }
 
-// sparkOffset shows a Kafka position as Spark does, without the topic ids and epochs beside it.
-func sparkOffset(position json.RawMessage) json.RawMessage {
-	var kafka struct{ Offsets json.RawMessage }
-	if json.Unmarshal(position, &kafka) == nil && kafka.Offsets != nil {
-		return kafka.Offsets
-	}
-	return position
+func newRejected(all []progress.Rejected) []Rejected {
+	return slices.Concat(each(all, func(r progress.Rejected) Rejected { return Rejected(r) }))
 }
 
-func (p Progress) finishedAt() string {
-	started, _ := time.Parse(time.RFC3339, p.Timestamp)
-	return formatTime(started.Add(time.Duration(p.BatchDuration) * time.Millisecond))
+func newSteps(all []progress.Step) []Step {
+	return each(all, func(s progress.Step) Step { return Step(s) })
 }
 
-// finished returns p with the times that are known once it is published.
-func (p Progress) finished(publishing, total time.Duration) Progress {
-	p.DurationMs.CommitOffsets = publishing.Milliseconds()
-	p.DurationMs.TriggerExecution, p.BatchDuration = total.Milliseconds(), total.Milliseconds()
-	p.ProcessedRowsPerSecond = perSecond(p.NumInputRows, total)
-	p.Sources = slices.Clone(p.Sources)
-	for i := range p.Sources {
-		p.Sources[i].ProcessedRowsPerSecond = p.ProcessedRowsPerSecond
+// each converts a list. The result is never nil, so that its JSON is a list.
+func each[From, To any](all []From, convert func(From) To) []To {
+	converted := make([]To, len(all))
+	for i, one := range all {
+		converted[i] = convert(one)
 	}
-	return p
+	return converted
 }

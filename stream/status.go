@@ -1,21 +1,15 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"time"
 
-	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/admin"
 )
 
 // Status is where a job stands. Times are in UTC, and absent where there is none.
+// The fields that [SourceStatus] and [OutputStatus] also have are those of the first source and the first output.
 type Status struct {
 	Name       string `json:"name"`
 	Source     string `json:"source"`
@@ -26,173 +20,110 @@ type Status struct {
 	Generation int64           `json:"generation"`
 	LastBatch  string          `json:"lastBatch,omitempty"`
 	Position   json.RawMessage `json:"position,omitempty"`
-	// Lag is nil if the source cannot be asked.
-	Lag *Lag `json:"lag,omitempty"`
+	Lag        *Lag            `json:"lag,omitempty"`
 
-	Watermark       string `json:"watermark,omitempty"`
-	LatestEventTime string `json:"latestEventTime,omitempty"`
-	// HeldBy is what keeps the watermark from moving: "backlog", "clock" or "input". HoldingPartition goes with the first.
+	Watermark        string      `json:"watermark,omitempty"`
+	LatestEventTime  string      `json:"latestEventTime,omitempty"`
 	HeldBy           string      `json:"heldBy,omitempty"`
 	HoldingPartition string      `json:"holdingPartition,omitempty"`
 	NextWindowEnd    string      `json:"nextWindowEnd,omitempty"`
 	Partitions       []Partition `json:"partitions,omitempty"`
 
 	State []StateProgress `json:"state"`
-	// Rows adds up the generation's batches.
+	// Rows adds up the batches since the whole job was last reset.
 	Rows          Rows       `json:"rows"`
 	RecentBatches []Progress `json:"recentBatches"`
 	// Problems are what stops the job, and Findings explain in words why the output is as it is.
 	Problems []string `json:"problems"`
 	Findings []string `json:"findings"`
+
+	// Sources and Outputs are in the job file's order. Steps is absent if the job cannot be planned.
+	Sources []SourceStatus `json:"sources"`
+	Outputs []OutputStatus `json:"outputs"`
+	Steps   []Step         `json:"steps,omitempty"`
 }
 
-// Lag is the input that waits: records for Kafka, and otherwise files and their bytes.
-type Lag struct {
-	Records int64 `json:"records"`
-	Files   int64 `json:"files"`
-	Bytes   int64 `json:"bytes"`
+// SourceStatus is how far one source has been read.
+type SourceStatus struct {
+	Name     string          `json:"name"`
+	Source   string          `json:"source"`
+	Position json.RawMessage `json:"position,omitempty"`
+	// Lag is nil if the source cannot be asked.
+	Lag        *Lag        `json:"lag,omitempty"`
+	Partitions []Partition `json:"partitions,omitempty"`
+	// WaitsFor names the source that this one is far ahead of in a join, if it gave the last batch nothing for that.
+	WaitsFor string `json:"waitsFor,omitempty"`
+	// NullColumns used to be filled, and now are not. NewFields have appeared in the records, and not in the schema.
+	NullColumns []string `json:"nullColumns,omitempty"`
+	NewFields   []string `json:"newFields,omitempty"`
+	// ChangedFiles are no longer as they were read.
+	ChangedFiles []string `json:"changedFiles,omitempty"`
 }
+
+// OutputStatus is where one output stands.
+type OutputStatus struct {
+	Name string `json:"name"`
+	Sink string `json:"sink"`
+	// Rows adds up the batches of its Generation.
+	Generation int64 `json:"generation"`
+	Rows       Rows  `json:"rows"`
+
+	Watermark       string `json:"watermark,omitempty"`
+	LatestEventTime string `json:"latestEventTime,omitempty"`
+	NextWindowEnd   string `json:"nextWindowEnd,omitempty"`
+	// HoldingSource names the source or view with the least watermark. HeldBy is what keeps that from
+	// moving: "backlog", "clock" or "input". HoldingPartition goes with the first.
+	HoldingSource    string `json:"holdingSource,omitempty"`
+	HeldBy           string `json:"heldBy,omitempty"`
+	HoldingPartition string `json:"holdingPartition,omitempty"`
+	// WithheldUpTo is set if it began in mid-stream. It writes no window that an event up to then could have fallen in.
+	WithheldUpTo string `json:"withheldUpTo,omitempty"`
+	// CatchingUp is set while it reads again what the job has read.
+	CatchingUp bool `json:"catchingUp,omitempty"`
+}
+
+// Lag is the input that waits: Records for Kafka, and otherwise Files and their Bytes.
+type Lag admin.Lag
+
+// String says how much input waits.
+func (l Lag) String() string { return admin.Lag(l).String() }
 
 // Partition is where one Kafka partition stands.
-type Partition struct {
-	Name            string `json:"name"`
-	Offset          int64  `json:"offset"`
-	Lag             int64  `json:"lag"`
-	LatestEventTime string `json:"latestEventTime,omitempty"`
-}
+type Partition admin.Partition
 
-// inquiry is a status being put together.
-type inquiry struct {
-	// query lacks its source and plan if the job cannot be planned.
-	*query
-	Status
-	checkpoint *checkpoint.Checkpoint
-	last       *decided
-	now        time.Time
-	// limit is what the watermark will be in the next batch, and why.
-	limit bound
-}
-
-// Status reads the checkpoint, and asks the source and the sink. It writes nothing, and works whether
+// Status reads the checkpoint, and asks the sources and the sinks. It writes nothing, and works whether
 // or not the job runs. It fails only if the checkpoint cannot be read. log may be nil.
 func (j *Job) Status(ctx context.Context, log *slog.Logger) (_ Status, err error) {
-	settings := j.settings
-	s := &inquiry{query: &query{job: settings}, now: time.Now()}
-	if s.checkpoint, err = openCheckpoint(ctx, settings); err != nil {
+	s, err := admin.StatusOf(ctx, j.settings, log)
+	if err != nil {
 		return Status{}, err
 	}
-	if s.last, err = latest(ctx, s.checkpoint); err != nil {
-		return Status{}, err
-	}
-	if err := s.readCheckpoint(ctx); err != nil {
-		return Status{}, err
-	}
-	if q, err := openQuery(ctx, settings, cmp.Or(log, slog.Default())); s.isSound(err) {
-		s.query = q
-		defer func() { q.source.Close() }()
-		if s.isSound(s.checkFit(s.last)) {
-			s.isSound(s.measureLag(ctx))
-			s.isSound(s.inspectSink(ctx, s.checkpoint, s.last))
-		}
-	}
-	s.Findings = s.explain()
-	return s.Status, nil
+	sources, outputs := each(s.Sources, newSourceStatus), each(s.Outputs, newOutputStatus)
+	source, output := sources[0], outputs[0]
+	return Status{
+		Name: s.Name, Checkpoint: s.Checkpoint, BatchID: s.BatchID, Generation: s.Generation, LastBatch: s.LastBatch,
+		Source: source.Source, Position: source.Position, Lag: source.Lag, Partitions: source.Partitions,
+		Sink: output.Sink, Watermark: output.Watermark, LatestEventTime: output.LatestEventTime,
+		HeldBy: output.HeldBy, HoldingPartition: output.HoldingPartition, NextWindowEnd: output.NextWindowEnd,
+		State: newStates(s.State), Rows: Rows(s.Rows), RecentBatches: each(s.RecentBatches, newProgress),
+		Problems: append([]string{}, s.Problems...), Findings: append([]string{}, s.Findings...),
+		Sources: sources, Outputs: outputs, Steps: newSteps(s.Steps),
+	}, nil
 }
 
-func (s *inquiry) isSound(err error) bool {
-	if err != nil {
-		s.Problems = append(s.Problems, err.Error())
+func newSourceStatus(s admin.SourceStatus) SourceStatus {
+	return SourceStatus{
+		Name: s.Name, Source: s.Source, Position: s.Position, Lag: (*Lag)(s.Lag), WaitsFor: s.WaitsFor,
+		Partitions:  each(s.Partitions, func(p admin.Partition) Partition { return Partition(p) }),
+		NullColumns: s.NullColumns, NewFields: s.NewFields, ChangedFiles: s.ChangedFiles,
 	}
-	return err == nil
 }
 
-func optionalTime(micros int64) string {
-	if micros == operator.Beginning || micros == operator.Never {
-		return ""
+func newOutputStatus(o admin.OutputStatus) OutputStatus {
+	return OutputStatus{
+		Name: o.Name, Sink: o.Sink, Generation: o.Generation, Rows: Rows(o.Rows),
+		Watermark: o.Watermark, LatestEventTime: o.LatestEventTime, NextWindowEnd: o.NextWindowEnd,
+		HoldingSource: o.HoldingSource, HeldBy: o.HeldBy, HoldingPartition: o.HoldingPartition,
+		WithheldUpTo: o.WithheldUpTo, CatchingUp: o.IsCatchingUp,
 	}
-	return formatMicros(micros)
-}
-
-func (s *inquiry) readCheckpoint(ctx context.Context) error {
-	j, last, c := s.job, s.last, &s.last.Clock
-	s.Status = Status{
-		Name: j.Name, Source: describeSource(j.Source), Sink: describeSink(j.Sink), Checkpoint: j.Checkpoint,
-		BatchID: last.ID, Generation: last.Generation, LastBatch: last.Progress.Timestamp, Position: sparkOffset(last.End),
-		Watermark: optionalTime(c.Watermark), LatestEventTime: optionalTime(c.Latest), NextWindowEnd: optionalTime(c.NextClose),
-		State: append([]StateProgress{}, last.Progress.StateOperators...), Rows: last.Totals, RecentBatches: []Progress{}, Problems: []string{},
-	}
-	s.limit = c.next(j.Watermark, nil, s.now, false)
-	switch {
-	case j.Watermark == nil || !last.exists():
-	case s.limit.partition != "":
-		s.HeldBy, s.HoldingPartition = "backlog", s.limit.partition
-	case s.limit.byClock:
-		s.HeldBy = "clock"
-	default:
-		s.HeldBy = "input"
-	}
-	reports, err := s.checkpoint.Reports(ctx)
-	if err != nil {
-		return err
-	}
-	for _, content := range reports {
-		var r report
-		if err := json.Unmarshal(content, &r); err != nil {
-			return failure.Permanent(err)
-		}
-		if r.Progress.ID == last.QueryID && r.Progress.Sources != nil {
-			s.RecentBatches = append(s.RecentBatches, r.Progress)
-		}
-	}
-	failed, err := s.checkpoint.LastFailure(ctx)
-	if failed != nil && (len(s.RecentBatches) == 0 || formatTime(failed.Time) >= s.RecentBatches[len(s.RecentBatches)-1].finishedAt()) {
-		s.Problems = append(s.Problems, fmt.Sprintf("The newest run failed at %s, and has committed nothing since: %s", formatTime(failed.Time), failed.Message))
-	}
-	return err
-}
-
-func (s *inquiry) measureLag(ctx context.Context) error {
-	if !canReplay(s.job.Source) {
-		return nil
-	}
-	isKafka := s.job.Source.Type == "kafka"
-	input, err := s.peek(ctx, withBatchLimits(s.job.Source, 0, 1), s.checkpoint, s.last, isKafka)
-	if err != nil {
-		return err
-	}
-	defer release(input)
-	if !isKafka {
-		if s.Lag = (&Lag{Files: input.Backlog, Bytes: input.Work + input.WorkAfter}); !input.Empty {
-			s.Lag.Files++
-		}
-		return nil
-	}
-	s.Lag = &Lag{Records: input.Work}
-	positions, ends := offsetsOf(s.last.End), offsetsOf(input.End)
-	for _, name := range slices.SortedFunc(maps.Keys(positions), comparePartitions) {
-		p := Partition{Name: name, Offset: positions[name], Lag: max(ends[name]-positions[name], 0)}
-		if latest, known := s.last.Clock.Partitions[name]; known {
-			p.LatestEventTime = formatMicros(latest)
-		}
-		s.Partitions = append(s.Partitions, p)
-	}
-	return nil
-}
-
-// offsetsOf returns a Kafka position by the partitions' names.
-func offsetsOf(position json.RawMessage) map[string]int64 {
-	var topics map[string]map[string]int64
-	_ = json.Unmarshal(sparkOffset(position), &topics) // A new job has none.
-	offsets := map[string]int64{}
-	for topic, partitions := range topics {
-		for id, offset := range partitions {
-			offsets[topic+"-"+id] = offset
-		}
-	}
-	return offsets
-}
-
-// comparePartitions puts orders-2 before orders-10.
-func comparePartitions(a, b string) int {
-	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }

@@ -12,9 +12,10 @@ import (
 )
 
 type backfillFlags struct {
-	from, to    string
-	force, yes  bool
-	parallelism int
+	output, from, to string
+	folders          []string
+	force, yes       bool
+	parallelism      int
 }
 
 func newBackfillCommand() *cobra.Command {
@@ -29,6 +30,9 @@ func newBackfillCommand() *cobra.Command {
 	set := command.Flags()
 	set.StringVar(&flags.from, "from", "", "the `TIME` at which the range starts")
 	set.StringVar(&flags.to, "to", "", "the `TIME` before which it ends")
+	set.StringVar(&flags.output, "output", "", "the `NAME` of the output, if the job has several")
+	set.StringArrayVar(&flags.folders, "folders", nil,
+		"read only the folders that match `GLOB` under a files source's path; may be repeated")
 	set.BoolVarP(&flags.yes, "yes", "y", false, "accept fewer rows than before, or rows that others have deleted")
 	set.BoolVar(&flags.force, "force", false, "go on even if rows would be lost for good, or doubled")
 	addParallelismFlag(command, &flags.parallelism)
@@ -45,7 +49,7 @@ func (f *backfillFlags) run(command *cobra.Command, job *stream.Job) error {
 	tuneCollector(job)
 	screen := newScreen(true)
 	rows, leftOut, err := job.Backfill(command.Context(), stream.BackfillOptions{
-		From: f.from, To: f.to, Force: f.force, Parallelism: f.parallelism,
+		Output: f.output, From: f.from, To: f.to, Folders: f.folders, Force: f.force, Parallelism: f.parallelism,
 		Log: newLog(screen), Reading: screen.showProgress,
 		Confirm: func(steps []string) error {
 			printSteps(screen, "The backfill", steps)

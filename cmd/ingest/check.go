@@ -12,37 +12,60 @@ import (
 	"lakehouse.example/ingest/stream"
 )
 
+type checkFlags struct{ offline, json bool }
+
 func newCheckCommand() *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
-		Use: "check JOB", Short: "Find a job's problems, and show its plan and some output", Args: oneJobFile, ValidArgsFunction: completeJobFile,
-		Long: "Check a job file, connect to its source, sink and checkpoint, and try the query on some input.\n\n" +
-			"It lists every problem with its line and exits 2, or else exits 0. It writes nothing.",
-		Example: "  ingest check job.yaml",
-		RunE: func(command *cobra.Command, args []string) error {
-			review, problems := stream.Check(command.Context(), args[0], newLog(os.Stderr))
-			if asJSON {
-				return cmp.Or(problems, printJSONLine(os.Stdout, review))
-			}
-			if printReview(os.Stdout, review); problems == nil {
-				fmt.Println("No problems found.")
-			}
-			return problems
-		},
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print the plan, columns and sample as JSON")
+	var flags checkFlags
+	command := manyJobsCommand("check", "Find a job's problems, and show its plan and some output", flags.run)
+	command.Long = "Check job files, connect to their sources, sinks and checkpoints, and try the queries on some input.\n\n" +
+		"It lists every problem with its line and exits 2, or else exits 0. It writes nothing."
+	command.Example = "  ingest check job.yaml\n  ingest check --offline jobs/*.yaml"
+	set := command.Flags()
+	set.BoolVar(&flags.offline, "offline", false, "reach no server, and need no credential, as for a pull request")
+	set.BoolVar(&flags.json, "json", false, "print each job's plan, columns and sample as a line of JSON")
 	return command
 }
 
-func printReview(out io.Writer, review stream.Review) {
-	if len(review.Plan) == 0 {
-		return
+func (f *checkFlags) run(command *cobra.Command, path string) error {
+	check := stream.Check
+	if f.offline {
+		check = stream.CheckOffline
 	}
-	fmt.Fprintln(out, "Plan")
+	review, problems := check(command.Context(), path, newLog(os.Stderr))
+	if f.json {
+		return cmp.Or(problems, printJSONLine(os.Stdout, review))
+	}
+	printReview(os.Stdout, review)
+	if problems == nil {
+		fmt.Println("No problems found.")
+	}
+	return problems
+}
+
+func printReview(out io.Writer, review stream.Review) {
+	var facts [][]string
+	for _, o := range review.Outputs {
+		if len(o.Plan) == 0 {
+			continue
+		}
+		of := ""
+		if len(review.Outputs) > 1 {
+			of = " of " + printable(o.Name)
+		}
+		printOutputReview(out, o, of)
+		facts = append(facts, []string{"Sink" + of, o.Sink})
+	}
+	printFacts(out, append(facts, []string{"Checkpoint", review.Checkpoint}))
+	printNotes(out, "Warnings", review.Warnings)
+}
+
+// printOutputReview ends its titles with of.
+func printOutputReview(out io.Writer, review stream.OutputReview, of string) {
+	fmt.Fprintln(out, "Plan"+of)
 	for _, line := range review.Plan {
 		printParagraph(out, line)
 	}
-	fmt.Fprintln(out, "\nOutput")
+	fmt.Fprintln(out, "\nOutput"+of)
 	var columns [][]string
 	var names []string
 	for _, column := range review.Columns {
@@ -50,7 +73,8 @@ func printReview(out io.Writer, review stream.Review) {
 	}
 	printTable(out, "  ", columns)
 	if sample := review.Sample; sample != nil {
-		fmt.Fprintf(out, "\nSample: %s gave %s\n", words.Count(sample.Counts.Read, "record"), words.Count(sample.Counts.Written, "row"))
+		fmt.Fprintf(out, "\nSample%s: %s gave %s\n",
+			of, words.Count(sample.Counts.Read, "record"), words.Count(sample.Counts.Written, "row"))
 		if len(sample.Rows) > 0 {
 			printTable(out, "  ", append([][]string{names}, sample.Rows...))
 		}
@@ -60,7 +84,6 @@ func printReview(out io.Writer, review stream.Review) {
 		}
 	}
 	fmt.Fprintln(out)
-	printFacts(out, [][]string{{"Sink", review.Sink}, {"Checkpoint", review.Checkpoint}})
 }
 
 // printFacts prints the names and values whose value is not empty.

@@ -15,8 +15,7 @@ const modulePrefix = "lakehouse.example/ingest/"
 // mayImport names, for each group of packages, the other groups that it may import.
 // Every group may import internal/report and internal/value.
 var mayImport = map[string]string{
-	"stream": "internal/driver internal/admin internal/job " +
-		"checkpoint sinks table internal/connector internal/exec internal/query internal/spark internal/spec internal/storage",
+	"stream":     "internal/driver internal/admin internal/job internal/spark/handover",
 	"checkpoint": "internal/storage",
 	"sinks":      "table txlog compaction internal/connector/kafkaclient internal/format internal/spec internal/storage",
 	"compaction": "table txlog internal/format internal/storage",
@@ -25,13 +24,15 @@ var mayImport = map[string]string{
 
 	"internal/admin": "internal/driver internal/job internal/spark checkpoint sinks table " +
 		"internal/connector internal/exec internal/format internal/query internal/spec internal/storage",
-	"internal/driver": "internal/job checkpoint sinks " +
+	"internal/driver": "internal/job internal/spark checkpoint sinks " +
 		"internal/connector internal/exec internal/query internal/spec internal/storage",
-	"internal/spark":     "internal/job internal/format/decode internal/query internal/spec internal/storage",
+	"internal/spark": "internal/job internal/driver/pipeline internal/driver/publish internal/driver/record checkpoint " +
+		"sinks internal/connector/source internal/exec/state internal/format/decode internal/query internal/spec " +
+		"internal/storage",
 	"internal/monitor":   "stream",
 	"internal/job":       "internal/query/sql internal/spec internal/storage",
 	"internal/exec":      "internal/query internal/spec",
-	"internal/query":     "internal/job internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec",
+	"internal/query":     "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec",
 	"internal/connector": "txlog internal/format internal/spec internal/storage",
 	"internal/format":    "txlog internal/connector/source internal/query/sql internal/spec internal/storage",
 	"internal/storage":   "internal/spec",

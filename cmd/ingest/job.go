@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +25,31 @@ func jobCommand(name, short string, run func(*cobra.Command, *stream.Job) error)
 				return err
 			}
 			return run(command, job)
+		},
+	}
+}
+
+// manyJobsCommand returns a command that takes one job file or several, and goes on past those that fail.
+func manyJobsCommand(name, short string, run func(*cobra.Command, string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " JOB...", Short: short, ValidArgsFunction: completeJobFile,
+		Args: func(command *cobra.Command, args []string) error {
+			return oneJobFile(command, args[:min(len(args), 1)])
+		},
+		RunE: func(command *cobra.Command, paths []string) error {
+			asJSON, _ := command.Flags().GetBool("json") // Each such command has the flag.
+			var failures []error
+			for i, path := range paths {
+				if len(paths) > 1 && !asJSON {
+					fmt.Printf("%s==> %s\n", strings.Repeat("\n", min(i, 1)), printable(path))
+				}
+				err := run(command, path)
+				if err != nil && len(paths) > 1 && !strings.Contains(err.Error(), path) {
+					err = fmt.Errorf("%s: %w", path, err)
+				}
+				failures = append(failures, err)
+			}
+			return errors.Join(failures...)
 		},
 	}
 }

@@ -17,6 +17,7 @@ func setAside(rows stream.Rows) []slog.Attr {
 	return slices.DeleteFunc([]slog.Attr{
 		slog.Int64("malformed", rows.Malformed), slog.Int64("future", rows.Future), slog.Int64("error", rows.Error),
 		slog.Int64("late", rows.Late), slog.Int64("duplicate", rows.Duplicate), slog.Int64("tombstone", rows.Tombstone),
+		slog.Int64("skipped", rows.Skipped),
 	}, func(count slog.Attr) bool { return count.Value.Int64() == 0 })
 }
 

@@ -90,7 +90,7 @@ func TestResetSaysWhatItWillDoAndAsks(t *testing.T) {
 	before := w.fingerprint("out")
 	w.refuse([]string{"reset", "job.yaml"}, "--keep-output or --truncate-output")
 	w.refuse([]string{"reset", "job.yaml", "--truncate-output"}, "DELETE EVERY ROW", "nothing was changed", "--yes")
-	w.refuse(resetJob("--keep-output", "--start", "2025-03-01"), "earliest, latest or current")
+	w.refuse(resetJob("--keep-output", "--start", "yesterday"), "earliest, latest or a time")
 	if w.fingerprint("out") != before {
 		t.Error("a refused reset wrote something")
 	}
@@ -105,8 +105,9 @@ func TestResetStarts(t *testing.T) {
 	later := minute("10:02", "a", 1, 16)
 	for start, want := range map[string][]string{
 		"earliest": append([]string{halfwayRows[0], later}, halfwayRows...),
-		"current":  {halfwayRows[0], minute("10:00", "a", 1, 4), halfwayRows[2], later},
-		"latest":   {halfwayRows[0], later},
+		// The minute 10:00 had records before the reset, so it would be partial.
+		"current": {halfwayRows[0], halfwayRows[2], later},
+		"latest":  {halfwayRows[0], later},
 	} {
 		w := halfwayJob(t)
 		w.succeed(resetJob("--keep-output", "--start", start)...)

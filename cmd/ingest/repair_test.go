@@ -95,7 +95,7 @@ func TestResetDoesNotDeleteRowsThatRetentionHasTaken(t *testing.T) {
 	rebuild := resetJob("--truncate-output", "--start", "earliest")
 	w.refuseUnchanged(rebuild, "has lost 2 of the 3 records", "remove 3 rows", "puts back 4 rows", "--force")
 	w.succeed(resetJob("--keep-output", "--start", "current")...)
-	w.refuseUnchanged(rebuild, "lost its oldest records", "--force")
+	w.refuseUnchanged(rebuild, "has lost 2 of the 3 records", "--force")
 	w.succeed(append(rebuild, "--force")...)
 	w.succeed(runJob...)
 	w.wantRows("out", stored(append(events, events[2])...)...)

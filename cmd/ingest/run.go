@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,10 +17,10 @@ import (
 )
 
 type runFlags struct {
-	availableNow, finalize, json bool
-	parallelism                  int
-	listen                       string
-	engine                       engineFlags
+	availableNow, finalize, sourceMoved, json bool
+	parallelism                               int
+	listen                                    string
+	engine                                    engineFlags
 }
 
 func newRunCommand() *cobra.Command {
@@ -31,6 +32,8 @@ func newRunCommand() *cobra.Command {
 	set := command.Flags()
 	set.BoolVar(&flags.availableNow, "available-now", false, "process the input that is there, then exit")
 	set.BoolVar(&flags.finalize, "finalize", false, "end a bounded run by closing every open window; later rows for them are late")
+	set.BoolVar(&flags.sourceMoved, "source-moved", false,
+		"go on from a source's new path, once it has shown that it holds the same input")
 	set.BoolVar(&flags.json, "json", false, "print each batch's progress as JSON on standard output")
 	set.StringVar(&flags.listen, "listen", "", "serve metrics, health and a monitor page at `ADDR`; without a host, on 127.0.0.1")
 	addParallelismFlag(command, &flags.parallelism)
@@ -45,11 +48,14 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 	tuneCollector(job)
 	screen := newScreen(f.availableNow || job.Bounded())
 	r := &reporter{log: newLog(screen), quiet: screen.bar != nil}
+	options := stream.RunOptions{
+		AvailableNow: f.availableNow, Finalize: f.finalize, SourceMoved: f.sourceMoved, Parallelism: f.parallelism,
+		Stop: stopOnSignal(r.log), Log: r.log, Observer: stream.Observer{Batch: r.batch, Reading: screen.showProgress},
+	}
 	if f.json {
 		// The reports have standard output to themselves, so a console sink prints beside the logs.
-		r.json, os.Stdout = os.Stdout, os.Stderr
+		r.json, options.Console = os.Stdout, screen
 	}
-	observer := stream.Observer{Batch: r.batch, Reading: screen.showProgress}
 	if f.listen != "" {
 		r.monitor = monitor.New(job, version())
 		address, stop, err := r.monitor.Listen(command.Context(), f.listen)
@@ -57,13 +63,12 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 			return err
 		}
 		defer stop()
-		observer.Health = r.monitor.Health
+		options.Observer.Health = r.monitor.Health
 		r.log.Info("serving metrics and the monitor page", "url", "http://"+address)
 	}
-	err := f.engine.run(command.Context(), job, stream.RunOptions{
-		AvailableNow: f.availableNow, Finalize: f.finalize, Parallelism: f.parallelism, Stop: stopOnSignal(r.log), Log: r.log, Observer: observer,
-	}, screen)
-	if screen.close(); err == nil && r.quiet {
+	err := f.engine.run(command.Context(), job, options, screen)
+	screen.close()
+	if err == nil && r.quiet {
 		r.printSummary(os.Stderr, time.Since(screen.started), f.finalize)
 	}
 	return err
@@ -78,15 +83,20 @@ type reporter struct {
 	json    io.Writer
 	monitor *monitor.Monitor
 
-	batches  int64
-	rows     stream.Rows
-	last     stream.Progress
+	batches int64
+	rows    stream.Rows
+	last    stream.Progress
+	// rejected holds the first record for each reason.
 	rejected []stream.Rejected
 }
 
 func (r *reporter) batch(p stream.Progress) {
-	if r.batches, r.rows, r.last = r.batches+1, r.rows.Plus(p.Rows), p; r.rejected == nil {
-		r.rejected = p.Rejected
+	r.batches, r.rows, r.last = r.batches+1, r.rows.Plus(p.Rows), p
+	for _, rejected := range p.Rejected {
+		isAlike := func(known stream.Rejected) bool { return known.Reason == rejected.Reason }
+		if !slices.ContainsFunc(r.rejected, isAlike) {
+			r.rejected = append(r.rejected, rejected)
+		}
 	}
 	if r.monitor != nil {
 		r.monitor.Batch(p)
@@ -104,23 +114,37 @@ func (r *reporter) printSummary(out io.Writer, took time.Duration, finalized boo
 		fmt.Fprintln(out, "Nothing new to read.")
 		return
 	}
-	fmt.Fprintf(out, "Read %s in %s and %s (%s/s). Wrote %s to %s.\n", words.Count(r.rows.Read, "record"), words.Count(r.batches, "batch"),
-		took.Round(time.Millisecond), words.Number(int64(float64(r.rows.Read)/took.Seconds())), words.Count(r.rows.Written, "row"), r.last.Sink.Description)
+	speed := int64(float64(r.rows.Read) / took.Seconds())
+	fmt.Fprintf(out, "Read %s in %s and %s (%s/s). Wrote %s to %s.\n",
+		words.Count(r.rows.Read, "record"), words.Count(r.batches, "batch"), took.Round(time.Millisecond),
+		words.Number(speed), words.Count(r.rows.Written, "row"), r.last.Sink.Description)
 	if aside := describeSetAside(r.rows); aside != "" {
 		fmt.Fprintf(out, "Set aside: %s.\n", aside)
 		printRejected(out, r.rejected)
 	}
+	if finalized || r.last.EventTime.Watermark == "" {
+		return
+	}
 	for _, state := range r.last.StateOperators {
-		if state.OperatorName == "aggregate" && state.NumRowsTotal > 0 && r.last.EventTime.Watermark != "" && !finalized {
-			fmt.Fprintf(out, "Still open, for the next run: %s. If the input has ended, add --finalize.\n", words.Count(state.NumRowsTotal, "group"))
+		noun := map[string]string{"aggregate": "group", "join": "joined row", "over": "row"}[state.OperatorName]
+		if noun != "" && state.NumRowsTotal > 0 {
+			fmt.Fprintf(out, "Still open, for the next run: %s. If the input has ended, add --finalize.\n",
+				words.Count(state.NumRowsTotal, noun))
 		}
 	}
 }
 
 func logBatch(log *slog.Logger, p stream.Progress) {
-	attributes := []slog.Attr{slog.String("job", p.Name), slog.Int64("batch", p.BatchID), slog.Int64("read", p.Rows.Read), slog.Int64("written", p.Rows.Written)}
+	attributes := []slog.Attr{
+		slog.String("job", p.Name), slog.Int64("batch", p.BatchID),
+		slog.Int64("read", p.Rows.Read), slog.Int64("written", p.Rows.Written),
+	}
 	attributes = append(attributes, setAside(p.Rows)...)
-	if backlog := p.Sources[0].Backlog; backlog > 0 {
+	backlog := int64(0)
+	for _, source := range p.Sources {
+		backlog += source.Backlog
+	}
+	if backlog > 0 {
 		attributes = append(attributes, slog.Int64("backlog", backlog))
 	}
 	if p.EventTime.Watermark != "" {
@@ -130,7 +154,8 @@ func logBatch(log *slog.Logger, p stream.Progress) {
 	level := slog.LevelInfo
 	if len(p.Rejected) > 0 {
 		first := p.Rejected[0]
-		level, attributes = slog.LevelWarn, append(attributes, slog.String("first_reject", first.Position+": "+first.Detail))
+		level = slog.LevelWarn
+		attributes = append(attributes, slog.String("first_reject", first.Position+": "+first.Detail))
 	}
 	log.LogAttrs(context.Background(), level, "batch committed", attributes...)
 }

@@ -137,7 +137,8 @@ func TestProgressHasSparksFieldNames(t *testing.T) {
 		t.Fatalf("reports %q", lines)
 	}
 	report := decodeLines[map[string]json.RawMessage](t, lines)[1]
-	want := "batchDuration batchId durationMs eventTime id inputRowsPerSecond name numInputRows processedRowsPerSecond rows runId sink sources stateOperators timestamp"
+	want := "batchDuration batchId durationMs eventTime id inputRowsPerSecond name numInputRows outputs " +
+		"processedRowsPerSecond rows runId sink sources stateOperators timestamp"
 	if got := strings.Join(slices.Sorted(maps.Keys(report)), " "); got != want {
 		t.Errorf("fields %s", got)
 	}

@@ -16,30 +16,39 @@ import (
 	"lakehouse.example/ingest/stream"
 )
 
+type skewFlags struct {
+	source  string
+	records int
+	json    bool
+}
+
 func newSkewCommand() *cobra.Command {
-	var records int
-	var asJSON bool
-	command := jobCommand("skew", "Measure how far events are out of order, and recommend a delay", func(command *cobra.Command, job *stream.Job) error {
-		if records < 1 {
-			return failure.Permanentf("--records must be at least 1")
-		}
-		tuneCollector(job)
-		skew, err := job.Skew(command.Context(), records, newLog(os.Stderr))
-		switch {
-		case err != nil:
-			return err
-		case asJSON:
-			return printJSONLine(os.Stdout, skew)
-		}
-		printSkew(os.Stdout, skew)
-		return nil
-	})
-	command.Long = "Read the source from its oldest record, and show how far each partition's events are out of order,\n" +
+	var flags skewFlags
+	command := jobCommand("skew", "Measure how far events are out of order, and recommend a delay", flags.run)
+	command.Long = "Read a source from its oldest record, and show how far each partition's events are out of order,\n" +
 		"and what each watermark delay would drop and hold. It writes nothing."
-	command.Example = "  ingest skew job.yaml\n  ingest skew job.yaml --records 50000000"
-	command.Flags().IntVar(&records, "records", 5_000_000, "read about `N` records")
-	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	command.Example = "  ingest skew job.yaml\n  ingest skew job.yaml --source orders --records 50000000"
+	set := command.Flags()
+	set.StringVar(&flags.source, "source", "", "the `NAME` of the source, if several have a watermark")
+	set.IntVar(&flags.records, "records", 5_000_000, "read about `N` records")
+	set.BoolVar(&flags.json, "json", false, "print one JSON object")
 	return command
+}
+
+func (f *skewFlags) run(command *cobra.Command, job *stream.Job) error {
+	if f.records < 1 {
+		return failure.Permanentf("--records must be at least 1")
+	}
+	tuneCollector(job)
+	skew, err := job.SkewOf(command.Context(), f.source, f.records, newLog(os.Stderr))
+	switch {
+	case err != nil:
+		return err
+	case f.json:
+		return printJSONLine(os.Stdout, skew)
+	}
+	printSkew(os.Stdout, skew)
+	return nil
 }
 
 func delayText(millis int64) string { return words.Duration(time.Duration(millis) * time.Millisecond) }
@@ -72,7 +81,8 @@ func printSkew(out io.Writer, skew stream.Skew) {
 	fmt.Fprintln(out, "What each delay would do")
 	printTable(out, "  ", rows)
 	fmt.Fprintf(out, "\nRecommended: delay: %s, which covers all %s measured.\n", delayText(skew.RecommendedMs), words.Count(skew.Events, "event"))
-	nearly := skew.Delays[slices.IndexFunc(skew.Delays, func(c stream.DelayCost) bool { return c.Behind*1000 <= skew.Events })]
+	coversNearlyAll := func(c stream.DelayCost) bool { return c.Behind*1000 <= skew.Events }
+	nearly := skew.Delays[slices.IndexFunc(skew.Delays, coversNearlyAll)]
 	if nearly.DelayMs < skew.RecommendedMs && nearly.Behind > 0 {
 		fmt.Fprintf(out, "For earlier results, %s covers all but %s. A late record goes to the rejects table.\n", delayText(nearly.DelayMs), words.Number(nearly.Behind))
 	}
@@ -92,7 +102,8 @@ func printHistogram(out io.Writer, p stream.PartitionSkew, delays []stream.Delay
 		if i == 0 {
 			label = "in order"
 		}
-		rows, left = append(rows, []string{label, words.Number(n), strings.Repeat("#", int((n*width+tallest-1)/tallest))}), left-n
+		bar := strings.Repeat("#", int((n*width+tallest-1)/tallest))
+		rows, left = append(rows, []string{label, words.Number(n), bar}), left-n
 	}
 	printTable(out, "  ", rows)
 	fmt.Fprintln(out)

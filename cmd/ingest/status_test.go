@@ -32,7 +32,8 @@ func TestStatusOfAKnownStream(t *testing.T) {
 		Watermark: "2025-03-01T10:01:21.000Z", LatestEventTime: "2025-03-01T10:01:31.000Z", HeldBy: "input", NextWindowEnd: "2025-03-01T10:02:00.000Z",
 		Rows: stream.Rows{Read: 4, Malformed: 1, Written: 1}, Problems: []string{},
 	}
-	varying := cmpopts.IgnoreFields(want, "Source", "Sink", "Checkpoint", "LastBatch", "Position", "State", "RecentBatches", "Findings")
+	varying := cmpopts.IgnoreFields(want, "Source", "Sink", "Checkpoint", "LastBatch", "Position", "State",
+		"RecentBatches", "Findings", "Sources", "Outputs", "Steps")
 	if diff := cmp.Diff(want, got, varying); diff != "" || got.State[0].NumRowsTotal != 2 || len(got.RecentBatches) != 2 {
 		t.Errorf("status (-want +got):\n%s%+v", diff, got)
 	}

@@ -23,6 +23,7 @@ import (
 type decoder struct {
 	*file
 	anchors map[string]ast.Node
+	offline bool
 }
 
 func (d *decoder) reportAt(at place, err error) {
@@ -108,7 +109,7 @@ func unknownKeyHint(name string, fields []reflect.StructField) string {
 		return t.Kind() == reflect.Struct &&
 			slices.ContainsFunc(keyedFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == name })
 	}
-	if hasKey(reflect.TypeFor[Job]()) {
+	if hasKey(reflect.TypeFor[document]()) {
 		return "; it belongs at the top level, without indentation"
 	}
 	var names, homes []string
@@ -136,6 +137,12 @@ func (d *decoder) value(key string, node ast.Node, target reflect.Value, tag ref
 		}
 	case t == reflect.TypeFor[spec.Text]() && isMapping:
 		d.mappingAsJSON(key, node, target)
+	case t == reflect.TypeFor[*View]() && !isMapping:
+		query, _ := d.text(key, node)
+		target.Set(reflect.ValueOf(&View{SQL: SQL{Query: query, QueryKey: key}}))
+	case t == reflect.TypeFor[*Output]():
+		target.Set(reflect.ValueOf(new(newOutput())))
+		d.section(key, node, target.Elem())
 	case t.Kind() == reflect.Pointer:
 		target.Set(reflect.New(t.Elem()))
 		d.value(key, node, target.Elem(), tag)
@@ -203,12 +210,25 @@ func (d *decoder) text(key string, node ast.Node) (string, bool) {
 	default:
 		e.written = node.GetToken().Value
 	}
-	text, expansions, err := expand(e.written)
+	return d.expandEntry(key, e)
+}
+
+// expandEntry fills in the variables of a value, and remembers it under key.
+func (d *decoder) expandEntry(key string, e entry) (string, bool) {
+	text, expansions, err := expand(e.written, d.folder)
+	if errors.Is(err, errUnset) && d.offline && isConnectionKey(key) {
+		text, err = e.written, nil
+	}
 	if err != nil {
 		d.report(key, "%s: %v", key, err)
 		return "", false
 	}
-	e.expansions, e.items = expansions, append(e.items, e.written)
+	for _, x := range expansions {
+		if x.isExternal && isSQLKey(key) {
+			d.secrets = append(d.secrets, x)
+		}
+	}
+	e.expanded, e.expansions, e.items = text, expansions, append(e.items, e.written)
 	d.entries[key] = e
 	return text, true
 }

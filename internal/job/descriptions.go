@@ -10,11 +10,15 @@ func describe(key string) string {
 
 var jobKeys = map[string]string{
 	"name":         "The job's identity in its checkpoint, its sink and its metrics.",
-	"source":       "Where records come from.",
+	"source":       "Where records come from. It is short for one entry of sources, named source.",
+	"sources":      "The streams that queries read, by name.",
+	"views":        "Queries that other queries read, by name: SQL, or a query with its own watermark and dedupe.",
+	"outputs":      "What the job writes, by name: each has a query, an output_mode and a sink.",
+	"query_file":   "A file that holds the query.",
 	"watermark":    "The event time, and how long to wait for records that are out of order.",
-	"dedupe":       "Key columns. A record is dropped if its key was seen within the watermark's delay.",
+	"dedupe":       "Key columns or expressions. A record is dropped if its key was seen within the watermark's delay.",
 	"lookups":      "Tables, by name, that the query may join.",
-	"query":        "Spark SQL over the view source. The default is SELECT * FROM source.",
+	"query":        "Spark SQL over sources, views and lookups. With one source, the default selects all of it.",
 	"output_mode":  "Write each group once when it closes (append, the default), whenever it changes (update), or all groups in every batch (complete).",
 	"sink":         "Where rows go.",
 	"trigger":      "An interval such as 10 seconds (the default), available_now, once, or 0s for back to back.",

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +20,8 @@ type file struct {
 	lines    []string
 	entries  map[string]entry
 	problems []*problem
+	// secrets are the values that variables brought into SQL.
+	secrets []expansion
 }
 
 // place counts lines and columns from 1.
@@ -28,7 +31,10 @@ type entry struct {
 	key, value place
 	// written is a scalar before its variables were expanded.
 	written    string
+	expanded   string
 	expansions []expansion
+	// in is set for a value that has a file of its own.
+	in *file
 	// items holds written for each entry of a list, or else once.
 	items []string
 }
@@ -65,21 +71,33 @@ func (f *file) placeOf(key string) place {
 	return f.entries[key].key
 }
 
-// HasMistakeIn reports whether one of the top-level keys, from [LoadPartly], is misspelt or holds a mistake.
+// HasMistakeIn reports whether one of the dotted keys, from [LoadPartly], is misspelt or holds a mistake.
 func (j *Job) HasMistakeIn(keys ...string) bool {
-	return slices.ContainsFunc(j.file.problems, func(p *problem) bool {
-		return slices.Contains(keys, j.file.sectionAt(p.at)) ||
-			slices.ContainsFunc(keys, func(key string) bool {
-				return !j.file.has(key) && (strings.Contains(p.err.Error(), `"`+key+`"`) || strings.HasPrefix(p.err.Error(), key+" "))
-			})
-	})
+	for _, p := range j.file.problems {
+		if slices.ContainsFunc(keys, func(key string) bool { return j.file.isAbout(p, key) }) {
+			return true
+		}
+	}
+	return false
 }
 
-// sectionAt returns the top-level key that a place is under. An unknown key is under none.
-func (f *file) sectionAt(at place) (section string) {
+func (f *file) isAbout(p *problem, key string) bool {
+	if f.has(key) {
+		return f.sectionAt(p.at, strings.Count(key, ".")) == key
+	}
+	message, name := p.err.Error(), key[strings.LastIndex(key, ".")+1:]
+	parent, isNested := strings.CutSuffix(key, "."+name)
+	if isNested && f.sectionAt(p.at, strings.Count(parent, ".")) != parent {
+		return false
+	}
+	return strings.Contains(message, `"`+name+`"`) || strings.HasPrefix(message, key+" ")
+}
+
+// sectionAt returns the key with so many dots that a place is under. An unknown key is under none.
+func (f *file) sectionAt(at place, dots int) (section string) {
 	var start place
 	for key, e := range f.entries {
-		if !strings.Contains(key, ".") && e.key.line <= at.line && e.key.line > start.line {
+		if strings.Count(key, ".") <= dots && !at.isBefore(e.key) && start.isBefore(e.key) {
 			section, start = key, e.key
 		}
 	}
@@ -87,6 +105,10 @@ func (f *file) sectionAt(at place) (section string) {
 		return ""
 	}
 	return section
+}
+
+func (p place) isBefore(other place) bool {
+	return p.line < other.line || p.line == other.line && p.column < other.column
 }
 
 // Blame adds to err the line of the key, or of the section, that it came from.
@@ -97,11 +119,13 @@ func (j *Job) Blame(key string, err error) error {
 		return err
 	}
 	if setting, ok := errors.AsType[*failure.SettingError](err); ok {
-		key = strings.TrimPrefix(key+"."+setting.Key, ".")
+		key = keyIn(key, setting.Key)
 	}
 	f := j.file
 	if mistake, ok := errors.AsType[*sql.Error](err); ok && f.entries[key].written != "" {
-		at := f.placeInValue(f.entries[key], int(mistake.Pos))
+		e := f.entries[key]
+		f = cmp.Or(e.in, f)
+		at := f.placeInValue(e, int(mistake.Pos))
 		return failure.Permanent(&problem{f.name, at, j.redacted(err), f.excerpt(at)})
 	} else if !ok && !failure.IsPermanent(err) {
 		return err
@@ -120,11 +144,9 @@ func (j *Job) redacted(err error) error {
 // into SQL, since that may be a salt or a key. Short values are no secrets.
 func (j *Job) Redact(text string) string {
 	const shortestSecret = 8
-	for _, key := range []string{"query", "watermark.expression"} {
-		for _, e := range j.file.entries[key].expansions {
-			if e.fromEnvironment && len(e.value) >= shortestSecret {
-				text = strings.ReplaceAll(text, e.value, "${"+e.name+"}")
-			}
+	for _, secret := range j.file.secrets {
+		if len(secret.value) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret.value, "${"+secret.name+"}")
 		}
 	}
 	return text

@@ -8,16 +8,14 @@ import (
 )
 
 // Job is a job file that has been read and checked, with its defaults filled
-// in and its paths resolved.
+// in, its paths resolved and its short forms written out.
 type Job struct {
-	Name        string            `key:"name"`
-	Source      spec.Source       `key:"source"`
-	Watermark   *spec.Watermark   `key:"watermark"`
-	Dedupe      []string          `key:"dedupe"`
+	Name string `key:"name"`
+	// Sources, Views and Outputs are in the file's order.
+	Sources     []*Source
+	Views       []*View
+	Outputs     []*Output
 	Lookups     map[string]Lookup `key:"lookups"`
-	Query       string            `key:"query"`
-	OutputMode  spec.OutputMode   `key:"output_mode" one_of:"append update complete"`
-	Sink        spec.Sink         `key:"sink"`
 	Trigger     Trigger           `key:"trigger"`
 	Checkpoint  string            `key:"checkpoint"`
 	Rejects     Rejects           `key:"rejects"`
@@ -27,6 +25,68 @@ type Job struct {
 	MemoryLimit spec.Size         `key:"memory_limit" min:"1"`
 
 	file *file
+}
+
+// document is a job file as it is written. Its Timing and shortOutput are the short forms.
+type document struct {
+	Job
+	spec.Timing
+	shortOutput
+	OnlySource   *Source            `key:"source"`
+	NamedSources map[string]*Source `key:"sources"`
+	NamedViews   map[string]*View   `key:"views"`
+	NamedOutputs map[string]*Output `key:"outputs"`
+}
+
+// shortOutput sets an Output one level deeper, so that the job's Name hides its own.
+type shortOutput struct{ Output }
+
+// Source is a stream that queries name.
+type Source struct {
+	spec.Source
+	spec.Timing
+	// Key is its section of the job file: "source", or "sources." and its name.
+	Name, Key string
+}
+
+// SQL is a query, from the job file or from a file of its own.
+type SQL struct {
+	Query     string `key:"query"`
+	QueryFile string `key:"query_file" path:"local"`
+	// QueryKey says where it stands in the job file.
+	QueryKey string
+}
+
+// View is a query that other queries name.
+type View struct {
+	SQL
+	spec.Timing
+	Name string
+}
+
+// Output is a query and the sink that takes its rows.
+type Output struct {
+	SQL
+	Mode spec.OutputMode `key:"output_mode" one_of:"append update complete"`
+	Sink spec.Sink       `key:"sink"`
+	// Name is "output" in the short form.
+	Name string
+	// section is empty in the short form.
+	section string
+}
+
+func newOutput() Output {
+	return Output{Mode: spec.Append, Sink: spec.Sink{AutoCompact: true, Limit: 20}}
+}
+
+// KeyOf returns where one of the output's keys, such as "sink", stands in the job file.
+func (o *Output) KeyOf(name string) string { return keyIn(o.section, name) }
+
+func keyIn(section, name string) string {
+	if section == "" {
+		return name
+	}
+	return section + "." + name
 }
 
 // Trigger says when batches run. With neither flag set, the job is always on.
@@ -50,3 +110,6 @@ type Lookup struct {
 	// Refresh is how old the rows may get; nil means that a run reads them once.
 	Refresh *time.Duration `key:"refresh"`
 }
+
+// IsBounded reports whether a run ends by itself.
+func (t Trigger) IsBounded() bool { return t.AvailableNow || t.Once }

@@ -19,6 +19,7 @@ type jsonSchema struct {
 	Minimum     json.Number            `json:"minimum,omitempty"`
 	Maximum     json.Number            `json:"maximum,omitempty"`
 	AnyOf       []*jsonSchema          `json:"anyOf,omitempty"`
+	AllOf       []*jsonSchema          `json:"allOf,omitempty"`
 	Items       *jsonSchema            `json:"items,omitempty"`
 	Properties  map[string]*jsonSchema `json:"properties,omitempty"`
 	Required    []string               `json:"required,omitempty"`
@@ -27,8 +28,9 @@ type jsonSchema struct {
 }
 
 var requiredKeys = map[reflect.Type][]string{
-	reflect.TypeFor[Job]():            {"name", "source", "sink"},
-	reflect.TypeFor[spec.Source]():    {"type"},
+	reflect.TypeFor[document]():       {"name"},
+	reflect.TypeFor[Source]():         {"type"},
+	reflect.TypeFor[Output]():         {"sink"},
 	reflect.TypeFor[Lookup]():         {"type", "path"},
 	reflect.TypeFor[spec.Sink]():      {"type"},
 	reflect.TypeFor[spec.Watermark](): {"column", "delay"},
@@ -36,10 +38,15 @@ var requiredKeys = map[reflect.Type][]string{
 
 // JSONSchema describes the job file to editors.
 func JSONSchema() []byte {
-	root := schemaOf(reflect.TypeFor[Job](), "")
+	root := schemaOf(reflect.TypeFor[document](), "")
+	root.AllOf = []*jsonSchema{requireEither("source", "sources"), requireEither("sink", "outputs")}
 	root.Schema, root.Description = "http://json-schema.org/draft-07/schema#", "A job file of ingest."
 	text, _ := json.MarshalIndent(root, "", "  ") // It holds only strings and numbers.
 	return append(text, '\n')
+}
+
+func requireEither(short, long string) *jsonSchema {
+	return &jsonSchema{AnyOf: []*jsonSchema{{Required: []string{short}}, {Required: []string{long}}}}
 }
 
 func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
@@ -75,8 +82,11 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 
 func sectionSchema(t reflect.Type) *jsonSchema {
 	section := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Required: requiredKeys[t], Others: json.RawMessage("false")}
-	if t == reflect.TypeFor[spec.TLS]() {
+	switch t {
+	case reflect.TypeFor[spec.TLS]():
 		section.Type = append(section.Type, "boolean", "string")
+	case reflect.TypeFor[View]():
+		section.Type = append(section.Type, "string")
 	}
 	for _, field := range keyedFields(t) {
 		key, value := field.Tag.Get("key"), schemaOf(field.Type, field.Tag)

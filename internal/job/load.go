@@ -22,7 +22,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/spec"
 )
 
 const (
@@ -34,7 +33,7 @@ const (
 
 // Load reads the job file at path. Its error is permanent, and lists every mistake with its line.
 func Load(path string) (*Job, error) {
-	job, mistakes := LoadPartly(path)
+	job, mistakes := LoadPartly(path, false)
 	if len(mistakes) > 0 {
 		return nil, Combine(mistakes)
 	}
@@ -54,8 +53,9 @@ func Combine(mistakes []error) error {
 }
 
 // LoadPartly is Load for a caller that looks for further mistakes. The job has
-// the values that were sound, and is nil if the file is not YAML.
-func LoadPartly(path string) (*Job, []error) {
+// the values that were sound, and is nil if the file is not YAML. With offline, a
+// variable that is not set is no mistake in a key that only a connection needs.
+func LoadPartly(path string, offline bool) (*Job, []error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, []error{fmt.Errorf("cannot read the job file: %w", err)}
@@ -67,21 +67,18 @@ func LoadPartly(path string) (*Job, []error) {
 	d := &decoder{
 		file:    &file{name: path, folder: folder, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
 		anchors: map[string]ast.Node{},
+		offline: offline,
 	}
-	job := &Job{
-		Query:      "SELECT * FROM source",
-		OutputMode: spec.Append,
-		Sink:       spec.Sink{AutoCompact: true, Limit: 20},
-		Trigger:    Trigger{Interval: 10 * time.Second},
-		Rejects:    Rejects{MaxRatio: 0.1, KeepRecord: true},
-		Timezone:   time.UTC,
-		file:       d.file,
-	}
+	written := &document{shortOutput: shortOutput{newOutput()}, Job: Job{
+		Trigger:  Trigger{Interval: 10 * time.Second},
+		Rejects:  Rejects{MaxRatio: 0.1, KeepRecord: true},
+		Timezone: time.UTC,
+		file:     d.file,
+	}}
+	var job *Job
 	if root, ok := d.parse(text); ok {
-		d.section("", root, reflect.ValueOf(job).Elem())
-		d.complete(job)
-	} else {
-		job = nil
+		d.section("", root, reflect.ValueOf(written).Elem())
+		job = d.complete(written)
 	}
 	var mistakes []error
 	for _, p := range d.problems {

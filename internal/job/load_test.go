@@ -57,8 +57,8 @@ func TestDefaults(t *testing.T) {
 	if job.Checkpoint != "s3://lake/sales/_checkpoints/sales" || job.Rejects.Path != job.Checkpoint+"/rejects" {
 		t.Errorf("checkpoint %s, rejects %s", job.Checkpoint, job.Rejects.Path)
 	}
-	if job.Trigger != (Trigger{Interval: 10 * time.Second}) || *job.Watermark.MaxFuture != 24*time.Hour ||
-		job.OutputMode != spec.Append || !job.Sink.AutoCompact || job.Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
+	if job.Trigger != (Trigger{Interval: 10 * time.Second}) || *job.Sources[0].Watermark.MaxFuture != 24*time.Hour ||
+		job.Outputs[0].Mode != spec.Append || !job.Outputs[0].Sink.AutoCompact || job.Outputs[0].Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
 		t.Errorf("wrong defaults: %+v", job)
 	}
 }
@@ -86,27 +86,31 @@ trigger: 0s
 		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &spec.TLS{},
 		SASL: &spec.SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
 	}
-	if diff := cmp.Diff(want, job.Source, cmpopts.IgnoreFields(spec.Source{}, "Own")); diff != "" {
+	if diff := cmp.Diff(want, job.Sources[0].Source, cmpopts.IgnoreFields(spec.Source{}, "Own")); diff != "" {
 		t.Error(diff)
 	}
 	stores := job.Lookups["stores"]
 	if *stores.Refresh != 90*time.Minute || stores.Path != filepath.Join(folder, "stores.csv") {
 		t.Errorf("lookup %+v", stores)
 	}
-	if sink := job.Sink; sink.Key == nil || sink.TargetFileSize != 128<<20 || sink.S3.Region != "us-east-2" || sink.S3.Endpoint == "" {
+	if sink := job.Outputs[0].Sink; sink.Key == nil || sink.TargetFileSize != 128<<20 || sink.S3.Region != "us-east-2" || sink.S3.Endpoint == "" {
 		t.Errorf("sink %+v", sink)
 	}
-	if job.Query != "SELECT '${kept}'" || job.Trigger != (Trigger{}) || !strings.HasSuffix(job.Checkpoint, "/_checkpoints/007%2Fa") {
+	if job.Outputs[0].Query != "SELECT '${kept}'" || job.Trigger != (Trigger{}) || !strings.HasSuffix(job.Checkpoint, "/_checkpoints/007%2Fa") {
 		t.Errorf("job %+v", job)
 	}
 }
 
 func TestFilesSavedOnWindows(t *testing.T) {
 	want := mustLoad(t, sales)
+	ignored := []cmp.Option{
+		cmpopts.IgnoreFields(Job{}, "file", "Timezone"), cmpopts.IgnoreFields(spec.Source{}, "Own"),
+		cmpopts.IgnoreUnexported(Output{}),
+	}
 	crlf := strings.ReplaceAll(sales, "\n", "\r\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for _, text := range []string{crlf, "\ufeff" + crlf, wide, "---\n" + strings.TrimSpace(sales)} {
-		if diff := cmp.Diff(want, mustLoad(t, text), cmpopts.IgnoreFields(Job{}, "file", "Timezone", "Source.Own")); diff != "" {
+		if diff := cmp.Diff(want, mustLoad(t, text), ignored...); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -122,11 +126,11 @@ func TestPortsAndVariablesInsideBrackets(t *testing.T) {
 		"source:\n  type: kafka\n  brokers: " + brokers + "\n  start: 2025-03-01T10:00:00Z",
 	} {
 		job := mustLoad(t, source+rest)
-		if diff := cmp.Diff(want, job.Source.Brokers); diff != "" || job.Source.Start != "2025-03-01T10:00:00Z" || job.Sink.URL != "postgres://u:kafka-1@h:5432/db" {
-			t.Errorf("start is %s, the URL %s, and the brokers differ by %s", job.Source.Start, string(job.Sink.URL), diff)
+		if diff := cmp.Diff(want, job.Sources[0].Brokers); diff != "" || job.Sources[0].Start != "2025-03-01T10:00:00Z" || job.Outputs[0].Sink.URL != "postgres://u:kafka-1@h:5432/db" {
+			t.Errorf("start is %s, the URL %s, and the brokers differ by %s", job.Sources[0].Start, string(job.Outputs[0].Sink.URL), diff)
 		}
 	}
-	if got := mustLoad(t, "source: {type: socket, address: localhost:9999}"+rest).Source.Address; got != "localhost:9999" {
+	if got := mustLoad(t, "source: {type: socket, address: localhost:9999}"+rest).Sources[0].Address; got != "localhost:9999" {
 		t.Errorf("the address is %s", got)
 	}
 }
@@ -154,7 +158,7 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 		},
 		{
 			"name: sales", "name: a\nlookups:\n  D: {type: delta, path: a}\n  d: {type: delta, path: b}",
-			"job.yaml:4:3: the lookups D and d are one name to a query, which ignores letter case; rename one",
+			"job.yaml:4:3: the lookup D and the lookup d are one name to a query, which ignores letter case; rename one",
 		},
 		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
 		{"  type: delta\n  path: s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`},
@@ -199,7 +203,7 @@ func TestSQLErrorsPointIntoTheFile(t *testing.T) {
 		if strings.Contains(query, "SALT") {
 			message = "bad a very secret salt"
 		}
-		err := job.Blame("query", sql.Errorf(sql.Pos(strings.Index(job.Query, "oops")), "%s", message))
+		err := job.Blame("query", sql.Errorf(sql.Pos(strings.Index(job.Outputs[0].Query, "oops")), "%s", message))
 		if !failure.IsPermanent(err) || err.Error() != want {
 			t.Errorf("got\n%v\nwant\n%s", err, want)
 		}

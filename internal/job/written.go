@@ -9,7 +9,8 @@ import (
 // Part is a piece of a value as the job file has it: plain text, or a variable.
 type Part struct {
 	// Text is a variable's default, if it has one.
-	Text       string
+	Text string
+	// Variable starts with "file:" if a file holds the value.
 	Variable   string
 	HasDefault bool
 }

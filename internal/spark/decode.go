@@ -19,8 +19,8 @@ const (
 
 // mentions reports whether the job's SQL holds a name. Spark must find a column that the query names, even if nothing comes of it.
 func (g *generator) mentions(name string) bool {
-	sql := append([]string{g.Job.Query}, g.Job.Dedupe...)
-	if w := g.Job.Watermark; w != nil {
+	sql := append([]string{g.Output.Query}, g.Stream.Dedupe...)
+	if w := g.Stream.Watermark; w != nil {
 		sql = append(sql, w.Column, w.Expression)
 	}
 	pattern := `(?i)(^|\W)` + regexp.QuoteMeta(strings.ReplaceAll(name, "`", "``")) + `($|\W)`
@@ -29,7 +29,7 @@ func (g *generator) mentions(name string) bool {
 
 func (r *reading) usedFields() []schema.Field {
 	if r.lookup == "" {
-		return r.Plan.Source.Fields
+		return r.Plan.Scans[0].Fields
 	}
 	return r.Tables[r.lookup].Data
 }

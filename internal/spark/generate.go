@@ -14,8 +14,11 @@ import (
 
 // Query is a job that has been planned.
 type Query struct {
-	Job  *job.Job
-	Plan *plan.Plan
+	Job *job.Job
+	// Stream and Output are the job's only ones.
+	Stream *job.Source
+	Output *job.Output
+	Plan   *plan.Plan
 	// Tables holds the columns of each lookup, and those of the source under "".
 	Tables map[string]plan.Table
 	// Key names the columns by which an output row replaces another.
@@ -47,6 +50,10 @@ type generator struct {
 // Generate writes a job's program. Its error is permanent, and names each key that Spark cannot honour.
 func Generate(q Query) (*Program, error) {
 	g := &generator{Query: q, live: map[string]bool{}, connectors: map[string]bool{}}
+	g.checkShape()
+	if len(g.refusals) > 0 {
+		return nil, job.Combine(g.refusals)
+	}
 	g.checkJob()
 	readers, build := g.readers(), g.build()
 	if len(g.refusals) > 0 {
@@ -100,8 +107,8 @@ func (g *generator) settings(sink body) string {
 	var lines body
 	lines.add("NAME = %s", g.text("name"))
 	lines.add("FOLDER = %s", literal(j.Folder()))
-	lines.add("QUERY = %s", cmp.Or(g.text("query"), literal(j.Query)))
-	lines.add("OUTPUT_MODE = %s", literal(string(j.OutputMode)))
+	lines.add("QUERY = %s", g.query())
+	lines.add("OUTPUT_MODE = %s", literal(string(g.Output.Mode)))
 	var columns, connectors, startup, session dict
 	for _, column := range g.Plan.Columns {
 		columns.set(column.Name, literal(typeName(column.Type)))
@@ -122,16 +129,18 @@ func (g *generator) settings(sink body) string {
 	session.set("spark.sql.ansi.enabled", `"true"`)
 	session.set("spark.sql.variable.substitute", `"false"`)
 	session.set("spark.sql.streaming.fileStreamSink.ignoreMetadata", `"true"`)
-	if j.Sink.Type == "delta" {
+	if g.Output.Sink.Type == "delta" {
 		session.set("spark.sql.parquet.compression.codec", g.text("sink.compression"))
 		session.set("spark.databricks.delta.skipRecordingEmptyCommits", `"false"`)
-		session.set("spark.databricks.delta.autoCompact.enabled", literal(fmt.Sprint(j.Sink.AutoCompact)))
+		session.set("spark.databricks.delta.autoCompact.enabled", literal(fmt.Sprint(g.Output.Sink.AutoCompact)))
 	}
 	lines.add("CONNECTORS: dict[str, str] = %s", connectors.at(0))
 	lines.add("STARTUP: dict[str, str] = %s", startup.at(0))
 	lines.add("SETTINGS = %s", append(session, g.buckets...).at(0))
 	return string(join(lines, "\n"))
 }
+
+func (g *generator) query() code { return cmp.Or(g.text("query"), literal(g.Output.Query)) }
 
 func (g *generator) trigger() code {
 	switch trigger := g.Job.Trigger; {
@@ -159,7 +168,7 @@ func (g *generator) build() string {
 	}
 	b.add("events = read_source(spark, tenure)")
 	closes := g.Plan.ClosesGroups() && g.Plan.CheckRebuild() == nil
-	if w := j.Watermark; w != nil {
+	if w := g.Stream.Watermark; w != nil {
 		if w.Expression != "" {
 			b.add("events = events.withColumn(%s, F.expr(%s))", literal(w.Column), g.text("watermark.expression"))
 		}
@@ -167,20 +176,20 @@ func (g *generator) build() string {
 		b.add("events = events.where(time <= F.current_timestamp() + F.lit(%s).cast(\"interval\"))", g.duration("watermark.max_future", *w.MaxFuture))
 		b.add("events = events.withWatermark(%s, %s)", literal(quoted(w.Column)), g.duration("watermark.delay", *w.Delay))
 	}
-	if len(j.Dedupe) > 0 {
-		b.add("events = events.dropDuplicatesWithinWatermark(%s)", enclosed("[", literals(j.Dedupe), "]", 1))
+	if len(g.Stream.Dedupe) > 0 {
+		b.add("events = events.dropDuplicatesWithinWatermark(%s)", enclosed("[", literals(g.Stream.Dedupe), "]", 1))
 	}
 	if closes {
 		b.add("# The groups before this time are closed, and in the sink already.")
-		if j.Watermark.EmitAfter == "" {
+		if g.Stream.Watermark.EmitAfter == "" {
 			b.add("open_from = tenure.open_from")
 		} else {
 			b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)", number(g.Plan.OpenFrom(g.EmitAfter)))
 		}
 		b.add("if open_from is not None:\n        events = events.where(F.unix_micros(time) >= open_from)")
 	}
-	b.add(`events.createOrReplaceTempView("source")`)
-	if len(g.metadata("")) > 0 && starInList.MatchString(j.Query) {
+	b.add("events.createOrReplaceTempView(%s)", literal(quoted(g.Stream.Name)))
+	if len(g.metadata("")) > 0 && starInList.MatchString(g.Output.Query) {
 		b.add("result = spark.sql(QUERY).select(*map(quoted, COLUMNS))  # A * leaves out the record's metadata.")
 	} else {
 		b.add("result = spark.sql(QUERY).toDF(*COLUMNS)")

@@ -33,7 +33,7 @@ func (g *generator) readers() (functions []string) {
 		r.add("return F.broadcast(rows)")
 		functions = append(functions, r.under(fmt.Sprintf("read_lookup_%d(spark: SparkSession) -> DataFrame", i+1)))
 	}
-	r := &reading{generator: g, Source: g.Job.Source, section: "source"}
+	r := &reading{generator: g, Source: g.Stream.Source, section: "source"}
 	r.read("spark.readStream")
 	r.add("return rows")
 	return append(functions, r.under("read_source(spark: SparkSession, tenure: Tenure) -> DataFrame"))

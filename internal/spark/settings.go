@@ -16,13 +16,13 @@ import (
 func isVariable(p job.Part) bool { return p.Variable != "" }
 
 func (g *generator) hasVariable(key string) bool {
-	return slices.ContainsFunc(g.Job.Written(key), isVariable)
+	return slices.ContainsFunc(g.written(key), isVariable)
 }
 
 // text returns a key's value with its variables left to the program, and nothing if the job lacks the key.
 func (g *generator) text(key string) code {
-	g.live[key] = true
-	return template(g.Job.Written(key))
+	g.live[g.place(key)] = true
+	return template(g.written(key))
 }
 
 func (g *generator) duration(key string, value time.Duration) code {
@@ -48,7 +48,7 @@ var urlWithoutPassword = regexp.MustCompile(`^(jdbc:)?[a-z]+://([^:@/]*(:\x00)?@
 // secret is text for a key that may hold a password. One that stands in the job file moves to a variable named after the key.
 func (g *generator) secret(key string, value spec.Secret) code {
 	var parts []string
-	for _, p := range g.Job.Written(key) {
+	for _, p := range g.written(key) {
 		if parts = append(parts, p.Text); isVariable(p) && p.Text == "" {
 			parts = append(parts, "\x00")
 		}
@@ -59,7 +59,7 @@ func (g *generator) secret(key string, value spec.Secret) code {
 		return g.text(key)
 	}
 	name := "INGEST_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-	g.live[key], g.secrets = true, append(g.secrets, name+"="+string(value))
+	g.live[g.place(key)], g.secrets = true, append(g.secrets, name+"="+string(value))
 	g.note("The program holds no secret: it takes %s from the variable %s.", key, name)
 	return codef("env(%s)", literal(name))
 }
@@ -93,13 +93,13 @@ func (g *generator) location(key, resolved, section string) code {
 
 // sink returns the sink's settings, and the parts that write to it.
 func (g *generator) sink() (settings body, parts []string) {
-	s := g.Job.Sink
+	s := g.Output.Sink
 	if s.Type == "console" {
 		settings.add("LIMIT = %s", number(s.Limit))
 		return settings, []string{"console"}
 	}
 	key := g.Key
-	if g.Job.OutputMode == spec.Complete {
+	if g.Output.Mode == spec.Complete {
 		key = nil
 	}
 	settings.add("KEY: list[str] = %s", enclosed("[", literals(key), "]", 0))

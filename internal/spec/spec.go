@@ -23,6 +23,14 @@ type Secret string
 // String keeps a secret out of anything that is formatted.
 func (Secret) String() string { return "(hidden)" }
 
+// Timing holds what a source or a view says of its event time.
+type Timing struct {
+	Watermark *Watermark `key:"watermark"`
+	Dedupe    []string   `key:"dedupe"`
+	// WatermarkKey and DedupeKey say where the two stand in the job file, for messages.
+	WatermarkKey, DedupeKey string
+}
+
 // Watermark is the watermark section.
 type Watermark struct {
 	Column      string         `key:"column"`

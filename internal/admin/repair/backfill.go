@@ -13,8 +13,7 @@ import (
 
 // Backfill is a range that has been recomputed, and is about to replace the sink's.
 type Backfill struct {
-	Survey  *Survey
-	History History
+	Inputs []Input
 	// Old is what the sink holds.
 	Old sinks.Contents
 	// Rows would be put back. Sum adds up their count(*), if the query has one and Old has its sum.
@@ -25,6 +24,13 @@ type Backfill struct {
 	Aggregates, Overwrites bool
 	// Written counts the rows that the job has added to the sink, or is Uncounted if it has also replaced some.
 	Written int64
+}
+
+// Input is one source of a Backfill. Survey is nil if it has no event time of its own, and Loss is then all that is known.
+type Input struct {
+	Survey  *Survey
+	Loss    Loss
+	History History
 }
 
 // Concerns are the reasons not to go on with a command.
@@ -59,8 +65,20 @@ func (c *Concerns) ask(format string, args ...any) {
 // Concerns weighs what would be removed against what would be put back.
 func (b Backfill) Concerns() Concerns {
 	var c Concerns
-	b.weighLoss(&c)
-	b.weighMoves(&c)
+	mayHoldRange := func(in Input) bool { return in.Survey == nil || in.Survey.within.count > 0 }
+	if !slices.ContainsFunc(b.Inputs, mayHoldRange) {
+		c.lose("the source holds no record of that range, so the backfill would only delete rows")
+	}
+	doubts := int64(0)
+	for _, in := range b.Inputs {
+		if in.Survey != nil {
+			doubts += in.Survey.doubts
+			b.weighMoves(&c, in.Survey.moves)
+		}
+		if len(c.Losses) == 0 {
+			b.weighLoss(&c, in)
+		}
+	}
 	if b.Old.Undated > 0 {
 		c.lose("%s of the sink lack the time by which a range is found, so they would stay beside their new copies; "+
 			"write the table again with ingest reset --truncate-output", words.Count(b.Old.Undated, "row"))
@@ -72,14 +90,17 @@ func (b Backfill) Concerns() Concerns {
 	b.weighRejects(&c)
 	b.weighEdits(&c)
 	before, after, isCounted := b.records()
-	if b.Survey.doubts > 0 && (!isCounted || before != after) {
+	if doubts > 0 && (!isCounted || before != after) {
 		c.ask("%s came more than watermark.delay from another with the same dedupe key, in batches that the "+
 			"checkpoint no longer describes; "+
 			"the backfill may keep some that the job dropped, or drop some that it kept",
-			words.Count(b.Survey.doubts, "record"))
+			words.Count(doubts, "record"))
 	}
 	return c
 }
+
+// history is for the counts of rejects, which are the output's and so the same in each input.
+func (b Backfill) history() History { return b.Inputs[0].History }
 
 // records returns how many records are behind the old rows and the new ones, if the rows show that.
 func (b Backfill) records() (before, after int64, isCounted bool) {
@@ -93,16 +114,20 @@ func (b Backfill) records() (before, after int64, isCounted bool) {
 	return b.Old.Rows, b.Rows, false
 }
 
-func (b Backfill) weighLoss(c *Concerns) {
-	v := b.Survey
+func (b Backfill) weighLoss(c *Concerns, in Input) {
+	v := in.Survey
+	if v == nil {
+		v = &Survey{loss: in.Loss}
+		if in.Loss.Any() {
+			v.reach = possible
+		}
+	}
 	before, after, isCounted := b.records()
-	mayHaveLost := v.loss.Any() || v.loss.Trimmed || v.hasSkips || b.History.Partial
+	mayHaveLost := v.loss.Any() || v.loss.Trimmed || v.hasSkips || in.History.Partial
 	// A record that the job rejected could take the place of a lost one in the count.
-	isCleared := isCounted && after == before && b.History.Rejected == 0
+	isCleared := isCounted && after == before && in.History.Rejected == 0
 	const wayOn = "put them back, or choose another range"
 	switch {
-	case v.within.count == 0:
-		c.lose("the source holds no record of that range, so the backfill would only delete rows")
 	case !mayHaveLost || isCleared:
 	case after < before:
 		c.lose("%s, and the range would count %s where it has %s; %s",
@@ -114,8 +139,7 @@ func (b Backfill) weighLoss(c *Concerns) {
 	}
 }
 
-func (b Backfill) weighMoves(c *Concerns) {
-	m := b.Survey.moves
+func (b Backfill) weighMoves(c *Concerns, m moves) {
 	const edit = "the event time was edited (by watermark, timezone or a time's format) after rows were written"
 	const rebuild = "write the table again with ingest reset --truncate-output"
 	switch {
@@ -143,7 +167,7 @@ func (b Backfill) weighRejects(c *Concerns) {
 	if b.Rows < b.Old.Rows || isCounted && after >= before {
 		return
 	}
-	if earlier := b.History.Rejected - b.History.Late; b.Rejected > earlier {
+	if earlier := b.history().Rejected - b.history().Late; b.Rejected > earlier {
 		c.ask("the job as it is now rejects %s of the range, where its runs rejected %s in all",
 			words.Count(b.Rejected, "record"), words.Number(earlier))
 	}
@@ -163,7 +187,7 @@ func (b Backfill) weighEdits(c *Concerns) {
 	case b.Written > b.Old.Total:
 		c.ask("others have deleted %s of the sink, and the range would gain %s; %s",
 			words.Count(b.Written-b.Old.Total, "row"), words.Number(surplus), undone)
-	case b.Written == Uncounted && surplus > b.History.Rejected:
+	case b.Written == Uncounted && surplus > b.history().Rejected:
 		c.ask("the range would gain %s, which others may have deleted; %s", words.Count(surplus, "row"), undone)
 	}
 }

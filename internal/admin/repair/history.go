@@ -3,6 +3,7 @@ package repair
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,20 @@ type History struct {
 	Lineage        lineage.Lineage
 	// Partial says that the sink may hold rows of input which this history does not count.
 	Partial bool
+}
+
+// Within returns the history of a files source as if it had only the files that are chosen.
+func (h History) Within(isChosen func(name string) bool) History {
+	seen := slices.DeleteFunc(slices.Clone(h.Seen), func(entry string) bool {
+		parsed := parseFiles([]string{entry})
+		return len(parsed) == 1 && !isChosen(parsed[0].name)
+	})
+	if len(seen) == len(h.Seen) {
+		return h
+	}
+	h.Seen, h.Recent, h.Partial = seen, nil, true
+	h.Position = Position{End: fmt.Appendf(nil, `{"files":%d}`, len(seen))}
+	return h
 }
 
 // Position is how far a generation had read.

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,6 +24,14 @@ type Loss struct {
 
 // Any reports whether something that the job read is known to be missing.
 func (l Loss) Any() bool { return l.Records > 0 || l.Files > 0 }
+
+// Plus adds up the losses of two sources.
+func (l Loss) Plus(o Loss) Loss {
+	return Loss{
+		Records: l.Records + o.Records, Read: l.Read + o.Read, Files: l.Files + o.Files,
+		Example: cmp.Or(l.Example, o.Example), Trimmed: l.Trimmed || o.Trimmed,
+	}
+}
 
 func (l Loss) String() string {
 	records := fmt.Sprintf("%s of the %s", words.Number(l.Records), words.Count(l.Read, "record"))

@@ -124,18 +124,15 @@ type Redated struct {
 	End   int64 `json:"end"`
 }
 
-const (
-	redatedFolder  = "redated/"
-	redatedVersion = 1
-)
+const redatedVersion = 1
 
 // ReadRedated passes over a damaged note, which at worst has a safe range refused.
-func ReadRedated(ctx context.Context, checkpoint storage.Store) (notes []Redated, err error) {
-	for object, err := range checkpoint.List(ctx, redatedFolder, "") {
+func ReadRedated(ctx context.Context, folder storage.Store) (notes []Redated, err error) {
+	for object, err := range folder.List(ctx, "", "") {
 		if err != nil {
 			return nil, err
 		}
-		content, err := checkpoint.Read(ctx, object.Name)
+		content, err := folder.Read(ctx, object.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -148,7 +145,7 @@ func ReadRedated(ctx context.Context, checkpoint storage.Store) (notes []Redated
 }
 
 // NoteRedated records a finished backfill, if it followed an edit of the event time and moved every row whole.
-func (v *Survey) NoteRedated(ctx context.Context, checkpoint storage.Store, batch int64) error {
+func (v *Survey) NoteRedated(ctx context.Context, folder storage.Store, batch int64) error {
 	if m := v.moves; len(m.eras) == 0 || m.lost+m.doubled > 0 {
 		return nil
 	}
@@ -156,5 +153,5 @@ func (v *Survey) NoteRedated(ctx context.Context, checkpoint storage.Store, batc
 	if err != nil {
 		return err
 	}
-	return checkpoint.Put(ctx, fmt.Sprintf("%s%020d-%s", redatedFolder, batch, uuid.NewString()), content)
+	return folder.Put(ctx, fmt.Sprintf("%020d-%s", batch, uuid.NewString()), content)
 }

@@ -36,8 +36,8 @@ type Survey struct {
 type Request struct {
 	Span Span
 	History
-	// Sessions says that records outside the span also count in its rows.
-	Sessions bool
+	// NeedsOutside says that any record outside the span may count in its rows too, as in a session.
+	NeedsOutside bool
 	// Redated are the spans that were backfilled after an edit of the event time.
 	Redated []Redated
 }
@@ -72,7 +72,7 @@ func (s *Source) Survey(ctx context.Context, r Request) (*Survey, error) {
 			if isWithin {
 				v.within.add(at)
 			}
-			if row := block.rows[record]; len(s.Dedupe) > 0 && (isWithin || r.Sessions) {
+			if row := block.rows[record]; len(s.Dedupe) > 0 && (isWithin || r.NeedsOutside) {
 				keys.Intern(block.keys.At(row), block.keys.Hashes[row])
 			}
 		}

@@ -225,8 +225,7 @@ func (f *folder) selects(name string) bool {
 			return false
 		}
 	}
-	isIn := func(glob string) bool { return liesIn(glob, name) }
-	return (f.pattern == "" || isIn(f.pattern)) && (len(f.only) == 0 || slices.ContainsFunc(f.only, isIn))
+	return (f.pattern == "" || liesIn(f.pattern, name)) && IsInFolders(f.only, name)
 }
 
 // liesIn reports whether a glob matches a file, or a folder above it.
@@ -252,4 +251,10 @@ func escapeInvalid(location string) string {
 		location = location[size:]
 	}
 	return string(escaped)
+}
+
+// IsInFolders reports whether a file, named as in Range.Seen, lies in any of the folders. None stands for all.
+func IsInFolders(folders []string, name string) bool {
+	isIn := func(glob string) bool { return liesIn(strings.TrimSuffix(glob, "/"), name) }
+	return len(folders) == 0 || slices.ContainsFunc(folders, isIn)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/keytable"
@@ -19,18 +20,18 @@ type buckets struct {
 	// shards holds each shard's buckets by their id: a pane's start, or else the period's end.
 	shards []map[int64]*bucket
 	// newest holds the id of the bucket that each shard made last.
-	newest []int64
+	newest   []int64
+	emitting []int32
 }
 
 type bucket struct {
-	account
-	expiry int64
-	keys   keytable.Table
-	set    *aggregate.Set
-	// changed marks the groups that the batch added to, and touched whether there are any.
-	changed []bool
-	touched bool
-	// before is the id of the bucket that was made before this one, and reserved says that this one has room for as many groups.
+	state.Account
+	expiry  int64
+	keys    keytable.Table
+	set     *aggregate.Set
+	changes state.Changes
+	// before is the id of the bucket that was made before this one, and reserved says that this one has room for
+	// as many groups.
 	before   int64
 	reserved bool
 }
@@ -58,7 +59,7 @@ func (b *buckets) spanAt(t int64) span {
 		start, end := b.window.around(t)
 		return span{start, end, start, b.expiry(b.window.lastStart(t) + b.window.Length)}
 	case period.Unit != nil:
-		end := datetime.EndOf(t, *period.Unit, b.engine.plan.Zone)
+		end := datetime.EndOf(t, *period.Unit, b.node.Plan.Zone)
 		// Around a clock change, a unit's times need not be contiguous.
 		return span{t, min(end, t+datetime.MicrosPerMinute), end, b.expiry(end)}
 	default:
@@ -67,12 +68,13 @@ func (b *buckets) spanAt(t int64) span {
 }
 
 // allTime is the one bucket of an aggregate without a period.
-var allTime = span{id: Never, expiry: Never}
+var allTime = span{id: state.Never, expiry: state.Never}
 
 func (b *buckets) bucket(shard int, id, expiry int64) *bucket {
 	found := b.shards[shard][id]
 	if found == nil {
 		found = &bucket{expiry: expiry, set: aggregate.NewSet(b.step.Calls), before: b.newest[shard]}
+		found.Part = b.part
 		b.shards[shard][id], b.newest[shard] = found, id
 	}
 	return found
@@ -97,12 +99,12 @@ func (k *bucket) reserve(shard map[int64]*bucket) {
 // grow makes room for the keys that were just interned.
 func (k *bucket) grow() {
 	k.set.Grow(k.keys.Len())
-	k.changed = append(k.changed, make([]bool, k.keys.Len()-len(k.changed))...)
+	k.changes.Grow(k.keys.Len())
 }
 
 func (k *bucket) size() int {
 	const overhead = 400
-	return overhead + k.keys.Bytes() + k.set.Bytes() + cap(k.changed)
+	return overhead + k.keys.Bytes() + k.set.Bytes() + k.changes.Bytes()
 }
 
 // groups appends the ids of all groups, or of those that changed.
@@ -110,11 +112,7 @@ func (k *bucket) groups(ids []int32, all bool) []int32 {
 	if all {
 		return appendSequence(ids, 0, k.keys.Len())
 	}
-	for id := 0; k.touched && id < len(k.changed); id++ {
-		if k.changed[id] {
-			ids = append(ids, int32(id))
-		}
-	}
+	k.changes.Each(func(id int32) { ids = append(ids, id) })
 	return ids
 }
 
@@ -127,7 +125,7 @@ func (b *buckets) begin() {
 	only := b.bucket(b.shardOf(hash), allTime.id, allTime.expiry)
 	only.keys.Intern(nil, hash)
 	only.grow()
-	only.changed[0], only.touched = true, true
+	only.changes.Mark(0)
 }
 
 // ids returns the ids of the buckets that match, ascending.
@@ -143,55 +141,57 @@ func (b *buckets) ids(matches func(*bucket) bool) (ids []int64) {
 	return slices.Compact(ids)
 }
 
-func (b *buckets) open(watermark int64) Open {
-	open := noneOpen
+func (b *buckets) nextClose(watermark int64) int64 {
+	first := state.Never
 	for _, shard := range b.shards {
 		for id, k := range shard {
-			if k.expiry <= watermark {
-				continue
-			}
 			next := k.expiry
 			if b.window != nil {
 				next = b.window.firstStart(max(id, watermark)) + b.window.Length
 			}
-			open.FirstEnd, open.LastEnd = min(open.FirstEnd, next), max(open.LastEnd, k.expiry)
+			first = min(first, next)
 		}
 	}
-	return open
+	return first
 }
 
-func (b *buckets) count(watermark int64) (c Counts) {
+func (b *buckets) lastClose() int64 {
+	last := state.Beginning
+	for _, shard := range b.shards {
+		for _, k := range shard {
+			last = max(last, k.expiry)
+		}
+	}
+	return last
+}
+
+func (b *buckets) Count(watermark int64) (c state.Counts) {
 	for _, shard := range b.shards {
 		for _, k := range shard {
 			if k.expiry <= watermark {
+				c.Removed += int64(k.keys.Len())
 				continue
 			}
-			c.Held, c.Bytes = c.Held+int64(k.keys.Len()), c.Bytes+k.bytes
-			for id := 0; k.touched && id < len(k.changed); id++ {
-				if k.changed[id] {
-					c.Changed++
-				}
-			}
+			c.Held, c.Bytes = c.Held+int64(k.keys.Len()), c.Bytes+k.Bytes()
+			k.changes.Each(func(int32) { c.Changed++ })
 		}
 	}
 	return c
 }
 
-func (b *buckets) end(watermark int64) {
+func (b *buckets) End(watermark int64) {
 	for _, shard := range b.shards {
 		for id, k := range shard {
+			k.changes.Clear()
 			if k.expiry <= watermark {
-				k.shrink(&b.engine.memory, aggregatePart, 0)
+				k.Shrink(0)
 				delete(shard, id)
-			} else if k.touched {
-				clear(k.changed)
-				k.touched = false
 			}
 		}
 	}
 }
 
-func (b *buckets) save(w *stateWriter, snapshot bool, watermark int64) error {
+func (b *buckets) Save(w *state.Writer, snapshot bool, watermark int64) error {
 	var ids []int32
 	for _, shard := range b.shards {
 		for _, id := range slices.Sorted(maps.Keys(shard)) {
@@ -202,10 +202,10 @@ func (b *buckets) save(w *stateWriter, snapshot bool, watermark int64) error {
 			ids = k.groups(ids[:0], snapshot)
 			for groups := range slices.Chunk(ids, chunkRows) {
 				for _, group := range groups {
-					w.add(k.keys.Key(group), id, k.expiry)
+					w.Add(k.keys.Key(group), id, k.expiry)
 				}
-				k.set.Export(groups, w.aggregates)
-				if err := w.flushIfFull(); err != nil {
+				k.set.Export(groups, w.Columns)
+				if err := w.FlushIfFull(); err != nil {
 					return err
 				}
 			}
@@ -214,16 +214,16 @@ func (b *buckets) save(w *stateWriter, snapshot bool, watermark int64) error {
 	return nil
 }
 
-func (b *buckets) load(rows *stateRows, watermark int64) error {
+func (b *buckets) Load(rows *state.Rows, watermark int64) error {
 	type additions struct{ groups, rows []int32 }
 	added := map[*bucket]*additions{}
-	for row, expiry := range rows.expiries.Ints {
+	for row, expiry := range rows.Expiries.Ints {
 		if expiry <= watermark {
 			continue
 		}
-		key := rows.keys.BytesAt(row)
+		key := rows.Keys.BytesAt(row)
 		hash := keytable.Hash(key)
-		k := b.bucket(b.shardOf(hash), rows.starts.Ints[row], expiry)
+		k := b.bucket(b.shardOf(hash), rows.Starts.Ints[row], expiry)
 		known := k.keys.Len()
 		if group := k.keys.Intern(key, hash); int(group) == known {
 			to := cmp.Or(added[k], &additions{})
@@ -233,8 +233,8 @@ func (b *buckets) load(rows *stateRows, watermark int64) error {
 	var scratch aggregate.Scratch
 	for k, to := range added {
 		k.grow()
-		k.set.Merge(to.groups, to.rows, rows.aggregates, &scratch)
-		if err := k.settle(&b.engine.memory, aggregatePart, k.size()); err != nil {
+		k.set.Merge(to.groups, to.rows, rows.Columns, &scratch)
+		if err := k.Settle(k.size()); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package operator
 import (
 	"slices"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
@@ -12,65 +13,81 @@ import (
 func (b *buckets) emit(to *emitter) error {
 	after, upTo := b.emitted()
 	all := b.mode != spec.Update
-	wanted := b.ids(func(k *bucket) bool { return all || k.touched })
+	wanted := b.ids(func(k *bucket) bool { return all || k.changes.Any() })
 	if b.window != nil && b.window.Slide < b.window.Length {
 		return b.emitSliding(to, wanted, after, upTo)
 	}
-	var groups []int32
+	var shards []*bucket
 	for _, id := range wanted {
 		end := id
 		if b.window != nil {
 			end += b.window.Length
 		}
+		if end <= after || end > upTo {
+			continue
+		}
+		shards = shards[:0]
 		for _, shard := range b.shards {
-			if k := shard[id]; k != nil && end > after && end <= upTo {
-				groups = k.groups(groups[:0], all)
-				if err := emitGroups(to, k, groups, id, end); err != nil {
-					return err
-				}
+			if shard[id] != nil {
+				shards = append(shards, shard[id])
 			}
 		}
-	}
-	return nil
-}
-
-func emitGroups(to *emitter, k *bucket, groups []int32, start, end int64) error {
-	for some := range slices.Chunk(groups, chunkRows) {
-		for _, group := range some {
-			to.addKey(k.keys.Key(group), start, end)
-		}
-		if err := to.addResults(k.set, some); err != nil {
+		if err := b.emitPeriod(to, shards, all, id, end); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// emitPeriod passes on the groups of one period, or those of them that changed.
+func (b *buckets) emitPeriod(to *emitter, shards []*bucket, all bool, start, end int64) error {
+	var ordered []finished
+	for _, k := range shards {
+		b.emitting = k.groups(b.emitting[:0], all)
+		for groups := range slices.Chunk(b.emitting, chunkRows) {
+			if b.node.IsOrdered {
+				for _, group := range groups {
+					ordered = append(ordered, finished{k.keys.Key(group), start, end, k.set, group})
+				}
+				continue
+			}
+			for _, group := range groups {
+				to.addKey(k.keys.Key(group), start, end)
+			}
+			if err := to.addResults(k.set, groups); err != nil {
+				return err
+			}
+		}
+	}
+	return to.addInOrder(ordered)
+}
+
 // emitSliding builds each window that holds a wanted pane.
 func (b *buckets) emitSliding(to *emitter, wanted []int64, after, upTo int64) error {
 	starts := b.ids(func(*bucket) bool { return true })
-	w := windowBuilder{calls: b.step.Calls, states: b.newStates()}
+	builders, windows := make([]windowBuilder, len(b.shards)), make([]*bucket, len(b.shards))
+	for i := range builders {
+		builders[i] = windowBuilder{calls: b.step.Calls, states: b.newStates()}
+		windows[i] = &builders[i].window
+	}
 	var members []*bucket
 	for start := range b.window.windows(wanted, after, upTo) {
 		end := start + b.window.Length
 		from, _ := slices.BinarySearch(starts, start)
 		until, _ := slices.BinarySearch(starts, end)
-		for _, shard := range b.shards {
+		for i, shard := range b.shards {
 			members = members[:0]
 			for _, id := range starts[from:until] {
-				if k := shard[id]; k != nil {
-					members = append(members, k)
+				if shard[id] != nil {
+					members = append(members, shard[id])
 				}
 			}
-			if b.mode == spec.Update {
-				w.combineChanged(members)
-			} else {
-				w.combineAll(members)
-			}
-			w.from = w.window.groups(w.from[:0], true)
-			if err := emitGroups(to, &w.window, w.from, start, end); err != nil {
+			if err := builders[i].combine(members, b.mode == spec.Update); err != nil {
 				return err
 			}
+		}
+		if err := b.emitPeriod(to, windows, true, start, end); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -88,32 +105,34 @@ type windowBuilder struct {
 	scratch    aggregate.Scratch
 }
 
-func (w *windowBuilder) reset() {
+func (w *windowBuilder) combine(members []*bucket, onlyChanged bool) error {
 	w.window.keys.Reset()
 	w.window.set = aggregate.NewSet(w.calls)
-}
-
-func (w *windowBuilder) combineAll(members []*bucket) {
-	w.reset()
+	if onlyChanged {
+		return w.combineChanged(members)
+	}
 	for _, pane := range members {
 		w.from, w.into = pane.groups(w.from[:0], true), w.into[:0]
 		for _, group := range w.from {
 			key := pane.keys.Key(group)
 			w.into = append(w.into, w.window.keys.Intern(key, keytable.Hash(key)))
 		}
-		w.merge(pane)
+		if err := w.merge(pane); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // combineChanged takes only the keys that the batch added to.
-func (w *windowBuilder) combineChanged(members []*bucket) {
-	w.reset()
+func (w *windowBuilder) combineChanged(members []*bucket) error {
 	w.hashes = w.hashes[:0]
 	for _, pane := range members {
 		w.from = pane.groups(w.from[:0], false)
 		for _, group := range w.from {
 			key := pane.keys.Key(group)
-			if hash := keytable.Hash(key); int(w.window.keys.Intern(key, hash)) == len(w.hashes) {
+			hash := keytable.Hash(key)
+			if int(w.window.keys.Intern(key, hash)) == len(w.hashes) {
 				w.hashes = append(w.hashes, hash)
 			}
 		}
@@ -125,17 +144,24 @@ func (w *windowBuilder) combineChanged(members []*bucket) {
 				w.from, w.into = append(w.from, group), append(w.into, int32(id))
 			}
 		}
-		w.merge(pane)
+		if err := w.merge(pane); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func (w *windowBuilder) merge(pane *bucket) {
+func (w *windowBuilder) merge(pane *bucket) error {
 	w.window.set.Grow(w.window.keys.Len())
 	w.sequence = appendSequence(w.sequence, len(w.sequence), min(chunkRows, len(w.from)))
 	for start := 0; start < len(w.from); start += chunkRows {
 		end := min(start+chunkRows, len(w.from))
 		column.ResetAll(w.states)
 		pane.set.Export(w.from[start:end], w.states)
+		if err := state.CheckSizes(w.states); err != nil {
+			return err
+		}
 		w.window.set.Merge(w.into[start:end], w.sequence[:end-start], w.states, &w.scratch)
 	}
+	return nil
 }

@@ -3,7 +3,7 @@ package operator
 // bucketFeeder sorts a chunk's rows by bucket and shard.
 type bucketFeeder struct {
 	buckets *buckets
-	worker  *Worker
+	stage   *base
 	// spans are the chunk's buckets, and numbers their places by id.
 	spans   []span
 	numbers map[int64]int32
@@ -14,8 +14,8 @@ type bucketFeeder struct {
 	groups      []int32
 }
 
-func (b *buckets) newFeeder(w *Worker) feeder {
-	return &bucketFeeder{buckets: b, worker: w, numbers: map[int64]int32{}}
+func (b *buckets) newFeeder(stage *base) feeder {
+	return &bucketFeeder{buckets: b, stage: stage, numbers: map[int64]int32{}}
 }
 
 func (f *bucketFeeder) route(c *chunk, in *groupInput) error {
@@ -24,8 +24,8 @@ func (f *bucketFeeder) route(c *chunk, in *groupInput) error {
 		f.spans = append(f.spans, allTime)
 		f.rows, f.parts = appendSequence(f.rows[:0], 0, c.rows), resized(f.parts, c.rows)
 		clear(f.parts)
-	} else {
-		f.routeByTime(c, in)
+	} else if err := f.routeByTime(c, in); err != nil {
+		return err
 	}
 	g := f.buckets.grouping
 	if shards := int32(g.shards()); shards > 1 {
@@ -37,10 +37,10 @@ func (f *bucketFeeder) route(c *chunk, in *groupInput) error {
 	return nil
 }
 
-func (f *bucketFeeder) routeByTime(c *chunk, in *groupInput) {
+func (f *bucketFeeder) routeByTime(c *chunk, in *groupInput) error {
 	clear(f.numbers)
 	f.dropped = f.dropped[:0]
-	rows, parts, previous := f.rows[:0], f.parts[:0], f.worker.engine.batch.Previous
+	rows, parts, previous := f.rows[:0], f.parts[:0], f.buckets.previous
 	// Disorder mostly flips between two neighbouring buckets, so remember two.
 	var current, other span
 	var number, otherNumber int32
@@ -63,7 +63,7 @@ func (f *bucketFeeder) routeByTime(c *chunk, in *groupInput) {
 		rows, parts = append(rows, int32(row)), append(parts, number)
 	}
 	f.rows, f.parts = rows, parts
-	f.worker.rejectWhole(c, f.dropped)
+	return f.stage.rejectDropped(c, f.dropped, previous)
 }
 
 func (f *bucketFeeder) numberOf(s span) int32 {
@@ -87,11 +87,8 @@ func (f *bucketFeeder) add(shard int, in *groupInput, first int64) error {
 		k.reserve(b.shards[shard])
 		k.grow()
 		k.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
-		k.touched = true
-		for _, group := range f.groups {
-			k.changed[group] = true
-		}
-		if err := k.settle(&b.engine.memory, aggregatePart, k.size()); err != nil {
+		k.changes.MarkAll(f.groups)
+		if err := k.Settle(k.size()); err != nil {
 			return err
 		}
 	}

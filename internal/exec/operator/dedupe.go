@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/keytable"
@@ -11,77 +12,76 @@ import (
 
 // dedupe remembers each key until the watermark passes its first time plus the delay.
 type dedupe struct {
-	engine     *Engine
-	shards     []*dedupeShard
-	turnstiles []*turnstile
+	stepBase
+	step   *plan.Dedupe
+	shards []*dedupeShard
 }
 
 type dedupeShard struct {
-	account
-	keys keytable.Table
-	// expiries may have passed: forgotten keys stay until they are most of the table.
+	state.Ledger
+	keys     keytable.Table
 	expiries []int64
-	changed  []int32
 }
 
-func newDedupe(e *Engine, shards int) *dedupe {
-	d := &dedupe{engine: e, turnstiles: newTurnstiles(shards)}
+func newDedupe(base stepBase, step *plan.Dedupe, shards int) *dedupe {
+	d := &dedupe{stepBase: base, step: step}
+	d.turnstiles = newTurnstiles(shards)
 	for range shards {
-		d.shards = append(d.shards, &dedupeShard{})
+		d.shards = append(d.shards, d.newShard())
 	}
+	d.addTable("", d, step.Keys, nil)
 	return d
 }
 
-func (s *dedupeShard) size() int { return s.keys.Bytes() + 8*cap(s.expiries) + 4*cap(s.changed) }
+func (d *dedupe) newShard() *dedupeShard {
+	s := &dedupeShard{}
+	s.Ledger = state.NewLedger(d.part, func(id int32) int64 { return s.expiries[id] })
+	return s
+}
+
+func (s *dedupeShard) size() int { return s.keys.Bytes() + 8*cap(s.expiries) }
 
 // admit remembers a key unless it is remembered past the watermark already, and reports whether it did.
 func (s *dedupeShard) admit(key []byte, hash uint64, expiry, watermark int64) (id int32, admitted bool) {
 	id = s.keys.Intern(key, hash)
-	switch {
-	case int(id) == len(s.expiries):
-		s.expiries = append(s.expiries, expiry)
-	case s.expiries[id] <= watermark:
-		s.expiries[id] = expiry
-	default:
-		return id, false
+	if int(id) == len(s.expiries) {
+		s.expiries = append(s.expiries, state.Gone)
 	}
+	switch old := s.expiries[id]; {
+	case old > watermark:
+		return id, false
+	case old == state.Gone:
+		s.Add(id, expiry)
+	}
+	s.expiries[id] = expiry
 	return id, true
 }
 
-func (s *dedupeShard) live(watermark int64) (n int) {
-	for _, expiry := range s.expiries {
-		if expiry > watermark {
-			n++
-		}
-	}
-	return n
+func (*dedupe) begin() {}
+
+func (*dedupe) advance(_ stage, settled func()) error {
+	settled()
+	return nil
 }
 
-func (d *dedupe) count(watermark int64) (c Counts) {
+func (*dedupe) nextClose(int64) int64 { return state.Never }
+
+func (*dedupe) lastClose() int64 { return state.Beginning }
+
+func (d *dedupe) Count(watermark int64) (counts state.Counts) {
 	for _, s := range d.shards {
-		c.Held += int64(s.live(watermark))
-		for _, id := range s.changed {
-			if s.expiries[id] > watermark {
-				c.Changed++
-			}
-		}
+		counts = counts.Plus(s.Count(watermark))
 	}
-	c.Bytes = d.engine.memory.parts[dedupePart].Load()
-	return c
+	return counts
 }
 
-func (d *dedupe) save(w *stateWriter, snapshot bool, watermark int64) error {
+func (d *dedupe) Save(w *state.Writer, snapshot bool, watermark int64) error {
 	for _, s := range d.shards {
-		ids := s.changed
-		if snapshot {
-			ids = appendSequence(nil, 0, len(s.expiries))
-		}
-		for _, id := range ids {
-			if s.expiries[id] <= watermark {
-				continue
+		for ids := range slices.Chunk(s.Open(snapshot, watermark), chunkRows) {
+			for _, id := range ids {
+				w.Add(s.keys.Key(id), 0, s.expiries[id])
 			}
-			w.add(s.keys.Key(id), 0, s.expiries[id])
-			if err := w.flushIfFull(); err != nil {
+			if err := w.FlushIfFull(); err != nil {
 				return err
 			}
 		}
@@ -89,52 +89,50 @@ func (d *dedupe) save(w *stateWriter, snapshot bool, watermark int64) error {
 	return nil
 }
 
-func (d *dedupe) load(rows *stateRows, watermark int64) error {
-	for row, expiry := range rows.expiries.Ints {
+func (d *dedupe) Load(rows *state.Rows, watermark int64) error {
+	for row, expiry := range rows.Expiries.Ints {
 		if expiry > watermark {
-			key := rows.keys.BytesAt(row)
+			key := rows.Keys.BytesAt(row)
 			hash := keytable.Hash(key)
 			d.shards[keytable.Shard(hash, len(d.shards))].admit(key, hash, expiry, watermark)
 		}
 	}
 	for _, s := range d.shards {
-		if err := s.settle(&d.engine.memory, dedupePart, s.size()); err != nil {
+		if err := s.Resize(s.size()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *dedupe) end(watermark int64) {
+func (d *dedupe) End(watermark int64) {
 	for i, s := range d.shards {
-		s.changed = s.changed[:0]
-		if 2*s.live(watermark) >= len(s.expiries) {
+		if isSparse := s.Close(watermark, func(id int32) { s.expiries[id] = state.Gone }); !isSparse {
 			continue
 		}
-		kept := &dedupeShard{account: s.account}
-		for id, expiry := range s.expiries {
-			if key := s.keys.Key(int32(id)); expiry > watermark {
-				kept.admit(key, keytable.Hash(key), expiry, watermark)
-			}
+		kept := d.newShard()
+		for _, id := range s.Open(true, watermark) {
+			key := s.keys.Key(id)
+			kept.admit(key, keytable.Hash(key), s.expiries[id], watermark)
 		}
-		kept.shrink(&d.engine.memory, dedupePart, kept.size())
+		kept.Replace(&s.Ledger, kept.size())
 		d.shards[i] = kept
 	}
 }
 
-// dedupeStage comes before any step that gives a record several rows.
 type dedupeStage struct {
 	base
-	delay   int64
+	dedupe  *dedupe
 	program *expr.Program
 	keys    keytable.Keys
 	shards  []int32
 	byShard partition
-	first   []bool
+	isFirst []bool
 }
 
-func newDedupeStage(b base, step *plan.Dedupe) *dedupeStage {
-	return &dedupeStage{base: b, delay: step.Delay.Microseconds(), program: expr.Compile(append(slices.Clone(step.Keys), step.Time)...)}
+func (d *dedupe) newStage(b base, _ int) stage {
+	b.next = b.worker.after(b.node)
+	return &dedupeStage{base: b, dedupe: d, program: expr.Compile(append(slices.Clone(d.step.Keys), d.step.Time)...)}
 }
 
 func (s *dedupeStage) push(c *chunk) error {
@@ -142,43 +140,59 @@ func (s *dedupeStage) push(c *chunk) error {
 	if err != nil || c.rows == 0 {
 		return err
 	}
-	d, w, previous := s.worker.engine.dedupe, s.worker, s.batch().Previous
-	times := values[len(values)-1].Ints
+	times := values[len(values)-1].Ints[:c.rows]
 	s.keys.Encode(values[:len(values)-1], c.rows)
-	s.selection, s.shards = s.selection[:0], s.shards[:0]
-	for row, t := range times[:c.rows] {
-		if t > previous {
-			s.selection, s.shards = append(s.selection, int32(row)), append(s.shards, int32(keytable.Shard(s.keys.Hashes[row], len(d.shards))))
-			continue
-		}
-		w.outcome.Rejects = append(w.outcome.Rejects, Reject{int(c.records[row]), Late, fmt.Sprintf(
-			"its time is %s, and the watermark had reached %s, so dedupe cannot tell whether it is new; a longer watermark.delay would keep it",
-			formatTime(t), formatTime(previous))})
+	if err := s.route(c, times); err != nil {
+		return err
 	}
-	s.byShard.sort(s.selection, s.shards, len(d.shards))
-	s.first = resized(s.first, c.rows)
-	for i, turn := range d.turnstiles {
-		if err := turn.wait(w.sequence); err != nil {
+	s.isFirst = resized(s.isFirst, c.rows)
+	for shard, turn := range s.dedupe.turnstiles {
+		if err := s.waitFor(turn); err != nil {
 			return err
 		}
-		shard := d.shards[i]
-		for _, row := range s.byShard.part(i) {
-			watermark := previous
-			if w.engine.options.Replay != nil {
-				watermark = times[row] - s.delay - 1 // The most that a stream's could have been.
-			}
-			var id int32
-			if id, s.first[row] = shard.admit(s.keys.At(row), s.keys.Hashes[row], times[row]+s.delay, watermark); s.first[row] {
-				shard.changed = append(shard.changed, id)
-			}
-		}
-		if err := shard.settle(&w.engine.memory, dedupePart, shard.size()); err != nil {
+		if err := s.admit(shard, times); err != nil {
 			return err
 		}
-		turn.pass(w.sequence)
+		s.leave(turn, c)
 	}
 	timely := len(s.selection)
-	s.selection = slices.DeleteFunc(s.selection, func(row int32) bool { return !s.first[row] })
-	w.outcome.Duplicates += timely - len(s.selection)
+	s.selection = slices.DeleteFunc(s.selection, func(row int32) bool { return !s.isFirst[row] })
+	s.worker.outcome.Nodes[s.node.Index].Duplicates += int64(timely - len(s.selection))
 	return s.forward(c, s.selection)
+}
+
+// route selects the rows that are not late, and sorts them by shard.
+func (s *dedupeStage) route(c *chunk, times []int64) error {
+	d := s.dedupe
+	s.selection, s.shards = s.selection[:0], s.shards[:0]
+	for row, t := range times {
+		if t > d.previous {
+			s.selection = append(s.selection, int32(row))
+			s.shards = append(s.shards, int32(keytable.Shard(s.keys.Hashes[row], len(d.shards))))
+			continue
+		}
+		detail := fmt.Sprintf("its time is %s, and the watermark had reached %s, so dedupe cannot tell whether it is new",
+			formatTime(t), formatTime(d.previous))
+		if err := s.rejectLate(c, row, detail); err != nil {
+			return err
+		}
+	}
+	s.byShard.sort(s.selection, s.shards, len(d.shards))
+	return nil
+}
+
+func (s *dedupeStage) admit(index int, times []int64) error {
+	d := s.dedupe
+	shard, delay, watermark := d.shards[index], d.step.Delay.Microseconds(), d.previous
+	for _, row := range s.byShard.part(index) {
+		if d.engine.options.Replay != nil {
+			watermark = times[row] - delay - 1 // The most that a stream's could have been.
+		}
+		id, isFirst := shard.admit(s.keys.At(row), s.keys.Hashes[row], times[row]+delay, watermark)
+		if isFirst {
+			shard.Mark(id)
+		}
+		s.isFirst[row] = isFirst
+	}
+	return shard.Resize(shard.size())
 }

@@ -1,40 +1,25 @@
-// Package operator runs a plan over chunks of columns. It does no I/O, reads no
+// Package operator runs a graph over chunks of columns. It does no I/O, reads no
 // clock and starts no goroutine: the driver lends it all three.
 //
-// Each [Worker] pushes blocks through its own chain of stages. Stages that keep
-// state split it into shards by the key's hash, and a turnstile lets blocks into
-// each shard in source order, so results do not depend on scheduling.
+// Each [Worker] pushes blocks through its own stages. Steps that keep state are
+// shared, and a turnstile lets blocks into each in source order, so results do
+// not depend on scheduling.
 //
-// A batch is [Engine.Begin], [Worker.Process] for each block, [Engine.Emit] and
-// [State.Save] in either order or at once, then [Engine.End]. After any error
+// A batch is [Engine.Begin]; then, for one source after another, [Engine.BeginSource] and
+// [Worker.Process] for each block; then [Engine.Advance] and [Engine.End]. After any error
 // the state is half changed, and the engine must be discarded.
 package operator
 
 import (
-	"math"
-	"slices"
-
+	"lakehouse.example/ingest/internal/exec/graph"
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
-// Times are microseconds since 1970. These two stand for none.
-const (
-	// Beginning is the watermark before any event.
-	Beginning int64 = math.MinInt64
-	// Never is when state closes if no watermark closes it.
-	Never int64 = math.MaxInt64
-)
-
-// Options are the settings that a plan does not hold.
+// Options are the settings that a graph does not hold.
 type Options struct {
-	Workers int
-	// Meaning names the aggregates in state files.
-	Meaning plan.Meaning
-	// MaxFuture is how far an event may be ahead of the clock, in microseconds.
-	MaxFuture int64
-	// EmitAfter withholds the groups that end at or before it. It may be Beginning.
-	EmitAfter   int64
+	Workers     int
 	MemoryLimit int64
 	// Replay is set when one batch goes over history, with no watermark to free state.
 	Replay *Replay
@@ -45,141 +30,201 @@ type Replay struct{ From, To int64 }
 
 // Batch is what the stages need to know about the batch under way.
 type Batch struct {
-	// Previous decides which rows are late, and Watermark which groups close.
-	Previous, Watermark int64
-	Now                 int64
-	// Output takes the result in order, from one goroutine at a time. The columns are lent for the call.
-	Output func(columns []*column.Vector, rows int) error
+	Now int64
+	// Outputs follows the graph's.
+	Outputs []Output
 }
 
-// Engine is a plan with its state.
+// Output is one output's part in a batch.
+type Output struct {
+	// Runs is false for an output that sits the batch out. None of its sources may then have input.
+	Runs bool
+	// Previous decides which rows are late, and Watermark what closes.
+	Previous, Watermark int64
+	// Write takes the result in order, from one goroutine at a time. The columns are lent for the call.
+	Write func(columns []*column.Vector, rows int) error
+}
+
+// Engine is a graph with its state.
 type Engine struct {
-	plan    *plan.Plan
+	graph   *graph.Graph
 	options Options
 	batch   Batch
+	budget  state.Budget
 	workers []*Worker
-	memory  memory
+	// tail has the stages for the rows that steps give out of their state.
+	tail *Worker
 
-	dedupe   *dedupe
-	grouping *grouping
-	// tail takes the aggregate's rows.
-	tail   stage
-	output *turnstile
-	joins  map[*plan.Join]*joinTable
-	// turnstiles are all that a block must pass.
-	turnstiles []*turnstile
+	// steps and turnstiles follow the graph's nodes.
+	steps      []step
+	turnstiles [][]*turnstile
+	// source is being read, and reached are the turnstiles that each of its blocks must pass.
+	source  *graph.Source
+	reached []*turnstile
+
+	joins   map[*plan.LookupJoin]*joinTable
+	lookups state.Account
 }
 
 // New returns an engine with empty state.
-func New(p *plan.Plan, options Options) *Engine {
-	e := &Engine{plan: p, options: options, joins: map[*plan.Join]*joinTable{}}
-	e.memory.limit = options.MemoryLimit
-	head := chain(p.Root)
-	var tail []*plan.Node
-	if at := slices.IndexFunc(head, func(n *plan.Node) bool { return n.Step == plan.Step(p.Aggregate) }); at >= 0 {
-		head, tail = head[:at+1], head[at+1:]
-		e.grouping = newGrouping(e, p.Aggregate, p.Mode, options.Workers)
-		e.turnstiles = append(e.turnstiles, e.grouping.turnstiles...)
-		w := &Worker{engine: e}
-		e.tail = w.link(tail, &outputStage{engine: e})
-	} else {
-		e.output = newTurnstile()
-		e.turnstiles = append(e.turnstiles, e.output)
-	}
-	if p.Dedupe != nil {
-		e.dedupe = newDedupe(e, options.Workers)
-		e.turnstiles = append(e.turnstiles, e.dedupe.turnstiles...)
+func New(g *graph.Graph, options Options) *Engine {
+	e := &Engine{graph: g, options: options, joins: map[*plan.LookupJoin]*joinTable{}}
+	e.budget.Limit = options.MemoryLimit
+	e.lookups.Part = e.budget.NewPart("the lookups", "use fewer of their columns or rows")
+	e.steps, e.turnstiles = make([]step, len(g.Nodes)), make([][]*turnstile, len(g.Nodes))
+	for i, node := range g.Nodes {
+		switch {
+		case node.Step == nil:
+			e.turnstiles[i] = newTurnstiles(1)
+		case node.State != nil:
+			e.steps[i] = newStep(e, node)
+			e.turnstiles[i] = e.steps[i].shared().turnstiles
+		}
 	}
 	for range options.Workers {
-		w := &Worker{engine: e, input: newChunk(p.Width)}
-		w.first = w.link(head, &outputStage{engine: e, worker: w})
-		e.workers = append(e.workers, w)
+		e.workers = append(e.workers, e.newWorker())
 	}
+	e.tail = e.newWorker()
+	e.tail.isAlone = true
 	return e
 }
 
-// chain lists the steps between the scan and root, in the order that rows take.
-func chain(root *plan.Node) (nodes []*plan.Node) {
-	for node := root; node.Input != nil; node = node.Input {
-		nodes = append(nodes, node)
-	}
-	slices.Reverse(nodes)
-	return nodes
-}
+// Graph returns what the engine runs.
+func (e *Engine) Graph() *graph.Graph { return e.graph }
 
 // Workers returns the workers, each for one goroutine.
 func (e *Engine) Workers() []*Worker { return e.workers }
 
-// Begin starts a batch, whose blocks are numbered from 0.
+// Tables returns the state of a node, which may have none.
+func (e *Engine) Tables(node *graph.Node) []*state.Table {
+	if node.State == nil {
+		return nil
+	}
+	return e.steps[node.Index].shared().tables
+}
+
+// Begin starts a batch.
 func (e *Engine) Begin(batch Batch) {
 	e.batch = batch
-	for _, t := range e.turnstiles {
-		t.reset()
+	for _, s := range e.steps {
+		if s == nil {
+			continue
+		}
+		own := s.shared()
+		output := batch.Outputs[own.node.Outputs[0]]
+		own.runs = output.Runs
+		own.previous, own.watermark = Lagged(own.node, output.Previous), Lagged(own.node, output.Watermark)
+		s.begin()
 	}
-	if e.grouping != nil {
-		e.grouping.store.begin()
+}
+
+// Lagged returns a node's watermark, given that of its outputs.
+func Lagged(node *graph.Node, watermark int64) int64 {
+	if watermark == state.Beginning || watermark == state.Never {
+		return watermark
+	}
+	return watermark - node.Lag
+}
+
+// BeginSource starts on a source's blocks, which are numbered from 0.
+func (e *Engine) BeginSource(source *graph.Source) {
+	e.source, e.reached = source, e.reached[:0]
+	for i, node := range e.graph.Nodes {
+		if node.Reaches(source.Name) {
+			e.reached = append(e.reached, e.turnstiles[i]...)
+		}
+	}
+	for _, t := range e.reached {
+		t.reset()
 	}
 }
 
 // Abort releases the workers that wait for a block that will not come.
 func (e *Engine) Abort() {
-	for _, t := range e.turnstiles {
+	for _, t := range e.reached {
 		t.abort()
 	}
 }
 
-// Emit writes the aggregate's rows for the batch, after its last block.
-func (e *Engine) Emit() error {
-	if e.grouping == nil {
-		return nil
+// Advance has a stateful node give out what the batch's watermark closes. Call it for each, in the graph's order, after
+// the last block. It calls settled as soon as the node's tables may be counted and saved, which may go on until End.
+// The outcome is lent until the next call.
+func (e *Engine) Advance(node *graph.Node, settled func()) (*Outcome, error) {
+	e.tail.resetOutcome()
+	s := e.steps[node.Index]
+	if !s.shared().runs {
+		settled()
+		return &e.tail.outcome, nil
 	}
-	return e.grouping.emit(e.tail)
+	next := e.tail.after(node)
+	if err := s.advance(next, settled); err != nil {
+		return nil, err
+	}
+	return &e.tail.outcome, next.flush()
 }
 
 // End frees what the batch's watermark has closed, and forgets what changed.
 func (e *Engine) End() {
-	for _, state := range e.States() {
-		state.store.end(e.batch.Watermark)
+	for _, s := range e.steps {
+		if s == nil {
+			continue
+		}
+		for _, table := range s.shared().tables {
+			table.End(s.shared().watermark)
+		}
 	}
 }
 
-// Open describes the groups that a later watermark will close.
+// Open describes the rows that an output's steps hold back, between batches.
 type Open struct {
-	// FirstEnd and LastEnd are Never and Beginning if there are none.
-	FirstEnd, LastEnd int64
+	// NextClose is the watermark at which the first of them is written, or state.Never.
+	NextClose int64
+	// Kind is that of the step which holds it.
+	Kind string
 	// FirstSession is the earliest start of a session, or nil.
 	FirstSession *int64
 }
 
-var noneOpen = Open{FirstEnd: Never, LastEnd: Beginning}
-
-// OpenWindows describes the groups that are open at a watermark.
-func (e *Engine) OpenWindows(watermark int64) Open {
-	if e.grouping == nil || !e.grouping.closes {
-		return noneOpen
-	}
-	return e.grouping.store.open(watermark)
-}
-
-// outputStage hands the result to the driver. Without a worker it follows the aggregate.
-type outputStage struct {
-	engine  *Engine
-	worker  *Worker
-	columns []*column.Vector
-}
-
-func (s *outputStage) push(c *chunk) error {
-	e := s.engine
-	s.columns = s.columns[:0]
-	for _, id := range e.plan.Root.Output {
-		s.columns = append(s.columns, c.columns[id])
-	}
-	if s.worker != nil {
-		if err := e.output.wait(s.worker.sequence); err != nil {
-			return err
+// Open describes what an output holds back at its watermark.
+func (e *Engine) Open(output int, watermark int64) Open {
+	open := Open{NextClose: state.Never}
+	for _, s := range e.stepsOf(output) {
+		node := s.shared().node
+		next := s.nextClose(Lagged(node, watermark))
+		if next != state.Never && next+node.Lag < open.NextClose {
+			open.NextClose, open.Kind = next+node.Lag, node.Kind()
+		}
+		if grouped, ok := s.(*grouping); ok {
+			open.FirstSession = earlier(open.FirstSession, grouped.firstSession())
 		}
 	}
-	return e.batch.Output(s.columns, c.rows)
+	return open
 }
 
-func (*outputStage) flush() error { return nil }
+func earlier(a, b *int64) *int64 {
+	if a == nil || b != nil && *b < *a {
+		return b
+	}
+	return a
+}
+
+// LastClose returns the watermark at which all that an output's steps hold back is written, or state.Beginning.
+// Later steps may then hold that back in turn.
+func (e *Engine) LastClose(output int) int64 {
+	last := state.Beginning
+	for _, s := range e.stepsOf(output) {
+		if own := s.lastClose(); own != state.Beginning {
+			last = max(last, own+s.shared().node.Lag)
+		}
+	}
+	return last
+}
+
+func (e *Engine) stepsOf(output int) (steps []step) {
+	for i, node := range e.graph.Nodes {
+		if e.steps[i] != nil && node.Feeds(output) {
+			steps = append(steps, e.steps[i])
+		}
+	}
+	return steps
+}

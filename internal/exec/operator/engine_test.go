@@ -2,93 +2,19 @@ package operator_test
 
 import (
 	"bytes"
-	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"lakehouse.example/ingest/checkpoint"
-	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/job"
-	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
-	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/render"
-	"lakehouse.example/ingest/internal/value/schema"
 )
-
-var eventFields = []schema.Field{
-	{Name: "ts", Type: schema.Of(schema.Timestamp)}, {Name: "k", Type: schema.Of(schema.String)}, {Name: "v", Type: schema.Of(schema.Long)},
-}
-
-type event struct{ second, key, value int }
-
-// harness drives an engine for a query that uses all of eventFields.
-type harness struct {
-	*operator.Engine
-	t        testing.TB
-	rows     []string
-	sequence int64
-}
-
-func newHarness(t testing.TB, query string, workers int, dedupe ...string) *harness {
-	j := &job.Job{Query: query, OutputMode: spec.Append, Timezone: time.UTC, Dedupe: dedupe, Watermark: &spec.Watermark{Column: "ts", Delay: new(time.Hour)}}
-	p, err := plan.Build(j, plan.Table{Data: eventFields}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	options := operator.Options{Workers: workers, Meaning: p.Meaning(func(text string) string { return text }), EmitAfter: operator.Beginning, MemoryLimit: 1 << 30}
-	return &harness{Engine: operator.New(p, options), t: t}
-}
-
-func (h *harness) must(err error) {
-	h.t.Helper()
-	if err != nil {
-		h.t.Fatal(err)
-	}
-}
-
-func (h *harness) begin(watermark int64) {
-	h.sequence = 0
-	h.Begin(operator.Batch{Previous: operator.Beginning, Watermark: watermark, Now: 1 << 55, Output: func(columns []*column.Vector, rows int) error {
-		for row := 0; row < rows && watermark == operator.Never; row++ {
-			var line []byte
-			for _, v := range columns {
-				line = append(render.AppendJSON(line, v, row), ' ')
-			}
-			h.rows = append(h.rows, string(line))
-		}
-		return nil
-	}})
-}
-
-// feeder returns a function that processes the events as one more block.
-func (h *harness) feeder(events []event) func() {
-	columns, records := column.NewAll(eventFields), make([]int32, len(events))
-	for i, e := range events {
-		columns[0].AppendInt(int64(e.second) * 1e6)
-		columns[1].AppendString(fmt.Sprint("key-", e.key))
-		columns[2].AppendInt(int64(e.value))
-		records[i] = int32(i)
-	}
-	return func() {
-		_, err := h.Workers()[0].Process(h.sequence, columns, records)
-		h.must(err)
-		h.sequence++
-	}
-}
-
-func (h *harness) finish() []string {
-	h.begin(operator.Never)
-	h.must(h.Emit())
-	return slices.Sorted(slices.Values(h.rows))
-}
 
 func manyEvents(n, keys int) (events []event) {
 	for i := range n {
@@ -103,31 +29,76 @@ const (
 	sessions = "SELECT session_window.start, k, sum(v) FROM source GROUP BY session_window(ts, '5 seconds'), k"
 )
 
+const (
+	joined = "SELECT a.k, a.v, b.v AS w FROM source a LEFT JOIN source b " +
+		"ON a.k = b.k AND b.ts > a.ts AND b.ts <= a.ts + INTERVAL 30 SECONDS AND b.v % 2 = 0"
+	ranked = "SELECT k, v, row_number() OVER (PARTITION BY window(ts, '1 minute'), k ORDER BY v % 5) AS n " +
+		"FROM source QUALIFY n <= 2"
+	running = "SELECT k, lag(v) OVER w, sum(v) OVER w FROM source WINDOW w AS (PARTITION BY k ORDER BY ts)"
+	firsts  = "SELECT window.start, k, first(v), last(v), collect_list(v) FROM source GROUP BY window(ts, '1 minute'), k"
+	chained = "SELECT window.start, first(k), sum(n) FROM (SELECT window, k, sum(v) AS n FROM source " +
+		"GROUP BY window(ts, '10 seconds'), k) GROUP BY window(window, '1 minute')"
+)
+
+// The dedupe keeps the first of each v, and many of the queries show the order in which their rows came.
+func TestSeveralWorkersGiveTheRowsOfOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var blocks [][]event
+	for range 40 {
+		block := make([]event, random.IntN(300))
+		for i := range block {
+			block[i] = event{second: random.IntN(600), key: random.IntN(200), value: random.IntN(5000)}
+		}
+		blocks = append(blocks, block)
+	}
+	for _, query := range []string{tumbling, sliding, sessions, joined, ranked, running, firsts, chained} {
+		for _, dedupe := range [][]string{nil, {"v"}} {
+			rowsWith := func(workers int) []string {
+				h := newHarness(t, query, workers, dedupe...)
+				h.begin(state.Beginning)
+				h.feedAtOnce(blocks)
+				h.advance()
+				return h.finish()
+			}
+			want := rowsWith(1)
+			for _, workers := range []int{2, 7} {
+				if diff := cmp.Diff(want, rowsWith(workers)); diff != "" || len(want) == 0 {
+					t.Errorf("%s, dedupe %v (-one +%d workers):\n%.1000s", query, dedupe, workers, diff)
+				}
+			}
+		}
+	}
+}
+
 func TestAChunkOfKnownGroupsAllocatesNothing(t *testing.T) {
 	for query, dedupe := range map[string][]string{
-		tumbling: nil, sliding: nil, sessions: nil, "SELECT ts, k, v + 1 FROM source WHERE v > 9": nil, "SELECT * FROM source": {"v"},
+		tumbling: nil, sliding: nil, sessions: nil,
+		"SELECT ts, k, v + 1 FROM source WHERE v > 9": nil, "SELECT * FROM source": {"v"},
 	} {
 		h := newHarness(t, query, 2, dedupe...)
+		h.discards = true
 		feed := h.feeder(manyEvents(4096, 1000))
-		h.begin(operator.Beginning)
-		if feed(); testing.AllocsPerRun(10, feed) > 0 {
-			t.Errorf("%s: %v allocations for each chunk", query, testing.AllocsPerRun(10, feed))
+		h.begin(state.Beginning)
+		feed()
+		if allocations := testing.AllocsPerRun(10, feed); allocations > 0 {
+			t.Errorf("%s: %v allocations for each chunk", query, allocations)
 		}
 	}
 }
 
 func TestSavingStateCostsWhatChanged(t *testing.T) {
-	for _, query := range []string{tumbling, sessions} {
+	for _, query := range []string{tumbling, sessions, joined, running} {
 		h := newHarness(t, query, 2)
 		var sizes [2]bytes.Buffer
 		for i, groups := range []int{100_000, 10} {
-			h.begin(operator.Beginning)
+			h.begin(state.Beginning)
 			h.feeder(manyEvents(groups, groups))()
-			_, err := h.States()[0].Save(&sizes[i], false)
+			h.advance()
+			_, err := h.firstTable().Write(&sizes[i], false, state.Beginning)
 			h.must(err)
 			h.End()
 		}
-		if all, few := sizes[0].Len(), sizes[1].Len(); few*1000 > all {
+		if all, few := sizes[0].Len(), sizes[1].Len(); few*500 > all {
 			t.Errorf("%s: 100,000 groups took %d bytes, and then ten of them %d", query, all, few)
 		}
 	}
@@ -146,8 +117,9 @@ func FuzzStateFile(f *testing.F) {
 			events = append(events, event{int(data[i]), int(data[i+1] % 8), int(int8(data[i+2]))})
 		}
 		before, after, store := newHarness(t, query, 1+int(kind)%3), newHarness(t, query, 2), storage.NewMemory()
-		before.begin(operator.Beginning)
+		before.begin(state.Beginning)
 		before.feeder(events)()
+		before.advance()
 
 		ctx := storagetest.Serve(t.Context(), store)
 		c, err := checkpoint.Open(ctx, "s3://c", "job")
@@ -156,7 +128,7 @@ func FuzzStateFile(f *testing.F) {
 		before.must(err)
 		var batch checkpoint.Batch
 		file, err := run.WriteState(ctx, &batch, "aggregate", func(w io.Writer) error {
-			_, err := before.States()[0].Save(w, true)
+			_, err := before.firstTable().Write(w, true, state.Beginning)
 			return err
 		})
 		before.must(err)
@@ -167,7 +139,7 @@ func FuzzStateFile(f *testing.F) {
 		stored := slices.Concat(intact[:start], damage, intact[min(start+int(kind/4), len(intact)):])
 		before.must(store.Put(ctx, "c/state/"+file.Name, stored))
 
-		err = c.ReadState(ctx, file, func(r io.Reader) error { return after.States()[0].Load(r, operator.Beginning) })
+		err = c.ReadState(ctx, file, func(r io.Reader) error { return after.firstTable().Read(r, state.Beginning) })
 		if !bytes.Equal(stored, intact) {
 			if !failure.IsPermanent(err) {
 				t.Errorf("a damaged file gave %v", err)

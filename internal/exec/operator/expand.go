@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -31,8 +32,9 @@ func (b *base) inRuns(c *chunk, extra int, copies func(row int) int, expand func
 			upTo := end
 			if recordBytes > mostRecordBytes {
 				upTo = row
-				const detail = "explode, a join or windows turn one record into rows that pass the limit of 512 MB; select fewer of its columns beside them"
-				if err := b.worker.reject(c, row, detail); err != nil {
+				const detail = "explode, a join or windows turn one record into rows that pass the limit of 512 MB; " +
+					"select fewer of its columns beside them"
+				if err := b.reject(c, row, Error, detail); err != nil {
 					return err
 				}
 			}
@@ -86,7 +88,7 @@ func (s *generateStage) expand(c *chunk, list *column.Vector, start, end int) er
 	}
 	var positions *column.Vector
 	if s.step.Positions {
-		positions, ids = s.out.emptyLike(ids[0], &column.Vector{Type: schema.Of(schema.Int)}), ids[1:]
+		positions, ids = s.out.emptyOf(ids[0], schema.Of(schema.Int)), ids[1:]
 	}
 	for i, id := range ids {
 		s.out.emptyLike(id, sources[i])
@@ -134,7 +136,7 @@ func (s *windowsStage) push(c *chunk) error {
 	const windowSize = 16
 	most := int((window.Length + window.Slide - 1) / window.Slide)
 	return s.inRuns(c, windowSize, func(int) int { return most }, func(start, end int) error {
-		bounds := s.out.emptyLike(s.step.ID, &column.Vector{Type: plan.WindowType(times.Type)})
+		bounds := s.out.emptyOf(s.step.ID, plan.WindowType(times.Type))
 		s.selection, s.dropped = s.selection[:0], s.dropped[:0]
 		for row := start; row < end; row++ {
 			t := times.Ints[row]
@@ -147,9 +149,8 @@ func (s *windowsStage) push(c *chunk) error {
 				appendWindow(bounds, first, first+window.Length)
 			}
 		}
-		s.worker.rejectWhole(c, s.dropped)
-		if len(s.selection) == 0 {
-			return nil
+		if err := s.rejectDropped(c, s.dropped, state.Beginning); err != nil || len(s.selection) == 0 {
+			return err
 		}
 		s.repeat(c, end)
 		return s.next.push(&s.out)

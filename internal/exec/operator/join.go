@@ -1,153 +1,152 @@
 package operator
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
-	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/query/sql"
-	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/keytable"
 )
 
-// joinTable is the static side of a join, indexed by its keys. Workers only read it.
-type joinTable struct {
-	// rows has a last row of nulls, for a left join's unmatched rows.
-	rows     *chunk
-	rowBytes int
-	keys     keytable.Table
-	// matches[starts[id]:starts[id+1]] are the rows with a key.
-	starts, matches []int32
+// streamJoin is a symmetric hash join: a row is kept on its own side, and looks for partners on the other.
+//
+// Sources are read one after another, so while rows come to one side the other does not change, and
+// workers search it side by side. If one source feeds both, its blocks take turns at the whole join.
+type streamJoin struct {
+	stepBase
+	step  *plan.StreamJoin
+	sides [2]*joinSide
 }
 
-func newJoinTable(rows *chunk, ids []int, keyColumns []*column.Vector) *joinTable {
-	t := &joinTable{rows: rows}
-	var keys keytable.Keys
-	keys.Encode(keyColumns, rows.rows)
-	// Keys with a null stay out, so that nothing equals them.
-	keyed := slices.DeleteFunc(appendSequence(nil, 0, rows.rows), func(row int32) bool {
-		return slices.ContainsFunc(keyColumns, func(v *column.Vector) bool { return v.IsNull(int(row)) })
-	})
-	var sorted partition
-	sorted.sort(keyed, t.keys.InternRows(nil, &keys, keyed), t.keys.Len())
-	t.starts, t.matches = sorted.starts, sorted.rows
+type joinSide struct {
+	*heldRows
+	// latest is each key's last row, and earlier each row's predecessor with its key.
+	latest, earlier []int32
+	// output are the side's columns that the join passes on, and compared those that its condition reads.
+	output, compared []int
+	// notesMatches is set if the join writes the side's rows by whether they have a partner.
+	notesMatches bool
+	// changing guards the side against workers that add rows or note matches.
+	changing sync.Mutex
+}
+
+const noRow = -1
+
+func newStreamJoin(base stepBase, step *plan.StreamJoin) *streamJoin {
+	j := &streamJoin{stepBase: base, step: step}
+	j.turnstiles = newTurnstiles(1)
+	first := 0
+	for i, suffix := range []string{".left", ".right"} {
+		kept := step.Sides[i].Kept
+		side := &joinSide{output: common(kept, j.node.Output), compared: common(kept, step.Compared())}
+		side.notesMatches = step.KeepsUnmatched(i) || step.Kind == sql.SemiJoin && i == plan.Left
+		side.heldRows = j.newHeldRows(suffix, kept, first, func() {
+			side.latest, side.earlier = nil, nil
+			side.link()
+		})
+		j.sides[i], first = side, first+len(kept)
+	}
+	return j
+}
+
+// link makes the rows that were just added found by their keys.
+func (s *joinSide) link() {
+	for len(s.latest) < s.keys.Len() {
+		s.latest = append(s.latest, noRow)
+	}
+	for id := len(s.earlier); id < len(s.entries); id++ {
+		key := s.entries[id].key
+		s.earlier, s.latest[key] = append(s.earlier, s.latest[key]), int32(id)
+	}
+}
+
+func (s *joinSide) noteMatches(ids []int32) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	for _, id := range ids {
-		t.rowBytes += rows.columns[id].Size() / max(1, rows.rows)
-		rows.columns[id].AppendNull()
-	}
-	return t
-}
-
-func (t *joinTable) find(keys *keytable.Keys, row int) []int32 {
-	id := t.keys.Find(keys.At(int32(row)), keys.Hashes[row])
-	if id < 0 {
-		return nil
-	}
-	return t.matches[t.starts[id]:t.starts[id+1]]
-}
-
-type joinStage struct {
-	base
-	step                 *plan.Join
-	keyProgram           *expr.Program
-	condition            *expr.Program
-	static, staticOutput []int
-
-	keys keytable.Keys
-	// found holds each row's matches by key.
-	found [][]int32
-	// pairs holds the candidates of a run for the condition: rows left of the chunk and right of the table.
-	pairs       chunk
-	left, right []int32
-}
-
-func newJoinStage(b base, node *plan.Node, step *plan.Join) *joinStage {
-	s := &joinStage{
-		base: b, step: step, keyProgram: expr.Compile(step.Keys...), pairs: newChunk(len(b.out.columns)),
-		static: distinct(step.Static.Output), staticOutput: common(step.Static.Output, node.Output),
-	}
-	if step.Condition != nil {
-		s.condition = expr.Compile(step.Condition)
-	}
-	return s
-}
-
-func (s *joinStage) push(c *chunk) error {
-	c, keyColumns, err := s.eval(s.keyProgram, c)
-	if err != nil || c.rows == 0 {
-		return err
-	}
-	table := s.worker.engine.joins[s.step]
-	s.keys.Encode(keyColumns, c.rows)
-	s.found = resized(s.found, c.rows)
-	for row := range c.rows {
-		s.found[row] = table.find(&s.keys, row)
-	}
-	return s.inRuns(c, table.rowBytes,
-		func(row int) int { return max(1, len(s.found[row])) },
-		func(start, end int) error { return s.joinRun(c, table, start, end) })
-}
-
-func (s *joinStage) joinRun(c *chunk, table *joinTable, start, end int) error {
-	since := len(s.worker.outcome.Rejects)
-	if s.condition != nil {
-		if err := s.applyCondition(c, table, start, end); err != nil {
-			return err
+		if !s.entries[id].isMatched {
+			s.entries[id].isMatched = true
+			s.Mark(id)
 		}
 	}
-	rejects := s.worker.outcome.Rejects[since:]
-	s.selection, s.left = s.selection[:0], s.left[:0]
-	partners, nulls := s.left, int32(table.rows.rows)
-	for row := start; row < end; row++ {
-		matches, kind := s.found[row], s.step.Kind
-		switch {
-		case len(rejects) > 0 && slices.ContainsFunc(rejects, func(r Reject) bool { return r.Record == int(c.records[row]) }):
-		case len(matches) == 0 && (kind == sql.LeftJoin || kind == sql.AntiJoin), len(matches) > 0 && kind == sql.SemiJoin:
-			s.selection, partners = append(s.selection, int32(row)), append(partners, nulls)
-		case kind != sql.AntiJoin:
-			for _, match := range matches {
-				s.selection, partners = append(s.selection, int32(row)), append(partners, match)
+}
+
+// writesPairs is false for the joins that write only rows of the left side.
+func (j *streamJoin) writesPairs() bool {
+	return j.step.Kind != sql.SemiJoin && j.step.Kind != sql.AntiJoin
+}
+
+func (j *streamJoin) begin() {
+	for _, side := range j.sides {
+		side.finishLoading()
+	}
+}
+
+func (j *streamJoin) advance(next stage, settled func()) error {
+	settled()
+	out := newChunk(j.node.Plan.Width())
+	for i, side := range j.sides {
+		for ids := range slices.Chunk(j.finalRows(i), rowsFor(side.rowBytes)) {
+			j.fillAlone(&out, i, &side.rows, ids)
+			if err := next.push(&out); err != nil {
+				return err
 			}
 		}
-	}
-	s.left = partners
-	if len(partners) == 0 {
-		return nil
-	}
-	s.repeat(c, end)
-	s.out.gatherColumns(table.rows, s.staticOutput, partners)
-	return s.next.push(&s.out)
-}
-
-// applyCondition narrows s.found, for the rows of a run, to the matches that meet the condition.
-func (s *joinStage) applyCondition(c *chunk, table *joinTable, start, end int) error {
-	s.left, s.right = s.left[:0], s.right[:0]
-	for row := start; row < end; row++ {
-		for _, match := range s.found[row] {
-			s.left, s.right = append(s.left, int32(row)), append(s.right, match)
-		}
-	}
-	if len(s.left) == 0 {
-		return nil
-	}
-	s.pairs.gather(c, s.inputs, s.left)
-	s.pairs.gatherColumns(table.rows, s.static, s.right)
-	results, failures := s.condition.Eval(expr.Input{Columns: s.pairs.columns, Rows: s.pairs.rows, Now: s.batch().Now})
-	for _, failed := range failures {
-		if err := s.worker.reject(&s.pairs, int(failed.Row), failed.Err.Error()); err != nil {
-			return err
-		}
-	}
-	pair := 0
-	for row := start; row < end; row++ {
-		kept := s.right[pair:pair]
-		for _, match := range s.found[row] {
-			if results[0].IsTrue(pair) {
-				kept = append(kept, match)
-			}
-			pair++
-		}
-		s.found[row] = kept
 	}
 	return nil
+}
+
+// finalRows returns the rows of a side that the batch writes without a partner's columns.
+func (j *streamJoin) finalRows(index int) (ids []int32) {
+	side := j.sides[index]
+	switch {
+	case j.step.KeepsUnmatched(index):
+		side.EachDue(j.watermark, func(id int32) {
+			if !side.entries[id].isMatched {
+				ids = append(ids, id)
+			}
+		})
+		slices.SortStableFunc(ids, func(a, b int32) int { return cmp.Compare(side.entries[a].expiry, side.entries[b].expiry) })
+	case side.notesMatches:
+		// A row of a semi join changes when it comes and at its first match, and never again.
+		side.Each(func(id int32) {
+			if side.entries[id].isMatched {
+				ids = append(ids, id)
+			}
+		})
+	}
+	return ids
+}
+
+// fillAlone fills out with rows of one side, and nulls for the other.
+func (j *streamJoin) fillAlone(out *chunk, side int, from *chunk, rows []int32) {
+	out.gatherColumns(from, j.sides[side].output, rows)
+	other := j.sides[1-side]
+	for _, id := range other.output {
+		out.emptyOf(id, j.node.Plan.Types[id]).AppendNulls(len(rows))
+	}
+	out.rows = len(rows)
+}
+
+// nextClose may be that of a row with a partner, which is only freed then.
+func (j *streamJoin) nextClose(int64) int64 {
+	first := state.Never
+	for i, side := range j.sides {
+		if j.step.KeepsUnmatched(i) {
+			first = min(first, side.First())
+		}
+	}
+	return first
+}
+
+func (j *streamJoin) lastClose() int64 {
+	last := state.Beginning
+	for i, side := range j.sides {
+		if j.step.KeepsUnmatched(i) {
+			last = max(last, side.Last())
+		}
+	}
+	return last
 }

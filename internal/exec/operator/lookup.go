@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"lakehouse.example/ingest/internal/exec/graph"
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/spec"
@@ -13,88 +15,102 @@ type Lookup struct {
 	Rows    int
 }
 
-// SetLookups prepares the joins over a table for each of the plan's Lookups. Call it between batches.
-func (e *Engine) SetLookups(tables map[*plan.Scan]Lookup, now int64) error {
+// SetLookups prepares the joins over a table for each of the plans' Lookups. Call it between batches.
+func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 	// The static steps see no watermark, and their groups count against no limit but their own.
-	static := &Engine{plan: e.plan, joins: e.joins, batch: Batch{Previous: Beginning, Watermark: Beginning, Now: now}}
-	static.options.EmitAfter, static.memory.limit = Beginning, e.memory.limit
-	l := lookups{&Worker{engine: static}, tables}
-	for _, node := range chain(e.plan.Root) {
-		if err := l.prepareJoin(node); err != nil {
+	static := &Engine{joins: e.joins, batch: Batch{Now: now}}
+	static.budget.Limit = e.budget.Limit
+	for _, node := range e.graph.Nodes {
+		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, tables}
+		if err := l.prepareJoin(node.Step); err != nil {
 			return err
 		}
 	}
-	held := int64(0)
+	held, isCounted := 0, map[*Lookup]bool{}
 	for _, table := range tables {
-		held += int64(column.SizeOf(table.Columns))
+		if !isCounted[table] {
+			held, isCounted[table] = held+column.SizeOf(table.Columns), true
+		}
 	}
-	return e.memory.add(lookupPart, held-e.memory.parts[lookupPart].Load())
+	return e.lookups.Settle(held)
 }
 
 // lookups evaluates static plans, a whole step at a time.
 type lookups struct {
 	worker *Worker
-	tables map[*plan.Scan]Lookup
+	plan   *plan.Plan
+	tables map[*plan.Scan]*Lookup
 }
 
-func (l lookups) prepareJoin(node *plan.Node) error {
-	step, ok := node.Step.(*plan.Join)
+func (l lookups) prepareJoin(step plan.Step) error {
+	join, ok := step.(*plan.LookupJoin)
 	if !ok {
 		return nil
 	}
-	rows, err := l.evaluate(step.Static)
+	rows, err := l.evaluate(join.Static)
 	if err != nil {
 		return err
 	}
-	ids := distinct(step.Static.Output)
-	own := newChunk(len(rows.columns))
+	ids := distinct(join.Static.Output)
+	own := newEmptyChunk(l.plan, ids)
 	var keys []*column.Vector
 	if rows.rows > 0 {
 		own.append(rows, ids)
-		if _, keys, err = (&base{worker: l.worker}).eval(expr.Compile(step.StaticKeys...), rows); err != nil {
+		b := base{worker: l.worker, node: graph.Alone(l.plan, join.Static)}
+		if _, keys, err = b.eval(expr.Compile(join.StaticKeys...), rows); err != nil {
 			return err
 		}
-	} else {
-		for _, id := range ids {
-			own.columns[id] = column.New(l.worker.engine.plan.Types[id])
-		}
 	}
-	l.worker.engine.joins[step] = newJoinTable(&own, ids, keys)
+	l.worker.engine.joins[join] = newJoinTable(&own, ids, keys)
 	return nil
 }
 
-func (l lookups) evaluate(node *plan.Node) (*chunk, error) {
-	e := l.worker.engine
-	result := &collector{rows: newChunk(e.plan.Width), ids: distinct(node.Output)}
-	if scan, ok := node.Step.(*plan.Scan); ok {
+func (l lookups) evaluate(step *plan.Node) (*chunk, error) {
+	result := &collector{rows: newChunk(l.plan.Width()), ids: distinct(step.Output)}
+	if scan, ok := step.Step.(*plan.Scan); ok {
 		for i, id := range scan.IDs {
 			result.rows.columns[id] = l.tables[scan].Columns[i]
 		}
 		result.rows.rows = l.tables[scan].Rows
 		return &result.rows, nil
 	}
-	input, err := l.evaluate(node.Input)
-	if err != nil {
+	if err := l.prepareJoin(step.Step); err != nil {
 		return nil, err
 	}
-	if err := l.prepareJoin(node); err != nil {
-		return nil, err
-	}
-	step, groups := node.Step.(*plan.Aggregate)
-	if groups {
-		e.grouping = newGrouping(e, step, spec.Complete, 1)
-		e.grouping.store.begin()
-	}
-	s := l.worker.newStage(node, result)
-	if input.rows > 0 {
-		if err := s.push(input); err != nil {
+	for _, edge := range graph.Alone(l.plan, step).Edges {
+		input, err := l.evaluate(step.Inputs[edge.Input])
+		if err != nil {
+			return nil, err
+		}
+		if err := l.run(edge, input, result); err != nil {
 			return nil, err
 		}
 	}
-	if groups {
-		return &result.rows, e.grouping.emit(result)
+	return &result.rows, nil
+}
+
+// run passes all the rows of one input through a step.
+func (l lookups) run(edge *graph.Edge, input *chunk, result stage) error {
+	b := l.worker.newBase(edge)
+	var s stage
+	finish := func() error { return s.flush() }
+	if _, groups := edge.To.Step.(*plan.Aggregate); groups {
+		e := l.worker.engine
+		part := e.budget.NewPart("the groups of a lookup", "group it by fewer keys")
+		g := newGrouping(stepBase{engine: e, node: edge.To, part: part, runs: true}, spec.Complete, 1)
+		g.previous, g.watermark = state.Beginning, state.Beginning
+		g.store.begin()
+		s, finish = g.newStage(b, 0), func() error { return g.advance(result, func() {}) }
+	} else {
+		b.next = result
+		s = newStatelessStage(b, edge.Input)
 	}
-	return &result.rows, s.flush()
+	if input.rows > 0 {
+		if err := s.push(input); err != nil {
+			return err
+		}
+	}
+	return finish()
 }
 
 // collector keeps the rows that reach it.
@@ -105,7 +121,7 @@ type collector struct {
 
 func (s *collector) push(c *chunk) error {
 	s.rows.append(c, s.ids)
-	return nil
+	return state.CheckSizes(s.rows.columns)
 }
 
 func (*collector) flush() error { return nil }

@@ -4,7 +4,6 @@ import (
 	"iter"
 
 	"lakehouse.example/ingest/internal/query/plan"
-	"lakehouse.example/ingest/internal/value/datetime"
 )
 
 // panes cuts time wherever a window starts or ends. A row is aggregated once,
@@ -13,7 +12,7 @@ import (
 type panes plan.Window
 
 // lastStart returns the start of the last window that holds t.
-func (p panes) lastStart(t int64) int64 { return t - datetime.FloorMod(t-p.Offset, p.Slide) }
+func (p panes) lastStart(t int64) int64 { return plan.Window(p).LastStart(t) }
 
 // firstStart returns the start of the first window that ends after t.
 func (p panes) firstStart(t int64) int64 { return p.lastStart(t-p.Length) + p.Slide }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
@@ -17,8 +18,10 @@ type sessions struct {
 
 // sessionShard numbers its sessions, and uses the numbers as groups of its accumulators.
 type sessionShard struct {
-	account
-	keys keytable.Table
+	state.Ledger
+	// starts finds the sessions by their start.
+	starts state.Index
+	keys   keytable.Table
 	// latest is each key's last session, from which the earlier ones are linked.
 	latest []int32
 	all    []session
@@ -30,8 +33,7 @@ type session struct {
 	key        int32
 	earlier    int32
 	// gone marks a session that was merged into another or has closed.
-	gone    bool
-	changed bool
+	gone bool
 }
 
 const noSession = -1
@@ -39,9 +41,26 @@ const noSession = -1
 func newSessions(g *grouping) *sessions {
 	s := &sessions{grouping: g}
 	for range g.shards() {
-		s.shards = append(s.shards, &sessionShard{set: aggregate.NewSet(g.step.Calls)})
+		s.shards = append(s.shards, s.newShard())
 	}
 	return s
+}
+
+func (s *sessions) newShard() *sessionShard {
+	shard := &sessionShard{set: aggregate.NewSet(s.step.Calls)}
+	shard.Ledger = state.NewLedger(s.part, func(id int32) int64 {
+		if shard.all[id].gone {
+			return state.Gone
+		}
+		return s.expiry(shard.all[id].end)
+	})
+	shard.starts.TimeOf = func(id int32) int64 {
+		if shard.all[id].gone {
+			return state.Gone
+		}
+		return shard.all[id].start
+	}
+	return shard
 }
 
 func (s *sessionShard) size() int {
@@ -72,6 +91,8 @@ func (s *sessionShard) insert(link *int32, keyID int32, start, end int64) int32 
 	id, earlier := int32(len(s.all)), *link
 	*link = id // Before the append, which may move what link points into.
 	s.all = append(s.all, session{start: start, end: end, key: keyID, earlier: earlier})
+	s.Add(id, s.TimeOf(id))
+	s.starts.Note(id, start)
 	return id
 }
 
@@ -84,66 +105,82 @@ func (s *sessionShard) restore(key []byte, hash uint64, start, end int64) (id in
 	return s.insert(link, keyID, start, end), true
 }
 
-func (s *sessions) isOpen(one *session, watermark int64) bool {
-	return !one.gone && s.expiry(one.end) > watermark
-}
-
 func (*sessions) begin() {}
 
-func (s *sessions) open(watermark int64) Open {
-	open, start := noneOpen, Never
+func (s *sessions) nextClose(int64) int64 {
+	first := state.Never
 	for _, shard := range s.shards {
-		for i := range shard.all {
-			if one := &shard.all[i]; s.isOpen(one, watermark) {
-				open.FirstEnd, open.LastEnd, start = min(open.FirstEnd, one.end), max(open.LastEnd, one.end), min(start, one.start)
-			}
-		}
+		first = min(first, shard.First())
 	}
-	if start != Never {
-		open.FirstSession = &start
-	}
-	return open
+	return first
 }
 
-func (s *sessions) count(watermark int64) (c Counts) {
+func (s *sessions) lastClose() int64 {
+	last := state.Beginning
 	for _, shard := range s.shards {
-		c.Bytes += shard.bytes
-		for i := range shard.all {
-			if one := &shard.all[i]; s.isOpen(one, watermark) {
-				if c.Held++; one.changed {
-					c.Changed++
-				}
-			}
-		}
+		last = max(last, shard.Last())
 	}
-	return c
+	return last
+}
+
+func (s *sessions) firstStart() *int64 {
+	first := state.Never
+	for _, shard := range s.shards {
+		first = min(first, shard.starts.First())
+	}
+	if first == state.Never {
+		return nil
+	}
+	return &first
+}
+
+func (s *sessions) Count(watermark int64) (counts state.Counts) {
+	for _, shard := range s.shards {
+		counts = counts.Plus(shard.Count(watermark))
+	}
+	return counts
+}
+
+// ended is a session that a batch writes.
+type ended struct {
+	end       int64
+	shard, id int32
 }
 
 func (s *sessions) emit(to *emitter) error {
-	type finished struct {
-		end       int64
-		shard, id int32
-	}
 	after, upTo := s.emitted()
-	var all []finished
+	var all []ended
 	for i, shard := range s.shards {
-		for id, one := range shard.all {
-			if !one.gone && one.end > after && one.end <= upTo {
-				all = append(all, finished{one.end, int32(i), int32(id)})
+		shard.EachDue(upTo, func(id int32) {
+			if one := &shard.all[id]; one.end > after && one.start > s.node.Withheld.StartsBy {
+				all = append(all, ended{one.end, int32(i), id})
 			}
-		}
+		})
 	}
-	slices.SortFunc(all, func(a, b finished) int { return cmp.Compare(a.end, b.end) })
+	if !s.node.IsOrdered {
+		return s.emitByShard(to, all)
+	}
+	ordered := make([]finished, len(all))
+	for i, e := range all {
+		shard := s.shards[e.shard]
+		one := &shard.all[e.id]
+		ordered[i] = finished{shard.keys.Key(one.key), one.start, one.end, shard.set, e.id}
+	}
+	return to.addInOrder(ordered)
+}
+
+// emitByShard keeps a key's sessions in order of time, since they share a shard.
+func (s *sessions) emitByShard(to *emitter, all []ended) error {
+	slices.SortFunc(all, func(a, b ended) int { return cmp.Compare(a.end, b.end) })
 	var groups []int32
-	// A key's sessions must come in order of time, and they share a shard.
 	for some := range slices.Chunk(all, chunkRows) {
 		for i, shard := range s.shards {
 			groups = groups[:0]
-			for _, f := range some {
-				if int(f.shard) == i {
-					one := &shard.all[f.id]
+			for _, e := range some {
+				if int(e.shard) == i {
+					one := &shard.all[e.id]
 					to.addKey(shard.keys.Key(one.key), one.start, one.end)
-					groups = append(groups, f.id)
+					groups = append(groups, e.id)
 				}
 			}
 			if err := to.addResults(shard.set, groups); err != nil {
@@ -154,27 +191,17 @@ func (s *sessions) emit(to *emitter) error {
 	return nil
 }
 
-// openSessions returns a shard's open sessions, or those of them that changed.
-func (s *sessions) openSessions(shard *sessionShard, all bool, watermark int64) (ids []int32) {
-	for id := range shard.all {
-		if one := &shard.all[id]; (all || one.changed) && s.isOpen(one, watermark) {
-			ids = append(ids, int32(id))
-		}
-	}
-	return ids
-}
-
-// save stores a session's end as its expiry. Complete mode has no watermark to compare that with.
-func (s *sessions) save(w *stateWriter, snapshot bool, watermark int64) error {
+// Save stores a session's end as its expiry. Complete mode has no watermark to compare that with.
+func (s *sessions) Save(w *state.Writer, snapshot bool, watermark int64) error {
 	for _, shard := range s.shards {
-		for ids := range slices.Chunk(s.openSessions(shard, snapshot, watermark), chunkRows) {
+		for ids := range slices.Chunk(shard.Open(snapshot, watermark), chunkRows) {
 			for _, id := range ids {
 				one := &shard.all[id]
-				w.add(shard.keys.Key(one.key), one.start, one.end)
-				w.expiry = max(w.expiry, s.expiry(one.end))
+				w.Add(shard.keys.Key(one.key), one.start, one.end)
+				w.NeededUntil(s.expiry(one.end))
 			}
-			shard.set.Export(ids, w.aggregates)
-			if err := w.flushIfFull(); err != nil {
+			shard.set.Export(ids, w.Columns)
+			if err := w.FlushIfFull(); err != nil {
 				return err
 			}
 		}
@@ -182,39 +209,32 @@ func (s *sessions) save(w *stateWriter, snapshot bool, watermark int64) error {
 	return nil
 }
 
-func (s *sessions) load(rows *stateRows, watermark int64) error {
+func (s *sessions) Load(rows *state.Rows, watermark int64) error {
 	groups, taken := make([][]int32, len(s.shards)), make([][]int32, len(s.shards))
-	for row, end := range rows.expiries.Ints {
+	for row, end := range rows.Expiries.Ints {
 		if s.expiry(end) <= watermark {
 			continue
 		}
-		key := rows.keys.BytesAt(row)
+		key := rows.Keys.BytesAt(row)
 		hash := keytable.Hash(key)
 		i := s.shardOf(hash)
-		if id, added := s.shards[i].restore(key, hash, rows.starts.Ints[row], end); added {
+		if id, added := s.shards[i].restore(key, hash, rows.Starts.Ints[row], end); added {
 			groups[i], taken[i] = append(groups[i], id), append(taken[i], int32(row))
 		}
 	}
 	for i, shard := range s.shards {
 		shard.set.Grow(len(shard.all))
-		shard.set.Merge(groups[i], taken[i], rows.aggregates, &aggregate.Scratch{})
-		if err := shard.settle(&s.engine.memory, aggregatePart, shard.size()); err != nil {
+		shard.set.Merge(groups[i], taken[i], rows.Columns, &aggregate.Scratch{})
+		if err := shard.Resize(shard.size()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sessions) end(watermark int64) {
+func (s *sessions) End(watermark int64) {
 	for i, shard := range s.shards {
-		open := 0
-		for id := range shard.all {
-			one := &shard.all[id]
-			if one.changed, one.gone = false, !s.isOpen(one, watermark); !one.gone {
-				open++
-			}
-		}
-		if 2*open < len(shard.all) {
+		if isSparse := shard.Close(watermark, func(id int32) { shard.all[id].gone = true }); isSparse {
 			s.shards[i] = s.compacted(shard, watermark)
 		}
 	}
@@ -222,22 +242,32 @@ func (s *sessions) end(watermark int64) {
 
 // compacted copies a shard without the sessions that are gone.
 func (s *sessions) compacted(old *sessionShard, watermark int64) *sessionShard {
-	kept := &sessionShard{account: old.account, set: aggregate.NewSet(s.step.Calls)}
-	states, rows := s.newStates(), appendSequence(nil, 0, chunkRows)
-	var groups []int32
-	for ids := range slices.Chunk(s.openSessions(old, true, watermark), chunkRows) {
-		groups = groups[:0]
-		for _, id := range ids {
-			one := &old.all[id]
-			key := old.keys.Key(one.key)
-			group, _ := kept.restore(key, keytable.Hash(key), one.start, one.end)
-			groups = append(groups, group)
-		}
-		column.ResetAll(states)
-		old.set.Export(ids, states)
-		kept.set.Grow(len(kept.all))
-		kept.set.Merge(groups, rows[:len(ids)], states, &aggregate.Scratch{})
+	kept, open := s.newShard(), old.Open(true, watermark)
+	for _, id := range open {
+		one := &old.all[id]
+		key := old.keys.Key(one.key)
+		kept.restore(key, keytable.Hash(key), one.start, one.end)
 	}
-	kept.shrink(&s.engine.memory, aggregatePart, kept.size())
+	if !copyGroups(kept.set, old.set, open, s.newStates()) {
+		return old
+	}
+	kept.Replace(&old.Ledger, kept.size())
 	return kept
+}
+
+// copyGroups fills an empty set with the given groups of another. It fails only if their states are too large to export.
+func copyGroups(to, from *aggregate.Set, groups []int32, states []*column.Vector) bool {
+	to.Grow(len(groups))
+	rows, targets := appendSequence(nil, 0, chunkRows), []int32(nil)
+	for start := 0; start < len(groups); start += chunkRows {
+		end := min(start+chunkRows, len(groups))
+		column.ResetAll(states)
+		from.Export(groups[start:end], states)
+		if state.CheckSizes(states) != nil {
+			return false
+		}
+		targets = appendSequence(targets[:0], start, end)
+		to.Merge(targets, rows[:end-start], states, &aggregate.Scratch{})
+	}
+	return true
 }

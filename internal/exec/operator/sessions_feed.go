@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
@@ -13,7 +14,7 @@ import (
 // sessionFeeder finds each row's session, and merges those that a row joins up.
 type sessionFeeder struct {
 	sessions *sessions
-	worker   *Worker
+	stage    *base
 	// ends is where each row's own session would end.
 	ends        []int64
 	rows, parts []int32
@@ -31,20 +32,19 @@ type sessionFeeder struct {
 
 type sessionMerge struct{ from, into [1]int32 }
 
-func (s *sessions) newFeeder(w *Worker) feeder {
-	return &sessionFeeder{sessions: s, worker: w, states: s.newStates(), gaps: map[string]sql.Interval{}}
+func (s *sessions) newFeeder(stage *base) feeder {
+	return &sessionFeeder{sessions: s, stage: stage, states: s.newStates(), gaps: map[string]sql.Interval{}}
 }
 
 func (f *sessionFeeder) route(c *chunk, in *groupInput) error {
-	s, w := f.sessions, f.worker
-	since := len(w.outcome.Rejects)
+	s, since := f.sessions, f.stage.rejected()
 	if err := f.computeEnds(c, in); err != nil {
 		return err
 	}
-	if len(w.outcome.Rejects) == since {
+	if f.stage.rejected() == since {
 		f.rows = appendSequence(f.rows[:0], 0, c.rows)
 	} else {
-		f.rows = w.withoutRejected(f.rows[:0], c, since)
+		f.rows = f.stage.unrejected(f.rows[:0], c, since)
 	}
 	f.parts, f.dropped = f.parts[:0], f.dropped[:0]
 	kept := f.rows[:0]
@@ -53,19 +53,18 @@ func (f *sessionFeeder) route(c *chunk, in *groupInput) error {
 		case in.time.IsNull(int(row)) || isExtreme(t):
 			f.dropped = append(f.dropped, dropped{row: int(row), reason: Malformed})
 		case end <= t: // As in Spark, a gap that is null or not positive filters the row out.
-		case s.expiry(end) <= w.engine.batch.Previous:
+		case s.expiry(end) <= s.previous:
 			f.dropped = append(f.dropped, dropped{int(row), Late, end})
 		default:
 			kept, f.parts = append(kept, row), append(f.parts, int32(s.shardOf(in.keys.Hashes[row])))
 		}
 	}
-	w.rejectWhole(c, f.dropped)
 	f.byShard.sort(kept, f.parts, len(s.shards))
-	return nil
+	return f.stage.rejectDropped(c, f.dropped, s.previous)
 }
 
 func (f *sessionFeeder) computeEnds(c *chunk, in *groupInput) error {
-	zone := f.worker.engine.plan.Zone
+	zone := f.stage.node.Plan.Zone
 	if in.time.Type.Kind == schema.TimestampNTZ {
 		zone = time.UTC
 	}
@@ -77,7 +76,7 @@ func (f *sessionFeeder) computeEnds(c *chunk, in *groupInput) error {
 		gap, err := f.gapAt(in.gap, row)
 		if err == nil {
 			f.ends[row] = addInterval(t, gap, zone)
-		} else if err := f.worker.reject(c, row, "the session's gap: "+err.Error()); err != nil {
+		} else if err := f.stage.reject(c, row, Error, "the session's gap: "+err.Error()); err != nil {
 			return err
 		}
 	}
@@ -137,22 +136,30 @@ func (f *sessionFeeder) add(shard int, in *groupInput, first int64) error {
 			id = s.insert(link, keyID, start, end)
 		}
 		one := &s.all[id]
-		one.start, one.end, one.changed = min(one.start, start), max(one.end, end), true
+		one.start, one.end = min(one.start, start), max(one.end, end)
 		for s.reaches(one.earlier, start) {
 			joined := &s.all[one.earlier]
 			f.merges = append(f.merges, sessionMerge{[1]int32{one.earlier}, [1]int32{id}})
 			one.start, one.earlier, joined.gone = min(one.start, joined.start), joined.earlier, true
+			s.Removed()
+		}
+		if start <= one.start || len(f.merges) > 0 {
+			s.starts.Note(id, one.start)
 		}
 		f.groups = append(f.groups, id)
 	}
+	s.MarkAll(f.groups)
 	s.set.Grow(len(s.all))
 	s.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
 	for i := range f.merges {
 		column.ResetAll(f.states)
 		s.set.Export(f.merges[i].from[:], f.states)
+		if err := state.CheckSizes(f.states); err != nil {
+			return err
+		}
 		s.set.Merge(f.merges[i].into[:], firstRow, f.states, &in.scratch)
 	}
-	return s.settle(&f.worker.engine.memory, aggregatePart, s.size())
+	return s.Resize(s.size())
 }
 
 var firstRow = []int32{0}

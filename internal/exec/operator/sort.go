@@ -3,6 +3,7 @@ package operator
 import (
 	"slices"
 
+	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -36,7 +37,7 @@ func (s *sortStage) push(c *chunk) error {
 		s.keys[i].AppendRange(key, 0, c.rows)
 	}
 	s.held.append(c, s.carried)
-	return nil
+	return state.CheckSizes(slices.Concat(s.held.columns, s.keys))
 }
 
 func (s *sortStage) flush() error {
@@ -55,15 +56,7 @@ func (s *sortStage) flush() error {
 
 func (s *sortStage) compare(a, b int) int {
 	for i, key := range s.step.Keys {
-		values := s.keys[i]
-		order := column.Compare(values, a, values, b)
-		reversed := key.Descending
-		if values.IsNull(a) || values.IsNull(b) {
-			reversed = !key.NullsFirst
-		}
-		if order != 0 && reversed {
-			return -order
-		} else if order != 0 {
+		if order := compareBy(key, s.keys[i], a, s.keys[i], b); order != 0 {
 			return order
 		}
 	}
@@ -74,6 +67,18 @@ func (s *sortStage) compare(a, b int) int {
 		}
 	}
 	return 0
+}
+
+// compareBy orders row i of a against row j of b, as the key says.
+func compareBy(key plan.SortKey, a *column.Vector, i int, b *column.Vector, j int) int {
+	isReversed := key.Descending
+	if a.IsNull(i) || b.IsNull(j) {
+		isReversed = !key.NullsFirst
+	}
+	if isReversed {
+		return column.Compare(b, j, a, i)
+	}
+	return column.Compare(a, i, b, j)
 }
 
 type limitStage struct {

@@ -2,8 +2,8 @@ package operator
 
 import (
 	"fmt"
-	"slices"
 
+	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -13,54 +13,62 @@ import (
 type stage interface {
 	// push takes at least one row.
 	push(c *chunk) error
-	// flush says that the batch has no more rows. Only stages after an aggregate, and in lookups, hear it.
+	// flush says that the batch has no more rows. Only stages after a step that holds rows, and in lookups, hear it.
 	flush() error
 }
 
 // base is what stages have in common.
 type base struct {
 	worker *Worker
-	next   stage
+	node   *graph.Node
+	// next is nil for a stage whose rows go into state, or to the driver.
+	next stage
 	// inputs are the columns that arrive, and carried those of them that go on.
 	inputs, carried []int
 	out             chunk
 	selection       []int32
 }
 
-// link returns the first of the stages for nodes, which lead to last.
-func (w *Worker) link(nodes []*plan.Node, last stage) stage {
-	for _, node := range slices.Backward(nodes) {
-		last = w.newStage(node, last)
-	}
-	return last
-}
-
-func (w *Worker) newBase(node *plan.Node, next stage) base {
+func (w *Worker) newBase(edge *graph.Edge) base {
+	node, arriving := edge.To, edge.Columns()
 	return base{
-		worker: w, next: next, out: newChunk(w.engine.plan.Width),
-		inputs: distinct(node.Input.Output), carried: common(node.Output, node.Input.Output),
+		worker: w, node: node, out: newChunk(node.Plan.Width()),
+		inputs: distinct(arriving), carried: common(node.Output, arriving),
 	}
 }
 
-func (w *Worker) newStage(node *plan.Node, next stage) stage {
-	b := w.newBase(node, next)
-	switch step := node.Step.(type) {
+// newStage returns the stage at the end of an edge.
+func (w *Worker) newStage(edge *graph.Edge) stage {
+	b, node := w.newBase(edge), edge.To
+	switch {
+	case node.Step == nil:
+		return &outputStage{base: b}
+	case node.State != nil:
+		return w.engine.steps[node.Index].newStage(b, edge.Input)
+	default:
+		b.next = w.after(node)
+		return newStatelessStage(b, edge.Input)
+	}
+}
+
+func newStatelessStage(b base, input int) stage {
+	switch step := b.node.Step.(type) {
 	case *plan.Filter:
 		return &filterStage{base: b, program: expr.Compile(step.Condition)}
 	case *plan.Project:
-		return newProjectStage(b, step)
+		return &projectStage{base: b, columns: step.Columns, program: expr.Compile(plan.Expressions(step.Columns)...)}
+	case *plan.Union:
+		return newUnionStage(b, step.Columns[input])
 	case *plan.Watermark:
-		return &watermarkStage{base: b, time: step.Time}
-	case *plan.Dedupe:
-		return newDedupeStage(b, step)
+		return &watermarkStage{base: b, step: step}
 	case *plan.Generate:
 		return &generateStage{base: b, step: step, program: expr.Compile(step.List)}
 	case *plan.Windows:
 		return &windowsStage{base: b, step: step, program: expr.Compile(step.Time)}
-	case *plan.Join:
-		return newJoinStage(b, node, step)
-	case *plan.Aggregate:
-		return newGroupStage(b, w.engine.grouping)
+	case *plan.LookupJoin:
+		return newLookupJoinStage(b, step)
+	case *plan.Over:
+		return newWholeOverStage(b, step)
 	case *plan.Sort:
 		return newSortStage(b, step)
 	case *plan.Limit:
@@ -70,25 +78,55 @@ func (w *Worker) newStage(node *plan.Node, next stage) stage {
 	}
 }
 
-func (b *base) flush() error { return b.next.flush() }
+func newUnionStage(b base, columns []plan.Computed) *renameStage {
+	s := &renameStage{next: b.next, out: b.out}
+	for _, c := range columns {
+		id, _ := c.Expr.ColumnID()
+		s.from, s.to = append(s.from, id), append(s.to, c.ID)
+	}
+	return s
+}
 
-func (b *base) batch() *Batch { return &b.worker.engine.batch }
+func (b *base) flush() error {
+	if b.next == nil {
+		return nil
+	}
+	return b.next.flush()
+}
+
+func (b *base) now() int64 { return b.worker.engine.batch.Now }
+
+// waitFor returns once it is the block's turn.
+func (b *base) waitFor(turn *turnstile) error {
+	if b.worker.isAlone {
+		return nil
+	}
+	return turn.wait(b.worker.sequence)
+}
+
+// leave gives up the turn if the block can bring no more rows after c. Otherwise it lasts until the block is done.
+func (b *base) leave(turn *turnstile, c *chunk) {
+	if !b.worker.isAlone && !c.more && !b.node.IsReachedTwice {
+		turn.pass(b.worker.sequence)
+	}
+}
 
 // eval evaluates a program over c. Records for which it fails are rejected, and
 // the chunk that comes back, which may be empty, lacks their rows.
 func (b *base) eval(program *expr.Program, c *chunk) (*chunk, []*column.Vector, error) {
 	for {
-		results, failures := program.Eval(expr.Input{Columns: c.columns, Rows: c.rows, Now: b.batch().Now})
+		results, failures := program.Eval(expr.Input{Columns: c.columns, Rows: c.rows, Now: b.now()})
 		if len(failures) == 0 {
 			return c, results, nil
 		}
-		since := len(b.worker.outcome.Rejects)
+		since := b.rejected()
 		for _, failed := range failures {
-			if err := b.worker.reject(c, int(failed.Row), failed.Err.Error()); err != nil {
+			if err := b.reject(c, int(failed.Row), Error, failed.Err.Error()); err != nil {
 				return nil, nil, err
 			}
 		}
-		if c = b.withoutRejected(c, since); c.rows == 0 {
+		c = b.withoutRejected(c, since)
+		if c.rows == 0 {
 			return c, nil, nil
 		}
 	}
@@ -97,7 +135,7 @@ func (b *base) eval(program *expr.Program, c *chunk) (*chunk, []*column.Vector, 
 // withoutRejected copies c without the records that were rejected since the list had the given length.
 func (b *base) withoutRejected(c *chunk, since int) *chunk {
 	kept := newChunk(len(c.columns))
-	kept.gather(c, b.inputs, b.worker.withoutRejected(nil, c, since))
+	kept.gather(c, b.inputs, b.unrejected(nil, c, since))
 	return &kept
 }
 
@@ -140,17 +178,6 @@ type projectStage struct {
 	program *expr.Program
 }
 
-func newProjectStage(b base, step *plan.Project) *projectStage {
-	return &projectStage{base: b, columns: step.Columns, program: expr.Compile(expressionsOf(step.Columns)...)}
-}
-
-func expressionsOf(columns []plan.Computed) (nodes []*expr.Node) {
-	for _, computed := range columns {
-		nodes = append(nodes, computed.Expr)
-	}
-	return nodes
-}
-
 func (s *projectStage) push(c *chunk) error {
 	c, results, err := s.eval(s.program, c)
 	if err != nil || c.rows == 0 {
@@ -161,4 +188,28 @@ func (s *projectStage) push(c *chunk) error {
 		s.out.columns[computed.ID] = results[i]
 	}
 	return s.next.push(&s.out)
+}
+
+// outputStage hands an output's rows to the driver.
+type outputStage struct {
+	base
+	columns []*column.Vector
+}
+
+func (s *outputStage) push(c *chunk) error {
+	e := s.worker.engine
+	s.columns = s.columns[:0]
+	for _, id := range s.node.Output {
+		s.columns = append(s.columns, c.columns[id])
+	}
+	turn := e.turnstiles[s.node.Index][0]
+	if err := s.waitFor(turn); err != nil {
+		return err
+	}
+	if err := e.batch.Outputs[s.node.Outputs[0]].Write(s.columns, c.rows); err != nil {
+		return err
+	}
+	s.worker.outcome.Nodes[s.node.Index].Rows += int64(c.rows)
+	s.leave(turn, c)
+	return nil
 }

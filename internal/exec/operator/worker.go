@@ -1,41 +1,29 @@
 package operator
 
 import (
-	"fmt"
-
-	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/exec/graph"
+	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
-// Reason says why a record is rejected. The values are those of the rejects table.
-type Reason string
-
-// The reasons.
-const (
-	Malformed Reason = "malformed"
-	Future    Reason = "future"
-	Late      Reason = "late"
-	Error     Reason = "error"
-)
-
-// Reject is a record of the block that adds nothing to the result.
-type Reject struct {
-	Record int
-	Reason Reason
-	Detail string
-}
-
 // Outcome accounts for one block.
 type Outcome struct {
-	// Rejects holds no record twice.
-	Rejects    []Reject
-	Duplicates int
-	Times      EventTimes
-	// Timed counts the records that went on from the watermark.
-	Timed int
+	// Rejects may hold a record several times, also for one output.
+	Rejects []Reject
+	// Nodes follows the graph's.
+	Nodes []NodeOutcome
 }
 
-// EventTimes sums up the event times that reached the watermark.
+// NodeOutcome accounts for the rows of one node.
+type NodeOutcome struct {
+	// Rows went on from it.
+	Rows       int64
+	Duplicates int64
+	// Times are those that a watermark saw.
+	Times EventTimes
+}
+
+// EventTimes sums up some event times.
 type EventTimes struct {
 	Count            int64
 	Earliest, Latest int64
@@ -44,92 +32,138 @@ type EventTimes struct {
 
 // Add takes in other's times.
 func (t *EventTimes) Add(other EventTimes) {
-	if t.Count == 0 {
+	switch {
+	case t.Count == 0:
 		*t = other
-	} else if other.Count > 0 {
-		*t = EventTimes{t.Count + other.Count, min(t.Earliest, other.Earliest), max(t.Latest, other.Latest), t.Sum + other.Sum}
+	case other.Count > 0:
+		t.Count, t.Sum = t.Count+other.Count, t.Sum+other.Sum
+		t.Earliest, t.Latest = min(t.Earliest, other.Earliest), max(t.Latest, other.Latest)
 	}
+}
+
+// Rows are the records of a block that one scan could read.
+type Rows struct {
+	// Columns follow the scan's fields, and Records gives each row's record.
+	Columns []*column.Vector
+	Records []int32
 }
 
 // Worker is one goroutine's stages and scratch space.
 type Worker struct {
-	engine   *Engine
-	first    stage
-	input    chunk
+	engine *Engine
+	// isAlone is set if no other worker runs beside it, so that it takes no turns.
+	isAlone bool
+	// outlets and scans follow the graph's nodes, and are made when first needed.
+	outlets  []*outlet
+	scans    []chunk
 	sequence int64
 	outcome  Outcome
 }
 
-// Process runs the batch's block with the given number. columns follow the
-// plan's Source, and records gives each row's record. The outcome is lent until the next call.
-func (w *Worker) Process(sequence int64, columns []*column.Vector, records []int32) (*Outcome, error) {
+func (e *Engine) newWorker() *Worker {
+	nodes := len(e.graph.Nodes)
+	return &Worker{
+		engine: e, outlets: make([]*outlet, nodes), scans: make([]chunk, nodes),
+		outcome: Outcome{Nodes: make([]NodeOutcome, nodes)},
+	}
+}
+
+func (w *Worker) resetOutcome() {
+	w.outcome.Rejects = w.outcome.Rejects[:0]
+	clear(w.outcome.Nodes)
+}
+
+// Process runs the source's block with the given number. rows follows the source's Scans.
+// The outcome is lent until the next call.
+func (w *Worker) Process(sequence int64, rows []Rows) (*Outcome, error) {
 	w.sequence = sequence
-	w.outcome = Outcome{Rejects: w.outcome.Rejects[:0]}
-	if len(records) > 0 {
-		for i, id := range w.engine.plan.Source.IDs {
-			w.input.columns[id] = columns[i]
+	w.resetOutcome()
+	for i, node := range w.engine.source.Scans {
+		if len(rows[i].Records) == 0 {
+			continue
 		}
-		w.input.rows, w.input.records = len(records), records
-		if err := w.first.push(&w.input); err != nil {
+		input := &w.scans[node.Index]
+		if input.columns == nil {
+			*input = newChunk(node.Plan.Width())
+		}
+		for j, id := range node.Step.(*plan.Scan).IDs {
+			input.columns[id] = rows[i].Columns[j]
+		}
+		input.rows, input.records = len(rows[i].Records), rows[i].Records
+		if err := w.after(node).push(input); err != nil {
 			return nil, err
 		}
 	}
-	for _, t := range w.engine.turnstiles {
+	for _, t := range w.engine.reached {
 		t.pass(sequence)
 	}
 	return &w.outcome, nil
 }
 
-// reject sets aside the record of a row that failed. The caller drops all of that record's
-// rows, and goes through a chunk in order. A row without a record stops the job.
-func (w *Worker) reject(c *chunk, row int, detail string) error {
-	if c.records == nil {
-		return failure.Settingf("query", "%s\nThis is in a lookup or after the aggregate, so there is no record to reject. "+
-			"Guard the expression, as with try_divide, try_cast or CASE; the job then goes on from its checkpoint", detail)
+// after returns the stage that takes a node's rows to all of its readers.
+func (w *Worker) after(node *graph.Node) stage {
+	if w.outlets[node.Index] == nil {
+		out := &outlet{rows: &w.outcome.Nodes[node.Index].Rows}
+		for _, edge := range node.Readers {
+			reader := w.newStage(edge)
+			if edge.Renamed != nil {
+				reader = newRenameStage(edge, reader)
+			}
+			out.readers = append(out.readers, reader)
+		}
+		w.outlets[node.Index] = out
 	}
-	record, rejects := int(c.records[row]), w.outcome.Rejects
-	if len(rejects) == 0 || rejects[len(rejects)-1].Record != record {
-		w.outcome.Rejects = append(w.outcome.Rejects, Reject{record, Error, detail})
+	return w.outlets[node.Index]
+}
+
+// outlet counts a node's rows, and lends them to each reader in turn.
+type outlet struct {
+	rows    *int64
+	readers []stage
+}
+
+func (o *outlet) push(c *chunk) error {
+	*o.rows += int64(c.rows)
+	for _, reader := range o.readers {
+		if err := reader.push(c); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// withoutRejected appends the rows of c whose records are not among those rejected since the list had the given length.
-func (w *Worker) withoutRejected(rows []int32, c *chunk, since int) []int32 {
-	rejects := w.outcome.Rejects[since:]
-	for row, record := range c.records {
-		for len(rejects) > 0 && rejects[0].Record < int(record) {
-			rejects = rejects[1:]
-		}
-		if len(rejects) == 0 || rejects[0].Record != int(record) {
-			rows = append(rows, int32(row))
+func (o *outlet) flush() error {
+	for _, reader := range o.readers {
+		if err := reader.flush(); err != nil {
+			return err
 		}
 	}
-	return rows
+	return nil
 }
 
-// dropped is a row that a stage leaves out, which costs its record only if it has no other.
-type dropped struct {
-	row    int
-	reason Reason
-	// end is when a late row's last window closed.
-	end int64
+// renameStage gives columns other ids, and copies none.
+type renameStage struct {
+	next     stage
+	from, to []int
+	out      chunk
 }
 
-// rejectWhole rejects each record that lost all of its rows.
-func (w *Worker) rejectWhole(c *chunk, rows []dropped) {
-	for i := 0; c.records != nil && i < len(rows); i++ {
-		row := rows[i].row
-		last := i + c.recordEnd(row) - row - 1
-		startsRecord := row == 0 || c.records[row-1] != c.records[row]
-		if !startsRecord || last >= len(rows) || rows[last].row != row+last-i {
-			continue
+func newRenameStage(edge *graph.Edge, next stage) *renameStage {
+	s := &renameStage{next: next, out: newChunk(edge.To.Plan.Width())}
+	for _, id := range edge.From.Output {
+		if own, known := edge.Renamed[id]; known {
+			s.from, s.to = append(s.from, id), append(s.to, own)
 		}
-		detail := "the window's time is null or out of range, so the record is in no window"
-		if rows[i].reason == Late {
-			detail = fmt.Sprintf("its window ended at %s, and the watermark had reached %s; a longer watermark.delay would keep it",
-				formatTime(rows[i].end), formatTime(w.engine.batch.Previous))
-		}
-		w.outcome.Rejects = append(w.outcome.Rejects, Reject{int(c.records[row]), rows[i].reason, detail})
 	}
+	return s
 }
+
+func (s *renameStage) push(c *chunk) error {
+	for i, id := range s.from {
+		s.out.columns[s.to[i]] = c.columns[id]
+	}
+	s.out.rows, s.out.records, s.out.more = c.rows, c.records, c.more
+	return s.next.push(&s.out)
+}
+
+func (s *renameStage) flush() error { return s.next.flush() }

@@ -4,8 +4,6 @@ import "strings"
 
 // unsupported lists the Spark functions that ingest lacks, with the nearest thing that works.
 var unsupported = []struct{ names, advice string }{
-	{"row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value",
-		"a stream has no analytic functions; GROUP BY window(…), with max_by or min_by to pick a row"},
 	{"grouping grouping_id", "group by all the columns, and add up the levels when reading the table"},
 	{"input_file_name input_file_block_start input_file_block_length", "select the column _file"},
 	{"monotonically_increasing_id spark_partition_id", "use uuid(), or the columns _partition and _offset"},

@@ -11,31 +11,46 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// Explain returns a line for each step, in the order that rows take. A join's static side is indented under it.
-func (p *Plan) Explain() []string { return p.explain(p.Root, "") }
+// Explain returns a line for each step, in the order that rows take. The inputs of a step with several
+// are indented before it, a lookup under its join, and what a step keeps under the step. note may add to a line.
+func (p *Plan) Explain(note func(*Node) string) []string { return p.explain(p.Root, "", note) }
 
-func (p *Plan) explain(node *Node, indent string) (lines []string) {
-	if node.Input != nil {
-		lines = p.explain(node.Input, indent)
+func (p *Plan) explain(node *Node, indent string, note func(*Node) string) (lines []string) {
+	for _, input := range node.Inputs {
+		if len(node.Inputs) == 1 {
+			lines = p.explain(input, indent, note)
+			continue
+		}
+		branch := p.explain(input, indent+"| ", note)
+		branch[0] = indent + "+ " + branch[0][len(indent)+2:]
+		lines = append(lines, branch...)
 	}
-	if name, detail := p.describeStep(node.Step); detail != "" {
-		lines = append(lines, fmt.Sprintf("%s%-9s %s", indent, name, detail))
+	name, detail := p.Describe(node)
+	if detail != "" {
+		lines = append(lines, fmt.Sprintf("%s%-9s %s%s", indent, name, detail, note(node)))
 	}
-	if join, ok := node.Step.(*Join); ok {
-		lines = append(lines, p.explain(join.Static, indent+"  ")...)
+	if slices.Contains(p.Stateful, node) {
+		lines = append(lines, fmt.Sprintf("%s%-9s keeps %s", indent, "", p.DescribeState(node)))
+	}
+	if join, ok := node.Step.(*LookupJoin); ok {
+		lines = append(lines, p.explain(join.Static, indent+"  ", note)...)
 	}
 	return lines
 }
 
-var joinNames = map[sql.JoinKind]string{sql.InnerJoin: "inner", sql.LeftJoin: "left", sql.SemiJoin: "semi", sql.AntiJoin: "anti"}
+var joinNames = map[sql.JoinKind]string{
+	sql.InnerJoin: "inner", sql.LeftJoin: "left", sql.RightJoin: "right", sql.FullJoin: "full",
+	sql.SemiJoin: "semi", sql.AntiJoin: "anti",
+}
 
-func (p *Plan) describeStep(step Step) (name, detail string) {
-	switch step := step.(type) {
+// Describe returns a word for a node's step, and what it does. The latter is empty if it does nothing.
+func (p *Plan) Describe(node *Node) (name, detail string) {
+	switch step := node.Step.(type) {
 	case *Scan:
 		if step.Lookup != "" {
 			return "lookup", step.Lookup + ": " + schema.DDL(step.Fields)
 		}
-		return "read", "source: " + schema.DDL(step.Fields)
+		return "read", step.Source + ": " + schema.DDL(step.Fields)
 	case *Watermark:
 		return "watermark", step.Time.String()
 	case *Dedupe:
@@ -43,32 +58,41 @@ func (p *Plan) describeStep(step Step) (name, detail string) {
 	case *Filter:
 		return "filter", step.Condition.String()
 	case *Project:
-		return "compute", list(computedBy(step.Columns))
+		return "compute", list(Expressions(step.Columns))
+	case *Union:
+		return "union", fmt.Sprintf("all rows of %d inputs", len(node.Inputs))
 	case *Generate:
 		return "explode", step.List.String()
 	case *Windows:
 		return "windows", p.windows[step.ID].String()
-	case *Join:
-		var conditions []string
-		for i, key := range step.Keys {
-			conditions = append(conditions, fmt.Sprintf("%s = %s", key, step.StaticKeys[i]))
-		}
-		if step.Condition != nil {
-			conditions = append(conditions, step.Condition.String())
-		}
-		return "join", strings.TrimSuffix(joinNames[step.Kind]+" on "+strings.Join(conditions, " AND "), " on ")
+	case *LookupJoin:
+		return "join", describeJoin(step.Kind, step.Keys, step.StaticKeys, step.Condition)
+	case *StreamJoin:
+		left, right := step.Sides[Left], step.Sides[Right]
+		return "join", describeJoin(step.Kind, left.Keys, right.Keys, left.Filter, right.Filter, step.Condition)
 	case *Aggregate:
-		return "aggregate", p.describeAggregate(step)
+		return "aggregate", p.describeAggregate(node, step)
+	case *Over:
+		return "over", list(step.Calls) + " OVER " + step.Window()
 	case *Sort:
-		var keys []*expr.Node
-		for _, key := range step.Keys {
-			keys = append(keys, key.Expr)
-		}
-		return "sort", list(keys)
+		return "sort", list(step.Keys)
 	case *Limit:
 		return "limit", fmt.Sprint(step.Rows)
 	}
 	return "", ""
+}
+
+func describeJoin(kind sql.JoinKind, left, right []*expr.Node, others ...*expr.Node) string {
+	var conditions []string
+	for i, key := range left {
+		conditions = append(conditions, fmt.Sprintf("%s = %s", key, right[i]))
+	}
+	for _, condition := range others {
+		if condition != nil {
+			conditions = append(conditions, condition.String())
+		}
+	}
+	return strings.TrimSuffix(joinNames[kind]+" on "+strings.Join(conditions, " AND "), " on ")
 }
 
 var emissions = map[spec.OutputMode]string{
@@ -77,22 +101,94 @@ var emissions = map[spec.OutputMode]string{
 	spec.Complete: "every group is written in every batch",
 }
 
-func (p *Plan) describeAggregate(step *Aggregate) string {
-	keys := computedBy(step.Keys)
-	if period := step.Period; period != nil && (period.Window != nil || period.Gap != nil) {
-		keys = slices.Insert(keys, 0, p.origins[period.ID])
+func (p *Plan) describeAggregate(node *Node, step *Aggregate) string {
+	keys := Expressions(step.Keys)
+	if step.MakesWindow() {
+		keys = slices.Insert(keys, 0, p.origins[step.Period.ID])
 	}
 	text := list(step.Calls)
 	if len(keys) > 0 {
 		text = strings.TrimSpace(text + " by " + list(keys))
 	}
-	if step == p.Aggregate {
+	if slices.Contains(p.Stateful, node) {
 		text += "; " + emissions[p.Mode]
 	}
 	return text
 }
 
-func computedBy(columns []Computed) (nodes []*expr.Node) {
+// DescribeState says what a stateful node keeps, and for how long.
+func (p *Plan) DescribeState(node *Node) string {
+	switch step := node.Step.(type) {
+	case *Dedupe:
+		return "each key until the watermark is " + formatMicros(step.Delay.Microseconds()) + " past its first time"
+	case *StreamJoin:
+		return describeKeeping(step)
+	case *Over:
+		return describeOverState(step)
+	case *Aggregate:
+		if step.Closes() {
+			return "each group until the watermark passes its end"
+		}
+	}
+	return "each group for good"
+}
+
+func describeKeeping(join *StreamJoin) string {
+	var parts []string
+	for i, side := range join.Sides {
+		// The millisecond that an inclusive bound adds is of no interest.
+		keep := side.Keep - side.Keep%1_000_000
+		if side.Keep-keep != 1000 {
+			keep = side.Keep
+		}
+		until := "for good"
+		switch {
+		case side.Keep == Forever:
+		case keep > 0:
+			until = fmt.Sprintf("until the watermark is %s past %s", formatMicros(keep), side.Time)
+		case keep < 0:
+			until = fmt.Sprintf("until the watermark is %s before %s", formatMicros(-keep), side.Time)
+		default:
+			until = fmt.Sprintf("until the watermark passes %s", side.Time)
+		}
+		parts = append(parts, fmt.Sprintf("each %s row %s", sideNames[i], until))
+	}
+	return strings.Join(parts, ", and ")
+}
+
+func describeOverState(step *Over) string {
+	rows := "each row"
+	if step.Top != nil {
+		rows = fmt.Sprintf("the rows of each partition up to %s %d", step.Top.Call.Name, step.Top.Rank)
+	}
+	text := fmt.Sprintf("%s until the watermark passes %s", rows, step.Period.Time)
+	switch {
+	case !step.IsRunning || step.Memory == 0:
+		return text
+	case step.Memory == Forever:
+		return text + ", and for good what later rows need of each partition"
+	default:
+		return text + ", and for " + formatMicros(step.Memory) + " more in the frames of later rows"
+	}
+}
+
+// Warnings names the state of joins that no watermark frees.
+func (p *Plan) Warnings() (warnings []string) {
+	for _, node := range p.Stateful {
+		join, isJoin := node.Step.(*StreamJoin)
+		for side := 0; isJoin && side < len(join.Sides); side++ {
+			if join.Sides[side].Keep == Forever {
+				warnings = append(warnings, fmt.Sprintf("the join's state for its %s side (%s) only grows, since nothing "+
+					"says how late a partner may be; give both sides a watermark, and bound their times in ON",
+					sideNames[side], strings.Join(node.Inputs[side].Sources(), ", ")))
+			}
+		}
+	}
+	return warnings
+}
+
+// Expressions returns the values of computed columns.
+func Expressions(columns []Computed) (nodes []*expr.Node) {
 	for _, c := range columns {
 		nodes = append(nodes, c.Expr)
 	}

@@ -37,22 +37,49 @@ func (p *planner) place(link **Node, condition *expr.Node, movable bool) (err er
 	next := *link
 	earlier, afterFilter := next.Step.(*Filter)
 	if afterFilter {
-		next = next.Input
+		next = next.Input()
 	}
 	if movable {
-		if moved := beforeStep(next.Step, condition); moved != nil {
-			return p.place(&next.Input, moved, true)
+		moved, err := p.moveBefore(next, condition)
+		if moved || err != nil {
+			return err
 		}
 	}
 	if err := p.infer(next, condition); err != nil {
 		return err
 	}
 	if afterFilter {
-		earlier.Condition, err = p.operators.Apply(condition.Pos, "and", earlier.Condition, condition)
+		earlier.Condition, err = p.and(earlier.Condition, condition)
 		return err
 	}
-	*link = &Node{Step: &Filter{Condition: condition}, Input: *link}
+	*link = &Node{Step: &Filter{Condition: condition}, Inputs: []*Node{*link}}
 	return nil
+}
+
+// and joins two conditions, of which the first may be nil.
+func (p *planner) and(first, second *expr.Node) (*expr.Node, error) {
+	if first == nil {
+		return second, nil
+	}
+	return p.operators.Apply(second.Pos, "and", first, second)
+}
+
+// moveBefore applies a condition on a node's output to its inputs, if it can go there.
+func (p *planner) moveBefore(node *Node, condition *expr.Node) (moved bool, err error) {
+	switch step := node.Step.(type) {
+	case *Union:
+		return p.moveIntoUnion(node, step, condition)
+	case *StreamJoin:
+		return p.moveIntoJoin(node, step, condition)
+	}
+	onInput := beforeStep(node.Step, condition)
+	if onInput == nil {
+		return false, nil
+	}
+	if watermark, ok := node.Step.(*Watermark); ok {
+		watermark.isFiltered = true
+	}
+	return true, p.place(&node.Inputs[0], onInput, true)
 }
 
 // beforeStep returns a condition on a step's output as one on its input, or nil if there is none.
@@ -68,7 +95,7 @@ func beforeStep(step Step, condition *expr.Node) *expr.Node {
 		made = step.IDs
 	case *Windows:
 		made = []int{step.ID}
-	case *Join:
+	case *LookupJoin:
 		if step.staticIDs.readBy(condition) {
 			return nil
 		}
@@ -116,34 +143,4 @@ func substitute(n *expr.Node, columns []Computed) *expr.Node {
 		return nil
 	}
 	return written
-}
-
-// madeBy returns every column that node, or a step under it, brings in. An Aggregate's keys come first.
-func madeBy(node *Node) (ids []int) {
-	computed := func(columns []Computed) {
-		for _, c := range columns {
-			ids = append(ids, c.ID)
-		}
-	}
-	for ; node != nil; node = node.Input {
-		switch step := node.Step.(type) {
-		case *Scan:
-			ids = append(ids, step.IDs...)
-		case *Project:
-			computed(step.Columns)
-		case *Generate:
-			ids = append(ids, step.IDs...)
-		case *Windows:
-			ids = append(ids, step.ID)
-		case *Join:
-			ids = append(ids, madeBy(step.Static)...)
-		case *Aggregate:
-			computed(step.Keys)
-			ids = append(ids, step.CallIDs...)
-			if period := step.Period; period != nil && (period.Window != nil || period.Gap != nil) {
-				ids = append(ids, period.ID)
-			}
-		}
-	}
-	return ids
 }

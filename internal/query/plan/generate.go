@@ -94,7 +94,7 @@ func (s scope) generatorList(g *generator, call *sql.Call) (*expr.Node, error) {
 	}
 }
 
-func (p *planner) lateralView(written *sql.LateralView, visible *tables) (*relation, error) {
+func (p *planner) lateralView(written *sql.LateralView, visible *commonTables) (*relation, error) {
 	r := p.from(written.Input, visible)
 	step, columns, err := p.newScope(r, "LATERAL VIEW").generator(written.Generator, written.Columns)
 	if err != nil {
@@ -115,7 +115,8 @@ func (p *planner) lateralView(written *sql.LateralView, visible *tables) (*relat
 // generate adds step to r. Like Spark, it first filters out rows whose column
 // is empty, and so they do not move the watermark.
 func (p *planner) generate(r *relation, step *Generate) error {
-	if _, bare := step.List.ColumnID(); bare && !step.Outer && p.eventTime != nil {
+	_, bare := step.List.ColumnID()
+	if bare && !step.Outer && len(p.Clocks) > 0 {
 		size, err := p.operators.Apply(step.List.Pos, "size", step.List)
 		if err != nil {
 			return err

@@ -17,7 +17,7 @@ func (p *planner) infer(node *Node, condition *expr.Node) error {
 	if !condition.Deterministic() || !reachesWatermark(node) {
 		return nil
 	}
-	if join, ok := node.Step.(*Join); ok {
+	if join, ok := node.Step.(*LookupJoin); ok {
 		if err := p.inferThroughJoin(node, join, condition); err != nil {
 			return err
 		}
@@ -26,15 +26,14 @@ func (p *planner) infer(node *Node, condition *expr.Node) error {
 }
 
 func reachesWatermark(node *Node) bool {
-	for ; node != nil; node = node.Input {
-		switch node.Step.(type) {
-		case *Watermark:
-			return true
-		case *Dedupe:
-			return false
-		}
+	switch node.Step.(type) {
+	case *Watermark:
+		return true
+	case *Dedupe:
+		return false
+	default:
+		return slices.ContainsFunc(node.Inputs, reachesWatermark)
 	}
-	return false
 }
 
 // requireOperands removes, before node's step, the rows in which a null keeps condition from being true.
@@ -53,17 +52,24 @@ func (p *planner) requireOperands(node *Node, condition *expr.Node) error {
 
 // placeBefore applies a derived condition before node's step, if it can go there and might go on past the watermark.
 func (p *planner) placeBefore(node *Node, condition *expr.Node) error {
-	if moved := beforeStep(node.Step, condition); moved != nil && !reads(moved, idOf(p.eventTime)) {
-		return p.place(&node.Input, moved, true)
+	if len(node.Inputs) == 1 {
+		onInput := beforeStep(node.Step, condition)
+		if onInput == nil || p.eventTimes.readBy(onInput) {
+			return nil
+		}
 	}
-	return nil
+	_, err := p.moveBefore(node, condition)
+	return err
 }
 
-func (p *planner) inferThroughJoin(node *Node, join *Join, condition *expr.Node) error {
-	isStatic := join.staticIDs.readBy
-	onlyStatic := !slices.ContainsFunc(columnsIn(condition), func(column *expr.Node) bool { return !isStatic(column) })
-	dropsUnmatched := slices.ContainsFunc(expr.NeededBy(condition), isStatic) || onlyStatic && expr.RejectsNulls(condition)
-	if join.Kind == sql.LeftJoin && dropsUnmatched {
+// rejectsNullsOf reports whether condition cannot be true where all of the columns are null.
+func rejectsNullsOf(ids idSet, condition *expr.Node) bool {
+	return slices.ContainsFunc(expr.NeededBy(condition), ids.readBy) ||
+		ids.holdAll(condition) && expr.RejectsNulls(condition)
+}
+
+func (p *planner) inferThroughJoin(node *Node, join *LookupJoin, condition *expr.Node) error {
+	if join.Kind == sql.LeftJoin && rejectsNullsOf(join.staticIDs, condition) {
 		join.Kind = sql.InnerJoin
 		if err := p.inferFromJoin(node, join); err != nil {
 			return err
@@ -76,7 +82,7 @@ func (p *planner) inferThroughJoin(node *Node, join *Join, condition *expr.Node)
 }
 
 // inferFromJoin removes early the rows that a join will drop because they cannot match.
-func (p *planner) inferFromJoin(node *Node, join *Join) error {
+func (p *planner) inferFromJoin(node *Node, join *LookupJoin) error {
 	if join.Kind != sql.InnerJoin && join.Kind != sql.SemiJoin || !reachesWatermark(node) {
 		return nil
 	}
@@ -89,11 +95,7 @@ func (p *planner) inferFromJoin(node *Node, join *Join) error {
 			return err
 		}
 	}
-	for under := join.Static; under != nil; under = under.Input {
-		if filter, ok := under.Step.(*Filter); ok {
-			conditions = append(conditions, conjuncts(filter.Condition)...)
-		}
-	}
+	conditions = append(conditions, filtersUnder(join.Static)...)
 	for _, condition := range conditions {
 		if !condition.Deterministic() {
 			continue
@@ -105,7 +107,17 @@ func (p *planner) inferFromJoin(node *Node, join *Join) error {
 	return nil
 }
 
-func equalKeys(join *Join) (equal []Computed) {
+// filtersUnder returns the conditions that node's rows have passed, up to the nearest union or join of streams.
+func filtersUnder(node *Node) (conditions []*expr.Node) {
+	for ; len(node.Inputs) == 1; node = node.Input() {
+		if filter, ok := node.Step.(*Filter); ok {
+			conditions = append(conditions, conjuncts(filter.Condition)...)
+		}
+	}
+	return conditions
+}
+
+func equalKeys(join *LookupJoin) (equal []Computed) {
 	for i, key := range join.Keys {
 		stream := key
 		if key.Op == "cast" {
@@ -121,7 +133,7 @@ func equalKeys(join *Join) (equal []Computed) {
 }
 
 // overStreamKeys writes a condition with the stream's key columns in place of the lookup's equal ones.
-func overStreamKeys(join *Join, condition *expr.Node) *expr.Node {
+func overStreamKeys(join *LookupJoin, condition *expr.Node) *expr.Node {
 	if written := substitute(condition, join.equalKeys); written != nil {
 		return written
 	}

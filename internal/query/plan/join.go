@@ -8,38 +8,83 @@ import (
 	"lakehouse.example/ingest/internal/query/sql"
 )
 
-func (p *planner) join(written *sql.Join, visible *tables) (*relation, error) {
+func (p *planner) join(written *sql.Join, visible *commonTables) (*relation, error) {
 	left, right := p.from(written.Left, visible), p.from(written.Right, visible)
+	both := p.sideBySide(left, right)
+	conditions := p.joinConditions(written, left, right, both)
+	joined, err := p.joinRelations(written, left, right, conditions)
+	if written.Kind == sql.SemiJoin || written.Kind == sql.AntiJoin {
+		rightIDs := right.ids()
+		both.partial = left.partial
+		both.attributes = slices.DeleteFunc(both.attributes, func(a attribute) bool {
+			return a.node != nil && rightIDs[idOf(a.node)]
+		})
+	}
+	// The USING column of a full join is computed.
+	for i, a := range both.attributes {
+		if a.node != nil {
+			both.attributes[i].node = p.project(joined, a.node)[0]
+		}
+	}
+	joined.setNames(both.attributes)
+	joined.partial = both.partial
+	return joined, err
+}
+
+// sideBySide returns the names of both sides of a join.
+func (p *planner) sideBySide(left, right *relation) *relation {
+	if left.streaming && right.streaming {
+		p.qualify(left, "left.")
+		p.qualify(right, "right.")
+	}
+	both := &relation{partial: left.partial || right.partial}
+	both.setNames(slices.Concat(left.attributes, right.attributes))
+	return both
+}
+
+// qualify keeps the meanings of two streams' columns apart. It uses no table's name, which may be edited.
+func (p *planner) qualify(r *relation, prefix string) {
+	for id := range r.ids() {
+		p.Names[id] = prefix + p.Names[id]
+	}
+	for i, a := range r.attributes {
+		if a.node != nil {
+			id := idOf(a.node)
+			r.attributes[i].node = expr.Column(id, p.Names[id], a.node.Type, a.node.Pos)
+		}
+	}
+}
+
+// joinRelations returns the joined rows, without names for their columns.
+func (p *planner) joinRelations(written *sql.Join, left, right *relation, conditions []*expr.Node) (*relation, error) {
+	if left.streaming && right.streaming {
+		return p.joinStreams(written, left, right, conditions)
+	}
 	// Rows flow through the side that an outer join keeps, which must be the stream if there is one.
-	step, flowing, static := &Join{Kind: written.Kind}, left, right
+	step, flowing, static := &LookupJoin{Kind: written.Kind}, left, right
 	switch {
 	case written.Kind == sql.RightJoin:
 		step.Kind, flowing, static = sql.LeftJoin, right, left
 	case written.Kind == sql.InnerJoin && right.streaming:
 		flowing, static = right, left
 	}
-	unplanned := left.unplanned || right.unplanned
-	if static.streaming || step.Kind == sql.FullJoin {
-		unplanned = true
-		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, which a stream can never be sure of; use source JOIN or source LEFT JOIN"))
+	joined := &relation{
+		node: flowing.node, streaming: flowing.streaming, aggregated: flowing.aggregated,
+		unplanned: left.unplanned || right.unplanned,
 	}
-	both := &relation{partial: left.partial || right.partial}
-	both.setNames(slices.Concat(left.attributes, right.attributes))
+	if !joined.unplanned && (static.streaming || step.Kind == sql.FullJoin) {
+		joined.unplanned = true
+		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, which a stream can never be sure of; "+
+			"use source JOIN or source LEFT JOIN"))
+	}
 	step.Static, step.staticIDs = static.node, setOf(madeBy(static.node))
 	flowingIDs, staticIDs := flowing.ids(), static.ids()
-	for _, condition := range p.joinConditions(written, left, right, both) {
-		p.sound(p.addJoinCondition(step, condition, flowing, flowingIDs, staticIDs))
+	for _, condition := range conditions {
+		p.sound(p.addJoinCondition(step, condition, joined, flowingIDs, staticIDs))
 	}
 	step.equalKeys = equalKeys(step)
-	flowing.add(step)
-	flowing.unplanned = unplanned
-	if step.Kind == sql.SemiJoin || step.Kind == sql.AntiJoin {
-		both.partial = left.partial
-		both.attributes = slices.DeleteFunc(both.attributes, func(a attribute) bool { return a.node != nil && staticIDs[idOf(a.node)] })
-	}
-	flowing.setNames(both.attributes)
-	flowing.partial = both.partial
-	return flowing, p.inferFromJoin(flowing.node, step)
+	joined.add(step)
+	return joined, p.inferFromJoin(joined.node, step)
 }
 
 // joinConditions binds ON, USING or NATURAL. The last two also put their columns first in both, once.
@@ -61,12 +106,10 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 		if !p.sound(err) {
 			continue
 		}
-		side := left
-		if written.Kind == sql.RightJoin {
-			side = right
+		column, err := p.sharedColumn(written, name, left, right, equal)
+		if p.sound(err) {
+			conditions, shared = append(conditions, equal), append(shared, column)
 		}
-		kept := side.attributes[side.find("", name)[0]]
-		conditions, shared = append(conditions, equal), append(shared, attribute{name: kept.name, node: kept.node})
 	}
 	if len(shared) < len(names) {
 		// Any of these may have been meant, and would then not be ambiguous.
@@ -76,7 +119,7 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 	var copies []attribute
 	moved := map[int]bool{}
 	for _, a := range shared {
-		for _, i := range both.places[expr.Fold(a.name)] {
+		for _, i := range both.byName[expr.Fold(a.name)] {
 			both.attributes[i].shadowed = true
 			copies, moved[i] = append(copies, both.attributes[i]), true
 		}
@@ -89,6 +132,20 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 	}
 	both.setNames(ordered)
 	return conditions
+}
+
+// sharedColumn returns the one column that USING makes of the two that equal compares.
+func (p *planner) sharedColumn(written *sql.Join, name string, left, right *relation, equal *expr.Node) (attribute, error) {
+	side := left
+	if written.Kind == sql.RightJoin {
+		side = right
+	}
+	kept := side.attributes[side.find("", name)[0]]
+	if written.Kind != sql.FullJoin {
+		return attribute{name: kept.name, node: kept.node}, nil
+	}
+	either, err := p.operators.Apply(written.Pos, "coalesce", equal.Args...)
+	return attribute{name: kept.name, node: either}, err
 }
 
 func commonNames(left, right *relation) (names []string) {
@@ -111,10 +168,8 @@ func (p *planner) equalIn(pos sql.Pos, name string, left, right *relation) (*exp
 	return p.operators.Apply(pos, "=", a, b)
 }
 
-func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing *relation, flowingIDs, staticIDs idSet) (err error) {
-	within := func(n *expr.Node, ids idSet) bool {
-		return n.Deterministic() && !slices.ContainsFunc(columnsIn(n), func(column *expr.Node) bool { return !ids[idOf(column)] })
-	}
+func (p *planner) addJoinCondition(step *LookupJoin, condition *expr.Node, flowing *relation, flowingIDs, staticIDs idSet) (err error) {
+	within := func(n *expr.Node, ids idSet) bool { return n.Deterministic() && ids.holdAll(n) }
 	dropsUnmatched := step.Kind == sql.InnerJoin || step.Kind == sql.SemiJoin
 	if dropsUnmatched && within(condition, flowingIDs) {
 		return p.filter(flowing, condition)
@@ -127,9 +182,6 @@ func (p *planner) addJoinCondition(step *Join, condition *expr.Node, flowing *re
 			}
 		}
 	}
-	if step.Condition != nil {
-		condition, err = p.operators.Apply(condition.Pos, "and", step.Condition, condition)
-	}
-	step.Condition = condition
+	step.Condition, err = p.and(step.Condition, condition)
 	return err
 }

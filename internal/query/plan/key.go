@@ -15,39 +15,39 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 	}
 	// starts and copies hold the first output that is a window's start, or a column under any alias.
 	starts, copies := map[int]int{}, map[int]int{}
-	for place, output := range slices.Backward(p.outputs) {
+	for i, output := range slices.Backward(p.outputs) {
 		for _, id := range p.copied(output.node) {
-			copies[id] = place
+			copies[id] = i
 		}
 		if period := p.origin(output.node); period.Op == "field" {
 			for _, id := range p.copied(period.Args[0]) {
 				if p.origins[id] != nil && p.isBoundOf(output.node, "start", id) {
-					starts[id] = place
+					starts[id] = i
 				}
 			}
 		}
 	}
-	var places []int
+	var selected []int
 	calls := setOf(p.Aggregate.CallIDs)
-	for _, key := range madeBy(&Node{Step: p.Aggregate}) {
+	for _, key := range p.Aggregate.made() {
 		if calls[key] {
 			continue
 		} else if _, constant := p.origins[key].Constant(); constant {
 			continue
 		}
-		place, found := starts[key]
+		index, found := starts[key]
 		if !found {
-			place, found = copies[key]
+			index, found = copies[key]
 		}
 		if !found {
 			return nil, fmt.Errorf("the output lacks the grouping key %s, so its rows cannot be told apart; select it, or set sink.key", p.origins[key])
 		}
-		places = append(places, place)
+		selected = append(selected, index)
 	}
-	slices.Sort(places)
-	names := make([]string, len(places))
-	for i, place := range places {
-		names[i] = p.Columns[place].Name
+	slices.Sort(selected)
+	names := make([]string, len(selected))
+	for i, index := range selected {
+		names[i] = p.Columns[index].Name
 	}
 	return names, nil
 }
@@ -70,13 +70,15 @@ func (p *Plan) isCopyOf(n *expr.Node, id int) bool { return slices.Contains(p.co
 func (p *Plan) isBoundOf(n *expr.Node, bound string, window int) bool {
 	n = p.origin(n)
 	name, isField := n.FieldName()
-	return isField && name == bound && p.isCopyOf(n.Args[0], window) && p.windowOf(p.origins[window]) != nil
+	return isField && name == bound && p.isCopyOf(n.Args[0], window) && p.windowAt(window) != nil
 }
 
-// windowOf returns the window or session whose column n is, or nil.
-func (p *Plan) windowOf(n *expr.Node) *timeWindow {
-	if id, bare := n.ColumnID(); bare {
-		return p.windows[id]
+// windowAt returns the window or session that a column holds, also as an aggregate's key, or nil.
+func (p *Plan) windowAt(id int) *timeWindow {
+	for _, same := range p.copied(expr.Column(id, "", p.Types[id], 0)) {
+		if p.windows[same] != nil {
+			return p.windows[same]
+		}
 	}
 	return nil
 }

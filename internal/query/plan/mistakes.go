@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -17,8 +18,10 @@ var errFollows = errors.New("follows from an earlier mistake")
 // mistakes collects what is wrong with a job.
 type mistakes struct {
 	noted []error
-	// seen holds the mistakes in the query, where a common table is planned at each use.
-	seen map[sql.Error]bool
+	// section is the key of the SQL that is being planned: the output's query, or a view's.
+	section string
+	// seen holds the mistakes that were noted, since a view or common table is planned at each use.
+	seen map[string]bool
 	// failures counts them with their repeats, and with those that only follow from others.
 	failures int
 }
@@ -38,18 +41,27 @@ func (m *mistakes) passes(key string, err error) bool {
 	if errors.Is(err, errFollows) || m.full() {
 		return false
 	}
-	if placed, ok := errors.AsType[*sql.Error](err); ok && key == "query" {
-		if m.seen[*placed] {
-			return false
-		}
-		m.seen[*placed] = true
+	identity := fmt.Sprint(key, placeOf(err), err)
+	if !m.seen[identity] {
+		m.seen[identity], m.noted = true, append(m.noted, failure.Settingf(key, "%w", err))
 	}
-	m.noted = append(m.noted, failure.Settingf(key, "%w", err))
 	return false
 }
 
-// sound is passes for the query.
-func (m *mistakes) sound(err error) bool { return m.passes("query", err) }
+// sound is passes for the SQL that is being planned.
+func (m *mistakes) sound(err error) bool { return m.passes(m.section, err) }
+
+// refuse notes a mistake at a step, unless it may only follow from another.
+func (p *planner) refuse(step written, format string, args ...any) {
+	if !step.isUnsure && !p.timeUnknown {
+		p.passes(step.key, sql.Errorf(step.pos, format, args...))
+	}
+}
+
+// writtenAt notes where a step over r stands.
+func (p *planner) writtenAt(pos sql.Pos, r *relation) written {
+	return written{key: p.section, pos: pos, isUnsure: r.unplanned}
+}
 
 func (m *mistakes) full() bool { return len(m.noted) >= expr.MostMistakes }
 

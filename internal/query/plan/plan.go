@@ -1,42 +1,46 @@
-// Package plan turns a job's SQL into a checked graph of logical steps.
+// Package plan turns an output's SQL into a checked tree of logical steps.
 //
 // A plan has Spark's types and the SQL's positions, and no kernels. Columns are
 // known by ids that are unique in the plan, so a step can move without
 // renumbering, and a column's name is the expression that it stands for.
+//
+// Each output is planned alone, and a view or common table anew at each use,
+// since the conditions around a use decide which rows move the watermark.
+// Package graph then merges the steps that came out equal.
 package plan
 
 import (
+	"iter"
+	"slices"
 	"time"
 
-	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
-	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/spec"
-	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // Plan is a query that is ready to run. It does not change.
 type Plan struct {
+	Query
 	// Root's Output holds the ids of Columns, in their order.
 	Root    *Node
 	Columns []schema.Field
-	// Width is one more than the largest column id.
-	Width int
-	// Types holds each column's type as declared, before unused fields are pruned from the source.
+	// Types and Names describe each column by its id.
 	Types []schema.Type
-	Mode  spec.OutputMode
+	Names []string
 	Zone  *time.Location
 
-	// Source is where the stream enters, and Lookups where the static tables do.
-	Source  *Scan
-	Lookups []*Scan
-	// Dedupe and Aggregate are the steps that keep state between batches, or nil.
-	Dedupe    *Dedupe
+	// Scans are where streams enter, and Lookups where static tables do.
+	Scans, Lookups []*Scan
+	// Clocks are the watermarks that the query passes. Its own is the least of them.
+	Clocks []*Clock
+	// Stateful are the nodes that keep state between batches, inputs before their readers.
+	Stateful []*Node
+	// Aggregate is the last aggregate of the stream, if every row of the result comes from it.
 	Aggregate *Aggregate
 
-	// eventTime is the watermark's column, or nil.
-	eventTime *expr.Node
+	// times are the event times that the result's rows still have.
+	times []eventTime
 	// outputs are the result's columns as the query wrote them.
 	outputs []attribute
 	// origins holds the expression behind each computed column.
@@ -45,177 +49,89 @@ type Plan struct {
 	windows map[int]*timeWindow
 }
 
+// Width is one more than the largest column id.
+func (p *Plan) Width() int { return len(p.Types) }
+
+// Sources names the sources that the plan reads, each once.
+func (p *Plan) Sources() []string { return p.Root.Sources() }
+
+// Clock is the watermark of a source or a view, as one output sees it.
+type Clock struct {
+	// Name is the source's or the view's, and Key the place of its watermark in the job file.
+	Name, Key string
+	IsView    bool
+	Settings  *spec.Watermark
+	// Sources are those whose records reach it.
+	Sources []string
+	// SeesAll is false if the output's conditions keep some rows from it.
+	SeesAll bool
+
+	dedupeKey string
+}
+
 // Node is a step and the rows that it works on.
 type Node struct {
 	Step Step
-	// Input is nil for a Scan.
-	Input *Node
+	// Inputs has none for a Scan, two for a StreamJoin, several for a Union, and otherwise one.
+	Inputs []*Node
 	// Output lists the columns that later steps use.
 	Output []int
+	// Lag is how far the step's watermark stays behind the output's, in
+	// microseconds, since steps before it hold rows back for so long.
+	Lag int64
+	// TimesEachRow says that the rows of one record have event times of their own, so that some may be late alone.
+	TimesEachRow bool
 }
 
-// Step is one of the pointer types in this file.
-type Step interface {
-	// expressions returns all that the step evaluates over its input, so that they can be rewritten.
-	expressions() []**expr.Node
+// Input returns the input of a node that has one.
+func (n *Node) Input() *Node { return n.Inputs[0] }
+
+// All yields the nodes of the stream up to n, inputs before their readers. It leaves out the static side of a join.
+func (n *Node) All() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) { n.visit(yield) }
 }
 
-// Scan reads the source, or the named lookup.
-type Scan struct {
-	Lookup string
-	// Fields are what the query uses, down to the fields of structs, and IDs their columns.
-	Fields []schema.Field
-	IDs    []int
-}
-
-// Watermark observes the event time, and rejects rows whose time is missing or in the future.
-type Watermark struct{ Time *expr.Node }
-
-// Dedupe drops a row whose keys were seen within the watermark's delay.
-type Dedupe struct {
-	Keys  []*expr.Node
-	Time  *expr.Node
-	Delay time.Duration
-}
-
-// Filter keeps the rows where Condition is true.
-type Filter struct{ Condition *expr.Node }
-
-// Computed is a new column and its value.
-type Computed struct {
-	ID   int
-	Expr *expr.Node
-}
-
-// Project adds columns.
-type Project struct{ Columns []Computed }
-
-// Generate repeats a row for each element of an array or entry of a map.
-type Generate struct {
-	List *expr.Node
-	// Outer keeps a row whose list is null or empty, with nulls.
-	Outer bool
-	// IDs are the new columns: the position if Positions is set, then the
-	// element, the key and value, or the element's fields if Inline is set.
-	IDs       []int
-	Positions bool
-	Inline    bool
-}
-
-// Window is a family of fixed windows, in microseconds. Offset is in [0, Slide).
-type Window struct{ Length, Slide, Offset int64 }
-
-// Windows repeats a row for each window that holds its time. An Aggregate that
-// groups by the window itself needs no such step.
-type Windows struct {
-	Time   *expr.Node
-	Window Window
-	ID     int
-}
-
-// Join matches its input with the rows of a plan that reads lookups only.
-type Join struct {
-	// Kind is inner, left, semi or anti, with the input on the left.
-	Kind   sql.JoinKind
-	Static *Node
-	// Keys equal StaticKeys in a match, and Condition, unless nil, is true of the pair.
-	Keys, StaticKeys []*expr.Node
-	Condition        *expr.Node
-
-	// staticIDs are the columns of Static, and equalKeys gives those that equal a column of the input, by id.
-	staticIDs idSet
-	equalKeys []Computed
-}
-
-// Aggregate groups rows by Keys and, if there is one, by Period.
-type Aggregate struct {
-	Keys   []Computed
-	Period *Period
-	Calls  []*aggregate.Call
-	// CallIDs are the columns of the calls' results.
-	CallIDs []int
-}
-
-// Period is the stretch of time that a group covers. With none of Window, Gap
-// and Unit, the keys name the period and Time is its end.
-type Period struct {
-	Time   *expr.Node
-	Window *Window
-	// Gap ends a session. It is a STRING or a day-time interval.
-	Gap *expr.Node
-	// ID is the column for a window or a session, or else the key that names the period.
-	ID int
-	// Unit is the calendar unit, in the job's zone, that a key cuts Time to.
-	Unit *datetime.Unit
-	// Closes says that the watermark frees the groups, after which their rows are late.
-	Closes bool
-}
-
-// SortKey is one entry of ORDER BY.
-type SortKey struct {
-	Expr                   *expr.Node
-	Descending, NullsFirst bool
-}
-
-// Sort orders all of a batch's rows.
-type Sort struct{ Keys []SortKey }
-
-// Limit keeps a batch's first rows.
-type Limit struct{ Rows int }
-
-func (*Scan) expressions() []**expr.Node        { return nil }
-func (*Limit) expressions() []**expr.Node       { return nil }
-func (w *Watermark) expressions() []**expr.Node { return []**expr.Node{&w.Time} }
-func (w *Windows) expressions() []**expr.Node   { return []**expr.Node{&w.Time} }
-func (f *Filter) expressions() []**expr.Node    { return []**expr.Node{&f.Condition} }
-func (g *Generate) expressions() []**expr.Node  { return []**expr.Node{&g.List} }
-func (d *Dedupe) expressions() []**expr.Node    { return append(addresses(d.Keys), &d.Time) }
-func (p *Project) expressions() []**expr.Node   { return values(p.Columns) }
-
-func (j *Join) expressions() []**expr.Node {
-	return withOptional(append(addresses(j.Keys), addresses(j.StaticKeys)...), &j.Condition)
-}
-
-func (a *Aggregate) expressions() []**expr.Node {
-	all := values(a.Keys)
-	if a.Period != nil {
-		all = withOptional(append(all, &a.Period.Time), &a.Period.Gap)
+func (n *Node) visit(yield func(*Node) bool) bool {
+	for _, input := range n.Inputs {
+		if !input.visit(yield) {
+			return false
+		}
 	}
-	for _, call := range a.Calls {
-		all = withOptional(append(all, addresses(call.Args)...), &call.Filter)
-	}
-	return all
+	return yield(n)
 }
 
-func (s *Sort) expressions() (all []**expr.Node) {
-	for i := range s.Keys {
-		all = append(all, &s.Keys[i].Expr)
+// Sources names the sources whose records reach n, each once.
+func (n *Node) Sources() (names []string) {
+	for node := range n.All() {
+		scan, isScan := node.Step.(*Scan)
+		if isScan && scan.Source != "" && !slices.Contains(names, scan.Source) {
+			names = append(names, scan.Source)
+		}
 	}
-	return all
+	return names
 }
 
-func addresses(nodes []*expr.Node) (all []**expr.Node) {
-	for i := range nodes {
-		all = append(all, &nodes[i])
+// Clocks returns the watermarks that n's rows have passed.
+func (n *Node) Clocks() (clocks []*Clock) {
+	for node := range n.All() {
+		if step, ok := node.Step.(*Watermark); ok && !slices.Contains(clocks, step.Clock) {
+			clocks = append(clocks, step.Clock)
+		}
 	}
-	return all
-}
-
-func values(columns []Computed) (all []**expr.Node) {
-	for i := range columns {
-		all = append(all, &columns[i].Expr)
-	}
-	return all
-}
-
-func withOptional(all []**expr.Node, optional **expr.Node) []**expr.Node {
-	if *optional == nil {
-		return all
-	}
-	return append(all, optional)
+	return clocks
 }
 
 // ClosesState reports whether a moving watermark emits or frees anything.
-func (p *Plan) ClosesState() bool {
-	return p.Dedupe != nil || p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Closes
+func (p *Plan) ClosesState() bool { return slices.ContainsFunc(p.Stateful, (*Node).Closes) }
+
+// Closes reports whether the watermark frees any of a stateful node's state.
+func (n *Node) Closes() bool {
+	switch step := n.Step.(type) {
+	case *Aggregate:
+		return step.Closes()
+	case *StreamJoin:
+		return step.IsBounded()
+	default:
+		return true
+	}
 }

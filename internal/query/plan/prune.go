@@ -12,41 +12,92 @@ import (
 // decoder skips those fields and a wrong value in one rejects nothing.
 func (p *planner) prune() error {
 	pruneColumns(p.Root, p.Root.Output)
+	p.pruneScans()
 	return p.pruneStructs()
+}
+
+// pruneScans leaves every scan of a source the fields that any of them uses, since a record is bad for a whole query.
+func (p *planner) pruneScans() {
+	isUsed := map[string]map[int]bool{}
+	var scans []*Scan
+	for node := range p.Root.All() {
+		scan, isScan := node.Step.(*Scan)
+		if !isScan {
+			continue
+		}
+		if isUsed[scan.Source] == nil {
+			isUsed[scan.Source] = map[int]bool{}
+		}
+		output := setOf(node.Output)
+		for i, id := range scan.IDs {
+			isUsed[scan.Source][i] = isUsed[scan.Source][i] || output[id]
+		}
+		scans = append(scans, scan)
+	}
+	for _, scan := range scans {
+		scan.keep(func(i, _ int) bool { return isUsed[scan.Source][i] })
+	}
+}
+
+func (s *Scan) keep(isUsed func(index, id int) bool) {
+	fields, ids := s.Fields, s.IDs
+	s.Fields, s.IDs = nil, nil
+	for i, id := range ids {
+		if isUsed(i, id) {
+			s.Fields, s.IDs = append(s.Fields, fields[i]), append(s.IDs, id)
+		}
+	}
 }
 
 func pruneColumns(node *Node, used []int) {
 	node.Output = used
 	isUsed := setOf(used)
+	isUnused := func(c Computed) bool { return !isUsed[c.ID] }
 	switch step := node.Step.(type) {
 	case *Scan:
-		fields, ids := step.Fields, step.IDs
-		step.Fields, step.IDs = nil, nil
-		for i, id := range ids {
-			if isUsed[id] {
-				step.Fields, step.IDs = append(step.Fields, fields[i]), append(step.IDs, id)
-			}
+		if step.Lookup != "" {
+			step.keep(func(_, id int) bool { return isUsed[id] })
 		}
 		return
 	case *Project:
-		step.Columns = slices.DeleteFunc(step.Columns, func(c Computed) bool { return !isUsed[c.ID] })
+		step.Columns = slices.DeleteFunc(step.Columns, isUnused)
+	case *Union:
+		for i := range step.Columns {
+			step.Columns[i] = slices.DeleteFunc(step.Columns[i], isUnused)
+		}
+	case *StreamJoin:
+		kept := withColumnsOf(used, present(&step.Condition))
+		for i := range step.Sides {
+			step.Sides[i].Kept = step.Sides[i].ids.among(kept)
+		}
+	case *Over:
+		step.Kept = setOf(madeBy(node.Input())).among(withColumnsOf(slices.Concat(used, step.Reads()), nil))
 	}
-	needed := slices.Clone(used)
-	for _, e := range node.Step.expressions() {
+	needed := withColumnsOf(used, node.Step.expressions())
+	inputs := node.Inputs
+	if join, ok := node.Step.(*LookupJoin); ok {
+		inputs = []*Node{join.Static, node.Input()}
+	}
+	for _, input := range inputs {
+		pruneColumns(input, setOf(madeBy(input)).among(needed))
+	}
+}
+
+// withColumnsOf returns ids and the columns that the expressions read, ascending and each once.
+func withColumnsOf(ids []int, expressions []**expr.Node) []int {
+	all := slices.Clone(ids)
+	for _, e := range expressions {
 		for _, column := range columnsIn(*e) {
-			needed = append(needed, idOf(column))
+			all = append(all, idOf(column))
 		}
 	}
-	slices.Sort(needed)
-	needed = slices.Compact(needed)
-	from := func(input *Node) []int {
-		made := setOf(madeBy(input))
-		return slices.DeleteFunc(slices.Clone(needed), func(id int) bool { return !made[id] })
-	}
-	if join, ok := node.Step.(*Join); ok {
-		pruneColumns(join.Static, from(join.Static))
-	}
-	pruneColumns(node.Input, from(node.Input))
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// among returns those of ids that are in the set.
+func (s idSet) among(ids []int) []int {
+	return slices.DeleteFunc(slices.Clone(ids), func(id int) bool { return !s[id] })
 }
 
 // usage is which parts of a column the query reads.
@@ -94,13 +145,23 @@ func fieldPath(n *expr.Node) (column *expr.Node, path []string) {
 	return column, append(path, name)
 }
 
-// pruneStructs cuts the source's structs down to the fields that are read.
+// pruneStructs cuts the sources' structs down to the fields that are read.
 func (p *planner) pruneStructs() (err error) {
 	var expressions []**expr.Node
-	for node := p.Root; node != nil; node = node.Input {
+	for node := range p.Root.All() {
 		expressions = append(expressions, node.Step.expressions()...)
 	}
-	usages := make([]usage, p.Width)
+	usages := make([]*usage, p.Width())
+	for id := range usages {
+		usages[id] = &usage{}
+	}
+	first := map[string]*Scan{}
+	for _, scan := range p.Scans {
+		first[scan.Source] = cmp.Or(first[scan.Source], scan)
+		for i, id := range scan.IDs {
+			usages[id] = usages[first[scan.Source].IDs[i]]
+		}
+	}
 	for _, id := range p.Root.Output {
 		usages[id].whole = true
 	}
@@ -114,10 +175,12 @@ func (p *planner) pruneStructs() (err error) {
 		})
 	}
 	narrowed := map[int]schema.Type{}
-	for i, id := range p.Source.IDs {
-		if !usages[id].whole {
-			narrowed[id] = usages[id].narrow(p.Source.Fields[i].Type)
-			p.Source.Fields[i].Type = narrowed[id]
+	for _, scan := range p.Scans {
+		for i, id := range scan.IDs {
+			if !usages[id].whole {
+				narrowed[id] = usages[id].narrow(scan.Fields[i].Type)
+				scan.Fields[i].Type, p.Types[id] = narrowed[id], narrowed[id]
+			}
 		}
 	}
 	for _, e := range expressions {

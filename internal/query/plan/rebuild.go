@@ -3,23 +3,28 @@ package plan
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"lakehouse.example/ingest/internal/value/datetime"
 )
 
 // ClosesGroups reports whether the watermark closes the aggregate's groups.
 func (p *Plan) ClosesGroups() bool {
-	return p.Aggregate != nil && p.Aggregate.Period != nil && p.Aggregate.Period.Closes
+	return p.Aggregate != nil && p.Aggregate.Closes()
 }
 
 // CheckRebuild fails unless reading the input again gives the state that a run had. That
 // holds when whether a row counts in an open group does not depend on the batch it came in.
 func (p *Plan) CheckRebuild() error {
 	switch {
-	case p.Dedupe != nil:
+	case slices.ContainsFunc(p.Stateful, func(n *Node) bool { return n.Kind() == KindDedupe }):
 		return errors.New("which rows dedupe dropped depends on the batches that they came in")
 	case p.HasSessions() && p.ClosesGroups():
 		return errors.New("which rows an open session holds depends on the batches that they came in")
+	case !p.IsSimple():
+		return errors.New("only the state of one aggregate over one source can be rebuilt")
+	case p.ClosesGroups() && p.Aggregate.Period.ahead != 0:
+		return errors.New("its groups go by another time than the event's own")
 	default:
 		return nil
 	}
@@ -44,7 +49,7 @@ func (p *Plan) OpenFrom(watermark int64) int64 {
 }
 
 func (p *Plan) fixedWindow() *Window {
-	if window := p.windowOf(p.origins[p.Aggregate.Period.ID]); window != nil && window.gap == nil {
+	if window := p.windowAt(p.Aggregate.Period.ID); window != nil && window.gap == nil {
 		return &window.fixed
 	}
 	return nil
@@ -63,7 +68,8 @@ func (p *Plan) OverlapColumn() (column []string, lead int64, err error) {
 	}
 	span, err := p.SpanOf(0, 0)
 	if err != nil {
-		return nil, 0, errors.New("the windows overlap and the output has neither their start nor their end, so the closed ones cannot be withheld")
+		return nil, 0, errors.New("the windows overlap and the output has neither their start nor their end, " +
+			"so the closed ones cannot be withheld")
 	}
 	return span.Column, span.From - span.Start, nil
 }

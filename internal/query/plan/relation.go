@@ -1,22 +1,20 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
-	"lakehouse.example/ingest/internal/report/suggest"
 )
 
 // relation is a planned table and the names that a query may use for its columns.
 type relation struct {
 	node       *Node
 	attributes []attribute
-	// places finds attributes by their folded names. Only name and setNames keep it true.
-	places map[string][]int
-	// streaming is set if the rows come from the source, and aggregated if they then passed an Aggregate.
+	// byName finds attributes by their folded names. Only name and setNames keep it true.
+	byName map[string][]int
+	// streaming is set if the rows come from a source, and aggregated if they then passed an Aggregate.
 	streaming, aggregated bool
 	// partial means that a mistake hides some of the columns. unplanned means that one hides where
 	// the rows come from, so streaming and aggregated may be wrong.
@@ -42,7 +40,7 @@ func (a attribute) use(pos sql.Pos) (*expr.Node, error) {
 	return at(a.node, pos), nil
 }
 
-func (r *relation) add(step Step) { r.node = &Node{Step: step, Input: r.node} }
+func (r *relation) add(step Step) { r.node = &Node{Step: step, Inputs: []*Node{r.node}} }
 
 // unknownRelation stands for a table that a mistake keeps from being planned.
 func unknownRelation() *relation {
@@ -59,25 +57,25 @@ func unknownColumns(names []string) (columns []attribute) {
 
 // name adds attributes.
 func (r *relation) name(attributes ...attribute) {
-	if r.places == nil {
-		r.places = map[string][]int{}
+	if r.byName == nil {
+		r.byName = map[string][]int{}
 	}
 	for _, a := range attributes {
 		folded := expr.Fold(a.name)
-		r.places[folded] = append(r.places[folded], len(r.attributes))
+		r.byName[folded] = append(r.byName[folded], len(r.attributes))
 		r.attributes = append(r.attributes, a)
 	}
 }
 
 // setNames replaces all the attributes.
 func (r *relation) setNames(attributes []attribute) {
-	r.attributes, r.places = nil, nil
+	r.attributes, r.byName = nil, nil
 	r.name(attributes...)
 }
 
 // find returns the attributes with a name, in one table or, given "", in any.
 func (r *relation) find(table, name string) (found []int) {
-	for _, i := range r.places[expr.Fold(name)] {
+	for _, i := range r.byName[expr.Fold(name)] {
 		if a := r.attributes[i]; table == "" && !a.shadowed || table != "" && strings.EqualFold(a.table, table) {
 			found = append(found, i)
 		}
@@ -166,80 +164,4 @@ func (r *relation) rename(pos sql.Pos, table string, columns []string) error {
 	}
 	r.setNames(r.attributes)
 	return nil
-}
-
-// tables is what FROM may name: a chain of common tables that ends at the stream.
-type tables struct {
-	common *sql.CommonTable
-	outer  *tables
-	stream *relation
-}
-
-// from plans an entry of FROM. A common table is planned anew at each use.
-func (p *planner) from(written sql.Relation, visible *tables) *relation {
-	r, err := p.fromEntry(written, visible)
-	if p.sound(err); r == nil {
-		return unknownRelation()
-	}
-	return r
-}
-
-// fromEntry returns, beside any error, the relation as far as it is known.
-func (p *planner) fromEntry(written sql.Relation, visible *tables) (*relation, error) {
-	// Common tables that each use the one before twice would otherwise take for ever.
-	const mostColumns, mostTables = 100_000, 100_000
-	switch p.tablesRead++; {
-	case p.tooLarge:
-		return nil, errFollows
-	case p.Width > mostColumns || p.tablesRead > mostTables:
-		p.tooLarge = true
-		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d columns in all its subqueries", mostColumns)
-	}
-	switch w := written.(type) {
-	case *sql.TableName:
-		r, err := p.table(w, visible)
-		if err != nil {
-			return nil, err
-		}
-		if w.Alias == "" {
-			return r, r.rename(w.Pos, w.Name, nil)
-		}
-		return r, r.rename(w.Pos, w.Alias, w.Columns)
-	case *sql.Subquery:
-		r := p.query(w.Query, visible)
-		return r, r.rename(w.Pos, w.Alias, w.Columns)
-	case *sql.Join:
-		return p.join(w, visible)
-	case *sql.LateralView:
-		return p.lateralView(w, visible)
-	default:
-		return nil, sql.Errorf(written.Position(), "this form of FROM is not supported")
-	}
-}
-
-func (p *planner) table(written *sql.TableName, visible *tables) (*relation, error) {
-	known := []string{"source"}
-	for ; visible.common != nil; visible = visible.outer {
-		if common := visible.common; strings.EqualFold(common.Name, written.Name) {
-			r := p.query(common.Query, visible.outer)
-			return r, r.rename(common.Pos, common.Name, common.Columns)
-		}
-		known = append(known, visible.common.Name)
-	}
-	if strings.EqualFold(written.Name, "source") {
-		stream := visible.stream
-		if stream == nil {
-			return nil, sql.Errorf(written.Pos, "the query reads source twice, and joins of two streams are not supported; join a lookup instead")
-		}
-		visible.stream = nil
-		return stream, nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.lookups)) {
-		if strings.EqualFold(name, written.Name) {
-			return p.scan(name, p.lookups[name]), nil
-		}
-		known = append(known, name)
-	}
-	return nil, sql.Errorf(written.Pos, "there is no table named %s (the stream is called source, and other tables come from lookups)%s",
-		written.Name, suggest.Hint(written.Name, known))
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/query/aggregate"
@@ -21,6 +22,8 @@ type scope struct {
 	window *timeWindow
 	// grouping collects aggregate calls. It is nil where none may stand.
 	grouping *grouping
+	// overs collects window functions. It is nil where none may stand.
+	overs *overs
 	// aliases are select items that may be named. A column of the same name wins if preferColumn says so.
 	aliases      *relation
 	preferColumn func(*expr.Node) bool
@@ -110,6 +113,9 @@ func (s scope) inputColumn(name *sql.Name) (*expr.Node, int, error) {
 		return nil, 0, nil
 	}
 	first := s.input.attributes[found[0]]
+	if used == 1 && s.hidesWindow(first) {
+		return at(s.window.column, name.Pos), 1, nil
+	}
 	for _, i := range found {
 		if other := s.input.attributes[i]; other.node == nil {
 			return nil, 0, errFollows
@@ -119,6 +125,12 @@ func (s scope) inputColumn(name *sql.Name) (*expr.Node, int, error) {
 		}
 	}
 	return at(first.node, name.Pos), used, nil
+}
+
+// hidesWindow reports whether the SELECT groups by a window of its own under the name of its input's.
+func (s scope) hidesWindow(input attribute) bool {
+	return s.grouping != nil && s.window != nil && strings.EqualFold(input.name, s.window.name) &&
+		input.node != nil && isWindowType(input.node.Type)
 }
 
 func describeTable(table string) string {
@@ -138,6 +150,12 @@ func at(column *expr.Node, pos sql.Pos) *expr.Node {
 // Call implements expr.Scope.
 func (s scope) Call(call *sql.Call) (*expr.Node, error) {
 	switch {
+	case call.Subquery != nil:
+		return nil, sql.Errorf(call.Pos, "EXISTS must be a whole condition of WHERE, with only AND or NOT around it")
+	case call.Over != nil:
+		return s.overCall(call)
+	case slices.Contains(overFunctions, call.Name):
+		return nil, sql.Errorf(call.Pos, "%s is a window function; add OVER (PARTITION BY … ORDER BY …)", call.Name)
 	case aggregate.Exists(call.Name):
 		return s.aggregateCall(call)
 	case isWindowCall(call.Name):
@@ -155,25 +173,29 @@ func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 	}
 	inner := s.newScope(s.input, "another aggregate")
 	inner.window = s.window
+	call, err := inner.bindAggregate(written)
+	if err != nil {
+		return nil, err
+	}
+	return s.grouping.resultOf(call, written.Pos), nil
+}
+
+func (s scope) bindAggregate(written *sql.Call) (*aggregate.Call, error) {
 	writtenArgs := written.Args
 	if len(writtenArgs) == 1 && written.Name == "count" && !written.Distinct {
 		if star, ok := writtenArgs[0].(*sql.Star); ok && len(star.Qualifier) == 0 {
 			writtenArgs = nil
 		}
 	}
-	args, err := inner.bindAll(writtenArgs)
+	args, err := s.bindAll(writtenArgs)
 	var filter *expr.Node
 	var filterErr error
 	if written.Filter != nil {
-		inner.clause = "FILTER"
-		filter, filterErr = inner.bindCondition(written.Filter)
+		s.clause = "FILTER"
+		filter, filterErr = s.bindCondition(written.Filter)
 	}
 	if err := errors.Join(err, filterErr); err != nil {
 		return nil, err
 	}
-	call, err := aggregate.Bind(s.operators, written, args, filter)
-	if err != nil {
-		return nil, err
-	}
-	return s.grouping.resultOf(call, written.Pos), nil
+	return aggregate.Bind(s.operators, written, args, filter)
 }

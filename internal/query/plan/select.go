@@ -25,6 +25,7 @@ type selection struct {
 	generated    []*Generate
 	generatedIDs idSet
 	having       *expr.Node
+	qualify      *expr.Node
 	order        Sort
 	// keysUnknown is set after a mistake in the grouping keys.
 	keysUnknown bool
@@ -32,22 +33,29 @@ type selection struct {
 	unnamed, uncounted bool
 }
 
-func (p *planner) query(written *sql.Query, visible *tables) *relation {
+func withCommonTables(written *sql.Query, visible *commonTables) *commonTables {
 	for i := range written.With {
-		visible = &tables{common: &written.With[i], outer: visible}
+		visible = &commonTables{CommonTable: &written.With[i], outer: visible}
 	}
+	return visible
+}
+
+func (p *planner) query(written *sql.Query, visible *commonTables) *relation {
+	visible = withCommonTables(written, visible)
 	if written.From == nil {
-		p.sound(sql.Errorf(written.Pos, "this SELECT has no FROM; read from source or a lookup"))
+		p.sound(sql.Errorf(written.Pos, "this SELECT has no FROM; read from a source or a lookup"))
 		return unknownRelation()
 	}
-	r := p.from(written.From, visible)
+	r := p.where(p.from(written.From, visible), written.Where, visible)
 	s := &selection{scope: p.newScope(r, "SELECT"), written: written, generatedIDs: idSet{}}
-	s.where()
+	s.overs = &overs{named: written.Windows, ids: idSet{}}
 	s.bindItems()
 	s.bindKeys()
 	s.bindHaving()
+	s.bindQualify()
 	s.bindOrder()
 	s.group()
+	s.applyOvers()
 	s.output()
 	s.sort()
 	s.sound(s.limit())
@@ -56,28 +64,26 @@ func (p *planner) query(written *sql.Query, visible *tables) *relation {
 	return r
 }
 
-func (s *selection) where() {
-	if s.written.Where == nil {
-		return
+// resultClauses returns the expressions that are computed after the grouping, but those of HAVING and ORDER BY.
+func resultClauses(q *sql.Query) (all []sql.Expr) {
+	for _, item := range q.Items {
+		all = append(all, item.Expr)
 	}
-	if condition, err := s.newScope(s.input, "WHERE").bindCondition(s.written.Where); s.sound(err) {
-		s.sound(s.filter(s.input, condition))
+	for _, named := range q.Windows {
+		all = append(all, named.Spec.Expressions()...)
 	}
+	return append(all, q.Qualify)
 }
 
-func (s *selection) aggregates() bool {
-	q := s.written
-	var items []sql.Expr
-	for _, item := range q.Items {
-		items = append(items, item.Expr)
-	}
-	return len(q.GroupBy) > 0 || q.GroupByAll || q.Having != nil || findCall(items, aggregate.Exists) != nil
+func aggregates(q *sql.Query) bool {
+	isAggregate := func(call *sql.Call) bool { return call.Over == nil && aggregate.Exists(call.Name) }
+	return len(q.GroupBy) > 0 || q.GroupByAll || q.Having != nil || findCall(resultClauses(q), isAggregate) != nil
 }
 
 func (s *selection) bindItems() {
 	s.window = s.findWindow(s.written, s.input)
 	s.keysUnknown = s.window == unknownWindow
-	if s.aggregates() {
+	if aggregates(s.written) {
 		s.grouping = s.newGrouping()
 	}
 	for _, item := range s.written.Items {
@@ -156,7 +162,7 @@ func (s *selection) bindOrPosition(in scope, written sql.Expr) (*expr.Node, erro
 
 func (s *selection) bindKeys() {
 	in := s.scope
-	in.clause, in.grouping = "GROUP BY", nil
+	in.clause, in.grouping, in.overs = "GROUP BY", nil, nil
 	for _, written := range s.written.GroupBy {
 		key, err := s.bindOrPosition(in, written)
 		if !s.sound(err) || !s.sound(s.addKey(key, written.Position())) {
@@ -169,7 +175,11 @@ func (s *selection) bindKeys() {
 	for _, item := range s.items {
 		if item.node == nil {
 			s.keysUnknown = true
-		} else if _, constant := item.node.Constant(); !constant && !s.grouping.resultIDs.readBy(item.node) && !s.sound(s.addKey(item.node, item.node.Pos)) {
+			continue
+		}
+		_, constant := item.node.Constant()
+		isKey := !constant && !s.grouping.resultIDs.readBy(item.node)
+		if isKey && !s.sound(s.addKey(item.node, item.node.Pos)) {
 			s.keysUnknown = true
 		}
 	}
@@ -187,10 +197,37 @@ func (s *selection) bindHaving() {
 		return
 	}
 	in := s.scope
-	in.clause, in.preferColumn = "HAVING", s.grouping.isKey
+	in.clause, in.preferColumn, in.overs = "HAVING", s.grouping.isKey, nil
+	having, err := in.bindCondition(s.written.Having)
+	if err == nil && s.overs.ids.readBy(having) {
+		err = sql.Errorf(s.written.Having.Position(), "HAVING comes before window functions; move this condition to QUALIFY")
+	}
+	if s.sound(err) {
+		s.having = having
+	}
+}
+
+func (s *selection) bindQualify() {
+	if s.written.Qualify == nil {
+		return
+	}
+	in := s.scope
+	in.clause = "QUALIFY"
+	if s.grouping != nil {
+		in.preferColumn = s.grouping.isKey
+	}
 	var err error
-	s.having, err = in.bindCondition(s.written.Having)
+	s.qualify, err = in.bindCondition(s.written.Qualify)
 	s.sound(err)
+}
+
+func (s *selection) applyOvers() {
+	for _, step := range s.overs.steps {
+		s.addOver(s.input, step)
+	}
+	if s.qualify != nil {
+		s.sound(s.filter(s.input, s.qualify))
+	}
 }
 
 func (s *selection) bindOrder() {
@@ -239,15 +276,19 @@ func (s *selection) group() {
 	if len(s.written.GroupBy) > 0 {
 		pos = s.written.GroupBy[0].Position()
 	}
-	s.sound(s.grouping.apply(s.input, s.window, pos))
-	later := withOptional(s.order.expressions(), &s.having)
+	s.grouping.apply(s.input, s.window, pos)
+	later := append(s.order.expressions(), present(&s.having, &s.qualify)...)
+	for _, step := range s.overs.steps {
+		later = append(later, step.expressions()...)
+	}
 	for i := range s.items {
 		later = append(later, &s.items[i].node)
 	}
 	for _, step := range s.generated {
 		later = append(later, &step.List)
 	}
-	if s.rewriteAfter(s.grouping, later); s.having != nil {
+	s.rewriteAfter(s.grouping, later)
+	if s.having != nil {
 		s.sound(s.filter(s.input, s.having))
 	}
 }
@@ -293,7 +334,7 @@ func (s *selection) distinct() {
 		s.input.unplanned = true
 		return
 	}
-	s.sound(g.apply(s.input, nil, s.written.Pos))
+	g.apply(s.input, nil, s.written.Pos)
 	s.rewriteAfter(g, later)
 }
 

@@ -78,15 +78,16 @@ func WindowType(t schema.Type) schema.Type {
 	return schema.StructOf(schema.Field{Name: "start", Type: t}, schema.Field{Name: "end", Type: t})
 }
 
+func isWindowType(t schema.Type) bool {
+	return t.Equal(WindowType(schema.Of(schema.Timestamp))) || t.Equal(WindowType(schema.Of(schema.TimestampNTZ)))
+}
+
 func isWindowCall(name string) bool { return name == "window" || name == "session_window" }
 
 // findWindow binds a SELECT's window before anything else, so that any clause can name its column.
 func (p *planner) findWindow(query *sql.Query, input *relation) *timeWindow {
-	written := slices.Clone(query.GroupBy)
-	for _, item := range query.Items {
-		written = append(written, item.Expr)
-	}
-	call := findCall(written, isWindowCall)
+	written := slices.Concat(query.GroupBy, resultClauses(query))
+	call := findCall(written, func(call *sql.Call) bool { return isWindowCall(call.Name) })
 	if call == nil && slices.ContainsFunc(query.GroupBy, mayMeanWindow) {
 		return unknownWindow
 	} else if call == nil {
@@ -107,11 +108,11 @@ func mayMeanWindow(key sql.Expr) bool {
 	return ok && !functions.Catalog().Has(call.Name) && !aggregate.Exists(call.Name)
 }
 
-// findCall returns the first call to a function whose name matches, or nil.
-func findCall(written []sql.Expr, matches func(name string) bool) (found *sql.Call) {
+// findCall returns the first call that matches, or nil.
+func findCall(written []sql.Expr, matches func(*sql.Call) bool) (found *sql.Call) {
 	for _, e := range written {
 		sql.Walk(e, func(part sql.Expr) bool {
-			if call, ok := part.(*sql.Call); ok && found == nil && matches(call.Name) {
+			if call, ok := part.(*sql.Call); ok && found == nil && matches(call) {
 				found = call
 			}
 			return found == nil
@@ -132,7 +133,7 @@ func (s scope) windowCall(call *sql.Call) (*expr.Node, error) {
 		return nil, errFollows
 	}
 	if w.name != s.window.name || w.fixed != s.window.fixed || !expr.Equal(w.time, s.window.time) || w.gap != nil && !expr.Equal(w.gap, s.window.gap) {
-		return nil, sql.Errorf(call.Pos, "a SELECT can have one time window, and this differs from its first; make them the same, or run two jobs")
+		return nil, sql.Errorf(call.Pos, "a SELECT can have one time window, and this differs from its first; make them the same, or give each an output")
 	}
 	return at(s.window.column, call.Pos), nil
 }
@@ -166,6 +167,9 @@ func (s scope) bindTime(call *sql.Call) (*expr.Node, error) {
 	given, err := s.bind(call.Args[0])
 	if err != nil || given.Type.Kind == schema.TimestampNTZ {
 		return given, err
+	}
+	if isWindowType(given.Type) {
+		return s.operators.Apply(given.Pos, "window_time", given)
 	}
 	time, err := s.operators.Coerce(given, schema.Of(schema.Timestamp))
 	if err != nil {

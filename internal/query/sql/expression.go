@@ -64,10 +64,14 @@ func children(e Expr) []Expr {
 	case *Operator:
 		return e.Args
 	case *Call:
+		parts := e.Args
 		if e.Filter != nil {
-			return append([]Expr{e.Filter}, e.Args...)
+			parts = append([]Expr{e.Filter}, parts...)
 		}
-		return e.Args
+		if e.Over != nil {
+			parts = append(e.Over.Expressions(), parts...)
+		}
+		return parts
 	case *Cast:
 		return []Expr{e.Expr}
 	case *FieldAccess:

@@ -4,6 +4,10 @@ import "strings"
 
 func (p *parser) call() Expr {
 	call := &Call{Pos: p.pos(), Name: strings.ToLower(p.take().text)}
+	if call.Name == "exists" && p.atSubquery() {
+		call.Subquery = p.subquery()
+		return call
+	}
 	p.refuseSubquery()
 	p.expect("(")
 	if call.Name == "cast" || call.Name == "try_cast" {
@@ -27,7 +31,11 @@ func (p *parser) call() Expr {
 		p.expect(")")
 	}
 	p.nullTreatment(call)
-	if p.at("OVER", "(") || p.at("OVER") && isName(p.peek(1)) && !p.at("OVER", "FROM") || p.at("WITHIN", "GROUP") {
+	if p.at("OVER", "(") || p.at("OVER") && isName(p.peek(1)) && !p.at("OVER", "FROM") {
+		p.take()
+		call.Over = p.windowSpec()
+	}
+	if p.at("WITHIN", "GROUP") {
 		p.unexpected("the end of the call")
 	}
 	return call

@@ -126,7 +126,7 @@ func (p *parser) test(pos Pos, left Expr) Expr {
 
 func (p *parser) refuseSubquery() {
 	if p.atSubquery() {
-		p.failf(p.pos(), "a subquery in an expression is not supported: name the table under lookups and JOIN it")
+		p.failf(p.pos(), "a subquery in an expression is not supported: JOIN its table, or use EXISTS in WHERE")
 	}
 }
 

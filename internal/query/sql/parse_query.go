@@ -5,6 +5,9 @@ import "strings"
 // clauseWords cannot be a name or an alias without backticks where a clause could start.
 var clauseWords = wordSet("FROM WHERE HAVING UNION INTERSECT EXCEPT MINUS SELECT")
 
+// weakClauseWords start a clause, unless nothing follows that could be one.
+var weakClauseWords = wordSet("LIMIT WINDOW QUALIFY")
+
 // joinWords cannot be a table's alias without AS.
 var joinWords = wordSet("JOIN INNER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ON USING LATERAL PIVOT UNPIVOT TABLESAMPLE")
 
@@ -20,15 +23,12 @@ func (p *parser) query() *Query {
 			p.failf(pos, "WITH names over %d tables, which is the limit", deepestNesting)
 		}
 	}
-	var q *Query
-	if p.at("(") {
-		q = p.subquery()
+	q, enclosed := p.unions()
+	if enclosed {
 		if with == nil && !p.at("ORDER") && !p.at("LIMIT") {
 			return q
 		}
-		q = &Query{Items: []SelectItem{{Expr: &Star{Pos: pos}}}, From: &Subquery{Pos: pos, Query: q}}
-	} else {
-		q = p.selectClauses()
+		q = selectAll(&Subquery{Pos: pos, Query: q})
 	}
 	q.Pos, q.With = pos, with
 	if p.accept("ORDER", "BY") {
@@ -38,6 +38,42 @@ func (p *parser) query() *Query {
 		q.Limit = p.wholeExpr()
 	}
 	return q
+}
+
+func selectAll(from Relation) *Query {
+	pos := from.Position()
+	return &Query{Pos: pos, Items: []SelectItem{{Expr: &Star{Pos: pos}}}, From: from}
+}
+
+// unions parses SELECTs with UNION between them. enclosed means that it was one query in parentheses.
+func (p *parser) unions() (q *Query, enclosed bool) {
+	enclosed = p.at("(")
+	q = p.queryTerm()
+	var union *Union
+	for p.at("UNION") {
+		pos := p.take().pos
+		if union == nil {
+			defer p.nest()()
+			union = &Union{Pos: pos, Queries: []*Query{q}}
+			q, enclosed = selectAll(union), false
+		}
+		keepsRepeats := p.accept("ALL")
+		if !keepsRepeats {
+			p.accept("DISTINCT")
+		}
+		union.Queries = append(union.Queries, p.queryTerm())
+		if !keepsRepeats {
+			q.Distinct, union = true, nil
+		}
+	}
+	return q, enclosed
+}
+
+func (p *parser) queryTerm() *Query {
+	if p.at("(") {
+		return p.subquery()
+	}
+	return p.selectClauses()
 }
 
 func (p *parser) subquery() *Query {
@@ -62,7 +98,7 @@ func (p *parser) atSubquery() bool {
 }
 
 func (p *parser) selectClauses() *Query {
-	q := &Query{}
+	q := &Query{Pos: p.pos()}
 	if p.accept("FROM") {
 		q.From = p.from()
 	}
@@ -84,6 +120,12 @@ func (p *parser) selectClauses() *Query {
 	}
 	if p.accept("HAVING") {
 		q.Having = p.wholeExpr()
+	}
+	if p.accept("WINDOW") {
+		q.Windows = list(p, p.namedWindow)
+	}
+	if p.accept("QUALIFY") {
+		q.Qualify = p.wholeExpr()
 	}
 	return q
 }
@@ -112,7 +154,7 @@ func (p *parser) atAlias() bool {
 	if !isName(next) || clauseWords[next.key] || after.key == "BY" {
 		return false
 	}
-	if _, refused := p.refusal(); refused || next.key == "LIMIT" {
+	if _, refused := p.refusal(); refused || weakClauseWords[next.key] {
 		return after.kind == endToken || after.key == "," || after.key == ")" || clauseWords[after.key]
 	}
 	return true
@@ -242,7 +284,7 @@ func (p *parser) table() Relation {
 	}
 	table := &TableName{Pos: pos, Name: p.name()}
 	if p.at(".") {
-		p.failf(pos, "there is no catalog: a table is source, a name under lookups, or a name from WITH")
+		p.failf(pos, "there is no catalog: a table is a source, a view, a lookup, or a name from WITH")
 	} else if p.at("(") {
 		p.failf(pos, "table functions such as %s(…) are not supported: use LATERAL VIEW explode(…), or GROUP BY window(…)", table.Name)
 	}

@@ -21,7 +21,7 @@ func ParseQuery(text string) (*Query, error) {
 		query := p.query()
 		for p.accept(";") {
 			if !p.at(";") && p.peek(0).kind != endToken {
-				p.failf(p.pos(), "a job has one query; join the steps with WITH")
+				p.failf(p.pos(), "this takes one query; join the steps with WITH, or name them under views")
 			}
 		}
 		return query
@@ -176,13 +176,9 @@ func wordSet(words string) map[string]bool {
 
 // refusals holds the Spark syntax that is not supported, by its first one or two tokens, with what to do instead.
 var refusals = map[string]string{
-	"UNION":         "run a job for each SELECT, with shared: true on their sink",
-	"INTERSECT":     "join a lookup instead",
-	"EXCEPT":        "LEFT JOIN a lookup and keep the rows where its key IS NULL",
-	"MINUS":         "LEFT JOIN a lookup and keep the rows where its key IS NULL",
-	"OVER":          "a stream has no analytic functions; GROUP BY window(…), with max_by or min_by to pick a row",
-	"WINDOW":        "a stream has no named analytic windows; GROUP BY window(…)",
-	"QUALIFY":       "use dedupe in the job file, or max_by with GROUP BY",
+	"INTERSECT":     "use a SEMI JOIN",
+	"EXCEPT":        "use an ANTI JOIN",
+	"MINUS":         "use an ANTI JOIN",
 	"OFFSET":        "use LIMIT alone, in complete mode",
 	"PIVOT":         "write an aggregate with FILTER (WHERE …) for each column",
 	"UNPIVOT":       "explode a map(…) of the columns",

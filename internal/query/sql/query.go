@@ -1,5 +1,7 @@
 package sql
 
+import "slices"
+
 // Query is a SELECT with the clauses around it.
 type Query struct {
 	Pos      Pos
@@ -13,6 +15,8 @@ type Query struct {
 	// GroupByAll is GROUP BY ALL.
 	GroupByAll bool
 	Having     Expr
+	Windows    []NamedWindow
+	Qualify    Expr
 	OrderBy    []SortKey
 	Limit      Expr
 }
@@ -39,10 +43,10 @@ type SortKey struct {
 	NullsFirst bool
 }
 
-// Relation is an entry of FROM: a *TableName, *Subquery, *Join or *LateralView.
+// Relation is an entry of FROM: a *TableName, *Subquery, *Union, *Join or *LateralView.
 type Relation interface{ Position() Pos }
 
-// TableName names the source, a lookup or a common table.
+// TableName names a source, a view, a lookup or a common table.
 type TableName struct {
 	Pos
 	Name    string
@@ -56,6 +60,12 @@ type Subquery struct {
 	Query   *Query
 	Alias   string
 	Columns []string
+}
+
+// Union is the rows of several queries. A Query around it holds its DISTINCT, ORDER BY and LIMIT.
+type Union struct {
+	Pos
+	Queries []*Query
 }
 
 // JoinKind says which rows a join keeps.
@@ -114,4 +124,56 @@ type Call struct {
 	Distinct    bool
 	Filter      Expr
 	IgnoreNulls bool
+	// Over is set for a window function.
+	Over *WindowSpec
+	// Subquery is set for EXISTS (SELECT …), which has no Args.
+	Subquery *Query
+}
+
+// WindowSpec is what follows OVER: the name of an entry of WINDOW, or else the rest.
+type WindowSpec struct {
+	Pos
+	Name        string
+	PartitionBy []Expr
+	OrderBy     []SortKey
+	// Frame is nil if none is written.
+	Frame *Frame
+}
+
+// NamedWindow is one entry of WINDOW.
+type NamedWindow struct {
+	Name string
+	Spec *WindowSpec
+}
+
+// Frame is ROWS or RANGE with its bounds.
+type Frame struct {
+	Pos
+	ByRows     bool
+	Start, End FrameBound
+}
+
+// FrameBound is one end of a frame. Offset is nil for UNBOUNDED and for CURRENT ROW.
+type FrameBound struct {
+	Direction Direction
+	Offset    Expr
+}
+
+// Direction says on which side of the current row a bound lies.
+type Direction int
+
+// The directions.
+const (
+	Preceding Direction = iota - 1
+	CurrentRow
+	Following
+)
+
+// Expressions returns those of PARTITION BY and ORDER BY.
+func (w *WindowSpec) Expressions() []Expr {
+	all := slices.Clone(w.PartitionBy)
+	for _, key := range w.OrderBy {
+		all = append(all, key.Expr)
+	}
+	return all
 }

@@ -49,3 +49,6 @@ func (e *SettingError) Unwrap() error { return e.Err }
 func Settingf(key, format string, args ...any) error {
 	return permanent{&SettingError{Key: key, Err: fmt.Errorf(format, args...)}}
 }
+
+// ErrInterrupted ends a bounded run that was told to stop.
+var ErrInterrupted = errors.New("the run was interrupted before it had read all of its input; run it again to go on")

@@ -4,6 +4,7 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -11,11 +12,12 @@ import (
 // Nearest returns the candidate closest to name, if any is close enough to be a slip.
 func Nearest(name string, candidates []string) (string, bool) {
 	name = strings.ToLower(name)
-	best, least := "", max(2, len(name)/3)+1
+	length := utf8.RuneCountInString(name)
+	best, least := "", max(2, length/3)+1
 	for _, candidate := range candidates {
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(name, lower)
-		if distance >= max(len(name), len(lower)) {
+		if distance >= max(length, utf8.RuneCountInString(lower)) {
 			continue
 		}
 		if min(len(name), len(lower)) >= 4 && (strings.Contains(lower, name) || strings.Contains(name, lower)) {

@@ -42,9 +42,11 @@ type model struct {
 	*scenario
 	filesRead         int
 	latest, watermark int64
-	groups            map[group]totals
-	rows              []row
-	rejects           []string
+	// horizon is the latest event that the generation has missed. It writes no window that starts by then.
+	horizon int64
+	groups  map[group]totals
+	rows    []row
+	rejects []string
 	// outcomes starts with the one before any batch.
 	outcomes []outcome
 }
@@ -57,6 +59,12 @@ func newModel(s *scenario) *model {
 
 func (m *model) reset(filesRead int, truncate bool) {
 	m.filesRead, m.latest, m.watermark, m.groups = filesRead, noWatermark, noWatermark, map[group]totals{}
+	m.horizon = noWatermark
+	for _, r := range slices.Concat(m.files[:filesRead]...) {
+		if !r.broken && !r.future {
+			m.horizon = max(m.horizon, r.time)
+		}
+	}
 	if truncate {
 		m.rows = nil
 	}
@@ -126,6 +134,9 @@ func (m *model) emit(e edit, changed map[group]bool) {
 		m.rows = nil
 	}
 	for g, t := range m.groups {
+		if g.start <= m.horizon {
+			continue
+		}
 		if m.mode == update && changed[g] {
 			m.rows = slices.DeleteFunc(m.rows, func(old row) bool { return old.W == g.start && old.K == g.key })
 		} else if m.mode == update || m.mode == appendWindows && g.start+windowLength > m.watermark {

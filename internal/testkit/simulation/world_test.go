@@ -218,14 +218,15 @@ func (w *world) decided(a *actor, file []byte) {
 		Body struct {
 			ID      int64
 			Content struct {
-				Reset bool
-				End   struct{ Files int }
-				Clock struct{ Watermark int64 }
+				Reset   bool
+				Sources [1]struct{ End struct{ Files int } }
+				Outputs [1]struct{ Clock struct{ Watermark int64 } }
 			}
 		}
 	}
 	w.must(json.Unmarshal(file, &batch))
 	id, content := batch.Body.ID, batch.Body.Content
+	filesRead := content.Sources[0].End.Files
 	w.note(a.name, "decides", fmt.Sprintf("%+v", batch.Body))
 	switch {
 	case id <= w.lastDecided: // A write that was held up until its batch had been pruned.
@@ -236,10 +237,10 @@ func (w *world) decided(a *actor, file []byte) {
 		w.model.reset(w.model.filesRead, a.truncates)
 	case content.Reset:
 		w.model.reset(0, a.truncates)
-	case content.End.Files < w.model.filesRead || content.End.Files > w.model.filesRead+1:
-		w.must(fmt.Errorf("batch %d reads up to file %d, after %d", id, content.End.Files, w.model.filesRead))
+	case filesRead < w.model.filesRead || filesRead > w.model.filesRead+1:
+		w.must(fmt.Errorf("batch %d reads up to file %d, after %d", id, filesRead, w.model.filesRead))
 	default:
-		w.model.batch(id, content.End.Files, a.edit, a.finalizes, content.Clock.Watermark/1e6)
+		w.model.batch(id, filesRead, a.edit, a.finalizes, content.Outputs[0].Clock.Watermark/1e6)
 	}
 	w.lastDecided = id
 }

@@ -28,7 +28,8 @@ func TestRecordedAnswers(t *testing.T) {
 
 // planned are the functions that shape a query, which the planner knows and the binder does not.
 var planned = strings.Fields(
-	"window session_window explode explode_outer posexplode posexplode_outer inline inline_outer")
+	"window session_window explode explode_outer posexplode posexplode_outer inline inline_outer " +
+		"row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value")
 
 func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
 	recording, err := Load(filepath.Join(*folder, "scalars.json.gz"))

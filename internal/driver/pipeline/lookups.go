@@ -1,0 +1,118 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
+)
+
+// lookups holds an engine's static tables, each once for every set of columns that is read.
+type lookups map[string]*lookup
+
+type lookup struct {
+	rows   *operator.Lookup
+	readAt time.Time
+}
+
+// RefreshLookups reads the lookups that are older than the job allows. One that cannot be read again stays as it was.
+func (e *Engine) RefreshLookups(ctx context.Context, now time.Time) error {
+	if e.lookups == nil {
+		e.lookups = lookups{}
+	}
+	p, tables, changed := e.Pipeline, map[*plan.Scan]*operator.Lookup{}, false
+	for _, o := range e.Outputs {
+		for _, scan := range o.Plan.Lookups {
+			key := scan.Lookup + " " + schema.DDL(scan.Fields)
+			known, age := e.lookups[key], p.Job.Lookups[scan.Lookup].Refresh
+			if known == nil || age != nil && now.After(known.readAt) && now.Sub(known.readAt) >= *age {
+				rows, err := p.readLookup(ctx, scan)
+				err = p.Job.Blame("lookups."+scan.Lookup, err)
+				switch {
+				case err == nil:
+					e.lookups[key], changed = &lookup{rows, now}, true
+				case known == nil || ctx.Err() != nil || failure.IsPermanent(err) && p.hasOtherColumns(ctx, scan.Lookup):
+					return err
+				default:
+					p.Log.Warn("cannot read a lookup again; the job goes on with its last rows, and tries in the next batch",
+						"lookup", scan.Lookup, "read_at", known.readAt, "error", err)
+				}
+			}
+			tables[scan] = e.lookups[key].rows
+		}
+	}
+	if !changed {
+		return nil
+	}
+	return p.Job.Blame("", e.SetLookups(tables, now.UnixMicro()))
+}
+
+// hasOtherColumns tells a table that was changed, which waiting will not mend, from one that is being replaced.
+func (p *Pipeline) hasOtherColumns(ctx context.Context, name string) bool {
+	table, err := p.TableOf(ctx, p.Job.Lookups[name].Source)
+	return err == nil && !schema.StructOf(table.Data...).Equal(schema.StructOf(p.Catalog.Lookups[name].Data...))
+}
+
+func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan) (*operator.Lookup, error) {
+	settings := p.Job.Lookups[scan.Lookup].Source
+	opened, _, err := p.open(ctx, settings, p.Log)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	if err := opened.Resume(ctx, source.Start{Wanted: scan.Fields, Bounded: true, Unlimited: true}); err != nil {
+		return nil, err
+	}
+	input, err := opened.Plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer Release(input)
+	if input.Empty && settings.Type == "files" {
+		return nil, failure.Settingf("path", "the lookup %s has no file at %s, so no row would match; correct the path",
+			scan.Lookup, settings.Path)
+	}
+	// A column's offsets are 32 bits wide.
+	limit, table := min(MemoryLimit(p.Job), 1<<30), &operator.Lookup{Columns: column.NewAll(scan.Fields)}
+	return table, EachBlock(ctx, input, func(block *source.Block, reader source.Reader) error {
+		if len(block.Malformed) > 0 {
+			position, _ := reader.Record(block.Malformed[0].Record)
+			return failure.Permanentf("the lookup %s has a malformed record at %s: %s; correct it, or the lookup's schema",
+				scan.Lookup, describePosition(position), block.Malformed[0].Detail)
+		}
+		for i, v := range table.Columns {
+			v.AppendRange(block.Columns[i], 0, len(block.Records))
+		}
+		table.Rows += len(block.Records)
+		if int64(column.SizeOf(table.Columns)) > limit {
+			return failure.Permanentf("the lookup %s is held in memory, and is past memory_limit or the limit of 1 GB; "+
+				"use fewer of its columns or rows", scan.Lookup)
+		}
+		return nil
+	})
+}
+
+// EachBlock reads a range in order, on the calling goroutine.
+func EachBlock(ctx context.Context, input *source.Range, visit func(*source.Block, source.Reader) error) error {
+	if input.Empty {
+		return nil
+	}
+	reader := input.NewReader()
+	for {
+		if found, err := reader.Claim(ctx); err != nil || !found {
+			return err
+		}
+		block, err := reader.Decode(ctx)
+		if err != nil {
+			return err
+		}
+		if err := visit(block, reader); err != nil {
+			return err
+		}
+	}
+}

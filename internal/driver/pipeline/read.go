@@ -1,0 +1,137 @@
+package pipeline
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lakehouse.example/ingest/internal/connector/source"
+)
+
+// lock is a mutex whose wait ends with a context.
+type lock chan struct{}
+
+func newLock() lock { return make(lock, 1) }
+
+func (l lock) acquire(ctx context.Context) error {
+	select {
+	case l <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l lock) release() { <-l }
+
+// Reading says where a pass over input goes, besides through the engine.
+type Reading struct {
+	Tally *Tally
+	// Rejects and Meter may be nil.
+	Rejects *RejectWriter
+	Meter   *Meter
+}
+
+// pass is the workers' way through one range.
+type pass struct {
+	Reading
+	input *source.Range
+	// claiming guards claimed, and makes block numbers follow the source's order.
+	claiming lock
+	claimed  int64
+}
+
+// Read runs a range of a source through the engine on all of its workers. The source must give the engine's Wanted.
+func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Reading) error {
+	if input.Empty {
+		return nil
+	}
+	started := time.Now()
+	to.Meter.begin(input)
+	p := &pass{Reading: to, input: input, claiming: newLock()}
+	// Uploads that rejects begin outlive the workers, so they get the batch's own context.
+	working, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	feeders := e.Feeders(s)
+	var workers sync.WaitGroup
+	for _, f := range feeders {
+		workers.Go(func() {
+			if err := p.work(ctx, working, f); err != nil {
+				fail(err)
+				e.Abort()
+			}
+		})
+	}
+	workers.Wait()
+	to.Tally.Add(feeders...)
+	to.Tally.Sources[s.Index].Took += time.Since(started)
+	return context.Cause(working)
+}
+
+func (p *pass) work(ctx, working context.Context, f *Feeder) error {
+	reader := p.input.NewReader()
+	for {
+		sequence, found, err := p.claim(working, reader)
+		if err != nil || !found {
+			return f.blame(err)
+		}
+		block, err := reader.Decode(working)
+		if err != nil {
+			return f.blame(err)
+		}
+		if err := f.Feed(working, sequence, block, reader); err != nil {
+			return err
+		}
+		if err := p.Rejects.add(ctx, f, reader); err != nil {
+			return err
+		}
+		p.Meter.advance(block)
+	}
+}
+
+func (p *pass) claim(ctx context.Context, reader source.Reader) (sequence int64, found bool, err error) {
+	if err := p.claiming.acquire(ctx); err != nil {
+		return 0, false, err
+	}
+	defer p.claiming.release()
+	if ctx.Err() != nil {
+		return 0, false, context.Cause(ctx)
+	}
+	found, err = reader.Claim(ctx)
+	if found {
+		p.claimed++
+	}
+	return p.claimed - 1, found, err
+}
+
+// Meter follows the way through the input, for a progress bar. With several sources the units are mixed.
+type Meter struct {
+	// Report may be nil.
+	Report        func(records, done, total int64)
+	records, done atomic.Int64
+	// rangeEnd is what done will be after the current range.
+	rangeEnd, total int64
+}
+
+// Expect takes the ranges of the next batch.
+func (m *Meter) Expect(inputs ...*source.Range) {
+	m.total = m.rangeEnd
+	for _, input := range inputs {
+		m.total += input.Work + input.WorkAfter
+	}
+}
+
+func (m *Meter) begin(input *source.Range) {
+	if m != nil {
+		m.done.Store(m.rangeEnd)
+		m.rangeEnd += input.Work
+		m.total = max(m.total, m.rangeEnd+input.WorkAfter)
+	}
+}
+
+func (m *Meter) advance(block *source.Block) {
+	if m != nil && m.Report != nil {
+		m.Report(m.records.Add(int64(block.Read)), min(m.done.Add(block.Work), m.rangeEnd), m.total)
+	}
+}

@@ -1,0 +1,219 @@
+package operator
+
+import (
+	"fmt"
+	"slices"
+
+	"lakehouse.example/ingest/internal/exec/state"
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
+)
+
+// joinStage is one worker's way into one side of a join of streams.
+type joinStage struct {
+	base
+	join       *streamJoin
+	index      int
+	own, other *joinSide
+	// program gives the side's keys, and then its time and its filter if it has them.
+	program, condition *expr.Program
+
+	keys            keytable.Keys
+	times, expiries []int64
+	// selection holds the chunk's rows that are kept. Of these, seeking are those that may have a partner.
+	// hopeless can have none, and are not kept.
+	seeking, hopeless []int32
+	// heldAs gives each kept row's number in the side's table.
+	heldAs []int32
+
+	// Row mine[i] of the chunk and theirs[i] of the other side are a pair.
+	mine, theirs []int32
+	pairs        chunk
+	matched      []int32
+}
+
+func (j *streamJoin) newStage(b base, input int) stage {
+	b.next = b.worker.after(b.node)
+	s := &joinStage{base: b, join: j, index: input, own: j.sides[input], other: j.sides[1-input]}
+	side := &j.step.Sides[input]
+	nodes := append(slices.Clone(side.Keys), side.Time, side.Filter)
+	s.program = expr.Compile(slices.DeleteFunc(nodes, func(n *expr.Node) bool { return n == nil })...)
+	if j.step.Condition != nil {
+		s.condition, s.pairs = expr.Compile(j.step.Condition), newChunk(len(b.out.columns))
+	}
+	return s
+}
+
+// flush goes no further, since the join's other side may still bring rows.
+func (*joinStage) flush() error { return nil }
+
+func (s *joinStage) push(c *chunk) error {
+	c, values, err := s.eval(s.program, c)
+	if err != nil || c.rows == 0 {
+		return err
+	}
+	if err := s.route(c, values); err != nil {
+		return err
+	}
+	rowBytes, turn := c.widest(s.own.ids), s.join.turnstiles[0]
+	if err := s.waitFor(turn); err != nil {
+		return err
+	}
+	if err := s.keep(c, rowBytes); err != nil {
+		return err
+	}
+	s.leave(turn, c)
+	if len(s.hopeless) > 0 && s.join.step.KeepsUnmatched(s.index) {
+		s.join.fillAlone(&s.out, s.index, c, s.hopeless)
+		s.out.more = true
+		if err := s.next.push(&s.out); err != nil {
+			return err
+		}
+	}
+	return s.seek(c, rowsFor(rowBytes+s.other.rowBytes))
+}
+
+// route rejects the rows that are late, and sorts the others by whether they can have a partner.
+func (s *joinStage) route(c *chunk, values []*column.Vector) error {
+	step, side := s.join.step, &s.join.step.Sides[s.index]
+	keys, values := values[:len(side.Keys)], values[len(side.Keys):]
+	s.keys.Encode(keys, c.rows)
+	var times, filter *column.Vector
+	if side.Time != nil {
+		times, values, s.times = values[0], values[1:], values[0].Ints
+	}
+	if side.Filter != nil {
+		filter = values[0]
+	}
+	s.selection, s.seeking, s.hopeless = s.selection[:0], s.seeking[:0], s.hopeless[:0]
+	s.expiries = resized(s.expiries, c.rows)
+	for row := range c.rows {
+		isUntimed := times != nil && times.IsNull(row)
+		if times != nil && !isUntimed && s.times[row] <= s.join.previous {
+			if err := s.rejectLate(c, row, s.describeLate(s.times[row])); err != nil {
+				return err
+			}
+			continue
+		}
+		hasKey := !hasNull(keys, step.NullSafe, row)
+		// As in Spark, an outer join's row with a null key waits for its time like any other.
+		if isUntimed || filter != nil && !filter.IsTrue(row) || !hasKey && !step.KeepsUnmatched(s.index) {
+			s.hopeless = append(s.hopeless, int32(row))
+			continue
+		}
+		s.selection, s.expiries[row] = append(s.selection, int32(row)), state.Never
+		if side.Keep != plan.Forever {
+			s.expiries[row] = s.times[row] + side.Keep
+		}
+		if hasKey {
+			s.seeking = append(s.seeking, int32(row))
+		}
+	}
+	return nil
+}
+
+func (s *joinStage) describeLate(t int64) string {
+	return fmt.Sprintf("its time is %s, and the watermark had reached %s, so the join may have let its partners go",
+		formatTime(t), formatTime(s.join.previous))
+}
+
+// hasNull reports whether a row's key holds a null that equals nothing.
+func hasNull(keys []*column.Vector, isNullSafe []bool, row int) bool {
+	for i, key := range keys {
+		if key.IsNull(row) && !isNullSafe[i] {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *joinStage) keep(c *chunk, rowBytes int) error {
+	own := s.own
+	own.changing.Lock()
+	defer own.changing.Unlock()
+	s.heldAs = resized(s.heldAs, c.rows)
+	for i, row := range s.selection {
+		s.heldAs[row] = int32(len(own.entries) + i)
+	}
+	own.add(c, s.selection, &s.keys, s.expiries)
+	own.link()
+	return own.settle(rowBytes)
+}
+
+// seek pairs the chunk's rows with those of the other side, so many pairs at a time.
+func (s *joinStage) seek(c *chunk, most int) error {
+	other, sides := s.other, &s.join.step.Sides
+	keep := sides[1-s.index].Keep
+	isAnyEnough := s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
+	s.mine, s.theirs = s.mine[:0], s.theirs[:0]
+	for _, row := range s.seeking {
+		key := other.keys.Find(s.keys.At(row), s.keys.Hashes[row])
+		if key < 0 {
+			continue
+		}
+		for id := other.latest[key]; id != noRow; id = other.earlier[id] {
+			// The bound in time rules out rows that are gone, and most others, before the condition is tried.
+			expiry := other.entries[id].expiry
+			if keep != plan.Forever && (s.times[row] > expiry || expiry-keep > s.expiries[row]) {
+				continue
+			}
+			if len(s.mine) == most {
+				if err := s.writePairs(c, true); err != nil {
+					return err
+				}
+			}
+			s.mine, s.theirs = append(s.mine, row), append(s.theirs, id)
+			if isAnyEnough {
+				break
+			}
+		}
+	}
+	return s.writePairs(c, c.more)
+}
+
+// writePairs passes on the pairs that meet the condition, and forgets all.
+func (s *joinStage) writePairs(c *chunk, more bool) error {
+	if err := s.applyCondition(c); err != nil {
+		return err
+	}
+	mine, theirs := s.mine, s.theirs
+	s.mine, s.theirs = mine[:0], theirs[:0]
+	if s.own.notesMatches {
+		s.matched = column.Gather(s.matched[:0], s.heldAs, mine)
+		s.own.noteMatches(s.matched)
+	}
+	if s.other.notesMatches {
+		s.other.noteMatches(theirs)
+	}
+	if len(mine) == 0 || !s.join.writesPairs() {
+		return nil
+	}
+	s.out.gatherColumns(c, s.own.output, mine)
+	s.out.gatherColumns(&s.other.rows, s.other.output, theirs)
+	s.out.rows, s.out.more = len(mine), more
+	return s.next.push(&s.out)
+}
+
+func (s *joinStage) applyCondition(c *chunk) error {
+	if s.condition == nil || len(s.mine) == 0 {
+		return nil
+	}
+	s.pairs.gatherColumns(c, s.own.compared, s.mine)
+	s.pairs.gatherColumns(&s.other.rows, s.other.compared, s.theirs)
+	s.pairs.rows = len(s.mine)
+	_, results, err := s.eval(s.condition, &s.pairs)
+	if err != nil {
+		return err
+	}
+	kept := 0
+	for pair := range s.mine {
+		if results[0].IsTrue(pair) {
+			s.mine[kept], s.theirs[kept] = s.mine[pair], s.theirs[pair]
+			kept++
+		}
+	}
+	s.mine, s.theirs = s.mine[:kept], s.theirs[:kept]
+	return nil
+}

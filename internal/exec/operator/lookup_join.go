@@ -1,0 +1,155 @@
+package operator
+
+import (
+	"slices"
+
+	"lakehouse.example/ingest/internal/query/expr"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
+)
+
+// joinTable is the static side of a join, indexed by its keys. Workers only read it.
+type joinTable struct {
+	// rows has a last row of nulls, for a left join's unmatched rows.
+	rows     *chunk
+	rowBytes int
+	keys     keytable.Table
+	// matches[starts[id]:starts[id+1]] are the rows with a key.
+	starts, matches []int32
+}
+
+func newJoinTable(rows *chunk, ids []int, keyColumns []*column.Vector) *joinTable {
+	t := &joinTable{rows: rows}
+	var keys keytable.Keys
+	keys.Encode(keyColumns, rows.rows)
+	// Keys with a null stay out, so that nothing equals them.
+	keyed := slices.DeleteFunc(appendSequence(nil, 0, rows.rows), func(row int32) bool {
+		return slices.ContainsFunc(keyColumns, func(v *column.Vector) bool { return v.IsNull(int(row)) })
+	})
+	var sorted partition
+	sorted.sort(keyed, t.keys.InternRows(nil, &keys, keyed), t.keys.Len())
+	t.starts, t.matches = sorted.starts, sorted.rows
+	for _, id := range ids {
+		t.rowBytes += rows.columns[id].Size() / max(1, rows.rows)
+		rows.columns[id].AppendNull()
+	}
+	return t
+}
+
+func (t *joinTable) find(keys *keytable.Keys, row int) []int32 {
+	id := t.keys.Find(keys.At(int32(row)), keys.Hashes[row])
+	if id < 0 {
+		return nil
+	}
+	return t.matches[t.starts[id]:t.starts[id+1]]
+}
+
+type lookupJoinStage struct {
+	base
+	step                 *plan.LookupJoin
+	keyProgram           *expr.Program
+	condition            *expr.Program
+	static, staticOutput []int
+
+	keys keytable.Keys
+	// found holds each row's matches by key.
+	found [][]int32
+	// pairs holds the candidates of a run for the condition: rows left of the chunk and right of the table.
+	pairs       chunk
+	left, right []int32
+}
+
+func newLookupJoinStage(b base, step *plan.LookupJoin) *lookupJoinStage {
+	s := &lookupJoinStage{
+		base: b, step: step, keyProgram: expr.Compile(step.Keys...), pairs: newChunk(len(b.out.columns)),
+		static: distinct(step.Static.Output), staticOutput: common(step.Static.Output, b.node.Output),
+	}
+	if step.Condition != nil {
+		s.condition = expr.Compile(step.Condition)
+	}
+	return s
+}
+
+func (s *lookupJoinStage) push(c *chunk) error {
+	c, keyColumns, err := s.eval(s.keyProgram, c)
+	if err != nil || c.rows == 0 {
+		return err
+	}
+	table := s.worker.engine.joins[s.step]
+	s.keys.Encode(keyColumns, c.rows)
+	s.found = resized(s.found, c.rows)
+	for row := range c.rows {
+		s.found[row] = table.find(&s.keys, row)
+	}
+	return s.inRuns(c, table.rowBytes,
+		func(row int) int { return max(1, len(s.found[row])) },
+		func(start, end int) error { return s.joinRun(c, table, start, end) })
+}
+
+func (s *lookupJoinStage) joinRun(c *chunk, table *joinTable, start, end int) error {
+	since := s.rejected()
+	if s.condition != nil {
+		if err := s.applyCondition(c, table, start, end); err != nil {
+			return err
+		}
+	}
+	rejects := s.worker.outcome.Rejects[since:]
+	s.selection, s.left = s.selection[:0], s.left[:0]
+	partners, nulls := s.left, int32(table.rows.rows)
+	for row := start; row < end; row++ {
+		matches, kind := s.found[row], s.step.Kind
+		isOwn := func(r Reject) bool { return r.Record == int(c.records[row]) }
+		switch {
+		case slices.ContainsFunc(rejects, isOwn):
+		case len(matches) == 0 && (kind == sql.LeftJoin || kind == sql.AntiJoin),
+			len(matches) > 0 && kind == sql.SemiJoin:
+			s.selection, partners = append(s.selection, int32(row)), append(partners, nulls)
+		case kind != sql.AntiJoin:
+			for _, match := range matches {
+				s.selection, partners = append(s.selection, int32(row)), append(partners, match)
+			}
+		}
+	}
+	s.left = partners
+	if len(partners) == 0 {
+		return nil
+	}
+	s.repeat(c, end)
+	s.out.gatherColumns(table.rows, s.staticOutput, partners)
+	return s.next.push(&s.out)
+}
+
+// applyCondition narrows s.found, for the rows of a run, to the matches that meet the condition.
+func (s *lookupJoinStage) applyCondition(c *chunk, table *joinTable, start, end int) error {
+	s.left, s.right = s.left[:0], s.right[:0]
+	for row := start; row < end; row++ {
+		for _, match := range s.found[row] {
+			s.left, s.right = append(s.left, int32(row)), append(s.right, match)
+		}
+	}
+	if len(s.left) == 0 {
+		return nil
+	}
+	s.pairs.gather(c, s.inputs, s.left)
+	s.pairs.gatherColumns(table.rows, s.static, s.right)
+	results, failures := s.condition.Eval(expr.Input{Columns: s.pairs.columns, Rows: s.pairs.rows, Now: s.now()})
+	for _, failed := range failures {
+		if err := s.reject(&s.pairs, int(failed.Row), Error, failed.Err.Error()); err != nil {
+			return err
+		}
+	}
+	pair := 0
+	for row := start; row < end; row++ {
+		kept := s.right[pair:pair]
+		for _, match := range s.found[row] {
+			if results[0].IsTrue(pair) {
+				kept = append(kept, match)
+			}
+			pair++
+		}
+		s.found[row] = kept
+	}
+	return nil
+}
