@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"lakehouse.example/ingest/internal/driver"
@@ -13,7 +14,11 @@ import (
 )
 
 // Job is a job file that has been read.
-type Job struct{ settings *job.Job }
+type Job struct {
+	settings *job.Job
+	// runs counts those under way, so that Status does not advise starting one.
+	runs atomic.Int32
+}
 
 // Load reads a job file. Its error lists every mistake in the file's keys and
 // values, with their lines. The queries are checked when the job is run or checked.
@@ -22,7 +27,7 @@ func Load(path string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Job{settings}, nil
+	return &Job{settings: settings}, nil
 }
 
 // Name returns the job's name.
@@ -30,6 +35,9 @@ func (j *Job) Name() string { return j.settings.Name }
 
 // Bounded reports whether the job's own trigger makes a run end by itself.
 func (j *Job) Bounded() bool { return j.settings.Trigger.IsBounded() }
+
+// Interval returns the time from one trigger to the next. It is zero for a job that does not wait.
+func (j *Job) Interval() time.Duration { return j.settings.Trigger.Interval }
 
 // MemoryLimit returns how many bytes the job's state may take.
 func (j *Job) MemoryLimit() int64 { return pipeline.MemoryLimit(j.settings) }
@@ -80,6 +88,8 @@ func (o Observer) internal() progress.Observer {
 // the first error. An always-on run retries what may pass, and returns nil once
 // it is stopped. Ending ctx ends either at once, which is safe.
 func (j *Job) Run(ctx context.Context, options RunOptions) error {
+	j.runs.Add(1)
+	defer j.runs.Add(-1)
 	return driver.Run(ctx, j.settings, driver.Options{
 		AvailableNow: options.AvailableNow, Finalize: options.Finalize, SourceMoved: options.SourceMoved,
 		Parallelism: options.Parallelism, Stop: options.Stop, Log: options.Log, Console: options.Console,

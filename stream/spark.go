@@ -45,6 +45,8 @@ func (j *Job) RunOnSpark(ctx context.Context, options SparkOptions) error {
 	case options.SourceMoved:
 		return failure.Permanentf("Spark cannot follow a source that has moved. Run one batch without --engine spark")
 	}
+	j.runs.Add(1)
+	defer j.runs.Add(-1)
 	return handover.Run(ctx, j.settings, handover.Options{
 		AvailableNow: options.AvailableNow, Parallelism: options.Parallelism, Conf: options.Conf, Stop: options.Stop,
 		Observer: options.Observer.internal(), Log: options.Log, Output: options.Output,

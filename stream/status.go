@@ -15,6 +15,8 @@ type Status struct {
 	Source     string `json:"source"`
 	Sink       string `json:"sink"`
 	Checkpoint string `json:"checkpoint"`
+	// Rejects is where the rejects table is.
+	Rejects string `json:"rejects"`
 	// BatchID is -1 before the first batch.
 	BatchID    int64           `json:"batchId"`
 	Generation int64           `json:"generation"`
@@ -94,9 +96,9 @@ type Partition admin.Partition
 // Status reads the checkpoint, and asks the sources and the sinks. It writes nothing, and works whether
 // or not the job runs. It fails only if the checkpoint cannot be read. log may be nil.
 func (j *Job) Status(ctx context.Context, log *slog.Logger) (_ Status, err error) {
-	s, err := admin.StatusOf(ctx, j.settings, log)
+	s, err := admin.StatusOf(ctx, j.settings, log, j.runs.Load() > 0)
 	if err != nil {
-		return Status{}, err
+		return Status{}, j.settings.RedactError(err)
 	}
 	sources, outputs := each(s.Sources, newSourceStatus), each(s.Outputs, newOutputStatus)
 	source, output := sources[0], outputs[0]
@@ -107,7 +109,7 @@ func (j *Job) Status(ctx context.Context, log *slog.Logger) (_ Status, err error
 		HeldBy: output.HeldBy, HoldingPartition: output.HoldingPartition, NextWindowEnd: output.NextWindowEnd,
 		State: newStates(s.State), Rows: Rows(s.Rows), RecentBatches: each(s.RecentBatches, newProgress),
 		Problems: append([]string{}, s.Problems...), Findings: append([]string{}, s.Findings...),
-		Sources: sources, Outputs: outputs, Steps: newSteps(s.Steps),
+		Sources: sources, Outputs: outputs, Steps: newSteps(s.Steps), Rejects: s.Rejects,
 	}, nil
 }
 

@@ -21,6 +21,7 @@ import (
 // Status is where a job stands. Package stream describes its fields.
 type Status struct {
 	Name, Checkpoint    string
+	Rejects             string
 	BatchID, Generation int64
 	LastBatch           string
 	Sources             []SourceStatus
@@ -77,6 +78,7 @@ type inquiry struct {
 	checkpoint *checkpoint.Checkpoint
 	last       *pipeline.Aligned
 	now        time.Time
+	isRunning  bool
 	// holders follows the outputs.
 	holders []holder
 }
@@ -91,8 +93,9 @@ type holder struct {
 
 // StatusOf reads the checkpoint, and asks the sources and the sinks. It writes nothing, and works whether
 // or not the job runs. It fails only if the checkpoint cannot be read. log may be nil.
-func StatusOf(ctx context.Context, j *job.Job, log *slog.Logger) (_ Status, err error) {
-	s := &inquiry{job: j, now: time.Now()}
+// isRunning says that the caller itself runs the job, and so knows how that goes.
+func StatusOf(ctx context.Context, j *job.Job, log *slog.Logger, isRunning bool) (_ Status, err error) {
+	s := &inquiry{job: j, now: time.Now(), isRunning: isRunning}
 	if s.checkpoint, err = pipeline.OpenCheckpoint(ctx, j); err != nil {
 		return Status{}, err
 	}
@@ -114,7 +117,7 @@ func StatusOf(ctx context.Context, j *job.Job, log *slog.Logger) (_ Status, err 
 
 func (s *inquiry) isSound(err error) bool {
 	if err != nil {
-		s.Problems = append(s.Problems, err.Error())
+		s.Problems = append(s.Problems, s.job.Redact(err.Error()))
 	}
 	return err == nil
 }
@@ -135,7 +138,7 @@ func (s *inquiry) ask(ctx context.Context, p *pipeline.Pipeline) {
 func (s *inquiry) readRecord() {
 	j, last := s.job, s.last
 	s.Status = Status{
-		Name: j.Name, Checkpoint: j.Checkpoint, BatchID: last.ID, Generation: last.Generation,
+		Name: j.Name, Checkpoint: j.Checkpoint, Rejects: j.Rejects.Path, BatchID: last.ID, Generation: last.Generation,
 		LastBatch: last.Progress.Timestamp, State: last.Progress.StateOperators, Rows: last.Totals,
 	}
 	for i, entry := range last.Sources {
@@ -217,6 +220,9 @@ func (s *inquiry) readReports(ctx context.Context) error {
 		if p := report.Progress; p.ID == s.last.QueryID && p.Sources != nil {
 			s.RecentBatches, finished = append(s.RecentBatches, p), progress.FinishedAt(p)
 		}
+	}
+	if s.isRunning {
+		return nil
 	}
 	failed, err := s.checkpoint.LastFailure(ctx)
 	if failed != nil && progress.FormatTime(failed.Time) >= finished {

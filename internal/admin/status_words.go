@@ -54,6 +54,8 @@ func (s *inquiry) explainInput(index int) string {
 	// A batch that is under way may take as long as several before it.
 	usual := s.job.Trigger.Interval + time.Duration(s.last.Progress.DurationMs.AddBatch)*time.Millisecond
 	switch {
+	case !s.last.Exists() && inputWaits && s.isRunning:
+		return fmt.Sprintf("The job has not committed a batch yet. The source holds %s for it.", lag)
 	case !s.last.Exists() && inputWaits:
 		return fmt.Sprintf("The job has not committed a batch yet. The source holds %s for it; "+
 			"start it with ingest run.", lag)
@@ -61,7 +63,7 @@ func (s *inquiry) explainInput(index int) string {
 		return fmt.Sprintf("The job has not committed a batch yet, and %s holds nothing for it to read.", source.Source)
 	case !s.last.Exists():
 		return "The job has not committed a batch yet."
-	case inputWaits && silence > time.Minute+3*usual:
+	case inputWaits && !s.isRunning && silence > time.Minute+3*usual:
 		return fmt.Sprintf("The job is behind by %s, and its last batch was %s ago. It seems not to be running; "+
 			"start it with ingest run.", lag, words.About(silence))
 	case inputWaits && source.WaitsFor != "":

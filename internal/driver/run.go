@@ -97,7 +97,7 @@ func (r *runner) runSessions(ctx context.Context) error {
 		if failure.IsPermanent(err) || r.trigger.IsBounded() || r.stopped.Err() != nil {
 			return err
 		}
-		if !r.waitToRetry(err) {
+		if !r.waitToRetry(r.job.RedactError(err)) {
 			return ctx.Err()
 		}
 	}

@@ -126,14 +126,15 @@ func (j *Job) Blame(key string, err error) error {
 		e := f.entries[key]
 		f = cmp.Or(e.in, f)
 		at := f.placeInValue(e, int(mistake.Pos))
-		return failure.Permanent(&problem{f.name, at, j.redacted(err), f.excerpt(at)})
+		return failure.Permanent(&problem{f.name, at, j.RedactError(err), f.excerpt(at)})
 	} else if !ok && !failure.IsPermanent(err) {
 		return err
 	}
-	return failure.Permanent(&problem{file: f.name, at: f.placeOf(key), err: j.redacted(err)})
+	return failure.Permanent(&problem{file: f.name, at: f.placeOf(key), err: j.RedactError(err)})
 }
 
-func (j *Job) redacted(err error) error {
+// RedactError is Redact for an error. One that holds no secret is returned as it is.
+func (j *Job) RedactError(err error) error {
 	if text := j.Redact(err.Error()); text != err.Error() {
 		return errors.New(text)
 	}
