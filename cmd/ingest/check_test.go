@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"lakehouse.example/ingest/stream"
 )
 
 var checkJob = []string{"check", "job.yaml"}
@@ -142,4 +144,57 @@ func TestCheckFindsASchemaThatFitsNoRecord(t *testing.T) {
 	w := newMinuteJob(t)
 	w.send(`{"ts":1740823200000,"k":"a","v":1}`)
 	w.refuse(checkJob, "every record", "epoch_millis")
+}
+
+func TestCheckOfflineReachesNoServerAndTakesManyFiles(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	const job = `name: sales
+source:
+  type: kafka
+  brokers: ${UNSET_BROKERS}
+  topics: orders
+  schema: ts TIMESTAMP, k STRING
+  tls: {ca_file: /missing/ca.pem}
+  sasl: {mechanism: plain, username: me, password: "${file:/missing/password}"}
+lookups: {stores: {type: delta, path: "s3://lake/stores"}}
+query: SELECT k FROM source
+sink: {type: postgres, url: "${UNSET_URL}", table: sales}
+checkpoint: s3://lake/checkpoint
+`
+	w.write("good.yaml", job)
+	w.write("bad.yaml", strings.Replace(job, "SELECT k", "SELECT kk", 1))
+	wantMentions(t, w.succeed("check", "--offline", "good.yaml").stdout, "Plan", "lookups.stores", "No problems")
+	got := w.run("check", "--offline", "bad.yaml", "good.yaml")
+	wantMentions(t, got.stderr, "bad.yaml:10:", "kk")
+	wantMentions(t, got.stdout, "==> good.yaml", "No problems")
+	if got.exit != exitNeedsPerson {
+		t.Errorf("exit %d", got.exit)
+	}
+}
+
+func TestStatusTakesManyFiles(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t)
+	w.write("other.yaml", strings.NewReplacer("minutes", "other", "path: out", "path: more").Replace(minuteJob))
+	got := w.run("status", "--json", "job.yaml", "missing.yaml", "other.yaml")
+	wantMentions(t, got.stderr, "missing.yaml")
+	if all := decodeLines[stream.Status](t, sortedLines(got.stdout)); len(all) != 2 || all[1].Name != "other" {
+		t.Errorf("statuses %+v", all)
+	}
+}
+
+func TestAQueryAndASecretInFilesOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, "query: |\n"+minuteQuery, "query_file: sql/keys.sql\n")
+	w.write("salt", "a very secret salt\n")
+	w.write("sql/keys.sql", "\ufeff-- Keys\r\nSELECT length(k || '${file:salt}') AS v,\r\n  oops FROM source;\r\n")
+	w.refuse(runJob, "keys.sql:3:3", "oops")
+	w.write("sql/keys.sql", "SELECT length(k || '${file:salt}') AS v FROM source")
+	w.send(event("10:00:00", "a", 1))
+	shown := w.succeed("check", "job.yaml").stdout + w.succeed(runJob...).stderr + w.succeed("status", "--json", "job.yaml").stdout
+	w.wantRows("out", valueRows(19)...)
+	if strings.Contains(shown, "secret salt") {
+		t.Errorf("the secret shows:\n%s", shown)
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -89,4 +90,46 @@ func TestAJobMovesWithItsFolder(t *testing.T) {
 	}
 	moved.succeed(finalizeJob...)
 	moved.wantRows("out", minute("09:59", "a", 1, 1), minute("10:00", "a", 2, 6), minute("10:01", "a", 1, 8))
+}
+
+func TestAWiderTypeOrAnotherLetterCaseKeepsTheState(t *testing.T) {
+	t.Parallel()
+	const query = "  SELECT window.start AS w, string(g) AS k, count(DISTINCT v) AS n, bigint(sum(v) + max(v)) AS total\n" +
+		"  FROM source GROUP BY window(ts, '1 minute'), g\n"
+	for before, after := range map[string]string{
+		"g INT, v INT":                    "g BIGINT, v BIGINT",
+		"g STRING, v FLOAT":               "g STRING, v DOUBLE",
+		"g DECIMAL(5,0), v DECIMAL(9, 2)": "g DECIMAL(25,0), v DECIMAL(20, 2)",
+		"g SMALLINT, v INT":               "G SMALLINT, V INT",
+	} {
+		t.Run(after, func(t *testing.T) {
+			t.Parallel()
+			w := newMinuteJob(t, minuteQuery, query, "k STRING, v INT", before, "query:", "dedupe: [ts, g]\nquery:")
+			record := func(second, v int) string {
+				return fmt.Sprintf(`{"ts":"2025-03-01T10:00:0%dZ","g":7,"v":%d}`, second, v)
+			}
+			w.send(record(0, 1), record(1, 2))
+			w.succeed(runJob...)
+			w.edit(before, after)
+			w.send(record(1, 64), record(2, 2))
+			w.succeed(runJob...)
+			w.send(record(3, 4))
+			w.succeed(finalizeJob...)
+			w.wantRows("out", minute("10:00", "7", 3, 1+2+2+4+4))
+		})
+	}
+}
+
+// The table's column cannot be widened in place, so the error must name a way on that works.
+func TestAWiderOutputColumnNamesAWayOn(t *testing.T) {
+	t.Parallel()
+	w := newRowJob(t)
+	w.send(event("10:00:00", "a", 1))
+	w.succeed(runJob...)
+	w.edit("v INT", "v BIGINT")
+	w.send(event("10:00:01", "a", 1<<40))
+	w.refuseUnchanged(runJob, "BIGINT", "reset", "--truncate-output")
+	w.succeed(resetJob("--truncate-output")...)
+	w.succeed(runJob...)
+	w.wantRows("out", stored(event("10:00:00", "a", 1), event("10:00:01", "a", 1<<40))...)
 }

@@ -174,3 +174,28 @@ func TestEachUnitOfEpochTime(t *testing.T) {
 		w.wantRows("out", `{"ts":"2025-03-01T10:00:01.500000Z"}`)
 	}
 }
+
+func TestDedupeOnAnExpression(t *testing.T) {
+	t.Parallel()
+	w := newRowJob(t, "query:", `dedupe: ["get_json_object(k, '$.id')"]`+"\nquery:")
+	events := []string{event("10:00:00", `{"id":1}`, 1), event("10:00:01", `{"id": 1}`, 2), event("10:00:02", `{"id":2}`, 4)}
+	w.send(events[0])
+	w.succeed(runJob...)
+	w.send(events[1:]...)
+	w.succeed(runJob...)
+	w.succeed(hours(10, 11)...)
+	w.wantRows("out", stored(events[0], events[2])...)
+}
+
+func TestADayInEachRowsOwnZoneCloses(t *testing.T) {
+	t.Parallel()
+	const days = "  SELECT to_date(from_utc_timestamp(ts, k)) AS day, sum(v) AS total FROM source GROUP BY ALL\n"
+	at := func(day int, zone string, v int) string {
+		return fmt.Sprintf(`{"ts":"2025-03-%02dT23:00:00Z","k":%q,"v":%d}`, day, zone, v)
+	}
+	w := newMinuteJob(t, minuteQuery, days)
+	w.send(at(1, "America/Los_Angeles", 1), at(1, "Asia/Tokyo", 2))
+	w.send(at(5, "UTC", 4))
+	w.succeed(runJob...)
+	w.wantRows("out", `{"day":"2025-03-01","total":1}`, `{"day":"2025-03-02","total":2}`)
+}

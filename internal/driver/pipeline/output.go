@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -79,7 +80,13 @@ func (o *Output) mindsOrder() bool {
 func (o *Output) KeepsMarks() bool { return o.Sink.Type != "console" }
 
 // BlameSink gives an error the line of the output's sink.
-func (p *Pipeline) BlameSink(o *Output, err error) error { return p.Job.Blame(o.KeyOf("sink"), err) }
+func (p *Pipeline) BlameSink(o *Output, err error) error {
+	// A sink does not know that the job has others.
+	if failure.IsPermanent(err) && len(p.Outputs) > 1 && strings.Contains(err.Error(), "ingest reset") {
+		err = fmt.Errorf("%w.\nTo leave the other outputs as they are, use ingest reset --output %s", err, o.Name)
+	}
+	return p.Job.Blame(o.KeyOf("sink"), err)
+}
 
 // OpenSink opens an output's sink. With overwriteSchema, its next batch must replace all rows.
 func (p *Pipeline) OpenSink(
