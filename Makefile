@@ -46,7 +46,8 @@ conformance: build
 soak: build
 	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
-	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^TestSchedules$$' -schedules 100000
+	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^Test(Pipeline)?Schedules$$' \
+		-schedules 100000 -pipelines 20000
 
 bench: build
 	$(INSTALL) $(SERVERS) spark

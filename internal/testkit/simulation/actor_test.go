@@ -20,9 +20,12 @@ var (
 type actor struct {
 	world *world
 	name  string
-	// edit, finalizes, truncates and resumes tell the model what this actor's batches mean.
-	edit                          edit
-	finalizes, truncates, resumes bool
+	// edit, reset and finalizes tell the model what this actor's batches mean. Upkeep has no edit, and a run no reset.
+	edit      *edit
+	reset     *reset
+	finalizes bool
+	// beganAfter is the last batch that had been decided by then.
+	beganAfter int64
 
 	cancel context.CancelFunc
 	stop   chan struct{}
@@ -42,6 +45,9 @@ type call struct {
 	reply chan error
 }
 
+// isCommit reports whether the call writes to a table's log.
+func (c *call) isCommit() bool { return c.writes && strings.Contains(c.name, "_delta_log/") }
+
 func (a *actor) request(ctx context.Context, op, name string, writes bool, land func(context.Context) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -51,7 +57,9 @@ func (a *actor) request(ctx context.Context, op, name string, writes bool, land 
 	return <-c.reply
 }
 
-func query[T any](ctx context.Context, a *actor, op, name string, read func(context.Context) (T, error)) (result T, err error) {
+func query[T any](
+	ctx context.Context, a *actor, op, name string, read func(context.Context) (T, error),
+) (result T, err error) {
 	err = a.request(ctx, op, name, false, func(ctx context.Context) (err error) {
 		result, err = read(ctx)
 		return err
@@ -62,19 +70,27 @@ func query[T any](ctx context.Context, a *actor, op, name string, read func(cont
 func (a *actor) String() string { return "s3://" }
 
 func (a *actor) Read(ctx context.Context, name string) ([]byte, error) {
-	return query(ctx, a, "read", name, func(ctx context.Context) ([]byte, error) { return a.world.store.Read(ctx, name) })
+	return query(ctx, a, "read", name, func(ctx context.Context) ([]byte, error) {
+		return a.world.store.Read(ctx, name)
+	})
 }
 
 func (a *actor) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
-	return query(ctx, a, "open", name, func(ctx context.Context) (io.ReadCloser, error) { return a.world.store.Open(ctx, name, offset) })
+	return query(ctx, a, "open", name, func(ctx context.Context) (io.ReadCloser, error) {
+		return a.world.store.Open(ctx, name, offset)
+	})
 }
 
 func (a *actor) ReadAt(ctx context.Context, name string, p []byte, offset int64) (int, error) {
-	return query(ctx, a, "range", name, func(ctx context.Context) (int, error) { return a.world.store.ReadAt(ctx, name, p, offset) })
+	return query(ctx, a, "range", name, func(ctx context.Context) (int, error) {
+		return a.world.store.ReadAt(ctx, name, p, offset)
+	})
 }
 
 func (a *actor) Stat(ctx context.Context, name string) (storage.Object, error) {
-	return query(ctx, a, "stat", name, func(ctx context.Context) (storage.Object, error) { return a.world.store.Stat(ctx, name) })
+	return query(ctx, a, "stat", name, func(ctx context.Context) (storage.Object, error) {
+		return a.world.store.Stat(ctx, name)
+	})
 }
 
 func (a *actor) List(ctx context.Context, prefix, after string) iter.Seq2[storage.Object, error] {
@@ -99,14 +115,16 @@ func (a *actor) List(ctx context.Context, prefix, after string) iter.Seq2[storag
 
 func (a *actor) Put(ctx context.Context, name string, data []byte) error {
 	data = bytes.Clone(data) // The write may land after the call has returned.
-	return a.request(ctx, "put", name, true, func(ctx context.Context) error { return a.world.store.Put(ctx, name, data) })
+	return a.request(ctx, "put", name, true, func(ctx context.Context) error {
+		return a.world.store.Put(ctx, name, data)
+	})
 }
 
 func (a *actor) PutIfAbsent(ctx context.Context, name string, data []byte) error {
 	data = bytes.Clone(data)
 	return a.request(ctx, "create", name, true, func(ctx context.Context) error {
 		err := a.world.store.PutIfAbsent(ctx, name, data)
-		if err == nil && strings.HasPrefix(name, checkpointFolder+"/offsets/") {
+		if err == nil && strings.HasPrefix(name, a.world.checkpointFolder()+"/offsets/") {
 			a.world.decided(a, data)
 		}
 		return err
@@ -114,7 +132,9 @@ func (a *actor) PutIfAbsent(ctx context.Context, name string, data []byte) error
 }
 
 func (a *actor) Delete(ctx context.Context, names ...string) error {
-	return a.request(ctx, "delete", strings.Join(names, " "), true, func(ctx context.Context) error { return a.world.store.Delete(ctx, names...) })
+	return a.request(ctx, "delete", strings.Join(names, " "), true, func(ctx context.Context) error {
+		return a.world.store.Delete(ctx, names...)
+	})
 }
 
 func (a *actor) Create(ctx context.Context, name string) (storage.Upload, error) {

@@ -2,9 +2,12 @@
 // sink and compaction over storage in memory, on a fake clock.
 //
 // Every storage call waits for a scheduler, which draws from one seed which call
-// goes next and what befalls it, and when runs, resets and other writers begin.
+// goes next and what befalls it, and when runs, resets, edits and other writers begin.
 // After each write, the tables must equal a plain model's after some whole batch.
 //
-//	go test ./internal/testkit/simulation -schedules 100000    many seeds
-//	go test ./internal/testkit/simulation -seed 4711 -v        one, with each of its steps
+// TestSchedules runs jobs of one source and one output. TestPipelineSchedules runs jobs of several,
+// with unions, joins and shared steps, and adds, removes, renames and resets their outputs.
+//
+//	go test ./internal/testkit/simulation -schedules 100000 -pipelines 20000    many seeds
+//	go test ./internal/testkit/simulation -run PipelineSchedules -seed 4711 -v  one, with each of its steps
 package simulation

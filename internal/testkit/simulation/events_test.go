@@ -16,52 +16,91 @@ import (
 	"lakehouse.example/ingest/txlog"
 )
 
-// loaded holds jobs by their text. Schedules run one at a time.
-var loaded = map[string]*stream.Job{}
-
-func (w *world) job(e edit) *stream.Job {
-	text := w.jobFile(e)
-	if loaded[text] == nil {
-		path := filepath.Join(w.t.TempDir(), "job.yaml")
-		err := os.WriteFile(path, []byte(text), 0o644)
-		if err == nil {
-			loaded[text], err = stream.Load(path)
-		}
-		if err != nil {
-			w.t.Fatal(err)
-		}
+func (w *world) job(e *edit) *stream.Job {
+	if w.jobPath == "" {
+		w.jobPath = filepath.Join(w.t.TempDir(), "job.yaml")
 	}
-	return loaded[text]
+	w.must(os.WriteFile(w.jobPath, []byte(e.jobFile()), 0o644))
+	job, err := stream.Load(w.jobPath)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return job
 }
 
 func (w *world) run(bounded, finalize bool) *actor {
-	a := &actor{name: "run", edit: drawEdit(w.random), finalizes: finalize}
+	a := &actor{name: "run", edit: w.drawEdit(w.random, w.wanted), finalizes: finalize}
 	job := w.job(a.edit)
 	return w.spawn(a, func(ctx context.Context) error {
-		return job.Run(ctx, stream.RunOptions{AvailableNow: bounded, Finalize: finalize, Parallelism: a.edit.workers, Stop: a.stop, Log: silent})
+		return job.Run(ctx, stream.RunOptions{
+			AvailableNow: bounded, Finalize: finalize, Parallelism: a.edit.workers, Stop: a.stop, Log: silent,
+		})
 	})
 }
 
-func (w *world) reset() {
-	a := &actor{name: "reset", edit: drawEdit(w.random), truncates: w.random.IntN(2) == 0, resumes: w.lastDecided >= 0 && w.random.IntN(3) == 0}
-	job, options := w.job(a.edit), stream.ResetOptions{Start: "earliest", TruncateOutput: a.truncates, Log: silent}
-	if a.resumes {
-		options.Start = "current"
-	}
-	w.spawn(a, func(ctx context.Context) error { return job.Reset(ctx, options) })
+// reset is what an operator asks of ingest reset.
+type reset struct {
+	// only is nil for the whole job.
+	only               *output
+	truncates, resumes bool
 }
 
-// upkeep runs an operator's command on the output or on the rejects, if that table exists.
+func (r *reset) String() string {
+	return fmt.Sprintf("only %v, truncates %t, resumes %t", r.only, r.truncates, r.resumes)
+}
+
+func (w *world) reset(only *output) *actor {
+	r := &reset{only: only, truncates: w.random.IntN(2) == 0, resumes: w.lastDecided >= 0 && w.random.IntN(3) == 0}
+	a := &actor{name: "reset", edit: w.drawEdit(w.random, w.wanted), reset: r}
+	job, options := w.job(a.edit), stream.ResetOptions{Start: "earliest", TruncateOutput: r.truncates, Log: silent}
+	// The checkpoint does not know what the table of an output that has come back was made of.
+	options.Force = w.isPipeline
+	if r.resumes {
+		options.Start = "current"
+	}
+	if only != nil {
+		options.Output = a.edit.nameOfOutput(only)
+	}
+	return w.spawn(a, func(ctx context.Context) error { return job.Reset(ctx, options) })
+}
+
+// runOrRepair starts a run, or else the reset that the last run asked for.
+func (w *world) runOrRepair(bounded, finalize bool) *actor {
+	refused := w.refused
+	w.refused = nil
+	if slices.Contains(w.wanted, refused) {
+		return w.reset(refused)
+	}
+	return w.run(bounded, finalize)
+}
+
+// reshape adds an output to the job file, removes one, or does both, and changes their order.
+func (w *world) reshape() {
+	wanted := slices.Clone(w.wanted)
+	for range 1 + w.random.IntN(2) {
+		o := pick(w.random, w.outputs...)
+		switch index := slices.Index(wanted, o); {
+		case index < 0:
+			wanted = append(wanted, o)
+		case len(wanted) > 1:
+			wanted = slices.Delete(wanted, index, index+1)
+		}
+	}
+	w.random.Shuffle(len(wanted), func(i, j int) { wanted[i], wanted[j] = wanted[j], wanted[i] })
+	w.wanted = wanted
+}
+
+// upkeep runs an operator's command on an output or on the rejects, if that table exists.
 func (w *world) upkeep(name string, work func(context.Context, *txlog.Log) error) {
-	folder, r := tableFolder, w.output
+	r := pick(w.random, w.readers[:len(w.outputs)]...)
 	if w.random.IntN(4) == 0 {
-		folder, r = rejectsFolder, w.rejects
+		r = w.readers[len(w.outputs)]
 	}
 	if !r.log.Head().Exists() {
 		return
 	}
 	w.spawn(&actor{name: name}, func(ctx context.Context) error {
-		log, err := txlog.Open(ctx, "s3://"+folder, silent)
+		log, err := txlog.Open(ctx, "s3://"+r.folder, silent)
 		if err != nil {
 			return err
 		}
@@ -83,11 +122,16 @@ var foreignRow = row{K: "foreign"}
 
 // appendForeignRow is another writer's commit, between two of the job's calls.
 func (w *world) appendForeignRow() {
-	if w.mode == complete || !w.output.log.Head().Exists() {
+	which := w.random.IntN(len(w.outputs))
+	r := w.readers[which]
+	if w.outputs[which].mode == complete || !r.log.Head().Exists() {
 		return
 	}
 	long := schema.Of(schema.Long)
-	fields := []schema.Field{{Name: "w", Type: long}, {Name: "k", Type: schema.Of(schema.String)}, {Name: "n", Type: long}, {Name: "total", Type: long}}
+	fields := []schema.Field{
+		{Name: "w", Type: long}, {Name: "k", Type: schema.Of(schema.String)},
+		{Name: "n", Type: long}, {Name: "total", Type: long},
+	}
 	columns := column.NewAll(fields)
 	for _, v := range columns {
 		if v.Type.Kind == schema.String {
@@ -97,7 +141,7 @@ func (w *world) appendForeignRow() {
 		}
 	}
 	var writer *table.Writer
-	t, err := table.Open(w.direct, "s3://"+tableFolder, silent)
+	t, err := table.Open(w.direct, "s3://"+r.folder, silent)
 	if err == nil {
 		writer, err = t.NewWriter(w.direct, schema.ToArrow(fields), table.WriteOptions{})
 	}
@@ -105,20 +149,31 @@ func (w *world) appendForeignRow() {
 		_, err = writer.Write(w.direct, table.Change{}, column.ToRecord(schema.ToArrow(fields), columns, 1))
 	}
 	w.must(err)
-	w.foreignRows++
-	w.note("another writer appends")
-	w.checkTables()
+	r.foreignRows++
+	w.note("another writer appends to", r.folder)
+	w.must(r.check(w.direct))
 }
 
+// arrive adds the next file of a source that has one left.
 func (w *world) arrive() {
-	if w.arrived < len(w.files) {
-		w.must(w.store.Put(w.direct, inputFolder+"/"+fileName(w.arrived), w.fileContent(w.arrived)))
-		w.arrived++
+	unfinished := slices.DeleteFunc(slices.Clone(w.sources), func(s *source) bool { return w.arrived[s] == len(s.files) })
+	if len(unfinished) == 0 {
+		return
+	}
+	s := pick(w.random, unfinished...)
+	w.must(w.store.Put(w.direct, s.folder+"/"+fileName(w.arrived[s]), s.fileContent(w.arrived[s])))
+	w.arrived[s]++
+}
+
+func (w *world) arriveAll() {
+	for range w.countFiles() {
+		w.arrive()
 	}
 }
 
 func (w *world) stop(a *actor) {
-	if a.pausedUntil = 0; !a.stopped {
+	a.pausedUntil = 0
+	if !a.stopped {
 		a.stopped = true
 		close(a.stop)
 	}
@@ -126,12 +181,20 @@ func (w *world) stop(a *actor) {
 
 // surprise begins one thing beside whatever is under way.
 func (w *world) surprise() {
-	alive := w.alive()
-	switch draw := w.random.IntN(12); {
+	alive, kinds := w.alive(), 12
+	if w.isPipeline {
+		kinds = 18
+	}
+	switch draw := w.random.IntN(kinds); {
+	case draw >= 14:
+		w.reshape()
+		w.run(draw == 14, false)
+	case draw >= 12:
+		w.reset(pick(w.random, w.wanted...))
 	case draw < 2:
 		w.run(draw == 0, false)
 	case draw < 3:
-		w.reset()
+		w.reset(nil)
 	case draw < 5:
 		w.upkeep("vacuum", vacuum)
 	case draw < 6:
@@ -146,7 +209,7 @@ func (w *world) surprise() {
 	default:
 		// A paused run looks dead, so its scheduler starts another.
 		a := pick(w.random, alive...)
-		a.pausedUntil = w.steps + 1 + w.random.IntN(40*len(w.files))
+		a.pausedUntil = w.steps + 1 + w.random.IntN(40*w.countFiles())
 		w.note(a.name, "pauses until step", fmt.Sprint(a.pausedUntil))
 	}
 }
@@ -160,15 +223,23 @@ func (w *world) storm() {
 		}
 		return served
 	}
-	for steps := (25 + w.random.IntN(30)) * len(w.files); w.steps < steps && !w.broken; w.step() {
-		if w.arrived*steps <= 2*w.steps*len(w.files) {
+	files, arrived := w.countFiles(), 0
+	steps := (25 + w.random.IntN(30)) * files
+	if w.isPipeline {
+		steps *= 2
+	}
+	isAtWork := func(a *actor) bool { return a.edit != nil && a.pausedUntil <= w.steps }
+	for ; w.steps < steps && !w.broken; w.step() {
+		// A pipeline's input lasts longer, so that there is some left for the outputs that are added.
+		if arrived*steps <= 2*w.steps*files && (!w.isPipeline || arrived*steps <= w.steps*files) {
 			w.arrive()
+			arrived++
 		}
 		if len(w.late) > 0 && w.random.IntN(20) == 0 {
 			w.landLate(w.random.IntN(len(w.late)))
 		}
-		if !slices.ContainsFunc(w.alive(), func(a *actor) bool { return a.edit != edit{} && a.pausedUntil <= w.steps }) {
-			w.run(w.random.IntN(2) == 0, false)
+		if !slices.ContainsFunc(w.alive(), isAtWork) {
+			w.runOrRepair(w.random.IntN(2) == 0, false)
 		} else if w.random.IntN(1000) < w.events {
 			w.surprise()
 		}
@@ -182,24 +253,19 @@ func (w *world) settle() {
 		w.stop(a)
 	}
 	w.await(w.actors...)
-	for range w.files {
-		w.arrive()
-	}
+	w.arriveAll()
 	for len(w.late) > 0 {
 		w.landLate(0)
 	}
-	last := w.run(true, true)
-	w.await(last)
-	if w.must(last.err); w.model.filesRead != len(w.files) {
-		w.must(fmt.Errorf("the last run read %d of %d files", w.model.filesRead, len(w.files)))
+	// Each output may need one reset, and each reset is asked for by one run.
+	var last *actor
+	for range 2*len(w.outputs) + 1 {
+		last = w.runOrRepair(true, true)
+		w.await(last)
+		if last.reset == nil && w.refused == nil {
+			break
+		}
 	}
-	// A new reader starts from the log's own checkpoints.
-	w.openReaders()
-	if w.checkTables(); w.broken {
-		return
-	}
-	if w.mode != complete && len(w.model.groups) > 0 || !slices.Equal(w.model.outcomes[w.output.outcome].rows, w.newest().rows) ||
-		!slices.Equal(w.model.outcomes[w.rejects.outcome].rejects, w.newest().rejects) {
-		w.must(fmt.Errorf("the tables stop at the outcomes %d and %d of %d, with %d groups open", w.output.outcome, w.rejects.outcome, len(w.model.outcomes), len(w.model.groups)))
-	}
+	w.must(last.err)
+	w.checkEnd()
 }

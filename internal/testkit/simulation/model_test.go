@@ -3,146 +3,181 @@ package simulation
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 )
 
-// Times in the model are seconds.
-const (
-	windowLength = 60
-	noWatermark  = math.MinInt64 / 2
-)
-
-type group struct {
-	start int64
-	key   string
-}
-
-type totals struct{ n, sum int64 }
-
-// row is a row of the output.
-type row struct {
-	W     int64  `parquet:"w,optional"`
-	K     string `parquet:"k,optional"`
-	N     int64  `parquet:"n,optional"`
-	Total int64  `parquet:"total,optional"`
-}
-
-func (r row) String() string { return fmt.Sprint(r.W, " ", r.K, " ", r.N, " ", r.Total) }
-
-// outcome is what the tables hold once a batch is published.
+// outcome is what a table holds once a batch is published.
 type outcome struct {
-	rows, rejects []string
+	rows []string
 	// truncates says that the batch also deletes other writers' rows.
 	truncates bool
 }
 
-// model is an unbroken run over the batches that were decided, a record at a time.
+// history is a table's outcomes, from the one before any batch.
+type history struct{ outcomes []outcome }
+
+func newHistory() *history { return &history{outcomes: []outcome{{}}} }
+
+func (h *history) add(rows []string, truncates bool) {
+	h.outcomes = append(h.outcomes, outcome{slices.Sorted(slices.Values(rows)), truncates})
+}
+
+func (h *history) newest() []string { return h.outcomes[len(h.outcomes)-1].rows }
+
+// outputModel is an output's life in the job.
+type outputModel struct {
+	*history
+	query *queryModel
+	// joinedAt is the batch that last added it, and leftAt the one that last removed it, or -1.
+	joinedAt, leftAt int64
+	// hadInput is of the last batch that it took part in.
+	catchesUp, isFresh, hadInput bool
+}
+
+func (m *outputModel) isInJob() bool { return m.joinedAt > m.leftAt }
+
+func (m *outputModel) note(truncates bool) {
+	var rows []string
+	for _, r := range m.query.rows {
+		rows = append(rows, r.String())
+	}
+	m.add(rows, truncates)
+}
+
+// model is an unbroken run over the batches that were decided. From the engine it takes only
+// what is a matter of timing: which files a batch has, and which batch closes windows.
 type model struct {
-	*scenario
-	filesRead         int
-	latest, watermark int64
-	// horizon is the latest event that the generation has missed. It writes no window that starts by then.
-	horizon int64
-	groups  map[group]totals
-	rows    []row
-	rejects []string
-	// outcomes starts with the one before any batch.
-	outcomes []outcome
+	// read counts the files of each source that the job has read.
+	read    map[*source]int
+	outputs map[*output]*outputModel
+	rejects *history
 }
 
 func newModel(s *scenario) *model {
-	m := &model{scenario: s}
-	m.reset(0, false)
+	m := &model{read: map[*source]int{}, outputs: map[*output]*outputModel{}, rejects: newHistory()}
+	for _, o := range s.outputs {
+		m.outputs[o] = &outputModel{history: newHistory(), query: newQueryModel(o, nil, nil), joinedAt: -1, leftAt: -1}
+	}
 	return m
 }
 
-func (m *model) reset(filesRead int, truncate bool) {
-	m.filesRead, m.latest, m.watermark, m.groups = filesRead, noWatermark, noWatermark, map[group]totals{}
-	m.horizon = noWatermark
-	for _, r := range slices.Concat(m.files[:filesRead]...) {
-		if !r.broken && !r.future {
-			m.horizon = max(m.horizon, r.time)
+// apply takes a batch that an actor has decided.
+func (m *model) apply(a *actor, d *decision) error {
+	m.dropRemoved(a.edit, d.ID)
+	if d.Content.Reset {
+		m.reset(a.edit, a.reset, d.ID)
+		return nil
+	}
+	for _, o := range a.edit.outputs {
+		if !m.outputs[o].isInJob() {
+			m.begin(o, m.read, d.ID)
 		}
 	}
-	if truncate {
-		m.rows = nil
+	before, isAnyBehind := maps.Clone(m.read), false
+	for _, o := range a.edit.outputs {
+		isAnyBehind = isAnyBehind || m.outputs[o].catchesUp
 	}
-	m.note(truncate)
+	for _, s := range sourcesOf(a.edit.outputs) {
+		m.read[s] = d.filesRead(a.edit.nameOfSource(s), d.Content.Sources)
+	}
+	if isAnyBehind && !maps.Equal(before, m.read) {
+		return fmt.Errorf("batch %d reads on while an output catches up", d.ID)
+	}
+	rejects := slices.Clone(m.rejects.newest())
+	for _, o := range a.edit.outputs {
+		own, err := m.advance(o, a, d, isAnyBehind)
+		if err != nil {
+			return fmt.Errorf("batch %d, %s: %w", d.ID, o, err)
+		}
+		rejects = append(rejects, own...)
+	}
+	m.rejects.add(rejects, false)
+	return nil
 }
 
-func (m *model) note(truncates bool) {
-	o := outcome{rejects: slices.Sorted(slices.Values(m.rejects)), truncates: truncates}
-	for _, r := range m.rows {
-		o.rows = append(o.rows, r.String())
-	}
-	slices.Sort(o.rows)
-	m.outcomes = append(m.outcomes, o)
-}
-
-// batch reads the files up to filesRead, as the job stood in e. Only
-// the batch's own watermark tells the last one of --finalize from the one before.
-func (m *model) batch(id int64, filesRead int, e edit, finalizing bool, watermark int64) {
-	previous := m.watermark
-	m.watermark = max(previous, m.latest-e.delay)
-	if finalizing && filesRead == m.filesRead && watermark > m.watermark {
-		for g := range m.groups {
-			m.watermark = max(m.watermark, g.start+windowLength)
+// dropRemoved forgets the outputs that a job file lacks, and its position in the sources that it lacks.
+func (m *model) dropRemoved(e *edit, batch int64) {
+	for o, own := range m.outputs {
+		if own.isInJob() && !slices.Contains(e.outputs, o) {
+			own.leftAt = batch
 		}
 	}
-	changed := map[group]bool{}
-	for ; m.filesRead < filesRead; m.filesRead++ {
-		for i, r := range m.files[m.filesRead] {
-			if reason := m.add(r, e, previous, changed); reason != "" {
-				m.rejects = append(m.rejects, describeReject(id, reason, fileName(m.filesRead), int64(i+1)))
+	read := map[*source]int{}
+	for _, s := range sourcesOf(e.outputs) {
+		read[s] = m.read[s]
+	}
+	m.read = read
+}
+
+// begin starts a generation of an output, after the given files.
+func (m *model) begin(o *output, skipped map[*source]int, batch int64) {
+	own := m.outputs[o]
+	own.query, own.catchesUp, own.isFresh, own.hadInput = newQueryModel(o, skipped, own.query.rows), false, true, false
+	if !own.isInJob() {
+		own.joinedAt = batch
+	}
+}
+
+func (m *model) reset(e *edit, r *reset, batch int64) {
+	chosen, others := e.outputs, []*output(nil)
+	if r.only != nil {
+		chosen = []*output{r.only}
+		others = slices.DeleteFunc(slices.Clone(e.outputs), func(o *output) bool { return o == r.only })
+	}
+	isShared := func(s *source) bool { return slices.Contains(sourcesOf(others), s) }
+	for _, o := range chosen {
+		own := m.outputs[o]
+		switch {
+		case r.resumes:
+			m.begin(o, m.read, batch)
+		case slices.ContainsFunc(o.sources, isShared):
+			m.begin(o, nil, batch)
+			own.catchesUp = true
+		default:
+			m.begin(o, nil, batch)
+			for _, s := range o.sources {
+				m.read[s] = 0
 			}
 		}
-	}
-	m.emit(e, changed)
-	m.note(false)
-}
-
-func describeReject(batch int64, reason, file string, line int64) string {
-	return fmt.Sprintf("batch %d: %s %s:%d", batch, reason, file, line)
-}
-
-// add returns why the record is rejected, if it is.
-func (m *model) add(r record, e edit, previous int64, changed map[group]bool) string {
-	switch {
-	case r.broken:
-		return "malformed"
-	case r.value == e.filtered:
-		return ""
-	case r.future:
-		return "future"
-	}
-	m.latest = max(m.latest, r.time)
-	g := group{r.time - r.time%windowLength, r.key}
-	switch {
-	case m.mode == passThrough:
-		m.rows = append(m.rows, row{r.time, r.key, 1, r.value * e.factor})
-	case m.mode != complete && g.start+windowLength <= previous:
-		return "late"
-	default:
-		m.groups[g], changed[g] = totals{m.groups[g].n + 1, m.groups[g].sum + r.value}, true
-	}
-	return ""
-}
-
-func (m *model) emit(e edit, changed map[group]bool) {
-	if m.mode == complete {
-		m.rows = nil
-	}
-	for g, t := range m.groups {
-		if g.start <= m.horizon {
-			continue
+		if r.truncates {
+			own.query.rows = nil
 		}
-		if m.mode == update && changed[g] {
-			m.rows = slices.DeleteFunc(m.rows, func(old row) bool { return old.W == g.start && old.K == g.key })
-		} else if m.mode == update || m.mode == appendWindows && g.start+windowLength > m.watermark {
-			continue
-		}
-		m.rows = append(m.rows, row{g.start, g.key, t.n, t.sum * e.factor})
+		own.note(r.truncates)
 	}
-	maps.DeleteFunc(m.groups, func(g group, _ totals) bool { return m.mode != complete && g.start+windowLength <= m.watermark })
+}
+
+// advance gives an output its part of a batch, and returns its rejects.
+func (m *model) advance(o *output, a *actor, d *decision, isAnyBehind bool) ([]string, error) {
+	own, stored := m.outputs[o], d.output(a.edit.nameOfOutput(o))
+	q, ends, hasInput := own.query, map[*source]int{}, false
+	for _, s := range o.sources {
+		ends[s] = m.read[s]
+		if own.catchesUp && stored.CatchUp != nil {
+			ends[s] = d.filesRead(a.edit.nameOfSource(s), stored.CatchUp)
+		}
+		if ends[s] < q.read[s] || ends[s] > min(q.read[s]+1, m.read[s]) {
+			return nil, fmt.Errorf("it reads %s up to file %d, after %d", s.folder, ends[s], q.read[s])
+		}
+		hasInput = hasInput || ends[s] > q.read[s]
+	}
+	own.catchesUp = own.catchesUp && stored.CatchUp != nil
+
+	watermark, found := q.nextWatermark(a.edit), stored.watermark()
+	takesPart := hasInput || found != q.watermark || own.isFresh && !stored.Fresh
+	// Alone, it would follow its last input with a batch that closes windows.
+	mustClose := own.hadInput && watermark > q.watermark && o.mode != passThrough && o.mode != complete
+	switch {
+	case !takesPart && mustClose && !isAnyBehind:
+		return nil, fmt.Errorf("it sits out, though its watermark has reached %d", watermark)
+	case !takesPart:
+		return nil, nil
+	case a.finalizes && !hasInput && found > q.watermark:
+		watermark = found
+	case found != watermark:
+		return nil, fmt.Errorf("its watermark is %d, and alone it would be %d", found, watermark)
+	}
+	rejects := q.batch(d.ID, a.edit, watermark, ends)
+	own.isFresh, own.hadInput = false, hasInput
+	own.note(false)
+	return rejects, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 )
 
+// mode is the shape of an output's query.
 type mode string
 
 const (
@@ -14,23 +15,24 @@ const (
 	update        mode = "update"
 	complete      mode = "complete"
 	passThrough   mode = "rows"
-)
-
-// The folders of the one bucket.
-const (
-	inputFolder      = "in"
-	tableFolder      = "table"
-	checkpointFolder = tableFolder + "/_checkpoints/sim"
-	rejectsFolder    = checkpointFolder + "/rejects"
+	join          mode = "join"
 )
 
 // scenario is what stays the same through a schedule.
 type scenario struct {
-	mode        mode
-	partitioned bool
-	files       [][]record
+	// isPipeline is false for a job in the short form, which has the one source and the one output throughout.
+	isPipeline bool
+	sources    []*source
+	// outputs are all that the job may have at some time.
+	outputs []*output
 	// Of a thousand storage calls, about faults meet one. Of a thousand steps, about events begin something.
 	faults, events int
+}
+
+// source is a folder of the one bucket, in which files arrive.
+type source struct {
+	folder string
+	files  [][]record
 }
 
 type record struct {
@@ -39,35 +41,83 @@ type record struct {
 	broken, future bool
 }
 
-// edit is what may differ from one run of the job to the next.
-type edit struct {
-	delay, filtered, factor int64
-	workers                 int
+// output is a query and the folder of its table. With two sources, it reads their union unless it joins them.
+type output struct {
+	folder      string
+	mode        mode
+	sources     []*source
+	partitioned bool
+}
+
+func (o *output) String() string {
+	text := fmt.Sprint(o.folder, ": ", o.mode, " of")
+	for _, s := range o.sources {
+		text += " " + s.folder
+	}
+	return text
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
+func drawMode(random *rand.Rand) mode {
+	return pick(random, appendWindows, appendWindows, update, complete, passThrough)
+}
+
+// drawScenario returns a job of one source and one output.
 func drawScenario(random *rand.Rand) *scenario {
-	s := &scenario{
-		mode: pick(random, appendWindows, appendWindows, update, complete, passThrough), partitioned: random.IntN(5) == 0,
-		faults: pick(random, 10, 30, 80), events: pick(random, 10, 25, 50),
-	}
+	only := &output{folder: "table", mode: drawMode(random), partitioned: random.IntN(5) == 0}
+	s := &scenario{outputs: []*output{only}, faults: pick(random, 10, 30, 80), events: pick(random, 10, 25, 50)}
 	files := 2 + random.IntN(4)
 	if random.IntN(25) == 0 {
 		files = pick(random, 12, 34) // Enough for compaction, and for the checkpoint to be pruned.
 	}
+	s.sources = []*source{drawSource(random, "in", files)}
+	only.sources = s.sources
+	return s
+}
+
+// drawPipeline returns a job of several sources and outputs.
+func drawPipeline(random *rand.Rand) *scenario {
+	s := &scenario{isPipeline: true, faults: pick(random, 3, 10, 40), events: pick(random, 5, 15, 30)}
+	for i := range pick(random, 1, 2, 2, 3) {
+		files := 2 + random.IntN(4)
+		if random.IntN(60) == 0 {
+			files = 20
+		}
+		s.sources = append(s.sources, drawSource(random, fmt.Sprint("in", i), files))
+	}
+	for i := range 3 + random.IntN(3) {
+		o := &output{folder: fmt.Sprint("table", i), mode: drawMode(random), partitioned: random.IntN(10) == 0}
+		order := random.Perm(len(s.sources))
+		o.sources = []*source{s.sources[order[0]]}
+		switch draw := random.IntN(6); {
+		case draw < 2 && i > 0: // Twins share their stateful step, if they begin together.
+			o.mode, o.sources = s.outputs[i-1].mode, s.outputs[i-1].sources
+		case draw < 4 && len(order) > 1:
+			o.mode, o.sources = pick(random, o.mode, join), append(o.sources, s.sources[order[1]])
+		}
+		s.outputs = append(s.outputs, o)
+	}
+	return s
+}
+
+func drawSource(random *rand.Rand, folder string, files int) *source {
+	s := &source{folder: folder}
 	// The fake clock starts in 2000.
 	first := time.Date(1999, 6, 1, 0, 0, 0, 0, time.UTC).Unix()
 	for file := range files {
 		records := make([]record, 2+random.IntN(4))
 		for i := range records {
-			records[i] = record{time: first + int64(50*file+random.IntN(50)), key: pick(random, "a", "b"), value: int64(random.IntN(6))}
+			r := &records[i]
+			r.time, r.key, r.value = first+int64(50*file+random.IntN(50)), pick(random, "a", "b"), random.Int64N(6)
 			// A first batch with nothing but bad records would stop the job.
-			if trouble := random.IntN(24); i > 0 {
-				records[i].broken, records[i].future = trouble == 0, trouble == 1
-				if trouble == 2 || trouble == 3 {
-					records[i].time -= 200
-				}
+			trouble := random.IntN(24)
+			if i == 0 {
+				continue
+			}
+			r.broken, r.future = trouble == 0, trouble == 1
+			if trouble == 2 || trouble == 3 {
+				r.time -= 200
 			}
 		}
 		s.files = append(s.files, records)
@@ -75,45 +125,33 @@ func drawScenario(random *rand.Rand) *scenario {
 	return s
 }
 
-func drawEdit(random *rand.Rand) edit {
-	return edit{delay: pick[int64](random, 0, 30), filtered: pick[int64](random, 0, 1), factor: pick[int64](random, 1, 100), workers: 1 + random.IntN(3)}
+func (s *scenario) checkpointFolder() string {
+	if s.isPipeline {
+		return "checkpoint"
+	}
+	return s.outputs[0].folder + "/_checkpoints/sim"
+}
+
+func (s *scenario) countFiles() (files int) {
+	for _, source := range s.sources {
+		files += len(source.files)
+	}
+	return files
 }
 
 func fileName(file int) string { return fmt.Sprintf("%03d.json", file) }
 
-func (s *scenario) fileContent(file int) []byte {
+func (s *source) fileContent(file int) []byte {
 	var text strings.Builder
 	for _, r := range s.files[file] {
 		if r.future {
 			r.time = time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
 		}
-		if fmt.Fprintf(&text, `{"ts":%d,"k":%q,"v":%d`, r.time, r.key, r.value); !r.broken {
+		fmt.Fprintf(&text, `{"ts":%d,"k":%q,"v":%d`, r.time, r.key, r.value)
+		if !r.broken {
 			text.WriteString("}")
 		}
 		text.WriteString("\n")
 	}
 	return []byte(text.String())
-}
-
-func (s *scenario) jobFile(e edit) string {
-	query := "SELECT unix_seconds(window.start) AS w, k, count(*) AS n, sum(v) * %d AS total FROM source WHERE v <> %d GROUP BY window(ts, '1 minute'), k"
-	outputMode, sinkKeys := s.mode, ""
-	switch s.mode {
-	case passThrough:
-		query, outputMode = "SELECT unix_seconds(ts) AS w, k, 1L AS n, v * %d AS total FROM source WHERE v <> %d", appendWindows
-	case update:
-		sinkKeys = ", key: [w, k]"
-	}
-	if s.partitioned {
-		sinkKeys += ", partition_by: [k]"
-	}
-	return fmt.Sprintf(`name: sim
-source: {type: files, path: "s3://%s", format: json, schema: "ts TIMESTAMP, k STRING, v BIGINT", max_files_per_batch: 1}
-watermark: {column: ts, delay: %ds}
-query: %s
-output_mode: %s
-sink: {type: delta, path: "s3://%s", properties: {delta.checkpointInterval: 7}%s}
-trigger: 1s
-memory_limit: 1GB
-`, inputFolder, e.delay, fmt.Sprintf(query, e.factor, e.filtered), outputMode, tableFolder, sinkKeys)
 }

@@ -22,36 +22,42 @@ import (
 
 var (
 	schedules = flag.Uint64("schedules", 300, "how many schedules to run")
+	pipelines = flag.Uint64("pipelines", 100, "how many schedules to run of jobs with several sources and outputs")
 	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
 	onlySeed  = flag.Uint64("seed", 0, "run only this schedule, and log its steps")
 )
 
 // simulate plays one schedule on a fake clock, and returns its steps.
-func simulate(t *testing.T, seed uint64, play func(*world)) (trace []string) {
+func simulate(t *testing.T, seed uint64, draw func(*rand.Rand) *scenario, play func(*world)) (trace []string) {
 	// On one thread, goroutines take turns in the same order each time.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	cryptotest.SetGlobalRandom(t, seed)
 	synctest.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		w := newWorld(t, random, drawScenario(random))
+		w := newWorld(t, random, draw(random))
 		play(w)
 		w.settle()
-		if trace = w.trace; w.broken || *onlySeed != 0 {
-			t.Logf("seed %d, %+v:\n%s", seed, *w.scenario, strings.Join(w.trace, "\n"))
+		trace = w.trace
+		if w.broken || *onlySeed != 0 {
+			t.Logf("seed %d, %v:\n%s", seed, w.outputs, strings.Join(w.trace, "\n"))
 		}
 	})
 	return trace
 }
 
-func TestSchedules(t *testing.T) {
-	first, count := *firstSeed, *schedules
+func TestSchedules(t *testing.T) { runSchedules(t, *schedules, drawScenario) }
+
+func TestPipelineSchedules(t *testing.T) { runSchedules(t, *pipelines, drawPipeline) }
+
+func runSchedules(t *testing.T, count uint64, draw func(*rand.Rand) *scenario) {
+	first := *firstSeed
 	if *onlySeed != 0 {
 		first, count = *onlySeed, 1
 	}
 	const enough = 10
 	for seed, failed := first, 0; seed < first+count && failed < enough; seed++ {
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, (*world).storm) }) {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, draw, (*world).storm) }) {
 			failed++
 			t.Errorf("replay it with -seed %d", seed)
 		}
@@ -60,7 +66,11 @@ func TestSchedules(t *testing.T) {
 
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(20) {
-		first, second := simulate(t, seed, (*world).storm), simulate(t, seed, (*world).storm)
+		draw := drawScenario
+		if seed%4 == 0 {
+			draw = drawPipeline
+		}
+		first, second := simulate(t, seed, draw, (*world).storm), simulate(t, seed, draw, (*world).storm)
 		if diff := cmp.Diff(first, second); diff != "" {
 			t.Errorf("seed %d (-first +second):\n%s", seed, diff)
 		}
@@ -70,9 +80,9 @@ func TestASeedReplaysExactly(t *testing.T) {
 func TestDyingAtEachStorageCallInTurn(t *testing.T) {
 	for _, mode := range []mode{appendWindows, update, complete} {
 		for fatal, died := 1, true; died && !t.Failed(); fatal++ {
-			simulate(t, 1, func(w *world) {
-				w.mode, w.files = mode, w.files[:2]
-				w.files[0][1].broken = true
+			simulate(t, 1, drawScenario, func(w *world) {
+				w.outputs[0].mode, w.sources[0].files = mode, w.sources[0].files[:2]
+				w.sources[0].files[0][1].broken = true
 				w.arrive()
 				w.arrive()
 				calls := 0
@@ -89,23 +99,55 @@ func TestDyingAtEachStorageCallInTurn(t *testing.T) {
 	}
 }
 
+// The next run has the same outputs, or lacks one of them.
+func TestDyingAfterEachSinksCommitInTurn(t *testing.T) {
+	for removed := range 4 {
+		for fatal, died := 1, true; died && !t.Failed(); fatal++ {
+			simulate(t, 1, threeOutputs, func(w *world) {
+				w.arriveAll()
+				commits := 0
+				w.fate = func(c *call) fate {
+					if c.isCommit() {
+						commits++
+					}
+					if c.isCommit() && commits == fatal {
+						return fate{name: "LANDS AND CRASHES", lands: true, fails: true, crashes: true}
+					}
+					return served
+				}
+				w.await(w.run(true, false))
+				died = commits >= fatal
+				w.wanted = slices.Delete(slices.Clone(w.wanted), removed, min(removed+1, len(w.wanted)))
+			})
+		}
+	}
+}
+
+func threeOutputs(random *rand.Rand) *scenario {
+	sources := []*source{drawSource(random, "in0", 2), drawSource(random, "in1", 2)}
+	sources[0].files[1][1].broken = true
+	return &scenario{isPipeline: true, sources: sources, outputs: []*output{
+		{folder: "table0", mode: passThrough, sources: sources[:1]},
+		{folder: "table1", mode: update, sources: sources},
+		{folder: "table2", mode: join, sources: sources},
+	}}
+}
+
 func TestAPausedRunThatWakesAfterPruningOrAResetChangesNothing(t *testing.T) {
 	for _, withReset := range []bool{false, true} {
 		for pauseAt := 1; pauseAt <= 12 && !t.Failed(); pauseAt++ {
-			simulate(t, 1, func(w *world) { w.wakeTooLate(pauseAt, withReset) })
+			simulate(t, 1, drawScenario, func(w *world) { w.wakeTooLate(pauseAt, withReset) })
 		}
 	}
 }
 
 // wakeTooLate pauses a run so many steps after its first batch, and wakes it when the job has moved on.
 func (w *world) wakeTooLate(pauseAt int, withReset bool) {
-	w.mode = passThrough
-	for len(w.files) < 33 && !withReset {
-		w.files = append(w.files, w.files[0][:1])
+	w.outputs[0].mode = passThrough
+	for len(w.sources[0].files) < 33 && !withReset {
+		w.sources[0].files = append(w.sources[0].files, w.sources[0].files[0][:1])
 	}
-	for range w.files {
-		w.arrive()
-	}
+	w.arriveAll()
 	older := w.run(false, false)
 	for w.lastDecided < 0 {
 		w.step()
@@ -113,15 +155,17 @@ func (w *world) wakeTooLate(pauseAt int, withReset bool) {
 	for range pauseAt {
 		w.step()
 	}
-	if older.pausedUntil = math.MaxInt; withReset {
-		w.reset()
+	older.pausedUntil = math.MaxInt
+	if withReset {
+		w.reset(nil)
 		w.await(w.actors[1])
 	}
 	w.await(w.run(true, false))
-	before, _ := w.output.rows(w.direct)
+	before, _ := w.readers[0].rows(w.direct)
 	older.pausedUntil = 0
 	w.await(older)
-	if after, _ := w.output.rows(w.direct); !errors.Is(older.err, failure.ErrTakenOver) || !slices.Equal(before, after) {
+	after, _ := w.readers[0].rows(w.direct)
+	if !errors.Is(older.err, failure.ErrTakenOver) || !slices.Equal(before, after) {
 		w.must(fmt.Errorf("the older run ended with %q, and %d rows became %d", fmt.Sprint(older.err), len(before), len(after)))
 	}
 }
@@ -130,37 +174,35 @@ func (w *world) wakeTooLate(pauseAt int, withReset bool) {
 func TestAResetPassesOverNoBatch(t *testing.T) {
 	for pauseAt := 1; pauseAt <= 40 && !t.Failed(); pauseAt++ {
 		for _, withNewerRun := range []bool{false, true} {
-			simulate(t, uint64(pauseAt%4), func(w *world) { w.overtakeReset(pauseAt, withNewerRun) })
+			simulate(t, uint64(pauseAt%4), drawScenario, func(w *world) { w.overtakeReset(pauseAt, withNewerRun) })
 		}
 	}
 }
 
 func (w *world) overtakeReset(pauseAt int, withNewerRun bool) {
-	w.mode, w.files = passThrough, slices.Repeat(w.files[:1], 4)
-	for range w.files {
-		w.arrive()
-	}
+	w.outputs[0].mode, w.sources[0].files = passThrough, slices.Repeat(w.sources[0].files[:1], 4)
+	w.arriveAll()
 	older := w.run(true, false)
-	for !slices.ContainsFunc(w.waiting, func(c *call) bool { return strings.HasSuffix(c.name, "/offsets/00000000000000000001") }) {
+	decidesSecond := func(c *call) bool { return strings.HasSuffix(c.name, "/offsets/00000000000000000001") }
+	for !slices.ContainsFunc(w.waiting, decidesSecond) {
 		w.step()
 	}
 	older.pausedUntil = math.MaxInt
-	w.reset()
+	w.reset(nil)
 	for range pauseAt {
 		w.step()
 	}
 	older.pausedUntil, w.actors[1].pausedUntil = 0, math.MaxInt
-	if w.await(older); withNewerRun {
+	w.await(older)
+	if withNewerRun {
 		w.await(w.run(true, false))
 	}
 }
 
 func TestAnAlwaysOnRunRidesOutAMinuteOfFailures(t *testing.T) {
 	for outageAt := 1; outageAt < 80 && !t.Failed(); outageAt += 3 {
-		simulate(t, 1, func(w *world) {
-			for range w.files {
-				w.arrive()
-			}
+		simulate(t, 1, drawScenario, func(w *world) {
+			w.arriveAll()
 			run := w.run(false, false)
 			for range outageAt {
 				w.step()
@@ -170,7 +212,7 @@ func TestAnAlwaysOnRunRidesOutAMinuteOfFailures(t *testing.T) {
 			for end := time.Now().Add(time.Minute); time.Now().Before(end); {
 				w.step()
 			}
-			for w.fate = noFault; w.model.filesRead < len(w.files) && !run.ended; {
+			for w.fate = noFault; w.model.read[w.sources[0]] < len(w.sources[0].files) && !run.ended; {
 				w.step()
 			}
 			if run.ended || failed > 40 {

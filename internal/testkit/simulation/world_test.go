@@ -3,7 +3,6 @@ package simulation
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,7 +14,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/txlog"
@@ -43,29 +41,40 @@ type world struct {
 	trace         []string
 	broken        bool
 
-	arrived     int
+	arrived     map[*source]int
 	model       *model
 	lastDecided int64
-	// foreignRows counts another writer's rows that should be in the table.
-	foreignRows     int
-	output, rejects *reader
+	// readers follows the scenario's outputs, and ends with the rejects table.
+	readers []*reader
+	// wanted are the outputs that the job file has now. A run has asked for a reset of refused, unless that is nil.
+	wanted  []*output
+	refused *output
+	// jobPath is where job files are saved to be loaded.
+	jobPath string
 }
 
 func newWorld(t *testing.T, random *rand.Rand, s *scenario) *world {
-	w := &world{scenario: s, t: t, random: random, store: storage.NewMemory(), model: newModel(s), lastDecided: -1, fate: noFault}
+	w := &world{
+		scenario: s, t: t, random: random, store: storage.NewMemory(), fate: noFault,
+		arrived: map[*source]int{}, model: newModel(s), lastDecided: -1, wanted: s.outputs[:min(len(s.outputs), 3)],
+	}
 	w.mu.Lock()
 	w.direct = storagetest.Serve(context.Background(), w.store)
-	w.output = &reader{store: storage.Sub(w.store, tableFolder), decode: decodeOutput, decoded: map[string][]string{}}
-	w.rejects = &reader{store: storage.Sub(w.store, rejectsFolder), decode: decodeRejects, decoded: map[string][]string{}}
+	for _, o := range s.outputs {
+		w.readers = append(w.readers, &reader{folder: o.folder, decode: decodeOutput, history: w.model.outputs[o].history})
+	}
+	rejects := &reader{folder: s.checkpointFolder() + "/rejects", decode: decodeRejects, history: w.model.rejects}
+	w.readers = append(w.readers, rejects)
 	w.openReaders()
 	return w
 }
 
 func (w *world) openReaders() {
-	var errs [2]error
-	w.output.log, errs[0] = txlog.Open(w.direct, "s3://"+tableFolder, silent)
-	w.rejects.log, errs[1] = txlog.Open(w.direct, "s3://"+rejectsFolder, silent)
-	w.must(errors.Join(errs[:]...))
+	for _, r := range w.readers {
+		log, err := txlog.Open(w.direct, "s3://"+r.folder, silent)
+		w.must(err)
+		r.log, r.store, r.decoded = log, storage.Sub(w.store, r.folder), map[string][]string{}
+	}
 }
 
 func (w *world) note(parts ...string) { w.trace = append(w.trace, strings.Join(parts, " ")) }
@@ -74,7 +83,7 @@ func (w *world) note(parts ...string) { w.trace = append(w.trace, strings.Join(p
 func (w *world) must(err error) {
 	if err != nil && !w.broken {
 		w.broken = true
-		w.t.Errorf("%s mode, step %d: %v", w.mode, w.steps, err)
+		w.t.Errorf("step %d: %v", w.steps, err)
 	}
 }
 
@@ -89,7 +98,8 @@ func (w *world) spawn(a *actor, work func(context.Context) error) *actor {
 	a.world, a.name, a.stop = w, fmt.Sprint(a.name, "#", len(w.actors)), make(chan struct{})
 	ctx, cancel := context.WithCancel(storagetest.Serve(context.Background(), a))
 	a.cancel, w.actors = cancel, append(w.actors, a)
-	w.note(a.name, "begins", fmt.Sprintf("%+v", a.edit))
+	a.beganAfter = w.lastDecided
+	w.note(a.name, "begins", fmt.Sprint(a.edit, a.reset))
 	go func() {
 		defer cancel()
 		err := work(ctx)
@@ -153,7 +163,8 @@ func (w *world) step() {
 	})
 	// Goroutines submit in any order, and names are partly random.
 	slices.SortStableFunc(w.waiting, func(a, b *call) int {
-		return cmp.Or(cmp.Compare(a.actor.name, b.actor.name), cmp.Compare(a.op, b.op), cmp.Compare(stableName(a.name), stableName(b.name)))
+		return cmp.Or(cmp.Compare(a.actor.name, b.actor.name), cmp.Compare(a.op, b.op),
+			cmp.Compare(stableName(a.name), stableName(b.name)))
 	})
 	ready := slices.DeleteFunc(slices.Clone(w.waiting), func(c *call) bool { return c.actor.pausedUntil > w.steps })
 	pause := 400 * time.Millisecond
@@ -199,8 +210,9 @@ func (w *world) serve(c *call) {
 
 func (w *world) land(c *call) error {
 	err := c.land(context.Background())
-	if err == nil && (c.op == "delete" && !strings.Contains(c.name, ".probe") || c.writes && strings.Contains(c.name, "_delta_log/")) {
-		w.checkTables()
+	deletes := c.op == "delete" && !strings.Contains(c.name, ".probe")
+	if err == nil && (deletes || c.isCommit()) {
+		w.checkTables(c.name)
 	}
 	return err
 }
@@ -210,78 +222,6 @@ func (w *world) landLate(which int) {
 	w.late = slices.Delete(w.late, which, which+1)
 	w.note(c.actor.name, c.op, stableName(c.name), "LANDS LATE")
 	_ = w.land(c) // Nobody hears the reply.
-}
-
-// decided gives the model the batch that an actor has just created in the checkpoint.
-func (w *world) decided(a *actor, file []byte) {
-	var batch struct {
-		Body struct {
-			ID      int64
-			Content struct {
-				Reset   bool
-				Sources [1]struct{ End struct{ Files int } }
-				Outputs [1]struct{ Clock struct{ Watermark int64 } }
-			}
-		}
-	}
-	w.must(json.Unmarshal(file, &batch))
-	id, content := batch.Body.ID, batch.Body.Content
-	filesRead := content.Sources[0].End.Files
-	w.note(a.name, "decides", fmt.Sprintf("%+v", batch.Body))
-	switch {
-	case id <= w.lastDecided: // A write that was held up until its batch had been pruned.
-		return
-	case id != w.lastDecided+1:
-		w.must(fmt.Errorf("batch %d follows batch %d", id, w.lastDecided))
-	case content.Reset && a.resumes:
-		w.model.reset(w.model.filesRead, a.truncates)
-	case content.Reset:
-		w.model.reset(0, a.truncates)
-	case filesRead < w.model.filesRead || filesRead > w.model.filesRead+1:
-		w.must(fmt.Errorf("batch %d reads up to file %d, after %d", id, filesRead, w.model.filesRead))
-	default:
-		w.model.batch(id, filesRead, a.edit, a.finalizes, content.Outputs[0].Clock.Watermark/1e6)
-	}
-	w.lastDecided = id
-}
-
-// checkTables wants each table to be as the model has it after a whole batch, and never to go back.
-func (w *world) checkTables() {
-	rows, err := w.output.rows(w.direct)
-	w.must(err)
-	own := slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return row == foreignRow.String() })
-	foreign := len(rows) - len(own)
-	for ; w.output.outcome < len(w.model.outcomes); w.output.outcome++ {
-		if slices.Equal(own, w.model.outcomes[w.output.outcome].rows) && foreign == w.foreignRows {
-			break
-		}
-		if next := w.output.outcome + 1; next < len(w.model.outcomes) && w.model.outcomes[next].truncates && foreign == 0 {
-			w.foreignRows = 0
-		}
-	}
-	if w.output.outcome == len(w.model.outcomes) {
-		w.must(fmt.Errorf("the table holds no whole batch, or lacks some of %d foreign rows:\n  %q\nthe newest batch gives\n  %q", w.foreignRows, rows, w.newest().rows))
-	}
-	rejects, err := w.rejects.rows(w.direct)
-	w.must(err)
-	since := slices.IndexFunc(w.model.outcomes[w.rejects.outcome:], func(o outcome) bool { return slices.Equal(rejects, o.rejects) })
-	if w.rejects.outcome += max(since, 0); since < 0 {
-		w.must(fmt.Errorf("the rejects table holds no whole batch:\n  %q\nthe newest batch gives\n  %q", rejects, w.newest().rejects))
-	}
-}
-
-func (w *world) newest() outcome { return w.model.outcomes[len(w.model.outcomes)-1] }
-
-// checkExits wants no process to call for a person, since nothing here is a person's fault.
-func (w *world) checkExits() {
-	for _, a := range w.actors {
-		if a.ended && !a.dead {
-			a.dead = true
-			if w.note(a.name, "ends"); failure.IsPermanent(a.err) {
-				w.must(fmt.Errorf("%s exits 2: %w", a.name, a.err))
-			}
-		}
-	}
 }
 
 // await serves calls until the actors have ended.
