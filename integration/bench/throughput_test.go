@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,8 @@ type workload struct {
 	columns, peerQuery string
 	// output holds what the last runs wrote.
 	output string
+	// binary may name another build than this one.
+	binary string
 }
 
 func overEvents(t *testing.T, folder, query, peerQuery string) workload {
@@ -50,7 +53,8 @@ sink: {type: delta, path: table}
 	return func() rig.Usage {
 		rig.Must(t, os.RemoveAll(w.table()))
 		cmd := rig.Ingest(t, "run", job, "--available-now", "--finalize", "--json")
-		cmd.Env = append(cmd.Env, environment...)
+		cmd.Path, cmd.Env = cmp.Or(w.binary, cmd.Path), append(cmd.Env, environment...)
+		cmd.Args[0] = cmd.Path
 		return rig.Measure(t, cmd)
 	}
 }
@@ -61,9 +65,9 @@ func (w workload) peerSQL() string {
 		w.folder, w.columns, w.peerQuery)
 }
 
-func (w workload) duckDB(t *testing.T) func() rig.Usage {
+func (w workload) timeDuckDB(t *testing.T, query string) func() rig.Usage {
 	return func() rig.Usage {
-		cmd := rig.Python(t, "time_duckdb.py", fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", w.peerSQL(), w.output))
+		cmd := rig.Python(t, "time_duckdb.py", fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", query, w.output))
 		whole := rig.Meter(t, cmd)
 		querySeconds, err := strconv.ParseFloat(strings.TrimSpace(rig.MustRun(t, cmd)), 64)
 		rig.Must(t, err)
@@ -86,7 +90,7 @@ func (w workload) checkAnswer(t *testing.T, relation string) {
 }
 
 func (w workload) raceDuckDB(t *testing.T, records int, speed, megabytes float64) {
-	results := alternate(w.ours(t), w.duckDB(t))
+	results := alternate(w.ours(t), w.timeDuckDB(t, w.peerSQL()))
 	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")
 	ours, theirs := results[0], results[1]
 	t.Logf("ingest %s, %.2f M events/s; DuckDB %s", ours, float64(records)/ours.Seconds/1e6, theirs)

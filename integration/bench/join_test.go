@@ -1,0 +1,115 @@
+//go:build integration
+
+package bench
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lakehouse.example/ingest/integration/internal/rig"
+	"lakehouse.example/ingest/stream"
+)
+
+// joinWorkload is orders and their payments, one for each and within the hour, in files that cover the same times.
+type joinWorkload struct {
+	workload
+	orders, perSecond, files int
+}
+
+func newJoinWorkload(t *testing.T, orders, perSecond, files int) joinWorkload {
+	w := joinWorkload{orders: orders, perSecond: perSecond, files: files}
+	w.output = t.TempDir()
+	w.folder = dataFolder(t, fmt.Sprint("join-", orders, "-", perSecond), func(folder string) { w.write(t, folder) })
+	return w
+}
+
+func (w joinWorkload) write(t *testing.T, folder string) {
+	random, first := rand.New(rand.NewPCG(3, 4)), time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
+	at := func(tick int) string {
+		return first.Add(time.Duration(tick) * time.Second / time.Duration(w.perSecond)).Format("2006-01-02T15:04:05.000Z")
+	}
+	// A tick is the time between two orders.
+	type payment struct{ order, tick int }
+	payments := make([]payment, w.orders)
+	for i := range payments {
+		payments[i] = payment{i, i + random.IntN(3600*w.perSecond)}
+	}
+	slices.SortFunc(payments, func(a, b payment) int { return a.tick - b.tick })
+	for name, appendRecord := range map[string]func([]byte, int) []byte{
+		"orders": func(line []byte, n int) []byte {
+			return fmt.Appendf(line, `{"id":%d,"ts":"%s","store":"store-%d","customer":"customer-%d"}`+"\n",
+				n, at(n), random.IntN(1000), random.IntN(1_000_000))
+		},
+		"payments": func(line []byte, n int) []byte {
+			return fmt.Appendf(line, `{"order_id":%d,"ts":"%s","amount":%d.%02d,"method":"card"}`+"\n",
+				payments[n].order, at(payments[n].tick), random.IntN(500), random.IntN(100))
+		},
+	} {
+		rig.Must(t, os.Mkdir(filepath.Join(folder, name), 0o755))
+		writeFiles(t, filepath.Join(folder, name), w.files, w.orders, appendRecord)
+	}
+}
+
+const paidOrders = "SELECT o.id, o.ts, o.store, p.ts AS paid_at, p.amount FROM orders o JOIN payments p " +
+	"ON p.order_id = o.id AND p.ts BETWEEN o.ts AND o.ts + INTERVAL 1 HOUR"
+
+// ours notes in mostHeld the most rows that the join held after any batch.
+func (w joinWorkload) ours(t *testing.T, mostHeld *int64) func() rig.Usage {
+	source := func(name, schema string) string {
+		return fmt.Sprintf("{type: files, path: %q, format: json, schema: %q, max_files_per_batch: 2, "+
+			"watermark: {column: ts, delay: 10 seconds}}", filepath.Join(w.folder, name), schema)
+	}
+	job := rig.WriteFile(t, filepath.Join(w.output, "job.yaml"), fmt.Sprintf(
+		"name: bench\nsources:\n  orders: %s\n  payments: %s\nquery: %q\nsink: {type: delta, path: table}\n",
+		source("orders", "id BIGINT, ts TIMESTAMP, store STRING, customer STRING"),
+		source("payments", "order_id BIGINT, ts TIMESTAMP, amount DECIMAL(10,2), method STRING"), paidOrders))
+	return func() rig.Usage {
+		rig.Must(t, os.RemoveAll(w.table()))
+		cmd := rig.Ingest(t, "run", job, "--available-now", "--json")
+		usage := rig.Meter(t, cmd)
+		for line := range strings.Lines(rig.MustRun(t, cmd)) {
+			var batch stream.Progress
+			rig.Must(t, json.Unmarshal([]byte(line), &batch))
+			*mostHeld = max(*mostHeld, batch.StateOperators[0].NumRowsTotal)
+		}
+		return usage()
+	}
+}
+
+func (w joinWorkload) race(t *testing.T) {
+	read := func(name, columns string) string {
+		return fmt.Sprintf("%s AS (FROM read_json('%s/%[1]s/*.json', format = 'newline_delimited', columns = %[3]s))",
+			name, w.folder, columns)
+	}
+	query := fmt.Sprintf("WITH %s, %s %s",
+		read("orders", "{id: 'BIGINT', ts: 'TIMESTAMP', store: 'VARCHAR', customer: 'VARCHAR'}"),
+		read("payments", "{order_id: 'BIGINT', ts: 'TIMESTAMP', amount: 'DECIMAL(10,2)', method: 'VARCHAR'}"), paidOrders)
+	var held int64
+	results := alternate(w.ours(t, &held), w.timeDuckDB(t, query))
+	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")
+	t.Logf("ingest %s, holding up to %d rows; DuckDB %s", results[0], held, results[1])
+	t.Logf("times DuckDB's speed: %s", atLeast(results[1].Seconds/results[0].Seconds, 1.5))
+}
+
+func TestBenchJoin(t *testing.T) {
+	const perSecond, files = 100, 100
+	long := newJoinWorkload(t, totalEvents, perSecond, files)
+	t.Run("28 hours", long.race)
+	// The hour that the join must keep is then most of the input.
+	t.Run("83 minutes", func(t *testing.T) { newJoinWorkload(t, totalEvents, 2000, filesOfInput).race(t) })
+	t.Run("ten times the input", func(t *testing.T) {
+		var heldShort, heldLong int64
+		short := newJoinWorkload(t, totalEvents/10, perSecond, files/10)
+		results := alternate(short.ours(t, &heldShort), long.ours(t, &heldLong))
+		t.Logf("a million orders %s, %d rows; ten million %s, %d rows", results[0], heldShort, results[1], heldLong)
+		t.Logf("state grows by %s, memory by %s",
+			atMost(float64(heldLong)/float64(heldShort), 1.2), atMost(results[1].PeakMB/results[0].PeakMB, 1.2))
+	})
+}
