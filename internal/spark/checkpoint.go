@@ -85,7 +85,8 @@ func (c Checkpoint) Batch(ctx context.Context, id int64) (Batch, error) {
 	}
 	var metadata struct{ BatchWatermarkMs int64 }
 	err = json.Unmarshal(lines[0], &metadata)
-	return Batch{Watermark: time.UnixMilli(metadata.BatchWatermarkMs).UnixMicro(), End: lines[1]}, failure.Permanent(err)
+	watermark := time.UnixMilli(metadata.BatchWatermarkMs).UnixMicro()
+	return Batch{Watermark: watermark, End: lines[1]}, failure.Permanent(err)
 }
 
 // FirstOffsets returns where a Kafka source began.
@@ -104,8 +105,10 @@ func (c Checkpoint) readLog(ctx context.Context, name string, count int) ([][]by
 		return nil, err
 	}
 	lines := bytes.Split(bytes.Trim(content, "\x00\n"), []byte("\n"))
-	if len(lines) != 1+count || string(lines[0]) != "v1" || slices.ContainsFunc(lines[1:], func(line []byte) bool { return !json.Valid(line) }) {
-		return nil, failure.Permanentf("%s in Spark's checkpoint %s is damaged, or not of version v1; put back a copy of it, or run ingest reset", name, c)
+	isDamaged := func(line []byte) bool { return !json.Valid(line) }
+	if len(lines) != 1+count || string(lines[0]) != "v1" || slices.ContainsFunc(lines[1:], isDamaged) {
+		return nil, failure.Permanentf("%s in Spark's checkpoint %s is damaged, or not of version v1; "+
+			"put back a copy of it, or run ingest reset", name, c)
 	}
 	return lines[1:], nil
 }

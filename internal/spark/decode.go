@@ -17,7 +17,8 @@ const (
 	corrupt = "_ingest_corrupt"
 )
 
-// mentions reports whether the job's SQL holds a name. Spark must find a column that the query names, even if nothing comes of it.
+// mentions reports whether the job's SQL holds a name.
+// Spark must find a column that the query names, even if nothing comes of it.
 func (g *generator) mentions(name string) bool {
 	sql := append([]string{g.Output.Query}, g.Stream.Dedupe...)
 	if w := g.Stream.Watermark; w != nil {
@@ -55,7 +56,8 @@ var microsPerEpochUnit = map[string]int{"epoch_seconds": 1_000_000, "epoch_milli
 
 // converts reports whether a type holds a time that Spark's parser cannot read.
 func (r *reading) converts(t schema.Type) bool {
-	return microsPerEpochUnit[r.TimestampFormat] != 0 && (t.Contains(schema.Timestamp) || t.Contains(schema.TimestampNTZ))
+	holdsTime := t.Contains(schema.Timestamp) || t.Contains(schema.TimestampNTZ)
+	return holdsTime && microsPerEpochUnit[r.TimestampFormat] != 0
 }
 
 // asParsed returns the type in which Spark's parser reads a field.
@@ -69,8 +71,8 @@ func (r *reading) asParsed(field schema.Field) schema.Field {
 		}
 		field.Type = schema.StructOf(inner...)
 	case field.Type.Kind.IsNested():
-		r.refuse(r.section+".timestamp_format", "Spark cannot read %s inside the array or map %s; declare the time BIGINT, and convert it in the query",
-			r.TimestampFormat, quoted(field.Name))
+		r.refuse(r.section+".timestamp_format", "Spark cannot read %s inside the array or map %s; "+
+			"declare the time BIGINT, and convert it in the query", r.TimestampFormat, quoted(field.Name))
 	default:
 		field.Type = schema.Of(schema.String)
 	}
@@ -118,7 +120,8 @@ func (r *reading) parse() {
 	if r.Format == "text" {
 		field := r.Tables[r.lookup].Data[0]
 		parsed := fmt.Sprintf("try_cast(%s AS %s)", text, r.asParsed(field).Type)
-		r.add("record = F.expr(%s)", literal(fmt.Sprintf("struct(%s AS %s, if(%[1]s IS NULL, '', NULL) AS %[3]s)", parsed, quoted(field.Name), corrupt)))
+		const members = "struct(%s AS %s, if(%[1]s IS NULL, '', NULL) AS %[3]s)"
+		r.add("record = F.expr(%s)", literal(fmt.Sprintf(members, parsed, quoted(field.Name), corrupt)))
 	} else {
 		r.add("schema = %s", literal(r.recordSchema()))
 		r.add("record = F.from_%s(%s, schema, %s)", code(r.Format), literal(text), r.parserOptions().at(1))
@@ -138,7 +141,8 @@ func (r *reading) unpack() {
 	switch {
 	case r.Type == "kafka":
 		r.add("tombstone = F.col(%s).isNull()", literal(text))
-		r.add(`counts = F.count_if(malformed & ~tombstone).alias("malformed"), F.count_if(tombstone).alias("tombstone")`)
+		r.add(`counts = F.count_if(malformed & ~tombstone).alias("malformed"), ` +
+			`F.count_if(tombstone).alias("tombstone")`)
 		r.add(`rows = rows.observe("input", *counts)`)
 	case r.lookup == "":
 		r.add(`rows = rows.observe("input", F.count_if(malformed).alias("malformed"))`)
@@ -158,11 +162,13 @@ func (r *reading) value(path string, t schema.Type, faults *[]string) string {
 	if t.Kind == schema.Struct {
 		var members []string
 		for _, field := range t.Fields {
-			members = append(members, r.value(path+"."+quoted(field.Name), field.Type, faults)+" AS "+quoted(field.Name))
+			name := quoted(field.Name)
+			members = append(members, r.value(path+"."+name, field.Type, faults)+" AS "+name)
 		}
 		return fmt.Sprintf("if(%s IS NULL, NULL, struct(%s))", path, strings.Join(members, ", "))
 	}
-	micros := fmt.Sprintf("try_cast(try_cast(%s AS DECIMAL(28,6)) * %d AS BIGINT)", path, microsPerEpochUnit[r.TimestampFormat])
+	factor := microsPerEpochUnit[r.TimestampFormat]
+	micros := fmt.Sprintf("try_cast(try_cast(%s AS DECIMAL(28,6)) * %d AS BIGINT)", path, factor)
 	time := fmt.Sprintf("coalesce(CAST(timestamp_micros(%s) AS %s), try_cast(%s AS %[2]s))", micros, t, path)
 	*faults = append(*faults, fmt.Sprintf("%s IS NOT NULL AND %s IS NULL", path, time))
 	return time

@@ -73,7 +73,8 @@ func Generate(q Query) (*Program, error) {
 
 func (g *generator) header() string {
 	const width = 116
-	text := "\"\"\"An ingest job as a PySpark program. Run it with spark-submit, or with python where SPARK_REMOTE is set.\"\"\"\n\n" +
+	text := "\"\"\"An ingest job as a PySpark program. " +
+		"Run it with spark-submit, or with python where SPARK_REMOTE is set.\"\"\"\n\n" +
 		"# What differs from ingest's own engine:\n"
 	for _, difference := range g.Differences {
 		line := "# -"
@@ -173,8 +174,10 @@ func (g *generator) build() string {
 			b.add("events = events.withColumn(%s, F.expr(%s))", literal(w.Column), g.text("watermark.expression"))
 		}
 		b.add("time = F.col(%s)", literal(quoted(w.Column)))
-		b.add("events = events.where(time <= F.current_timestamp() + F.lit(%s).cast(\"interval\"))", g.duration("watermark.max_future", *w.MaxFuture))
-		b.add("events = events.withWatermark(%s, %s)", literal(quoted(w.Column)), g.duration("watermark.delay", *w.Delay))
+		b.add("events = events.where(time <= F.current_timestamp() + F.lit(%s).cast(\"interval\"))",
+			g.duration("watermark.max_future", *w.MaxFuture))
+		b.add("events = events.withWatermark(%s, %s)",
+			literal(quoted(w.Column)), g.duration("watermark.delay", *w.Delay))
 	}
 	if len(g.Stream.Dedupe) > 0 {
 		b.add("events = events.dropDuplicatesWithinWatermark(%s)", enclosed("[", literals(g.Stream.Dedupe), "]", 1))
@@ -184,7 +187,8 @@ func (g *generator) build() string {
 		if g.Stream.Watermark.EmitAfter == "" {
 			b.add("open_from = tenure.open_from")
 		} else {
-			b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)", number(g.Plan.OpenFrom(g.EmitAfter)))
+			b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)",
+				number(g.Plan.OpenFrom(g.EmitAfter)))
 		}
 		b.add("if open_from is not None:\n        events = events.where(F.unix_micros(time) >= open_from)")
 	}
@@ -194,8 +198,10 @@ func (g *generator) build() string {
 	} else {
 		b.add("result = spark.sql(QUERY).toDF(*COLUMNS)")
 	}
-	if column, lead, _ := g.Plan.OverlapColumn(); closes && column != nil {
-		b.add("if open_from is not None:\n        result = result.where(F.unix_micros(F.col(%s)) >= open_from + %s)", literal(dotted(column...)), number(lead))
+	column, lead, _ := g.Plan.OverlapColumn()
+	if closes && column != nil {
+		b.add("if open_from is not None:\n        result = result.where(F.unix_micros(F.col(%s)) >= open_from + %s)",
+			literal(dotted(column...)), number(lead))
 	}
 	b.add("return result")
 	return b.under("build(spark: SparkSession, tenure: Tenure) -> DataFrame")

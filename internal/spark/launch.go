@@ -82,7 +82,8 @@ func (p *Program) Run(ctx context.Context, options Options) error {
 
 func (p *Program) command(ctx context.Context, script string, options Options) (*exec.Cmd, error) {
 	program, args := cmp.Or(os.Getenv("PYSPARK_PYTHON"), "python3"), []string{script}
-	advice := `install it with pip install "pyspark[connect]" psycopg PyMySQL, or set PYSPARK_PYTHON to a Python that has it`
+	advice := `install it with pip install "pyspark[connect]" psycopg PyMySQL, ` +
+		`or set PYSPARK_PYTHON to a Python that has it`
 	if os.Getenv("SPARK_REMOTE") == "" {
 		program, args = "spark-submit", []string{"--deploy-mode", "client", "--conf", "spark.log.level=WARN"}
 		if home := os.Getenv("SPARK_HOME"); home != "" {
@@ -99,8 +100,9 @@ func (p *Program) command(ctx context.Context, script string, options Options) (
 		args = append(args, "--available-now")
 	}
 	if _, err := exec.LookPath(program); err != nil {
-		return nil, failure.Permanentf("Spark is missing: cannot run %s. Install Java 17 and run pip install pyspark==4.1.2, "+
-			"set SPARK_HOME to a Spark that you have, or set SPARK_REMOTE to a Spark Connect server, as in sc://host:15002", program)
+		return nil, failure.Permanentf("Spark is missing: cannot run %s. "+
+			"Install Java 17 and run pip install pyspark==4.1.2, set SPARK_HOME to a Spark that you have, "+
+			"or set SPARK_REMOTE to a Spark Connect server, as in sc://host:15002", program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = append(append(os.Environ(), p.secrets...), "INGEST_PYTHON_ADVICE="+advice)
@@ -113,7 +115,9 @@ func (p *Program) command(ctx context.Context, script string, options Options) (
 }
 
 // converse serves the program until it hangs up, and returns its complaint, if it had one.
-func converse(ctx context.Context, listener net.Listener, options Options, abort context.CancelCauseFunc) (complaint string) {
+func converse(
+	ctx context.Context, listener net.Listener, options Options, abort context.CancelCauseFunc,
+) (complaint string) {
 	connected := make(chan net.Conn, 1)
 	go func() {
 		defer close(connected)

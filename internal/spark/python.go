@@ -125,12 +125,15 @@ func helpersFor(text string) []string {
 
 // imports holds each statement's last word as the name that it brings. An empty one parts the groups.
 var imports = []string{
-	"import datetime", "import itertools", "import json", "import os", "import re", "import signal", "import ssl", "import sys",
-	"import threading", "import urllib.parse", "from collections.abc import Callable", "from collections.abc import Iterator",
+	"import datetime", "import itertools", "import json", "import os", "import re", "import signal",
+	"import ssl", "import sys", "import threading", "import urllib.parse",
+	"from collections.abc import Callable", "from collections.abc import Iterator",
 	"from dataclasses import dataclass", "",
 	"import psycopg", "import pymysql", "from psycopg.rows import TupleRow", "from pymysql.cursors import Cursor",
-	"from pyspark.errors import AnalysisException, StreamingQueryException", "from pyspark.sql import DataFrame, SparkSession", "from pyspark.sql import functions as F",
-	"from pyspark.sql.streaming.listener import StreamingQueryProgress", "from pyspark.sql.streaming.query import StreamingQuery",
+	"from pyspark.errors import AnalysisException, StreamingQueryException",
+	"from pyspark.sql import DataFrame, SparkSession", "from pyspark.sql import functions as F",
+	"from pyspark.sql.streaming.listener import StreamingQueryProgress",
+	"from pyspark.sql.streaming.query import StreamingQuery",
 	"from pyspark.sql.window import Window",
 }
 

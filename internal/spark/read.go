@@ -54,7 +54,8 @@ func (r *reading) read(reader code) {
 	}
 }
 
-// fileLimit takes files one at a time where a later row replaces an earlier one, since Spark reads a batch's files in any order.
+// fileLimit takes files one at a time where a later row replaces an earlier one,
+// since Spark reads a batch's files in any order.
 func (r *reading) fileLimit() code {
 	if len(r.Key) > 0 && r.Plan.Aggregate == nil {
 		return `"1"`
@@ -68,17 +69,24 @@ func (r *reading) readDelta(reader code) {
 		r.options.set("startingVersion", r.setting("starting_version"))
 		r.options.set("startingTimestamp", r.setting("starting_timestamp"))
 		r.options.set("maxFilesPerTrigger", r.fileLimit())
+		if r.OnDataLoss == "skip" {
+			r.options.set("failOnDataLoss", `"false"`)
+		}
 		for _, flag := range []struct {
 			option string
 			on     bool
-		}{{"ignoreDeletes", r.IgnoreDeletes}, {"ignoreChanges", r.IgnoreChanges}, {"skipChangeCommits", r.SkipChangeCommits}} {
+		}{
+			{"ignoreDeletes", r.IgnoreDeletes}, {"ignoreChanges", r.IgnoreChanges},
+			{"skipChangeCommits", r.SkipChangeCommits},
+		} {
 			if flag.on {
 				r.options.set(flag.option, `"true"`)
 			}
 		}
 	}
 	r.add("options: dict[str, str] = %s", r.options.at(1))
-	r.add(`rows = %s.format("delta").options(**options).load(%s)`, reader, r.location(r.section+".path", r.Path, r.section))
+	r.add(`rows = %s.format("delta").options(**options).load(%s)`,
+		reader, r.location(r.section+".path", r.Path, r.section))
 	if metadata := r.metadataColumns(); metadata != nil {
 		r.selectColumns(append([]string{"*"}, metadata...))
 	}
@@ -154,7 +162,8 @@ func (r *reading) secureKafka() {
 		protocol = "SSL"
 		// The files' text travels to the executors, which may not have them.
 		for _, file := range []struct{ key, store, option string }{
-			{"ca_file", "truststore", "certificates"}, {"cert_file", "keystore", "certificate.chain"}, {"key_file", "keystore", "key"},
+			{"ca_file", "truststore", "certificates"}, {"cert_file", "keystore", "certificate.chain"},
+			{"key_file", "keystore", "key"},
 		} {
 			if path := r.setting("tls." + file.key); path != "" {
 				r.options.set("kafka.ssl."+file.store+"."+file.option, codef("read_text(local_file(%s))", path))
@@ -171,8 +180,8 @@ func (r *reading) secureKafka() {
 		mechanism := literal(strings.ToUpper(r.SASL.Mechanism))
 		protocol = "SASL_" + protocol
 		r.options.set("kafka.sasl.mechanism", mechanism)
-		r.options.set("kafka.sasl.jaas.config",
-			codef("kafka_login(%s, %s, %s)", mechanism, r.setting("sasl.username"), r.secret("source.sasl.password", r.SASL.Password)))
+		user, password := r.setting("sasl.username"), r.secret("source.sasl.password", r.SASL.Password)
+		r.options.set("kafka.sasl.jaas.config", codef("kafka_login(%s, %s, %s)", mechanism, user, password))
 	}
 	r.options.set("kafka.security.protocol", literal(protocol))
 }
@@ -183,13 +192,14 @@ func (r *reading) selectColumns(expressions []string) {
 
 // metadata returns the names of the metadata columns that the query may need of a lookup, or of the source.
 func (g *generator) metadata(lookup string) []string {
-	return slices.DeleteFunc(schema.Names(g.Tables[lookup].Metadata), func(name string) bool { return !g.mentions(name) })
+	all := schema.Names(g.Tables[lookup].Metadata)
+	return slices.DeleteFunc(all, func(name string) bool { return !g.mentions(name) })
 }
 
 var metadataOrigins = map[string]string{
-	"_topic": "topic", "_partition": "partition", "_offset": "offset", "_kafka_timestamp": "timestamp", "_key": "key", "_headers": "headers",
-	"_value": "CAST(value AS BINARY)",
-	"_file":  `regexp_replace(url_decode(replace(_metadata.file_path, '+', '%2B')), '^file:(//)?|^(s3)a', '$2')`,
+	"_topic": "topic", "_partition": "partition", "_offset": "offset", "_kafka_timestamp": "timestamp",
+	"_key": "key", "_headers": "headers", "_value": "CAST(value AS BINARY)",
+	"_file": `regexp_replace(url_decode(replace(_metadata.file_path, '+', '%2B')), '^file:(//)?|^(s3)a', '$2')`,
 }
 
 func (r *reading) metadataColumns() (columns []string) {

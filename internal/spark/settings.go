@@ -13,6 +13,24 @@ import (
 	"lakehouse.example/ingest/internal/storage"
 )
 
+// place returns where a key, as the short forms spell it, stands in the job file.
+func (g *generator) place(key string) string {
+	section, rest, _ := strings.Cut(key, ".")
+	switch section {
+	case "source":
+		section = g.Stream.Key
+	case "watermark":
+		section = g.Stream.WatermarkKey
+	case "dedupe":
+		section = g.Stream.DedupeKey
+	case "query", "output_mode", "sink":
+		section = g.Output.KeyOf(section)
+	}
+	return strings.TrimSuffix(section+"."+rest, ".")
+}
+
+func (g *generator) written(key string) []job.Part { return g.Job.Written(g.place(key)) }
+
 func isVariable(p job.Part) bool { return p.Variable != "" }
 
 func (g *generator) hasVariable(key string) bool {
@@ -45,16 +63,19 @@ func (g *generator) duration(key string, value time.Duration) code {
 // urlWithoutPassword matches a URL whose password, if it has one, is a variable. NUL stands for a variable.
 var urlWithoutPassword = regexp.MustCompile(`^(jdbc:)?[a-z]+://([^:@/]*(:\x00)?@)?[^@]*$`)
 
-// secret is text for a key that may hold a password. One that stands in the job file moves to a variable named after the key.
+// secret is text for a key that may hold a password.
+// One that stands in the job file moves to a variable named after the key.
 func (g *generator) secret(key string, value spec.Secret) code {
 	var parts []string
 	for _, p := range g.written(key) {
-		if parts = append(parts, p.Text); isVariable(p) && p.Text == "" {
+		parts = append(parts, p.Text)
+		if isVariable(p) && p.Text == "" {
 			parts = append(parts, "\x00")
 		}
 	}
 	outline := strings.Join(parts, "")
-	isSafeURL := strings.HasSuffix(key, "url") && urlWithoutPassword.MatchString(outline) && !strings.Contains(strings.ToLower(outline), "password")
+	namesPassword := strings.Contains(strings.ToLower(outline), "password")
+	isSafeURL := strings.HasSuffix(key, "url") && urlWithoutPassword.MatchString(outline) && !namesPassword
 	if outline == "\x00" || isSafeURL {
 		return g.text(key)
 	}

@@ -156,12 +156,15 @@ func (h *handover) begin(position json.RawMessage, closed int64, isFresh bool) *
 	b.Reset, b.Outputs[0].IsFresh = isFresh, isFresh
 	b.Progress = progress.Progress{
 		ID: b.QueryID, Name: h.Pipeline.Job.Name, BatchID: b.ID, Timestamp: progress.FormatTime(b.Started),
-		Sources: []progress.SourceProgress{{Description: h.source.Describe(), EndOffset: progress.SparkOffset(position)}},
+		Sources: []progress.SourceProgress{
+			{Description: h.source.Describe(), EndOffset: progress.SparkOffset(position)},
+		},
 	}
 	return b
 }
 
-// resolve checks that the source still holds all from a position on, and returns it with every partition that there is now.
+// resolve checks that the source still holds all from a position on,
+// and returns it with every partition that there is now.
 func (h *handover) resolve(ctx context.Context, from pipeline.Position, engine string) (json.RawMessage, error) {
 	own := *h.source
 	own.Input = nil
@@ -172,7 +175,8 @@ func (h *handover) resolve(ctx context.Context, from pipeline.Position, engine s
 		defer own.Input.Close()
 	}
 	if failure.IsPermanent(err) && from.End != nil {
-		return nil, failure.Permanentf("the job cannot be handed to %s, which must read the records of its open groups "+
+		return nil, failure.Permanentf("the job cannot be handed to %s, "+
+			"which must read the records of its open groups "+
 			"again; leave it where it is until they have closed. The source says: %w", engine, err)
 	} else if err != nil {
 		return nil, err

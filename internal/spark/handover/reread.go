@@ -54,8 +54,9 @@ func IsWrittenBySpark(ctx context.Context, t *publish.Target, last *record.Decid
 // CheckCurrentIsKnown fails if Spark has read on from the position that the checkpoint has.
 func CheckCurrentIsKnown(last *record.Record, found sinks.Mark) error {
 	if last.Spark.Owns(found) && (found != last.Outputs[0].Delivery.Final() || last.Sources[0].End == nil) {
-		return failure.Permanentf("--start current needs the position of Spark's last batch, which the checkpoint lacks. " +
-			"For a kafka source, let ingest run --engine spark write one more batch; otherwise choose earliest or latest")
+		return failure.Permanentf("--start current needs the position of Spark's last batch, " +
+			"which the checkpoint lacks. For a kafka source, let ingest run --engine spark write one more batch; " +
+			"otherwise choose earliest or latest")
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ import (
 	"lakehouse.example/ingest/sinks"
 )
 
-// Export returns a job as a PySpark program. With handOver it stops any run of the job, and makes Spark its sink's writer.
+// Export returns a job as a PySpark program.
+// With handOver it stops any run of the job, and makes Spark its sink's writer.
 func Export(ctx context.Context, j *job.Job, handOver bool, log *slog.Logger) (*spark.Program, error) {
 	p, err := pipeline.Open(ctx, j, log)
 	if err != nil {
@@ -246,7 +247,8 @@ func (h *handover) recordOf(p progress.Progress) *record.Decided {
 
 	input := o.Clock.Input(record.SourceClock(s.ID))
 	if watermark, err := time.Parse(time.RFC3339, p.EventTime.Watermark); err == nil {
-		o.Clock.Watermark, input.Gave, input.Latest = watermark.UnixMicro(), watermark.UnixMicro(), latestOf(&last.Record)
+		o.Clock.Watermark, input.Gave = watermark.UnixMicro(), watermark.UnixMicro()
+		input.Latest = latestOf(&last.Record)
 	}
 	if latest, err := time.Parse(time.RFC3339, p.EventTime.Max); err == nil {
 		input.Latest = max(input.Latest, latest.UnixMicro())

@@ -156,7 +156,8 @@ func (w *world) appendForeignRow() {
 
 // arrive adds the next file of a source that has one left.
 func (w *world) arrive() {
-	unfinished := slices.DeleteFunc(slices.Clone(w.sources), func(s *source) bool { return w.arrived[s] == len(s.files) })
+	isFinished := func(s *source) bool { return w.arrived[s] == len(s.files) }
+	unfinished := slices.DeleteFunc(slices.Clone(w.sources), isFinished)
 	if len(unfinished) == 0 {
 		return
 	}

@@ -102,8 +102,10 @@ func (e *edit) outputKeys(o *output, indent string) string {
 	if o.partitioned {
 		sinkKeys += ", partition_by: [k]"
 	}
-	sink := fmt.Sprintf(`{type: delta, path: "s3://%s", properties: {delta.checkpointInterval: 7}%s}`, o.folder, sinkKeys)
-	return fmt.Sprintf("%[1]squery: %[2]s\n%[1]soutput_mode: %[3]s\n%[1]ssink: %[4]s\n", indent, e.query(o), outputMode, sink)
+	sink := fmt.Sprintf(`{type: delta, path: "s3://%s", properties: {delta.checkpointInterval: 7}%s}`,
+		o.folder, sinkKeys)
+	return fmt.Sprintf("%[1]squery: %[2]s\n%[1]soutput_mode: %[3]s\n%[1]ssink: %[4]s\n",
+		indent, e.query(o), outputMode, sink)
 }
 
 func (e *edit) query(o *output) string {

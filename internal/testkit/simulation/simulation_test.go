@@ -166,7 +166,8 @@ func (w *world) wakeTooLate(pauseAt int, withReset bool) {
 	w.await(older)
 	after, _ := w.readers[0].rows(w.direct)
 	if !errors.Is(older.err, failure.ErrTakenOver) || !slices.Equal(before, after) {
-		w.must(fmt.Errorf("the older run ended with %q, and %d rows became %d", fmt.Sprint(older.err), len(before), len(after)))
+		w.must(fmt.Errorf("the older run ended with %q, and %d rows became %d",
+			fmt.Sprint(older.err), len(before), len(after)))
 	}
 }
 

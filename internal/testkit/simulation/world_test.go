@@ -61,7 +61,8 @@ func newWorld(t *testing.T, random *rand.Rand, s *scenario) *world {
 	w.mu.Lock()
 	w.direct = storagetest.Serve(context.Background(), w.store)
 	for _, o := range s.outputs {
-		w.readers = append(w.readers, &reader{folder: o.folder, decode: decodeOutput, history: w.model.outputs[o].history})
+		own := &reader{folder: o.folder, decode: decodeOutput, history: w.model.outputs[o].history}
+		w.readers = append(w.readers, own)
 	}
 	rejects := &reader{folder: s.checkpointFolder() + "/rejects", decode: decodeRejects, history: w.model.rejects}
 	w.readers = append(w.readers, rejects)
