@@ -33,7 +33,7 @@ func TestStatusOfAKnownStream(t *testing.T) {
 		Rows: stream.Rows{Read: 4, Malformed: 1, Written: 1}, Problems: []string{},
 	}
 	varying := cmpopts.IgnoreFields(want, "Source", "Sink", "Checkpoint", "LastBatch", "Position", "State",
-		"RecentBatches", "Findings", "Sources", "Outputs", "Steps")
+		"RecentBatches", "Findings", "Sources", "Outputs", "Steps", "Rejects")
 	if diff := cmp.Diff(want, got, varying); diff != "" || got.State[0].NumRowsTotal != 2 || len(got.RecentBatches) != 2 {
 		t.Errorf("status (-want +got):\n%s%+v", diff, got)
 	}
