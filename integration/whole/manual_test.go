@@ -37,6 +37,8 @@ func putObject(t *testing.T, minio *rig.MinIO, location string, content []byte) 
 	rig.Must(t, err)
 }
 
+const samplePayment = `{"order_id": "o-large", "ts": "2025-03-01T11:52:00Z", "amount": 1200.00}`
+
 func sampleOrders(t *testing.T) string {
 	return readFile(t, rig.Root("examples/orders/in/orders.jsonl")) + `{"id": "o-large", "ts": "2025-03-01T11:50:00Z", "store": "oslo", "amount": 1200.00}`
 }
@@ -44,10 +46,11 @@ func sampleOrders(t *testing.T) string {
 func newReader(t *testing.T) *reader {
 	r := &reader{kafka: rig.SharedKafka(t), minio: rig.SharedMinIO(t)}
 	r.shared, r.topics = r.minio.NewBucket(t), r.kafka.NewTopic(t, 1)+"-"
-	for _, topic := range []string{"orders", "payments", "large-orders"} {
+	for _, topic := range []string{"orders", "payments", "large-orders", "card-payments"} {
 		r.kafka.CreateTopic(t, r.topics+topic, 1)
 	}
 	r.kafka.Produce(t, r.topics+"orders", 0, strings.Split(sampleOrders(t), "\n")...)
+	r.kafka.Produce(t, r.topics+"card-payments", 0, samplePayment)
 
 	const paymentSchema = `{"type":"record","name":"Payment","fields":[{"name":"id","type":"string"}]}`
 	registry := srfake.New()
@@ -109,6 +112,7 @@ func TestEveryJobInTheManualRuns(t *testing.T) {
 			t.Run(filepath.Base(page), func(t *testing.T) {
 				dir := t.TempDir()
 				rig.WriteFile(t, dir+"/orders/1.jsonl", sampleOrders(t))
+				rig.WriteFile(t, dir+"/payments/1.jsonl", samplePayment)
 				rig.WriteFile(t, dir+"/stores.csv", readFile(t, rig.Root("examples/enrich/stores.csv")))
 				rig.WriteFile(t, dir+"/exports/march.csv", "booked;account;amount\n01/03/2025;rent;1.200,50\n")
 				r.run(t, dir, job)
