@@ -116,14 +116,22 @@ func TestKafkaLogsInWithOAuth(t *testing.T) {
 	rig.Must(t, open(tokenFile(time.Hour)))
 	j.Write(sinks.Append, pair("file", 2))
 
+	copied := sinktest.NewTopic(t, node.Address)
+	rig.WriteFile(t, filepath.Join(dir, "secret"), "client-secret\n")
 	file := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), fmt.Sprintf(`name: orders
-sink: {type: delta, path: table}
-source: {type: kafka, brokers: [%s], topics: [%s], schema: n INT,
+source: {type: kafka, brokers: [%s], topics: [%s], schema: "k STRING, n INT",
   sasl: {mechanism: oauthbearer, token_url: %q, client_id: ingest, client_secret: client-secret, scope: kafka}}
-`, node.SASLAddress, topic.Name, issuer.URL))
+outputs:
+  table: {sink: {type: delta, path: table}, query: SELECT n FROM source}
+  copy:
+    sink: {type: kafka, brokers: [%[1]s], topic: %[4]s, sasl: {mechanism: oauthbearer, token_url: %[3]q,
+      client_id: ingest, client_secret: "${file:secret}", scope: kafka, extensions: {logicalCluster: one}}}
+checkpoint: checkpoint
+`, node.SASLAddress, topic.Name, issuer.URL, copied.Name))
 	rig.MustRun(t, rig.Ingest(t, "run", file, "--available-now"))
 	rows := rig.MustRun(t, rig.Ingest(t, "table", "cat", filepath.Join(dir, "table"), "--format", "jsonl"))
 	sinktest.WantLines(t, strings.Fields(rows), `{"n":1}`, `{"n":2}`)
+	sinktest.WantLines(t, copied.Target().Rows(), "client|1", "file|2")
 
 	sinktest.WantRefusal(t, open(tokenFile(-time.Hour)), "refused the login")
 	client.ClientSecret = "wrong-secret"

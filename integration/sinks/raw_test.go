@@ -4,7 +4,6 @@ package sinks
 
 import (
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
@@ -15,8 +14,6 @@ import (
 
 	"lakehouse.example/ingest/integration/internal/rig"
 	"lakehouse.example/ingest/internal/testkit/sinktest"
-	"lakehouse.example/ingest/sinks"
-	"lakehouse.example/ingest/table"
 )
 
 // awkwardRecords mixes nulls, empty values, bytes that are not UTF-8 and repeated headers, in every part.
@@ -51,18 +48,11 @@ source: {type: kafka, brokers: [%s], topics: [%s], format: binary}
 query: SELECT _key AS key, value, _headers AS headers, _kafka_timestamp AS time FROM source
 sink: {type: delta, path: raw}
 `, node.Address, from.Name))
-	raw, err := table.Open(t.Context(), filepath.Join(dir, "raw"), slog.New(slog.DiscardHandler))
-	rig.Must(t, err)
-	scan, err := raw.Scan(t.Context(), table.ScanOptions{})
-	rig.Must(t, err)
-	replay := sinktest.NewJob(t, to.Target().Config, "value BINARY")
-	replay.Schema, replay.Format, replay.MessageTimestamp = scan.Schema(), "binary", "time"
-	for rows, err := range scan.Batches(t.Context()) {
-		rig.Must(t, err)
-		batch, err := replay.StageRecords(sinks.Append, rows)
-		rig.Must(t, err)
-		rig.Must(t, replay.Publish(batch))
-	}
+	run(fmt.Sprintf(`name: replay
+source: {type: delta, path: raw}
+sink: {type: kafka, brokers: [%s], topic: %s, format: binary, message_timestamp: time}
+checkpoint: checkpoint
+`, node.Address, to.Name))
 
 	type content struct {
 		Key, Value []byte
