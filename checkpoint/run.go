@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"lakehouse.example/ingest/internal/report/failure"
@@ -22,6 +23,8 @@ var ErrDecided = errors.New("an earlier run's attempt at this batch landed first
 type Run struct {
 	c      *Checkpoint
 	number int64
+	// writing guards a batch's list of state files.
+	writing sync.Mutex
 }
 
 type runRecord struct {

@@ -42,6 +42,7 @@ const stateBlockSize = 256 << 10
 
 // WriteState takes what write produces as owner's state for an attempt at a batch. The file
 // can be read after [Batch.StoreState], and counts for nothing until a decided batch lists it.
+// Several owners may write at once.
 func (r *Run) WriteState(
 	ctx context.Context, batch *Batch, owner string, write func(io.Writer) error,
 ) (StateFile, error) {
@@ -57,6 +58,8 @@ func (r *Run) WriteState(
 		upload.Abort()
 		return StateFile{}, err
 	}
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	batch.unstored = append(batch.unstored, upload)
 	return StateFile{Owner: owner, Name: name, Size: sum.size, CRC32C: sum.crc}, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/driver/record"
@@ -73,70 +75,81 @@ func (s *session) loadState(ctx context.Context) error {
 	return nil
 }
 
-// advance has each step give out what closes, and meanwhile saves the state of those that are settled.
+// advance has each step give out what closes, and meanwhile saves the tables of those that are settled, side by side.
 func (s *session) advance(ctx context.Context, b *batch) (err error) {
 	nodes := s.engine.Graph().Stateful()
-	b.states = make([]progress.StateProgress, len(nodes))
-	settled, saved := make(chan int, len(nodes)), make(chan error, 1)
-	go func() {
-		var err error
-		for i := range settled {
-			if err == nil {
-				err = s.saveState(ctx, b, nodes[i], &b.states[i])
-			}
-		}
-		saved <- err
-	}()
+	saves, took := make([][]*tableSave, len(nodes)), make([]time.Duration, len(nodes))
+	var saving errgroup.Group
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		started := time.Now()
-		err = s.engine.Advance(nodes[i], b.tally, func() { settled <- i })
-		b.states[i].AllRemovalsTimeMs = time.Since(started).Milliseconds()
-	}
-	close(settled)
-	return cmp.Or(err, <-saved)
-}
-
-func (s *session) saveState(ctx context.Context, b *batch, node *graph.Node, report *progress.StateProgress) error {
-	started, watermark := time.Now(), watermarkAt(node, b.turns)
-	var total state.Counts
-	for _, table := range s.engine.Tables(node) {
-		counts := table.Count(watermark)
-		total = total.Plus(counts)
-		if err := s.saveTable(ctx, b, node.State.ID+table.Suffix, table, counts, watermark); err != nil {
-			return err
-		}
-	}
-	report.OperatorName, report.ID, report.Outputs = node.Kind(), node.State.ID, strings.Join(s.engine.NamesOf(node), ",")
-	report.NumRowsTotal, report.NumRowsUpdated, report.NumRowsRemoved = total.Held, total.Changed, total.Removed
-	report.MemoryUsedBytes, report.CommitTimeMs = total.Bytes, time.Since(started).Milliseconds()
-	return nil
-}
-
-// saveTable writes what a batch changed, and lists in it all the files that the table needs.
-func (s *session) saveTable(
-	ctx context.Context, b *batch, owner string, table *state.Table, counts state.Counts, watermark int64,
-) error {
-	e := s.engine
-	chain := slices.DeleteFunc(slices.Clone(e.chains[table]), func(f checkpoint.StateFile) bool { return f.Expiry <= watermark })
-	rows, snapshot := counts.Changed, e.isOutdated[table] || wantsSnapshot(chain, counts.Held, counts.Changed)
-	if snapshot {
-		rows, chain = counts.Held, nil
-	}
-	if rows > 0 {
-		var expiry int64
-		file, err := s.run.lease.WriteState(ctx, &b.Batch.Batch, owner, func(w io.Writer) (err error) {
-			expiry, err = table.Write(w, snapshot, watermark)
-			return err
+		err = s.engine.Advance(nodes[i], b.tally, func() {
+			for _, table := range s.engine.Tables(nodes[i]) {
+				save := &tableSave{table: table, owner: nodes[i].State.ID + table.Suffix}
+				saves[i] = append(saves[i], save)
+				saving.Go(func() error { return s.saveTable(ctx, b, save, watermarkAt(nodes[i], b.turns)) })
+			}
 		})
-		if err != nil {
-			return err
-		}
-		file.Rows, file.Expiry = rows, expiry
-		chain = append(chain, file)
+		took[i] = time.Since(started)
 	}
-	e.chains[table], e.isOutdated[table] = chain, false
-	record.SetFiles(&b.Batch.Batch, owner, chain)
+	if err := cmp.Or(err, saving.Wait()); err != nil {
+		return err
+	}
+	for i, node := range nodes {
+		report := s.adopt(b, saves[i])
+		report.OperatorName, report.ID = node.Kind(), node.State.ID
+		report.Outputs, report.AllRemovalsTimeMs = strings.Join(s.engine.NamesOf(node), ","), took[i].Milliseconds()
+		b.states = append(b.states, report)
+	}
 	return nil
+}
+
+// tableSave is what a batch has saved of one table.
+type tableSave struct {
+	table  *state.Table
+	owner  string
+	counts state.Counts
+	// chain holds all the files that the table needs.
+	chain []checkpoint.StateFile
+	took  time.Duration
+}
+
+// saveTable writes what a batch changed, or else all that the table holds.
+func (s *session) saveTable(ctx context.Context, b *batch, save *tableSave, watermark int64) error {
+	started, table := time.Now(), save.table
+	defer func() { save.took = time.Since(started) }()
+	isExpired := func(f checkpoint.StateFile) bool { return f.Expiry <= watermark }
+	save.counts, save.chain = table.Count(watermark), slices.DeleteFunc(slices.Clone(s.engine.chains[table]), isExpired)
+	rows := save.counts.Changed
+	snapshot := s.engine.isOutdated[table] || wantsSnapshot(save.chain, save.counts.Held, rows)
+	if snapshot {
+		rows, save.chain = save.counts.Held, nil
+	}
+	if rows == 0 {
+		return nil
+	}
+	var expiry int64
+	file, err := s.run.lease.WriteState(ctx, &b.Batch.Batch, save.owner, func(w io.Writer) (err error) {
+		expiry, err = table.Write(w, snapshot, watermark)
+		return err
+	})
+	file.Rows, file.Expiry = rows, expiry
+	save.chain = append(save.chain, file)
+	return err
+}
+
+// adopt lists in a batch the files of one step's tables, and sums them up.
+func (s *session) adopt(b *batch, saves []*tableSave) progress.StateProgress {
+	var total state.Counts
+	var took time.Duration
+	for _, save := range saves {
+		s.engine.chains[save.table], s.engine.isOutdated[save.table] = save.chain, false
+		record.SetFiles(&b.Batch.Batch, save.owner, save.chain)
+		total, took = total.Plus(save.counts), max(took, save.took)
+	}
+	return progress.StateProgress{
+		NumRowsTotal: total.Held, NumRowsUpdated: total.Changed, NumRowsRemoved: total.Removed,
+		MemoryUsedBytes: total.Bytes, CommitTimeMs: took.Milliseconds(),
+	}
 }
 
 // wantsSnapshot weighs writing all held entries once against reading a chain of files at each start.

@@ -7,11 +7,10 @@ import (
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/keytable"
-	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // heldRows is a table of whole rows, each with a key and an expiry, in the order that they came.
-// Joins and window functions keep their rows in it, and add their own index over the keys.
+// Window functions keep their rows in it, and add their own index over the keys.
 type heldRows struct {
 	state.Ledger
 	plan *plan.Plan
@@ -37,22 +36,14 @@ type heldContent struct {
 type heldEntry struct {
 	arrival, expiry int64
 	key             int32
-	// isMatched says that a join has found the row a partner.
-	isMatched bool
 }
-
-var matchedColumn = state.Column{Field: schema.Field{Name: "#matched", Type: schema.Of(schema.Boolean)}}
 
 // newHeldRows returns a table of the given columns, which the step's schema lists from first on.
 func (s *stepBase) newHeldRows(suffix string, ids []int, first int, reindex func()) *heldRows {
 	h := &heldRows{plan: s.node.Plan, ids: ids, reindex: reindex}
 	h.Ledger = state.NewLedger(s.part, func(id int32) int64 { return h.entries[id].expiry })
 	h.rows = newEmptyChunk(h.plan, ids)
-	keys := plan.KeysOf(s.node.Step)
-	if join, ok := s.node.Step.(*plan.StreamJoin); ok {
-		keys = join.Sides[plan.Left].Keys
-	}
-	s.addTable(suffix, h, keys, append(s.keptColumns(ids, first), matchedColumn)).Arrivals = h.arrived[:]
+	s.addTable(suffix, h, plan.KeysOf(s.node.Step), s.keptColumns(ids, first)).Arrivals = h.arrived[:]
 	return h
 }
 
@@ -130,7 +121,6 @@ func (h *heldRows) Save(w *state.Writer, snapshot bool, watermark int64) error {
 		for _, id := range ids {
 			entry := &h.entries[id]
 			w.Add(h.keys.Key(entry.key), entry.arrival, entry.expiry)
-			w.Columns[len(h.ids)].AppendBool(entry.isMatched)
 		}
 		for i, id := range h.ids {
 			w.Columns[i].AppendRows(h.rows.columns[id], ids)
@@ -152,7 +142,6 @@ func (h *heldRows) Load(rows *state.Rows, watermark int64) error {
 		key := rows.Keys.BytesAt(row)
 		h.addEntry(heldEntry{
 			arrival: rows.Starts.Ints[row], expiry: expiry, key: h.keys.Intern(key, keytable.Hash(key)),
-			isMatched: rows.Columns[len(h.ids)].IsTrue(row),
 		})
 		open = append(open, int32(row))
 	}

@@ -8,6 +8,7 @@ import (
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/value/column"
 )
 
 // streamJoin is a symmetric hash join: a row is kept on its own side, and looks for partners on the other.
@@ -21,9 +22,7 @@ type streamJoin struct {
 }
 
 type joinSide struct {
-	*heldRows
-	// latest is each key's last row, and earlier each row's predecessor with its key.
-	latest, earlier []int32
+	*joinRows
 	// output are the side's columns that the join passes on, and compared those that its condition reads.
 	output, compared []int
 	// notesMatches is set if the join writes the side's rows by whether they have a partner.
@@ -31,8 +30,6 @@ type joinSide struct {
 	// changing guards the side against workers that add rows or note matches.
 	changing sync.Mutex
 }
-
-const noRow = -1
 
 func newStreamJoin(base stepBase, step *plan.StreamJoin) *streamJoin {
 	j := &streamJoin{stepBase: base, step: step}
@@ -42,35 +39,16 @@ func newStreamJoin(base stepBase, step *plan.StreamJoin) *streamJoin {
 		kept := step.Sides[i].Kept
 		side := &joinSide{output: common(kept, j.node.Output), compared: common(kept, step.Compared())}
 		side.notesMatches = step.KeepsUnmatched(i) || step.Kind == sql.SemiJoin && i == plan.Left
-		side.heldRows = j.newHeldRows(suffix, kept, first, func() {
-			side.latest, side.earlier = nil, nil
-			side.link()
-		})
+		side.joinRows = j.newJoinRows(suffix, &step.Sides[i], first)
 		j.sides[i], first = side, first+len(kept)
 	}
 	return j
 }
 
-// link makes the rows that were just added found by their keys.
-func (s *joinSide) link() {
-	for len(s.latest) < s.keys.Len() {
-		s.latest = append(s.latest, noRow)
-	}
-	for id := len(s.earlier); id < len(s.entries); id++ {
-		key := s.entries[id].key
-		s.earlier, s.latest[key] = append(s.earlier, s.latest[key]), int32(id)
-	}
-}
-
-func (s *joinSide) noteMatches(ids []int32) {
+func (s *joinSide) noteMatches(places []column.Place) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	for _, id := range ids {
-		if !s.entries[id].isMatched {
-			s.entries[id].isMatched = true
-			s.Mark(id)
-		}
-	}
+	s.joinRows.noteMatches(places)
 }
 
 // writesPairs is false for the joins that write only rows of the left side.
@@ -88,8 +66,9 @@ func (j *streamJoin) advance(next stage, settled func()) error {
 	settled()
 	out := newChunk(j.node.Plan.Width())
 	for i, side := range j.sides {
-		for ids := range slices.Chunk(j.finalRows(i), rowsFor(side.rowBytes)) {
-			j.fillAlone(&out, i, &side.rows, ids)
+		for places := range slices.Chunk(j.finalRows(i), rowsFor(side.rowBytes)) {
+			side.gather(&out, side.output, places)
+			j.fillWithNulls(&out, 1-i, len(places))
 			if err := next.push(&out); err != nil {
 				return err
 			}
@@ -99,35 +78,33 @@ func (j *streamJoin) advance(next stage, settled func()) error {
 }
 
 // finalRows returns the rows of a side that the batch writes without a partner's columns.
-func (j *streamJoin) finalRows(index int) (ids []int32) {
+func (j *streamJoin) finalRows(index int) (places []column.Place) {
 	side := j.sides[index]
 	switch {
 	case j.step.KeepsUnmatched(index):
-		side.EachDue(j.watermark, func(id int32) {
-			if !side.entries[id].isMatched {
-				ids = append(ids, id)
+		side.eachDue(j.watermark, func(page *joinPage, at column.Place) {
+			if !page.isMatched[at.Row] {
+				places = append(places, at)
 			}
 		})
-		slices.SortStableFunc(ids, func(a, b int32) int { return cmp.Compare(side.entries[a].expiry, side.entries[b].expiry) })
+		slices.SortStableFunc(places, func(a, b column.Place) int {
+			return cmp.Compare(side.entry(a).expiry, side.entry(b).expiry)
+		})
 	case side.notesMatches:
-		// A row of a semi join changes when it comes and at its first match, and never again.
-		side.Each(func(id int32) {
-			if side.entries[id].isMatched {
-				ids = append(ids, id)
-			}
+		// A semi join writes a row at its first match.
+		places = slices.SortedFunc(slices.Values(side.matched), func(a, b column.Place) int {
+			return cmp.Or(cmp.Compare(a.Vector, b.Vector), cmp.Compare(a.Row, b.Row))
 		})
 	}
-	return ids
+	return places
 }
 
-// fillAlone fills out with rows of one side, and nulls for the other.
-func (j *streamJoin) fillAlone(out *chunk, side int, from *chunk, rows []int32) {
-	out.gatherColumns(from, j.sides[side].output, rows)
-	other := j.sides[1-side]
-	for _, id := range other.output {
-		out.emptyOf(id, j.node.Plan.Types[id]).AppendNulls(len(rows))
+// fillWithNulls completes so many rows of out, which have no partner on the given side.
+func (j *streamJoin) fillWithNulls(out *chunk, side, rows int) {
+	for _, id := range j.sides[side].output {
+		out.emptyOf(id, j.node.Plan.Types[id]).AppendNulls(rows)
 	}
-	out.rows = len(rows)
+	out.rows = rows
 }
 
 // nextClose may be that of a row with a partner, which is only freed then.
@@ -135,7 +112,8 @@ func (j *streamJoin) nextClose(int64) int64 {
 	first := state.Never
 	for i, side := range j.sides {
 		if j.step.KeepsUnmatched(i) {
-			first = min(first, side.First())
+			own, _ := side.expiries()
+			first = min(first, own)
 		}
 	}
 	return first
@@ -145,7 +123,8 @@ func (j *streamJoin) lastClose() int64 {
 	last := state.Beginning
 	for i, side := range j.sides {
 		if j.step.KeepsUnmatched(i) {
-			last = max(last, side.Last())
+			_, own := side.expiries()
+			last = max(last, own)
 		}
 	}
 	return last

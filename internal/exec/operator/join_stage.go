@@ -25,13 +25,13 @@ type joinStage struct {
 	// selection holds the chunk's rows that are kept. Of these, seeking are those that may have a partner.
 	// hopeless can have none, and are not kept.
 	seeking, hopeless []int32
-	// heldAs gives each kept row's number in the side's table.
-	heldAs []int32
-
+	// heldAt gives each kept row's place in the side's table.
+	heldAt   []column.Place
+	searcher searcher
 	// Row mine[i] of the chunk and theirs[i] of the other side are a pair.
-	mine, theirs []int32
-	pairs        chunk
-	matched      []int32
+	mine            []int32
+	theirs, matched []column.Place
+	pairs           chunk
 }
 
 func (j *streamJoin) newStage(b base, input int) stage {
@@ -66,7 +66,8 @@ func (s *joinStage) push(c *chunk) error {
 	}
 	s.leave(turn, c)
 	if len(s.hopeless) > 0 && s.join.step.KeepsUnmatched(s.index) {
-		s.join.fillAlone(&s.out, s.index, c, s.hopeless)
+		s.out.gatherColumns(c, s.own.output, s.hopeless)
+		s.join.fillWithNulls(&s.out, 1-s.index, len(s.hopeless))
 		s.out.more = true
 		if err := s.next.push(&s.out); err != nil {
 			return err
@@ -133,13 +134,8 @@ func (s *joinStage) keep(c *chunk, rowBytes int) error {
 	own := s.own
 	own.changing.Lock()
 	defer own.changing.Unlock()
-	s.heldAs = resized(s.heldAs, c.rows)
-	for i, row := range s.selection {
-		s.heldAs[row] = int32(len(own.entries) + i)
-	}
-	own.add(c, s.selection, &s.keys, s.expiries)
-	own.link()
-	return own.settle(rowBytes)
+	s.heldAt, own.rowBytes = resized(s.heldAt, c.rows), max(own.rowBytes, rowBytes)
+	return own.add(c, s.selection, &s.keys, s.expiries, s.heldAt)
 }
 
 // seek pairs the chunk's rows with those of the other side, so many pairs at a time.
@@ -148,15 +144,13 @@ func (s *joinStage) seek(c *chunk, most int) error {
 	keep := sides[1-s.index].Keep
 	isAnyEnough := s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
 	s.mine, s.theirs = s.mine[:0], s.theirs[:0]
-	for _, row := range s.seeking {
-		key := other.keys.Find(s.keys.At(row), s.keys.Hashes[row])
-		if key < 0 {
-			continue
-		}
-		for id := other.latest[key]; id != noRow; id = other.earlier[id] {
+	for _, one := range s.searcher.begin(other.joinRows, &s.keys, s.seeking) {
+		row, key := one.row, s.keys.At(one.row)
+		for ok := true; ok; one.at, ok = other.follow(other.entry(one.at).earlier, one.hash) {
+			entry := other.entry(one.at)
 			// The bound in time rules out rows that are gone, and most others, before the condition is tried.
-			expiry := other.entries[id].expiry
-			if keep != plan.Forever && (s.times[row] > expiry || expiry-keep > s.expiries[row]) {
+			isOutOfReach := keep != plan.Forever && (s.times[row] > entry.expiry || entry.expiry-keep > s.expiries[row])
+			if isOutOfReach || !other.hasKey(&one, entry, key) {
 				continue
 			}
 			if len(s.mine) == most {
@@ -164,7 +158,7 @@ func (s *joinStage) seek(c *chunk, most int) error {
 					return err
 				}
 			}
-			s.mine, s.theirs = append(s.mine, row), append(s.theirs, id)
+			s.mine, s.theirs = append(s.mine, row), append(s.theirs, one.at)
 			if isAnyEnough {
 				break
 			}
@@ -181,7 +175,7 @@ func (s *joinStage) writePairs(c *chunk, more bool) error {
 	mine, theirs := s.mine, s.theirs
 	s.mine, s.theirs = mine[:0], theirs[:0]
 	if s.own.notesMatches {
-		s.matched = column.Gather(s.matched[:0], s.heldAs, mine)
+		s.matched = column.Gather(s.matched[:0], s.heldAt, mine)
 		s.own.noteMatches(s.matched)
 	}
 	if s.other.notesMatches {
@@ -191,7 +185,7 @@ func (s *joinStage) writePairs(c *chunk, more bool) error {
 		return nil
 	}
 	s.out.gatherColumns(c, s.own.output, mine)
-	s.out.gatherColumns(&s.other.rows, s.other.output, theirs)
+	s.other.gather(&s.out, s.other.output, theirs)
 	s.out.rows, s.out.more = len(mine), more
 	return s.next.push(&s.out)
 }
@@ -201,7 +195,7 @@ func (s *joinStage) applyCondition(c *chunk) error {
 		return nil
 	}
 	s.pairs.gatherColumns(c, s.own.compared, s.mine)
-	s.pairs.gatherColumns(&s.other.rows, s.other.compared, s.theirs)
+	s.other.gather(&s.pairs, s.other.compared, s.theirs)
 	s.pairs.rows = len(s.mine)
 	_, results, err := s.eval(s.condition, &s.pairs)
 	if err != nil {

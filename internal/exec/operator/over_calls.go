@@ -10,6 +10,8 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 )
 
+const noRow = -1
+
 // compute appends a call's value for each new row.
 func (f *frames) compute(call *plan.OverCall, out *column.Vector) error {
 	switch {
