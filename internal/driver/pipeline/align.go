@@ -76,13 +76,13 @@ func (a *Aligned) alignSources(j *job.Job, stored []record.Source) {
 	for _, s := range stored {
 		before, a.knownSources = append(before, identity{s.Name, s.Place}), append(a.knownSources, s.ID)
 	}
-	lastID := slices.Max(append([]int{0}, a.knownSources...))
+	a.LastSourceID = slices.Max(append([]int{a.LastSourceID}, a.knownSources...))
 	a.Sources, a.MovedFrom = make([]record.Source, len(now)), make([]string, len(now))
 	for i, index := range match(now, before) {
 		s := &a.Sources[i]
 		if index < 0 {
-			lastID++
-			s.ID = lastID
+			a.LastSourceID++
+			s.ID = a.LastSourceID
 		} else {
 			*s = stored[index]
 		}

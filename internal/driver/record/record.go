@@ -24,6 +24,9 @@ type Record struct {
 	Reset   bool     `json:"reset,omitempty"`
 	Sources []Source `json:"sources"`
 	Outputs []Output `json:"outputs"`
+	// LastSourceID is the highest that was ever given. Horizons, clocks and lineage may outlast a removed source,
+	// so a new one must not get its id.
+	LastSourceID int `json:"last_source_id,omitempty"`
 	// Horizons holds the latest event time of all that was read, by the key of a clock. One that is absent is unknown.
 	Horizons map[string]int64 `json:"horizons,omitempty"`
 	// Totals adds up the batches of this QueryID.
