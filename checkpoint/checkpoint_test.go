@@ -41,7 +41,8 @@ func TestOneAttemptDecidesABatchAndTheNewerRunOwnsTheJob(t *testing.T) {
 	if latest, err := newer.c.Latest(ctx); err != nil || latest.Attempt != 1 {
 		t.Errorf("latest %+v, %v", latest, err)
 	}
-	if must(t, newer.Check(ctx)); !errors.Is(older.Check(ctx), failure.ErrTakenOver) {
+	must(t, newer.Check(ctx))
+	if !errors.Is(older.Check(ctx), failure.ErrTakenOver) {
 		t.Error("the older run still owns the job")
 	}
 }
@@ -53,7 +54,8 @@ func TestAWriteWhoseReplyIsLostIsRecognised(t *testing.T) {
 		}
 		return storagetest.None
 	}))
-	if must(t, run.Decide(ctx, &Batch{Attempt: 1})); run.number != 1 {
+	must(t, run.Decide(ctx, &Batch{Attempt: 1}))
+	if run.number != 1 {
 		t.Errorf("the first run is number %d", run.number)
 	}
 }
@@ -67,7 +69,8 @@ func TestABatchWhoseStateCannotBeStoredIsNotDecided(t *testing.T) {
 	}))
 	batch := &Batch{Attempt: 1}
 	_, err := run.WriteState(ctx, batch, "owner", func(io.Writer) error { return nil })
-	if must(t, err); run.Decide(ctx, batch) == nil {
+	must(t, err)
+	if run.Decide(ctx, batch) == nil {
 		t.Error("deciding succeeded")
 	}
 	if next, err := run.c.NextID(ctx); err != nil || next != 0 {
@@ -81,8 +84,10 @@ func TestPruningKeepsWhatIsNamedAndBoundsTheRest(t *testing.T) {
 	for id := range int64(200) {
 		ctx, run := begin(t, store)
 		batch := &Batch{ID: id}
-		file, err := run.WriteState(ctx, batch, "owner", func(w io.Writer) error { _, err := w.Write([]byte{byte(id)}); return err })
-		if must(t, err); id == 0 {
+		file, err := run.WriteState(ctx, batch, "owner",
+			func(w io.Writer) error { _, err := w.Write([]byte{byte(id)}); return err })
+		must(t, err)
+		if id == 0 {
 			first = file
 		}
 		batch.State = []StateFile{first, file}
@@ -101,12 +106,15 @@ func TestPruningKeepsWhatIsNamedAndBoundsTheRest(t *testing.T) {
 func TestAnotherJobsOrANewerCheckpointIsRefused(t *testing.T) {
 	store := storage.NewMemory()
 	ctx, _ := begin(t, store)
-	if _, err := Open(ctx, "s3://c", "other"); !failure.IsPermanent(err) || !strings.Contains(err.Error(), `belongs to the job "job"`) {
+	if _, err := Open(ctx, "s3://c", "other"); !failure.IsPermanent(err) ||
+		!strings.Contains(err.Error(), `belongs to the job "job"`) {
 		t.Errorf("another job got %v", err)
 	}
 	content, err := store.Read(ctx, "c/metadata")
-	must(t, errors.Join(err, store.Put(ctx, "c/metadata", bytes.Replace(content, []byte(`"format":2`), []byte(`"format":3`), 1))))
-	if _, err := Open(ctx, "s3://c", "job"); !failure.IsPermanent(err) || !strings.Contains(err.Error(), "upgrade ingest") {
+	must(t, errors.Join(err,
+		store.Put(ctx, "c/metadata", bytes.Replace(content, []byte(`"format":2`), []byte(`"format":3`), 1))))
+	if _, err := Open(ctx, "s3://c", "job"); !failure.IsPermanent(err) ||
+		!strings.Contains(err.Error(), "upgrade ingest") {
 		t.Errorf("a newer format gave %v", err)
 	}
 }

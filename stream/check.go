@@ -60,7 +60,8 @@ func CheckOffline(ctx context.Context, path string, log *slog.Logger) (Review, e
 
 func newReview(r admin.Review) Review {
 	review := Review{
-		Checkpoint: r.Checkpoint, Outputs: each(r.Outputs, newOutputReview), Steps: newSteps(r.Steps), Warnings: r.Warnings,
+		Checkpoint: r.Checkpoint, Outputs: each(r.Outputs, newOutputReview), Steps: newSteps(r.Steps),
+		Warnings: r.Warnings,
 	}
 	if len(review.Outputs) > 0 {
 		first := review.Outputs[0]
@@ -71,7 +72,8 @@ func newReview(r admin.Review) Review {
 
 func newOutputReview(o admin.OutputReview) OutputReview {
 	review := OutputReview{
-		Name: o.Name, Plan: o.Plan, Columns: each(o.Columns, func(c admin.Column) Column { return Column(c) }), Sink: o.Sink,
+		Name: o.Name, Plan: o.Plan, Columns: each(o.Columns, func(c admin.Column) Column { return Column(c) }),
+		Sink: o.Sink,
 	}
 	if s := o.Sample; s != nil {
 		review.Sample = &Sample{Counts: Rows(s.Counts), Rows: s.Rows, Rejected: newRejected(s.Rejected)}

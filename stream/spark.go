@@ -18,7 +18,9 @@ type ExportOptions struct {
 }
 
 // ExportSpark returns the job as a PySpark program, and what Spark will do differently.
-func (j *Job) ExportSpark(ctx context.Context, options ExportOptions) (program string, differences []string, err error) {
+func (j *Job) ExportSpark(
+	ctx context.Context, options ExportOptions,
+) (program string, differences []string, err error) {
 	generated, err := handover.Export(ctx, j.settings, options.HandOver, options.Log)
 	if err != nil {
 		return "", nil, err

@@ -17,7 +17,8 @@ type checkFlags struct{ offline, json bool }
 func newCheckCommand() *cobra.Command {
 	var flags checkFlags
 	command := manyJobsCommand("check", "Find a job's problems, and show its plan and some output", flags.run)
-	command.Long = "Check job files, connect to their sources, sinks and checkpoints, and try the queries on some input.\n\n" +
+	command.Long = "Check job files, connect to their sources, sinks and checkpoints, and try the queries on some " +
+		"input.\n\n" +
 		"It lists every problem with its line and exits 2, or else exits 0. It writes nothing."
 	command.Example = "  ingest check job.yaml\n  ingest check --offline jobs/*.yaml"
 	set := command.Flags()

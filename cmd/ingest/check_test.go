@@ -19,12 +19,14 @@ func TestCheckShowsThePlanTheSchemaAndASample(t *testing.T) {
 	w.send(event("10:00:01", "a", 1), event("10:00:02", "a", 2), event("10:00:03", "skip", 2), `{"ts":"soon","k":"a"}`)
 	wantMentions(t, w.succeed(checkJob...).stdout,
 		"  read      source: ts TIMESTAMP, k STRING, v INT\n  filter ", "  total  BIGINT\n", "4 records gave 1 row",
-		"2025-03-01 10:00:00  a  2  3\n", "1 malformed", ".json:4", "rows are added", "the job starts anew", "No problems found.")
+		"2025-03-01 10:00:00  a  2  3\n", "1 malformed", ".json:4", "rows are added", "the job starts anew",
+		"No problems found.")
 	if w.fingerprint("out") != "" {
 		t.Error("check wrote something")
 	}
 	w.succeed(runJob...)
-	wantMentions(t, w.succeed("check", "job.yaml", "--json").stdout, `"rows":[["2025-03-01 10:00:00","a","2","3"]]`, "fits")
+	wantMentions(t, w.succeed("check", "job.yaml", "--json").stdout, `"rows":[["2025-03-01 10:00:00","a","2","3"]]`,
+		"fits")
 }
 
 func TestCheckListsEveryProblemOnceWithItsLine(t *testing.T) {
@@ -76,7 +78,8 @@ func TestCheckListsEveryMistakeInTheQuery(t *testing.T) {
 	}{
 		{query: "SELECT §kk, §uper(k), v §+ tags FROM source\n  WHERE §vv > 1 AND §lngth(§kkk) = 2"},
 		{query: "SELECT abs(§a + §b) * 2 AS x, x + 1 AS y, transform(tags, t -> concat(t, §c)) FROM source"},
-		{query: "SELECT window.start, §k, §v, sum(§vv) FILTER (WHERE §w) AS s FROM source\n  GROUP BY window(ts, '1 hour')\n  HAVING s > 1 AND §cnt(*) > 1"},
+		{query: "SELECT window.start, §k, §v, sum(§vv) FILTER (WHERE §w) AS s FROM source\n  GROUP BY window(ts, '1 " +
+			"hour')\n  HAVING s > 1 AND §cnt(*) > 1"},
 		{query: "SELECT window.start, k, §summ(v) FROM source GROUP BY window(§tss, §'1 month'), §kk"},
 		{query: "SELECT window.end, k, count(*) FROM source GROUP BY §windw(ts, '1 hour'), k"},
 		{query: "SELECT §kk, §summ(v) FROM source GROUP BY ALL"},
@@ -87,14 +90,17 @@ func TestCheckListsEveryMistakeInTheQuery(t *testing.T) {
 		{query: "SELECT k, §regin FROM source §JOIN stores USING (kk)"},
 		{query: "SELECT §regin FROM source §FULL JOIN stores USING (k)"},
 		{query: "WITH a AS (SELECT §kk AS k, v FROM source)\n  SELECT upper(k), §vv FROM a"},
-		{query: "WITH s AS (SELECT k, §regin AS r FROM stores) SELECT v FROM source JOIN s USING (k) JOIN s AS t USING (k)"},
+		{query: "WITH s AS (SELECT k, §regin AS r FROM stores) SELECT v FROM source JOIN s USING (k) JOIN s AS t " +
+			"USING (k)"},
 		{query: "SELECT k, §nope(v) FROM (SELECT §kk, v FROM source)"},
 		{query: "SELECT tag, §vv FROM source LATERAL VIEW explode(§tagz) AS tag"},
 		{query: "SELECT * EXCEPT (§a, §b) FROM source WHERE §v"},
 		{query: "SELECT k, §k, §vv FROM source"},
 		{query: "SELECT DISTINCT §kk, to_date(§tss) FROM source"},
-		{query: "SELECT k, §summ(v) AS s FROM source GROUP BY k ORDER BY s, §t LIMIT 3", edits: []string{"query:", "output_mode: complete\nquery:"}},
-		{query: "SELECT window.start, sum(§vv) FROM source GROUP BY window(at, '1 hour')", edits: []string{"column: ts", "column: at, expression: §to_timestamp2(§kk)"}},
+		{query: "SELECT k, §summ(v) AS s FROM source GROUP BY k ORDER BY s, §t LIMIT 3",
+			edits: []string{"query:", "output_mode: complete\nquery:"}},
+		{query: "SELECT window.start, sum(§vv) FROM source GROUP BY window(at, '1 hour')",
+			edits: []string{"column: ts", "column: at, expression: §to_timestamp2(§kk)"}},
 		{query: "SELECT kk, §uper(k) FROM source", edits: []string{"v INT", "v §INTT"}},
 	} {
 		marked := strings.NewReplacer(test.edits...).Replace(markedJob) + test.query + "\n"
@@ -120,8 +126,10 @@ func TestCheckSaysWhenItStopsListingMistakes(t *testing.T) {
 	for i := range 500 {
 		names = append(names, "missing"+strconv.Itoa(i))
 	}
-	got := sqlWorkspace(t, "SELECT array("+strings.Join(names, ", ")+"), "+strings.Join(names, ", ")+" FROM source").run(checkJob...)
-	if wantMentions(t, got.stderr, "only the first 50"); len(problemPlaces(got.stderr)) != 51 {
+	got := sqlWorkspace(t,
+		"SELECT array("+strings.Join(names, ", ")+"), "+strings.Join(names, ", ")+" FROM source").run(checkJob...)
+	wantMentions(t, got.stderr, "only the first 50")
+	if len(problemPlaces(got.stderr)) != 51 {
 		t.Errorf("want 50 mistakes and a note:\n%s", got.stderr)
 	}
 }
@@ -192,7 +200,8 @@ func TestAQueryAndASecretInFilesOfTheirOwn(t *testing.T) {
 	w.refuse(runJob, "keys.sql:3:3", "oops")
 	w.write("sql/keys.sql", "SELECT length(k || '${file:salt}') AS v FROM source")
 	w.send(event("10:00:00", "a", 1))
-	shown := w.succeed("check", "job.yaml").stdout + w.succeed(runJob...).stderr + w.succeed("status", "--json", "job.yaml").stdout
+	shown := w.succeed("check", "job.yaml").stdout + w.succeed(runJob...).stderr +
+		w.succeed("status", "--json", "job.yaml").stdout
 	w.wantRows("out", valueRows(19)...)
 	if strings.Contains(shown, "secret salt") {
 		t.Errorf("the secret shows:\n%s", shown)

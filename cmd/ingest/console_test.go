@@ -47,7 +47,8 @@ showing 2 of 3 rows
 func TestConsoleLeavesStandardOutputToJSONReports(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)
-	w.write("job.yaml", "name: look\nsource: {type: files, path: in, schema: k STRING}\nsink: {type: console}\ncheckpoint: checkpoint")
+	w.write("job.yaml",
+		"name: look\nsource: {type: files, path: in, schema: k STRING}\nsink: {type: console}\ncheckpoint: checkpoint")
 	w.write("in/1.json", `{"k": "shown"}`)
 	got := w.succeed("run", "job.yaml", "--available-now", "--json")
 	if !json.Valid([]byte(got.stdout)) || !strings.Contains(got.stderr, "| shown |") {

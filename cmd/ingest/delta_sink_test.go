@@ -12,7 +12,8 @@ import (
 // newCopyJob saves a job that copies each file of in/ as one batch into the table out, whose sink has further keys.
 func newCopyJob(t *testing.T, sinkKeys string) *workspace {
 	w := newWorkspace(t)
-	w.write("job.yaml", "name: copy\nsource: {type: files, path: in, format: json, schema: 'k STRING, n BIGINT', max_files_per_batch: 1}\n"+
+	w.write("job.yaml", "name: copy\nsource: {type: files, path: in, format: json, schema: 'k STRING, n BIGINT', "+
+		"max_files_per_batch: 1}\n"+
 		"query: SELECT k, n FROM source\nsink: {type: delta, path: out, "+sinkKeys+"}\n")
 	w.write("in/.keep", "")
 	return w
@@ -75,8 +76,10 @@ func TestDeltaSinkKey(t *testing.T) {
 
 func TestAWindowsCountRisesInPlace(t *testing.T) {
 	w := newWorkspace(t)
-	w.write("job.yaml", "name: counts\nsource: {type: files, path: in, format: json, schema: 'ts TIMESTAMP'}\nwatermark: {column: ts, delay: 1 day}\n"+
-		"query: SELECT window, count(*) AS n FROM source GROUP BY window(ts, '1 hour')\noutput_mode: update\nsink: {type: delta, path: out}\n")
+	w.write("job.yaml", "name: counts\nsource: {type: files, path: in, format: json, schema: 'ts "+
+		"TIMESTAMP'}\nwatermark: {column: ts, delay: 1 day}\n"+
+		"query: SELECT window, count(*) AS n FROM source GROUP BY window(ts, '1 hour')\noutput_mode: update\nsink: "+
+		"{type: delta, path: out}\n")
 	w.copyBatch(event("09:30:00", "", 0))
 	untouched := filepath.Base(w.glob("out/part-*")[0])
 	w.copyBatch(event("10:00:00", "", 0), event("10:10:00", "", 0))
@@ -123,7 +126,8 @@ func TestTruncatingGivesTheTableTheJobsNewShape(t *testing.T) {
 	w.succeed("reset", "job.yaml", "--truncate-output", "--yes")
 	w.wantRows("out")
 	w.succeed(runJob...)
-	if w.wantRows("out", `{"n":1,"k":1}`); len(w.glob("out/n=1/*")) != 1 {
+	w.wantRows("out", `{"n":1,"k":1}`)
+	if len(w.glob("out/n=1/*")) != 1 {
 		t.Error("the table is not partitioned by n")
 	}
 	wantMentions(t, w.succeed("table", "cat", "out", "--version", "0", "--format", "jsonl").stdout, keyed("a", 1))
@@ -142,7 +146,8 @@ func TestDeltaSinkCompressionAndTargetFileSize(t *testing.T) {
 		files := w.glob("out/part-*")
 		for i, name := range files {
 			size := len(readFile(t, name))
-			if sizes[codec] += int64(size); size > 80<<10 || size < 48<<10 && i < len(files)-1 {
+			sizes[codec] += int64(size)
+			if size > 80<<10 || size < 48<<10 && i < len(files)-1 {
 				t.Errorf("%s: file %d of %d has %d bytes", codec, i, len(files), size)
 			}
 		}
@@ -153,7 +158,8 @@ func TestDeltaSinkCompressionAndTargetFileSize(t *testing.T) {
 }
 
 func TestDeltaSinkProperties(t *testing.T) {
-	w := newCopyJob(t, "properties: {owner: sales, delta.checkpointinterval: 2, delta.logRetentionDuration: interval 0 days, delta.constraints.small: n < 10}")
+	w := newCopyJob(t, "properties: {owner: sales, delta.checkpointinterval: 2, delta.logRetentionDuration: interval "+
+		"0 days, delta.constraints.small: n < 10}")
 	rows := w.copyEach(1)
 	for n := 1; n <= 2; n++ {
 		rows = append(rows, keyed("b", n))
@@ -165,7 +171,8 @@ func TestDeltaSinkProperties(t *testing.T) {
 	w.edit("owner: sales", "owner: finance")
 	w.copyBatch(keyed("c", 3))
 	w.wantRows("out", append(rows, keyed("c", 3))...)
-	if properties := w.describeTable("out").Properties; properties["owner"] != "finance" || properties["delta.checkpointInterval"] != "2" {
+	if properties := w.describeTable("out").Properties; properties["owner"] != "finance" ||
+		properties["delta.checkpointInterval"] != "2" {
 		t.Errorf("%v", properties)
 	}
 	w.send(keyed("d", 10))
@@ -186,7 +193,8 @@ func TestDeltaSinkAutoCompactAndAutoVacuum(t *testing.T) {
 		rows := append(w.copyEach(10), keyed("b", 0))
 		w.copyBatch(rows[10])
 		w.wantRows("out", rows...)
-		if live, onDisk := w.describeTable("out").NumFiles, len(w.glob("out/part-*")); live != want.live || onDisk != want.onDisk {
+		if live, onDisk := w.describeTable("out").NumFiles, len(w.glob("out/part-*")); live != want.live ||
+			onDisk != want.onDisk {
 			t.Errorf("%s: %d files live and %d on disk, want %+v", keys, live, onDisk, want)
 		}
 	}
@@ -201,7 +209,8 @@ func TestShortRunsKeepBothTablesCompact(t *testing.T) {
 	}
 	w.wantRows("out", rows...)
 	for _, table := range []string{"out", "out/_checkpoints/copy/rejects"} {
-		if shown := w.describeTable(table); shown.NumFiles > 20 || *shown.NumRecords != 100 || w.glob(table+"/_delta_log/*.checkpoint.parquet") == nil {
+		if shown := w.describeTable(table); shown.NumFiles > 20 || *shown.NumRecords != 100 ||
+			w.glob(table+"/_delta_log/*.checkpoint.parquet") == nil {
 			t.Errorf("%s has %d rows in %d files, or no log checkpoint", table, *shown.NumRecords, shown.NumFiles)
 		}
 	}
@@ -214,7 +223,8 @@ func TestDamagedUpkeepDoesNotStopTheJob(t *testing.T) {
 	w.mustDo(os.Rename(small, w.path("aside")))
 	w.mustDo(os.Truncate(w.glob("out/_delta_log/*.checkpoint.parquet")[0], 100))
 	w.send(keyed("b", 0))
-	wantMentions(t, w.succeed(runJob...).stderr, "skipping a damaged log checkpoint", "compaction failed", filepath.Base(small))
+	wantMentions(t, w.succeed(runJob...).stderr, "skipping a damaged log checkpoint", "compaction failed",
+		filepath.Base(small))
 
 	w.mustDo(os.Rename(w.path("aside"), small))
 	w.send(keyed("b", 1))

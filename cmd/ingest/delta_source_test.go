@@ -11,7 +11,8 @@ var runFollower = []string{"run", "follower.yaml", "--available-now"}
 
 // follow saves a second job, which streams the table out into the table next.
 func (w *workspace) follow(sourceKeys string) {
-	w.write("follower.yaml", "name: follower\nsource: {type: delta, path: out, "+sourceKeys+"}\nsink: {type: delta, path: next}\n")
+	w.write("follower.yaml",
+		"name: follower\nsource: {type: delta, path: out, "+sourceKeys+"}\nsink: {type: delta, path: next}\n")
 }
 
 func TestOneJobsTableFeedsTheNext(t *testing.T) {
@@ -33,7 +34,8 @@ func TestOneJobsTableFeedsTheNext(t *testing.T) {
 func TestDeltaSourceStarts(t *testing.T) {
 	for keys, first := range map[string]int{
 		"": 0, "starting_version: 1": 1, "starting_version: latest": 3, "starting_version: 3": 3,
-		"starting_timestamp: '2025-03-01 11:00:00'": 1, "starting_timestamp: '2025-03-01T11:00:01Z'": 2, "starting_timestamp: 2020-01-01": 0,
+		"starting_timestamp: '2025-03-01 11:00:00'": 1, "starting_timestamp: '2025-03-01T11:00:01Z'": 2,
+		"starting_timestamp: 2020-01-01": 0,
 	} {
 		w := newCopyJob(t, "")
 		rows := w.copyEach(3)
@@ -68,7 +70,10 @@ func TestDeltaSourceRefusesBadKeys(t *testing.T) {
 func TestDeltaSourceAndChangedRows(t *testing.T) {
 	first, last := []string{keyed("a", 1), keyed("b", 1)}, keyed("c", 1)
 	update := func(w *workspace) { w.copyBatch(keyed("a", 2)) }
-	deleteAll := func(w *workspace) { w.succeed("reset", "job.yaml", "--truncate-output", "--start", "current", "--yes") }
+	deleteAll := func(w *workspace) {
+		w.succeed("reset", "job.yaml", "--truncate-output", "--start", "current",
+			"--yes")
+	}
 	for _, c := range []struct {
 		change  func(*workspace)
 		keys    string
@@ -87,7 +92,8 @@ func TestDeltaSourceAndChangedRows(t *testing.T) {
 		w.follow(c.keys)
 		w.succeed(runFollower...)
 		c.change(w)
-		if w.copyBatch(last); c.refusal != "" {
+		w.copyBatch(last)
+		if c.refusal != "" {
 			w.refuse(runFollower, "version 1 of", c.refusal)
 			w.wantRows("next", first...)
 			continue

@@ -23,19 +23,24 @@ func TestCompatibleEditsKeepTheCheckpoint(t *testing.T) {
 	with := func(row, column string) string { return strings.TrimSuffix(row, "}") + "," + column + "}" }
 	const mergeSchema = "path: out\n  merge_schema: true"
 	for name, test := range map[string]struct{ edits, want []string }{
-		"a field":     {[]string{"ts TIMESTAMP, k", "note STRING, ts TIMESTAMP, k"}, []string{closed, open, next}},
-		"a filter":    {[]string{"FROM source", "FROM source WHERE v <> 4"}, []string{closed, minute("10:00", "a", 1, 2), next}},
+		"a field": {[]string{"ts TIMESTAMP, k", "note STRING, ts TIMESTAMP, k"}, []string{closed, open, next}},
+		"a filter": {[]string{"FROM source", "FROM source WHERE v <> 4"},
+			[]string{closed, minute("10:00", "a", 1, 2), next}},
 		"the delay":   {[]string{"10 seconds", "1 hour"}, []string{closed, open, next}},
 		"the trigger": {[]string{"20ms", "once"}, []string{closed, open, next}},
-		"parallelism": {[]string{"trigger:", "parallelism: 5\nmemory_limit: 1GB\ntrigger:"}, []string{closed, open, next}},
+		"parallelism": {[]string{"trigger:", "parallelism: 5\nmemory_limit: 1GB\ntrigger:"},
+			[]string{closed, open, next}},
 		"the spelling": {
-			[]string{"count(*) AS n", "COUNT(1) n", "window(ts, '1 minute'), k", "k, window(source.ts, '60 seconds')"}, []string{closed, open, next},
+			[]string{"count(*) AS n", "COUNT(1) n", "window(ts, '1 minute'), k", "k, window(source.ts, '60 seconds')"},
+			[]string{closed, open, next},
 		},
 		"an output expression": {
-			[]string{"sum(v) AS total", "sum(v) * 10 AS total"}, []string{closed, minute("10:00", "a", 2, 60), minute("10:01", "a", 1, 80)},
+			[]string{"sum(v) AS total", "sum(v) * 10 AS total"},
+			[]string{closed, minute("10:00", "a", 2, 60), minute("10:01", "a", 1, 80)},
 		},
 		"a removed aggregate": {
-			[]string{"count(*) AS n", "0L AS n"}, []string{closed, minute("10:00", "a", 0, 6), minute("10:01", "a", 0, 8)},
+			[]string{"count(*) AS n", "0L AS n"},
+			[]string{closed, minute("10:00", "a", 0, 6), minute("10:01", "a", 0, 8)},
 		},
 		"an added aggregate": {
 			[]string{"AS total", "AS total, max(v) AS most", "path: out", mergeSchema},
@@ -94,7 +99,8 @@ func TestAJobMovesWithItsFolder(t *testing.T) {
 
 func TestAWiderTypeOrAnotherLetterCaseKeepsTheState(t *testing.T) {
 	t.Parallel()
-	const query = "  SELECT window.start AS w, string(g) AS k, count(DISTINCT v) AS n, bigint(sum(v) + max(v)) AS total\n" +
+	const query = "  SELECT window.start AS w, string(g) AS k, count(DISTINCT v) AS n, bigint(sum(v) + max(v)) AS " +
+		"total\n" +
 		"  FROM source GROUP BY window(ts, '1 minute'), g\n"
 	for before, after := range map[string]string{
 		"g INT, v INT":                    "g BIGINT, v BIGINT",

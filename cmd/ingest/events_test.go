@@ -133,7 +133,8 @@ func (w *workspace) rejectRows() []rejectRow {
 // fingerprint describes every file under a folder, to show that nothing was written.
 func (w *workspace) fingerprint(folder string) string {
 	var all strings.Builder
-	_ = filepath.Walk(w.path(folder), func(path string, info fs.FileInfo, err error) error { // A missing folder has no files.
+	// A missing folder has no files.
+	_ = filepath.Walk(w.path(folder), func(path string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
 			fmt.Fprintln(&all, path, info.Size(), info.ModTime())
 		}

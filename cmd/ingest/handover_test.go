@@ -22,7 +22,8 @@ type topicJob struct {
 	records int
 }
 
-const perMinute = "query: SELECT unix_seconds(window.start) AS start, count(*) AS n FROM source GROUP BY window(ts, '1 minute')"
+const perMinute = "query: SELECT unix_seconds(window.start) AS start, count(*) AS n FROM source GROUP BY window(ts, " +
+	"'1 minute')"
 
 func newTopicJob(t *testing.T, keys string) *topicJob {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "events"))
@@ -31,18 +32,22 @@ func newTopicJob(t *testing.T, keys string) *topicJob {
 	}
 	t.Cleanup(cluster.Close)
 	j := &topicJob{workspace: newWorkspace(t)}
-	if j.client, err = kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("events")); err != nil {
+	if j.client, err = kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...),
+		kgo.DefaultProduceTopic("events")); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(j.client.Close)
-	j.write("job.yaml", fmt.Sprintf("name: j\nsource: {type: kafka, brokers: %q, topics: events, schema: ts TIMESTAMP, max_records_per_batch: 20}\n"+
-		"watermark: {column: ts, delay: 10s}\nsink: {type: delta, path: out}\ncheckpoint: checkpoint\n%s\n", cluster.ListenAddrs()[0], keys))
+	j.write("job.yaml", fmt.Sprintf("name: j\nsource: {type: kafka, brokers: %q, topics: events, schema: ts "+
+		"TIMESTAMP, max_records_per_batch: 20}\n"+
+		"watermark: {column: ts, delay: 10s}\nsink: {type: delta, path: out}\ncheckpoint: checkpoint\n%s\n",
+		cluster.ListenAddrs()[0], keys))
 	return j
 }
 
 func (j *topicJob) produce(seconds ...int) {
 	for _, second := range seconds {
-		if err := j.client.ProduceSync(j.t.Context(), kgo.StringRecord(fmt.Sprintf(`{"ts":%d}`, second))).FirstErr(); err != nil {
+		if err := j.client.ProduceSync(j.t.Context(),
+			kgo.StringRecord(fmt.Sprintf(`{"ts":%d}`, second))).FirstErr(); err != nil {
 			j.t.Fatal(err)
 		}
 	}
@@ -62,7 +67,8 @@ func (j *topicJob) handOver() (h spark.Handover, offset int) {
 	j.succeed(handOver...)
 	files, _ := filepath.Glob(j.path("checkpoint/spark/*/handover.json"))
 	var offsets map[string]map[string]int
-	if json.Unmarshal([]byte(readFile(j.t, files[len(files)-1])), &h) != nil || json.Unmarshal([]byte(h.Offsets), &offsets) != nil {
+	if json.Unmarshal([]byte(readFile(j.t, files[len(files)-1])), &h) != nil ||
+		json.Unmarshal([]byte(h.Offsets), &offsets) != nil {
 		j.t.Fatal("cannot read", files)
 	}
 	return h, offsets["events"]["0"]
@@ -78,7 +84,8 @@ func (j *topicJob) planSparkBatch(h spark.Handover, id, watermarkSeconds, end in
 func (j *topicJob) writeSparkBatch(h spark.Handover, id, watermarkSeconds, end int) {
 	j.planSparkBatch(h, id, watermarkSeconds, end)
 	commits, _ := filepath.Glob(j.path("out/_delta_log/*.json"))
-	j.write(fmt.Sprintf("out/_delta_log/%020d.json", len(commits)), fmt.Sprintf(`{"txn":{"appId":"ingest:j","version":%d}}`, h.FirstMark+int64(id)))
+	j.write(fmt.Sprintf("out/_delta_log/%020d.json", len(commits)),
+		fmt.Sprintf(`{"txn":{"appId":"ingest:j","version":%d}}`, h.FirstMark+int64(id)))
 }
 
 var finalize = append(runJob[:len(runJob):len(runJob)], "--finalize")
@@ -147,7 +154,8 @@ func (j *topicJob) removeNewest(patterns ...string) {
 }
 
 // A hand-over writes these in turn, so a crash leaves all but some last ones.
-var handOverWrites = []string{"checkpoint/offsets/*", "out/_delta_log/*.json", "checkpoint/commits/*", "checkpoint/spark/*/handover.json"}
+var handOverWrites = []string{"checkpoint/offsets/*", "out/_delta_log/*.json", "checkpoint/commits/*",
+	"checkpoint/spark/*/handover.json"}
 
 func TestHandOverSurvivesACrashAtEachStep(t *testing.T) {
 	for step := range handOverWrites {

@@ -17,16 +17,19 @@ const modulePrefix = "lakehouse.example/ingest/"
 var mayImport = map[string]string{
 	"stream":     "internal/driver internal/admin internal/job internal/spark/handover",
 	"checkpoint": "internal/storage",
-	"sinks":      "table txlog compaction internal/connector/kafkaclient internal/format internal/spec internal/storage",
+	"sinks": "table txlog compaction internal/connector/kafkaclient internal/format internal/spec " +
+		"internal/storage",
 	"compaction": "table txlog internal/format internal/storage",
-	"table":      "txlog internal/format internal/query/sql internal/query/expr internal/query/functions internal/storage",
-	"txlog":      "internal/format internal/query/sql internal/storage",
+	"table": "txlog internal/format internal/query/sql internal/query/expr internal/query/functions " +
+		"internal/storage",
+	"txlog": "internal/format internal/query/sql internal/storage",
 
 	"internal/admin": "internal/driver internal/job internal/spark checkpoint sinks table " +
 		"internal/connector internal/exec internal/format internal/query internal/spec internal/storage",
 	"internal/driver": "internal/job internal/spark checkpoint sinks " +
 		"internal/connector internal/exec internal/query internal/spec internal/storage",
-	"internal/spark": "internal/job internal/driver/pipeline internal/driver/publish internal/driver/record checkpoint " +
+	"internal/spark": "internal/job internal/driver/pipeline internal/driver/publish internal/driver/record " +
+		"checkpoint " +
 		"sinks internal/connector/source internal/exec/state internal/format/decode internal/query internal/spec " +
 		"internal/storage",
 	"internal/monitor":   "stream",

@@ -58,7 +58,8 @@ func TestEveryFileFormat(t *testing.T) {
 		Note string `parquet:"note" avro:"note"`
 	}
 	var avro bytes.Buffer
-	encoder, err := ocf.NewEncoder(`{"type": "record", "name": "Row", "fields": [{"name": "n", "type": "int"}, {"name": "note", "type": "string"}]}`, &avro)
+	encoder, err := ocf.NewEncoder(`{"type": "record", "name": "Row", "fields": [{"name": "n", "type": "int"}, `+
+		`{"name": "note", "type": "string"}]}`, &avro)
 	if err != nil || errors.Join(encoder.Encode(row{1, "é"}), encoder.Close()) != nil {
 		t.Fatal(err)
 	}
@@ -78,7 +79,8 @@ func TestEveryFileFormat(t *testing.T) {
 			w := newWorkspace(t)
 			w.write(name, c.content)
 			w.write("row.proto", "\ufeffsyntax = \"proto3\";\r\nmessage Row { int32 n = 1; string note = 2; }")
-			w.writeInputJob("type: files, path: "+name+c.keys, "query: SELECT *, _rescued FROM source WHERE endswith(_file, '/"+name+"')")
+			w.writeInputJob("type: files, path: "+name+c.keys,
+				"query: SELECT *, _rescued FROM source WHERE endswith(_file, '/"+name+"')")
 			w.succeed(runJob...)
 			w.wantRows("out", c.want)
 		})
@@ -89,7 +91,8 @@ func TestFilesAndAJobAsPeopleSaveThem(t *testing.T) {
 	const clean = `{"id":"é","ts":"2024-03-29T10:00:00.000000Z","amount":1234.50}`
 	for format, forms := range map[string][]string{
 		"json": {
-			"\ufeff" + clean + "\r\n", "\n\n" + clean + "\n \n", clean, "[\n" + clean + "\n]", strings.ReplaceAll(clean, ",", ",\n  "),
+			"\ufeff" + clean + "\r\n", "\n\n" + clean + "\n \n", clean, "[\n" + clean + "\n]",
+			strings.ReplaceAll(clean, ",", ",\n  "),
 			`{"Amount ":"1234.5"," ID":"é","TS":"2024-03-29 11:00:00+01:00"}`,
 		},
 		"csv": {
@@ -102,7 +105,8 @@ func TestFilesAndAJobAsPeopleSaveThem(t *testing.T) {
 			w.write(fmt.Sprintf("in/%d", i), form)
 		}
 		job, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(
-			"name: saved \nsource:\n  type: files\n  path: .\\in\n  format: "+format+"\n  schema: id STRING, ts TIMESTAMP, amount DECIMAL(12,2)\n"+
+			"name: saved \nsource:\n  type: files\n  path: .\\in\n  format: "+format+"\n  schema: id STRING, ts "+
+				"TIMESTAMP, amount DECIMAL(12,2)\n"+
 				"query: |\n  SELECT * -- all\n  FROM source\nsink:\n  type: delta\n  path: out", "\n", "\r\n"))
 		w.write("job.yaml", job)
 		w.succeed(runJob...)
@@ -127,7 +131,8 @@ func TestAFieldThatIsAlwaysNullDrawsAWarning(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("a.json", `{"id":1,"amount":2}`)
 	w.writeInputJob("type: files, path: a.json, schema: 'id INT, amuont INT'", "")
-	if log := w.succeed(runJob...).stderr; !strings.Contains(log, "column amuont is null in every record") || !strings.Contains(log, `the data has \"amount\"`) {
+	if log := w.succeed(runJob...).stderr; !strings.Contains(log, "column amuont is null in every record") ||
+		!strings.Contains(log, `the data has \"amount\"`) {
 		t.Errorf("the log is:\n%s", log)
 	}
 }
@@ -153,7 +158,8 @@ func TestRateCountsOnAcrossRuns(t *testing.T) {
 	for value := range want {
 		want[value] = fmt.Sprintf(`{"value":%d}`, value)
 	}
-	if w.wantRows("out", want...); first < 1000 || len(want) <= first {
+	w.wantRows("out", want...)
+	if first < 1000 || len(want) <= first {
 		t.Errorf("the runs end at %d and %d rows", first, len(want))
 	}
 }
@@ -190,7 +196,8 @@ func (w *workspace) runWithinLimits() (log string, exit int) {
 	if runtime.GOOS == "darwin" {
 		peak >>= 10
 	}
-	if w.t.Logf("%s, %d MB", used, peak); !builtWithRace() && (used > 5*time.Second || peak > 1000) {
+	w.t.Logf("%s, %d MB", used, peak)
+	if !builtWithRace() && (used > 5*time.Second || peak > 1000) {
 		w.t.Errorf("the run took %s and %d MB", used, peak)
 	}
 	return string(output), cmd.ProcessState.ExitCode()
@@ -202,16 +209,20 @@ func TestARecordPastALimitCostsOnlyItself(t *testing.T) {
 	}
 	around := func(before, middle, after string) string { return zstdText(t, before) + middle + zstdText(t, after) }
 	for name, c := range map[string]struct{ format, content, mention string }{
-		"a line":      {"json", around("{\"n\":1}\n{\"a\":\"", megabytes(1100, "x"), "\"}\n{\"n\":2}"), "limit of 64 MB"},
-		"in an array": {"json", around(`[{"n":1},{"a":[`, megabytes(66, `{"n":0},`), `"]}"]},{"n":2}]`), "limit of 64 MB"},
-		"a CSV cell":  {"csv", around("n,a\n1,\n0,", megabytes(66, "x"), "\n2,"), "limit of 64 MB"},
-		"nesting":     {"json", around("{\"n\":1}\n{\"a\":", megabytes(10, "["), "\n{\"n\":2}"), "nested more than 256"},
+		"a line": {"json", around("{\"n\":1}\n{\"a\":\"", megabytes(1100, "x"), "\"}\n{\"n\":2}"),
+			"limit of 64 MB"},
+		"in an array": {"json", around(`[{"n":1},{"a":[`, megabytes(66, `{"n":0},`), `"]}"]},{"n":2}]`),
+			"limit of 64 MB"},
+		"a CSV cell": {"csv", around("n,a\n1,\n0,", megabytes(66, "x"), "\n2,"), "limit of 64 MB"},
+		"nesting": {"json", around("{\"n\":1}\n{\"a\":", megabytes(10, "["), "\n{\"n\":2}"),
+			"nested more than 256"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorkspace(t)
 			w.write("a.zst", c.content)
 			w.writeInputJob("type: files, path: a.zst, schema: n INT, format: "+c.format, "")
-			if log, exit := w.runWithinLimits(); exit != 0 || !strings.Contains(log, "malformed=1") || !strings.Contains(log, c.mention) {
+			if log, exit := w.runWithinLimits(); exit != 0 || !strings.Contains(log, "malformed=1") ||
+				!strings.Contains(log, c.mention) {
 				t.Fatalf("exit %d:\n%.2000s", exit, log)
 			}
 			w.wantRows("out", `{"n":1}`, `{"n":2}`)
@@ -222,7 +233,8 @@ func TestARecordPastALimitCostsOnlyItself(t *testing.T) {
 func TestLargeRecordsAreNotReadAhead(t *testing.T) {
 	const files, each = 16, 2
 	w := newWorkspace(t)
-	record := zstdText(t, `{"n":1,"a":"`) + strings.Repeat(zstdText(t, strings.Repeat("x", 1<<20)), 20) + zstdText(t, "\"}\n")
+	record := zstdText(t, `{"n":1,"a":"`) + strings.Repeat(zstdText(t, strings.Repeat("x", 1<<20)), 20) +
+		zstdText(t, "\"}\n")
 	for i := range files {
 		w.write(fmt.Sprintf("in/%d.zst", i), strings.Repeat(record, each))
 	}
@@ -237,7 +249,8 @@ func TestACompressedFileIsStreamed(t *testing.T) {
 	const frames, lines = 1100, 1024
 	w, line := newWorkspace(t), `{"n":1,"a":"`+strings.Repeat("x", 1009)+"\"}\n"
 	w.write("a.zst", strings.Repeat(zstdText(t, strings.Repeat(line, lines)), frames))
-	w.writeInputJob("type: files, path: a.zst, schema: n INT", "output_mode: complete\nquery: SELECT sum(n) AS n FROM source")
+	w.writeInputJob("type: files, path: a.zst, schema: n INT",
+		"output_mode: complete\nquery: SELECT sum(n) AS n FROM source")
 	if log, exit := w.runWithinLimits(); exit != 0 {
 		t.Fatalf("exit %d:\n%.2000s", exit, log)
 	}
@@ -294,7 +307,8 @@ rejects: {path: bad}
 
 	w.write("job.yaml", "name: b\nsource: {type: delta, path: out}\nsink: {type: delta, path: ./out/, shared: true}")
 	w.refuse(runJob, "job.yaml:3", "sink.path is also source.path")
-	w.write("job.yaml", "name: b\nsource: {type: files, path: outside, schema: n INT}\nsink: {type: delta, path: ., auto_vacuum: true}")
+	w.write("job.yaml", "name: b\nsource: {type: files, path: outside, schema: n INT}\nsink: {type: delta, path: ., "+
+		"auto_vacuum: true}")
 	w.refuse(runJob, "job.yaml:3", "auto_vacuum would delete its files")
 }
 
@@ -302,7 +316,8 @@ func TestADeltaTableIsNotReadAsFiles(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)
 	w.write("1.json", `{"n":1}`)
-	w.write("job.yaml", "name: a\nsource: {type: files, path: 1.json, schema: n INT}\nsink: {type: delta, path: lake/table}")
+	w.write("job.yaml",
+		"name: a\nsource: {type: files, path: 1.json, schema: n INT}\nsink: {type: delta, path: lake/table}")
 	w.succeed(runJob...)
 	for _, path := range []string{"lake/table", "lake", "lake/table/*.parquet"} {
 		w.writeInputJob("type: files, format: parquet, path: "+path, "")

@@ -37,7 +37,8 @@ func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {
 			t.Errorf("the manual lacks %s", command.CommandPath())
 		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !strings.Contains(manual, "--"+flag.Name) && (flag.Shorthand == "" || !strings.Contains(manual, "`-"+flag.Shorthand)) {
+			if !strings.Contains(manual, "--"+flag.Name) &&
+				(flag.Shorthand == "" || !strings.Contains(manual, "`-"+flag.Shorthand)) {
 				t.Errorf("the manual lacks %s --%s", command.CommandPath(), flag.Name)
 			}
 		})
@@ -56,7 +57,8 @@ type describedKey struct {
 func TestEveryKeyIsDescribedInTheSchemaAndTheManual(t *testing.T) {
 	t.Parallel()
 	var root describedKey
-	if err := json.Unmarshal([]byte(newWorkspace(t).succeed("schema").stdout), &root); err != nil || len(root.Properties) < 10 {
+	if err := json.Unmarshal([]byte(newWorkspace(t).succeed("schema").stdout), &root); err != nil ||
+		len(root.Properties) < 10 {
 		t.Fatalf("%v: %v", err, slices.Collect(maps.Keys(root.Properties)))
 	}
 	manual := wholeManual(t)
@@ -78,12 +80,14 @@ func TestEveryKeyIsDescribedInTheSchemaAndTheManual(t *testing.T) {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	for _, page := range manualtest.Pages(t) {
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(readFile(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(readFile(t,
+			page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			if _, err := os.Stat(target); err != nil || link[2] != "" && !slices.Contains(anchorsOf(readFile(t, target)), link[2]) {
+			if _, err := os.Stat(target); err != nil || link[2] != "" &&
+				!slices.Contains(anchorsOf(readFile(t, target)), link[2]) {
 				t.Errorf("%s has the broken link %s", filepath.Base(page), link[0])
 			}
 		}
@@ -92,7 +96,8 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 
 func anchorsOf(page string) (anchors []string) {
 	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
-		anchors = append(anchors, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
 	}
 	return anchors
 }
@@ -100,7 +105,8 @@ func anchorsOf(page string) (anchors []string) {
 func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t)
-	if line := w.succeed("version").stdout; !strings.HasPrefix(line, "ingest ") || line != w.succeed("--version").stdout {
+	if line := w.succeed("version").stdout; !strings.HasPrefix(line, "ingest ") ||
+		line != w.succeed("--version").stdout {
 		t.Errorf("version %q", line)
 	}
 	wantMentions(t, w.succeed("completion", "bash").stdout, "complete ")

@@ -155,10 +155,16 @@ func (p *pipe) undoPublishing(tables ...string) {
 func TestADecidedBatchIsFinishedBeforeAnOutputIsRemovedOrReset(t *testing.T) {
 	t.Parallel()
 	for name, edit := range map[string]func(p *pipe){
-		"nothing":       func(*pipe) {},
-		"removed":       func(p *pipe) { p.removeOutput("two") },
-		"another reset": func(p *pipe) { p.succeed(resetOutput("one", "--keep-output", "--start", "current", "-y")...) },
-		"reset":         func(p *pipe) { p.succeed(resetOutput("two", "--keep-output", "--start", "current", "-y")...) },
+		"nothing": func(*pipe) {},
+		"removed": func(p *pipe) { p.removeOutput("two") },
+		"another reset": func(p *pipe) {
+			p.succeed(resetOutput("one", "--keep-output", "--start", "current",
+				"-y")...)
+		},
+		"reset": func(p *pipe) {
+			p.succeed(resetOutput("two", "--keep-output", "--start", "current",
+				"-y")...)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -206,7 +212,8 @@ func TestBackfillOfAJoinTakesPartnersFromOutsideTheRange(t *testing.T) {
 	p.sendTo("b", event("12:00:00", "other", 0))
 	p.succeed(runJob...)
 	p.succeed(hours(10, 11)...)
-	p.wantRows("paid", stored(event("09:50:00", "early", 1), event("10:50:00", "in", 200), event("11:10:00", "after", 4))...)
+	p.wantRows("paid",
+		stored(event("09:50:00", "early", 1), event("10:50:00", "in", 200), event("11:10:00", "after", 4))...)
 }
 
 func TestBackfillOfWindowsOverWindowsAndOfRunningTotals(t *testing.T) {
@@ -226,5 +233,6 @@ func TestBackfillOfWindowsOverWindowsAndOfRunningTotals(t *testing.T) {
 	p.succeed(hours(10, 11, "--output", "running")...)
 	p.wantRows("hourly", minute("09:00", "a", 1, 1), minute("10:00", "a", 2, 60), minute("11:00", "a", 1, 8))
 	p.wantRows("running", stored(
-		event("09:59:00", "a", 1), event("10:00:00", "a", 30), event("10:59:59", "a", 70), event("11:00:00", "a", 15))...)
+		event("09:59:00", "a", 1), event("10:00:00", "a", 30), event("10:59:59", "a", 70),
+		event("11:00:00", "a", 15))...)
 }

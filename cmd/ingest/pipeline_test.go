@@ -29,7 +29,8 @@ const (
 
 // minutesOf is minuteJob's query over a table, which may have a WHERE.
 func minutesOf(from string) string {
-	return "SELECT window.start AS w, k, count(*) AS n, sum(v) AS total FROM " + from + " GROUP BY window(ts, '1 minute'), k"
+	return "SELECT window.start AS w, k, count(*) AS n, sum(v) AS total FROM " + from +
+		" GROUP BY window(ts, '1 minute'), k"
 }
 
 // newPipe takes pairs of an output's name and query, over the one source a.
@@ -202,9 +203,11 @@ func TestBadGraphsAreRefusedWithTheirLine(t *testing.T) {
 		},
 		"two outputs into one table": {[]string{"path: two", "path: one"}, []string{"job.yaml:8:", "one"}},
 		"a source that nothing reads": {
-			[]string{"outputs:", "  b: {type: rate}\noutputs:"}, []string{"job.yaml:6:", "no output reads the source b"},
+			[]string{"outputs:", "  b: {type: rate}\noutputs:"},
+			[]string{"job.yaml:6:", "no output reads the source b"},
 		},
-		"no checkpoint":          {[]string{"checkpoint: checkpoint\n", ""}, []string{"checkpoint", "_checkpoints/pipe"}},
+		"no checkpoint": {[]string{"checkpoint: checkpoint\n", ""},
+			[]string{"checkpoint", "_checkpoints/pipe"}},
 		"a watermark at the top": {[]string{"sources:", timed + "\nsources:"}, []string{"job.yaml:3:", "watermark"}},
 	} {
 		t.Run(name, func(t *testing.T) {

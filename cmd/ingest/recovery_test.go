@@ -27,7 +27,8 @@ func TestALostOrOlderCheckpointIsRefusedAndResetIsTheWayOn(t *testing.T) {
 		w := halfwayJob(t)
 		w.mustDo(os.CopyFS(w.path("copy"), os.DirFS(w.path(minuteCheckpoint))))
 		w.succeed(finalizeJob...)
-		if w.mustDo(os.RemoveAll(w.path(minuteCheckpoint))); putBack {
+		w.mustDo(os.RemoveAll(w.path(minuteCheckpoint)))
+		if putBack {
 			w.mustDo(os.Rename(w.path("copy"), w.path(minuteCheckpoint)))
 		}
 		w.refuse(finalizeJob, "deleted or an older copy", "ingest reset")
@@ -64,7 +65,8 @@ func TestADamagedCheckpointFileIsNeverComputedFrom(t *testing.T) {
 			return string(altered)
 		},
 	}
-	for pattern, needed := range map[string]bool{"metadata": false, "runs/*": false, "commits/*": false, "offsets/*": true, "state/*aggregate": true, "state/*seen": true} {
+	for pattern, needed := range map[string]bool{"metadata": false, "runs/*": false, "commits/*": false,
+		"offsets/*": true, "state/*aggregate": true, "state/*seen": true} {
 		for how, damage := range damages {
 			t.Run(pattern+" "+how, func(t *testing.T) {
 				t.Parallel()
@@ -142,8 +144,10 @@ func TestAFullDiskIsExit1AndLosesNothing(t *testing.T) {
 	for _, blocks := range []string{"0", "1", "2"} {
 		w := halfwayJob(t)
 		full := w.command(finalizeJob...)
-		full.Path, full.Args = "/bin/sh", append([]string{"sh", "-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, full.Args...)
-		if output, _ := full.CombinedOutput(); full.ProcessState.ExitCode() != exitFailed || !strings.Contains(string(output), "file too large") {
+		full.Path, full.Args = "/bin/sh",
+			append([]string{"sh", "-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, full.Args...)
+		if output, _ := full.CombinedOutput(); full.ProcessState.ExitCode() != exitFailed ||
+			!strings.Contains(string(output), "file too large") {
 			t.Errorf("%s: %s", full.ProcessState, output)
 		}
 		w.succeed(finalizeJob...)

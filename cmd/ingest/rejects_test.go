@@ -38,8 +38,10 @@ func TestEveryRecordIsAccountedForAcrossKills(t *testing.T) {
 		var lines []string
 		name := fmt.Sprintf("%02d.json", i)
 		for line, record := range records {
-			if lines = append(lines, record.text); record.reason != "" {
-				wantRejects = append(wantRejects, fmt.Sprintf("batch %d %s:%d %s %s", i, name, line+1, record.reason, record.text))
+			lines = append(lines, record.text)
+			if record.reason != "" {
+				wantRejects = append(wantRejects,
+					fmt.Sprintf("batch %d %s:%d %s %s", i, name, line+1, record.reason, record.text))
 			}
 		}
 		w.write("in/"+name, strings.Join(lines, "\n"))
@@ -48,7 +50,8 @@ func TestEveryRecordIsAccountedForAcrossKills(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 8 {
 		running := w.inBackground(runJob...)
-		running.until("a batch or the end", func() bool { return running.log() != "" || running.cmd.Process.Signal(noSignal) != nil })
+		running.until("a batch or the end",
+			func() bool { return running.log() != "" || running.cmd.Process.Signal(noSignal) != nil })
 		time.Sleep(time.Duration(random.IntN(8000)) * time.Microsecond)
 		running.kill()
 	}
@@ -57,7 +60,8 @@ func TestEveryRecordIsAccountedForAcrossKills(t *testing.T) {
 
 	var got []string
 	for _, r := range w.rejectRows() {
-		got = append(got, fmt.Sprintf("batch %d %s:%d %s %s", r.BatchID, filepath.Base(r.Position.File), r.Position.Line, r.Reason, r.Record))
+		got = append(got, fmt.Sprintf("batch %d %s:%d %s %s", r.BatchID, filepath.Base(r.Position.File),
+			r.Position.Line, r.Reason, r.Record))
 		if r.Detail == "" || r.RejectedAt.IsZero() {
 			t.Errorf("incomplete reject %+v", r)
 		}
@@ -65,7 +69,8 @@ func TestEveryRecordIsAccountedForAcrossKills(t *testing.T) {
 	if diff := cmp.Diff(slices.Sorted(slices.Values(wantRejects)), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("rejects (-want +got):\n%s", diff)
 	}
-	want := stream.Rows{Read: 8*files - 2, Malformed: 3 * files, Future: files, Error: files, Late: files - 2, Written: files}
+	want := stream.Rows{Read: 8*files - 2, Malformed: 3 * files, Future: files, Error: files, Late: files - 2,
+		Written: files}
 	if totals := w.status().Rows; totals != want {
 		t.Errorf("totals %+v, want %+v", totals, want)
 	}
@@ -130,7 +135,8 @@ func TestRejectsMayLiveElsewhereAndLeaveOutTheRecord(t *testing.T) {
 	if len(rejects) != 1 || rejects[0].Record != nil || rejects[0].Position.Line != 2 {
 		t.Errorf("rejects %+v", rejects)
 	}
-	if shown := run.stdout + run.stderr + w.succeed("status", "job.yaml", "--json").stdout; strings.Contains(shown, "4111") {
+	if shown := run.stdout + run.stderr +
+		w.succeed("status", "job.yaml", "--json").stdout; strings.Contains(shown, "4111") {
 		t.Errorf("the record is shown:\n%s", shown)
 	}
 	// People may clear the table.
@@ -138,7 +144,8 @@ func TestRejectsMayLiveElsewhereAndLeaveOutTheRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.send(event("10:00:02", "a", 1), "{again")
-	if w.succeed(runJob...); len(w.rows("bad")) != 1 {
+	w.succeed(runJob...)
+	if len(w.rows("bad")) != 1 {
 		t.Errorf("rejects %q", w.rows("bad"))
 	}
 }

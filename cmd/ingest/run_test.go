@@ -25,7 +25,8 @@ func TestBoundedTriggers(t *testing.T) {
 		for _, batch := range w.batches("run", "job.yaml") {
 			sizes = append(sizes, batch.NumInputRows)
 		}
-		if slices.Sort(sizes); !slices.Equal(sizes, want) {
+		slices.Sort(sizes)
+		if !slices.Equal(sizes, want) {
 			t.Errorf("%s read batches of %v, want %v", trigger, sizes, want)
 		}
 	}
@@ -60,7 +61,8 @@ func TestASignalDoesNotWaitForTheNextTrigger(t *testing.T) {
 
 // stuckRun starts a bounded run whose output nobody reads, so that it cannot reach its end.
 func stuckRun(t *testing.T) (running *background, w *workspace, drain func()) {
-	w = newMinuteJob(t, minuteQuery, "  SELECT repeat(k, 100000) AS long FROM source\n", "type: delta\n  path: out", "type: console\ncheckpoint: checkpoint",
+	w = newMinuteJob(t, minuteQuery, "  SELECT repeat(k, 100000) AS long FROM source\n", "type: delta\n  path: out",
+		"type: console\ncheckpoint: checkpoint",
 		"format: json", "format: json\n  max_files_per_batch: 1")
 	for range 5 {
 		w.send(slices.Repeat([]string{event("10:00:00", "a", 1)}, 10)...)
@@ -93,7 +95,8 @@ func stuckRun(t *testing.T) (running *background, w *workspace, drain func()) {
 func TestAnInterruptedBoundedRunFinishesItsBatchAndExits1(t *testing.T) {
 	t.Parallel()
 	running, w, drain := stuckRun(t)
-	if drain(); running.exit() != exitFailed {
+	drain()
+	if running.exit() != exitFailed {
 		t.Fatalf("exit %d:\n%s", running.exit(), running.log())
 	}
 	wantMentions(t, running.log(), "batch=0", "interrupted")
@@ -108,7 +111,8 @@ func TestASecondSignalEndsTheRunAtOnce(t *testing.T) {
 	if err := running.cmd.Process.Signal(os.Interrupt); err != nil || running.exit() != exitFailed {
 		t.Fatalf("exit %d, %v:\n%s", running.exit(), err, running.log())
 	}
-	if w.succeed(runJob...); w.status().Rows.Read != 50 {
+	w.succeed(runJob...)
+	if w.status().Rows.Read != 50 {
 		t.Errorf("rows %+v", w.status().Rows)
 	}
 }
@@ -142,8 +146,10 @@ func TestProgressHasSparksFieldNames(t *testing.T) {
 	if got := strings.Join(slices.Sorted(maps.Keys(report)), " "); got != want {
 		t.Errorf("fields %s", got)
 	}
-	wantMentions(t, lines[0], `"eventTime":{"min":"2025-03-01T10:00:00.000Z","avg":"2025-03-01T10:00:45.000Z","max":"2025-03-01T10:01:30.000Z"`, `"numRowsTotal":2`, `"numRowsRemoved":0`)
-	wantMentions(t, lines[1], `"batchId":1`, `"watermark":"2025-03-01T10:01:20.000Z"`, `"numOutputRows":1`, `"numRowsRemoved":1`, `"latestOffset":null`,
+	wantMentions(t, lines[0], `"eventTime":{"min":"2025-03-01T10:00:00.000Z","avg":"2025-03-01T10:00:45.000Z",`+
+		`"max":"2025-03-01T10:01:30.000Z"`, `"numRowsTotal":2`, `"numRowsRemoved":0`)
+	wantMentions(t, lines[1], `"batchId":1`, `"watermark":"2025-03-01T10:01:20.000Z"`, `"numOutputRows":1`,
+		`"numRowsRemoved":1`, `"latestOffset":null`,
 		`"rows":{"read":0,"malformed":0,"future":0,"error":0,"late":0,"duplicate":0,"tombstone":0,"written":1}`)
 }
 
@@ -161,7 +167,8 @@ func TestABadJobIsRefusedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 	} {
 		w := newMinuteJob(t, edits...)
 		w.send(event("10:00:00", "a", 1))
-		if w.refuse(runJob, mention); w.fingerprint("out") != "" {
+		w.refuse(runJob, mention)
+		if w.fingerprint("out") != "" {
 			t.Errorf("%q wrote something", edits)
 		}
 	}
@@ -172,7 +179,8 @@ func TestABadJobIsRefusedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 func TestASecretInTheQueryIsNeverShownOrStored(t *testing.T) {
 	t.Parallel()
 	const secret = "pepper-0123456789"
-	w := newMinuteJob(t, "FROM source", "FROM (SELECT ts, sha2(concat(k, '${SALT}'), 256) AS k, CAST(concat(k, '${SALT}') AS INT) AS v FROM source)",
+	w := newMinuteJob(t, "FROM source",
+		"FROM (SELECT ts, sha2(concat(k, '${SALT}'), 256) AS k, CAST(concat(k, '${SALT}') AS INT) AS v FROM source)",
 		"sum(v)", "sum(CASE WHEN second(ts) = 2 THEN v END)")
 	w.env = []string{"SALT=" + secret}
 	w.send(event("10:00:01", "a", 1))

@@ -14,7 +14,8 @@ import (
 func newS3Job(t *testing.T, s3Keys string) (*workspace, *storagetest.S3) {
 	server, w := storagetest.NewS3(t), newCopyJob(t, "")
 	w.env = []string{"AWS_ENDPOINT_URL=" + localAWS["AWS_ENDPOINT_URL"]}
-	w.edit("path: out", "path: "+server.URL("out"), "query:", "s3: {"+strings.ReplaceAll(s3Keys, "SERVER", server.Endpoint)+"}\nquery:")
+	w.edit("path: out", "path: "+server.URL("out"), "query:",
+		"s3: {"+strings.ReplaceAll(s3Keys, "SERVER", server.Endpoint)+"}\nquery:")
 	w.send(keyed("a", 1))
 	return w, server
 }
@@ -42,7 +43,8 @@ func TestS3EndpointAndRegion(t *testing.T) {
 }
 
 func TestS3PathStyle(t *testing.T) {
-	for keys, host := range map[string]string{"": "store.test", "path_style: true": "store.test", "path_style: false": "lake.store.test"} {
+	for keys, host := range map[string]string{"": "store.test", "path_style: true": "store.test",
+		"path_style: false": "lake.store.test"} {
 		w, server := newS3Job(t, "endpoint: 'http://store.test', "+keys)
 		// As the proxy, the server sees the name that was asked for, and nothing looks it up.
 		w.env = append(w.env, "HTTP_PROXY="+server.Endpoint, "NO_PROXY=", "no_proxy=")
@@ -62,12 +64,16 @@ func TestS3PathStyle(t *testing.T) {
 }
 
 func TestS3RoleAndKeyApplyToEveryRequest(t *testing.T) {
-	w, server := newS3Job(t, "endpoint: 'SERVER', role_arn: 'arn:aws:iam::1:role/writer', external_id: agreed, kms_key_id: key-1")
+	w, server := newS3Job(t,
+		"endpoint: 'SERVER', role_arn: 'arn:aws:iam::1:role/writer', external_id: agreed, kms_key_id: key-1")
 	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		switch {
-		case r.URL.Path == "/" && r.FormValue("RoleArn") == "arn:aws:iam::1:role/writer" && r.FormValue("ExternalId") == "agreed":
-			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId><SecretAccessKey>s</SecretAccessKey>`+
-				`<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`)
+		case r.URL.Path == "/" && r.FormValue("RoleArn") == "arn:aws:iam::1:role/writer" &&
+			r.FormValue("ExternalId") == "agreed":
+			fmt.Fprint(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId>`+
+				`<SecretAccessKey>s</SecretAccessKey>`+
+				`<SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials>`+
+				`</AssumeRoleResult></AssumeRoleResponse>`)
 		case !strings.Contains(r.Header.Get("Authorization"), "ASSUMED/"):
 			refuseRequest(w, http.StatusForbidden, "AccessDenied")
 		case r.Method == http.MethodPut && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "key-1":
@@ -104,8 +110,10 @@ sink: {type: delta, path: s3://lake/out}
 
 func TestMissingCredentialsAreNamed(t *testing.T) {
 	w, _ := newS3Job(t, "endpoint: 'SERVER'")
-	w.env = append(w.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_PROFILE=", "AWS_SHARED_CREDENTIALS_FILE="+w.path("none"),
-		"AWS_CONFIG_FILE="+w.path("none"), "AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=")
+	w.env = append(w.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_PROFILE=",
+		"AWS_SHARED_CREDENTIALS_FILE="+w.path("none"),
+		"AWS_CONFIG_FILE="+w.path("none"), "AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI=")
 	w.refuse([]string{"run", "job.yaml"}, "found no AWS credentials", "AWS_ACCESS_KEY_ID")
 }
 

@@ -27,7 +27,8 @@ func newScreen(bounded bool) *screen {
 	s := &screen{started: time.Now()}
 	if bounded && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" {
 		s.bar = progressbar.NewOptions(barSteps, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetWidth(24),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
+			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
+			progressbar.OptionShowDescriptionAtLineEnd())
 	}
 	return s
 }
@@ -55,7 +56,8 @@ func (s *screen) showProgress(records, done, total int64) {
 	share, spent := float64(max(done, 1))/float64(total), time.Since(s.started)
 	left := time.Duration(float64(spent) * (1 - share) / share).Round(time.Second)
 	_ = s.bar.Set(min(int(share*barSteps), barSteps-1)) // A bar that cannot be drawn is no reason to stop.
-	s.bar.Describe(fmt.Sprintf("%s, %s/s, %s left", words.Count(records, "record"), words.Number(int64(float64(records)/spent.Seconds())), left))
+	s.bar.Describe(fmt.Sprintf("%s, %s/s, %s left", words.Count(records, "record"),
+		words.Number(int64(float64(records)/spent.Seconds())), left))
 }
 
 // close removes the bar.

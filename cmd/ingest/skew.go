@@ -25,7 +25,8 @@ type skewFlags struct {
 func newSkewCommand() *cobra.Command {
 	var flags skewFlags
 	command := jobCommand("skew", "Measure how far events are out of order, and recommend a delay", flags.run)
-	command.Long = "Read a source from its oldest record, and show how far each partition's events are out of order,\n" +
+	command.Long = "Read a source from its oldest record, and show how far each partition's events are out of " +
+		"order,\n" +
 		"and what each watermark delay would drop and hold. It writes nothing."
 	command.Example = "  ingest skew job.yaml\n  ingest skew job.yaml --source orders --records 50000000"
 	set := command.Flags()
@@ -80,11 +81,13 @@ func printSkew(out io.Writer, skew stream.Skew) {
 	}
 	fmt.Fprintln(out, "What each delay would do")
 	printTable(out, "  ", rows)
-	fmt.Fprintf(out, "\nRecommended: delay: %s, which covers all %s measured.\n", delayText(skew.RecommendedMs), words.Count(skew.Events, "event"))
+	fmt.Fprintf(out, "\nRecommended: delay: %s, which covers all %s measured.\n", delayText(skew.RecommendedMs),
+		words.Count(skew.Events, "event"))
 	coversNearlyAll := func(c stream.DelayCost) bool { return c.Behind*1000 <= skew.Events }
 	nearly := skew.Delays[slices.IndexFunc(skew.Delays, coversNearlyAll)]
 	if nearly.DelayMs < skew.RecommendedMs && nearly.Behind > 0 {
-		fmt.Fprintf(out, "For earlier results, %s covers all but %s. A late record goes to the rejects table.\n", delayText(nearly.DelayMs), words.Number(nearly.Behind))
+		fmt.Fprintf(out, "For earlier results, %s covers all but %s. A late record goes to the rejects table.\n",
+			delayText(nearly.DelayMs), words.Number(nearly.Behind))
 	}
 	if !skew.DropsLateRows {
 		fmt.Fprintln(out, "This query closes no window, so it drops no row whatever the delay.")
@@ -94,7 +97,8 @@ func printSkew(out io.Writer, skew stream.Skew) {
 func printHistogram(out io.Writer, p stream.PartitionSkew, delays []stream.DelayCost) {
 	const width = 30
 	fmt.Fprintf(out, "%s: %s, at most %s out of order, the latest dated %s\n",
-		printable(cmp.Or(p.Name, "All input")), words.Count(p.Events, "event"), time.Duration(p.MaxDisorderMs)*time.Millisecond, p.LatestEventTime)
+		printable(cmp.Or(p.Name, "All input")), words.Count(p.Events, "event"),
+		time.Duration(p.MaxDisorderMs)*time.Millisecond, p.LatestEventTime)
 	var rows [][]string
 	tallest, left := slices.Max(p.Histogram), p.Events
 	for i := 0; left > 0; i++ {

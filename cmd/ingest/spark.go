@@ -18,8 +18,10 @@ type engineFlags struct {
 }
 
 func (f *engineFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.name, "engine", "ingest", "run on `ENGINE`: ingest, or spark through spark-submit or the server in SPARK_REMOTE")
-	command.Flags().StringArrayVar(&f.sparkConf, "spark-conf", nil, "give Spark the setting `KEY=VALUE`; may be repeated")
+	command.Flags().StringVar(&f.name, "engine", "ingest",
+		"run on `ENGINE`: ingest, or spark through spark-submit or the server in SPARK_REMOTE")
+	command.Flags().StringArrayVar(&f.sparkConf, "spark-conf", nil,
+		"give Spark the setting `KEY=VALUE`; may be repeated")
 }
 
 // run runs the job on the chosen engine. Spark's own messages go to output.

@@ -22,7 +22,8 @@ query: |
 }
 
 func TestFunctionsThatVary(t *testing.T) {
-	w := sqlWorkspace(t, "SELECT uuid() AS id, uuid() AS other, current_timestamp() AS at, DATE 'today' = current_date AND to_date(try_cast('10:30' AS TIMESTAMP)) = current_date AS today FROM source")
+	w := sqlWorkspace(t, "SELECT uuid() AS id, uuid() AS other, current_timestamp() AS at, DATE 'today' = "+
+		"current_date AND to_date(try_cast('10:30' AS TIMESTAMP)) = current_date AS today FROM source")
 	before := time.Now().Truncate(time.Millisecond)
 	w.succeed(runJob...)
 	ids, times := map[uuid.UUID]bool{}, map[time.Time]bool{}
@@ -32,7 +33,8 @@ func TestFunctionsThatVary(t *testing.T) {
 			At        time.Time
 			Today     bool
 		}
-		if err := json.Unmarshal([]byte(line), &row); err != nil || row.At.Before(before) || row.At.After(time.Now()) || !row.Today {
+		if err := json.Unmarshal([]byte(line), &row); err != nil || row.At.Before(before) || row.At.After(time.Now()) ||
+			!row.Today {
 			t.Errorf("%s, in a run that started at %s: %v", line, before, err)
 		}
 		ids[row.ID], ids[row.Other], times[row.At] = true, true, true
@@ -43,7 +45,8 @@ func TestFunctionsThatVary(t *testing.T) {
 }
 
 func TestCountDistinctAcrossRuns(t *testing.T) {
-	w := sqlWorkspace(t, "SELECT count(DISTINCT s) AS kinds, sum(DISTINCT n) AS total FROM source\noutput_mode: complete")
+	w := sqlWorkspace(t,
+		"SELECT count(DISTINCT s) AS kinds, sum(DISTINCT n) AS total FROM source\noutput_mode: complete")
 	w.succeed(runJob...)
 	w.write("in/2.jsonl", `{"n": 3, "s": "c"}`+"\n"+`{"n": 4, "s": "a"}`+"\n")
 	w.succeed(runJob...)
@@ -58,7 +61,8 @@ func TestLeftJoinLateralKeepsARowWithNoElements(t *testing.T) {
 
 func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 	for query, mentions := range map[string][]string{
-		"SELECT to_number(s, '999') AS v FROM source":            {"job.yaml:5:10", "to_number is not supported", "CAST to DECIMAL"},
+		"SELECT to_number(s, '999') AS v FROM source": {"job.yaml:5:10", "to_number is not supported",
+			"CAST to DECIMAL"},
 		"SELECT row_number() OVER (ORDER BY n) AS v FROM source": {"could never be final", "no watermark"},
 		"SELECT s FROM source WHERE s RLIKE 'a(?!b)'":            {"looking ahead or behind is not supported"},
 		"SELECT s, aprox_count_distinct(n) FROM source":          {"unknown function", `"approx_count_distinct"`},
@@ -69,7 +73,8 @@ func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 
 func TestExpressionDepthLimit(t *testing.T) {
 	nested := func(depth int) *workspace {
-		return sqlWorkspace(t, "SELECT "+strings.Repeat("abs(", depth)+"n"+strings.Repeat(")", depth)+" AS v FROM source")
+		return sqlWorkspace(t,
+			"SELECT "+strings.Repeat("abs(", depth)+"n"+strings.Repeat(")", depth)+" AS v FROM source")
 	}
 	w := nested(199)
 	w.succeed(runJob...)

@@ -45,7 +45,8 @@ func (g *grid) Write(columns []*column.Vector, start, end int) error {
 				cells[i] = string(render.AppendText(nil, v, row, time.UTC))
 			}
 		}
-		if g.add(cells); len(g.page) == gridPageRows {
+		g.add(cells)
+		if len(g.page) == gridPageRows {
 			if err := g.Close(); err != nil {
 				return err
 			}

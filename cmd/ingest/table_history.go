@@ -62,7 +62,8 @@ func newTableHistoryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if printed++; printed == limit {
+			printed++
+			if printed == limit {
 				break
 			}
 		}

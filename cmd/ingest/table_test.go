@@ -98,7 +98,8 @@ func TestTableOptimizeVacuumAndRestore(t *testing.T) {
 		"would delete 2 files")
 	wantMentions(t, w.succeed(onOut("vacuum", "--retain", "0s", "--force")...).stdout, "deleted 2 files")
 	w.refuse(onOut("restore", "--version", "2"), "cannot restore version 2", "vacuum")
-	if w.wantRows("out", rows[:2]...); len(w.glob("out/part-*")) != 2 {
+	w.wantRows("out", rows[:2]...)
+	if len(w.glob("out/part-*")) != 2 {
 		t.Errorf("left %q", w.glob("out/part-*"))
 	}
 }

@@ -26,14 +26,16 @@ func TestOnATerminalABoundedRunHasABarAndASummary(t *testing.T) {
 	w := newMinuteJob(t)
 	w.send(event("10:00:00", "a", 1), event("10:01:30", "a", 1), "{oops")
 	shown := w.onTerminal(runJob...)
-	wantMentions(t, shown, "99% |", "/s, 0s left", "Read 3 records in 2 batches", "Wrote 1 row to delta[", "Set aside: 1 malformed", "1 group", "--finalize")
+	wantMentions(t, shown, "99% |", "/s, 0s left", "Read 3 records in 2 batches", "Wrote 1 row to delta[",
+		"Set aside: 1 malformed", "1 group", "--finalize")
 	if strings.Contains(shown, "batch committed") || strings.Contains(shown, "\x1b") {
 		t.Errorf("the terminal got log lines or colours: %q", shown)
 	}
 	wantMentions(t, w.onTerminal(runJob...), "Nothing new to read.")
 
 	w.send(event("10:02:30", "a", 1))
-	if lines := sortedLines(w.succeed(runJob...).stderr); len(lines) != 2 || strings.Count(lines[0]+lines[1], `msg="batch committed" job=minutes batch=`) != 2 {
+	if lines := sortedLines(w.succeed(runJob...).stderr); len(lines) != 2 ||
+		strings.Count(lines[0]+lines[1], `msg="batch committed" job=minutes batch=`) != 2 {
 		t.Errorf("without a terminal, two batches logged %q", lines)
 	}
 }

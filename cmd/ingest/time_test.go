@@ -12,7 +12,8 @@ import (
 func TestARowDated2099DoesNotMakeTheOthersLate(t *testing.T) {
 	t.Parallel()
 	w := newMinuteJob(t)
-	w.send(event("10:00:01", "a", 1), `{"ts":"2099-01-01T00:00:00Z","k":"a","v":100}`, `{"ts":1740823200000,"k":"a","v":100}`)
+	w.send(event("10:00:01", "a", 1), `{"ts":"2099-01-01T00:00:00Z","k":"a","v":100}`,
+		`{"ts":1740823200000,"k":"a","v":100}`)
 	if got := w.counts(runJob...); got != (stream.Rows{Read: 3, Future: 2}) {
 		t.Errorf("counts %+v", got)
 	}
@@ -23,7 +24,8 @@ func TestARowDated2099DoesNotMakeTheOthersLate(t *testing.T) {
 	for _, reject := range w.rejectRows() {
 		details = append(details, reject.Reason+": "+reject.Detail)
 	}
-	wantMentions(t, strings.Join(details, "\n"), "future: the event time ts is 2099-01-01", "milliseconds read as seconds")
+	wantMentions(t, strings.Join(details, "\n"), "future: the event time ts is 2099-01-01",
+		"milliseconds read as seconds")
 }
 
 func datedEvent(at time.Time) string {
@@ -51,11 +53,13 @@ func TestSilenceHoldsAWindowUnlessThereIsAnIdleTimeout(t *testing.T) {
 	w.succeed(runJob...)
 	before := w.fingerprint("out/_delta_log") + w.fingerprint(minuteCheckpoint+"/offsets")
 	w.succeed(runJob...)
-	if w.wantRows("out"); w.fingerprint("out/_delta_log")+w.fingerprint(minuteCheckpoint+"/offsets") != before {
+	w.wantRows("out")
+	if w.fingerprint("out/_delta_log")+w.fingerprint(minuteCheckpoint+"/offsets") != before {
 		t.Error("a run without input wrote a batch")
 	}
 	wantMentions(t, w.succeed("status", "job.yaml").stdout,
-		"no window has closed", "ends at 2025-03-01T10:01:00.000Z", "an event dated 2025-03-01T10:01:10.000Z or later", "idle_timeout")
+		"no window has closed", "ends at 2025-03-01T10:01:00.000Z", "an event dated 2025-03-01T10:01:10.000Z or later",
+		"idle_timeout")
 
 	w.edit("delay: 10 seconds", "delay: 10 seconds\n  idle_timeout: 1 hour")
 	w.succeed(runJob...)
@@ -83,9 +87,11 @@ func TestLocalDaysOverClockChanges(t *testing.T) {
 		want       []string
 	}{
 		{"to_date(ts)", "2025-03-28T23:00:00Z", []string{`{"day":"2025-03-29","n":24}`, `{"day":"2025-03-30","n":23}`}},
-		{"date_trunc('day', ts)", "2025-10-24T22:00:00Z", []string{`{"day":"2025-10-24T22:00:00.000000Z","n":24}`, `{"day":"2025-10-25T22:00:00.000000Z","n":25}`}},
+		{"date_trunc('day', ts)", "2025-10-24T22:00:00Z",
+			[]string{`{"day":"2025-10-24T22:00:00.000000Z","n":24}`, `{"day":"2025-10-25T22:00:00.000000Z","n":25}`}},
 	} {
-		w := newMinuteJob(t, minuteQuery, "  SELECT "+test.key+" AS day, count(*) AS n FROM source GROUP BY 1\n", "trigger:", "timezone: Europe/Berlin\ntrigger:")
+		w := newMinuteJob(t, minuteQuery, "  SELECT "+test.key+" AS day, count(*) AS n FROM source GROUP BY 1\n",
+			"trigger:", "timezone: Europe/Berlin\ntrigger:")
 		first, _ := time.Parse(time.RFC3339, test.first)
 		var hourly []string
 		for hour := range 52 {
@@ -97,7 +103,8 @@ func TestLocalDaysOverClockChanges(t *testing.T) {
 		w.send(hourly[30:]...)
 		w.succeed(runJob...)
 		w.wantRows("out", test.want...)
-		if w.send(hourly[40]); w.counts(runJob...).Late != 1 {
+		w.send(hourly[40])
+		if w.counts(runJob...).Late != 1 {
 			t.Error("a row of a closed day was not late")
 		}
 	}
@@ -119,7 +126,8 @@ func TestRowsForFinalizedWindowsAreLate(t *testing.T) {
 func TestEmitAfterWithholdsEarlierWindows(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{"append", "update"} {
-		w := newMinuteJob(t, "delay: 10 seconds", "delay: 10 seconds\n  emit_after: 2025-03-01T10:01:00Z", "trigger:", "output_mode: "+mode+"\ntrigger:")
+		w := newMinuteJob(t, "delay: 10 seconds", "delay: 10 seconds\n  emit_after: 2025-03-01T10:01:00Z", "trigger:",
+			"output_mode: "+mode+"\ntrigger:")
 		w.send(event("10:00:59", "a", 1), event("10:01:00", "a", 2))
 		w.succeed(finalizeJob...)
 		w.wantRows("out", minute("10:01", "a", 1, 2))
@@ -128,7 +136,8 @@ func TestEmitAfterWithholdsEarlierWindows(t *testing.T) {
 
 func TestAWatermarkExpressionComputesTheEventTime(t *testing.T) {
 	t.Parallel()
-	w := newMinuteJob(t, "ts TIMESTAMP", "at STRUCT<millis BIGINT>", "column: ts", "column: ts\n  expression: timestamp_millis(at.millis)")
+	w := newMinuteJob(t, "ts TIMESTAMP", "at STRUCT<millis BIGINT>", "column: ts",
+		"column: ts\n  expression: timestamp_millis(at.millis)")
 	w.send(`{"at":{"millis":1740823201000},"k":"a","v":1}`, `{"at":{"millis":1740823290000},"k":"a","v":2}`)
 	w.succeed(runJob...)
 	w.wantRows("out", minute("10:00", "a", 1, 1))
@@ -153,7 +162,8 @@ func TestALookupIsReadAgainOnlyWithRefresh(t *testing.T) {
 	t.Parallel()
 	for refresh, second := range map[string]string{"": "old", "    refresh: 0s\n": "new"} {
 		w := newMinuteJob(t, minuteQuery, "  SELECT v, label FROM source JOIN labels USING (k)\n",
-			"sink:", "lookups:\n  labels:\n    type: files\n    path: labels.csv\n    schema: k STRING, label STRING\n"+refresh+"sink:")
+			"sink:", "lookups:\n  labels:\n    type: files\n    path: labels.csv\n    schema: k STRING, label "+
+				"STRING\n"+refresh+"sink:")
 		w.write("labels.csv", "k,label\na,old\n")
 		w.send(event("10:00:01", "a", 1))
 		running := w.inBackground("run", "job.yaml")
@@ -167,8 +177,10 @@ func TestALookupIsReadAgainOnlyWithRefresh(t *testing.T) {
 
 func TestEachUnitOfEpochTime(t *testing.T) {
 	t.Parallel()
-	for format, number := range map[string]string{"epoch_seconds": "1740823201.5", "epoch_millis": "1740823201500", "epoch_micros": "1740823201500000"} {
-		w := newMinuteJob(t, "format: json", "format: json\n  timestamp_format: "+format, minuteQuery, "  SELECT ts FROM source\n")
+	for format, number := range map[string]string{"epoch_seconds": "1740823201.5", "epoch_millis": "1740823201500",
+		"epoch_micros": "1740823201500000"} {
+		w := newMinuteJob(t, "format: json", "format: json\n  timestamp_format: "+format, minuteQuery,
+			"  SELECT ts FROM source\n")
 		w.send(`{"ts":` + number + `}`)
 		w.succeed(runJob...)
 		w.wantRows("out", `{"ts":"2025-03-01T10:00:01.500000Z"}`)
@@ -178,7 +190,8 @@ func TestEachUnitOfEpochTime(t *testing.T) {
 func TestDedupeOnAnExpression(t *testing.T) {
 	t.Parallel()
 	w := newRowJob(t, "query:", `dedupe: ["get_json_object(k, '$.id')"]`+"\nquery:")
-	events := []string{event("10:00:00", `{"id":1}`, 1), event("10:00:01", `{"id": 1}`, 2), event("10:00:02", `{"id":2}`, 4)}
+	events := []string{event("10:00:00", `{"id":1}`, 1), event("10:00:01", `{"id": 1}`, 2),
+		event("10:00:02", `{"id":2}`, 4)}
 	w.send(events[0])
 	w.succeed(runJob...)
 	w.send(events[1:]...)

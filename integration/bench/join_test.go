@@ -33,7 +33,8 @@ func newJoinWorkload(t *testing.T, orders, perSecond, files int) joinWorkload {
 func (w joinWorkload) write(t *testing.T, folder string) {
 	random, first := rand.New(rand.NewPCG(3, 4)), time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 	at := func(tick int) string {
-		return first.Add(time.Duration(tick) * time.Second / time.Duration(w.perSecond)).Format("2006-01-02T15:04:05.000Z")
+		since := time.Duration(tick) * time.Second / time.Duration(w.perSecond)
+		return first.Add(since).Format("2006-01-02T15:04:05.000Z")
 	}
 	// A tick is the time between two orders.
 	type payment struct{ order, tick int }
@@ -90,7 +91,8 @@ func (w joinWorkload) race(t *testing.T) {
 	}
 	query := fmt.Sprintf("WITH %s, %s %s",
 		read("orders", "{id: 'BIGINT', ts: 'TIMESTAMP', store: 'VARCHAR', customer: 'VARCHAR'}"),
-		read("payments", "{order_id: 'BIGINT', ts: 'TIMESTAMP', amount: 'DECIMAL(10,2)', method: 'VARCHAR'}"), paidOrders)
+		read("payments", "{order_id: 'BIGINT', ts: 'TIMESTAMP', amount: 'DECIMAL(10,2)', method: 'VARCHAR'}"),
+		paidOrders)
 	var held int64
 	results := alternate(w.ours(t, &held), w.timeDuckDB(t, query))
 	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")

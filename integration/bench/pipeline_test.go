@@ -11,7 +11,8 @@ import (
 	"lakehouse.example/ingest/integration/internal/rig"
 )
 
-// An output's own cost is that of a job with it alone, less that of a job which decodes the same fields and keeps no row.
+// An output's own cost is that of a job with it alone, less that of a job which decodes the same fields and keeps no
+// row.
 func TestBenchThreeOutputs(t *testing.T) {
 	events := generatedEvents(t, filesOfInput, totalEvents)
 	raw := overEvents(t, events, "SELECT * FROM source", "FROM source")

@@ -115,7 +115,8 @@ func (b *backfill) prepare(ctx context.Context) (err error) {
 		return failure.Permanentf("the job is with Spark, and the two engines never write at once; " +
 			"take it back with ingest run, and then backfill")
 	case len(b.entry.CatchUp) > 0:
-		return failure.Permanentf("the output %s is still reading its input again; let the job finish that", b.output.Name)
+		return failure.Permanentf("the output %s is still reading its input again; let the job finish that",
+			b.output.Name)
 	}
 	return b.chooseSpan()
 }
@@ -176,7 +177,8 @@ func (b *backfill) lastCommitted(ctx context.Context) (*pipeline.Aligned, error)
 
 // hasPositions is false if a source has moved, so that nobody knows what the job has yet to read of it.
 func (b *backfill) hasPositions() bool {
-	return !slices.ContainsFunc(b.output.Sources, func(s *pipeline.Source) bool { return b.last.MovedFrom[s.Index] != "" })
+	return !slices.ContainsFunc(b.output.Sources,
+		func(s *pipeline.Source) bool { return b.last.MovedFrom[s.Index] != "" })
 }
 
 func (b *backfill) chooseSpan() error {
@@ -263,7 +265,8 @@ func (b *backfill) weigh(old sinks.Contents) repair.Backfill {
 		weighed.Written = repair.Uncounted
 	}
 	for _, input := range b.inputs {
-		weighed.Inputs = append(weighed.Inputs, repair.Input{Survey: input.survey, Loss: input.loss, History: input.history})
+		weighed.Inputs = append(weighed.Inputs,
+			repair.Input{Survey: input.survey, Loss: input.loss, History: input.history})
 		if input.history.Partial {
 			weighed.Written = repair.Uncounted
 		}

@@ -44,7 +44,9 @@ func (b *backfill) withoutDedupe() (*pipeline.Output, error) {
 }
 
 // replaySpan runs the surveyed records, and with outside all others, through the query.
-func (b *backfill) replaySpan(ctx context.Context, outside bool, take pipeline.RowTaker) (_ *pipeline.Tally, err error) {
+func (b *backfill) replaySpan(
+	ctx context.Context, outside bool, take pipeline.RowTaker,
+) (_ *pipeline.Tally, err error) {
 	r := b.newReplay(pipeline.AllOfTime)
 	r.meter = &pipeline.Meter{Report: b.options.Reading}
 	if r.output, err = b.withoutDedupe(); err != nil {

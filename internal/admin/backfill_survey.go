@@ -56,7 +56,8 @@ func (b *backfill) surveySource(ctx context.Context, s *pipeline.Source) (input 
 		if len(b.options.Folders) > 0 {
 			settings.Folders = b.options.Folders
 		}
-		input.history = input.history.Within(func(name string) bool { return files.IsInFolders(settings.Folders, name) })
+		isChosen := func(name string) bool { return files.IsInFolders(settings.Folders, name) }
+		input.history = input.history.Within(isChosen)
 	}
 	if s.Watermark == nil {
 		input.loss, err = input.source.Loss(ctx, input.history)

@@ -219,8 +219,10 @@ func (r *resetting) steps() []string {
 	for _, o := range r.chosen {
 		steps = append(steps, r.describeOutcome(o))
 		if horizon := r.horizonOf(o); horizon != nil && o.Output.Plan.CanWithhold() {
-			steps = append(steps, fmt.Sprintf("withhold the windows that a record up to %s could have fallen in, since "+
-				"they would be partial; ingest backfill writes them once they have closed", progress.FormatMicros(*horizon)))
+			steps = append(steps,
+				fmt.Sprintf("withhold the windows that a record up to %s could have fallen in, since "+
+					"they would be partial; ingest backfill writes them once they have closed",
+					progress.FormatMicros(*horizon)))
 		}
 	}
 	return append(steps, "keep the rejects table")

@@ -85,7 +85,8 @@ func (r *resetting) finishLast(ctx context.Context) error {
 func (r *resetting) withoutChosen() *pipeline.Aligned {
 	rest := *r.last
 	rest.Record, rest.IsAdded = rest.Clone(), slices.Clone(rest.IsAdded)
-	rest.Removed = slices.DeleteFunc(slices.Clone(rest.Removed), func(o record.Output) bool { return o.Name == r.Output })
+	rest.Removed = slices.DeleteFunc(slices.Clone(rest.Removed),
+		func(o record.Output) bool { return o.Name == r.Output })
 	for _, o := range r.chosen {
 		rest.Outputs[o.Output.Index].Delivery, rest.IsAdded[o.Output.Index] = record.Delivery{}, true
 	}

@@ -122,7 +122,8 @@ func (r *resetting) findSkipped(ctx context.Context, o *resetOutput) error {
 	}
 	for _, clock := range o.Output.Plan.Clocks {
 		times := *o.Output
-		if times.Plan, _ = r.Catalog.UpToWatermark(clock.Name); times.Plan == nil {
+		times.Plan, _ = r.Catalog.UpToWatermark(clock.Name)
+		if times.Plan == nil {
 			continue
 		}
 		options.Outputs[0] = &times

@@ -136,11 +136,13 @@ func (s *survey) measure(ctx context.Context, records int) (*pipeline.Engine, er
 	clock.Sources, clock.Plan = []*pipeline.Source{s.source}, clock.Plan.UpToWatermark(s.source.Name)
 	if len(s.outputs) > 1 || clock.Plan == nil {
 		var mistakes []error
-		if clock.Plan, mistakes = s.Catalog.UpToWatermark(s.source.Name); clock.Plan == nil {
+		clock.Plan, mistakes = s.Catalog.UpToWatermark(s.source.Name)
+		if clock.Plan == nil {
 			return nil, job.Combine(mistakes)
 		}
 	}
-	takers := append([]pipeline.RowTaker{s.observe}, slices.Repeat([]pipeline.RowTaker{pipeline.DiscardRows}, len(s.outputs))...)
+	takers := slices.Repeat([]pipeline.RowTaker{pipeline.DiscardRows}, 1+len(s.outputs))
+	takers[0] = s.observe
 	options := pipeline.EngineOptions{
 		Outputs: append([]*pipeline.Output{&clock}, s.outputs...), Workers: 1, Replay: &pipeline.AllOfTime,
 	}

@@ -72,7 +72,8 @@ func (s *inquiry) explainInput(index int) string {
 	case inputWaits:
 		return fmt.Sprintf("The job is behind by %s. Its last batch was %s ago.", lag, words.About(silence))
 	case lag != nil && !lastInput.IsZero():
-		return fmt.Sprintf("The job has read all of its input. The last came %s ago.", words.About(s.now.Sub(lastInput)))
+		return fmt.Sprintf("The job has read all of its input. The last came %s ago.",
+			words.About(s.now.Sub(lastInput)))
 	case lag != nil:
 		return "No input has arrived since the job's starting position."
 	}
@@ -175,7 +176,8 @@ func (h holder) explain(due int64) string {
 		return fmt.Sprintf("Partition %s holds it back: it has a backlog, and has been read only up to the event time "+
 			"%s. The window closes when that reaches %s.", h.Partition, progress.FormatMicros(reached), needed)
 	case h.Partition != "":
-		return fmt.Sprintf("Partition %s holds it back: it has a backlog, and has given no event time yet.", h.Partition)
+		return fmt.Sprintf("Partition %s holds it back: it has a backlog, and has given no event time yet.",
+			h.Partition)
 	case h.ByClock:
 		return fmt.Sprintf("The clock holds it back, since events are dated up to %s, in the future. "+
 			"The window closes once the clock reaches %s.", latest, needed)

@@ -110,7 +110,8 @@ func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWr
 	}
 	s.meter.Expect(ranges...)
 	for _, own := range supplies {
-		err := s.engine.Read(ctx, own.Source, own.Range, pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter})
+		err := s.engine.Read(ctx, own.Source, own.Range,
+			pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter})
 		if err != nil {
 			return err
 		}

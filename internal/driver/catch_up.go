@@ -30,7 +30,8 @@ func (s *session) findCatchUp() {
 		entries = append(entries, entry)
 	}
 	s.last.Outputs[index].CatchUp = entries
-	s.Log.Info("reading the input again for one output; the others wait until it has caught up", "output", s.catchingUp.Name)
+	s.Log.Info("reading the input again for one output; the others wait until it has caught up",
+		"output", s.catchingUp.Name)
 }
 
 // entryOf returns where a record keeps the session's position in a source.

@@ -179,7 +179,8 @@ func (s *session) warnOfShape(source *pipeline.Source, before, now record.Shape)
 				"new_fields", now.New)
 		}
 	}
-	added := slices.DeleteFunc(slices.Clone(now.New), func(name string) bool { return slices.Contains(before.New, name) })
+	added := slices.DeleteFunc(slices.Clone(now.New),
+		func(name string) bool { return slices.Contains(before.New, name) })
 	if len(added) > 0 {
 		s.LogOf(source).Warn("the records have new fields, which the schema lacks", "fields", added)
 	}

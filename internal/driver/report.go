@@ -78,7 +78,8 @@ func (s *session) statesOf(b *batch) []progress.StateProgress {
 
 func (s *session) sourcesOf(b *batch) (sources []progress.SourceProgress) {
 	for i, in := range s.inputs {
-		before, after, read := s.entryOf(&s.last.Record, in.Source), s.entryOf(&b.Record, in.Source), b.tally.Sources[in.Index].Read
+		before, after := s.entryOf(&s.last.Record, in.Source), s.entryOf(&b.Record, in.Source)
+		read := b.tally.Sources[in.Index].Read
 		own := progress.SourceProgress{
 			Name: in.Name, Description: in.Describe(),
 			StartOffset: progress.SparkOffset(before.End), EndOffset: progress.SparkOffset(after.End),

@@ -108,7 +108,8 @@ func (r *runner) waitToRetry(err error) bool {
 	const first, longest = 250 * time.Millisecond, 30 * time.Second
 	wait := min(first<<min(r.failures, 10), longest)
 	r.failures++
-	r.Log.Warn("the job failed, and will go on from its checkpoint", "error", err, "attempt", r.failures, "retry_in", wait)
+	r.Log.Warn("the job failed, and will go on from its checkpoint",
+		"error", err, "attempt", r.failures, "retry_in", wait)
 	r.reportHealth(err)
 	if r.Observer.Retry != nil {
 		r.Observer.Retry(r.failures, wait)

@@ -40,7 +40,8 @@ func (s *session) schedule(b *batch) {
 		}
 		t.watermark = max(t.watermark, s.leastClock(b, o, t), handover.Withheld(&s.last.Record, o.Plan))
 		// The wall clock always moves, so it starts a batch only to close something.
-		closes := t.watermark > last.Watermark && o.Plan.ClosesState() && (last.HadInput || t.watermark >= last.NextClose)
+		closes := t.watermark > last.Watermark && o.Plan.ClosesState() &&
+			(last.HadInput || t.watermark >= last.NextClose)
 		cohortRuns[s.engine.Cohorts[i]] = cohortRuns[s.engine.Cohorts[i]] || t.runs || closes
 	}
 	for i, o := range s.engine.Outputs {
@@ -52,7 +53,8 @@ func (s *session) schedule(b *batch) {
 }
 
 func (b *batch) suppliesOf(sources []string) []supply {
-	return slices.DeleteFunc(slices.Clone(b.supplies), func(own supply) bool { return !slices.Contains(sources, own.Name) })
+	return slices.DeleteFunc(slices.Clone(b.supplies),
+		func(own supply) bool { return !slices.Contains(sources, own.Name) })
 }
 
 // leastClock notes what each of an output's clocks gives the batch, and returns the least.

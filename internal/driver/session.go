@@ -100,7 +100,8 @@ func (s *session) open(ctx context.Context) (err error) {
 	return nil
 }
 
-// prepare looks at the sinks, lookups and sources before the run takes the job over, so that a wrong one writes nothing.
+// prepare looks at the sinks, lookups and sources before the run takes the job over, so that a wrong one writes
+// nothing.
 func (s *session) prepare(ctx context.Context) error {
 	for i, target := range s.publisher.Targets {
 		if !s.last.IsAdded[i] {

@@ -14,7 +14,8 @@ import (
 
 var requiredForType = map[string]map[string][]string{
 	"source": {"kafka": {"brokers"}, "files": {"path"}, "delta": {"path"}, "socket": {"address"}},
-	"sink":   {"delta": {"path"}, "postgres": {"url", "table"}, "mysql": {"url", "table"}, "kafka": {"brokers", "topic"}},
+	"sink": {"delta": {"path"}, "postgres": {"url", "table"}, "mysql": {"url", "table"},
+		"kafka": {"brokers", "topic"}},
 }
 
 // complete checks what no single key can, and fills in the defaults that depend on other keys.
@@ -29,7 +30,8 @@ func (d *decoder) complete(written *document) *Job {
 		if source.Watermark != nil {
 			source.EventTime = source.Watermark.Column
 		} else if len(source.Dedupe) > 0 {
-			d.report(source.DedupeKey, "dedupe needs a watermark, whose delay says how long a key is remembered; add one")
+			d.report(source.DedupeKey,
+				"dedupe needs a watermark, whose delay says how long a key is remembered; add one")
 		}
 	}
 	for _, view := range job.Views {
@@ -64,8 +66,9 @@ func (d *decoder) completeOutput(job *Job, output *Output) {
 	sink.Path = d.resolvePath(section+".path", sink.Path)
 	sink.S3 = layered(job.S3, sink.S3)
 	if sink.Shared && output.Mode == spec.Complete && sink.Type != "kafka" {
-		d.report(section+".shared", "complete mode replaces every row, another job's too, so its sink cannot be shared; "+
-			"use update mode, or a table of its own")
+		d.report(section+".shared",
+			"complete mode replaces every row, another job's too, so its sink cannot be shared; "+
+				"use update mode, or a table of its own")
 	}
 	switch {
 	case d.completeSQL(output.section, &output.SQL):

@@ -73,7 +73,8 @@ func (d *decoder) pairs(section string, node ast.Node, visit func(name, key stri
 
 // keyedFields lists the fields that a section of type t takes.
 func keyedFields(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
+	return slices.DeleteFunc(reflect.VisibleFields(t),
+		func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
 }
 
 func (d *decoder) section(section string, node ast.Node, target reflect.Value) {
@@ -132,7 +133,8 @@ func (d *decoder) value(key string, node ast.Node, target reflect.Value, tag ref
 		d.scalar(key, node, target, tag)
 	case t == reflect.TypeFor[*spec.TLS]() && !isMapping:
 		var on bool
-		if d.scalar(key, node, reflect.ValueOf(&on).Elem(), tag); on {
+		d.scalar(key, node, reflect.ValueOf(&on).Elem(), tag)
+		if on {
 			target.Set(reflect.ValueOf(&spec.TLS{}))
 		}
 	case t == reflect.TypeFor[spec.Text]() && isMapping:
@@ -205,7 +207,8 @@ func (d *decoder) text(key string, node ast.Node) (string, bool) {
 		e.written = n.Value
 	case *ast.NullNode:
 	case *ast.MappingNode, *ast.SequenceNode, *ast.AliasNode:
-		d.report(key, `%s takes one value; put it in quotes, or after "|" on lines of its own, if it holds ": ", "[", "{" or "*"`, key)
+		d.report(key, `%s takes one value; put it in quotes, or after "|" on lines of its own, if it holds ": ", "[",`+
+			` "{" or "*"`, key)
 		return "", false
 	default:
 		e.written = node.GetToken().Value
@@ -239,7 +242,8 @@ func (d *decoder) scalar(key string, node ast.Node, target reflect.Value, tag re
 		return
 	}
 	if choices := strings.Fields(tag.Get("one_of")); len(choices) > 0 {
-		if text = strings.ToLower(strings.TrimSpace(text)); !slices.Contains(choices, text) {
+		text = strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(choices, text) {
 			d.report(key, "%s cannot be %q%s", key, text, suggest.Hint(text, choices))
 			return
 		}

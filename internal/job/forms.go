@@ -129,7 +129,8 @@ func (d *decoder) checkTableNames(job *Job) {
 	taken := map[string]string{}
 	claim := func(kind, name, key string) {
 		if other, doubled := taken[strings.ToLower(name)]; doubled {
-			d.report(key, "%s and the %s %s are one name to a query, which ignores letter case; rename one", other, kind, name)
+			d.report(key, "%s and the %s %s are one name to a query, which ignores letter case; rename one", other,
+				kind, name)
 		}
 		taken[strings.ToLower(name)] = "the " + kind + " " + name
 	}

@@ -54,12 +54,14 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 	const variable = `\$\{`
 	scalar := []string{"string", "number", "boolean"}
 	switch {
-	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger](), t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[spec.Size]():
+	case t == reflect.TypeFor[*time.Location](), t == reflect.TypeFor[Trigger](), t == reflect.TypeFor[time.Duration](),
+		t == reflect.TypeFor[spec.Size]():
 		return &jsonSchema{Type: []string{"string", "integer"}}
 	case t == reflect.TypeFor[spec.Text]():
 		return &jsonSchema{Type: []string{"string", "integer", "object"}}
 	case tag.Get("one_of") != "":
-		return &jsonSchema{AnyOf: []*jsonSchema{{Enum: strings.Fields(tag.Get("one_of"))}, {Type: []string{"string"}, Pattern: variable}}}
+		return &jsonSchema{AnyOf: []*jsonSchema{{Enum: strings.Fields(tag.Get("one_of"))},
+			{Type: []string{"string"}, Pattern: variable}}}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -74,14 +76,16 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 	case reflect.Bool:
 		return &jsonSchema{Type: []string{"boolean", "string"}, Pattern: variable}
 	case reflect.Int, reflect.Int64, reflect.Float64:
-		return &jsonSchema{Type: []string{"number", "string"}, Pattern: variable, Minimum: json.Number(tag.Get("min")), Maximum: json.Number(tag.Get("max"))}
+		return &jsonSchema{Type: []string{"number", "string"}, Pattern: variable, Minimum: json.Number(tag.Get("min")),
+			Maximum: json.Number(tag.Get("max"))}
 	default:
 		return &jsonSchema{Type: scalar}
 	}
 }
 
 func sectionSchema(t reflect.Type) *jsonSchema {
-	section := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Required: requiredKeys[t], Others: json.RawMessage("false")}
+	section := &jsonSchema{Type: []string{"object"}, Properties: map[string]*jsonSchema{}, Required: requiredKeys[t],
+		Others: json.RawMessage("false")}
 	switch t {
 	case reflect.TypeFor[spec.TLS]():
 		section.Type = append(section.Type, "boolean", "string")
@@ -90,7 +94,8 @@ func sectionSchema(t reflect.Type) *jsonSchema {
 	}
 	for _, field := range keyedFields(t) {
 		key, value := field.Tag.Get("key"), schemaOf(field.Type, field.Tag)
-		if value.Description = describeKey(t, key); field.Tag.Get("for") != "" {
+		value.Description = describeKey(t, key)
+		if field.Tag.Get("for") != "" {
 			value.Description += " For " + strings.ReplaceAll(field.Tag.Get("for"), " ", ", ") + "."
 		}
 		section.Properties[key] = value

@@ -93,7 +93,8 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize+1))
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())),
+		maxFileSize+1))
 	if len(content) > maxFileSize {
 		return "", fmt.Errorf("%s is past the limit of 1 MB; is it a job file?", path)
 	}
@@ -119,7 +120,8 @@ func (d *decoder) parse(text string) (ast.Node, bool) {
 	case 1:
 		return d.resolve(documents[0].Body), true
 	default:
-		d.reportAt(placeOfNode(documents[1].Body), errors.New(`a second document starts here; keep one job in a file, without "---"`))
+		d.reportAt(placeOfNode(documents[1].Body),
+			errors.New(`a second document starts here; keep one job in a file, without "---"`))
 	}
 	return nil, false
 }
@@ -128,7 +130,8 @@ func (d *decoder) parse(text string) (ast.Node, bool) {
 func (d *decoder) checkEncoding(tokens token.Tokens) bool {
 	for _, t := range tokens {
 		if t.Type != token.CommentType && strings.ContainsRune(t.Value, utf8.RuneError) {
-			d.reportAt(d.placeOfToken(t), errors.New("this value holds a character that is not UTF-8; save the file as UTF-8"))
+			d.reportAt(d.placeOfToken(t),
+				errors.New("this value holds a character that is not UTF-8; save the file as UTF-8"))
 			return false
 		}
 	}
@@ -149,8 +152,10 @@ func (d *decoder) checkComplexity(tokens token.Tokens) bool {
 			}
 		default:
 		}
-		if count++; count > maxTokens || keyBytes > maxKeyBytes {
-			d.reportAt(d.placeOfToken(t), fmt.Errorf("the YAML is past the limit of %d keys, values and signs, or of %d KB of keys", maxTokens, maxKeyBytes>>10))
+		count++
+		if count > maxTokens || keyBytes > maxKeyBytes {
+			d.reportAt(d.placeOfToken(t), fmt.Errorf("the YAML is past the limit of %d keys, values and signs, or of "+
+				"%d KB of keys", maxTokens, maxKeyBytes>>10))
 			return false
 		}
 	}

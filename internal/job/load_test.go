@@ -58,7 +58,8 @@ func TestDefaults(t *testing.T) {
 		t.Errorf("checkpoint %s, rejects %s", job.Checkpoint, job.Rejects.Path)
 	}
 	if job.Trigger != (Trigger{Interval: 10 * time.Second}) || *job.Sources[0].Watermark.MaxFuture != 24*time.Hour ||
-		job.Outputs[0].Mode != spec.Append || !job.Outputs[0].Sink.AutoCompact || job.Outputs[0].Sink.Key != nil || job.Rejects.MaxRatio != 0.1 {
+		job.Outputs[0].Mode != spec.Append || !job.Outputs[0].Sink.AutoCompact || job.Outputs[0].Sink.Key != nil ||
+		job.Rejects.MaxRatio != 0.1 {
 		t.Errorf("wrong defaults: %+v", job)
 	}
 }
@@ -83,7 +84,8 @@ trigger: 0s
 `)
 	folder, _ := filepath.Abs(".")
 	want := spec.Source{
-		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`, TLS: &spec.TLS{},
+		Type: "kafka", Brokers: []string{"a:1", "b:2"}, Topics: []string{"orders"}, Start: `{"orders": {"0": 5}}`,
+		TLS:  &spec.TLS{},
 		SASL: &spec.SASL{Mechanism: "plain", Username: "me", Password: "x: [y] #z"}, S3: job.S3,
 	}
 	if diff := cmp.Diff(want, job.Sources[0].Source, cmpopts.IgnoreFields(spec.Source{}, "Own")); diff != "" {
@@ -93,10 +95,12 @@ trigger: 0s
 	if *stores.Refresh != 90*time.Minute || stores.Path != filepath.Join(folder, "stores.csv") {
 		t.Errorf("lookup %+v", stores)
 	}
-	if sink := job.Outputs[0].Sink; sink.Key == nil || sink.TargetFileSize != 128<<20 || sink.S3.Region != "us-east-2" || sink.S3.Endpoint == "" {
+	if sink := job.Outputs[0].Sink; sink.Key == nil || sink.TargetFileSize != 128<<20 ||
+		sink.S3.Region != "us-east-2" || sink.S3.Endpoint == "" {
 		t.Errorf("sink %+v", sink)
 	}
-	if job.Outputs[0].Query != "SELECT '${kept}'" || job.Trigger != (Trigger{}) || !strings.HasSuffix(job.Checkpoint, "/_checkpoints/007%2Fa") {
+	if job.Outputs[0].Query != "SELECT '${kept}'" || job.Trigger != (Trigger{}) ||
+		!strings.HasSuffix(job.Checkpoint, "/_checkpoints/007%2Fa") {
 		t.Errorf("job %+v", job)
 	}
 }
@@ -126,11 +130,14 @@ func TestPortsAndVariablesInsideBrackets(t *testing.T) {
 		"source:\n  type: kafka\n  brokers: " + brokers + "\n  start: 2025-03-01T10:00:00Z",
 	} {
 		job := mustLoad(t, source+rest)
-		if diff := cmp.Diff(want, job.Sources[0].Brokers); diff != "" || job.Sources[0].Start != "2025-03-01T10:00:00Z" || job.Outputs[0].Sink.URL != "postgres://u:kafka-1@h:5432/db" {
-			t.Errorf("start is %s, the URL %s, and the brokers differ by %s", job.Sources[0].Start, string(job.Outputs[0].Sink.URL), diff)
+		diff, url := cmp.Diff(want, job.Sources[0].Brokers), job.Outputs[0].Sink.URL
+		if diff != "" || job.Sources[0].Start != "2025-03-01T10:00:00Z" || url != "postgres://u:kafka-1@h:5432/db" {
+			t.Errorf("start is %s, the URL %s, and the brokers differ by %s", job.Sources[0].Start,
+				string(job.Outputs[0].Sink.URL), diff)
 		}
 	}
-	if got := mustLoad(t, "source: {type: socket, address: localhost:9999}"+rest).Sources[0].Address; got != "localhost:9999" {
+	if got := mustLoad(t,
+		"source: {type: socket, address: localhost:9999}"+rest).Sources[0].Address; got != "localhost:9999" {
 		t.Errorf("the address is %s", got)
 	}
 }
@@ -139,29 +146,39 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{"  schema:", "  shema:", `job.yaml:6:3: unknown key "source.shema"; did you mean "schema"?`},
 		{"  delay:", "delay:", `job.yaml:9:1: unknown key "delay"; indent it under watermark`},
-		{"  path: s3", "  trigger: 1s\n  path: s3", `job.yaml:15:3: unknown key "sink.trigger"; it belongs at the top level, without indentation`},
+		{"  path: s3", "  trigger: 1s\n  path: s3",
+			`job.yaml:15:3: unknown key "sink.trigger"; it belongs at the top level, without indentation`},
 		{"type: kafka", "type: kafak", `job.yaml:3:3: source.type cannot be "kafak"; did you mean "kafka"?`},
-		{"5 minutes", "5", `job.yaml:9:3: watermark.delay: "5" is not a duration; write a number and a unit, as in "5 minutes" or "5m"`},
-		{"5 minutes", "5 minuts", `job.yaml:9:3: watermark.delay: "5 minuts" has the unknown unit "minuts"; did you mean "minutes"?`},
+		{"5 minutes", "5", `job.yaml:9:3: watermark.delay: "5" is not a duration; write a number and a unit, as in ` +
+			`"5 minutes" or "5m"`},
+		{"5 minutes", "5 minuts",
+			`job.yaml:9:3: watermark.delay: "5 minuts" has the unknown unit "minuts"; did you mean "minutes"?`},
 		{"  delay: 5 minutes\n", "", `job.yaml:7:1: watermark.delay is missing; add it`},
-		{"[orders]", "[orders]\n  path: in", `job.yaml:6:3: source.path does not apply to type kafka, only to files, delta; remove it`},
-		{"name: sales", "name: ${UNSET_NAME}", `job.yaml:1:1: name: the variable UNSET_NAME is not set; set it, or give a default with ${UNSET_NAME:-value}`},
+		{"[orders]", "[orders]\n  path: in",
+			`job.yaml:6:3: source.path does not apply to type kafka, only to files, delta; remove it`},
+		{"name: sales", "name: ${UNSET_NAME}", `job.yaml:1:1: name: the variable UNSET_NAME is not set; set it, or ` +
+			`give a default with ${UNSET_NAME:-value}`},
 		{"name: sales", "name: ${UNSET_NAME-a}", "job.yaml:1:1: name: " + errForm.Error()},
 		{"name: sales", "name: ${ UNSET_NAME }", "job.yaml:1:1: name: " + errForm.Error()},
 		{"name: sales", "name: ${UNSET_NAME:-${OTHER:-a}}", "job.yaml:1:1: name: " + errForm.Error()},
 		{"name: sales", "name: ''", `job.yaml:1:1: name is empty; give it a value`},
 		{"name: sales", "name: a\nparallelism: 0", `job.yaml:2:1: parallelism: it must be at least 1`},
-		{"name: sales", "name: a\ntrigger: availableNow", `job.yaml:2:1: trigger: "availableNow" is not a trigger; did you mean "available_now"?`},
+		{"name: sales", "name: a\ntrigger: availableNow",
+			`job.yaml:2:1: trigger: "availableNow" is not a trigger; did you mean "available_now"?`},
 		{
 			"name: sales", "name: a\nlookups:\n  d: {type: delta, path: d,\n    starting_version: 3}",
-			"job.yaml:4:5: lookups.d.starting_version is for streams, and a lookup is the whole of its table's latest version; remove it",
+			"job.yaml:4:5: lookups.d.starting_version is for streams, and a lookup is the whole of its table's " +
+				"latest version; remove it",
 		},
 		{
 			"name: sales", "name: a\nlookups:\n  D: {type: delta, path: a}\n  d: {type: delta, path: b}",
-			"job.yaml:4:3: the lookup D and the lookup d are one name to a query, which ignores letter case; rename one",
+			"job.yaml:4:3: the lookup D and the lookup d are one name to a query, which ignores letter case; rename " +
+				"one",
 		},
 		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
-		{"  type: delta\n  path: s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`},
+		{"  type: delta\n  path: " +
+			"s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the ` +
+			`top level, as in "checkpoint: ./checkpoint"`},
 	} {
 		_, err := load(t, strings.Replace(sales, c.old, c.replacement, 1))
 		if !failure.IsPermanent(err) || err.Error() != c.want {
@@ -176,15 +193,17 @@ func TestBrokenYAMLShowsNoSecret(t *testing.T) {
 		"sink:\n\turl: postgres://a:hunter2@b\n":            "tabs",
 		"name:\u00a0 a\nsink:\n  type: delta\n":             "no-break spaces",
 		"```yaml\nname: a\n```\n":                           "remove the lines",
-		"# \xf6\nname: K\xf6ln\n":                           "job.yaml:2:7: this value holds a character that is not UTF-8",
-		"sink: {type: delta, path: 'C:\\lake'}":             "sink.path is a place on Windows",
-		"name: a\nname: b\n":                                "job.yaml:2:",
-		"":                                                  "empty",
-		"a: " + strings.Repeat("[", 100_000):                "limit",
-		strings.Repeat("#", maxFileSize+1):                  "1 MB",
+		"# \xf6\nname: K\xf6ln\n": "job.yaml:2:7: this value holds a character that is not " +
+			"UTF-8",
+		"sink: {type: delta, path: 'C:\\lake'}": "sink.path is a place on Windows",
+		"name: a\nname: b\n":                    "job.yaml:2:",
+		"":                                      "empty",
+		"a: " + strings.Repeat("[", 100_000):    "limit",
+		strings.Repeat("#", maxFileSize+1):      "1 MB",
 	} {
 		_, err := load(t, text)
-		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if !failure.IsPermanent(err) || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want a message with %q", err, want)
 		}
 	}
@@ -195,8 +214,10 @@ func TestSQLErrorsPointIntoTheFile(t *testing.T) {
 	for query, want := range map[string]string{
 		"|\n  SELECT é,\n    oops FROM source": "job.yaml:12:5: bad ${NONE}\n      oops FROM source\n      ^",
 		">\n  SELECT id,\n  oops":              "job.yaml:12:3: bad ${NONE}\n    oops\n    ^",
-		`"SELECT \"s\", oops"`:                 "job.yaml:10:23: bad ${NONE}\n  query: \"SELECT \\\"s\\\", oops\"\n                        ^",
-		"SELECT '${SALT}', oops":               "job.yaml:10:26: bad ${SALT}\n  query: SELECT '${SALT}', oops\n                           ^",
+		`"SELECT \"s\", oops"`: "job.yaml:10:23: bad ${NONE}\n  query: \"SELECT \\\"s\\\", oops\"\n  " +
+			"                      ^",
+		"SELECT '${SALT}', oops": "job.yaml:10:26: bad ${SALT}\n  query: SELECT '${SALT}', oops\n      " +
+			"                     ^",
 	} {
 		job := mustLoad(t, strings.Replace(sales, "|\n  SELECT id\n  FROM source", query, 1))
 		message := "bad ${NONE}"

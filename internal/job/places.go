@@ -26,7 +26,8 @@ func (d *decoder) completeCheckpoint(job *Job) {
 		job.Checkpoint = defaultCheckpoint(job, job.Outputs[0])
 	case job.Outputs[0].Sink.Type != "":
 		d.report(job.Outputs[0].KeyOf("sink"),
-			`a %s sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`, job.Outputs[0].Sink.Type)
+			`a %s sink needs a checkpoint; add one at the top level, as in "checkpoint: ./checkpoint"`,
+			job.Outputs[0].Sink.Type)
 	}
 	job.Rejects.Path = cmp.Or(d.resolvePath("rejects.path", job.Rejects.Path), job.Checkpoint+"/rejects")
 	for _, output := range job.Outputs {
@@ -65,7 +66,8 @@ func (d *decoder) checkSinksDiffer(job *Job) {
 		for _, earlier := range job.Outputs[:i] {
 			if isSameSink(earlier.Sink, output.Sink) {
 				d.report(output.KeyOf("sink"), "the outputs %s and %s write to one place; "+
-					"give each a table or topic of its own, or make them one output with UNION ALL", earlier.Name, output.Name)
+					"give each a table or topic of its own, or make them one output with UNION ALL", earlier.Name,
+					output.Name)
 			}
 		}
 	}
@@ -178,7 +180,8 @@ var windowsRoot = regexp.MustCompile(`^(?:[A-Za-z]:[\\/]|\\\\)`)
 // localPath makes a path absolute. One with only backslashes was written on Windows.
 func (d *decoder) localPath(key, path string) string {
 	if windowsRoot.MatchString(path) {
-		d.report(key, "%s is a place on Windows; give the path as this machine sees it, or from the job file's folder", key)
+		d.report(key, "%s is a place on Windows; give the path as this machine sees it, or from the job file's folder",
+			key)
 	}
 	if !strings.Contains(path, "/") {
 		path = strings.ReplaceAll(path, `\`, "/")

@@ -13,9 +13,10 @@ const oneLineVariable = `\$\{\w+(?::-[^}\n]*)?\}`
 // Inside brackets, the lexer would cut a value at a variable's braces and at the
 // colon before a port. While it runs, code points that Unicode keeps for such uses stand in for them.
 var (
-	unbroken = regexp.MustCompile(`(?:[A-Za-z.][\w-]*|` + oneLineVariable + `):(?:\d|` + oneLineVariable + `)|` + oneLineVariable)
-	hide     = strings.NewReplacer("{", "\ufdd0", "}", "\ufdd1", ":", "\ufdd2", ",", "\ufdd3")
-	reveal   = strings.NewReplacer("\ufdd0", "{", "\ufdd1", "}", "\ufdd2", ":", "\ufdd3", ",")
+	unbroken = regexp.MustCompile(`(?:[A-Za-z.][\w-]*|` + oneLineVariable + `):(?:\d|` + oneLineVariable + `)|` +
+		oneLineVariable)
+	hide   = strings.NewReplacer("{", "\ufdd0", "}", "\ufdd1", ":", "\ufdd2", ",", "\ufdd3")
+	reveal = strings.NewReplacer("\ufdd0", "{", "\ufdd1", "}", "\ufdd2", ":", "\ufdd3", ",")
 )
 
 func tokenize(text string) token.Tokens {

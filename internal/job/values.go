@@ -46,10 +46,12 @@ func ParseDuration(text string) (time.Duration, error) {
 			return 0, fmt.Errorf("%q has the unknown unit %q%s", text, part[2], suggest.Hint(part[2], known))
 		}
 		amount, err := strconv.ParseFloat(part[1], 64)
-		if total += amount * float64(unit); err != nil || total >= math.MaxInt64 {
+		total += amount * float64(unit)
+		if err != nil || total >= math.MaxInt64 {
 			return 0, fmt.Errorf("%q is too long; the limit is 292 years", text)
 		}
-		if rest = rest[len(part[0]):]; rest == "" {
+		rest = rest[len(part[0]):]
+		if rest == "" {
 			return time.Duration(total).Round(time.Microsecond), nil
 		}
 	}

@@ -74,7 +74,8 @@ func valueOf(variable, folder string) (string, error) {
 	if !isFile {
 		value, isSet := os.LookupEnv(variable)
 		if !isSet {
-			return "", fmt.Errorf("the variable %s %w; set it, or give a default with ${%[1]s:-value}", variable, errUnset)
+			return "", fmt.Errorf("the variable %s %w; set it, or give a default with ${%[1]s:-value}", variable,
+				errUnset)
 		}
 		return value, nil
 	}

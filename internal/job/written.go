@@ -35,7 +35,8 @@ func (j *Job) Written(key string) (parts []Part) {
 		case match[4] < 0:
 			parts = append(parts, Part{Variable: written[match[2]:match[3]]})
 		default:
-			parts = append(parts, Part{Variable: written[match[2]:match[3]], Text: written[match[4]+len(":-") : match[5]], HasDefault: true})
+			parts = append(parts, Part{Variable: written[match[2]:match[3]],
+				Text: written[match[4]+len(":-") : match[5]], HasDefault: true})
 		}
 	}
 	addText(written[done:])

@@ -24,7 +24,8 @@ func parseZone(name string, zoneFiles fs.FS) (*time.Location, error) {
 		cities[i] = path.Base(region)
 	}
 	// Many names share their first part, so the city alone tells which is nearest.
-	if city, ok := suggest.Nearest(strings.ReplaceAll(path.Base(name), " ", "_"), cities); ok && !strings.ContainsAny(name, "+-0123456789") {
+	city, isNear := suggest.Nearest(strings.ReplaceAll(path.Base(name), " ", "_"), cities)
+	if isNear && !strings.ContainsAny(name, "+-0123456789") {
 		return nil, fmt.Errorf("unknown time zone %q; did you mean %q?", name, regions[slices.Index(cities, city)])
 	}
 	return nil, err

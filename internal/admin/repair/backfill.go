@@ -26,7 +26,8 @@ type Backfill struct {
 	Written int64
 }
 
-// Input is one source of a Backfill. Survey is nil if it has no event time of its own, and Loss is then all that is known.
+// Input is one source of a Backfill. Survey is nil if it has no event time of its own, and Loss is then all that is
+// known.
 type Input struct {
 	Survey  *Survey
 	Loss    Loss

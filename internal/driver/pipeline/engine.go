@@ -146,7 +146,8 @@ func (p *Pipeline) BeginReplay(
 	e := p.NewEngine(Align(p.Job, record.BeforeFirst()), options)
 	var outputs []operator.Output
 	for _, write := range take {
-		outputs = append(outputs, operator.Output{Runs: true, Previous: state.Beginning, Watermark: watermark, Write: write})
+		outputs = append(outputs,
+			operator.Output{Runs: true, Previous: state.Beginning, Watermark: watermark, Write: write})
 	}
 	return e, e.Begin(ctx, time.Now(), outputs)
 }

@@ -107,7 +107,8 @@ func (p *Pipeline) Horizon(o *Output, r *record.Record) (horizon int64, isKnown 
 
 // IsUnread reports whether no batch has read from any of a clock's sources.
 func (p *Pipeline) IsUnread(r *record.Record, clock *plan.Clock) bool {
-	return !slices.ContainsFunc(clock.Sources, func(name string) bool { return r.Sources[p.Source(name).Index].End != nil })
+	return !slices.ContainsFunc(clock.Sources,
+		func(name string) bool { return r.Sources[p.Source(name).Index].End != nil })
 }
 
 // pairing matches an output's stateful steps with those that its checkpoint has.
@@ -150,7 +151,8 @@ func (m *pairing) pairAll(last *Aligned) (differences []string) {
 
 	// A step over sources that are new has missed nothing, and dedupe over those that are gone holds no row.
 	isNew := func(step *graph.State) bool {
-		return !slices.ContainsFunc(step.Schema.Sources, func(id int) bool { return slices.Contains(last.knownSources, id) })
+		return !slices.ContainsFunc(step.Schema.Sources,
+			func(id int) bool { return slices.Contains(last.knownSources, id) })
 	}
 	isVoid := func(old record.Step) bool {
 		isPresent := func(s record.Source) bool { return slices.Contains(old.Sources, s.ID) }

@@ -25,31 +25,44 @@ func (e *Engine) RefreshLookups(ctx context.Context, now time.Time) error {
 	if e.lookups == nil {
 		e.lookups = lookups{}
 	}
-	p, tables, changed := e.Pipeline, map[*plan.Scan]*operator.Lookup{}, false
+	tables, changed := map[*plan.Scan]*operator.Lookup{}, false
 	for _, o := range e.Outputs {
 		for _, scan := range o.Plan.Lookups {
 			key := scan.Lookup + " " + schema.DDL(scan.Fields)
-			known, age := e.lookups[key], p.Job.Lookups[scan.Lookup].Refresh
-			if known == nil || age != nil && now.After(known.readAt) && now.Sub(known.readAt) >= *age {
-				rows, err := p.readLookup(ctx, scan)
-				err = p.Job.Blame("lookups."+scan.Lookup, err)
-				switch {
-				case err == nil:
-					e.lookups[key], changed = &lookup{rows, now}, true
-				case known == nil || ctx.Err() != nil || failure.IsPermanent(err) && p.hasOtherColumns(ctx, scan.Lookup):
-					return err
-				default:
-					p.Log.Warn("cannot read a lookup again; the job goes on with its last rows, and tries in the next batch",
-						"lookup", scan.Lookup, "read_at", known.readAt, "error", err)
-				}
+			current, err := e.Pipeline.refresh(ctx, scan, e.lookups[key], now)
+			if err != nil {
+				return err
 			}
-			tables[scan] = e.lookups[key].rows
+			changed = changed || current != e.lookups[key]
+			e.lookups[key], tables[scan] = current, current.rows
 		}
 	}
 	if !changed {
 		return nil
 	}
-	return p.Job.Blame("", e.SetLookups(tables, now.UnixMicro()))
+	return e.Pipeline.Job.Blame("", e.SetLookups(tables, now.UnixMicro()))
+}
+
+// refresh returns a lookup's rows for a batch. known may be nil.
+func (p *Pipeline) refresh(ctx context.Context, scan *plan.Scan, known *lookup, now time.Time) (*lookup, error) {
+	if known != nil && !known.isDue(p.Job.Lookups[scan.Lookup].Refresh, now) {
+		return known, nil
+	}
+	rows, err := p.readLookup(ctx, scan)
+	if err == nil {
+		return &lookup{rows, now}, nil
+	}
+	err = p.Job.Blame("lookups."+scan.Lookup, err)
+	if known == nil || ctx.Err() != nil || failure.IsPermanent(err) && p.hasOtherColumns(ctx, scan.Lookup) {
+		return nil, err
+	}
+	p.Log.Warn("cannot read a lookup again; the job goes on with its last rows, and tries in the next batch",
+		"lookup", scan.Lookup, "read_at", known.readAt, "error", err)
+	return known, nil
+}
+
+func (l *lookup) isDue(age *time.Duration, now time.Time) bool {
+	return age != nil && now.After(l.readAt) && now.Sub(l.readAt) >= *age
 }
 
 // hasOtherColumns tells a table that was changed, which waiting will not mend, from one that is being replaced.
@@ -82,16 +95,17 @@ func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan) (*operator.L
 	return table, EachBlock(ctx, input, func(block *source.Block, reader source.Reader) error {
 		if len(block.Malformed) > 0 {
 			position, _ := reader.Record(block.Malformed[0].Record)
-			return failure.Permanentf("the lookup %s has a malformed record at %s: %s; correct it, or the lookup's schema",
-				scan.Lookup, describePosition(position), block.Malformed[0].Detail)
+			return failure.Permanentf("the lookup %s has a malformed record at %s: %s; "+
+				"correct it, or the lookup's schema", scan.Lookup, describePosition(position),
+				block.Malformed[0].Detail)
 		}
 		for i, v := range table.Columns {
 			v.AppendRange(block.Columns[i], 0, len(block.Records))
 		}
 		table.Rows += len(block.Records)
 		if int64(column.SizeOf(table.Columns)) > limit {
-			return failure.Permanentf("the lookup %s is held in memory, and is past memory_limit or the limit of 1 GB; "+
-				"use fewer of its columns or rows", scan.Lookup)
+			return failure.Permanentf("the lookup %s is held in memory, and is past memory_limit or "+
+				"the limit of 1 GB; use fewer of its columns or rows", scan.Lookup)
 		}
 		return nil
 	})

@@ -129,7 +129,8 @@ func (p *Pipeline) OpenTable(ctx context.Context, c *checkpoint.Checkpoint, t *r
 		return nil, failure.Permanent(err)
 	}
 	config := sinkConfig(spec.Sink{
-		Type: "delta", Path: t.Path, S3: p.Job.S3For(t.Path), Key: t.Key, PartitionBy: t.PartitionBy, MergeSchema: t.MergeSchema,
+		Type: "delta", Path: t.Path, S3: p.Job.S3For(t.Path), Key: t.Key, PartitionBy: t.PartitionBy,
+		MergeSchema: t.MergeSchema,
 	})
 	config.Schema, config.Log = schema.ToArrow(columns), p.Log
 	return p.openSink(ctx, c, config)

@@ -158,7 +158,8 @@ func (p *Pipeline) planOutput(o *Output) []error {
 	}
 	read := built.Sources()
 	o.Plan = built
-	o.Sources = slices.DeleteFunc(slices.Clone(p.Sources), func(s *Source) bool { return !slices.Contains(read, s.Name) })
+	o.Sources = slices.DeleteFunc(slices.Clone(p.Sources),
+		func(s *Source) bool { return !slices.Contains(read, s.Name) })
 	return nil
 }
 
@@ -210,7 +211,8 @@ func (p *Pipeline) ChooseOutput(name string) (*Output, error) {
 		names = append(names, o.Name)
 	}
 	if name == "" {
-		return nil, failure.Permanentf("the job has several outputs; choose one with --output: %s", strings.Join(names, ", "))
+		return nil, failure.Permanentf("the job has several outputs; choose one with --output: %s",
+			strings.Join(names, ", "))
 	}
 	return nil, failure.Permanentf("the job has no output named %s%s", name, suggest.Hint(name, names))
 }

@@ -41,7 +41,8 @@ func (t *Tally) CheckRatios(output int) error {
 	if limits.MaxLateRatio != nil && passes(rows.Late, *limits.MaxLateRatio) {
 		return p.Job.Blame("rejects.max_late_ratio", failure.Permanentf(
 			"%s%d of the batch's %d records were late, which is past rejects.max_late_ratio (%v)%s"+notCommitted+
-				"Raise rejects.max_late_ratio to send them to the rejects table; ingest skew suggests a delay for the future",
+				"Raise rejects.max_late_ratio to send them to the rejects table; ingest skew suggests a delay for "+
+				"the future",
 			p.PrefixOf(o), rows.Late, rows.Read, *limits.MaxLateRatio, t.DescribeRejects(output, operator.Late)))
 	}
 	return nil

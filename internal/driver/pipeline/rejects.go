@@ -51,7 +51,8 @@ type RejectWriter struct {
 // NewRejectWriter returns the writer for a batch. Flush it after the last block.
 func NewRejectWriter(j *job.Job, batch int64, at time.Time, write RowTaker) *RejectWriter {
 	return &RejectWriter{
-		job: j, batch: batch, at: at.UnixMicro(), write: write, writing: newLock(), columns: column.NewAll(RejectsColumns),
+		job: j, batch: batch, at: at.UnixMicro(), write: write, writing: newLock(),
+		columns: column.NewAll(RejectsColumns),
 	}
 }
 

@@ -33,7 +33,9 @@ var Openers = map[string]func(spec.Source, source.Env) (source.Source, error){
 // Earliest is the start at a source's oldest record.
 const Earliest = "earliest"
 
-func (p *Pipeline) open(ctx context.Context, settings spec.Source, log *slog.Logger) (source.Source, plan.Table, error) {
+func (p *Pipeline) open(
+	ctx context.Context, settings spec.Source, log *slog.Logger,
+) (source.Source, plan.Table, error) {
 	opened, err := Openers[settings.Type](settings, source.Env{Zone: p.Job.Timezone, Log: log})
 	if err != nil {
 		return nil, plan.Table{}, err

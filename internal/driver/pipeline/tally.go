@@ -62,7 +62,8 @@ type example struct {
 }
 
 func (e example) compare(other example) int {
-	return cmp.Or(cmp.Compare(e.source, other.source), cmp.Compare(e.block, other.block), cmp.Compare(e.record, other.record))
+	return cmp.Or(cmp.Compare(e.source, other.source), cmp.Compare(e.block, other.block),
+		cmp.Compare(e.record, other.record))
 }
 
 // The reasons for a reject. Bad ones are faults of the record or of the job.
@@ -73,7 +74,8 @@ var (
 
 // NewTally returns an empty tally.
 func (e *Engine) NewTally() *Tally {
-	t := &Tally{engine: e, Sources: make([]SourceTally, len(e.Pipeline.Sources)), Nodes: make([]NodeTally, len(e.Graph().Nodes))}
+	t := &Tally{engine: e, Sources: make([]SourceTally, len(e.Pipeline.Sources)),
+		Nodes: make([]NodeTally, len(e.Graph().Nodes))}
 	for range e.Outputs {
 		byReason := map[operator.Reason]*rejections{}
 		for _, reason := range AllReasons {
@@ -146,7 +148,9 @@ func (t *Tally) Add(feeders ...*Feeder) {
 	own.Columns = fillings(feeders)
 	for _, f := range feeders {
 		other := f.tally.Sources[index]
-		own.Read, own.Tombstones, own.Skipped = own.Read+other.Read, own.Tombstones+other.Tombstones, own.Skipped+other.Skipped
+		own.Read += other.Read
+		own.Tombstones += other.Tombstones
+		own.Skipped += other.Skipped
 		own.Undeclared = append(own.Undeclared, f.shape.undeclared...)
 		for i, node := range f.tally.Nodes {
 			t.Nodes[i].add(node.NodeOutcome)
@@ -204,7 +208,8 @@ func (t *Tally) Total() (total progress.Rows) {
 	return total
 }
 
-// Examples returns up to so many of an output's first rejected records for each of the reasons, in the order of reading.
+// Examples returns up to so many of an output's first rejected records for each of the reasons, in the order of
+// reading.
 func (t *Tally) Examples(output, each int, reasons ...operator.Reason) (shown []progress.Rejected) {
 	var found []example
 	for _, reason := range reasons {

@@ -167,7 +167,10 @@ func (p *Publisher) finishStaging(ctx context.Context, b *Batch) error {
 	errs := make([]error, len(p.Targets)+2)
 	var all sync.WaitGroup
 	for i, t := range p.Targets {
-		all.Go(func() { errs[i] = p.Pipeline.BlameSink(t.Output, t.finish(ctx, b.Stagings[i], &b.Outputs[i].Delivery)) })
+		all.Go(func() {
+			err := t.finish(ctx, b.Stagings[i], &b.Outputs[i].Delivery)
+			errs[i] = p.Pipeline.BlameSink(t.Output, err)
+		})
 	}
 	all.Go(func() { errs[len(p.Targets)] = p.Pipeline.Job.Blame("rejects", p.finishRejects(ctx, b)) })
 	errs[len(p.Targets)+1] = b.StoreState()
@@ -203,7 +206,8 @@ func (p *Publisher) finishRejects(ctx context.Context, b *Batch) error {
 			return err
 		}
 		if mark.Batch >= b.ID && mark != (sinks.Mark{}) {
-			return p.Disagreement(nil, fmt.Errorf("the rejects table holds %s, but the checkpoint is at batch %d", mark, b.ID))
+			return p.Disagreement(nil,
+				fmt.Errorf("the rejects table holds %s, but the checkpoint is at batch %d", mark, b.ID))
 		}
 		p.rejectsMark = &mark
 	}

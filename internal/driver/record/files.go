@@ -65,7 +65,8 @@ func SetFiles(b *checkpoint.Batch, owner string, files []checkpoint.StateFile) {
 // AddSeen adds names to an owner's chain of files in b. It takes in the chain's last files while they
 // are no larger than what it has, so a name is rewritten a logarithmic number of times.
 func AddSeen(
-	ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.Run, b *checkpoint.Batch, owner string, names []string,
+	ctx context.Context, c *checkpoint.Checkpoint, lease *checkpoint.Run, b *checkpoint.Batch, owner string,
+	names []string,
 ) error {
 	const shortChain = 16
 	if len(names) == 0 {

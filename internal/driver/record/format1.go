@@ -47,7 +47,8 @@ func (d *Decided) upgrade() error {
 	sink := d.Progress.Sink.Description
 	output := Output{
 		ID: firstID, Name: job.ShortOutput, Place: Place{sink, sink}, Generation: d.Generation, IsFresh: d.Reset,
-		Clock: old.Clock.Clock, Totals: d.Totals, Lineage: map[int]lineage.Lineage{firstID: old.Lineage}, Delivery: old.Output,
+		Clock: old.Clock.Clock, Totals: d.Totals, Lineage: map[int]lineage.Lineage{firstID: old.Lineage},
+		Delivery: old.Output,
 	}
 	input := old.Clock.InputClock
 	input.Key, input.Gave = SourceClock(firstID), output.Clock.Watermark

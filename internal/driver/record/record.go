@@ -37,7 +37,8 @@ type Record struct {
 	Progress progress.Progress `json:"progress"`
 }
 
-// Place describes a source or a sink twice, of which one must still match: as written, and from the checkpoint's folder.
+// Place describes a source or a sink twice, of which one must still match: as written, and from the checkpoint's
+// folder.
 type Place [2]string
 
 // Is reports whether two places are the same.
@@ -82,7 +83,8 @@ type Output struct {
 	Totals progress.Rows `json:"totals"`
 	// Lineage goes by the ids of sources.
 	Lineage map[int]lineage.Lineage `json:"lineage,omitempty"`
-	// Horizon is set if the output began in mid-stream. It writes no window that an event up to it could have fallen in.
+	// Horizon is set if the output began in mid-stream. It writes no window that an event up to it could have fallen
+	// in.
 	Horizon *int64 `json:"horizon,omitempty"`
 	// CatchUp is set while the output reads again what the job has read, and says how far it has come.
 	CatchUp  []Source `json:"catch_up,omitempty"`

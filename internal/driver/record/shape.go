@@ -55,7 +55,8 @@ func (s Shape) After(columns map[string]Filling, undeclared []string, isDeclared
 		return next
 	}
 	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.New, undeclared))))
-	names = slices.DeleteFunc(names, func(name string) bool { return isDeclared(name) || slices.Contains(s.Undeclared, name) })
+	names = slices.DeleteFunc(names,
+		func(name string) bool { return isDeclared(name) || slices.Contains(s.Undeclared, name) })
 	// Where the first records had more such fields than are kept, there is no telling which are new.
 	if len(s.Undeclared) < mostNames {
 		next.New = names[:min(len(names), mostNames)]

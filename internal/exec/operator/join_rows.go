@@ -118,7 +118,9 @@ func (r *joinRows) newPage(full *joinPage) *joinPage {
 }
 
 // add keeps the selected rows of c, and notes their places. keys, expiries and places go by c's rows.
-func (r *joinRows) add(c *chunk, selection []int32, keys *keytable.Keys, expiries []int64, places []column.Place) error {
+func (r *joinRows) add(
+	c *chunk, selection []int32, keys *keytable.Keys, expiries []int64, places []column.Place,
+) error {
 	r.reserve(len(selection))
 	for left := selection; len(left) > 0; {
 		page := r.lastPage()
@@ -147,7 +149,8 @@ func (p *joinPage) add(key []byte, hash uint64, expiry, arrival int64) {
 		entry.key.setOffset(len(p.longKeys))
 		p.longKeys = append(binary.LittleEndian.AppendUint32(p.longKeys, uint32(len(key))), key...)
 	}
-	p.entries, p.arrivals, p.isMatched = append(p.entries, entry), append(p.arrivals, arrival), append(p.isMatched, false)
+	p.entries, p.arrivals, p.isMatched = append(p.entries, entry), append(p.arrivals, arrival),
+		append(p.isMatched, false)
 	p.first, p.last = min(p.first, expiry), max(p.last, expiry)
 }
 

@@ -27,7 +27,8 @@ func TestALongJoinGivesThePairsOfANestedLoop(t *testing.T) {
 		for batch := range batches {
 			events := make([]event, each)
 			for i := range events {
-				events[i] = event{second: batch*seconds + random.IntN(seconds), key: random.IntN(4000), value: batch*each + i}
+				events[i] = event{second: batch*seconds + random.IntN(seconds), key: random.IntN(4000),
+					value: batch*each + i}
 			}
 			if batch == 4 {
 				events[0].second = batches * seconds

@@ -144,7 +144,8 @@ type Rows struct {
 func (r Rows) Plus(o Rows) Rows {
 	return Rows{
 		r.Read + o.Read, r.Malformed + o.Malformed, r.Future + o.Future, r.Error + o.Error,
-		r.Late + o.Late, r.Duplicate + o.Duplicate, r.Tombstone + o.Tombstone, r.Written + o.Written, r.Skipped + o.Skipped,
+		r.Late + o.Late, r.Duplicate + o.Duplicate, r.Tombstone + o.Tombstone, r.Written + o.Written,
+		r.Skipped + o.Skipped,
 	}
 }
 
