@@ -117,7 +117,7 @@ func (s *session) horizonsAfter(b *batch) map[string]int64 {
 		for _, clock := range p.Clocks {
 			key := s.ClockKey(last, clock)
 			before, isKnown := last.Horizons[key]
-			if s.IsUnread(last, clock) && !isKnown {
+			if s.IsUnread(last, clock) {
 				before, isKnown = state.Beginning, true
 			}
 			if !isKnown || !clock.SeesAll {

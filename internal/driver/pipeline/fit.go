@@ -94,7 +94,8 @@ func (p *Pipeline) Horizon(o *Output, r *record.Record) (horizon int64, isKnown 
 	for _, clock := range o.Plan.Clocks {
 		key := p.ClockKey(r, clock)
 		latest, found := r.Horizons[key]
-		if found {
+		// A view's name may have stood for other input.
+		if found && !p.IsUnread(r, clock) {
 			horizon = max(horizon, latest)
 		}
 		for _, other := range r.Outputs {
