@@ -3,6 +3,7 @@
 package whole
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"regexp"
@@ -12,48 +13,108 @@ import (
 	"lakehouse.example/ingest/integration/internal/rig"
 )
 
+type patch struct{ file, old, replacement string }
+
+const (
+	publishFile = "internal/driver/publish/publish.go"
+	recoverFile = "internal/driver/publish/recover.go"
+)
+
+var protocolFaults = map[string][]patch{
+	"the mark is not checked": {
+		{"table/publish.go", `if s.Stream != "" && base.Exists() && base.Mark(s.Stream) == s.Mark {`, "if false {"},
+		{"sinks/internal/delta/delta.go", "found != previous {", "false {"},
+	},
+	"a batch is published before it is decided": {{
+		publishFile, "err := p.Decide(ctx, &b.Decided)",
+		"_ = p.deliver(ctx, p.Targets[0], &b.Outputs[0].Delivery)\nerr := p.Decide(ctx, &b.Decided)",
+	}},
+	"a batch is committed before it is published": {{
+		publishFile, "publishing, report := ", "_ = p.Lease.Commit(ctx, &d.Batch, []byte(`{}`))\npublishing, report := ",
+	}},
+	"a lost race to decide counts as won": {{"checkpoint/run.go", "if err == nil && !won {", "if _ = won; false {"}},
+	"staged files are deleted when the decision's outcome is unknown": {
+		{publishFile, "if errors.Is(err, checkpoint.ErrDecided) {", "if err != nil {"},
+	},
+	"recovery leaves out the rejects": {
+		{recoverFile, "if last.Rejects.Staged != nil {", "if last.Rejects.Staged = nil; false {"},
+	},
+	"state files are loaded oldest first": {{"internal/driver/state.go", "slices.Backward(", "slices.All("}},
+	"vacuum takes files that are yet to be committed": {
+		{"compaction/vacuum.go", "return known || ", "return true || known || "},
+	},
+}
+
+// pipelineFaults show only in a job of several sources or outputs.
+var pipelineFaults = map[string][]patch{
+	"a later sink's failure is passed over": {
+		{publishFile, "&d.Outputs[i].Delivery); err != nil {", "&d.Outputs[i].Delivery); err != nil && i == 0 {"},
+	},
+	"a removed output does not get its last batch": {
+		{recoverFile, `if d.Staged == nil || o.Place[0] == "console" {`, "if true {"},
+	},
+	"an output runs whenever any does": {
+		{"internal/driver/schedule.go", "if !cohortRuns[s.engine.Cohorts[i]] {", "if len(b.supplies) == 0 {"},
+		{"internal/driver/schedule.go", "b.turns[i].runs = true",
+			"b.turns[i].runs = slices.Contains(slices.Collect(maps.Values(cohortRuns)), true)"},
+	},
+	"the fastest source sets the watermark": {
+		{"internal/driver/schedule.go", "least := state.Never", "least := state.Beginning"},
+		{"internal/driver/schedule.go", "least = min(least, ", "least = max(least, "},
+	},
+	"an added output writes partial windows": {
+		{"internal/driver/pipeline/fit.go", "last.Outputs[o.Index].Horizon = &horizon", ""},
+	},
+	"an output catches up past the job's position": {
+		{"internal/driver/input.go", "true, &source.Place{Offset: position.End, Seen: position.Seen}", "true, nil"},
+	},
+}
+
 // TestSoakTheSimulationCatchesABrokenProtocol builds the simulation with one fault at a time in the product.
 func TestSoakTheSimulationCatchesABrokenProtocol(t *testing.T) {
-	type patch struct{ file, old, replacement string }
-	for fault, patches := range map[string][]patch{
-		"the mark is not checked": {
-			{"table/publish.go", `if s.Stream != "" && base.Exists() && base.Mark(s.Stream) == s.Mark {`, "if false {"},
-			{"sinks/internal/delta/delta.go", "found != previous {", "false {"},
-		},
-		"a batch is published before it is decided": {
-			{"stream/publish.go", "if err := p.lease.Decide(", "if b.Output.Staged != nil {\n_, _ = p.output.Publish(ctx, b.Output.Previous, b.mark(), b.Output.Staged)\n}\nif err := p.lease.Decide("},
-		},
-		"a batch is committed before it is published": {
-			{"stream/publish.go", "receipt := d.Output.Receipt\n", "receipt := d.Output.Receipt\n_ = p.lease.Commit(ctx, &d.Batch, []byte(\"{}\"))\n"},
-		},
-		"a lost race to decide counts as won": {{"checkpoint/run.go", "if err == nil && !won {", "if _ = won; false {"}},
-		"staged files are deleted when the decision's outcome is unknown": {
-			{"stream/publish.go", "return err // The write may yet land", "b.discard(ctx)\nreturn err //"},
-		},
-		"recovery leaves out the rejects":                 {{"stream/publish.go", "if last.Rejects.Staged != nil {", "if last.Rejects.Staged = nil; false {"}},
-		"state files are loaded oldest first":             {{"stream/state.go", "slices.Backward(", "slices.All("}},
-		"vacuum takes files that are yet to be committed": {{"compaction/vacuum.go", "return known || ", "return true || known || "}},
-	} {
-		t.Run(fault, func(t *testing.T) {
-			overlay := struct{ Replace map[string]string }{map[string]string{}}
-			for _, p := range patches {
-				source := readFile(t, rig.Root(p.file))
-				if !strings.Contains(source, p.old) {
-					t.Fatalf("%s no longer holds %q", p.file, p.old)
-				}
-				overlay.Replace[rig.Root(p.file)] = rig.WriteFile(t, filepath.Join(t.TempDir(), "patched.go"), strings.Replace(source, p.old, p.replacement, 1))
-			}
-			content, err := json.Marshal(overlay)
-			rig.Must(t, err)
-			cmd := rig.Command(t, "go", "test", "-vet=off", "-overlay", rig.WriteFile(t, filepath.Join(t.TempDir(), "overlay.json"), string(content)),
-				"./internal/testkit/simulation", "-run", "^TestSchedules$", "-schedules", "3000", "-failfast")
-			cmd.Dir = rig.Root()
-			result := rig.Run(t, cmd)
-			caught := regexp.MustCompile(`--- FAIL: TestSchedules/(\d+).*\n.*world_test.go:\d+: (.*)`).FindStringSubmatch(result.Stdout)
-			if caught == nil {
-				t.Fatalf("not caught:\n%.2000s%s", result.Stdout, result.Stderr)
-			}
-			t.Logf("caught at seed %s: %.160s", caught[1], caught[2])
-		})
+	for fault, patches := range protocolFaults {
+		t.Run(fault, func(t *testing.T) { wantCaught(t, "TestSchedules", patches) })
 	}
+	for fault, patches := range pipelineFaults {
+		t.Run(fault, func(t *testing.T) { wantCaught(t, "TestPipelineSchedules", patches) })
+	}
+}
+
+// The soak runs seldom, and the code that it patches may move at any time.
+func TestTheSimulationsFaultsStillApply(t *testing.T) {
+	for _, faults := range []map[string][]patch{protocolFaults, pipelineFaults} {
+		for _, patches := range faults {
+			writeOverlay(t, patches)
+		}
+	}
+}
+
+// writeOverlay returns the path of a file for the go command's -overlay.
+func writeOverlay(t *testing.T, patches []patch) string {
+	replaced := map[string]string{}
+	for _, p := range patches {
+		path := rig.Root(p.file)
+		source := readFile(t, cmp.Or(replaced[path], path))
+		if !strings.Contains(source, p.old) {
+			t.Fatalf("%s no longer holds %q", p.file, p.old)
+		}
+		patched := strings.Replace(source, p.old, p.replacement, 1)
+		replaced[path] = rig.WriteFile(t, filepath.Join(t.TempDir(), "patched.go"), patched)
+	}
+	content, err := json.Marshal(struct{ Replace map[string]string }{replaced})
+	rig.Must(t, err)
+	return rig.WriteFile(t, filepath.Join(t.TempDir(), "overlay.json"), string(content))
+}
+
+func wantCaught(t *testing.T, test string, patches []patch) {
+	cmd := rig.Command(t, "go", "test", "-vet=off", "-overlay", writeOverlay(t, patches),
+		"./internal/testkit/simulation", "-run", "^"+test+"$", "-schedules", "3000", "-pipelines", "3000", "-failfast")
+	cmd.Dir = rig.Root()
+	result := rig.Run(t, cmd)
+	failure := regexp.MustCompile(`--- FAIL: ` + test + `/(\d+).*\n.*world_test.go:\d+: (.*)`)
+	caught := failure.FindStringSubmatch(result.Stdout)
+	if caught == nil {
+		t.Fatalf("not caught:\n%.2000s%s", result.Stdout, result.Stderr)
+	}
+	t.Logf("caught at seed %s: %.160s", caught[1], caught[2])
 }

@@ -100,6 +100,9 @@ func (w *world) checkEnd() {
 				w.must(fmt.Errorf("%s has read %d of the %d files of %s", o, q.read[s], len(s.files), s.folder))
 			}
 		}
+		if len(q.unmatched) > 0 {
+			w.must(fmt.Errorf("%s still holds %v", o, q.unmatched))
+		}
 		for g := range q.groups {
 			if o.mode != complete && g.start > q.horizon {
 				w.must(fmt.Errorf("%s leaves the group %v open", o, g))

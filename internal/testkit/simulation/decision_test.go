@@ -40,10 +40,10 @@ func (d *decision) output(name string) storedOutput {
 	return d.Content.Outputs[slices.IndexFunc(d.Content.Outputs, func(o storedOutput) bool { return o.Name == name })]
 }
 
-// watermark is in the model's units.
+// watermark is in the model's units. Only --finalize gives one between two seconds, just past the last record's reach.
 func (o storedOutput) watermark() int64 {
 	if o.Clock.Watermark < 0 {
 		return noWatermark
 	}
-	return o.Clock.Watermark / 1e6
+	return (o.Clock.Watermark + 1e6 - 1) / 1e6
 }

@@ -184,9 +184,12 @@ func (w *world) stop(a *actor) {
 func (w *world) surprise() {
 	alive, kinds := w.alive(), 12
 	if w.isPipeline {
-		kinds = 18
+		kinds = 20
 	}
 	switch draw := w.random.IntN(kinds); {
+	case draw >= 18:
+		w.reshape()
+		w.reset(pick(w.random, nil, w.wanted[0]))
 	case draw >= 14:
 		w.reshape()
 		w.run(draw == 14, false)
@@ -240,6 +243,9 @@ func (w *world) storm() {
 			w.landLate(w.random.IntN(len(w.late)))
 		}
 		if !slices.ContainsFunc(w.alive(), isAtWork) {
+			if w.isPipeline && w.random.IntN(4) == 0 {
+				w.reshape()
+			}
 			w.runOrRepair(w.random.IntN(2) == 0, false)
 		} else if w.random.IntN(1000) < w.events {
 			w.surprise()

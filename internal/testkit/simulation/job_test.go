@@ -116,9 +116,13 @@ func (e *edit) query(o *output) string {
 	union := strings.Join(inputs, " UNION ALL ")
 	switch o.mode {
 	case join:
+		kind := "INNER"
+		if o.isOuter {
+			kind = "LEFT"
+		}
 		return fmt.Sprintf("SELECT unix_seconds(a.ts) AS w, a.k, unix_seconds(b.ts) AS n, (a.v + b.v) * %d AS total "+
-			"FROM (%s) a JOIN (%s) b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 MINUTE",
-			e.factor, inputs[0], inputs[1])
+			"FROM (%s) a %s JOIN (%s) b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 MINUTE",
+			e.factor, inputs[0], kind, inputs[1])
 	case passThrough:
 		return fmt.Sprintf("SELECT unix_seconds(ts) AS w, k, 1L AS n, v * %d AS total FROM (%s)", e.factor, union)
 	default:

@@ -44,7 +44,9 @@ type queryModel struct {
 	changed map[group]bool
 	// sides holds all that a join has taken. No record that is on time matches one that the engine may forget.
 	sides [2][]record
-	rows  []row
+	// unmatched holds the records of an outer join's first source that still wait for a match.
+	unmatched []record
+	rows      []row
 }
 
 // newQueryModel begins after the given files of each source, on a table that holds rows.
@@ -119,6 +121,9 @@ func (q *queryModel) add(s *source, r record, e *edit) string {
 
 func (q *queryModel) match(side int, r record, e *edit) {
 	q.sides[side] = append(q.sides[side], r)
+	if side == 0 && q.isOuter {
+		q.unmatched = append(q.unmatched, r)
+	}
 	for _, other := range q.sides[1-side] {
 		a, b := r, other
 		if side == 1 {
@@ -126,11 +131,23 @@ func (q *queryModel) match(side int, r record, e *edit) {
 		}
 		if a.key == b.key && a.time <= b.time && b.time <= a.time+windowLength {
 			q.rows = append(q.rows, row{a.time, a.key, b.time, (a.value + b.value) * e.factor})
+			q.unmatched = slices.DeleteFunc(q.unmatched, func(waiting record) bool { return waiting == a })
 		}
 	}
 }
 
+func (q *queryModel) emitUnmatched() {
+	isOver := func(r record) bool { return r.time+windowLength < q.watermark }
+	for _, r := range q.unmatched {
+		if isOver(r) {
+			q.rows = append(q.rows, row{W: r.time, K: r.key}) // A null reads as 0.
+		}
+	}
+	q.unmatched = slices.DeleteFunc(q.unmatched, isOver)
+}
+
 func (q *queryModel) emit(e *edit) {
+	q.emitUnmatched()
 	if q.mode == complete {
 		q.rows = nil
 	}

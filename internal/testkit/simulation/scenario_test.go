@@ -47,6 +47,8 @@ type output struct {
 	mode        mode
 	sources     []*source
 	partitioned bool
+	// isOuter makes a join keep the first source's records that match nothing.
+	isOuter bool
 }
 
 func (o *output) String() string {
@@ -88,6 +90,7 @@ func drawPipeline(random *rand.Rand) *scenario {
 	}
 	for i := range 3 + random.IntN(3) {
 		o := &output{folder: fmt.Sprint("table", i), mode: drawMode(random), partitioned: random.IntN(10) == 0}
+		o.isOuter = random.IntN(2) == 0
 		order := random.Perm(len(s.sources))
 		o.sources = []*source{s.sources[order[0]]}
 		switch draw := random.IntN(6); {

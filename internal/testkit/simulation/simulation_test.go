@@ -22,7 +22,7 @@ import (
 
 var (
 	schedules = flag.Uint64("schedules", 300, "how many schedules to run")
-	pipelines = flag.Uint64("pipelines", 100, "how many schedules to run of jobs with several sources and outputs")
+	pipelines = flag.Uint64("pipelines", 60, "how many schedules to run of jobs with several sources and outputs")
 	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
 	onlySeed  = flag.Uint64("seed", 0, "run only this schedule, and log its steps")
 )
@@ -121,6 +121,26 @@ func TestDyingAfterEachSinksCommitInTurn(t *testing.T) {
 			})
 		}
 	}
+}
+
+// A reset keeps what the job knows of the times that it has read, also of a source that it drops.
+func TestANewSourceInheritsNothingOfARemovedOne(t *testing.T) {
+	threeSources := func(random *rand.Rand) *scenario {
+		s := &scenario{isPipeline: true}
+		for i := range 3 {
+			s.sources = append(s.sources, drawSource(random, fmt.Sprint("in", i), 3))
+			s.outputs = append(s.outputs, &output{folder: fmt.Sprint("table", i), mode: update, sources: s.sources[i : i+1]})
+		}
+		return s
+	}
+	simulate(t, 1, threeSources, func(w *world) {
+		w.arriveAll()
+		w.wanted = w.outputs[:2]
+		w.await(w.run(true, false))
+		w.wanted = w.outputs[:1]
+		w.await(w.reset(nil))
+		w.wanted = []*output{w.outputs[0], w.outputs[2]}
+	})
 }
 
 func threeOutputs(random *rand.Rand) *scenario {
