@@ -35,6 +35,8 @@ type Config struct {
 	Log *slog.Logger
 	// Console is where the console sink prints. Nil means standard output.
 	Console io.Writer
+	// Title is a line that the console sink prints above each batch. It may be empty.
+	Title string
 	// OverwriteSchema lets a Replace give a Delta table other columns and partitioning.
 	OverwriteSchema bool
 
@@ -122,6 +124,7 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: cmp.Or(config.Zone, time.UTC),
 		Staging: staging, OverwriteSchema: config.OverwriteSchema,
 		Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), Console: cmp.Or[io.Writer](config.Console, os.Stdout),
+		Title: config.Title,
 	})
 	if err != nil {
 		return nil, err

@@ -236,3 +236,53 @@ func TestBackfillOfWindowsOverWindowsAndOfRunningTotals(t *testing.T) {
 		event("09:59:00", "a", 1), event("10:00:00", "a", 30), event("10:59:59", "a", 70),
 		event("11:00:00", "a", 15))...)
 }
+
+func TestASourceJoinsAndLeavesAUnionWhileItsWindowsAreOpen(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, "minutes", minutesOf("a"))
+	p.sendTo("a", event("10:00:00", "a", 1))
+	p.succeed(runJob...)
+	p.setSource("b", timed)
+	p.setOutput("minutes", minutesOf("(SELECT * FROM a UNION ALL SELECT * FROM b)"))
+	p.sendTo("b", event("10:00:01", "a", 2))
+	p.succeed(runJob...)
+	delete(p.sources, "b")
+	p.setOutput("minutes", minutesOf("a"))
+	p.sendTo("a", event("10:00:02", "a", 4))
+	p.succeed(finalizeJob...)
+	p.wantRows("minutes", minute("10:00", "a", 3, 7))
+}
+
+// The job is stopped with input waiting, which the new output must get once.
+func TestANewOutputCatchesUpWithATopicAndATable(t *testing.T) {
+	t.Parallel()
+	w := newRowJob(t)
+	topic := w.readFromTopic(2)
+	const job = `name: both
+checkpoint: checkpoint
+sources:
+  a: {type: kafka, brokers: %q, topics: events, format: json, schema: "k STRING, v INT", max_records_per_batch: 2}
+  b: {type: delta, path: out, max_files_per_batch: 1}
+outputs:
+  raw: {query: SELECT v FROM a UNION ALL SELECT v FROM b, sink: {type: delta, path: raw}}
+`
+	w.write("both.yaml", fmt.Sprintf(job, topic.cluster.ListenAddrs()[0]))
+	arrive := func(values ...int) {
+		for i, v := range values {
+			topic.produce(int32(i%2), event("10:00:00", "a", v))
+			w.succeed(runJob...)
+		}
+	}
+	arrive(1, 2, 4)
+	w.succeed("run", "both.yaml", "--available-now")
+	arrive(8, 16)
+	w.write("both.yaml", readFile(t, w.path("both.yaml"))+`  total:
+    query: SELECT int(sum(v)) AS v FROM (SELECT v FROM a UNION ALL SELECT v FROM b)
+    output_mode: complete
+    sink: {type: delta, path: total}
+`)
+	w.succeed("reset", "both.yaml", "--output", "total", "--start", "earliest")
+	w.succeed("run", "both.yaml", "--available-now")
+	w.wantRows("total", valueRows(2*31)...)
+	w.wantRows("raw", valueRows(1, 2, 4, 8, 16, 1, 2, 4, 8, 16)...)
+}

@@ -264,3 +264,13 @@ func TestStatusAndSkewKnowEachSourceAndOutput(t *testing.T) {
 	p.refuse([]string{"skew", "job.yaml"}, "--source: a, b")
 	wantMentions(t, p.succeed("skew", "job.yaml", "--source", "b").stdout, "3 events, at most 30s out of order")
 }
+
+func TestTheConsoleNamesEachOutputAndAReportHasTheWatermarkThatCounts(t *testing.T) {
+	t.Parallel()
+	p := newPipe(t, "minutes", minutesOf("a"), "raw", allEvents)
+	p.edit("delta, path: minutes", "console", "delta, path: raw", "console")
+	p.sendTo("a", event("10:00:00", "a", 1), event("10:01:30", "a", 2))
+	got := p.succeed(append(runJob, "--json")...)
+	wantMentions(t, got.stderr, "Output: raw\nBatch: 0\n", "Output: minutes\nBatch: 1\n")
+	wantMentions(t, got.stdout, `"eventTime":{"watermark":"2025-03-01T10:01:20.000Z"}`)
+}

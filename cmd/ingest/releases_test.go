@@ -107,3 +107,18 @@ func TestStoreARelease(t *testing.T) {
 		fixture.write("rejected.txt", w.rejectedRecords())
 	}
 }
+
+// A release passes over fields that it does not know, so the version must stop it before it reads a record.
+func TestTheFirstWriteToAnOlderCheckpointRaisesItsFormat(t *testing.T) {
+	t.Parallel()
+	for _, command := range [][]string{runJob, resetJob("--keep-output")} {
+		w := newWorkspace(t)
+		w.unpack("testdata/releases/format-1/tumbling.tar.gz", "stopped")
+		metadata := w.path(minuteCheckpoint + "/metadata")
+		w.succeed("check", "job.yaml")
+		w.succeed("status", "job.yaml")
+		wantMentions(t, readFile(t, metadata), `"format":1`)
+		w.succeed(command...)
+		wantMentions(t, readFile(t, metadata), `"format":2`)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/progress"
@@ -45,11 +46,12 @@ func (s *session) inputRate(b *batch, records int64) float64 {
 	return progress.PerSecond(records, b.Started.Sub(s.lastStarted))
 }
 
-// eventTimesOf gives the least of the outputs' watermarks.
+// eventTimesOf gives the least watermark of the outputs that it frees state of, or failing those, of all.
 func (s *session) eventTimesOf(b *batch) (times progress.EventTimes) {
-	least := state.Never
-	for _, t := range b.turns {
-		if len(t.clocks) > 0 {
+	closes := func(o *pipeline.Output) bool { return o.Plan.ClosesState() }
+	least, anyCloses := state.Never, slices.ContainsFunc(s.engine.Outputs, closes)
+	for i, t := range b.turns {
+		if len(t.clocks) > 0 && (closes(s.engine.Outputs[i]) || !anyCloses) {
 			least = min(least, t.watermark)
 		}
 	}

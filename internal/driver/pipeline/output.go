@@ -99,7 +99,7 @@ func (p *Pipeline) OpenSink(
 	}
 	config.Schema, config.OverwriteSchema, config.Log = schema.ToArrow(o.Plan.Columns), overwriteSchema, p.Log
 	if len(p.Outputs) > 1 {
-		config.Log = p.Log.With("output", o.Name)
+		config.Log, config.Title = p.Log.With("output", o.Name), "Output: "+o.Name
 	}
 	opened, err := p.openSink(ctx, c, config)
 	return opened, p.BlameSink(o, err)

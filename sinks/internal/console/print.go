@@ -31,6 +31,9 @@ func (c *console) print(ctx context.Context, id int64, b batch) error {
 	}
 	rule := "+" + strings.Join(dashes, "+") + "+"
 	out := bufio.NewWriter(c.Console)
+	if c.Title != "" {
+		fmt.Fprintln(out, c.Title)
+	}
 	fmt.Fprintf(out, "Batch: %d\n%s\n", id, rule)
 	isHeader := true
 	err = c.eachLine(ctx, b, func(cells []string) {

@@ -31,8 +31,9 @@ type Config struct {
 	// start with StagingPrefix, by which the checkpoint later removes them.
 	Staging storage.Store
 	Log     *slog.Logger
-	// Console is where the console sink prints.
+	// Console is where the console sink prints, with any Title above each batch.
 	Console io.Writer
+	Title   string
 	// OverwriteSchema says that the next batch is a Replace, which may give a
 	// Delta table these Columns and this partitioning. Databases ignore it.
 	OverwriteSchema bool
