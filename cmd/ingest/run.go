@@ -27,15 +27,18 @@ func newRunCommand() *cobra.Command {
 	var flags runFlags
 	command := jobCommand("run", "Run a job", flags.run)
 	command.Long = "Run a job, going on from its checkpoint.\n\n" +
-		"The first SIGINT or SIGTERM ends the run after the current batch. A second ends it at once, which is also safe."
+		"The first SIGINT or SIGTERM ends the run after the current batch. " +
+		"A second ends it at once, which is also safe."
 	command.Example = "  ingest run job.yaml --listen 9464\n  ingest run job.yaml --available-now --finalize"
 	set := command.Flags()
 	set.BoolVar(&flags.availableNow, "available-now", false, "process the input that is there, then exit")
-	set.BoolVar(&flags.finalize, "finalize", false, "end a bounded run by closing every open window; later rows for them are late")
+	set.BoolVar(&flags.finalize, "finalize", false,
+		"end a bounded run by closing every open window; later rows for them are late")
 	set.BoolVar(&flags.sourceMoved, "source-moved", false,
 		"go on from a source's new path, once it has shown that it holds the same input")
 	set.BoolVar(&flags.json, "json", false, "print each batch's progress as JSON on standard output")
-	set.StringVar(&flags.listen, "listen", "", "serve metrics, health and a monitor page at `ADDR`; without a host, on 127.0.0.1")
+	set.StringVar(&flags.listen, "listen", "",
+		"serve metrics, health and a monitor page at `ADDR`; without a host, on 127.0.0.1")
 	addParallelismFlag(command, &flags.parallelism)
 	flags.engine.addTo(command)
 	return command
@@ -57,13 +60,13 @@ func (f *runFlags) run(command *cobra.Command, job *stream.Job) error {
 		r.json, options.Console = os.Stdout, screen
 	}
 	if f.listen != "" {
-		r.monitor = monitor.New(job, version())
-		address, stop, err := r.monitor.Listen(command.Context(), f.listen)
+		m := monitor.New(job, version())
+		address, stop, err := m.Listen(command.Context(), f.listen)
 		if err != nil {
 			return err
 		}
 		defer stop()
-		options.Observer.Health = r.monitor.Health
+		options.Observer = m.Observe(options.Observer)
 		r.log.Info("serving metrics and the monitor page", "url", "http://"+address)
 	}
 	err := f.engine.run(command.Context(), job, options, screen)
@@ -79,9 +82,8 @@ type reporter struct {
 	log *slog.Logger
 	// quiet leaves the batches to a progress bar and a summary.
 	quiet bool
-	// json and monitor may be nil.
-	json    io.Writer
-	monitor *monitor.Monitor
+	// json may be nil.
+	json io.Writer
 
 	batches int64
 	rows    stream.Rows
@@ -97,9 +99,6 @@ func (r *reporter) batch(p stream.Progress) {
 		if !slices.ContainsFunc(r.rejected, isAlike) {
 			r.rejected = append(r.rejected, rejected)
 		}
-	}
-	if r.monitor != nil {
-		r.monitor.Batch(p)
 	}
 	if !r.quiet {
 		logBatch(r.log, p)

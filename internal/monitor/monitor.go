@@ -3,130 +3,113 @@ package monitor
 
 import (
 	"context"
-	"fmt"
-	"net"
-	"net/http"
-	"strings"
+	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/stream"
 )
 
-// keptBatches is how far back the page's charts go.
-const keptBatches = 60
-
 // Monitor hears how a run goes, and shows it. It is safe for concurrent use.
 type Monitor struct {
-	job, version string
-	started      time.Time
-	metrics      *metrics
+	settings
+	started time.Time
+	metrics *metrics
 
-	mu      sync.Mutex
+	mu       sync.Mutex
+	health   health
+	standing standing
+	history  history
+	rejects  rejects
+	inquiry  inquiry
+	// batches are the newest of this run.
 	batches []stream.Progress
-	rows    stream.Rows
-	// polled is when the source last answered, and failure the error since then, if any.
-	polled  time.Time
-	failure error
+}
+
+// settings are all that the monitor needs of the job.
+type settings struct {
+	job, version string
+	memoryLimit  int64
+	interval     time.Duration
+	askStatus    func(context.Context, *slog.Logger) (stream.Status, error)
 }
 
 // New returns a job's monitor.
 func New(job *stream.Job, version string) *Monitor {
-	m := &Monitor{job: job.Name(), version: version, started: time.Now()}
-	m.metrics = newMetrics(m, job.MemoryLimit())
+	return newMonitor(settings{job.Name(), version, job.MemoryLimit(), job.Interval(), job.Status})
+}
+
+func newMonitor(s settings) *Monitor {
+	m := &Monitor{settings: s, started: time.Now(), health: health{interval: s.interval}, history: newHistory()}
+	m.metrics = newMetrics(m)
 	return m
 }
 
-// Batch is a [stream.Observer]'s function of that name.
-func (m *Monitor) Batch(p stream.Progress) {
-	m.metrics.addBatch(p)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.batches, m.rows = append(m.batches[max(0, len(m.batches)-keptBatches+1):], p), m.rows.Plus(p.Rows)
-}
-
-// Health is a [stream.Observer]'s function of that name.
-func (m *Monitor) Health(err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.failure = err; err == nil {
-		m.polled = time.Now()
-	} else {
-		m.metrics.failures.Inc()
+// Observe returns an observer that tells the monitor all, and calls next's Batch and Reading, which must be set.
+func (m *Monitor) Observe(next stream.Observer) stream.Observer {
+	return stream.Observer{
+		Begin:  func(batch int64) { m.update(func(now time.Time) { m.health.begin(now, batch) }) },
+		Retry:  func(_ int, wait time.Duration) { m.update(func(now time.Time) { m.health.retryAt(now.Add(wait)) }) },
+		Health: m.noteHealth,
+		Batch: func(p stream.Progress) {
+			m.noteBatch(p)
+			next.Batch(p)
+		},
+		Reading: func(records, done, total int64) {
+			m.update(m.health.move)
+			next.Reading(records, done, total)
+		},
 	}
 }
 
-// view is the monitor's knowledge at one moment.
-type view struct {
-	batches []stream.Progress
-	rows    stream.Rows
-	polled  time.Time
-	failure error
-}
-
-func (m *Monitor) view() view {
+func (m *Monitor) update(change func(now time.Time)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return view{m.batches, m.rows, m.polled, m.failure} // Batch only appends, so the slice stays as it is.
+	change(time.Now())
 }
 
-func (v view) ready() bool { return v.failure == nil && !v.polled.IsZero() }
+// read returns what look makes of the monitor at one moment.
+func read[T any](m *Monitor, look func(now time.Time) T) T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return look(time.Now())
+}
 
-// last is the zero Progress before the first batch.
-func (v view) last() stream.Progress {
-	if len(v.batches) == 0 {
+func (m *Monitor) noteHealth(err error) {
+	if err == nil {
+		m.update(m.health.poll)
+		return
+	}
+	m.metrics.failures.Inc()
+	m.update(func(now time.Time) { m.health.fail(now, err.Error()) })
+}
+
+func (m *Monitor) noteBatch(p stream.Progress) {
+	const kept = 100
+	m.update(func(now time.Time) {
+		p = m.standing.withNames(p)
+		m.metrics.addBatch(p)
+		m.batches = append(m.batches[max(0, len(m.batches)-kept+1):], p)
+		m.health.commit(now, p.BatchID, m.batches)
+		m.standing.add(p)
+		m.rejects.add(p)
+		m.history.add(now, &p, m.standing.levels())
+	})
+}
+
+// lastBatch is the zero Progress before the run's first.
+func (m *Monitor) lastBatch() stream.Progress {
+	if len(m.batches) == 0 {
 		return stream.Progress{}
 	}
-	return v.batches[len(v.batches)-1]
+	return m.batches[len(m.batches)-1]
 }
 
-// watermarkOf reports false while there is none, which a report shows as 1970.
-func watermarkOf(p stream.Progress) (time.Time, bool) {
-	watermark, err := time.Parse(time.RFC3339, p.EventTime.Watermark)
-	return watermark, err == nil && watermark.UnixMilli() != 0
-}
-
-func startOf(p stream.Progress) time.Time {
-	started, _ := time.Parse(time.RFC3339, p.Timestamp) // The engine wrote it.
-	return started
-}
-
-// Listen serves at address, which is a port or host:port, until stop is called. The host defaults to 127.0.0.1.
-func (m *Monitor) Listen(ctx context.Context, address string) (bound string, stop func(), err error) {
-	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
-		address = "127.0.0.1:" + port
+// parseTime gives the zero time where a report has none, which for a watermark it may show as 1970.
+func parseTime(text string) time.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil || t.UnixMilli() == 0 {
+		return time.Time{}
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return "", nil, failure.Permanentf("--listen: %w; give a free port, as in --listen 9464, or --listen 0.0.0.0:9464 to serve other machines", err)
-	}
-	const patience = 30 * time.Second
-	server := &http.Server{Handler: m.routes(), ReadTimeout: patience, WriteTimeout: patience}
-	go func() { _ = server.Serve(listener) }() // It ends with stop.
-	return listener.Addr().String(), func() { server.Close() }, nil
-}
-
-func (m *Monitor) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{}))
-	// A restart mends no outage, so a job that is retrying is still alive.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", m.serveReady)
-	mux.HandleFunc("GET /{$}", m.servePage)
-	mux.Handle("GET /page.css", http.FileServerFS(files))
-	return mux
-}
-
-func (m *Monitor) serveReady(w http.ResponseWriter, _ *http.Request) {
-	switch v := m.view(); {
-	case v.ready():
-		fmt.Fprintln(w, "ok")
-	case v.failure != nil:
-		http.Error(w, "retrying after: "+v.failure.Error(), http.StatusServiceUnavailable)
-	default:
-		http.Error(w, "starting", http.StatusServiceUnavailable)
-	}
+	return t
 }
