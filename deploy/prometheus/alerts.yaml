@@ -9,12 +9,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. Run ingest status on its job file."
       - alert: IngestFailing
-        # A job that fails in each batch is ready for a moment between its tries.
         expr: increase(ingest_failures_total[5m]) > 0 and increase(ingest_batches_total[5m]) == 0
         for: 10m
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.name }} keeps failing and commits nothing. Its log has the cause."
+      - alert: IngestStalled
+        expr: ingest_stalled_seconds > 600
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.name }} makes no progress and has no error. A server that it uses may be frozen."
       - alert: IngestFallingBehind
         expr: min_over_time(ingest_source_lag[30m]) > 0 and delta(ingest_source_lag[30m]) > 0
         for: 10m
@@ -30,12 +34,18 @@ groups:
           summary: "The watermark of {{ $labels.name }} is over an hour old. ingest status says what holds it."
       - alert: IngestRejectingRecords
         expr: |
-          sum without (outcome) (rate(ingest_rows_total{outcome=~"malformed|future|error|late"}[15m]))
-            / sum without (outcome) (rate(ingest_rows_total{outcome="read"}[15m])) > 0.01
+          sum without (outcome) (rate(ingest_output_rows_total{outcome=~"malformed|future|error|late"}[15m]))
+            / sum without (outcome) (rate(ingest_output_rows_total{outcome="read"}[15m])) > 0.01
         for: 10m
         labels: {severity: warn}
         annotations:
-          summary: "{{ $labels.name }} rejects over 1% of its records. They are in its rejects table."
+          summary: "{{ $labels.name }} rejects over 1% of the records for {{ $labels.output }}. See its rejects table."
+      - alert: IngestColumnTurnedNull
+        expr: ingest_source_null_columns > 0
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "A column of {{ $labels.source }} in {{ $labels.name }} has turned null. ingest status names it."
       - alert: IngestStateNearItsLimit
         expr: sum without (operator) (ingest_state_bytes) / ingest_memory_limit_bytes > 0.8
         for: 5m
