@@ -25,6 +25,7 @@ type joinStage struct {
 	// selection holds the chunk's rows that are kept. Of these, seeking are those that may have a partner.
 	// hopeless can have none, and are not kept.
 	seeking, hopeless []int32
+	dropped           []dropped
 	// heldAt gives each kept row's place in the side's table.
 	heldAt   []column.Place
 	searcher searcher
@@ -89,13 +90,11 @@ func (s *joinStage) route(c *chunk, values []*column.Vector) error {
 		filter = values[0]
 	}
 	s.selection, s.seeking, s.hopeless = s.selection[:0], s.seeking[:0], s.hopeless[:0]
-	s.expiries = resized(s.expiries, c.rows)
+	s.dropped, s.expiries = s.dropped[:0], resized(s.expiries, c.rows)
 	for row := range c.rows {
 		isUntimed := times != nil && times.IsNull(row)
 		if times != nil && !isUntimed && s.times[row] <= s.join.previous {
-			if err := s.rejectLate(c, row, s.describeLate(s.times[row])); err != nil {
-				return err
-			}
+			s.dropped = append(s.dropped, dropped{row, Late, s.times[row]})
 			continue
 		}
 		hasKey := !hasNull(keys, step.NullSafe, row)
@@ -112,7 +111,7 @@ func (s *joinStage) route(c *chunk, values []*column.Vector) error {
 			s.seeking = append(s.seeking, int32(row))
 		}
 	}
-	return nil
+	return s.rejectDroppedAs(c, s.dropped, s.describeLate)
 }
 
 func (s *joinStage) describeLate(t int64) string {

@@ -143,7 +143,11 @@ func (f *frames) accumulate(call *plan.OverCall, out *column.Vector) error {
 		if f.past != nil {
 			group[0] = p.id
 		}
+		// A frame that ends before its row has left the last rows of earlier batches to be added.
 		added := p.first
+		if p.start < p.first && call.Frame.EndsBeforeRow() {
+			added = f.frameOf(&call.Frame, p, p.first-1).end
+		}
 		for row := p.first; row < p.end; row++ {
 			end := f.frameOf(&call.Frame, p, row).end
 			if end > added || row == p.first {

@@ -201,6 +201,10 @@ func (f *frames) appendReachable(rows []int32, call *plan.OverCall, p framed) []
 	if call.HasFrame() && !call.Frame.Start.IsUnbounded {
 		return appendSequence(rows, f.frameOf(&call.Frame, p, p.end-1).start, p.end)
 	}
+	if call.HasFrame() && call.Frame.EndsBeforeRow() {
+		// The last row tells the next batch where its frame ended.
+		rows = appendSequence(rows, min(f.frameOf(&call.Frame, p, p.end-1).end, p.end-1), p.end)
+	}
 	if call.Value == nil {
 		return rows
 	}

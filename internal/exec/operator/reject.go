@@ -80,12 +80,19 @@ type dropped struct {
 // rejectDropped rejects each record that lost all of its rows, or one with an event time of its own.
 // watermark is the one that closed their windows.
 func (b *base) rejectDropped(c *chunk, rows []dropped, watermark int64) error {
+	return b.rejectDroppedAs(c, rows, func(end int64) string {
+		return fmt.Sprintf("its window ended at %s, and the watermark had reached %s",
+			formatTime(end), formatTime(watermark))
+	})
+}
+
+// rejectDroppedAs is rejectDropped with other words for a late row.
+func (b *base) rejectDroppedAs(c *chunk, rows []dropped, describeLate func(end int64) string) error {
 	for i, d := range rows {
 		var err error
 		switch isWhole := c.records != nil && losesAllRows(c, rows[i:]); {
 		case d.reason == Late && (isWhole || b.node.TimesEachRow || c.records == nil):
-			err = b.rejectLate(c, d.row, fmt.Sprintf("its window ended at %s, and the watermark had reached %s",
-				formatTime(d.end), formatTime(watermark)))
+			err = b.rejectLate(c, d.row, describeLate(d.end))
 		case isWhole:
 			err = b.reject(c, d.row, d.reason, "the window's time is null or out of range, so the record is in no window")
 		}

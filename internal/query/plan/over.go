@@ -133,12 +133,20 @@ func (c *OverCall) String() string {
 	if !c.HasFrame() {
 		return text
 	}
+	return text + " " + c.Frame.String()
+}
+
+// String returns the frame as SQL.
+func (f *Frame) String() string {
 	unit := "RANGE"
-	if c.Frame.ByRows {
+	if f.ByRows {
 		unit = "ROWS"
 	}
-	return fmt.Sprintf("%s %s BETWEEN %s AND %s", text, unit, c.Frame.Start.text, c.Frame.End.text)
+	return fmt.Sprintf("%s BETWEEN %s AND %s", unit, f.Start.text, f.End.text)
 }
+
+// EndsBeforeRow is for the frames of a running step, which never end after the current row.
+func (f *Frame) EndsBeforeRow() bool { return f.End.Rows < 0 || f.End.Limit != nil }
 
 // Window returns the partitioning and the order as SQL.
 func (o *Over) Window() string {

@@ -101,7 +101,7 @@ func (p *Plan) StateSchema(node *Node, naming Naming) StateSchema {
 		s.Rule, s.ClosedBy = d.disguise(overRule(step)), d.disguise(step.Period.Time.String())
 		s.Columns = d.columns(step.Kept)
 		for _, call := range step.Cumulative() {
-			s.Aggregates = append(s.Aggregates, d.aggregate(call.Aggregate))
+			s.Aggregates = append(s.Aggregates, d.cumulative(call))
 		}
 	}
 	return s
@@ -213,6 +213,15 @@ func (d describer) aggregate(call *aggregate.Call) AggregateState {
 	state := AggregateState{Call: d.disguise(call.Meaning()), State: call.StateType().String()}
 	if call.HoldsHashes() {
 		state.Hashes = call.Args[0].Type.String()
+	}
+	return state
+}
+
+// cumulative tells apart the states of one aggregate whose frames end at different rows.
+func (d describer) cumulative(call *OverCall) AggregateState {
+	state := d.aggregate(call.Aggregate)
+	if call.Frame.EndsBeforeRow() {
+		state.Call += " " + call.Frame.String()
 	}
 	return state
 }

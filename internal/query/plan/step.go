@@ -136,6 +136,8 @@ type JoinSide struct {
 	Kept []int
 
 	ids idSet
+	// names are those that the join's condition can use.
+	names []attribute
 }
 
 // IsBounded reports whether the watermark frees the rows of either side.

@@ -21,6 +21,7 @@ func (p *planner) joinStreams(written *sql.Join, left, right *relation, conditio
 		unplanned: left.unplanned || right.unplanned || p.failures > 0,
 	}
 	step.written = p.writtenAt(written.Pos, joined)
+	step.Sides[Left].names, step.Sides[Right].names = left.attributes, right.attributes
 	for side, input := range joined.node.Inputs {
 		step.Sides[side].ids = setOf(madeBy(input))
 	}

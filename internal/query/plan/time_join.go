@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -62,7 +63,7 @@ var unitsOfTime = map[string]int64{
 func (p *Plan) unitIn(n *expr.Node) int64 {
 	n = p.origin(n)
 	switch {
-	case n.Op == "cast" && n.Args[0].Type.Kind == schema.Timestamp:
+	case n.Op == "cast" && n.Args[0].Type.Kind == schema.Timestamp && n.Type.Kind != schema.Date:
 		return datetime.MicrosPerSecond
 	case n.Op == "timestampdiff":
 		unit, _ := fixedUnit(n.Args[0])
@@ -91,6 +92,11 @@ func (p *Plan) sumOf(t timing, n *expr.Node, unit int64) (timeSum, bool) {
 	n = p.origin(n)
 	if _, isConstant := n.Constant(); isConstant {
 		return p.constantSum(n, unit)
+	}
+	if calendarUnit, isTruncated := unitOf(n); isTruncated {
+		inner, ok := p.sumOf(t, n.Args[len(n.Args)-1], unit)
+		inner.slack += longest(calendarUnit)
+		return inner, ok
 	}
 	switch n.Op {
 	case "+", "-":
@@ -165,15 +171,22 @@ func (p *Plan) calendarSlack() int64 {
 	return clockChange
 }
 
+var opposites = map[string]string{"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+
 // withComparison returns t knowing what a condition says of the gap between two of its times.
 func (p *Plan) withComparison(t timing, condition *expr.Node) timing {
+	op := condition.Op
+	if op == "not" {
+		condition = condition.Args[0]
+		op = opposites[condition.Op]
+	}
 	if len(condition.Args) != 2 {
 		return t
 	}
 	a, b := condition.Args[0], condition.Args[1]
 	// Spark keeps a row a millisecond longer where a bound is inclusive.
 	const inclusive = datetime.MicrosPerMilli
-	switch condition.Op {
+	switch op {
 	case "<":
 		return p.withOrder(t, a, b, 0)
 	case "<=":
@@ -192,10 +205,9 @@ func (p *Plan) withComparison(t timing, condition *expr.Node) timing {
 // withOrder returns t knowing that small is at most large.
 func (p *Plan) withOrder(t timing, small, large *expr.Node, margin int64) timing {
 	unit := max(p.unitIn(small), p.unitIn(large))
-	small = p.origin(small)
-	isDistance := small.Op == "abs"
+	isDistance := p.origin(small).Op == "abs"
 	if isDistance {
-		small = small.Args[0]
+		small = p.origin(small).Args[0]
 	}
 	lower, ok := p.sumOf(t, small, unit)
 	upper, alsoOK := p.sumOf(t, large, unit)
@@ -220,7 +232,8 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 	p.passes(join.key, p.sortConditions(join))
 	apart := timing{
 		streaming: true, isGathered: true, gaps: map[[2]int]int64{},
-		times: slices.Concat(sides[Left].times, sides[Right].times), clocks: slices.Concat(sides[Left].clocks, sides[Right].clocks),
+		times:  slices.Concat(sides[Left].times, sides[Right].times),
+		clocks: slices.Concat(sides[Left].clocks, sides[Right].clocks),
 	}
 	for side, in := range sides {
 		maps.Copy(apart.gaps, in.gaps)
@@ -242,7 +255,8 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 	if !isBounded {
 		return out
 	}
-	node.Lag, node.TimesEachRow = max(roots[Left].lag, roots[Right].lag), roots[Left].isPerRow || roots[Right].isPerRow
+	node.Lag = max(roots[Left].lag, roots[Right].lag)
+	node.TimesEachRow = roots[Left].isPerRow || roots[Right].isPerRow
 	for side, in := range sides {
 		isHidden := side == Right && (join.Kind == sql.SemiJoin || join.Kind == sql.AntiJoin)
 		if isHidden || join.Sides[side].Keep == Forever {
@@ -296,7 +310,7 @@ func (p *planner) checkFinal(join *StreamJoin, sides [2]timing) {
 			continue
 		}
 		const problem = "this join writes the %s rows that have no partner, and could never be sure of one: "
-		own, other := sideNames[side], sideNames[1-side]
+		own := sideNames[side]
 		untimed := slices.IndexFunc(sides[:], func(t timing) bool { return len(t.times) == 0 })
 		switch {
 		case p.Mode != spec.Append:
@@ -307,12 +321,46 @@ func (p *planner) checkFinal(join *StreamJoin, sides [2]timing) {
 		case untimed >= 0:
 			p.refuse(join.written, problem+"on its %s side, %s", own, sideNames[untimed], lostTime)
 		case join.Sides[side].Keep == Forever:
-			p.refuse(join.written, problem+"nothing says how late a partner may be. "+
-				"Add a bound to ON, as in <%s>.%s <= <%s>.%s + INTERVAL 1 HOUR",
-				own, other, sides[1-side].timeName(), own, sides[side].timeName())
+			p.refuse(join.written, problem+"nothing says how late a partner may be. %s",
+				own, p.boundRemedy(join, sides, side))
 		default:
 			continue
 		}
 		return
 	}
+}
+
+// boundRemedy returns the edit that frees a side's rows, and the other's too if the join must be sure of those.
+func (p *planner) boundRemedy(join *StreamJoin, sides [2]timing, side int) string {
+	own := p.nameOfTime(join.Sides[side].names, sides[side])
+	other := p.nameOfTime(join.Sides[1-side].names, sides[1-side])
+	switch {
+	case own == "" || other == "":
+		return "Select the event time on both sides, and bound one by the other in the join's condition"
+	case join.KeepsUnmatched(1-side) && join.Sides[1-side].Keep == Forever:
+		return fmt.Sprintf("Add a bound to its condition: AND %s BETWEEN %s AND %[2]s + INTERVAL 1 HOUR", other, own)
+	default:
+		return fmt.Sprintf("Add a bound to its condition: AND %s <= %s + INTERVAL 1 HOUR", other, own)
+	}
+}
+
+// nameOfTime returns SQL for an event time among the columns that a query can name, or "".
+func (p *planner) nameOfTime(names []attribute, in timing) string {
+	for _, a := range names {
+		if a.node == nil {
+			continue
+		}
+		value, isTime := p.timeOf(in, a.node)
+		name := schema.QuoteName(a.name)
+		if a.table != "" {
+			name = schema.QuoteName(a.table) + "." + name
+		}
+		switch {
+		case value.isWindow:
+			return "window_time(" + name + ")"
+		case isTime:
+			return name
+		}
+	}
+	return ""
 }

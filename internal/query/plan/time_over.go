@@ -80,10 +80,10 @@ func (p *planner) looksOnlyBack(call *OverCall, in timing) bool {
 	if !call.HasFrame() {
 		return slices.Contains(rankingFunctions, call.Name) || call.Value != nil && call.Number <= 0
 	}
-	start, end := call.Frame.Start, call.Frame.End
+	end := call.Frame.End
 	endsAtRow := !end.IsUnbounded && end.Rows == 0 && end.Limit == nil
 	endsBefore := end.Rows < 0 || end.Limit != nil && p.reachBack(call, end, in) != Forever
-	return endsAtRow || endsBefore && !start.IsUnbounded
+	return endsAtRow || endsBefore
 }
 
 // reachBack returns how long before the current row a bound of RANGE lies, or Forever if it is not known to.
