@@ -60,7 +60,7 @@ func (p *planner) refuse(step written, format string, args ...any) {
 
 // writtenAt notes where a step over r stands.
 func (p *planner) writtenAt(pos sql.Pos, r *relation) written {
-	return written{key: p.section, pos: pos, isUnsure: r.unplanned}
+	return written{key: p.section, pos: pos, isUnsure: r.unplanned, names: r.attributes}
 }
 
 func (m *mistakes) full() bool { return len(m.noted) >= expr.MostMistakes }

@@ -211,6 +211,8 @@ type written struct {
 	pos sql.Pos
 	// isUnsure is set if a mistake hides where its rows come from.
 	isUnsure bool
+	// names are those of the columns that its SELECT reads.
+	names []attribute
 }
 
 func (*Scan) expressions() []**expr.Node { return nil }

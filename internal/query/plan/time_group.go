@@ -177,22 +177,16 @@ func (p *planner) refuseOpenGroups(step *Aggregate, in timing) {
 	case step.Period == nil:
 		p.refuse(step.written, "in append mode an aggregate must group by a window of the event time, "+
 			"or no group could ever close; add window(%s, '1 hour') or to_date(%[1]s) to GROUP BY, "+
-			"or set output_mode to update or complete (dedupe drops repeated rows)", in.timeName())
+			"or set output_mode to update or complete (dedupe drops repeated rows)",
+			p.timeAt(step.written, in).instant())
 	default:
 		place := step.written
 		place.pos = step.Period.Time.Pos
 		p.refuse(place, "in append mode the window must be over the watermark's column %s, or it could never close; "+
-			"to compute the time, use watermark.expression", in.timeName())
+			"to compute the time, use watermark.expression", p.timeAt(step.written, in).instant())
 	}
 }
 
 const lostTime = "its rows have no event time: a join before it has no bound in time, " +
-	"a source has no watermark, or a UNION does not select the time from each of its parts"
-
-// timeName returns what a query most likely calls the first of the times.
-func (t timing) timeName() string {
-	if len(t.times) > 0 && t.times[0].window != nil {
-		return "window_time(window)"
-	}
-	return schema.QuoteName(t.clocks[0].Settings.Column)
-}
+	"a source has no watermark, a UNION does not select the time from each of its parts, " +
+	"or an aggregate before it groups by a DATE and not by date_trunc"

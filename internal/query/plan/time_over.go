@@ -50,9 +50,10 @@ func (p *planner) closingOrder(step *Over, in timing) (closing, bool) {
 		p.refuse(step.written, problem+lostTime)
 		return closing{}, false
 	}
-	remedy := "add window(" + in.timeName() + ", '1 hour') to PARTITION BY"
-	if in.times[0].window != nil {
-		remedy = "add window to PARTITION BY"
+	time := p.timeAt(step.written, in)
+	remedy := "add window(" + time.column() + ", '1 hour') to PARTITION BY"
+	if time.isWindow {
+		remedy = "add " + time.column() + " to PARTITION BY"
 	}
 	var value timeValue
 	isOrdered := len(step.Order) > 0 && !step.Order[0].Descending
@@ -61,8 +62,8 @@ func (p *planner) closingOrder(step *Over, in timing) (closing, bool) {
 	}
 	// Sessions are ordered by their start, and close by their end.
 	if !isOrdered || value.mayBeNull || value.isWindow && value.window.gap != nil {
-		p.refuse(step.written, problem+"a later row may come before any other; %s, or begin ORDER BY with %s, ascending",
-			remedy, in.timeName())
+		p.refuse(step.written, problem+"a later row may come before any other; "+
+			"%s, or begin ORDER BY with %s, ascending", remedy, time.instant())
 		return closing{}, false
 	}
 	for _, call := range step.Calls {

@@ -122,6 +122,10 @@ func findCall(written []sql.Expr, matches func(*sql.Call) bool) (found *sql.Call
 }
 
 func (s scope) windowCall(call *sql.Call) (*expr.Node, error) {
+	if s.window == nil && s.clause == "ON" {
+		return nil, sql.Errorf(call.Pos, "%s cannot be used in ON; select it as a column of each side, "+
+			"as in (SELECT *, window(ts, '1 hour') AS w FROM …), and compare those", call.Name)
+	}
 	if s.window == nil {
 		return nil, sql.Errorf(call.Pos, "%s cannot be used in %s; group by it", call.Name, s.clause)
 	}
