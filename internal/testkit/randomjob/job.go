@@ -1,0 +1,111 @@
+// Package randomjob draws jobs of joins, window functions, unions and chained aggregates, with their input,
+// and answers them with nested loops. It is for tests.
+//
+// Every step takes and gives the columns id, ts, k and v, so that any step can follow any other.
+// A row's id is unique, and spells out all that went into the row.
+package randomjob
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+)
+
+// Job is some queries over some sources.
+type Job struct {
+	Sources []Source
+	// Views has each view after those that it reads.
+	Views   []View
+	Queries []Query
+}
+
+// View is a named query.
+type View struct{ Name, SQL string }
+
+// Query gives each row as text, in the column line.
+type Query struct {
+	Name, SQL string
+	result    relation
+}
+
+// StreamsAsInSpark is false if ingest is meant to differ from Structured Streaming, should that accept the query.
+func (q *Query) StreamsAsInSpark() bool { return !q.result.departs }
+
+// Reads reports whether the query reads a source.
+func (q *Query) Reads(source string) bool { return slices.Contains(q.result.reads, source) }
+
+// Options limit what is drawn.
+type Options struct {
+	Queries, MostSteps, MostFiles int
+	// ForSpark leaves out the SQL that Spark 4.1 lacks.
+	ForSpark bool
+	// WhollyLate leaves out records that are late for only a part of a query.
+	WhollyLate bool
+}
+
+type drawing struct {
+	*rand.Rand
+	Options
+	job *Job
+	// named are the views so far, which later queries may share.
+	named []relation
+}
+
+func pick[T any](d *drawing, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d *drawing) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+// Draw returns a job with its input.
+func Draw(random *rand.Rand, options Options) *Job {
+	d := &drawing{Rand: random, Options: options, job: &Job{}}
+	mayBeLate := !d.oneIn(5)
+	for i := range options.Queries {
+		result := d.step(1+d.IntN(options.MostSteps), anyTime)
+		line := "concat_ws(' ', id, " + shown("unix_micros(ts)") + ", " + shown("bigint(k)") + ", " + shown("v") + ")"
+		d.job.Queries = append(d.job.Queries, Query{
+			Name: fmt.Sprint("q", i), SQL: "SELECT " + line + " AS line FROM " + result.from, result: result,
+		})
+		mayBeLate = mayBeLate && result.latenessIsKnown() && (!options.WhollyLate || result.latenessIsWhole())
+	}
+	for _, name := range sourceNames {
+		if slices.ContainsFunc(d.job.Queries, func(q Query) bool { return q.Reads(name) }) {
+			d.job.Sources = append(d.job.Sources, d.input(name, mayBeLate))
+		}
+	}
+	return d.job
+}
+
+// shown is the SQL for a value's text.
+func shown(value string) string { return "nvl(string(" + value + "), 'null')" }
+
+// File returns the job file for some of the queries. A source is read from in/NAME under root,
+// an output written to out/NAME, and late records to rejects.
+func (j *Job) File(root string, queries ...Query) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "name: drawn\ncheckpoint: %q\nrejects: {path: %q}\nsources:\n", root+"checkpoint", root+"rejects")
+	var all traits
+	for _, q := range queries {
+		all = all.with(q.result.traits)
+	}
+	for _, s := range j.Sources {
+		if !slices.Contains(all.reads, s.Name) {
+			continue
+		}
+		fmt.Fprintf(&text, "  %s: {type: files, path: %q, format: json, schema: %q, max_files_per_batch: 1,\n"+
+			"    watermark: {column: ts, delay: %ds}}\n", s.Name, root+"in/"+s.Name, s.Schema, s.DelaySeconds)
+	}
+	if len(all.views) > 0 {
+		text.WriteString("views:\n")
+	}
+	for _, view := range j.Views {
+		if slices.Contains(all.views, view.Name) {
+			fmt.Fprintf(&text, "  %s: %q\n", view.Name, view.SQL)
+		}
+	}
+	text.WriteString("outputs:\n")
+	for _, q := range queries {
+		fmt.Fprintf(&text, "  %s:\n    query: %q\n    sink: {type: delta, path: %q}\n", q.Name, q.SQL, root+"out/"+q.Name)
+	}
+	return text.String()
+}
