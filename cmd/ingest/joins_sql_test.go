@@ -111,18 +111,18 @@ func TestARefusalNamesAnEditThatMakesTheQueryRun(t *testing.T) {
 		counts    = "(SELECT id, window AS w, count(*) AS n FROM %s GROUP BY id, window(ts, '1 minute'))"
 		renamed   = "(SELECT id, v, ts AS placed FROM orders)"
 	)
-	countsOfOrders, countsOfPayments := fmt.Sprintf(counts, "orders"), fmt.Sprintf(counts, "payments")
+	counted, alsoCounted := fmt.Sprintf(counts, "orders"), fmt.Sprintf(counts, "payments")
 	cases := []struct{ query, reason, edit string }{
 		{"SELECT o.id FROM orders o LEFT JOIN payments p ON p.id = o.id /**/", "how late a partner", bound},
 		{"SELECT o.id FROM orders o RIGHT JOIN payments p ON p.id = o.id /**/", "right rows", bound},
 		{"SELECT o.id FROM orders o FULL JOIN payments p ON p.id = o.id /**/", "how late a partner", bound},
 		{"SELECT o.id FROM " + renamed + " o ANTI JOIN payments ON payments.id = o.id /**/", "left rows", bound},
 		{"SELECT id FROM orders o WHERE NOT EXISTS (SELECT 1 FROM payments p WHERE p.id = o.id /**/)", "never", bound},
-		{"SELECT o.n FROM " + countsOfOrders + " o LEFT JOIN " + countsOfPayments + " p ON o.id = p.id /**/", "never", bound},
+		{"SELECT o.n FROM " + counted + " o LEFT JOIN " + alsoCounted + " p ON o.id = p.id /**/", "never", bound},
 		{"SELECT rank() OVER (PARTITION BY id /*,*/ ORDER BY v) AS r FROM orders", "may come before", partition},
 		{"SELECT lead(v) OVER (PARTITION BY id /*,*/ ORDER BY ts) AS r FROM orders", "yet to come", partition},
 		{"SELECT rank() OVER (PARTITION BY id /*,*/ ORDER BY v) AS r FROM " + renamed, "may come before", partition},
-		{"SELECT rank() OVER (PARTITION BY id /*,*/ ORDER BY n) AS r FROM " + countsOfOrders, "never be final", partition},
+		{"SELECT rank() OVER (PARTITION BY id /*,*/ ORDER BY n) AS r FROM " + counted, "never be final", partition},
 		{
 			"SELECT rank() OVER (PARTITION BY id /*,*/ ORDER BY count(*)) AS r FROM orders " +
 				"GROUP BY id, window(ts, '1 minute')", "never be final", partition,
@@ -136,7 +136,7 @@ func TestARefusalNamesAnEditThatMakesTheQueryRun(t *testing.T) {
 			"no group could ever close", `add (window\(.*?\)) or`,
 		},
 		{
-			"SELECT sum(n) AS n FROM " + countsOfOrders + " GROUP BY id /*,*/",
+			"SELECT sum(n) AS n FROM " + counted + " GROUP BY id /*,*/",
 			"no group could ever close", `add (window\(.*?hour'\)) or`,
 		},
 	}

@@ -80,7 +80,9 @@ type finished struct {
 
 // addInOrder passes on groups of any shards by their end and their key, which no parallelism changes.
 func (e *emitter) addInOrder(all []finished) error {
-	slices.SortFunc(all, func(a, b finished) int { return cmp.Or(cmp.Compare(a.end, b.end), bytes.Compare(a.key, b.key)) })
+	slices.SortFunc(all, func(a, b finished) int {
+		return cmp.Or(cmp.Compare(a.end, b.end), bytes.Compare(a.key, b.key))
+	})
 	var groups []int32
 	for i, f := range all {
 		e.addKey(f.key, f.start, f.end)

@@ -171,8 +171,8 @@ func (s *dedupeStage) route(c *chunk, times []int64) error {
 			s.shards = append(s.shards, int32(keytable.Shard(s.keys.Hashes[row], len(d.shards))))
 			continue
 		}
-		detail := fmt.Sprintf("its time is %s, and the watermark had reached %s, so dedupe cannot tell whether it is new",
-			formatTime(t), formatTime(d.previous))
+		detail := fmt.Sprintf("its time is %s, and the watermark had reached %s, "+
+			"so dedupe cannot tell whether it is new", formatTime(t), formatTime(d.previous))
 		if err := s.rejectLate(c, row, detail); err != nil {
 			return err
 		}

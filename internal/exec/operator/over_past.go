@@ -50,7 +50,9 @@ func newPasts(o *over) *pasts {
 	p.Ledger = state.NewLedger(o.part, func(id int32) int64 { return p.all[id].expiry })
 	p.pastContent = p.newContent()
 	long := schema.Of(schema.Long)
-	columns := []state.Column{{Field: schema.Field{Name: "#rows", Type: long}}, {Field: schema.Field{Name: "#levels", Type: long}}}
+	columns := []state.Column{
+		{Field: schema.Field{Name: "#rows", Type: long}}, {Field: schema.Field{Name: "#levels", Type: long}},
+	}
 	var calls []*aggregate.Call
 	for _, call := range p.cumulative {
 		calls = append(calls, call.Aggregate)

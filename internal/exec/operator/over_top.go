@@ -95,7 +95,9 @@ func (t *topRows) rank(id int32) {
 // after returns the index of the first of rows that comes after id and all rows level with it.
 func (t *topRows) after(rows []int32, id int32) int {
 	held := &t.held.rows
-	return sort.Search(len(rows), func(i int) bool { return compareRows(t.step.Order, held, int(rows[i]), held, int(id)) > 0 })
+	return sort.Search(len(rows), func(i int) bool {
+		return compareRows(t.step.Order, held, int(rows[i]), held, int(id)) > 0
+	})
 }
 
 // endOfLevels returns how many of rows have a dense rank of at most levels.

@@ -33,9 +33,9 @@ func (b *base) rejected() int { return len(b.worker.outcome.Rejects) }
 // rows, and goes through a chunk in order. A row without a record stops the job.
 func (b *base) reject(c *chunk, row int, reason Reason, detail string) error {
 	if c.records == nil {
-		return failure.Settingf(b.node.Plan.Key, "%s\nThis is in a lookup, or after an aggregate, a join of streams or a "+
-			"window function, so there is no record to reject. Guard the expression, as with try_divide, try_cast "+
-			"or CASE; the job then goes on from its checkpoint", detail)
+		return failure.Settingf(b.node.Plan.Key, "%s\nThis is in a lookup, or after an aggregate, "+
+			"a join of streams or a window function, so there is no record to reject. Guard the expression, "+
+			"as with try_divide, try_cast or CASE; the job then goes on from its checkpoint", detail)
 	}
 	outcome, record := &b.worker.outcome, int(c.records[row])
 	last := len(outcome.Rejects) - 1
@@ -94,7 +94,8 @@ func (b *base) rejectDroppedAs(c *chunk, rows []dropped, describeLate func(end i
 		case d.reason == Late && (isWhole || b.node.TimesEachRow || c.records == nil):
 			err = b.rejectLate(c, d.row, describeLate(d.end))
 		case isWhole:
-			err = b.reject(c, d.row, d.reason, "the window's time is null or out of range, so the record is in no window")
+			err = b.reject(c, d.row, d.reason, "the window's time is null or out of range, "+
+				"so the record is in no window")
 		}
 		if err != nil {
 			return err

@@ -255,7 +255,8 @@ func (s *sessions) compacted(old *sessionShard, watermark int64) *sessionShard {
 	return kept
 }
 
-// copyGroups fills an empty set with the given groups of another. It fails only if their states are too large to export.
+// copyGroups fills an empty set with the given groups of another.
+// It fails only if their states are too large to export.
 func copyGroups(to, from *aggregate.Set, groups []int32, states []*column.Vector) bool {
 	to.Grow(len(groups))
 	rows, targets := appendSequence(nil, 0, chunkRows), []int32(nil)

@@ -62,7 +62,8 @@ func (t *Table) Write(to io.Writer, snapshot bool, watermark int64) (expiry int6
 	arrivals := slices.Max(append([]int64{0}, t.Arrivals...))
 	metadata := arrow.NewMetadata([]string{arrivalsKey}, []string{strconv.FormatInt(arrivals, 10)})
 	w := &Writer{
-		schema: arrow.NewSchema(schema.ToArrow(fields).Fields(), &metadata), all: column.NewAll(fields), expiry: Beginning,
+		schema: arrow.NewSchema(schema.ToArrow(fields).Fields(), &metadata),
+		all:    column.NewAll(fields), expiry: Beginning,
 	}
 	w.Rows, w.stream = rowsOf(w.all), ipc.NewWriter(to, ipc.WithSchema(w.schema))
 	if err := t.Save(w, snapshot, watermark); err != nil {

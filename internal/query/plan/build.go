@@ -134,7 +134,8 @@ func (p *planner) finish() (*Plan, []error) {
 func (p *planner) listMistakes() []error {
 	slices.SortStableFunc(p.noted, func(a, b error) int { return cmp.Compare(placeOf(a), placeOf(b)) })
 	if p.full() {
-		return append(p.noted, failure.Settingf(p.Key, "only the first %d mistakes in the query are listed", len(p.noted)))
+		return append(p.noted, failure.Settingf(p.Key, "only the first %d mistakes in the query are listed",
+			len(p.noted)))
 	}
 	return p.noted
 }

@@ -178,8 +178,9 @@ func (p *Plan) Warnings() (warnings []string) {
 		join, isJoin := node.Step.(*StreamJoin)
 		for side := 0; isJoin && side < len(join.Sides); side++ {
 			if join.Sides[side].Keep == Forever {
-				warnings = append(warnings, fmt.Sprintf("the join's state for its %s side (%s) only grows, since nothing "+
-					"says how late a partner may be; give both sides a watermark, and bound their times in ON",
+				warnings = append(warnings, fmt.Sprintf("the join's state for its %s side (%s) only grows, "+
+					"since nothing says how late a partner may be; "+
+					"give both sides a watermark, and bound their times in ON",
 					sideNames[side], strings.Join(node.Inputs[side].Sources(), ", ")))
 			}
 		}

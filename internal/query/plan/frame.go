@@ -59,7 +59,8 @@ func (s scope) bindBound(frame *sql.Frame, written sql.FrameBound, order []SortK
 		return bound, err
 	}
 	if _, isConstant := offset.Constant(); !isConstant || offset.IsNull() || len(order) != 1 {
-		return bound, sql.Errorf(frame.Pos, "RANGE with an offset takes a constant, and an ORDER BY of one key; or use ROWS")
+		return bound, sql.Errorf(frame.Pos, "RANGE with an offset takes a constant, and an ORDER BY of one key; "+
+			"or use ROWS")
 	}
 	key, op := order[0], "-"
 	if (written.Direction == sql.Following) != key.Descending {

@@ -34,7 +34,8 @@ func (p *planner) fromEntry(written sql.Relation, visible *commonTables) (*relat
 		return nil, errFollows
 	case p.Width() > mostColumns || p.tablesRead > mostTables:
 		p.tooLarge = true
-		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d columns in all its subqueries", mostColumns)
+		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d columns in all its subqueries",
+			mostColumns)
 	case len(p.Scans) > mostScans:
 		p.tooLarge = true
 		return nil, sql.Errorf(written.Position(), "the query passes the limit of %d reads of sources", mostScans)
@@ -102,7 +103,8 @@ func (p *planner) named(written *sql.TableName, known ...string) (*relation, err
 	if len(sources) > 1 {
 		streams = "the streams are called "
 	}
-	return nil, sql.Errorf(written.Pos, "there is no table named %s (%s, and other tables come from views and lookups)%s",
+	return nil, sql.Errorf(written.Pos, "there is no table named %s "+
+		"(%s, and other tables come from views and lookups)%s",
 		written.Name, streams+strings.Join(sources, ", "), suggest.Hint(written.Name, append(known, sources...)))
 }
 

@@ -53,7 +53,8 @@ func (g *generator) fields(list schema.Type) []schema.Field {
 func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute, error) {
 	g := generatorFor(call.Name)
 	if g == nil {
-		return nil, nil, sql.Errorf(call.Pos, "LATERAL VIEW %s is not supported; use explode, posexplode or inline", call.Name)
+		return nil, nil, sql.Errorf(call.Pos, "LATERAL VIEW %s is not supported; use explode, posexplode or inline",
+			call.Name)
 	}
 	list, err := s.generatorList(g, call)
 	if err != nil {
@@ -65,7 +66,8 @@ func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute
 		if g.inline {
 			wanted = "an array of structs"
 		}
-		return nil, nil, sql.Errorf(call.Pos, "%s takes %s, but %s is %s; split and from_json make one from text", call.Name, wanted, list, list.Type)
+		return nil, nil, sql.Errorf(call.Pos, "%s takes %s, but %s is %s; split and from_json make one from text",
+			call.Name, wanted, list, list.Type)
 	}
 	step := &Generate{List: list, Outer: g.name != call.Name, Positions: g.positions, Inline: g.inline}
 	made := &relation{}

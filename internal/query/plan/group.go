@@ -100,7 +100,8 @@ func (g *grouping) after(n *expr.Node) *expr.Node {
 			return at(g.keyColumns[i], part.Pos)
 		}
 		if id, bare := part.ColumnID(); bare && !g.resultIDs[id] {
-			g.sound(sql.Errorf(part.Pos, "%s is neither in GROUP BY nor inside an aggregate; group by it, or use an aggregate such as first(%[1]s)", part))
+			g.sound(sql.Errorf(part.Pos, "%s is neither in GROUP BY nor inside an aggregate; "+
+				"group by it, or use an aggregate such as first(%[1]s)", part))
 		}
 		return nil
 	})

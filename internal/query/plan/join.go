@@ -74,8 +74,8 @@ func (p *planner) joinRelations(written *sql.Join, left, right *relation, condit
 	}
 	if !joined.unplanned && (static.streaming || step.Kind == sql.FullJoin) {
 		joined.unplanned = true
-		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, which a stream can never be sure of; "+
-			"use source JOIN or source LEFT JOIN"))
+		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, "+
+			"which a stream can never be sure of; use source JOIN or source LEFT JOIN"))
 	}
 	step.Static, step.staticIDs = static.node, setOf(madeBy(static.node))
 	flowingIDs, staticIDs := flowing.ids(), static.ids()
@@ -135,7 +135,9 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 }
 
 // sharedColumn returns the one column that USING makes of the two that equal compares.
-func (p *planner) sharedColumn(written *sql.Join, name string, left, right *relation, equal *expr.Node) (attribute, error) {
+func (p *planner) sharedColumn(
+	written *sql.Join, name string, left, right *relation, equal *expr.Node,
+) (attribute, error) {
 	side := left
 	if written.Kind == sql.RightJoin {
 		side = right
@@ -168,14 +170,17 @@ func (p *planner) equalIn(pos sql.Pos, name string, left, right *relation) (*exp
 	return p.operators.Apply(pos, "=", a, b)
 }
 
-func (p *planner) addJoinCondition(step *LookupJoin, condition *expr.Node, flowing *relation, flowingIDs, staticIDs idSet) (err error) {
+func (p *planner) addJoinCondition(
+	step *LookupJoin, condition *expr.Node, flowing *relation, flowingIDs, staticIDs idSet,
+) (err error) {
 	within := func(n *expr.Node, ids idSet) bool { return n.Deterministic() && ids.holdAll(n) }
 	dropsUnmatched := step.Kind == sql.InnerJoin || step.Kind == sql.SemiJoin
 	if dropsUnmatched && within(condition, flowingIDs) {
 		return p.filter(flowing, condition)
 	}
 	if condition.Op == "=" && condition.Args[0].Type.Equal(condition.Args[1].Type) {
-		for _, sides := range [][2]*expr.Node{{condition.Args[0], condition.Args[1]}, {condition.Args[1], condition.Args[0]}} {
+		a, b := condition.Args[0], condition.Args[1]
+		for _, sides := range [][2]*expr.Node{{a, b}, {b, a}} {
 			if within(sides[0], flowingIDs) && within(sides[1], staticIDs) {
 				step.Keys, step.StaticKeys = append(step.Keys, sides[0]), append(step.StaticKeys, sides[1])
 				return nil

@@ -40,7 +40,8 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 			index, found = copies[key]
 		}
 		if !found {
-			return nil, fmt.Errorf("the output lacks the grouping key %s, so its rows cannot be told apart; select it, or set sink.key", p.origins[key])
+			return nil, fmt.Errorf("the output lacks the grouping key %s, so its rows cannot be told apart; "+
+				"select it, or set sink.key", p.origins[key])
 		}
 		selected = append(selected, index)
 	}

@@ -73,7 +73,8 @@ type Bound struct {
 
 var (
 	rankingFunctions = []string{"row_number", "rank", "dense_rank"}
-	overFunctions    = slices.Concat(rankingFunctions, []string{"percent_rank", "cume_dist", "ntile", "lag", "lead", "nth_value"})
+	overFunctions    = slices.Concat(rankingFunctions,
+		[]string{"percent_rank", "cume_dist", "ntile", "lag", "lead", "nth_value"})
 )
 
 func (o *Over) expressions() []**expr.Node {
@@ -195,7 +196,8 @@ func (o *overs) resolve(spec *sql.WindowSpec) (*sql.WindowSpec, error) {
 		}
 		spec = o.named[i].Spec
 	}
-	return nil, sql.Errorf(spec.Pos, "no window is defined as %s; add WINDOW %[1]s AS (PARTITION BY … ORDER BY …)", spec.Name)
+	return nil, sql.Errorf(spec.Pos, "no window is defined as %s; add WINDOW %[1]s AS (PARTITION BY … ORDER BY …)",
+		spec.Name)
 }
 
 func (s scope) overCall(written *sql.Call) (*expr.Node, error) {
@@ -219,7 +221,8 @@ func (s scope) overCall(written *sql.Call) (*expr.Node, error) {
 	}
 	step.Calls, step.pos = []*OverCall{call}, written.Pos
 	if slices.ContainsFunc(step.expressions(), func(n **expr.Node) bool { return found.ids.readBy(*n) }) {
-		return nil, sql.Errorf(written.Pos, "a window function cannot read another of the same SELECT; move that to a subquery")
+		return nil, sql.Errorf(written.Pos, "a window function cannot read another of the same SELECT; "+
+			"move that to a subquery")
 	}
 	return s.resultOfOver(found, step, resultType), nil
 }
@@ -230,7 +233,8 @@ func (s scope) resultOfOver(found *overs, step *Over, resultType schema.Type) *e
 	isSame := func(a, b **expr.Node) bool { return expr.Equal(*a, *b) }
 	meaning := call.String() + " OVER " + window
 	i := slices.IndexFunc(found.steps, func(known *Over) bool {
-		return known.Window() == window && slices.EqualFunc(addresses(known.Partition), addresses(step.Partition), isSame) &&
+		return known.Window() == window &&
+			slices.EqualFunc(addresses(known.Partition), addresses(step.Partition), isSame) &&
 			slices.EqualFunc(sortValues(known.Order), sortValues(step.Order), isSame)
 	})
 	if i < 0 {
@@ -262,7 +266,8 @@ func (s scope) bindPartitioning(spec *sql.WindowSpec) (*Over, error) {
 	}
 	for _, key := range keys {
 		if key.Type.Contains(schema.Map) {
-			return nil, sql.Errorf(key.Pos, "cannot partition or order by %s, which holds a map; use to_json of it", key)
+			return nil, sql.Errorf(key.Pos, "cannot partition or order by %s, which holds a map; use to_json of it",
+				key)
 		}
 	}
 	partitioned := len(spec.PartitionBy)
@@ -296,7 +301,8 @@ func (s scope) bindOverFunction(written *sql.Call) (*OverCall, schema.Type, erro
 	usage := overUsages[written.Name]
 	switch {
 	case !slices.Contains(overFunctions, written.Name):
-		err = sql.Errorf(written.Pos, "%s is neither an aggregate nor a window function, so it takes no OVER", written.Name)
+		err = sql.Errorf(written.Pos, "%s is neither an aggregate nor a window function, so it takes no OVER",
+			written.Name)
 	case err != nil:
 	case len(args) < usage.least || len(args) > usage.most || written.Distinct || written.Filter != nil:
 		err = sql.Errorf(written.Pos, "write %s(%s) OVER (…)", written.Name, usage.arguments)

@@ -80,7 +80,8 @@ func (r *relation) find(table, name string) (found []int) {
 			found = append(found, i)
 		}
 	}
-	if visible := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return r.attributes[i].hidden }); len(visible) > 0 {
+	visible := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return r.attributes[i].hidden })
+	if len(visible) > 0 {
 		return visible
 	}
 	return found

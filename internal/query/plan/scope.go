@@ -34,7 +34,10 @@ func (p *planner) newScope(input *relation, clause string) scope {
 }
 
 func (s scope) binder() *expr.Binder {
-	return &expr.Binder{Functions: functions.Catalog(), Zone: s.Zone, Scope: s, OtherFunctions: otherFunctions(), Fields: s.operators.Fields}
+	return &expr.Binder{
+		Functions: functions.Catalog(), Zone: s.Zone, Scope: s,
+		OtherFunctions: otherFunctions(), Fields: s.operators.Fields,
+	}
 }
 
 func (s scope) bind(written sql.Expr) (*expr.Node, error) {
@@ -70,7 +73,8 @@ func (s scope) bindCondition(written sql.Expr) (*expr.Node, error) {
 		return nil, err
 	}
 	if kind := condition.Type.Kind; kind != schema.Boolean && kind != schema.Null {
-		return nil, sql.Errorf(written.Position(), "%s needs a condition, but this is %s; compare it with something", s.clause, condition.Type)
+		return nil, sql.Errorf(written.Position(), "%s needs a condition, but this is %s; compare it with something",
+			s.clause, condition.Type)
 	}
 	return s.operators.Cast(condition, schema.Of(schema.Boolean))
 }
@@ -95,7 +99,8 @@ func (s scope) Column(name *sql.Name) (*expr.Node, int, error) {
 	case s.input.partial:
 		return nil, 0, errFollows
 	case isWindowCall(strings.ToLower(name.Parts[0])):
-		return nil, 0, sql.Errorf(name.Pos, "there is no column named %s here; it comes from GROUP BY %[1]s(time, …), and is for SELECT and HAVING", missing)
+		return nil, 0, sql.Errorf(name.Pos, "there is no column named %s here; "+
+			"it comes from GROUP BY %[1]s(time, …), and is for SELECT and HAVING", missing)
 	}
 	return nil, 0, sql.Errorf(name.Pos, "%v", unknownColumn(missing, s.input.names()))
 }
@@ -120,8 +125,8 @@ func (s scope) inputColumn(name *sql.Name) (*expr.Node, int, error) {
 		if other := s.input.attributes[i]; other.node == nil {
 			return nil, 0, errFollows
 		} else if idOf(other.node) != idOf(first.node) {
-			return nil, 0, sql.Errorf(name.Pos, "%s is ambiguous: %s and %s both have it; put the table's name before it",
-				first.name, describeTable(first.table), describeTable(other.table))
+			return nil, 0, sql.Errorf(name.Pos, "%s is ambiguous: %s and %s both have it; "+
+				"put the table's name before it", first.name, describeTable(first.table), describeTable(other.table))
 		}
 	}
 	return at(first.node, name.Pos), used, nil
@@ -161,7 +166,8 @@ func (s scope) Call(call *sql.Call) (*expr.Node, error) {
 	case isWindowCall(call.Name):
 		return s.windowCall(call)
 	case generatorFor(call.Name) != nil:
-		return nil, sql.Errorf(call.Pos, "%s must be a whole entry of SELECT, or in a LATERAL VIEW; move it to a subquery", call.Name)
+		return nil, sql.Errorf(call.Pos, "%s must be a whole entry of SELECT, or in a LATERAL VIEW; "+
+			"move it to a subquery", call.Name)
 	default:
 		return nil, nil
 	}
@@ -169,7 +175,8 @@ func (s scope) Call(call *sql.Call) (*expr.Node, error) {
 
 func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 	if s.grouping == nil {
-		return nil, sql.Errorf(written.Pos, "the aggregate %s cannot be used in %s; aggregates belong in SELECT and HAVING", written.Name, s.clause)
+		return nil, sql.Errorf(written.Pos, "the aggregate %s cannot be used in %s; "+
+			"aggregates belong in SELECT and HAVING", written.Name, s.clause)
 	}
 	inner := s.newScope(s.input, "another aggregate")
 	inner.window = s.window

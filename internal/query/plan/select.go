@@ -152,7 +152,8 @@ func (s *selection) bindOrPosition(in scope, written sql.Expr) (*expr.Node, erro
 	if s.uncounted {
 		return nil, errFollows
 	} else if err != nil || position < 1 || position > len(s.items) {
-		return nil, sql.Errorf(literal.Pos, "%s %s names no column; the SELECT has positions 1 to %d", in.clause, literal.Text, len(s.items))
+		return nil, sql.Errorf(literal.Pos, "%s %s names no column; the SELECT has positions 1 to %d",
+			in.clause, literal.Text, len(s.items))
 	}
 	if item := s.items[position-1].node; item != nil {
 		return item, nil
@@ -200,7 +201,8 @@ func (s *selection) bindHaving() {
 	in.clause, in.preferColumn, in.overs = "HAVING", s.grouping.isKey, nil
 	having, err := in.bindCondition(s.written.Having)
 	if err == nil && s.overs.ids.readBy(having) {
-		err = sql.Errorf(s.written.Having.Position(), "HAVING comes before window functions; move this condition to QUALIFY")
+		err = sql.Errorf(s.written.Having.Position(), "HAVING comes before window functions; "+
+			"move this condition to QUALIFY")
 	}
 	if s.sound(err) {
 		s.having = having
@@ -239,7 +241,8 @@ func (s *selection) bindOrder() {
 			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
 		}
 		if s.sound(err) {
-			s.order.Keys = append(s.order.Keys, SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst})
+			bound := SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst}
+			s.order.Keys = append(s.order.Keys, bound)
 		}
 	}
 }
@@ -349,7 +352,8 @@ func (s *selection) sort() {
 	}
 	if !s.mayBeBounded() {
 		s.sound(sql.Errorf(s.written.OrderBy[0].Expr.Position(),
-			"a stream cannot be sorted: ORDER BY works only after an aggregate in complete mode; remove it, and sort when you read the table"))
+			"a stream cannot be sorted: ORDER BY works only after an aggregate in complete mode; "+
+				"remove it, and sort when you read the table"))
 	}
 	s.input.add(&s.order)
 }
@@ -360,14 +364,16 @@ func (s *selection) limit() error {
 		return nil
 	}
 	if !s.mayBeBounded() {
-		return sql.Errorf(written.Position(), "LIMIT works only after an aggregate in complete mode; remove it, or try the job with a console sink")
+		return sql.Errorf(written.Position(), "LIMIT works only after an aggregate in complete mode; "+
+			"remove it, or try the job with a console sink")
 	}
 	limit, err := s.newScope(s.input, "LIMIT").bind(written)
 	if err != nil {
 		return err
 	}
 	value, constant := limit.Constant()
-	if !constant || !limit.Type.Kind.IsIntegral() || value.IsNull(0) || value.Ints[0] < 0 || value.Ints[0] > math.MaxInt32 {
+	isWhole := constant && limit.Type.Kind.IsIntegral() && !value.IsNull(0)
+	if !isWhole || value.Ints[0] < 0 || value.Ints[0] > math.MaxInt32 {
 		return sql.Errorf(written.Position(), "LIMIT takes a constant whole number, zero or more")
 	}
 	if len(s.order.Keys) == 0 {

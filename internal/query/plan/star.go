@@ -53,7 +53,8 @@ func (s scope) except(attributes []attribute, names []*sql.Name) (kept []attribu
 	for _, name := range names {
 		found, used := all.resolve(name.Parts)
 		if len(found) == 0 && len(errs) < expr.MostMistakes {
-			errs = append(errs, sql.Errorf(name.Pos, "in EXCEPT, %v", unknownColumn(all.missingPart(name.Parts), all.names())))
+			errs = append(errs, sql.Errorf(name.Pos, "in EXCEPT, %v",
+				unknownColumn(all.missingPart(name.Parts), all.names())))
 		}
 		for _, i := range found {
 			if used == len(name.Parts) {
@@ -78,7 +79,8 @@ func (s scope) except(attributes []attribute, names []*sql.Name) (kept []attribu
 // exceptFields builds a struct anew without some fields. As in Spark, a null struct becomes one of nulls.
 func (s scope) exceptFields(whole attribute, names []*sql.Name) (*expr.Node, error) {
 	if whole.node.Type.Kind != schema.Struct {
-		return nil, sql.Errorf(names[0].Pos, "EXCEPT takes columns and the fields of structs, but %s is %s", whole.name, whole.node.Type)
+		return nil, sql.Errorf(names[0].Pos, "EXCEPT takes columns and the fields of structs, but %s is %s",
+			whole.name, whole.node.Type)
 	}
 	fields, err := s.fieldsOf(whole.node)
 	if err == nil {
@@ -98,7 +100,8 @@ func (s scope) starAttributes(star *sql.Star) ([]attribute, error) {
 	qualifier := star.Qualifier
 	if len(qualifier) == 0 || len(qualifier) == 1 && s.input.hasTable(qualifier[0]) {
 		return slices.DeleteFunc(slices.Clone(s.input.attributes), func(a attribute) bool {
-			return a.hidden || len(qualifier) == 0 && a.shadowed || len(qualifier) == 1 && !strings.EqualFold(a.table, qualifier[0])
+			return a.hidden || len(qualifier) == 0 && a.shadowed ||
+				len(qualifier) == 1 && !strings.EqualFold(a.table, qualifier[0])
 		}), nil
 	}
 	whole, err := s.bind(&sql.Name{Pos: star.Pos, Parts: qualifier})
@@ -106,7 +109,8 @@ func (s scope) starAttributes(star *sql.Star) ([]attribute, error) {
 		return nil, err
 	}
 	if whole.Type.Kind != schema.Struct {
-		return nil, sql.Errorf(star.Pos, ".* needs a table or a struct, but %s is %s", strings.Join(qualifier, "."), whole.Type)
+		return nil, sql.Errorf(star.Pos, ".* needs a table or a struct, but %s is %s",
+			strings.Join(qualifier, "."), whole.Type)
 	}
 	return s.fieldsOf(whole)
 }

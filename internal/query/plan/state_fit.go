@@ -171,7 +171,8 @@ func (f *fitting) fitAggregates(old, aggregates []AggregateState) {
 // checkOutputs refuses a new aggregate under the name of an old one.
 func (f *fitting) checkOutputs(gone []AggregateState, added AggregateState) {
 	for _, removed := range gone {
-		shared := slices.IndexFunc(added.Outputs, func(name string) bool { return slices.Contains(removed.Outputs, name) })
+		wasFed := func(name string) bool { return slices.Contains(removed.Outputs, name) }
+		shared := slices.IndexFunc(added.Outputs, wasFed)
 		if shared >= 0 {
 			f.compare("the aggregate behind "+added.Outputs[shared], removed.Call, added.Call)
 		}

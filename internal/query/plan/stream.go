@@ -74,7 +74,8 @@ func (p *planner) addWatermark(r *relation, clock Clock) (added bool) {
 	}
 	time, err := r.named(settings.Column)
 	if err != nil {
-		return p.passes(key, fmt.Errorf("watermark.column: %w (for a nested or computed time, add watermark.expression)", err))
+		return p.passes(key, fmt.Errorf("watermark.column: %w (for a nested or computed time, "+
+			"add watermark.expression)", err))
 	}
 	if time.Type.Kind != schema.Timestamp {
 		example := "CAST(" + schema.QuoteName(settings.Column) + " AS TIMESTAMP)"

@@ -180,12 +180,14 @@ func (p *planner) timingOf(node *Node) timing {
 func (p *planner) timeWatermark(step *Watermark, in timing) timing {
 	clock := step.Clock
 	if in.isGathered {
-		p.passes(clock.Key, fmt.Errorf("the view %s has an aggregate, a join of streams or a window function, so a late row "+
-			"would have no record to reject; set the watermark before that step, and its time goes through it", clock.Name))
+		p.passes(clock.Key, fmt.Errorf("the view %s has an aggregate, a join of streams or a window function, "+
+			"so a late row would have no record to reject; "+
+			"set the watermark before that step, and its time goes through it", clock.Name))
 	}
 	clock.SeesAll = clock.SeesAll || !step.isFiltered
 	own := eventTime{column: step.Time, isPerRow: clock.IsView}
-	others := slices.DeleteFunc(slices.Clone(in.times), func(t eventTime) bool { return idOf(t.column) == idOf(step.Time) })
+	isOwn := func(t eventTime) bool { return idOf(t.column) == idOf(step.Time) }
+	others := slices.DeleteFunc(slices.Clone(in.times), isOwn)
 	in.times, in.clocks = append([]eventTime{own}, others...), append([]*Clock{clock}, in.clocks...)
 	return in
 }
@@ -194,7 +196,8 @@ func (p *planner) timeDedupe(node *Node, step *Dedupe, in timing) timing {
 	usable := slices.IndexFunc(in.times, func(t eventTime) bool { return !t.mayBeNull })
 	if usable < 0 {
 		if p.failures == 0 {
-			p.passes(step.key, errors.New("dedupe needs a watermark, whose delay says how long a key is remembered; add one"))
+			p.passes(step.key, errors.New("dedupe needs a watermark, "+
+				"whose delay says how long a key is remembered; add one"))
 		}
 		return in
 	}
@@ -219,7 +222,8 @@ func (p *planner) timeWindows(step *Windows, in timing) timing {
 	window := p.windows[step.ID]
 	own := eventTime{column: window.column, window: window, lag: value.lagOfWindows()}
 	in.times = append(slices.Clone(in.times), own)
-	return in.withGap(own, value.eventTime, step.Window.Length+value.shift).withGap(value.eventTime, own, -value.shift-1)
+	in = in.withGap(own, value.eventTime, step.Window.Length+value.shift)
+	return in.withGap(value.eventTime, own, -value.shift-1)
 }
 
 // lagOfWindows returns the lag of windows over the value, which hold no time at their end.

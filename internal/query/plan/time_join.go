@@ -99,7 +99,8 @@ func (p *planner) checkFinal(join *StreamJoin, sides [2]timing) {
 			p.refuse(join.written, "in %s mode a join of streams can only be an inner or a semi join; "+
 				"set output_mode to append", p.Mode)
 		case untimed >= 0 && len(sides[untimed].clocks) == 0:
-			p.refuse(join.written, problem+"its %s side has no watermark; add one to that source", own, sideNames[untimed])
+			p.refuse(join.written, problem+"its %s side has no watermark; add one to that source",
+				own, sideNames[untimed])
 		case untimed >= 0:
 			p.refuse(join.written, problem+"on its %s side, %s", own, sideNames[untimed], lostTime)
 		case join.Sides[side].Keep == Forever:

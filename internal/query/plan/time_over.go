@@ -13,8 +13,8 @@ func (p *planner) timeOver(node *Node, step *Over, in timing) timing {
 		return in
 	}
 	if p.Mode != spec.Append {
-		p.refuse(step.written, "in %s mode a window function over a stream is not supported; set output_mode to append, "+
-			"and partition by a window or order by the event time", p.Mode)
+		p.refuse(step.written, "in %s mode a window function over a stream is not supported; "+
+			"set output_mode to append, and partition by a window or order by the event time", p.Mode)
 		return in
 	}
 	keys := make([]Computed, len(step.Partition))
@@ -68,8 +68,8 @@ func (p *planner) closingOrder(step *Over, in timing) (closing, bool) {
 	}
 	for _, call := range step.Calls {
 		if !p.looksOnlyBack(call, in) {
-			p.refuse(step.written, problem+"%s depends on rows that are yet to come; %s, or end its frame at CURRENT ROW",
-				call, remedy)
+			p.refuse(step.written, problem+"%s depends on rows that are yet to come; "+
+				"%s, or end its frame at CURRENT ROW", call, remedy)
 			return closing{}, false
 		}
 	}
@@ -115,7 +115,8 @@ func (p *planner) memoryOf(step *Over, in timing) (memory int64) {
 // noteTop tells a step of ranking functions of a condition, just after it, that keeps only the first ranks.
 func noteTop(node *Node, condition *expr.Node) {
 	step, ok := node.Step.(*Over)
-	if !ok || slices.ContainsFunc(step.Calls, func(c *OverCall) bool { return !slices.Contains(rankingFunctions, c.Name) }) {
+	isNoRanking := func(c *OverCall) bool { return !slices.Contains(rankingFunctions, c.Name) }
+	if !ok || slices.ContainsFunc(step.Calls, isNoRanking) {
 		return
 	}
 	for _, part := range conjuncts(condition) {

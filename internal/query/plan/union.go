@@ -53,8 +53,9 @@ func checkUnion(written *sql.Union, inputs []*relation) error {
 	for i, input := range inputs {
 		switch pos := written.Queries[i].Pos; {
 		case len(input.attributes) != len(first.attributes):
-			return sql.Errorf(pos, "this SELECT of the UNION has %d columns, and the first has %d; they go by position, "+
-				"so select NULL for what one lacks", len(input.attributes), len(first.attributes))
+			return sql.Errorf(pos, "this SELECT of the UNION has %d columns, and the first has %d; "+
+				"they go by position, so select NULL for what one lacks",
+				len(input.attributes), len(first.attributes))
 		case input.streaming != first.streaming:
 			return sql.Errorf(pos, "a UNION cannot mix a stream with a lookup, whose rows belong to no batch; "+
 				"name the lookup under sources")

@@ -136,8 +136,11 @@ func (s scope) windowCall(call *sql.Call) (*expr.Node, error) {
 	if s.window == unknownWindow {
 		return nil, errFollows
 	}
-	if w.name != s.window.name || w.fixed != s.window.fixed || !expr.Equal(w.time, s.window.time) || w.gap != nil && !expr.Equal(w.gap, s.window.gap) {
-		return nil, sql.Errorf(call.Pos, "a SELECT can have one time window, and this differs from its first; make them the same, or give each an output")
+	isSame := w.name == s.window.name && w.fixed == s.window.fixed && expr.Equal(w.time, s.window.time) &&
+		(w.gap == nil || expr.Equal(w.gap, s.window.gap))
+	if !isSame {
+		return nil, sql.Errorf(call.Pos, "a SELECT can have one time window, and this differs from its first; "+
+			"make them the same, or give each an output")
 	}
 	return at(s.window.column, call.Pos), nil
 }
@@ -177,7 +180,8 @@ func (s scope) bindTime(call *sql.Call) (*expr.Node, error) {
 	}
 	time, err := s.operators.Coerce(given, schema.Of(schema.Timestamp))
 	if err != nil {
-		return nil, sql.Errorf(call.Args[0].Position(), "%s takes a TIMESTAMP, but %s is %s; convert it, as with timestamp_millis", call.Name, given, given.Type)
+		return nil, sql.Errorf(call.Args[0].Position(), "%s takes a TIMESTAMP, but %s is %s; "+
+			"convert it, as with timestamp_millis", call.Name, given, given.Type)
 	}
 	return time, nil
 }
@@ -191,7 +195,8 @@ func checkGap(gap *expr.Node) error {
 		return err
 	}
 	if kind := gap.Type.Kind; kind != schema.String && kind != schema.DayTimeInterval {
-		return sql.Errorf(gap.Pos, "a session's gap is an interval or text such as '30 seconds', but this is %s", gap.Type)
+		return sql.Errorf(gap.Pos, "a session's gap is an interval or text such as '30 seconds', but this is %s",
+			gap.Type)
 	}
 	return nil
 }
@@ -213,11 +218,13 @@ func fixedWindow(args []*expr.Node) (Window, error) {
 	}
 	switch {
 	case w.Slide > w.Length:
-		return w, sql.Errorf(args[1].Pos, "the slide is longer than the window, which would leave rows in no window; write window(time, length, slide)")
+		return w, sql.Errorf(args[1].Pos, "the slide is longer than the window, which would leave rows in no window; "+
+			"write window(time, length, slide)")
 	case max(w.Offset, -w.Offset) >= w.Slide:
 		return w, sql.Errorf(last, "a window's start offset must be shorter than its slide")
 	case (w.Length+w.Slide-1)/w.Slide > mostWindowsPerRow:
-		return w, sql.Errorf(args[1].Pos, "each row would fall in %d windows, past the limit of 10,000; lengthen the slide", (w.Length+w.Slide-1)/w.Slide)
+		return w, sql.Errorf(args[1].Pos, "each row would fall in %d windows, past the limit of 10,000; "+
+			"lengthen the slide", (w.Length+w.Slide-1)/w.Slide)
 	}
 	w.Offset = datetime.FloorMod(w.Offset, w.Slide)
 	return w, nil
@@ -250,7 +257,8 @@ func duration(n *expr.Node) (int64, error) {
 // expandWindow gives r a row for each window, where no Aggregate takes the window over.
 func (p *planner) expandWindow(r *relation, w *timeWindow) error {
 	if w.gap != nil {
-		return sql.Errorf(w.column.Pos, "session_window must be a whole entry of GROUP BY, and cannot be used in other keys or inside aggregates")
+		return sql.Errorf(w.column.Pos, "session_window must be a whole entry of GROUP BY, "+
+			"and cannot be used in other keys or inside aggregates")
 	}
 	r.add(&Windows{Time: w.time, Window: w.fixed, ID: idOf(w.column)})
 	return nil

@@ -52,7 +52,8 @@ type unitSum struct {
 func addAmount(total *int64, amount string, places int, size int64) bool {
 	_, fraction, _ := strings.Cut(amount, ".")
 	value, ok := decimal.Parse([]byte(amount), 28, places)
-	value, _ = decimal.Quotient(value.Mul(decimal128.FromI64(size)), places, decimal128.FromI64(1), 0, schema.MaxPrecision, 0)
+	scaled := value.Mul(decimal128.FromI64(size))
+	value, _ = decimal.Quotient(scaled, places, decimal128.FromI64(1), 0, schema.MaxPrecision, 0)
 	sum, fits := decimal.ToInt(value.Add(decimal128.FromI64(*total)), 0)
 	*total = sum
 	return ok && fits && len(fraction) <= places && !strings.ContainsAny(amount, "eE")
@@ -132,7 +133,8 @@ func (p *parser) intervalLiteral() Expr {
 		t = p.intervalType()
 		var ok bool
 		if value, ok = ParseIntervalValue(text, t); !ok {
-			p.failf(pos, "%q is not an INTERVAL %s; write it as in '1-2' YEAR TO MONTH or '1 02:03:04' DAY TO SECOND", text, t.Qualifier())
+			p.failf(pos, "%q is not an INTERVAL %s; write it as in '1-2' YEAR TO MONTH or '1 02:03:04' DAY TO SECOND",
+				text, t.Qualifier())
 		}
 	case p.peek(0).kind == stringToken && !p.atAmount(0):
 		sum, err := parseUnits(p.text())
@@ -160,7 +162,8 @@ func (p *parser) singleInterval(pos Pos, sum unitSum) (schema.Type, int64) {
 func (p *parser) intervalType() schema.Type {
 	pos := p.pos()
 	if !isName(p.peek(0)) {
-		p.failf(pos, "INTERVAL without units is not supported: name them, as in INTERVAL DAY TO SECOND, or multiply, as in n * INTERVAL 1 HOUR")
+		p.failf(pos, "INTERVAL without units is not supported: name them, as in INTERVAL DAY TO SECOND, or multiply, "+
+			"as in n * INTERVAL 1 HOUR")
 	}
 	field := func() schema.Unit {
 		unit := intervalUnits[p.peek(0).key].field
@@ -205,8 +208,10 @@ func ParseIntervalValue(text string, t schema.Type) (value int64, ok bool) {
 			amount, text, _ = strings.Cut(text, string((unit + 1).Lead()))
 		}
 		var part int64
-		if amount == "" || amount[0]-'0' > 9 || strings.HasSuffix(amount, ".") || !addAmount(&part, sign+amount, placesOf(unit.Size()), unit.Size()) ||
-			unit > from && max(part, -part) >= (unit-1).Size() || !addAmount(&value, strconv.FormatInt(part, 10), 0, 1) {
+		isNumber := amount != "" && amount[0]-'0' <= 9 && !strings.HasSuffix(amount, ".")
+		if !isNumber || !addAmount(&part, sign+amount, placesOf(unit.Size()), unit.Size()) ||
+			unit > from && max(part, -part) >= (unit-1).Size() ||
+			!addAmount(&value, strconv.FormatInt(part, 10), 0, 1) {
 			return 0, false
 		}
 	}

@@ -155,7 +155,9 @@ func quotedToken(first byte, t token) (token, error) {
 	return t, nil
 }
 
-var escapes = map[byte]string{'0': "\x00", 'b': "\b", 'n': "\n", 'r': "\r", 't': "\t", 'Z': "\x1a", '%': `\%`, '_': `\_`}
+var escapes = map[byte]string{
+	'0': "\x00", 'b': "\b", 'n': "\n", 'r': "\r", 't': "\t", 'Z': "\x1a", '%': `\%`, '_': `\_`,
+}
 
 // unescape reads the escape at the start of text.
 func unescape(text string) (value string, width int) {

@@ -62,7 +62,8 @@ func (p *parser) nullTreatment(call *Call) {
 // unitCalls names what each function is when its first argument is a bare unit, as in dateadd(HOUR, 1, ts).
 var unitCalls = map[string]string{
 	"timestampadd": "timestampadd", "dateadd": "timestampadd", "date_add": "timestampadd",
-	"timestampdiff": "timestampdiff", "datediff": "timestampdiff", "date_diff": "timestampdiff", "timediff": "timestampdiff",
+	"timestampdiff": "timestampdiff", "datediff": "timestampdiff", "date_diff": "timestampdiff",
+	"timediff": "timestampdiff",
 }
 
 // argumentWords are the keywords that may stand for the commas of a call, in order.

@@ -93,9 +93,11 @@ func (p *parser) predicate(left Expr) Expr {
 }
 
 func (p *parser) like(pos Pos, op string, left Expr, negated bool) Expr {
-	if joiner, ok := map[string]string{"ANY": "or", "SOME": "or", "ALL": "and"}[p.peek(0).key]; ok && p.peek(1).key == "(" {
+	joiner, isQuantified := map[string]string{"ANY": "or", "SOME": "or", "ALL": "and"}[p.peek(0).key]
+	if isQuantified && p.peek(1).key == "(" {
 		p.take()
-		return balanced(joiner, parenthesized(p, func() Expr { return negateIf(negated, operator(pos, op, left, p.expr())) }))
+		match := func() Expr { return negateIf(negated, operator(pos, op, left, p.expr())) }
+		return balanced(joiner, parenthesized(p, match))
 	}
 	args := []Expr{left, p.value()}
 	if p.accept("ESCAPE") {

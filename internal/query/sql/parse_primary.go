@@ -76,7 +76,8 @@ func (p *parser) number(pos Pos, sign string) Expr {
 	scale := len(fraction) - int(shift)
 	precision := max(max(len(strings.TrimLeft(whole+fraction, "0")), 1)-min(scale, 0), scale)
 	if precision > schema.MaxPrecision || errors.Is(err, strconv.ErrRange) {
-		p.failf(pos, "a decimal holds at most %d digits; end the number with D to make it a DOUBLE", schema.MaxPrecision)
+		p.failf(pos, "a decimal holds at most %d digits; end the number with D to make it a DOUBLE",
+			schema.MaxPrecision)
 	}
 	return &Literal{Pos: pos, Type: schema.DecimalOf(precision, max(scale, 0)), Text: text}
 }
@@ -145,7 +146,8 @@ func (p *parser) namedExpr() Expr {
 }
 
 var literalTypes = map[string]schema.Kind{
-	"DATE": schema.Date, "TIMESTAMP": schema.Timestamp, "TIMESTAMP_LTZ": schema.Timestamp, "TIMESTAMP_NTZ": schema.TimestampNTZ,
+	"DATE": schema.Date, "TIMESTAMP": schema.Timestamp, "TIMESTAMP_LTZ": schema.Timestamp,
+	"TIMESTAMP_NTZ": schema.TimestampNTZ,
 }
 
 // word parses whatever starts with a name or a keyword.

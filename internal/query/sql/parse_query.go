@@ -286,7 +286,8 @@ func (p *parser) table() Relation {
 	if p.at(".") {
 		p.failf(pos, "there is no catalog: a table is a source, a view, a lookup, or a name from WITH")
 	} else if p.at("(") {
-		p.failf(pos, "table functions such as %s(…) are not supported: use LATERAL VIEW explode(…), or GROUP BY window(…)", table.Name)
+		p.failf(pos, "table functions such as %s(…) are not supported: use LATERAL VIEW explode(…), "+
+			"or GROUP BY window(…)", table.Name)
 	}
 	table.Alias, table.Columns = p.tableAlias()
 	return table

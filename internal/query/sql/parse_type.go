@@ -72,7 +72,8 @@ func (p *parser) decimalType(pos Pos) schema.Type {
 	}
 	p.expect(")")
 	if t.Precision < 1 || t.Precision > schema.MaxPrecision || t.Scale > t.Precision {
-		p.failf(pos, "%s is not a type: the precision is 1 to %d, and the scale at most the precision", t, schema.MaxPrecision)
+		p.failf(pos, "%s is not a type: the precision is 1 to %d, and the scale at most the precision",
+			t, schema.MaxPrecision)
 	}
 	return t
 }

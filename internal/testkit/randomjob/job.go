@@ -83,7 +83,8 @@ func shown(value string) string { return "nvl(string(" + value + "), 'null')" }
 // an output written to out/NAME, and late records to rejects.
 func (j *Job) File(root string, queries ...Query) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "name: drawn\ncheckpoint: %q\nrejects: {path: %q}\nsources:\n", root+"checkpoint", root+"rejects")
+	fmt.Fprintf(&text, "name: drawn\ncheckpoint: %q\nrejects: {path: %q}\nsources:\n",
+		root+"checkpoint", root+"rejects")
 	var all traits
 	for _, q := range queries {
 		all = all.with(q.result.traits)
@@ -105,7 +106,8 @@ func (j *Job) File(root string, queries ...Query) string {
 	}
 	text.WriteString("outputs:\n")
 	for _, q := range queries {
-		fmt.Fprintf(&text, "  %s:\n    query: %q\n    sink: {type: delta, path: %q}\n", q.Name, q.SQL, root+"out/"+q.Name)
+		fmt.Fprintf(&text, "  %s:\n    query: %q\n    sink: {type: delta, path: %q}\n",
+			q.Name, q.SQL, root+"out/"+q.Name)
 	}
 	return text.String()
 }

@@ -239,7 +239,8 @@ func (d *drawing) selectFrom(j *join, wanted need) relation {
 		return rows
 	}
 	const names = "lr"
-	return d.define(out, fmt.Sprintf("SELECT %s AS id, %c.ts, %c.k, %c.v FROM %s", id, names[ts], names[k], names[v], from))
+	return d.define(out, fmt.Sprintf("SELECT %s AS id, %c.ts, %c.k, %c.v FROM %s",
+		id, names[ts], names[k], names[v], from))
 }
 
 // pairs is the nested loop.

@@ -200,7 +200,8 @@ func (d *drawing) aggregate(in relation, w windows) relation {
 		for _, group := range groups(e.spread(input, w, in.isHeld), true, byKey) {
 			r := slices.MinFunc(group, func(a, b row) int { return strings.Compare(a.id, b.id) })
 			r.id, r.v, r.record = fmt.Sprintf("g(%s,%d,%d)", r.id, r.start/second, len(group)), sum(group), ""
-			r.ts = map[string]number{"window_time(window)": r.end - 1, "window.end": r.end, "window.start": r.start}[stamp]
+			stamps := map[string]number{"window_time(window)": r.end - 1, "window.end": r.end, "window.start": r.start}
+			r.ts = stamps[stamp]
 			if !byKey {
 				r.k = 1
 			}
