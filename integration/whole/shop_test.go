@@ -57,7 +57,8 @@ func (s *shop) takeOrder() {
 	// Some payments come at either bound of the half hour, and some past it.
 	for range []int{0, 1, 1, 1, 2}[s.random.IntN(5)] {
 		paid := s.second + []int{0, 1800, 1801, s.random.IntN(2400), s.random.IntN(300)}[s.random.IntN(5)]
-		s.send(s.payments, paid, fmt.Sprintf(`{"order_id":"o-%d","ts":%q,"amount":%s}`, s.second, shopTime(paid), amount))
+		payment := fmt.Sprintf(`{"order_id":"o-%d","ts":%q,"amount":%s}`, s.second, shopTime(paid), amount)
+		s.send(s.payments, paid, payment)
 	}
 }
 

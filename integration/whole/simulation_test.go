@@ -30,7 +30,8 @@ var protocolFaults = map[string][]patch{
 		"_ = p.deliver(ctx, p.Targets[0], &b.Outputs[0].Delivery)\nerr := p.Decide(ctx, &b.Decided)",
 	}},
 	"a batch is committed before it is published": {{
-		publishFile, "publishing, report := ", "_ = p.Lease.Commit(ctx, &d.Batch, []byte(`{}`))\npublishing, report := ",
+		publishFile, "publishing, report := ",
+		"_ = p.Lease.Commit(ctx, &d.Batch, []byte(`{}`))\npublishing, report := ",
 	}},
 	"a lost race to decide counts as won": {{"checkpoint/run.go", "if err == nil && !won {", "if _ = won; false {"}},
 	"staged files are deleted when the decision's outcome is unknown": {

@@ -52,11 +52,11 @@ type output struct {
 }
 
 func (o *output) String() string {
-	text := fmt.Sprint(o.folder, ": ", o.mode, " of")
+	words := []string{o.folder + ":", string(o.mode), "of"}
 	for _, s := range o.sources {
-		text += " " + s.folder
+		words = append(words, s.folder)
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

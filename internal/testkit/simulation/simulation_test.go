@@ -129,7 +129,8 @@ func TestANewSourceInheritsNothingOfARemovedOne(t *testing.T) {
 		s := &scenario{isPipeline: true}
 		for i := range 3 {
 			s.sources = append(s.sources, drawSource(random, fmt.Sprint("in", i), 3))
-			s.outputs = append(s.outputs, &output{folder: fmt.Sprint("table", i), mode: update, sources: s.sources[i : i+1]})
+			o := &output{folder: fmt.Sprint("table", i), mode: update, sources: s.sources[i : i+1]}
+			s.outputs = append(s.outputs, o)
 		}
 		return s
 	}
