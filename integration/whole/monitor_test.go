@@ -61,15 +61,15 @@ type watchedShop struct {
 	database *rig.Database
 	running  *rig.Process
 
-	dir, address  string
-	files, orders int
+	dir, address, ignored string
+	files, orders         int
 }
 
-// watchShop starts with ten orders, and the further lines.
-func watchShop(t *testing.T, more ...string) *watchedShop {
+// watchShop starts with ten orders, and the further lines. Its SQL names a store to ignore.
+func watchShop(t *testing.T, ignored string, more ...string) *watchedShop {
 	s := &watchedShop{
 		t: t, minio: rig.SharedMinIO(t), database: rig.SharedPostgres(t).NewDatabase(t),
-		dir: t.TempDir(), address: rig.FreeAddress(t),
+		dir: t.TempDir(), address: rig.FreeAddress(t), ignored: ignored,
 	}
 	rig.WriteFile(t, filepath.Join(s.dir, "job.yaml"), fmt.Sprintf(watchedJob, s.minio.NewBucket(t), s.database.URL))
 	s.sell(10, more...)
@@ -80,7 +80,7 @@ func watchShop(t *testing.T, more ...string) *watchedShop {
 
 func (s *watchedShop) start() {
 	cmd := s.minio.Reach(rig.Ingest(s.t, "run", filepath.Join(s.dir, "job.yaml"), "--listen", s.address))
-	cmd.Env = append(cmd.Env, "SALT="+salt, "IGNORED=<b>x")
+	cmd.Env = append(cmd.Env, "SALT="+salt, "IGNORED="+s.ignored)
 	s.running = rig.Start(s.t, cmd)
 }
 
@@ -196,7 +196,7 @@ func (s *watchedShop) awaitRetries(b *browser, cause string) {
 
 // It kills the shared servers, so it cannot be a parallel test.
 func TestMonitorPageInChromium(t *testing.T) {
-	s := watchShop(t, htmlRecord)
+	s := watchShop(t, "<b>x", htmlRecord)
 	b := openBrowser(t, s.address)
 	b.await("#graph", "held back by payments")
 	page := b.await("#status", "Nothing is written yet")
@@ -250,15 +250,20 @@ func TestMonitorPageOfABusyJob(t *testing.T) {
 	if os.Getenv("INGEST_SCREENSHOTS") == "" {
 		t.Skip("INGEST_SCREENSHOTS names no folder")
 	}
-	s, random := watchShop(t), rand.New(rand.NewPCG(5, 6))
-	for start := time.Now(); time.Since(start) < 5*time.Minute; time.Sleep(time.Second) {
-		s.sell(100 + random.IntN(400))
+	s, random := watchShop(t, "test"), rand.New(rand.NewPCG(5, 6))
+	trade := func(d time.Duration) {
+		for start := time.Now(); time.Since(start) < d; time.Sleep(time.Second) {
+			s.sell(100 + random.IntN(400))
+		}
 	}
-	openBrowser(t, s.address).await("#status", "has read all of its input")
+	trade(4 * time.Minute)
+	b := openBrowser(t, s.address)
+	trade(40 * time.Second)
+	b.await("#graph", "held back by payments")
 }
 
 func TestMetricsSatisfyPromtoolTheAlertsAndTheDashboard(t *testing.T) {
-	metrics := watchShop(t).get("/metrics")
+	metrics := watchShop(t, "test").get("/metrics")
 	promtool := rig.Command(t, rig.Tool(t, "prometheus", "usr", "bin", "promtool"), "check", "metrics")
 	promtool.Stdin = strings.NewReader(metrics)
 	rig.MustRun(t, promtool)

@@ -55,6 +55,9 @@ func ago(t, now time.Time) string {
 	if t.IsZero() {
 		return "none yet"
 	}
+	if now.Sub(t) < time.Second {
+		return "just now"
+	}
 	return between(t, now) + " ago"
 }
 

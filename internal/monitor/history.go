@@ -82,7 +82,7 @@ func (h history) choose(name string, uptime time.Duration) *timeline {
 	if i := slices.IndexFunc(h, func(t timeline) bool { return t.Name == name }); i >= 0 {
 		return &h[i]
 	}
-	if uptime < slotsShown*h[0].width {
+	if uptime < 20*time.Minute {
 		return &h[0]
 	}
 	return &h[1]
