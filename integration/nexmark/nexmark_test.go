@@ -1,0 +1,109 @@
+//go:build integration
+
+// Package nexmark compares the answers to the Nexmark benchmark's queries with DuckDB's.
+package nexmark
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+
+	"lakehouse.example/ingest/integration/internal/rig"
+)
+
+func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
+
+type query struct {
+	SQL         string   `yaml:"sql"`
+	DuckDB      string   `yaml:"duckdb"`
+	Key         []string `yaml:"key"`
+	PartitionBy []string `yaml:"partition_by"`
+}
+
+// refused holds the queries that take rows back, which update mode cannot do yet, each with a part of its refusal.
+var refused = map[string]string{
+	"q4": "an aggregate over another aggregate", "q6": "a window function", "q9": "a window function",
+	"q18": "a window function", "q19": "a window function",
+}
+
+func TestNexmarkAgreesWithDuckDB(t *testing.T) {
+	text, err := os.ReadFile("testdata/queries.yaml")
+	rig.Must(t, err)
+	var queries map[string]query
+	rig.Must(t, yaml.Unmarshal(text, &queries))
+	if len(queries) != 23 {
+		t.Fatalf("%d queries", len(queries))
+	}
+	events := t.TempDir()
+	writeEvents(t, events)
+	for name, q := range queries {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), q.jobFile(events))
+			run := rig.Ingest(t, "run", job, "--available-now", "--finalize")
+			if refused[name] == "" {
+				rig.MustRun(t, run)
+				q.compare(t, events, filepath.Join(dir, "out"))
+				return
+			}
+			got := rig.Run(t, run)
+			if got.Exit != 2 || !strings.Contains(got.Stderr, "in update mode "+refused[name]) {
+				t.Errorf("exit %d, want a refusal\n%s", got.Exit, got.Stderr)
+			}
+		})
+	}
+}
+
+func (q query) reads(table string) bool {
+	return regexp.MustCompile(`(FROM|JOIN)\s+` + table + `\b`).MatchString(q.SQL)
+}
+
+func (q query) jobFile(events string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "name: nexmark\nquery: %q\nsources:\n", q.SQL)
+	for _, name := range slices.Sorted(maps.Keys(schemas)) {
+		if q.reads(name) {
+			fmt.Fprintf(&text, "  %s: {type: files, path: %q, format: json, schema: %q, max_files_per_batch: 1,\n"+
+				"    watermark: {column: dateTime, delay: 4s}}\n", name, filepath.Join(events, name), schemas[name])
+		}
+	}
+	if q.reads("side") {
+		fmt.Fprintf(&text, "lookups:\n  side: {type: files, path: %q, schema: 'key BIGINT, value STRING'}\n",
+			filepath.Join(events, "side.csv"))
+	}
+	text.WriteString("sink:\n  type: delta\n  path: out\n")
+	if len(q.PartitionBy) > 0 {
+		fmt.Fprintf(&text, "  partition_by: [%s]\n", strings.Join(q.PartitionBy, ", "))
+	}
+	if len(q.Key) > 0 {
+		fmt.Fprintf(&text, "  key: [%s]\noutput_mode: update\n", strings.Join(q.Key, ", "))
+	}
+	return text.String()
+}
+
+// compare has DuckDB answer the query, read the table, and subtract each from the other.
+func (q query) compare(t *testing.T, events, table string) {
+	with := fmt.Sprintf("WITH side AS (FROM '%s/side.csv')", events)
+	for name, schema := range schemas {
+		columns := regexp.MustCompile(`(\w+) (\w+)`).ReplaceAllString(schema, "$1: '$2'")
+		with += fmt.Sprintf(", %s AS (FROM read_json('%s/%[1]s/*.jsonl', columns = {%[3]s}))", name, events, columns)
+	}
+	with += fmt.Sprintf(", want AS MATERIALIZED (%s), got AS MATERIALIZED (FROM delta_scan('%s'))",
+		cmp.Or(q.DuckDB, q.SQL), table)
+	differences := rig.QueryDuckDB(t, with+`
+		(SELECT 'missing' AS problem, to_json(r) AS row FROM (FROM want EXCEPT ALL FROM got) r LIMIT 5) UNION ALL
+		(SELECT 'extra', to_json(r) FROM (FROM got EXCEPT ALL FROM want) r LIMIT 5) UNION ALL
+		SELECT 'the answer is empty, and so proves nothing', NULL WHERE NOT EXISTS (FROM want)`)
+	if len(differences) > 0 {
+		t.Error(strings.Join(differences, "\n"))
+	}
+}
