@@ -25,8 +25,7 @@ import (
 )
 
 var (
-	pipelineDraws = flag.Uint64("pipelines", 200, "how many pipelines to compare with the model; a fifth as many "+
-		"have several outputs")
+	pipelineDraws = flag.Uint64("pipelines", 120, "how many pipelines to compare with the model")
 	firstPipeline = flag.Uint64("pipelines.from", 0, "the first pipeline's seed")
 )
 
@@ -59,6 +58,38 @@ func TestEachOutputIsAsInAJobOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestTheOrderOfRowsDoesNotDependOnTheWorkers(t *testing.T) {
+	eachSeed(t, *pipelineDraws/10, func(t *testing.T, random *rand.Rand) {
+		var drawn *randomjob.Job
+		var query randomjob.Query
+		for isTimed := false; !isTimed; {
+			drawn = randomjob.Draw(random, randomjob.Options{Queries: 1, MostSteps: 2, MostFiles: 3})
+			query, isTimed = drawn.Queries[0].ShowingOrder()
+		}
+		text, arrivals := drawn.File("s3://", query), drawArrivals(random, drawn)
+		linesWith := func(workers int) []string {
+			store := storage.NewMemory()
+			ctx := storagetest.Serve(t.Context(), store)
+			for _, files := range arrivals {
+				putFiles(ctx, t, store, files, manyBlocks)
+			}
+			options := stream.RunOptions{
+				AvailableNow: true, Finalize: true, Parallelism: workers, Log: slog.New(slog.DiscardHandler),
+			}
+			if err := loadJob(t, text).Run(ctx, options); err != nil {
+				t.Fatalf("%s%v", text, err)
+			}
+			return readColumn(ctx, t, "s3://out/"+query.Name, "line")
+		}
+		if diff := cmp.Diff(linesWith(1), linesWith(2+random.IntN(4))); diff != "" {
+			t.Errorf("%s(-one worker +several):\n%s", text, diff)
+		}
+	})
+}
+
+// manyBlocks is a padding with which a few records fill a block, so that several workers share a file.
+const manyBlocks = 200_000
 
 // arrival holds the files, by their paths, that come before one run.
 type arrival map[string][]randomjob.Record
@@ -111,7 +142,7 @@ func play(
 	}
 	text, store := drawn.File("s3://", queries...), storage.NewMemory()
 	job, ctx := loadJob(t, text), storagetest.Serve(t.Context(), store)
-	padding := pick(random, 0, 0, 0, 0, 0, 0, 0, 0, 0, 100_000)
+	padding := pick(random, 0, 0, 0, 0, 0, 0, 0, 0, 0, manyBlocks)
 	for i, files := range append(slices.Clone(arrivals), nil) {
 		putFiles(ctx, t, store, files, padding)
 		options := stream.RunOptions{

@@ -168,3 +168,55 @@ func TestRunningAggregatesOfEarlierRowsSurviveRestarts(t *testing.T) {
 	}
 	s.wantRows("out", `{"before":null,"total":1}`, `{"before":1,"total":3}`, `{"before":3,"total":7}`)
 }
+
+// The examples of stream-stream joins in Spark's Structured Streaming guide.
+func TestSparksExamplesOfJoins(t *testing.T) {
+	t.Parallel()
+	const clicked, unclicked = `{"impressionAdId":1}`, `{"impressionAdId":2}`
+	for kind, want := range map[string][]string{
+		"INNER": {clicked, clicked}, "LEFT OUTER": {clicked, clicked, unclicked}, "LEFT SEMI": {clicked},
+		"RIGHT OUTER": {clicked, clicked, `{"impressionAdId":null}`},
+		"FULL OUTER":  {clicked, clicked, unclicked, `{"impressionAdId":null}`},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			s := newShop(t, `WITH impressions AS (SELECT id AS impressionAdId, ts AS impressionTime FROM orders),
+				clicks AS (SELECT id AS clickAdId, ts AS clickTime FROM payments)
+				SELECT impressionAdId FROM impressions `+kind+` JOIN clicks ON clickAdId = impressionAdId AND
+				clickTime >= impressionTime AND clickTime <= impressionTime + interval 1 hour`)
+			s.send("orders", "1 0", "2 0")
+			s.send("payments", "1 0", "1 3600", "2 3601")
+			s.batches("--finalize")
+			s.wantRows("out", want...)
+		})
+	}
+}
+
+func TestAnInnerJoinFeedsAnAggregateInUpdateMode(t *testing.T) {
+	const query = "SELECT unix_seconds(window.start) AS since, sum(p.v) AS paid FROM orders o JOIN payments p ON " +
+		paidInAMinute + " GROUP BY window(o.ts, '10 seconds')"
+	s := newShop(t, query)
+	s.define(query, "sink: {", "output_mode: update\nsink: {key: [since], ")
+	s.send("orders", "1 5")
+	s.send("payments", "1 6 1")
+	s.pass(60)
+	s.batches()
+	s.wantRows("out", `{"since":0,"paid":1}`)
+	s.send("payments", "1 65 2")
+	s.batches()
+	s.wantRows("out", `{"since":0,"paid":3}`)
+}
+
+func TestABoundOfADayHoldsOverAClockChange(t *testing.T) {
+	const query = "SELECT o.id FROM orders o JOIN payments p ON p.id = o.id " +
+		"AND p.ts BETWEEN o.ts AND o.ts + INTERVAL 1 DAY"
+	s := newShop(t, query)
+	s.define(query, "sink:", "timezone: Europe/Berlin\nsink:")
+	// The day after noon on 25 October 2025 lasts 25 hours there.
+	const noon, hour = 1_761_386_400, 3600
+	s.send("orders", fmt.Sprint("1 ", noon))
+	s.pass(noon + 24*hour + 1)
+	s.batches()
+	s.send("payments", fmt.Sprint("1 ", noon+25*hour), fmt.Sprint("1 ", noon+25*hour+1))
+	s.batches()
+	s.wantRows("out", `{"id":1}`)
+}

@@ -103,7 +103,8 @@ func TestAMatchOutlivesItsPartnerAndARestart(t *testing.T) {
 	s.batches()
 	s.pass(120)
 	batches := s.batches()
-	if state := batches[len(batches)-1].StateOperators[0]; state.NumRowsRemoved != 1 {
+	state := batches[len(batches)-1].StateOperators[0]
+	if state.NumRowsRemoved != 1 {
 		t.Fatalf("the payment alone should have been freed: %+v", state)
 	}
 	s.pass(170)
@@ -291,7 +292,8 @@ func TestATopNKeepsNRowsForEachKey(t *testing.T) {
 
 func TestAJoinFreesItsRowsAsTheWatermarkMoves(t *testing.T) {
 	s := newShop(t, strings.Replace(ordersAndPaid, "LEFT", "FULL", 1))
-	const files, perFile = 24, 200
+	// Memory is given back some thousands of rows at a time.
+	const files, perFile = 24, 3000
 	for file := range files {
 		var records []string
 		for i := range perFile {
@@ -301,10 +303,14 @@ func TestAJoinFreesItsRowsAsTheWatermarkMoves(t *testing.T) {
 		s.send("payments", records...)
 	}
 	batches := s.batches()
-	early := batches[files/4].StateOperators[0].MemoryUsedBytes
+	var early int64
+	for _, batch := range batches[:files/3] {
+		early = max(early, batch.StateOperators[0].MemoryUsedBytes)
+	}
 	for _, batch := range batches {
 		// A batch's own rows stay, and a minute of the orders before them.
-		if state := batch.StateOperators[0]; state.NumRowsTotal > 2*perFile+62 || state.MemoryUsedBytes > 3*early {
+		state := batch.StateOperators[0]
+		if state.NumRowsTotal > 2*perFile+62 || state.MemoryUsedBytes > early*3/2 {
 			t.Errorf("batch %d: %+v, and at first %d bytes", batch.BatchID, state, early)
 		}
 	}

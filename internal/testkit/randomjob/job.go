@@ -35,6 +35,13 @@ func (q *Query) StreamsAsInSpark() bool { return !q.result.departs }
 // Reads reports whether the query reads a source.
 func (q *Query) Reads(source string) bool { return slices.Contains(q.result.reads, source) }
 
+// ShowingOrder returns a query whose answer depends on the order in which q gives its rows, if q has an event time.
+// The model does not answer it.
+func (q *Query) ShowingOrder() (Query, bool) {
+	sql := "SELECT array_join(collect_list(id), ' ') AS line FROM " + q.result.from + " GROUP BY window(ts, '1 minute')"
+	return Query{Name: q.Name, SQL: sql, result: q.result}, q.result.time != anyTime
+}
+
 // Options limit what is drawn.
 type Options struct {
 	Queries, MostSteps, MostFiles int

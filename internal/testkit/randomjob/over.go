@@ -111,7 +111,7 @@ func (d *drawing) partitioning(in relation) *over {
 		o.from, o.traits = windowed(in, w), in.heldIn(w)
 		o.rows = func(e *evaluation) []row { return e.windowed(in, w, in.isHeld) }
 	case kind < 4:
-		w := windows{minute / second, minute / second}
+		w := wholeMinutes
 		o.partition[0], o.traits = "date_trunc('minute', ts)", in.heldIn(w)
 		o.rows = func(e *evaluation) []row { return e.spread(in.rows(e), w, in.isHeld) }
 	default:

@@ -3,7 +3,6 @@ package randomjob
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // need is what a reader asks of the column ts. Each is more than the one before.
@@ -34,9 +33,10 @@ type traits struct {
 	views                 []string
 	// isHeld says that some rows have been held by a step, so that the next one may lag.
 	isHeld bool
-	// slides says that records fall in several windows, and slidesLagging that they do so in a step which lags.
-	slides, slidesLagging bool
-	departs               bool
+	// slides says that records fall in several windows.
+	// isObscure says that the model cannot tell what a late record counts in.
+	slides, isObscure bool
+	departs           bool
 	// patience bounds how far the watermark is past a row's time when the row is written.
 	patience int64
 	joins    int
@@ -46,7 +46,7 @@ func (t traits) with(other traits) traits {
 	return traits{
 		reads: slices.Concat(t.reads, other.reads), direct: slices.Concat(t.direct, other.direct),
 		lagged: slices.Concat(t.lagged, other.lagged), isHeld: t.isHeld || other.isHeld,
-		slides: t.slides || other.slides, slidesLagging: t.slidesLagging || other.slidesLagging,
+		slides: t.slides || other.slides, isObscure: t.isObscure || other.isObscure,
 		views:   slices.Concat(t.views, other.views),
 		departs: t.departs || other.departs, patience: max(t.patience, other.patience), joins: t.joins + other.joins,
 	}
@@ -64,7 +64,7 @@ func (t traits) held(seconds int64) traits {
 // heldIn is held for a step that waits for windows.
 func (t traits) heldIn(w windows) traits {
 	if w.slide < w.length && len(t.direct) > 0 {
-		t.slides, t.slidesLagging = true, t.slidesLagging || t.isHeld
+		t.slides, t.isObscure = true, t.isObscure || t.isHeld
 	}
 	return t.held(w.length)
 }
@@ -75,7 +75,7 @@ func (t traits) isReadTwice(source string) bool {
 
 // latenessIsKnown is false where the rejects do not tell the model which step a record was late for.
 func (t traits) latenessIsKnown() bool {
-	return !t.slidesLagging && !slices.ContainsFunc(t.lagged, t.isReadTwice)
+	return !t.isObscure && !slices.ContainsFunc(t.lagged, t.isReadTwice)
 }
 
 // latenessIsWhole reports whether a late record is missing from all of the query.
@@ -87,7 +87,7 @@ func (t traits) latenessIsWhole() bool {
 func (d *drawing) step(steps int, wanted need) relation {
 	shared := slices.DeleteFunc(slices.Clone(d.named), func(r relation) bool { return r.time < wanted || r.joins > 1 })
 	var r relation
-	switch kind := d.IntN(12); {
+	switch kind := d.IntN(13); {
 	case steps <= 0:
 		r = d.source()
 	case len(shared) > 0 && d.oneIn(3):
@@ -98,6 +98,8 @@ func (d *drawing) step(steps int, wanted need) relation {
 		r = d.over(d.step(steps-1, eventTime))
 	case kind < 11:
 		r = d.aggregate(d.step(steps-1, eventTimeOrNull), d.windows())
+	case kind < 12:
+		r = pick(d, d.sessions, d.minutes)(d.step(steps-1, eventTime))
 	default:
 		r = d.union(d.step(steps-1, wanted), d.step(d.IntN(steps), wanted))
 	}
@@ -173,50 +175,6 @@ func (d *drawing) union(first, second relation) relation {
 	}
 	return d.define(out, "SELECT concat(id, chr(39)) AS id, ts, k, v FROM "+first.from+
 		" UNION ALL SELECT concat('u(', id, ')'), ts, k, v FROM "+second.from)
-}
-
-func (d *drawing) windows() windows {
-	length := pick[int64](d, 2, 5, 6, 10, 20)
-	return windows{length, pick(d, length, length, length, length/2)}
-}
-
-func (d *drawing) aggregate(in relation, w windows) relation {
-	out := relation{time: eventTime, window: &w, traits: in.heldIn(w)}
-	time, key, keys := "ts", "bigint(1)", ""
-	byKey, isOverWindows := !d.oneIn(4), in.window != nil && d.oneIn(2)
-	if byKey {
-		key, keys = "k", ", k"
-	}
-	if isOverWindows {
-		time = "w"
-	}
-	stamp := pick(d, "window_time(window)", "window_time(window)", "window.end", "window.start")
-	out.departs = out.departs || stamp != "window_time(window)"
-	out.rows = func(e *evaluation) (rows []row) {
-		input := in.rows(e)
-		for i := 0; isOverWindows && i < len(input); i++ {
-			input[i].ts = input[i].end - 1
-		}
-		for _, group := range groups(e.spread(input, w, in.isHeld), true, byKey) {
-			r := slices.MinFunc(group, func(a, b row) int { return strings.Compare(a.id, b.id) })
-			r.id, r.v, r.record = fmt.Sprintf("g(%s,%d,%d)", r.id, r.start/second, len(group)), sum(group), ""
-			stamps := map[string]number{"window_time(window)": r.end - 1, "window.end": r.end, "window.start": r.start}
-			r.ts = stamps[stamp]
-			if !byKey {
-				r.k = 1
-			}
-			rows = append(rows, r)
-		}
-		return rows
-	}
-	const id = "concat('g(', min(id), ',', unix_seconds(window.start), ',', count(*), ')') AS id"
-	rest := fmt.Sprintf("%s AS k, sum(v) AS v, window AS w FROM %s GROUP BY %s%s", key, in.from, w.call(time), keys)
-	// Spark takes window_time only in a later SELECT.
-	if d.ForSpark || d.oneIn(2) {
-		stamp := strings.NewReplacer("(window)", "(w)", "window.", "w.").Replace(stamp)
-		return d.define(out, "SELECT id, "+stamp+" AS ts, k, v, w FROM (SELECT "+id+", "+rest+")")
-	}
-	return d.define(out, "SELECT "+id+", "+stamp+" AS ts, "+rest)
 }
 
 // windowed is the SQL that gives each row of in its windows, as w.
