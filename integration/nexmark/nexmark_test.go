@@ -92,14 +92,17 @@ func (q query) jobFile(events string) string {
 
 // compare has DuckDB answer the query, read the table, and subtract each from the other.
 func (q query) compare(t *testing.T, events, table string) {
-	with := fmt.Sprintf("WITH side AS (FROM '%s/side.csv')", events)
+	tables := []string{
+		fmt.Sprintf("side AS (FROM '%s/side.csv')", events),
+		fmt.Sprintf("got AS MATERIALIZED (FROM delta_scan('%s'))", table),
+	}
 	for name, schema := range schemas {
 		columns := regexp.MustCompile(`(\w+) (\w+)`).ReplaceAllString(schema, "$1: '$2'")
-		with += fmt.Sprintf(", %s AS (FROM read_json('%s/%[1]s/*.jsonl', columns = {%[3]s}))", name, events, columns)
+		tables = append(tables,
+			fmt.Sprintf("%s AS (FROM read_json('%s/%[1]s/*.jsonl', columns = {%[3]s}))", name, events, columns))
 	}
-	with += fmt.Sprintf(", want AS MATERIALIZED (%s), got AS MATERIALIZED (FROM delta_scan('%s'))",
-		cmp.Or(q.DuckDB, q.SQL), table)
-	differences := rig.QueryDuckDB(t, with+`
+	tables = append(tables, "want AS MATERIALIZED ("+cmp.Or(q.DuckDB, q.SQL)+")")
+	differences := rig.QueryDuckDB(t, "WITH "+strings.Join(tables, ", ")+`
 		(SELECT 'missing' AS problem, to_json(r) AS row FROM (FROM want EXCEPT ALL FROM got) r LIMIT 5) UNION ALL
 		(SELECT 'extra', to_json(r) FROM (FROM got EXCEPT ALL FROM want) r LIMIT 5) UNION ALL
 		SELECT 'the answer is empty, and so proves nothing', NULL WHERE NOT EXISTS (FROM want)`)
