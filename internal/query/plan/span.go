@@ -25,7 +25,7 @@ type Span struct {
 func (p *Plan) IsSimple() bool {
 	for _, node := range p.Stateful {
 		_, isDedupe := node.Step.(*Dedupe)
-		if node.Step != Step(p.Aggregate) && !(isDedupe && isSourcesOwn(node)) {
+		if node.Step != Step(p.Aggregate) && (!isDedupe || !isSourcesOwn(node)) {
 			return false
 		}
 	}

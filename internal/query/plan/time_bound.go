@@ -67,7 +67,11 @@ func (p *Plan) unitIn(n *expr.Node) int64 {
 		unit, _ := fixedUnit(n.Args[0])
 		return unit
 	case n.Op == "div" || n.Op == "/":
-		return p.unitIn(n.Args[0]) * divisorOf(n)
+		unit, divisor := p.unitIn(n.Args[0]), divisorOf(n)
+		if divisor == 0 || unit > longestWindow/divisor {
+			return 0
+		}
+		return unit * divisor
 	case slices.Contains([]string{"+", "-", "cast", "abs"}, n.Op):
 		return max(p.unitIn(n.Args[0]), p.unitIn(n.Args[len(n.Args)-1]))
 	default:
@@ -77,7 +81,6 @@ func (p *Plan) unitIn(n *expr.Node) int64 {
 
 // divisorOf returns the whole number that a count of time is divided by, or 0.
 func divisorOf(n *expr.Node) int64 {
-	const most = 1 << 20
 	var divisor float64
 	switch value, isConstant := n.Args[1].Constant(); {
 	case !isConstant || value.IsNull(0):
@@ -86,7 +89,7 @@ func divisorOf(n *expr.Node) int64 {
 	case value.Type.Kind == schema.Double:
 		divisor = value.Floats[0]
 	}
-	if divisor < 1 || divisor > most || divisor != math.Trunc(divisor) {
+	if divisor < 1 || divisor > longestWindow || divisor != math.Trunc(divisor) {
 		return 0
 	}
 	return int64(divisor)

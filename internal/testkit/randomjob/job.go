@@ -29,7 +29,7 @@ type Query struct {
 	result    relation
 }
 
-// StreamsAsInSpark is false if ingest is meant to differ from Structured Streaming, should that accept the query.
+// StreamsAsInSpark is false if Structured Streaming is known to refuse the query, or to give other rows.
 func (q *Query) StreamsAsInSpark() bool { return !q.result.departs }
 
 // Reads reports whether the query reads a source.

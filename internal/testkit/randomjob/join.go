@@ -69,7 +69,7 @@ func (d *drawing) join(steps int, wanted need) relation {
 		j.conditions = append(j.conditions, pick(d, furtherPairings...))
 	}
 	j.joins++
-	j.departs = j.departs || slices.ContainsFunc(j.conditions, j.misleadsSpark)
+	j.departs = j.departs || j.kind == "ANTI" || slices.ContainsFunc(j.conditions, j.misleadsSpark)
 	d.Shuffle(len(j.conditions), func(a, b int) { j.conditions[a], j.conditions[b] = j.conditions[b], j.conditions[a] })
 	return d.selectFrom(j, wanted)
 }
