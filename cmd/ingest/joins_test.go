@@ -318,3 +318,22 @@ func TestAJoinFreesItsRowsAsTheWatermarkMoves(t *testing.T) {
 		t.Errorf("rows %+v", total)
 	}
 }
+
+func TestASharedStepKeepsItsRowsWhenTheOutputThatJoinsItGoes(t *testing.T) {
+	const (
+		view = "views: {ranked: 'SELECT id, ts, v, row_number() OVER (ORDER BY ts) AS n FROM orders'}\noutputs:\n"
+		join = "  joined: {sink: {type: delta, path: joined},\n" +
+			"    query: 'SELECT a.id, b.v, b.n FROM orders a JOIN ranked b ON a.id <=> b.id AND a.ts = b.ts'}\n"
+		plain = "  plain: {sink: {type: delta, path: out}, query: 'SELECT * FROM ranked'}\n"
+	)
+	s := newShop(t, "orders")
+	sources, _, _ := strings.Cut(readFile(t, s.path("job.yaml")), "query:")
+	s.write("job.yaml", sources+"checkpoint: checkpoint\nrejects: {path: rejects}\n"+view+join+plain)
+	s.send("orders", "1 100 7")
+	if states := s.batches()[0].StateOperators; len(states) != 2 {
+		t.Fatalf("the outputs should share the window function: %+v", states)
+	}
+	s.write("job.yaml", sources+"checkpoint: checkpoint\nrejects: {path: rejects}\n"+view+plain)
+	s.batches("--finalize")
+	s.wantRows("out", `{"id":1,"ts":"1970-01-01T00:01:40.000000Z","v":7,"n":1}`)
+}

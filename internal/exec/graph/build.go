@@ -78,6 +78,11 @@ func (m merging) sharingKey(step *plan.Node, inputs []*Node) string {
 	}
 	if state, isStateful := m.States[step]; isStateful {
 		fmt.Fprintf(&key, " %q %q %v", m.Cohort, state.Stored, m.withheld(step))
+		// Each output must be able to read the files alone, by its own names for their columns.
+		fmt.Fprintf(&key, " %q", state.Schema.Columns)
+		for _, aggregate := range state.Schema.Aggregates {
+			fmt.Fprintf(&key, " %q", aggregate.Column())
+		}
 	}
 	return key.String()
 }

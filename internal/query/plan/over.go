@@ -31,6 +31,8 @@ type Over struct {
 	Kept []int
 
 	written
+	// storedNames is as in StreamJoin.
+	storedNames []string
 }
 
 // Top is the rows for which a ranking function gives at most Rank.
@@ -363,7 +365,7 @@ func (p *planner) addOver(r *relation, step *Over) {
 	for i, column := range p.project(r, values...) {
 		*inputs[i] = column
 	}
-	step.written = p.writtenAt(step.pos, r)
+	step.written, step.storedNames = p.writtenAt(step.pos, r), slices.Clone(p.Names)
 	r.add(step)
 }
 

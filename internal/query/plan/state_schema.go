@@ -96,10 +96,10 @@ func (p *Plan) StateSchema(node *Node, naming Naming) StateSchema {
 		}
 	case *StreamJoin:
 		s.Rule = d.disguise(joinRule(step))
-		s.Columns = d.columns(slices.Concat(step.Sides[Left].Kept, step.Sides[Right].Kept))
+		s.Columns = d.columns(step.storedNames, slices.Concat(step.Sides[Left].Kept, step.Sides[Right].Kept))
 	case *Over:
 		s.Rule, s.ClosedBy = d.disguise(overRule(step)), d.disguise(step.Period.Time.String())
-		s.Columns = d.columns(step.Kept)
+		s.Columns = d.columns(step.storedNames, step.Kept)
 		for _, call := range step.Cumulative() {
 			s.Aggregates = append(s.Aggregates, d.cumulative(call))
 		}
@@ -186,10 +186,10 @@ func (p *Plan) derives(n *expr.Node, matches func(*expr.Node) bool, visited idSe
 	return found
 }
 
-func (d describer) columns(ids []int) (columns []KeptColumn) {
+func (d describer) columns(names []string, ids []int) (columns []KeptColumn) {
 	uses := map[string]int{}
 	for _, id := range ids {
-		name := d.disguise(d.Names[id])
+		name := d.disguise(names[id])
 		uses[name]++
 		if uses[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, uses[name])

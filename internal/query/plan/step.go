@@ -119,6 +119,9 @@ type StreamJoin struct {
 	written
 	// conditions are all that a pair must meet, until they are sorted into the fields above.
 	conditions []*expr.Node
+	// storedNames are the plan's Names when the step was made. A later join qualifies those, and outputs that share
+	// the step must call its columns the same.
+	storedNames []string
 	// inferred holds the text of the conditions that were derived for an input.
 	inferred map[string]bool
 }

@@ -20,7 +20,7 @@ func (p *planner) joinStreams(written *sql.Join, left, right *relation, conditio
 		// A mistake in ON may be where the bound was.
 		unplanned: left.unplanned || right.unplanned || p.failures > 0,
 	}
-	step.written = p.writtenAt(written.Pos, joined)
+	step.written, step.storedNames = p.writtenAt(written.Pos, joined), slices.Clone(p.Names)
 	step.Sides[Left].names, step.Sides[Right].names = left.attributes, right.attributes
 	for side, input := range joined.node.Inputs {
 		step.Sides[side].ids = setOf(madeBy(input))
