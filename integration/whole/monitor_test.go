@@ -179,10 +179,10 @@ func (b *browser) await(selector, text string) view {
 }
 
 // awaitAudit waits until the page is green and counts every order as written to Postgres.
-func (s *watchedShop) awaitAudit(b *browser) view {
+func (s *watchedShop) awaitAudit(b *browser) {
 	s.t.Helper()
 	b.await("#outputs article:last-child", fmt.Sprintf("%d rows", s.orders))
-	return b.await(".state", "running")
+	b.await(".state", "running")
 }
 
 // awaitRetries waits until the page and /readyz give a cause.

@@ -246,7 +246,8 @@ func TestASourceThatWaitsIsMarked(t *testing.T) {
 		p.Steps = []stream.Step{{Name: "read", Detail: "orders: id INT", Rows: 1}}
 		b.commit(p)
 		b.want("/", "read orders id INT 1 row waits for payments", "Lag 1,200 records", "Lag 3 files")
-		b.want("/metrics", `ingest_source_waiting{name="shop",source="orders"} 1`, `ingest_source_lag{name="shop"} 1203`)
+		b.want("/metrics", `ingest_source_waiting{name="shop",source="orders"} 1`,
+			`ingest_source_lag{name="shop"} 1203`)
 	})
 }
 
