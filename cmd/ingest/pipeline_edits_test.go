@@ -173,6 +173,7 @@ func TestADecidedBatchIsFinishedBeforeAnOutputIsRemovedOrReset(t *testing.T) {
 			p.sendTo("a", halfwayEvents[1])
 			p.succeed(runJob...)
 			p.undoPublishing("two")
+			wantMentions(t, p.succeed("status", "job.yaml").stdout, "Batch 1 is decided, and not yet in every sink")
 			edit(p)
 			p.succeed(runJob...)
 			p.wantRows("one", stored(halfwayEvents[:2]...)...)

@@ -79,6 +79,8 @@ type inquiry struct {
 	last       *pipeline.Aligned
 	now        time.Time
 	isRunning  bool
+	// isPending says that the last batch has no commit.
+	isPending bool
 	// holders follows the outputs.
 	holders []holder
 }
@@ -216,7 +218,9 @@ func (s *inquiry) readReports(ctx context.Context) error {
 		return err
 	}
 	var finished string
+	s.isPending = s.last.Exists()
 	for _, report := range reports {
+		s.isPending = s.isPending && report.Progress.BatchID < s.last.ID
 		if p := report.Progress; p.ID == s.last.QueryID && p.Sources != nil {
 			s.RecentBatches, finished = append(s.RecentBatches, p), progress.FinishedAt(p)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/driver/pipeline"
+	"lakehouse.example/ingest/internal/driver/record"
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/progress"
@@ -26,6 +27,9 @@ func (s *inquiry) explain() (findings []string) {
 				findings = append(findings, text)
 			}
 		}
+	}
+	if s.isPending && !s.isRunning {
+		add("", 1, fmt.Sprintf("Batch %d is decided, and not yet in every sink. A run finishes it first.", s.BatchID))
 	}
 	for i, source := range s.Sources {
 		add("Source "+source.Name, len(s.Sources), s.explainInput(i))
@@ -154,6 +158,9 @@ func (s *inquiry) explainWatermark(index int) string {
 		return ""
 	case "window":
 		text = "The next window ends at "
+		if slices.ContainsFunc(s.last.Outputs[index].Steps, holdsRowsBack) {
+			text = "With the time for which rows are held back before it, the next window is final at "
+		}
 	default:
 		text = "The next row that is held back is final at "
 	}
@@ -165,6 +172,10 @@ func (s *inquiry) explainWatermark(index int) string {
 		text += h.name + " holds it back, since its watermark is the least. "
 	}
 	return text + h.explain(clock.NextClose)
+}
+
+func holdsRowsBack(step record.Step) bool {
+	return step.Kind == plan.KindJoin || step.Kind == plan.KindOver
 }
 
 // explain says what must happen for the watermark to reach a time.

@@ -85,6 +85,10 @@ func (p *Pipeline) BlameSink(o *Output, err error) error {
 	if failure.IsPermanent(err) && len(p.Outputs) > 1 && strings.Contains(err.Error(), "ingest reset") {
 		err = fmt.Errorf("%w.\nTo leave the other outputs as they are, use ingest reset --output %s", err, o.Name)
 	}
+	// An error that may pass gets no line.
+	if err != nil && !failure.IsPermanent(err) {
+		err = fmt.Errorf("%s%w", p.PrefixOf(o), err)
+	}
 	return p.Job.Blame(o.KeyOf("sink"), err)
 }
 
