@@ -44,7 +44,7 @@ func newHarness(t testing.TB, query string, workers int, dedupe ...string) *harn
 	}
 	catalog := &plan.Catalog{Zone: time.UTC, Sources: []plan.Source{source}}
 	p, mistakes := catalog.Build(plan.Query{SQL: query, Mode: spec.Append})
-	if p == nil {
+	if len(mistakes) > 0 {
 		t.Fatal(mistakes)
 	}
 	output := graph.Output{Plan: p, States: map[*plan.Node]graph.State{}}
