@@ -44,12 +44,19 @@ func dataFolder(t *testing.T, name string, write func(folder string)) string {
 
 // writeFiles calls appendRecord for each of so many records, which it spreads over files.
 func writeFiles(t *testing.T, folder string, files, records int, appendRecord func(line []byte, n int) []byte) {
+	writeFilesFrom(t, folder, files, func(number int) int { return records * number / files }, appendRecord)
+}
+
+// writeFilesFrom takes the number of each file's first record, and of the one after the last file's.
+func writeFilesFrom(
+	t *testing.T, folder string, files int, first func(number int) int, appendRecord func(line []byte, n int) []byte,
+) {
 	var line []byte
 	for number := range files {
 		file, err := os.Create(filepath.Join(folder, fmt.Sprintf("%03d.json", number)))
 		rig.Must(t, err)
 		buffered := bufio.NewWriter(file)
-		for n := records * number / files; n < records*(number+1)/files; n++ {
+		for n, end := first(number), first(number+1); n < end; n++ {
 			line = appendRecord(line[:0], n)
 			_, _ = buffered.Write(line) // Flush reports the error.
 		}

@@ -4,11 +4,13 @@ package bench
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"time"
@@ -20,13 +22,19 @@ import (
 // joinWorkload is orders and their payments, one for each and within the hour, in files that cover the same times.
 type joinWorkload struct {
 	workload
-	orders, perSecond, files int
+	joinInput
 }
 
-func newJoinWorkload(t *testing.T, orders, perSecond, files int) joinWorkload {
-	w := joinWorkload{orders: orders, perSecond: perSecond, files: files}
-	w.output = t.TempDir()
-	w.folder = dataFolder(t, fmt.Sprint("join-", orders, "-", perSecond), func(folder string) { w.write(t, folder) })
+type joinInput struct {
+	orders, perSecond, files int
+	// isBare leaves the records four fields.
+	isBare bool
+}
+
+func newJoinWorkload(t *testing.T, input joinInput) joinWorkload {
+	w := joinWorkload{workload{output: t.TempDir()}, input}
+	name := fmt.Sprint("join-", w.orders, "-", w.perSecond, "-", w.isBare)
+	w.folder = dataFolder(t, name, func(folder string) { w.write(t, folder) })
 	return w
 }
 
@@ -43,19 +51,31 @@ func (w joinWorkload) write(t *testing.T, folder string) {
 		payments[i] = payment{i, i + random.IntN(3600*w.perSecond)}
 	}
 	slices.SortFunc(payments, func(a, b payment) int { return a.tick - b.tick })
-	for name, appendRecord := range map[string]func([]byte, int) []byte{
-		"orders": func(line []byte, n int) []byte {
-			return fmt.Appendf(line, `{"id":%d,"ts":"%s","store":"store-%d","customer":"customer-%d"}`+"\n",
-				n, at(n), random.IntN(1000), random.IntN(1_000_000))
-		},
-		"payments": func(line []byte, n int) []byte {
-			return fmt.Appendf(line, `{"order_id":%d,"ts":"%s","amount":%d.%02d,"method":"card"}`+"\n",
-				payments[n].order, at(payments[n].tick), random.IntN(500), random.IntN(100))
-		},
-	} {
-		rig.Must(t, os.Mkdir(filepath.Join(folder, name), 0o755))
-		writeFiles(t, filepath.Join(folder, name), w.files, w.orders, appendRecord)
+	orders, paid := filepath.Join(folder, "orders"), filepath.Join(folder, "payments")
+	rig.Must(t, errors.Join(os.Mkdir(orders, 0o755), os.Mkdir(paid, 0o755)))
+	writeFiles(t, orders, w.files, w.orders, func(line []byte, n int) []byte {
+		return fmt.Appendf(line, `{"id":%d,"ts":"%s","store":"store-%d","customer":"customer-%d"%s}`+"\n",
+			n, at(n), random.IntN(1000), random.IntN(1_000_000), w.otherFields(random))
+	})
+	firstOfFile := func(number int) int {
+		if number == w.files {
+			return len(payments)
+		}
+		return sort.Search(len(payments), func(n int) bool { return payments[n].tick >= w.orders*number/w.files })
 	}
+	writeFilesFrom(t, paid, w.files, firstOfFile, func(line []byte, n int) []byte {
+		return fmt.Appendf(line, `{"order_id":%d,"ts":"%s","amount":%d.%02d,"method":"card"%s}`+"\n",
+			payments[n].order, at(payments[n].tick), random.IntN(500), random.IntN(100), w.otherFields(random))
+	})
+}
+
+// otherFields brings a record to the ten fields and about 200 bytes of the other benchmarks, or else adds none.
+func (w joinWorkload) otherFields(random *rand.Rand) string {
+	if w.isBare {
+		return ""
+	}
+	return fmt.Sprintf(`,"quantity":%d,"country":"DE","device":"android","page":"/products/%d",`+
+		`"promoted":false,"currency":"EUR"`, 1+random.IntN(9), random.IntN(50_000))
 }
 
 const paidOrders = "SELECT o.id, o.ts, o.store, p.ts AS paid_at, p.amount FROM orders o JOIN payments p " +
@@ -101,14 +121,21 @@ func (w joinWorkload) race(t *testing.T) {
 }
 
 func TestBenchJoin(t *testing.T) {
-	const perSecond, files = 100, 100
-	long := newJoinWorkload(t, totalEvents, perSecond, files)
+	input := joinInput{orders: totalEvents, perSecond: 100, files: 100}
+	long := newJoinWorkload(t, input)
 	t.Run("28 hours", long.race)
+	t.Run("four fields", func(t *testing.T) {
+		bare := input
+		bare.isBare = true
+		newJoinWorkload(t, bare).race(t)
+	})
 	// The hour that the join must keep is then most of the input.
-	t.Run("83 minutes", func(t *testing.T) { newJoinWorkload(t, totalEvents, 2000, filesOfInput).race(t) })
+	t.Run("83 minutes", func(t *testing.T) {
+		newJoinWorkload(t, joinInput{orders: totalEvents, perSecond: 2000, files: filesOfInput}).race(t)
+	})
 	t.Run("ten times the input", func(t *testing.T) {
 		var heldShort, heldLong int64
-		short := newJoinWorkload(t, totalEvents/10, perSecond, files/10)
+		short := newJoinWorkload(t, joinInput{orders: input.orders / 10, perSecond: input.perSecond, files: input.files / 10})
 		results := alternate(short.ours(t, &heldShort), long.ours(t, &heldLong))
 		t.Logf("a million orders %s, %d rows; ten million %s, %d rows", results[0], heldShort, results[1], heldLong)
 		t.Logf("state grows by %s, memory by %s",

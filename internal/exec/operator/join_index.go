@@ -63,7 +63,7 @@ func (r *joinRows) reserve(more int) {
 
 // shortKey holds a key of up to 15 bytes, with its length in the last. For a longer one it holds
 // the hash, and where the key is in its page.
-type shortKey [2]uint64
+type shortKey struct{ low, high uint64 }
 
 type shortKeyBytes [16]byte
 
@@ -76,29 +76,36 @@ func newShortKey(key []byte, hash uint64) shortKey {
 	if len(key) > longestShort {
 		return shortKey{hash, longMark}
 	}
-	var padded shortKeyBytes
-	padded[longestShort] = byte(copy(padded[:], key))
-	return shortKey{binary.LittleEndian.Uint64(padded[:8]), binary.LittleEndian.Uint64(padded[8:])}
+	// Bytes that were just stored one by one are slow to load as a word, so this reads the key in place.
+	k := shortKey{0, uint64(len(key)) << 56}
+	if len(key) < 8 {
+		for i, b := range key {
+			k.low |= uint64(b) << (8 * i)
+		}
+		return k
+	}
+	last := binary.LittleEndian.Uint64(key[len(key)-8:])
+	return shortKey{binary.LittleEndian.Uint64(key), k.high | last>>(8*(len(shortKeyBytes{})-len(key)))}
 }
 
-func (k shortKey) isLong() bool { return k[1] >= longMark }
+func (k shortKey) isLong() bool { return k.high >= longMark }
 
-func (k *shortKey) setOffset(offset int) { k[1] = longMark | uint64(offset) }
+func (k *shortKey) setOffset(offset int) { k.high = longMark | uint64(offset) }
 
 // mayEqual is exact unless the keys are long.
 func (k shortKey) mayEqual(other shortKey) bool {
-	return k[0] == other[0] && (k[1] == other[1] || k.isLong() && other.isLong())
+	return k.low == other.low && (k.high == other.high || k.isLong() && other.isLong())
 }
 
 // keyOf returns a row's key, which may lie in buffer.
 func (p *joinPage) keyOf(row int, buffer *shortKeyBytes) []byte {
 	k := p.entries[row].key
 	if k.isLong() {
-		stored := p.longKeys[k[1]&^longMark:]
+		stored := p.longKeys[k.high&^longMark:]
 		return stored[4:][:binary.LittleEndian.Uint32(stored)]
 	}
-	binary.LittleEndian.PutUint64(buffer[:8], k[0])
-	binary.LittleEndian.PutUint64(buffer[8:], k[1])
+	binary.LittleEndian.PutUint64(buffer[:8], k.low)
+	binary.LittleEndian.PutUint64(buffer[8:], k.high)
 	return buffer[:buffer[longestShort]]
 }
 
@@ -119,21 +126,23 @@ type searcher struct {
 	read    []joinEntry
 }
 
+// searchRows are as many as find their rows still in the cache when they go on.
+const searchRows = 512
+
 // begin takes the given rows, in their order, as far as the first row of r that may have their key. It leaves out
 // those that meet none. All go one step at a time, so that their cache misses overlap.
 func (s *searcher) begin(r *joinRows, keys *keytable.Keys, rows []int32) []search {
-	s.found, s.links = s.found[:0], s.links[:0]
 	if len(r.pages) == 0 {
 		return nil
 	}
-	mask := uint64(len(r.heads) - 1)
-	for _, row := range rows {
-		s.links = append(s.links, r.heads[keys.Hashes[row]&mask])
+	s.found, s.links = s.found[:0], resized(s.links, len(rows))
+	heads, mask, hashes, links := r.heads, uint64(len(r.heads)-1), keys.Hashes, s.links
+	for i, row := range rows {
+		links[i] = heads[hashes[row]&mask]
 	}
 	for i, row := range rows {
-		hash := keys.Hashes[row]
-		if at, ok := r.follow(s.links[i], hash); ok {
-			s.found = append(s.found, search{row, at, newShortKey(keys.At(row), hash), hash})
+		if at, ok := r.follow(links[i], hashes[row]); ok {
+			s.found = append(s.found, search{row, at, newShortKey(keys.At(row), hashes[row]), hashes[row]})
 		}
 	}
 	s.pending = appendSequence(s.pending[:0], 0, len(s.found))
@@ -145,9 +154,11 @@ func (s *searcher) begin(r *joinRows, keys *keytable.Keys, rows []int32) []searc
 
 // step moves each pending search on by one row, unless that row may have its key.
 func (s *searcher) step(r *joinRows) {
-	s.read = s.read[:0]
-	for _, index := range s.pending {
-		s.read = append(s.read, *r.entry(s.found[index].at))
+	s.read = resized(s.read, len(s.pending))
+	read, found, pages := s.read, s.found, r.pages
+	for i, index := range s.pending {
+		at := found[index].at
+		read[i] = pages[at.Vector].entries[at.Row]
 	}
 	pending := s.pending[:0]
 	for i, index := range s.pending {
@@ -165,10 +176,10 @@ func (s *searcher) step(r *joinRows) {
 	s.pending = pending
 }
 
-// hasKey reports whether the row that a search is at has the given key, which is its own.
-func (r *joinRows) hasKey(one *search, entry *joinEntry, key []byte) bool {
+// hasKey reports whether the row that a search is at has its key, which is among keys.
+func (r *joinRows) hasKey(one *search, entry *joinEntry, keys *keytable.Keys) bool {
 	if !entry.key.mayEqual(one.key) {
 		return false
 	}
-	return !one.key.isLong() || bytes.Equal(r.pages[one.at.Vector].keyOf(int(one.at.Row), nil), key)
+	return !one.key.isLong() || bytes.Equal(r.pages[one.at.Vector].keyOf(int(one.at.Row), nil), keys.At(one.row))
 }

@@ -36,8 +36,9 @@ type joinRows struct {
 
 	// held counts the rows that are not gone, and stored all in the pages, which take so many bytes.
 	held, stored, bytes int
-	// rowBytes bounds the size of one row.
-	rowBytes int
+	// rowBytes bounds the size of one row, and lastExpiry its expiry.
+	rowBytes   int
+	lastExpiry int64
 	// arrived counts all the rows that were ever added.
 	arrived [1]int64
 	// matched holds the rows that found their first partner in this batch.
@@ -69,7 +70,7 @@ type joinEntry struct {
 
 func (s *stepBase) newJoinRows(suffix string, side *plan.JoinSide, firstColumn int) *joinRows {
 	r := &joinRows{plan: s.node.Plan, ids: side.Kept, columns: make([][]*column.Vector, s.node.Plan.Width())}
-	r.Part = s.part
+	r.Part, r.lastExpiry = s.part, state.Beginning
 	columns := append(s.keptColumns(side.Kept, firstColumn), matchedColumn)
 	s.addTable(suffix, r, side.Keys, columns).Arrivals = r.arrived[:]
 	return r
@@ -158,6 +159,7 @@ func (r *joinRows) measure(page *joinPage) error {
 	const entryBytes = 32 + 8 + 1
 	bytes := page.rows.size(r.ids) + len(page.longKeys) + entryBytes*len(page.entries)
 	r.bytes, page.bytes = r.bytes+bytes-page.bytes, bytes
+	r.lastExpiry = max(r.lastExpiry, page.last)
 	return state.CheckSizes(page.rows.columns)
 }
 

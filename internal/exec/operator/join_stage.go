@@ -139,31 +139,43 @@ func (s *joinStage) keep(c *chunk, rowBytes int) error {
 
 // seek pairs the chunk's rows with those of the other side, so many pairs at a time.
 func (s *joinStage) seek(c *chunk, most int) error {
-	other, sides := s.other, &s.join.step.Sides
-	keep := sides[1-s.index].Keep
-	isAnyEnough := s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
 	s.mine, s.theirs = s.mine[:0], s.theirs[:0]
-	for _, one := range s.searcher.begin(other.joinRows, &s.keys, s.seeking) {
-		row, key := one.row, s.keys.At(one.row)
-		for ok := true; ok; one.at, ok = other.follow(other.entry(one.at).earlier, one.hash) {
-			entry := other.entry(one.at)
-			// The bound in time rules out rows that are gone, and most others, before the condition is tried.
-			isOutOfReach := keep != plan.Forever && (s.times[row] > entry.expiry || entry.expiry-keep > s.expiries[row])
-			if isOutOfReach || !other.hasKey(&one, entry, key) {
-				continue
-			}
-			if len(s.mine) == most {
-				if err := s.writePairs(c, true); err != nil {
-					return err
-				}
-			}
-			s.mine, s.theirs = append(s.mine, row), append(s.theirs, one.at)
-			if isAnyEnough {
-				break
+	if s.join.step.Sides[1-s.index].Keep != plan.Forever {
+		// Of two streams in step, the one that is read first is mostly past all that the other holds.
+		s.seeking = slices.DeleteFunc(s.seeking, func(row int32) bool { return s.times[row] > s.other.lastExpiry })
+	}
+	for rows := range slices.Chunk(s.seeking, searchRows) {
+		found := s.searcher.begin(s.other.joinRows, &s.keys, rows)
+		for i := range found {
+			if err := s.pairAlongChain(c, &found[i], most); err != nil {
+				return err
 			}
 		}
 	}
 	return s.writePairs(c, c.more)
+}
+
+func (s *joinStage) pairAlongChain(c *chunk, one *search, most int) error {
+	other, row, keep := s.other, one.row, s.join.step.Sides[1-s.index].Keep
+	isAnyEnough := s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
+	for ok := true; ok; one.at, ok = other.follow(other.entry(one.at).earlier, one.hash) {
+		entry := other.entry(one.at)
+		// The bound in time rules out rows that are gone, and most others, before the condition is tried.
+		isOutOfReach := keep != plan.Forever && (s.times[row] > entry.expiry || entry.expiry-keep > s.expiries[row])
+		if isOutOfReach || !other.hasKey(one, entry, &s.keys) {
+			continue
+		}
+		if len(s.mine) == most {
+			if err := s.writePairs(c, true); err != nil {
+				return err
+			}
+		}
+		s.mine, s.theirs = append(s.mine, row), append(s.theirs, one.at)
+		if isAnyEnough {
+			break
+		}
+	}
+	return nil
 }
 
 // writePairs passes on the pairs that meet the condition, and forgets all.

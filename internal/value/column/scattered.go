@@ -1,6 +1,9 @@
 package column
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+)
 
 // Place is a row of one of several vectors.
 type Place struct{ Vector, Row int32 }
@@ -16,9 +19,9 @@ func (v *Vector) AppendPlaces(from []*Vector, places []Place) {
 	// Each loop does one thing, so that the processor has many of its cache misses under way at once.
 	switch v.Layout {
 	case IntLayout:
-		v.Ints = slices.Grow(v.Ints, len(places))
-		for _, at := range places {
-			v.Ints = append(v.Ints, from[at.Vector].Ints[at.Row])
+		v.Ints = slices.Grow(v.Ints, len(places))[:v.Len+len(places)]
+		for i, added := 0, v.Ints[v.Len:]; i < len(places); i++ {
+			added[i] = from[places[i].Vector].Ints[places[i].Row]
 		}
 	case FloatLayout:
 		for _, at := range places {
@@ -39,15 +42,27 @@ func (v *Vector) AppendPlaces(from []*Vector, places []Place) {
 	v.Len += len(places)
 }
 
+// appendBytesAt fetches the offsets, then the first byte of each value, and only then copies.
 func (v *Vector) appendBytesAt(from []*Vector, places []Place) {
-	end := v.Offsets[v.Len]
-	for _, at := range places {
-		offsets := from[at.Vector].Offsets
-		end += offsets[at.Row+1] - offsets[at.Row]
-		v.Offsets = append(v.Offsets, end)
-	}
-	for _, at := range places {
-		v.Bytes = append(v.Bytes, from[at.Vector].BytesAt(int(at.Row))...)
+	const together = 256
+	var values [together][]byte
+	for some := range slices.Chunk(places, together) {
+		for i, at := range some {
+			values[i] = from[at.Vector].BytesAt(int(at.Row))
+		}
+		var touched byte
+		for _, value := range values[:len(some)] {
+			if len(value) > 0 {
+				touched |= value[0]
+			}
+		}
+		runtime.KeepAlive(touched)
+		data, offsets := v.Bytes, v.Offsets
+		for _, value := range values[:len(some)] {
+			data = append(data, value...)
+			offsets = append(offsets, int32(len(data)))
+		}
+		v.Bytes, v.Offsets = data, offsets
 	}
 }
 
