@@ -3,8 +3,11 @@ run:
   build-tags: [integration]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, usetesting]
+  enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, lll, misspell, modernize, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, usetesting]
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [artefact]
   exclusions:

@@ -17,8 +17,10 @@ import (
 
 var (
 	expressionSeed  = flag.Uint64("expressions.seed", 1, "the seed of the random expressions")
-	expressionCount = flag.Int("expressions.count", 6000, "how many scalar expressions to draw; aggregates are a tenth as many")
-	expressionsTo   = flag.String("expressions.save", "", "a folder in which to save Spark's answers, such as internal/testkit/sparktest/testdata")
+	expressionCount = flag.Int("expressions.count", 6000,
+		"how many scalar expressions to draw; aggregates are a tenth as many")
+	expressionsTo = flag.String("expressions.save", "",
+		"a folder in which to save Spark's answers, such as internal/testkit/sparktest/testdata")
 )
 
 func TestConformanceExpressions(t *testing.T) {
@@ -34,7 +36,8 @@ func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	jars, err := filepath.Glob(filepath.Join(rig.Tool(t, "python"), "lib", "python*", "site-packages", "pyspark", "jars"))
+	jars, err := filepath.Glob(filepath.Join(rig.Tool(t, "python"), "lib", "python*", "site-packages", "pyspark",
+		"jars"))
 	if err != nil || len(jars) == 0 {
 		t.Fatal("Spark is missing; run integration/tools/install.sh spark")
 	}

@@ -19,7 +19,8 @@ import (
 	"lakehouse.example/ingest/integration/internal/rig"
 )
 
-const countAndSum = "output_mode: complete\nquery: SELECT count(*) AS records, sum(n) AS total FROM source\nsink: {type: delta, path: table}\n"
+const countAndSum = "output_mode: complete\nquery: SELECT count(*) AS records, sum(n) AS total FROM source\nsink: " +
+	"{type: delta, path: table}\n"
 
 func TestFilesOnS3(t *testing.T) {
 	server, dir := rig.SharedMinIO(t), t.TempDir()
@@ -33,13 +34,15 @@ func TestFilesOnS3(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		object := &s3.PutObjectInput{Bucket: new(strings.TrimPrefix(bucket, "s3://")), Key: new("in/" + name), Body: bytes.NewReader(content.Bytes())}
+		object := &s3.PutObjectInput{Bucket: new(strings.TrimPrefix(bucket, "s3://")), Key: new("in/" + name),
+			Body: bytes.NewReader(content.Bytes())}
 		if _, err := server.Client().PutObject(t.Context(), object); err != nil {
 			t.Fatal(err)
 		}
 	}
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"),
-		"name: files\nsource: {type: files, path: '"+bucket+"/in/**/*.json*', schema: n INT, ordered_names: true}\n"+countAndSum)
+		"name: files\nsource: {type: files, path: '"+bucket+"/in/**/*.json*', schema: n INT, ordered_names: "+
+			"true}\n"+countAndSum)
 	wantUpTo := func(stop int) {
 		t.Helper()
 		rig.MustRun(t, server.Reach(rig.Ingest(t, "run", job, "--available-now")))
@@ -68,7 +71,8 @@ func TestFilesOnS3(t *testing.T) {
 func TestBenchOrderedNames(t *testing.T) {
 	const perFolder = 1000
 	dir := t.TempDir()
-	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), "name: files\nsource: {type: files, path: in, schema: n INT, ordered_names: true}\n"+countAndSum)
+	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"),
+		"name: files\nsource: {type: files, path: in, schema: n INT, ordered_names: true}\n"+countAndSum)
 	folders := 0
 	addFolder := func(files int) {
 		first := rig.WriteFile(t, filepath.Join(dir, "in", fmt.Sprintf("%05d", folders), "0"), `{"n":1}`)
@@ -93,9 +97,11 @@ func TestBenchOrderedNames(t *testing.T) {
 		medians = append(medians, rig.Median(runs))
 		t.Logf("%d more files: %s; then one file: %s", more*perFolder, backlog, rig.Median(runs))
 	}
-	t.Logf("a run after a million files takes %.2f times the CPU of one after a thousand", medians[1].CPU/medians[0].CPU)
+	t.Logf("a run after a million files takes %.2f times the CPU of one after a thousand",
+		medians[1].CPU/medians[0].CPU)
 	const want = `{"records":1000006,"total":1000006}`
-	if got := rig.MustRun(t, rig.Ingest(t, "table", "cat", filepath.Join(dir, "table"), "--format", "jsonl")); strings.TrimSpace(got) != want {
+	if got := rig.MustRun(t, rig.Ingest(t, "table", "cat", filepath.Join(dir, "table"), "--format",
+		"jsonl")); strings.TrimSpace(got) != want {
 		t.Errorf("the table holds %s, want %s", got, want)
 	}
 }

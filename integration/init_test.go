@@ -19,7 +19,8 @@ func runDrafted(t *testing.T, prepare func(*exec.Cmd) *exec.Cmd, args ...string)
 	t.Helper()
 	job = rig.MustRun(t, prepare(rig.Ingest(t, append([]string{"init"}, args...)...)))
 	dir := t.TempDir()
-	rig.MustRun(t, prepare(rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(dir, "job.yaml"), job), "--available-now", "--finalize")))
+	rig.MustRun(t, prepare(rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(dir, "job.yaml"), job),
+		"--available-now", "--finalize")))
 	tables, _ := filepath.Glob(filepath.Join(dir, "out", "*"))
 	if len(tables) != 1 {
 		t.Fatalf("the job wrote %v:\n%s", tables, job)
@@ -34,7 +35,8 @@ func TestInitOnRealEventsCountsAsDuckDBDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := rig.Shared(t, "real-events", name)
 			_, table := runDrafted(t, func(cmd *exec.Cmd) *exec.Cmd { return cmd }, file)
-			want := rig.QueryDuckDB(t, fmt.Sprintf(`SELECT date_trunc('hour', %s) AS window_start, window_start + INTERVAL 1 HOUR AS window_end,
+			want := rig.QueryDuckDB(t, fmt.Sprintf(`SELECT date_trunc('hour', %s) AS window_start,
+		window_start + INTERVAL 1 HOUR AS window_end,
 				count(*) AS events FROM read_json('%s') GROUP BY 1`, eventTime, file))
 			if diff := cmp.Diff(want, rig.DeltaRS.Read(t, table, "")); diff != "" || len(want) < 24 {
 				t.Errorf("%d windows (-DuckDB +ours):\n%s", len(want), diff)
@@ -55,7 +57,8 @@ func TestInitOnASecuredTopicMeasuresEachPartition(t *testing.T) {
 	if strings.Contains(job, rig.KafkaPassword) || !strings.Contains(job, "delay: 10 seconds") {
 		t.Errorf("the job is:\n%s", job)
 	}
-	if rows := rig.MustRun(t, rig.Ingest(t, "table", "cat", table, "--format", "jsonl")); strings.Count(rows, `"events":3}`) != 3 {
+	if rows := rig.MustRun(t, rig.Ingest(t, "table", "cat", table, "--format", "jsonl")); strings.Count(rows,
+		`"events":3}`) != 3 {
 		t.Errorf("the rows are:\n%s", rows)
 	}
 }

@@ -24,15 +24,19 @@ const (
 
 // fillWithOrders sends events of ten fields and about 200 bytes, 2,000 to a second and up to five seconds out of order.
 func (j *topicJob) fillWithOrders(codec kgo.CompressionCodec) {
-	random, producer := rand.New(rand.NewPCG(1, 2)), j.Client(j.t, kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(10*time.Millisecond))
+	random, producer := rand.New(rand.NewPCG(1, 2)),
+		j.Client(j.t, kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(10*time.Millisecond))
 	defer producer.Close()
 	for i := range topicEvents {
 		at := time.UnixMilli(1_709_978_400_000 + int64(i/2-random.IntN(5000))).UTC()
-		value := fmt.Appendf(nil, `{"id":"order-%010d","ts":"%s","store":"store-%d","country":"DE","user_id":%d,"qty":%d,`+
-			`"price":%d.%03d,"amount":%d.%02d,"paid":%t,"page":"/products/%d/reviews"}`,
+		value := fmt.Appendf(nil,
+			`{"id":"order-%010d","ts":"%s","store":"store-%d","country":"DE","user_id":%d,"qty":%d,`+
+				`"price":%d.%03d,"amount":%d.%02d,"paid":%t,"page":"/products/%d/reviews"}`,
 			i, at.Format("2006-01-02T15:04:05.000Z"), random.IntN(1000), random.Int64N(1e11), random.IntN(10),
-			random.IntN(200), random.IntN(1000), random.IntN(1000), random.IntN(100), random.IntN(2) == 0, random.IntN(100_000))
-		producer.Produce(j.t.Context(), &kgo.Record{Topic: j.topic, Partition: int32(i % topicPartitions), Value: value}, func(_ *kgo.Record, err error) {
+			random.IntN(200), random.IntN(1000), random.IntN(1000), random.IntN(100), random.IntN(2) == 0,
+			random.IntN(100_000))
+		producer.Produce(j.t.Context(), &kgo.Record{Topic: j.topic, Partition: int32(i % topicPartitions),
+			Value: value}, func(_ *kgo.Record, err error) {
 			if err != nil {
 				j.t.Error(err)
 			}
@@ -73,12 +77,14 @@ func (j *topicJob) timeWindows() rig.Usage {
 
 // TestBenchKafka sets one-minute windows into Delta beside a consumer that only discards the records.
 func TestBenchKafka(t *testing.T) {
-	for name, codec := range map[string]kgo.CompressionCodec{"uncompressed": kgo.NoCompression(), "snappy": kgo.SnappyCompression()} {
+	for name, codec := range map[string]kgo.CompressionCodec{"uncompressed": kgo.NoCompression(),
+		"snappy": kgo.SnappyCompression()} {
 		t.Run(name, func(t *testing.T) {
 			j := newTopicJob(t, topicPartitions)
 			j.source["schema"] = "ts TIMESTAMP, store STRING, amount DECIMAL(12,2)"
 			j.rest = "watermark: {column: ts, delay: 10 seconds}\n" +
-				"query: SELECT window.start AS minute, store, count(*) AS orders, sum(amount) AS revenue FROM source GROUP BY window(ts, '1 minute'), store"
+				"query: SELECT window.start AS minute, store, count(*) AS orders, sum(amount) AS revenue FROM source " +
+				"GROUP BY window(ts, '1 minute'), store"
 			j.fillWithOrders(codec)
 			var ourRuns, theirRuns []rig.Usage
 			for range 3 {

@@ -18,7 +18,8 @@ import (
 var (
 	avroVersions = [2]string{
 		`{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "int"}]}`,
-		`{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "int"}, {"name": "note", "type": "string", "default": ""}]}`,
+		`{"type": "record", "name": "Order", "fields": [{"name": "n", "type": "int"}, {"name": "note", "type": ` +
+			`"string", "default": ""}]}`,
 	}
 	protobufVersions = [2]string{
 		`syntax = "proto3"; message Order { int32 n = 1; }`,
@@ -35,9 +36,11 @@ func TestKafkaBareFormats(t *testing.T) {
 	} {
 		t.Run(format, func(t *testing.T) {
 			j := newTopicJob(t, 1)
-			if j.source["format"] = format; c.schemaFile != "" {
+			j.source["format"] = format
+			if c.schemaFile != "" {
 				delete(j.source, "schema")
-				j.source["schema_file"] = filepath.Base(rig.WriteFile(t, filepath.Join(j.dir, c.schemaFile), c.definition))
+				j.source["schema_file"] = filepath.Base(rig.WriteFile(t, filepath.Join(j.dir, c.schemaFile),
+					c.definition))
 			}
 			j.produce(0, c.record)
 			j.run()
@@ -70,12 +73,16 @@ func TestKafkaFieldAddedInTheRegistryMidRun(t *testing.T) {
 			j.produce(0, "\x00\x00\x00\x00\x02"+c.newer, "\x00\x00\x00\x00\x01"+c.older)
 			j.awaitRows(running, plain, plain, `{"n":2,"_rescued":"{\"note\":\"a\"}"}`)
 
-			drafted := rig.MustRun(t, rig.Ingest(t, "init", j.topic, "--brokers", j.Address, "--schema-registry", registry.URL()))
-			if !strings.Contains(drafted, "format: "+strings.ToLower(kind.String())) || !strings.Contains(drafted, "expression: _kafka_timestamp") {
+			drafted := rig.MustRun(t,
+				rig.Ingest(t, "init", j.topic, "--brokers", j.Address, "--schema-registry", registry.URL()))
+			if !strings.Contains(drafted, "format: "+strings.ToLower(kind.String())) ||
+				!strings.Contains(drafted, "expression: _kafka_timestamp") {
 				t.Errorf("init drafts:\n%s", drafted)
 			}
-			rig.MustRun(t, rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(j.dir, "drafted.yaml"), drafted), "--available-now"))
-			if result := rig.Run(t, rig.Ingest(t, "init", j.topic, "--brokers", j.Address)); result.Exit != 2 || !strings.Contains(result.Stderr, "--schema-registry") {
+			rig.MustRun(t, rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(j.dir, "drafted.yaml"), drafted),
+				"--available-now"))
+			if result := rig.Run(t, rig.Ingest(t, "init", j.topic, "--brokers", j.Address)); result.Exit != 2 ||
+				!strings.Contains(result.Stderr, "--schema-registry") {
 				t.Errorf("without the registry, init gives %+v", result)
 			}
 		})

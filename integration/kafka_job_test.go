@@ -30,7 +30,8 @@ type topicJob struct {
 func newTopicJob(t *testing.T, partitions int32, topicSettings ...string) *topicJob {
 	j := &topicJob{Kafka: rig.SharedKafka(t), t: t, dir: t.TempDir()}
 	j.topic = j.NewTopic(t, partitions, topicSettings...)
-	j.source = map[string]string{"type": "kafka", "brokers": "[" + j.Address + "]", "topics": "[" + j.topic + "]", "schema": "n INT"}
+	j.source = map[string]string{"type": "kafka", "brokers": "[" + j.Address + "]", "topics": "[" + j.topic + "]",
+		"schema": "n INT"}
 	return j
 }
 
@@ -61,7 +62,8 @@ func (j *topicJob) file() string {
 // run reads what is there, and returns the reports of its batches.
 func (j *topicJob) run(flags ...string) string {
 	j.t.Helper()
-	return rig.MustRun(j.t, rig.Ingest(j.t, append([]string{"run", j.file(), "--available-now", "--json"}, flags...)...))
+	return rig.MustRun(j.t,
+		rig.Ingest(j.t, append([]string{"run", j.file(), "--available-now", "--json"}, flags...)...))
 }
 
 const anyFailure = -1
@@ -70,8 +72,10 @@ const anyFailure = -1
 func (j *topicJob) fails(exit int, mentions ...string) {
 	j.t.Helper()
 	result := rig.Run(j.t, rig.Ingest(j.t, "run", j.file(), "--available-now"))
-	missing := slices.DeleteFunc(mentions, func(mention string) bool { return strings.Contains(result.Stderr, mention) })
-	if result.Exit == 0 || exit != anyFailure && result.Exit != exit || len(missing) > 0 || strings.Contains(result.Stderr, "-secret") {
+	missing := slices.DeleteFunc(mentions,
+		func(mention string) bool { return strings.Contains(result.Stderr, mention) })
+	if result.Exit == 0 || exit != anyFailure && result.Exit != exit || len(missing) > 0 ||
+		strings.Contains(result.Stderr, "-secret") {
 		j.t.Errorf("exit %d, want %d; the message lacks %q:\n%s", result.Exit, exit, missing, result.Stderr)
 	}
 }

@@ -77,7 +77,8 @@ func TestKafkaTopicsThatEndInAMarker(t *testing.T) {
 }
 
 func TestKafkaRangesThatEndInACompactedGap(t *testing.T) {
-	j := newTopicJob(t, 1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.001", "delete.retention.ms=0")
+	j := newTopicJob(t, 1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.001",
+		"delete.retention.ms=0")
 	clock := time.Now().Add(-time.Hour)
 	send := func(key string, value []byte) {
 		clock = clock.Add(time.Second) // Each record starts a segment.
@@ -89,7 +90,8 @@ func TestKafkaRangesThatEndInACompactedGap(t *testing.T) {
 	}
 	send("last", []byte(`{"n":6}`))
 	for compacted := false; !compacted; time.Sleep(50 * time.Millisecond) {
-		consumer := j.Client(t, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{j.topic: {0: kgo.NewOffset().At(1)}}))
+		consumer := j.Client(t,
+			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{j.topic: {0: kgo.NewOffset().At(1)}}))
 		fetches := consumer.PollRecords(t.Context(), 1)
 		j.must(fetches.Err())
 		compacted = fetches.Records()[0].Offset == 5
@@ -120,12 +122,14 @@ func TestKafkaKilledAndThenGivenMorePartitions(t *testing.T) {
 
 func TestKafkaEveryFormOfStart(t *testing.T) {
 	for start, firstRead := range map[string]int{
-		"earliest": 0, "latest": 3, "2024-03-09T10:00:00Z": 2, `'{"TOPIC": {"0": 1, "1": -2}}'`: 1, "{TOPIC: {0: -1, 1: 1}}": 2,
+		"earliest": 0, "latest": 3, "2024-03-09T10:00:00Z": 2, `'{"TOPIC": {"0": 1, "1": -2}}'`: 1,
+		"{TOPIC: {0: -1, 1: 1}}": 2,
 	} {
 		t.Run(start, func(t *testing.T) {
 			j := newTopicJob(t, 2)
 			for n, value := range numbered(0, 3) {
-				j.ProduceRecords(t, &kgo.Record{Topic: j.topic, Partition: int32(min(n, 1)), Value: []byte(value), Timestamp: time.Date(2024, 3, 9, 8+n, 0, 0, 0, time.UTC)})
+				j.ProduceRecords(t, &kgo.Record{Topic: j.topic, Partition: int32(min(n, 1)), Value: []byte(value),
+					Timestamp: time.Date(2024, 3, 9, 8+n, 0, 0, 0, time.UTC)})
 			}
 			j.source["start"] = strings.ReplaceAll(start, "TOPIC", j.topic)
 			j.run()
@@ -143,12 +147,14 @@ func TestKafkaTombstonesMetadataAndReportedOffsets(t *testing.T) {
 	j.source["topic_pattern"], j.source["report_offsets_to"] = j.topic+".*", j.topic
 	j.rest = `query: |
   SELECT n, substr(_topic, -3) = '-eu' AS eu, _partition, _offset, unix_millis(_kafka_timestamp) AS at,
-         CAST(_key AS STRING) AS key, CAST(get(_headers, 0).value AS STRING) AS header, CAST(_value AS STRING) AS raw, _rescued
+         CAST(_key AS STRING) AS key, CAST(get(_headers, 0).value AS STRING) AS header,
+    CAST(_value AS STRING) AS raw, _rescued
   FROM source`
 	j.CreateTopic(t, j.topic+"-eu", 1)
 	at := time.UnixMilli(1234)
 	j.ProduceRecords(t,
-		&kgo.Record{Topic: j.topic, Partition: 1, Timestamp: at, Key: []byte("k"), Value: []byte(`{"n":1}`), Headers: []kgo.RecordHeader{{Key: "a", Value: []byte("b")}}},
+		&kgo.Record{Topic: j.topic, Partition: 1, Timestamp: at, Key: []byte("k"), Value: []byte(`{"n":1}`),
+			Headers: []kgo.RecordHeader{{Key: "a", Value: []byte("b")}}},
 		&kgo.Record{Topic: j.topic, Partition: 1, Timestamp: at, Key: []byte("k")},
 		&kgo.Record{Topic: j.topic, Partition: 1, Timestamp: at, Value: []byte(`{"x":2}`)},
 		&kgo.Record{Topic: j.topic + "-eu", Timestamp: at, Value: []byte(`{}`)})
@@ -156,8 +162,10 @@ func TestKafkaTombstonesMetadataAndReportedOffsets(t *testing.T) {
 		t.Errorf("no tombstone is counted: %s", report)
 	}
 	j.wantRows(
-		`{"n":1,"eu":false,"_partition":1,"_offset":0,"at":1234,"key":"k","header":"b","raw":"{\"n\":1}","_rescued":null}`,
-		`{"n":null,"eu":false,"_partition":1,"_offset":2,"at":1234,"key":null,"header":null,"raw":"{\"x\":2}","_rescued":"{\"x\":2}"}`,
+		`{"n":1,"eu":false,"_partition":1,"_offset":0,"at":1234,"key":"k","header":"b","raw":"{\"n\":1}",`+
+			`"_rescued":null}`,
+		`{"n":null,"eu":false,"_partition":1,"_offset":2,"at":1234,"key":null,"header":null,"raw":"{\"x\":2}",`+
+			`"_rescued":"{\"x\":2}"}`,
 		`{"n":null,"eu":true,"_partition":0,"_offset":0,"at":1234,"key":null,"header":null,"raw":"{}","_rescued":null}`)
 	reported, err := j.admin().FetchOffsets(t.Context(), j.topic)
 	if offset, _ := reported.Lookup(j.topic, 1); err != nil || offset.At != 3 {
@@ -170,7 +178,8 @@ func TestKafkaTwoSchemasAndARegistryOutage(t *testing.T) {
 	defer registry.Close()
 	const order = `{"type": "record", "name": "Order", "fields": [%s{"name": "n", "type": "int"}]}`
 	registry.SeedSchema(j.topic+"-value", 1, 1, sr.Schema{Schema: fmt.Sprintf(order, "")})
-	registry.SeedSchema(j.topic+"-value", 2, 2, sr.Schema{Schema: fmt.Sprintf(order, `{"name": "note", "type": "string", "default": ""},`)})
+	registry.SeedSchema(j.topic+"-value", 2, 2,
+		sr.Schema{Schema: fmt.Sprintf(order, `{"name": "note", "type": "string", "default": ""},`)})
 	registry.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return true

@@ -53,7 +53,8 @@ func TestKafkaEmptyPartitionAndBadClock(t *testing.T) {
 	j.run()
 	j.wantRows(hourlyCounts(2, 3)...)
 	position := fmt.Sprintf(`"topic":%q,"partition":0,"offset":0`, j.topic)
-	if rejects := j.rows("table/_checkpoints/orders/rejects"); len(rejects) != 1 || !strings.Contains(rejects[0], `"future"`) || !strings.Contains(rejects[0], position) {
+	if rejects := j.rows("table/_checkpoints/orders/rejects"); len(rejects) != 1 ||
+		!strings.Contains(rejects[0], `"future"`) || !strings.Contains(rejects[0], position) {
 		t.Errorf("the rejects are %v", rejects)
 	}
 }

@@ -56,7 +56,8 @@ type model struct {
 }
 
 func newModel(s shape) *model {
-	return &model{shape: s, latest: noWatermark, watermark: noWatermark, remembered: map[int64]int64{}, table: map[string]string{}, rejected: map[int64]string{}}
+	return &model{shape: s, latest: noWatermark, watermark: noWatermark, remembered: map[int64]int64{},
+		table: map[string]string{}, rejected: map[int64]string{}}
 }
 
 func (m *model) closes() bool { return m.mode != "complete" && m.length+m.gap > 0 }
@@ -177,7 +178,8 @@ func (m *model) addToSession(e event, key string) bool {
 	m.groups = slices.DeleteFunc(m.groups, func(g *group) bool {
 		touches := g.key == key && g.start <= own.end && own.start <= g.end
 		if touches {
-			session.start, session.end, session.rows = min(session.start, g.start), max(session.end, g.end), append(session.rows, g.rows...)
+			session.start, session.end, session.rows = min(session.start, g.start), max(session.end, g.end),
+				append(session.rows, g.rows...)
 		}
 		return touches
 	})
@@ -209,7 +211,8 @@ func (g *group) String() string {
 		}
 	}
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(values))))
-	return strings.TrimSpace(fmt.Sprintln(g.start, g.end, g.key, len(g.rows), len(values), text(sum), text(least), text(odd), distinct,
+	return strings.TrimSpace(fmt.Sprintln(g.start, g.end, g.key, len(g.rows), len(values), text(sum), text(least),
+		text(odd), distinct,
 		text(g.rows[0].value), text(g.rows[len(g.rows)-1].value), strings.Join(slices.Sorted(slices.Values(ids)), ",")))
 }
 

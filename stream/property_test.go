@@ -31,7 +31,8 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 func drawShape(random *rand.Rand) shape {
 	chance := func(in int) bool { return random.IntN(in) == 0 }
 	s := shape{
-		mode: pick(random, "append", "append", "update", "complete"), aggregates: true, keyed: !chance(5), dedupes: chance(4), explodes: chance(5),
+		mode: pick(random, "append", "append", "update", "complete"), aggregates: true, keyed: !chance(5),
+		dedupes: chance(4), explodes: chance(5),
 		delay: pick[int64](random, 0, 3, 20), filters: chance(3), filterBelow: random.Int64N(5) - 2,
 	}
 	switch kind := random.IntN(8); {
@@ -40,7 +41,8 @@ func drawShape(random *rand.Rand) shape {
 		s.slide = pick(random, s.length, 1+random.Int64N(s.length))
 		s.offset = random.Int64N(s.slide)
 	case kind < 6:
-		s.gap, s.longGaps, s.keyed, s.mode = 1+random.Int64N(8), chance(2), true, pick(random, "append", "append", "complete")
+		s.gap, s.longGaps, s.keyed, s.mode = 1+random.Int64N(8), chance(2), true,
+			pick(random, "append", "append", "complete")
 	case kind < 7:
 		s.keyed, s.mode = true, pick(random, "update", "complete")
 	default:
@@ -69,7 +71,8 @@ func (s shape) query() string {
 	}
 	switch {
 	case s.length > 0:
-		groups = append(groups, fmt.Sprintf("window(ts, '%d seconds', '%d seconds', '%d seconds')", s.length, s.slide, s.offset))
+		groups = append(groups,
+			fmt.Sprintf("window(ts, '%d seconds', '%d seconds', '%d seconds')", s.length, s.slide, s.offset))
 		start, end = "unix_seconds(window.start)", "unix_seconds(window.end)"
 	case s.gap > 0:
 		gap := fmt.Sprintf("'%d seconds'", s.gap)
@@ -79,12 +82,14 @@ func (s shape) query() string {
 		groups = append(groups, "session_window(ts, "+gap+")")
 		start, end = "unix_seconds(session_window.start)", "unix_seconds(session_window.end)"
 	}
-	columns := []string{start, end, key, "count(*)", "count(v)", "sum(v)", "min(v)", "sum(v) FILTER (WHERE v % 2 <> 0)", "count(DISTINCT v)",
+	columns := []string{start, end, key, "count(*)", "count(v)", "sum(v)", "min(v)", "sum(v) FILTER (WHERE v % 2 <> 0)",
+		"count(DISTINCT v)",
 		"first(v)", "last(v)", "array_join(sort_array(collect_list(string(id))), ',')"}
 	for i, column := range columns {
 		columns[i] = "nvl(string(" + column + "), 'null')"
 	}
-	return fmt.Sprintf("SELECT %s AS w, %s AS key, concat_ws(' ', %s) AS line FROM %s GROUP BY %s", start, key, strings.Join(columns, ", "), from, strings.Join(groups, ", "))
+	return fmt.Sprintf("SELECT %s AS w, %s AS key, concat_ws(' ', %s) AS line FROM %s GROUP BY %s", start, key,
+		strings.Join(columns, ", "), from, strings.Join(groups, ", "))
 }
 
 func (s shape) jobFile() string {
@@ -96,7 +101,8 @@ func (s shape) jobFile() string {
 		dedupe = "dedupe: [again]"
 	}
 	return fmt.Sprintf(`name: drawn
-source: {type: files, path: "s3://in", schema: "id BIGINT, again INT, ts TIMESTAMP, k STRING, v BIGINT, tags ARRAY<STRING>", format: json, max_files_per_batch: 1}
+source: {type: files, path: "s3://in", schema: "id BIGINT, again INT, ts TIMESTAMP, k STRING, v BIGINT, tags ARRAY<STRING>",
+  format: json, max_files_per_batch: 1}
 watermark: {column: ts, delay: %ds}
 %s
 query: %q
@@ -114,7 +120,8 @@ func drawFiles(random *rand.Rand) [][]event {
 			id, now = id+1, now+pick[int64](random, 0, 0, 1, 1, 2, 9)
 			files[i] = append(files[i], event{
 				id: id, time: now - random.Int64N(disorder), key: pick(random, nil, new("a"), new("b"), new("é")),
-				value: pick(random, nil, new(random.Int64N(9)-4), new(random.Int64N(9)-4)), tags: pick(random, nil, []string{}, []string{"x"}, []string{"y", "x", "y"}),
+				value: pick(random, nil, new(random.Int64N(9)-4), new(random.Int64N(9)-4)),
+				tags:  pick(random, nil, []string{}, []string{"x"}, []string{"y", "x", "y"}),
 			})
 		}
 	}
@@ -195,7 +202,8 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 	for sent := 0; sent < len(files); {
 		some := files[sent:min(len(files), sent+1+random.IntN(len(files)))]
 		for _, file := range some {
-			if sent++; store.Put(ctx, fmt.Sprintf("in/%03d.json", sent), encode(file, padding)) != nil {
+			sent++
+			if store.Put(ctx, fmt.Sprintf("in/%03d.json", sent), encode(file, padding)) != nil {
 				t.Fatal("cannot store a file")
 			}
 		}
@@ -204,10 +212,12 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 			AvailableNow: true, Finalize: finalize, Parallelism: 1 + random.IntN(5), Log: slog.New(slog.DiscardHandler),
 			Observer: stream.Observer{Batch: func(p stream.Progress) { rows = rows.Plus(p.Rows) }},
 		})
-		if m.run(some); finalize {
+		m.run(some)
+		if finalize {
 			m.finalize()
 		}
-		if diff := cmp.Diff(slices.Sorted(maps.Values(m.table)), readColumn(ctx, t, "s3://out", "line"), cmpopts.EquateEmpty()); err != nil || diff != "" {
+		if diff := cmp.Diff(slices.Sorted(maps.Values(m.table)), readColumn(ctx, t, "s3://out", "line"),
+			cmpopts.EquateEmpty()); err != nil || diff != "" {
 			t.Fatalf("after %d files: %v\n%s(-model +engine):\n%s", sent, err, s.jobFile(), diff)
 		}
 	}
@@ -219,7 +229,9 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 		}
 		rejected[e.ID] = "late"
 	}
-	if diff := cmp.Diff(m.rejected, rejected); diff != "" || rows.Late != int64(len(rejected)) || rows.Duplicate != m.duplicates {
-		t.Errorf("%scounts %+v, want %d duplicates; rejects (-model +engine):\n%s", s.jobFile(), rows, m.duplicates, diff)
+	if diff := cmp.Diff(m.rejected, rejected); diff != "" || rows.Late != int64(len(rejected)) ||
+		rows.Duplicate != m.duplicates {
+		t.Errorf("%scounts %+v, want %d duplicates; rejects (-model +engine):\n%s", s.jobFile(), rows, m.duplicates,
+			diff)
 	}
 }

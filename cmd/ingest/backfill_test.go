@@ -14,8 +14,8 @@ func backfillJob(from, to string) []string {
 	return []string{"backfill", "job.yaml", "--from", from, "--to", to}
 }
 
-func (w *workspace) commitCount(table string) int {
-	commits, _ := filepath.Glob(w.path(table + "/_delta_log/*.json"))
+func (w *workspace) commitCount() int {
+	commits, _ := filepath.Glob(w.path("out/_delta_log/*.json"))
 	return len(commits)
 }
 
@@ -34,10 +34,10 @@ func TestBackfillReplacesOneDayBesideTheRunningJob(t *testing.T) {
 	w.send(record(2, 1))
 	running.untilLogged("late=1")
 
-	commits := w.commitCount("out")
+	commits := w.commitCount()
 	w.edit("sum(v)", "sum(v * 100)")
 	wantMentions(t, w.succeed(backfillJob("2025-03-02", "2025-03-03")...).stderr, "The backfill will", "2 rows")
-	if got := w.commitCount("out"); got != commits+1 {
+	if got := w.commitCount(); got != commits+1 {
 		t.Errorf("the backfill made %d commits", got-commits)
 	}
 	want := []string{row(1, 12, 1, 1), row(2, 0, 2, 200), row(2, 12, 1, 100), row(3, 0, 1, 1)}

@@ -58,17 +58,18 @@ func (p *pipe) removeOutput(name string) {
 }
 
 func (p *pipe) save() {
-	text := "name: pipe\ncheckpoint: checkpoint\n" + p.top + "sources:\n"
+	var text strings.Builder
+	text.WriteString("name: pipe\ncheckpoint: checkpoint\n" + p.top + "sources:\n")
 	for _, name := range slices.Sorted(maps.Keys(p.sources)) {
 		p.write("in/"+name+"/.keep", "")
-		text += fmt.Sprintf("  %s: {type: files, path: in/%[1]s, format: json, max_files_per_batch: 1,\n"+
+		fmt.Fprintf(&text, "  %s: {type: files, path: in/%[1]s, format: json, max_files_per_batch: 1,\n"+
 			"    schema: 'ts TIMESTAMP, k STRING, v INT', %s}\n", name, p.sources[name])
 	}
-	text += "outputs:\n"
+	text.WriteString("outputs:\n")
 	for _, name := range slices.Sorted(maps.Keys(p.outputs)) {
-		text += fmt.Sprintf("  %s: {%s, sink: {type: delta, path: %[1]s}}\n", name, p.outputs[name])
+		fmt.Fprintf(&text, "  %s: {%s, sink: {type: delta, path: %[1]s}}\n", name, p.outputs[name])
 	}
-	p.write("job.yaml", text)
+	p.write("job.yaml", text.String())
 }
 
 // sendTo saves records as a source's next file.

@@ -127,6 +127,31 @@ query: |
 		brokenRejects,
 	},
 	{
+		// 8 finds its partner and 16 finds none in a later batch than their own. The first 4 has had one.
+		"join",
+		withWatermark + `query: |
+  SELECT a.v, b.v AS later FROM source a LEFT JOIN source b
+  ON a.k = b.k AND b.ts > a.ts AND b.ts <= a.ts + INTERVAL 30 SECONDS
+`,
+		twoBatches,
+		append(slices.Repeat([]string{`{"v":4,"later":8}`}, 3),
+			`{"v":1,"later":null}`, `{"v":2,"later":null}`, `{"v":8,"later":32}`, `{"v":16,"later":null}`,
+			`{"v":16,"later":null}`, `{"v":32,"later":null}`, `{"v":64,"later":null}`),
+		allRejects,
+	},
+	{
+		"top",
+		withWatermark + "query: SELECT v FROM source " +
+			"QUALIFY rank() OVER (PARTITION BY window(ts, '1 minute'), k ORDER BY v DESC) <= 2\n",
+		twoBatches, valueRows(1, 2, 8, 16, 16, 32, 64), allRejects,
+	},
+	{
+		"running",
+		withWatermark + "query: SELECT int(sum(v) OVER (PARTITION BY k ORDER BY ts) * 100 + " +
+			"lag(v, 1, 0) OVER (PARTITION BY k ORDER BY ts)) AS v FROM source\n",
+		twoBatches, valueRows(100, 1301, 1304, 1304, 2104, 5308, 200, 3402, 3416, 9816), allRejects,
+	},
+	{
 		"seen-files", "query: SELECT v FROM source\n", twoBatches,
 		valueRows(1, 2, 4, 4, 8, 16, 4, 16, 32, 64, 128), brokenRejects,
 	},

@@ -63,6 +63,17 @@ var releaseJobs = map[string][]string{
 		minuteQuery,
 		"  SELECT session_window.start, k, count(*) AS n FROM source GROUP BY session_window(ts, '50 seconds'), k\n",
 	},
+	"pipeline": {
+		"source:\n", "sources:\n more: {type: files, path: in, schema: k STRING}\n source:\n",
+		"watermark:\n  column: ts\n  delay: 10 seconds\n", "  " + timed + "\n",
+		"query: |\n" + minuteQuery + "sink:\n  type: delta\n  path: out\n",
+		"checkpoint: " + minuteCheckpoint + "\nviews:\n minutes: |\n" + minuteQuery + `outputs:
+  totals: {query: "SELECT k, count(*) AS n FROM more GROUP BY k", output_mode: update,
+    sink: {type: delta, path: totals}}
+  early: {query: SELECT * FROM minutes WHERE n > 1, sink: {type: delta, path: early}}
+  output: {query: SELECT * FROM minutes, sink: {type: delta, path: out}}
+`,
+	},
 	"update": {
 		"path: out", "path: out\n  partition_by: [k]\n  properties: {delta.checkpointInterval: 3}\noutput_mode: update",
 	},

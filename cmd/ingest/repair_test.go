@@ -38,9 +38,9 @@ func hours(from, to int, flags ...string) []string {
 // refuseUnchanged is refuse for a command that must leave the table out as it is.
 func (w *workspace) refuseUnchanged(args []string, mentions ...string) {
 	w.t.Helper()
-	before := w.commitCount("out")
+	before := w.commitCount()
 	w.refuse(args, mentions...)
-	if w.commitCount("out") != before {
+	if w.commitCount() != before {
 		w.t.Errorf("ingest %s refused, but made a commit", strings.Join(args, " "))
 	}
 }

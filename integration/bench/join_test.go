@@ -135,7 +135,8 @@ func TestBenchJoin(t *testing.T) {
 	})
 	t.Run("ten times the input", func(t *testing.T) {
 		var heldShort, heldLong int64
-		short := newJoinWorkload(t, joinInput{orders: input.orders / 10, perSecond: input.perSecond, files: input.files / 10})
+		short := newJoinWorkload(t,
+			joinInput{orders: input.orders / 10, perSecond: input.perSecond, files: input.files / 10})
 		results := alternate(short.ours(t, &heldShort), long.ours(t, &heldLong))
 		t.Logf("a million orders %s, %d rows; ten million %s, %d rows", results[0], heldShort, results[1], heldLong)
 		t.Logf("state grows by %s, memory by %s",

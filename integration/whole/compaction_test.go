@@ -24,17 +24,20 @@ func TestReadersAgreeAfterLargeFilesAreMerged(t *testing.T) {
 	}
 	rig.MustRun(t, rig.Ingest(t, "run", rig.WriteFile(t, dir+"/job.yaml", `name: large
 source: {type: files, path: in, format: json, schema: n BIGINT, max_files_per_batch: 1}
-query: SELECT n, sha2(string(n), 256) AS hash, CAST(-n / 100 AS DECIMAL(30,2)) AS amount, if(n > 99999, string(n % 7), NULL) AS kind FROM source
+query: SELECT n, sha2(string(n), 256) AS hash, CAST(-n / 100 AS DECIMAL(30,2)) AS amount,
+  if(n > 99999, string(n % 7), NULL) AS kind FROM source
 sink: {type: delta, path: table}
 trigger: available_now
 `)))
-	table, conditions := filepath.Join(dir, "table"), []string{"n = 0 OR n = 299999", "amount < -2999.9", "kind IS NULL AND n > 99990", "hash < '0001'"}
+	table, conditions := filepath.Join(dir, "table"),
+		[]string{"n = 0 OR n = 299999", "amount < -2999.9", "kind IS NULL AND n > 99990", "hash < '0001'"}
 	var before [][]string
 	for _, condition := range conditions {
 		before = append(before, rig.DuckDB.Read(t, table, condition))
 	}
 	rig.MustRun(t, rig.Ingest(t, "table", "optimize", table))
-	merged := rig.QueryDuckDB(t, "SELECT count(DISTINCT row_group_id) AS groups FROM parquet_metadata('"+table+"/part-ingest-*')")
+	merged := rig.QueryDuckDB(t,
+		"SELECT count(DISTINCT row_group_id) AS groups FROM parquet_metadata('"+table+"/part-ingest-*')")
 	wantSame(t, "row groups", []string{`{"groups":3}`}, merged)
 	for i, condition := range conditions {
 		for _, reader := range []rig.Reader{rig.Ourselves, rig.DeltaRS, rig.DuckDB} {

@@ -33,14 +33,16 @@ type reader struct {
 func putObject(t *testing.T, minio *rig.MinIO, location string, content []byte) {
 	t.Helper()
 	bucket, key, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
-	_, err := minio.Client().PutObject(t.Context(), &s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(content)})
+	_, err := minio.Client().PutObject(t.Context(),
+		&s3.PutObjectInput{Bucket: &bucket, Key: &key, Body: bytes.NewReader(content)})
 	rig.Must(t, err)
 }
 
 const samplePayment = `{"order_id": "o-large", "ts": "2025-03-01T11:52:00Z", "amount": 1200.00}`
 
 func sampleOrders(t *testing.T) string {
-	return readFile(t, rig.Root("examples/orders/in/orders.jsonl")) + `{"id": "o-large", "ts": "2025-03-01T11:50:00Z", "store": "oslo", "amount": 1200.00}`
+	return readFile(t, rig.Root("examples/orders/in/orders.jsonl")) +
+		`{"id": "o-large", "ts": "2025-03-01T11:50:00Z", "store": "oslo", "amount": 1200.00}`
 }
 
 func newReader(t *testing.T) *reader {
@@ -65,7 +67,8 @@ func newReader(t *testing.T) *reader {
 	fmt.Fprintln(packed, `{"ts":"2025-03-01T10:00:00Z","page":"/"}`)
 	rig.Must(t, packed.Close())
 	putObject(t, r.minio, r.shared+"/clicks/2025/03/01.json.gz", clicks.Bytes())
-	rig.Append.Apply(t, r.shared+"/orders", "SELECT id, ts::TIMESTAMPTZ AS ts, store, amount::DECIMAL(12,2) AS amount FROM '"+rig.Root("examples/orders/in/orders.jsonl")+"'")
+	rig.Append.Apply(t, r.shared+"/orders", "SELECT id, ts::TIMESTAMPTZ AS ts, store, amount::DECIMAL(12,2) AS "+
+		"amount FROM '"+rig.Root("examples/orders/in/orders.jsonl")+"'")
 	return r
 }
 
@@ -87,7 +90,8 @@ func (r *reader) localize(t *testing.T, job string) string {
 // run wants a job, saved in dir, to write rows.
 func (r *reader) run(t *testing.T, dir, job string) {
 	t.Helper()
-	cmd := r.minio.Reach(rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(dir, "job.yaml"), r.localize(t, job)), "--available-now", "--finalize", "--json"))
+	cmd := r.minio.Reach(rig.Ingest(t, "run", rig.WriteFile(t, filepath.Join(dir, "job.yaml"), r.localize(t, job)),
+		"--available-now", "--finalize", "--json"))
 	cmd.Env = append(cmd.Env, "KAFKA_BROKERS="+r.kafka.Address)
 	if strings.Contains(job, "DATABASE_URL") {
 		cmd.Env = append(cmd.Env, "DATABASE_URL="+rig.SharedPostgres(t).NewDatabase(t).URL)
@@ -155,9 +159,11 @@ func TestOrdinaryMistakesInTheTutorialsLastJobSayWhatToDo(t *testing.T) {
 		{"GROUP BY window(ts, '1 hour'), store", "GROUP BY window(ts, '1 hour')", "group by it"},
 		{"'1 hour'", "'1 month'", "date_trunc"},
 	} {
-		path := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), strings.Replace(job, mistake.old, mistake.replacement, 1))
+		path := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"),
+			strings.Replace(job, mistake.old, mistake.replacement, 1))
 		result := rig.Run(t, r.minio.Reach(rig.Ingest(t, "check", path)))
-		if t.Log(result.Stderr); result.Exit != 2 {
+		t.Log(result.Stderr)
+		if result.Exit != 2 {
 			t.Errorf("%s: exit %d", mistake.replacement, result.Exit)
 		}
 		wantMentions(t, result.Stderr, "job.yaml:", mistake.advice)
@@ -168,7 +174,8 @@ func TestTheJSONSchemaTakesTheManualsJobsAndNoMistakes(t *testing.T) {
 	dir := t.TempDir()
 	schema := rig.WriteFile(t, dir+"/schema.json", rig.MustRun(t, rig.Ingest(t, "schema")))
 	validate := func(jobs ...string) rig.Result {
-		return rig.Run(t, rig.Command(t, rig.Tool(t, "python", "bin", "check-jsonschema"), append([]string{"--no-cache", "--schemafile", schema}, jobs...)...))
+		return rig.Run(t, rig.Command(t, rig.Tool(t, "python", "bin", "check-jsonschema"),
+			append([]string{"--no-cache", "--schemafile", schema}, jobs...)...))
 	}
 	jobs, _ := filepath.Glob(rig.Root("examples/*/job.yaml"))
 	for _, page := range manualtest.Pages(t) {
@@ -180,5 +187,6 @@ func TestTheJSONSchemaTakesTheManualsJobsAndNoMistakes(t *testing.T) {
 		t.Error(result.Stdout, result.Stderr)
 	}
 	mistaken := rig.WriteFile(t, dir+"/mistaken.yaml", "name: x\nsource: {type: kafak, topic: a}\nparallelism: 0\n")
-	wantMentions(t, validate(mistaken).Stdout, "kafak", "'topic' was unexpected", "'sink' is a required", "less than the minimum")
+	wantMentions(t, validate(mistaken).Stdout, "kafak", "'topic' was unexpected", "'sink' is a required",
+		"less than the minimum")
 }

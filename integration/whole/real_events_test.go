@@ -71,7 +71,8 @@ trigger: 0s
 	rig.MustRun(t, ingest("--available-now", "--finalize"))
 	t.Logf("%d kills among %d batches", kills, batches)
 
-	want := rig.QueryDuckDB(t, fmt.Sprintf(`SELECT date_trunc('hour', time) AS hour, channel, count(*) AS edits, sum(added)::BIGINT AS added
+	want := rig.QueryDuckDB(t, fmt.Sprintf(`SELECT date_trunc('hour', time) AS hour, channel,
+		count(*) AS edits, sum(added)::BIGINT AS added
 		FROM read_json('%s', columns = {time: 'TIMESTAMP', channel: 'VARCHAR', added: 'BIGINT'}) GROUP BY ALL`, file))
 	for _, reader := range []rig.Reader{rig.DeltaRS, rig.DuckDB} {
 		wantSame(t, string(reader), want, reader.Read(t, table, ""))
@@ -96,7 +97,8 @@ sink:
   path: table
 `, file))
 	rig.MustRun(t, rig.Ingest(t, "run", job, "--available-now", "--finalize"))
-	want := rig.QueryDuckDB(t, "SELECT epoch_ms(properties.time)::DATE AS day, properties.net AS network, count(*) AS n FROM '"+file+"' GROUP BY ALL")
+	want := rig.QueryDuckDB(t, "SELECT epoch_ms(properties.time)::DATE AS day, properties.net AS network, count(*) "+
+		"AS n FROM '"+file+"' GROUP BY ALL")
 	wantSame(t, "delta-rs", want, rig.DeltaRS.Read(t, filepath.Join(dir, "table"), ""))
 }
 
@@ -114,7 +116,8 @@ trigger: 100 days
 	kafka.Produce(t, topic, 0, at("12:00:00"))
 	kafka.Produce(t, topic, 1, at("10:00:40"), at("10:00:00"), at("10:01:00"), at("10:02:00"), at("10:03:00"))
 	wantMentions(t, rig.MustRun(t, rig.Ingest(t, "skew", job)),
-		topic+"-0: 1 event, at most 0s out of order", topic+"-1: 5 events, at most 40s out of order", "Recommended: delay: 1 minute")
+		topic+"-0: 1 event, at most 0s out of order", topic+"-1: 5 events, at most 40s out of order",
+		"Recommended: delay: 1 minute")
 
 	editFile(t, job, "format: json", "format: json, max_records_per_batch: 3")
 	running := rig.Start(t, rig.Ingest(t, "run", job))
@@ -122,5 +125,6 @@ trigger: 100 days
 	running.Stop(syscall.SIGTERM)
 	wantMentions(t, rig.MustRun(t, rig.Ingest(t, "status", job)), "behind by 3 records", "no window has closed",
 		"Partition "+topic+"-1 holds it back", "only up to the event time 2025-03-01T10:00:40.000Z")
-	wantMentions(t, rig.MustRun(t, rig.Ingest(t, "status", job, "--json")), `"heldBy":"backlog"`, `{"name":"`+topic+`-1","offset":2,"lag":3,`)
+	wantMentions(t, rig.MustRun(t, rig.Ingest(t, "status", job, "--json")), `"heldBy":"backlog"`,
+		`{"name":"`+topic+`-1","offset":2,"lag":3,`)
 }

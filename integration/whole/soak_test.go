@@ -36,12 +36,14 @@ func soak(t *testing.T, kills, restarts int) {
 	kafka, minio, postgres := rig.SharedKafka(t), rig.SharedMinIO(t), rig.SharedPostgres(t)
 	// A killed broker keeps only what it has flushed, and only a replica would have the rest.
 	topic, bucket, database := kafka.NewTopic(t, 3, "flush.messages=1"), minio.NewBucket(t), postgres.NewDatabase(t)
-	const windows = "query: SELECT unix_seconds(window.start) AS w, k, count(*) AS n, sum(id) AS total FROM source GROUP BY window(ts, '10 seconds'), k\n"
+	const windows = "query: SELECT unix_seconds(window.start) AS w, k, count(*) AS n, sum(id) AS total FROM source " +
+		"GROUP BY window(ts, '10 seconds'), k\n"
 	var jobs []string
 	for name, rest := range map[string]string{
 		"windows": windows + "sink: {type: delta, path: \"" + bucket + "/windows\"}\n",
 		"rows":    "query: SELECT id FROM source\nsink: {type: delta, path: \"" + bucket + "/rows\"}\n",
-		"upserts": windows + fmt.Sprintf("output_mode: update\nsink: {type: postgres, url: %q, table: totals, key: [w, k]}\n", database.URL),
+		"upserts": windows + fmt.Sprintf("output_mode: update\nsink: {type: postgres, url: %q, table: totals, key: "+
+			"[w, k]}\n", database.URL),
 	} {
 		jobs = append(jobs, rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: %s
 source: {type: kafka, brokers: [%q], topics: [%s], format: json, schema: "id BIGINT, ts TIMESTAMP, k STRING"}
@@ -64,7 +66,8 @@ trigger: 0s
 	for i, job := range jobs {
 		running[i] = rig.Start(t, ingest(job))
 	}
-	random, servers, batches := rand.New(rand.NewPCG(3, 4)), slices.Repeat([]server{minio, postgres, kafka}, restarts), 0
+	random, servers, batches := rand.New(rand.NewPCG(3, 4)), slices.Repeat([]server{minio, postgres, kafka}, restarts),
+		0
 	for kill := range kills {
 		if due := (kill + 1) * (len(servers) + 1) / kills; due > kill*(len(servers)+1)/kills && due <= len(servers) {
 			servers[due-1].Kill()
@@ -115,7 +118,8 @@ func feed(feeding context.Context, t *testing.T, producer *kgo.Client, topic str
 			if isBroken(id) {
 				value = fmt.Sprint("broken ", id)
 			}
-			records, id = append(records, &kgo.Record{Topic: topic, Partition: int32(id % 3), Value: []byte(value)}), id+1
+			records, id = append(records, &kgo.Record{Topic: topic, Partition: int32(id % 3), Value: []byte(value)}),
+				id+1
 		}
 		if err := producer.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
 			t.Error("feeding:", err)
@@ -135,7 +139,8 @@ func checkSoak(t *testing.T, records int, bucket string, database *rig.Database)
 			continue
 		}
 		group := fmt.Sprintf(`"w":%d,"k":"k%d"`, soakSecond(id)/10*10, id%5)
-		rows, groups[group] = append(rows, fmt.Sprintf(`{"id":%d}`, id)), totals{groups[group].n + 1, groups[group].sum + id}
+		rows, groups[group] = append(rows, fmt.Sprintf(`{"id":%d}`, id)),
+			totals{groups[group].n + 1, groups[group].sum + id}
 	}
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		windows = append(windows, fmt.Sprintf(`{%s,"n":%d,"total":%d}`, group, groups[group].n, groups[group].sum))
@@ -144,8 +149,10 @@ func checkSoak(t *testing.T, records int, bucket string, database *rig.Database)
 	slices.Sort(rejects)
 	wantSame(t, "rows", rows, rig.DeltaRS.Read(t, bucket+"/rows", ""))
 	wantSame(t, "windows", windows, rig.DeltaRS.Read(t, bucket+"/windows", ""))
-	wantSame(t, "Postgres", windows, slices.Sorted(slices.Values(database.Lines(t, "SELECT row_to_json(t)::text FROM (SELECT w, k, n, total FROM totals) t"))))
+	wantSame(t, "Postgres", windows, slices.Sorted(slices.Values(database.Lines(t,
+		"SELECT row_to_json(t)::text FROM (SELECT w, k, n, total FROM totals) t"))))
 	for _, job := range []string{"rows", "windows", "upserts"} {
-		wantSame(t, "rejects of "+job, rejects, rig.QueryDuckDB(t, "SELECT decode(record) AS record FROM delta_scan('"+bucket+"/checkpoints/"+job+"/rejects')"))
+		wantSame(t, "rejects of "+job, rejects, rig.QueryDuckDB(t,
+			"SELECT decode(record) AS record FROM delta_scan('"+bucket+"/checkpoints/"+job+"/rejects')"))
 	}
 }

@@ -24,7 +24,8 @@ func manyEvents(n, keys int) (events []event) {
 }
 
 const (
-	tumbling = "SELECT window.start, k, count(*), sum(v), avg(v), max(v) FROM source WHERE v % 3 > 0 GROUP BY window(ts, '1 minute'), k"
+	tumbling = "SELECT window.start, k, count(*), sum(v), avg(v), max(v) FROM source WHERE v % 3 > 0 GROUP BY " +
+		"window(ts, '1 minute'), k"
 	sliding  = "SELECT window.start, k, sum(v) FROM source GROUP BY window(ts, '1 minute', '25 seconds'), k"
 	sessions = "SELECT session_window.start, k, sum(v) FROM source GROUP BY session_window(ts, '5 seconds'), k"
 )
@@ -35,7 +36,8 @@ const (
 	ranked = "SELECT k, v, row_number() OVER (PARTITION BY window(ts, '1 minute'), k ORDER BY v % 5) AS n " +
 		"FROM source QUALIFY n <= 2"
 	running = "SELECT k, lag(v) OVER w, sum(v) OVER w FROM source WINDOW w AS (PARTITION BY k ORDER BY ts)"
-	firsts  = "SELECT window.start, k, first(v), last(v), collect_list(v) FROM source GROUP BY window(ts, '1 minute'), k"
+	firsts  = "SELECT window.start, k, first(v), last(v), collect_list(v) FROM source GROUP BY window(ts, '1 " +
+		"minute'), k"
 	chained = "SELECT window.start, first(k), sum(n) FROM (SELECT window, k, sum(v) AS n FROM source " +
 		"GROUP BY window(ts, '10 seconds'), k) GROUP BY window(window, '1 minute')"
 )
@@ -106,7 +108,8 @@ func TestSavingStateCostsWhatChanged(t *testing.T) {
 
 // FuzzStateFile stores the state of some events. Intact, it gives the same rows; damaged, it gives an error.
 func FuzzStateFile(f *testing.F) {
-	const everyState = "SELECT window.start, k, count(DISTINCT v), approx_count_distinct(v), percentile_approx(v, 0.5), collect_list(v), first(v), " +
+	const everyState = "SELECT window.start, k, count(DISTINCT v), approx_count_distinct(v), percentile_approx(v, " +
+		"0.5), collect_list(v), first(v), " +
 		"min(string(v)), max_by(v, ts), sum(v * 0.5) FROM source GROUP BY window(ts, '1 minute'), k"
 	for kind := range uint8(4) {
 		f.Add(kind, []byte("\x01\x01\x01\x04\x01\x02\x90\x02\x03"), uint16(kind)*90, []byte{0, 1, 255}[:kind])

@@ -19,7 +19,8 @@ type commonTables struct {
 // from plans an entry of FROM. A common table is planned anew at each use.
 func (p *planner) from(written sql.Relation, visible *commonTables) *relation {
 	r, err := p.fromEntry(written, visible)
-	if p.sound(err); r == nil {
+	p.sound(err)
+	if r == nil {
 		return unknownRelation()
 	}
 	return r

@@ -10,9 +10,12 @@ import (
 
 // FuzzBuild holds that planning past a mistake neither panics nor ends with no mistake to show.
 func FuzzBuild(f *testing.F) {
-	f.Add("SELECT window.start, k, sum(v) FILTER (WHERE v > 0) s FROM source GROUP BY window(ts, '1 hour'), 2 HAVING s > 1")
-	f.Add("WITH a (x, y) AS (SELECT kk, v FROM source) SELECT DISTINCT * EXCEPT (y), explode(x) FROM a JOIN l USING (x) ORDER BY ALL LIMIT 1")
-	f.Add("SELECT t.*, s.* EXCEPT (p.a) FROM source s LEFT ANTI JOIN nope ON k = j, LATERAL posexplode(tags) t(i, tag) WHERE i > v")
+	f.Add("SELECT window.start, k, sum(v) FILTER (WHERE v > 0) s FROM source GROUP BY window(ts, '1 hour'), 2 HAVING " +
+		"s > 1")
+	f.Add("WITH a (x, y) AS (SELECT kk, v FROM source) SELECT DISTINCT * EXCEPT (y), explode(x) FROM a JOIN l USING " +
+		"(x) ORDER BY ALL LIMIT 1")
+	f.Add("SELECT t.*, s.* EXCEPT (p.a) FROM source s LEFT ANTI JOIN nope ON k = j, LATERAL posexplode(tags) t(i, " +
+		"tag) WHERE i > v")
 	f.Add("SELECT a.k FROM source a FULL JOIN source b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 1 HOUR")
 	f.Add("SELECT k FROM v a WHERE NOT EXISTS (SELECT 1 FROM v b WHERE b.ts = a.ts) UNION ALL SELECT k FROM source")
 	f.Add("SELECT k, sum(v) OVER w FROM source WINDOW w AS (PARTITION BY k ORDER BY ts ROWS 2 PRECEDING) " +

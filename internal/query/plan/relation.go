@@ -90,7 +90,8 @@ func (r *relation) find(table, name string) (found []int) {
 // resolve finds the column that a dotted name starts with, and says how many of its parts that took.
 func (r *relation) resolve(parts []string) (found []int, used int) {
 	if len(parts) > 1 {
-		if found = r.find(parts[0], parts[1]); len(found) > 0 {
+		found = r.find(parts[0], parts[1])
+		if len(found) > 0 {
 			return found, 2
 		}
 	}
@@ -144,7 +145,8 @@ func (r *relation) rename(pos sql.Pos, table string, columns []string) error {
 	visible := 0
 	for i := range r.attributes {
 		a := &r.attributes[i]
-		if a.table = table; a.hidden {
+		a.table = table
+		if a.hidden {
 			continue
 		}
 		if visible < len(columns) {

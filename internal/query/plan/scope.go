@@ -57,7 +57,8 @@ func (s scope) bindAll(written []sql.Expr) (args []*expr.Node, err error) {
 		} else {
 			bound[0], err = s.bind(arg)
 		}
-		if args = append(args, bound...); err != nil {
+		args = append(args, bound...)
+		if err != nil {
 			errs = append(errs, err)
 		}
 		if len(errs) == expr.MostMistakes {

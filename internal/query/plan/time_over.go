@@ -23,7 +23,8 @@ func (p *planner) timeOver(node *Node, step *Over, in timing) timing {
 	}
 	found, closes := p.closingKey(keys, in)
 	if !closes {
-		if found, closes = p.closingOrder(step, in); !closes {
+		found, closes = p.closingOrder(step, in)
+		if !closes {
 			return in
 		}
 		step.IsRunning, step.Memory = true, p.memoryOf(step, in)

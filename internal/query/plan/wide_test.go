@@ -32,13 +32,14 @@ func wideQueries(fields []schema.Field) map[string]wideQuery {
 	}
 	list := func(form string) string { return each(form, ", ") }
 	return map[string]wideQuery{
-		"names":   {sql: "SELECT " + list("?") + " FROM source", columns: width},
-		"aliases": {sql: "SELECT " + list("? + 1 AS x?") + ", " + list("x? AS y?") + " FROM source", columns: 2 * width},
-		"except":  {sql: "SELECT ts, * EXCEPT (" + list("?") + ") FROM source", columns: 1},
-		"fields":  {sql: "SELECT nested.* FROM source", columns: width},
-		"join":    {sql: "SELECT * FROM source NATURAL JOIN other", columns: width},
-		"keys":    {sql: "SELECT *, count(*) FROM source GROUP BY ALL", columns: width + 1, keys: width, calls: 1},
-		"calls":   {sql: "SELECT " + list("sum(?)") + " FROM source", columns: width, calls: width},
+		"names": {sql: "SELECT " + list("?") + " FROM source", columns: width},
+		"aliases": {sql: "SELECT " + list("? + 1 AS x?") + ", " + list("x? AS y?") + " FROM source",
+			columns: 2 * width},
+		"except": {sql: "SELECT ts, * EXCEPT (" + list("?") + ") FROM source", columns: 1},
+		"fields": {sql: "SELECT nested.* FROM source", columns: width},
+		"join":   {sql: "SELECT * FROM source NATURAL JOIN other", columns: width},
+		"keys":   {sql: "SELECT *, count(*) FROM source GROUP BY ALL", columns: width + 1, keys: width, calls: 1},
+		"calls":  {sql: "SELECT " + list("sum(?)") + " FROM source", columns: width, calls: width},
 		"conditions": {
 			sql:     "SELECT c0 FROM (SELECT " + list("-? AS ?") + " FROM source) WHERE " + each("? > 0", " AND "),
 			columns: 1,

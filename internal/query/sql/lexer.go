@@ -41,7 +41,8 @@ func tokenize(text string) ([]token, error) {
 	var tokens []token
 	for at := 0; ; {
 		skipped, closed := skipSpace(text[at:])
-		if at += skipped; !closed {
+		at += skipped
+		if !closed {
 			return nil, Errorf(Pos(at), "this comment is not closed with */")
 		}
 		if at == len(text) {
@@ -83,7 +84,8 @@ func commentEnd(text string) int {
 		case "/*":
 			depth, i = depth+1, i+1
 		case "*/":
-			if depth, i = depth-1, i+1; depth == 0 {
+			depth, i = depth-1, i+1
+			if depth == 0 {
 				return i + 1
 			}
 		}

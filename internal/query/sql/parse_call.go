@@ -93,7 +93,8 @@ func (p *parser) arguments(call *Call) {
 			call.Args = append(call.Args, p.expr())
 		}
 	default:
-		if call.Distinct = p.accept("DISTINCT"); p.at("ALL") && isName(p.peek(1)) {
+		call.Distinct = p.accept("DISTINCT")
+		if p.at("ALL") && isName(p.peek(1)) {
 			p.take()
 		}
 		call.Args = list(p, p.expr)

@@ -12,7 +12,8 @@ func (p *parser) wholeExpr() Expr {
 	terms := 0
 	var measure func(part Expr, height int)
 	measure = func(part Expr, height int) {
-		if terms++; terms > MostTerms {
+		terms++
+		if terms > MostTerms {
 			p.failf(e.Position(), "the expression has over %d terms, which is the limit", MostTerms)
 		} else if height > longestChain {
 			p.failf(e.Position(), "the expression chains over %d operators, which is the limit", longestChain)

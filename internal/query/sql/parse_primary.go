@@ -107,7 +107,8 @@ func (p *parser) star(pos Pos, qualifier []string) Expr {
 func (p *parser) dottedName() *Name {
 	name := &Name{Pos: p.pos(), Parts: []string{p.name()}}
 	for isName(p.peek(1)) && p.accept(".") {
-		if name.Parts = append(name.Parts, p.name()); len(name.Parts) > deepestNesting {
+		name.Parts = append(name.Parts, p.name())
+		if len(name.Parts) > deepestNesting {
 			p.failf(name.Pos, "the name is nested over %d deep, which is the limit", deepestNesting)
 		}
 	}

@@ -19,7 +19,8 @@ func (p *parser) query() *Query {
 		if p.at("RECURSIVE") && isName(p.peek(1)) && !p.at("RECURSIVE", "AS") {
 			p.unexpected("a name")
 		}
-		if with = list(p, p.commonTable); len(with) > deepestNesting {
+		with = list(p, p.commonTable)
+		if len(with) > deepestNesting {
 			p.failf(pos, "WITH names over %d tables, which is the limit", deepestNesting)
 		}
 	}
@@ -103,7 +104,8 @@ func (p *parser) selectClauses() *Query {
 		q.From = p.from()
 	}
 	p.expect("SELECT")
-	if q.Distinct = p.accept("DISTINCT"); !q.Distinct && p.peek(1).key != "," && p.peek(1).key != "FROM" {
+	q.Distinct = p.accept("DISTINCT")
+	if !q.Distinct && p.peek(1).key != "," && p.peek(1).key != "FROM" {
 		p.accept("ALL")
 	}
 	q.Items = list(p, p.selectItem)
@@ -114,7 +116,8 @@ func (p *parser) selectClauses() *Query {
 		q.Where = p.wholeExpr()
 	}
 	if p.accept("GROUP", "BY") {
-		if q.GroupByAll = p.peek(1).key != "," && p.accept("ALL"); !q.GroupByAll {
+		q.GroupByAll = p.peek(1).key != "," && p.accept("ALL")
+		if !q.GroupByAll {
 			q.GroupBy = list(p, p.groupKey)
 		}
 	}
@@ -235,7 +238,8 @@ func (p *parser) lateralView(input Relation) Relation {
 	view.Outer = p.accept("OUTER")
 	pos := p.pos()
 	var isCall bool
-	if view.Generator, isCall = p.wholeExpr().(*Call); !isCall {
+	view.Generator, isCall = p.wholeExpr().(*Call)
+	if !isCall {
 		p.failf(pos, "LATERAL VIEW takes a generator, such as explode(items)")
 	}
 	if !p.at("AS") && p.atTableAlias() {
@@ -255,7 +259,8 @@ func (p *parser) lateralJoin(input Relation, outer bool) Relation {
 	}
 	p.take()
 	var isCall bool
-	if view.Generator, isCall = p.wholeExpr().(*Call); !isCall {
+	view.Generator, isCall = p.wholeExpr().(*Call)
+	if !isCall {
 		p.failf(view.Pos, "LATERAL takes a generator, such as explode(items)")
 	}
 	view.Alias, view.Columns = p.tableAlias()
@@ -297,7 +302,8 @@ func (p *parser) tableAlias() (alias string, columns []string) {
 	if !p.accept("AS") && !p.atTableAlias() {
 		return "", nil
 	}
-	if alias = p.name(); p.at("(") {
+	alias = p.name()
+	if p.at("(") {
 		columns = parenthesized(p, p.name)
 	}
 	return alias, columns

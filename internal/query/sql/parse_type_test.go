@@ -52,7 +52,8 @@ func TestIntervals(t *testing.T) {
 			t.Errorf("%s is %v, %v; want %v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "5", "minutes", "5 fortnights", "1.5 hours", "9999999999999 hours", "1e3 seconds"} {
+	for _, text := range []string{"", "5", "minutes", "5 fortnights", "1.5 hours", "9999999999999 hours",
+		"1e3 seconds"} {
 		if got, err := ParseInterval(text); err == nil {
 			t.Errorf("%q is taken as %v", text, got)
 		}
@@ -67,7 +68,8 @@ func FuzzSchema(f *testing.F) {
 	f.Add("a INTERVAL DAY TO HOUR")
 	f.Fuzz(func(t *testing.T, ddl string) {
 		fields, err := ParseSchema(ddl)
-		if checkPosition(t, ddl, err); err != nil || len(fields) == 0 {
+		checkPosition(t, ddl, err)
+		if err != nil || len(fields) == 0 {
 			return
 		}
 		printed := schema.DDL(fields)

@@ -20,7 +20,8 @@ func outline(e Expr) string {
 	case *Operator:
 		head = e.Op
 	case *Call:
-		head = e.Name + map[bool]string{true: " distinct"}[e.Distinct] + map[bool]string{true: " filtered"}[e.Filter != nil]
+		head = e.Name + map[bool]string{true: " distinct"}[e.Distinct] +
+			map[bool]string{true: " filtered"}[e.Filter != nil]
 	case *Cast:
 		head = e.Type.String()
 	case *FieldAccess:
@@ -85,7 +86,8 @@ func TestExpressions(t *testing.T) {
 }
 
 const everyClause = `WITH a (x) AS (SELECT 1), b AS (SELECT * EXCEPT (y) FROM a)
-SELECT DISTINCT k key, explode(m) AS (p, q) FROM source s LEFT OUTER JOIN (SELECT * FROM b) t USING (k) LATERAL VIEW OUTER explode(v) e AS w
+SELECT DISTINCT k key, explode(m) AS (p, q) FROM source s LEFT OUTER JOIN (SELECT * FROM b) t USING (k)
+		LATERAL VIEW OUTER explode(v) e AS w
 WHERE k > 0 GROUP BY ALL HAVING true ORDER BY 1 DESC, k, p DESC NULLS FIRST LIMIT 5;`
 
 func TestEveryClause(t *testing.T) {
@@ -95,10 +97,14 @@ func TestEveryClause(t *testing.T) {
 	}
 	view := q.From.(*LateralView)
 	join := view.Input.(*Join)
-	got := fmt.Sprintln(q.With[0].Columns, q.With[1].Query.Items[0].Expr.(*Star).Except[0].Parts, q.Distinct, q.Items[0].Aliases, q.Items[1].Aliases,
-		view.Outer, view.Alias, view.Columns, join.Kind == LeftJoin, join.Left.(*TableName).Alias, join.Right.(*Subquery).Alias, join.Using,
-		outline(q.Where), q.GroupByAll, outline(q.Having), q.OrderBy[0].NullsFirst, q.OrderBy[1].NullsFirst, q.OrderBy[2].NullsFirst, outline(q.Limit))
-	if want := "[x] [y] true [key] [p q] true e [w] true s t [k] (> k 0:INT) true true:BOOLEAN false true true 5:INT\n"; got != want {
+	got := fmt.Sprintln(q.With[0].Columns, q.With[1].Query.Items[0].Expr.(*Star).Except[0].Parts, q.Distinct,
+		q.Items[0].Aliases, q.Items[1].Aliases,
+		view.Outer, view.Alias, view.Columns, join.Kind == LeftJoin, join.Left.(*TableName).Alias,
+		join.Right.(*Subquery).Alias, join.Using,
+		outline(q.Where), q.GroupByAll, outline(q.Having), q.OrderBy[0].NullsFirst, q.OrderBy[1].NullsFirst,
+		q.OrderBy[2].NullsFirst, outline(q.Limit))
+	if want := "[x] [y] true [key] [p q] true e [w] true s t [k] (> k 0:INT) true true:BOOLEAN false true true " +
+		"5:INT\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 }
@@ -143,11 +149,15 @@ func TestErrorsPointAtTheMistake(t *testing.T) {
 
 func TestNestingIsLimited(t *testing.T) {
 	forms := [][4]string{
-		{"SELECT ", "(", "a", ")"}, {"SELECT ", "abs(", "a", ")"}, {"SELECT ", "NOT ", "a", ""}, {"SELECT ", "- ", "a", ""},
-		{"SELECT ", "a[", "1", "]"}, {"SELECT ", "CASE WHEN a THEN ", "a", " END"}, {"SELECT ", "CAST(", "a", " AS INT)"},
-		{"SELECT ", "substr(", "a", ", 1)"}, {"SELECT ", "trim(", "a", ")"}, {"SELECT ", "x -> ", "x", ""}, {"SELECT ", "a IN (", "a", ")"},
+		{"SELECT ", "(", "a", ")"}, {"SELECT ", "abs(", "a", ")"}, {"SELECT ", "NOT ", "a", ""},
+		{"SELECT ", "- ", "a", ""},
+		{"SELECT ", "a[", "1", "]"}, {"SELECT ", "CASE WHEN a THEN ", "a", " END"},
+		{"SELECT ", "CAST(", "a", " AS INT)"},
+		{"SELECT ", "substr(", "a", ", 1)"}, {"SELECT ", "trim(", "a", ")"}, {"SELECT ", "x -> ", "x", ""},
+		{"SELECT ", "a IN (", "a", ")"},
 		{"SELECT a::", "ARRAY<", "INT", ">"}, {"SELECT a", ".b", "", ""}, {"", "(", "SELECT 1", ")"},
-		{"SELECT * FROM ", "(SELECT * FROM ", "t", ")"}, {"SELECT * FROM ", "(", "t", ")"}, {"SELECT * FROM t", " JOIN t", "", ""},
+		{"SELECT * FROM ", "(SELECT * FROM ", "t", ")"}, {"SELECT * FROM ", "(", "t", ")"},
+		{"SELECT * FROM t", " JOIN t", "", ""},
 		{"SELECT * FROM t", ", t", "", ""}, {"", "WITH a AS (", "SELECT 1", ") SELECT 1"},
 	}
 	for _, form := range forms {
@@ -168,11 +178,13 @@ func TestNestingIsLimited(t *testing.T) {
 
 func TestChainsAreLimited(t *testing.T) {
 	for _, link := range []string{" + a", "[0]", "::INT", " || a"} {
-		if _, err := ParseExpr("a" + strings.Repeat(link, longestChain+1)); err == nil || !strings.Contains(err.Error(), "limit") {
+		if _, err := ParseExpr("a" + strings.Repeat(link, longestChain+1)); err == nil ||
+			!strings.Contains(err.Error(), "limit") {
 			t.Errorf("a chain of %q: %v", link, err)
 		}
 	}
-	if _, err := ParseQuery("WITH a AS (SELECT 1)" + strings.Repeat(", a AS (SELECT * FROM a)", deepestNesting) + " SELECT 1"); err == nil {
+	if _, err := ParseQuery("WITH a AS (SELECT 1)" + strings.Repeat(", a AS (SELECT * FROM a)", deepestNesting) +
+		" SELECT 1"); err == nil {
 		t.Error("a chain of common tables is not limited")
 	}
 	doubling := strings.Repeat("CASE ", 40) + "a" + strings.Repeat(" WHEN 1 THEN 1 WHEN 2 THEN 2 END", 40)
@@ -201,7 +213,8 @@ func FuzzQuery(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		q, err := ParseQuery(text)
-		if checkPosition(t, text, err); err == nil && len(q.Items) == 0 {
+		checkPosition(t, text, err)
+		if err == nil && len(q.Items) == 0 {
 			t.Errorf("%q selects nothing", text)
 		}
 	})

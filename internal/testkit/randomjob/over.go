@@ -73,7 +73,8 @@ type over struct {
 
 func (d *drawing) over(in relation) relation {
 	o := d.partitioning(in)
-	if o.byKey = !d.oneIn(4); o.byKey {
+	o.byKey = !d.oneIn(4)
+	if o.byKey {
 		o.partition = append(o.partition, "k")
 	}
 	if d.oneIn(2) {

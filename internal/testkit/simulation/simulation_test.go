@@ -87,7 +87,8 @@ func TestDyingAtEachStorageCallInTurn(t *testing.T) {
 				w.arrive()
 				calls := 0
 				w.fate = func(*call) fate {
-					if calls++; calls == fatal {
+					calls++
+					if calls == fatal {
 						return fate{name: "LANDS AND CRASHES", lands: true, fails: true, crashes: true}
 					}
 					return served

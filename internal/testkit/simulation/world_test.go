@@ -116,7 +116,8 @@ func (w *world) spawn(a *actor, work func(context.Context) error) *actor {
 func (w *world) yield(pause time.Duration) {
 	w.mu.Unlock()
 	defer w.mu.Lock()
-	if synctest.Wait(); pause > 0 {
+	synctest.Wait()
+	if pause > 0 {
 		time.Sleep(pause)
 		synctest.Wait()
 	}

@@ -259,7 +259,8 @@ func recreatedSink(t *testing.T, target Target) {
 
 func upserts(t *testing.T, target Target) {
 	j := NewJob(t, target.Config, pairs, "k")
-	j.Write(sinks.Upsert, pair("a", 1), `{"n": 1}`, pair("A", 1), pair("a ", 1), pair("á", 1), pair("", 1), pair("a", 2), `{"n": 2}`)
+	j.Write(sinks.Upsert, pair("a", 1), `{"n": 1}`, pair("A", 1), pair("a ", 1), pair("á", 1), pair("", 1),
+		pair("a", 2), `{"n": 2}`)
 	WantLines(t, target.Rows(), "a|2", "NULL|2", "A|1", "a |1", "á|1", "|1")
 	j.Write(sinks.Upsert, `{"n": 3}`, `{"k": "a"}`, pair("b", 1))
 	WantLines(t, target.Rows(), "a|NULL", "NULL|3", "A|1", "a |1", "á|1", "|1", "b|1")
@@ -288,7 +289,8 @@ func backfills(t *testing.T, target Target) {
 	j := NewJob(t, target.Config, pairs+", at TIMESTAMP, day DATE, window STRUCT<start: TIMESTAMP>", "k")
 	at := func(k string, n int, micros int64) string {
 		moment := time.UnixMicro(micros).UTC()
-		return fmt.Sprintf(`{"k": %q, "n": %d, "at": %q, "day": %q, "window": {"start": %[3]q}}`, k, n, moment.Format(time.RFC3339Nano), moment.Format(time.DateOnly))
+		return fmt.Sprintf(`{"k": %q, "n": %d, "at": %q, "day": %q, "window": {"start": %[3]q}}`, k, n,
+			moment.Format(time.RFC3339Nano), moment.Format(time.DateOnly))
 	}
 	const day, microsPerDay = 20_000, 86_400_000_000
 	const from, to = day * microsPerDay, (day + 1) * microsPerDay
@@ -296,12 +298,15 @@ func backfills(t *testing.T, target Target) {
 		column   []string
 		from, to int64
 	}{{[]string{"at"}, from, to}, {[]string{"day"}, day, day + 1}, {[]string{"window", "start"}, from, to}} {
-		j.Write(sinks.Replace, at("before", 0, from-1), at("first", 0, from), at("last", 0, to-1), at("after", 0, to), pair("timeless", 0))
+		j.Write(sinks.Replace, at("before", 0, from-1), at("first", 0, from), at("last", 0, to-1), at("after", 0, to),
+			pair("timeless", 0))
 		backfill := func(ending error) error {
-			return j.twin().Sink().Backfill(t.Context(), span.column, span.from, span.to, func(write func(arrow.RecordBatch) error) error {
-				defer j.Write(sinks.Upsert, at("beside", n, to))
-				return cmp.Or(write(j.Record(at("first", 1, from), at("new", 1, from+1), at("new", 2, from+1))), ending)
-			})
+			return j.twin().Sink().Backfill(t.Context(), span.column, span.from, span.to,
+				func(write func(arrow.RecordBatch) error) error {
+					defer j.Write(sinks.Upsert, at("beside", n, to))
+					return cmp.Or(write(j.Record(at("first", 1, from), at("new", 1, from+1), at("new", 2, from+1))),
+						ending)
+				})
 		}
 		untouched := []string{"before|0", "after|0", "timeless|0", fmt.Sprint("beside|", n)}
 		if err := backfill(os.ErrClosed); !errors.Is(err, os.ErrClosed) {

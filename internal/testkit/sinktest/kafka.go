@@ -30,12 +30,13 @@ func NewTopic(t *testing.T, broker string) Topic {
 
 // Target returns the topic as a place for a sink.
 func (p Topic) Target() Target {
-	return Target{Config: sinks.Config{Type: "kafka", Brokers: []string{p.broker}, Topic: p.Name}, Drop: p.drop, Rows: func() (rows []string) {
-		for _, message := range p.Messages() {
-			rows = append(rows, PairOf(p.t, message.Value))
-		}
-		return rows
-	}}
+	return Target{Config: sinks.Config{Type: "kafka", Brokers: []string{p.broker}, Topic: p.Name}, Drop: p.drop,
+		Rows: func() (rows []string) {
+			for _, message := range p.Messages() {
+				rows = append(rows, PairOf(p.t, message.Value))
+			}
+			return rows
+		}}
 }
 
 // PairOf turns a row of JSON into a line for [Target.Rows].
@@ -54,7 +55,8 @@ func PairOf(t *testing.T, object []byte) string {
 // Client returns a client that ends with the test.
 func (p Topic) Client(options ...kgo.Opt) *kgo.Client {
 	p.t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(p.broker), kgo.DisableClientMetrics(), kgo.MetadataMinAge(10*time.Millisecond),
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(p.broker), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))...)
 	if err != nil {
 		p.t.Fatal(err)
@@ -68,7 +70,8 @@ func (p Topic) Messages() (messages []*kgo.Record) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.t.Context(), time.Minute)
 	defer cancel()
-	client := p.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
+	client := p.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchMaxWait(50*time.Millisecond))
 	defer client.Close()
 	if !p.exists() {
 		return nil

@@ -50,7 +50,8 @@ type Job struct {
 // NewJob returns a job whose output has the columns in ddl, and is not open yet.
 func NewJob(t *testing.T, config sinks.Config, ddl string, key ...string) *Job {
 	t.Helper()
-	config.Job, config.Key, config.Zone, config.Staging, config.Log = "job", key, time.UTC, t.TempDir(), slog.New(slog.DiscardHandler)
+	config.Job, config.Key, config.Zone, config.Staging, config.Log = "job", key, time.UTC, t.TempDir(),
+		slog.New(slog.DiscardHandler)
 	j := &Job{Config: config, t: t}
 	j.SetColumns(ddl)
 	t.Cleanup(j.close)
@@ -98,7 +99,8 @@ func (j *Job) Sink() *sinks.Sink {
 // Record makes rows of the job's output from JSON objects.
 func (j *Job) Record(rows ...string) arrow.RecordBatch {
 	j.t.Helper()
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, j.Schema, strings.NewReader("["+strings.Join(rows, ",")+"]"))
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, j.Schema,
+		strings.NewReader("["+strings.Join(rows, ",")+"]"))
 	j.must(err)
 	return record
 }
@@ -159,7 +161,8 @@ func (j *Job) Write(mode sinks.Mode, rows ...string) {
 // WantLines checks that got holds the lines of want, in any order.
 func WantLines(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)),
+		cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%.3000s", diff)
 	}
 }
