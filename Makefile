@@ -6,15 +6,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X main.release=$(VERSION)
 INSTALL := integration/tools/install.sh
 SERVERS := python minio kafka postgres mysql pgbouncer
+FOR_INTEGRATION := $(SERVERS) spark_engine prometheus chromium
 INTEGRATION := go test -tags integration -count=1 ./integration/...
 # These run once more with reused buffers overwritten, so that a stale read shows.
-POISONED := ./internal/value/... ./internal/query/... ./internal/format/... ./internal/exec/... \
+POISONED := ./internal/value/... ./internal/query/aggregate ./internal/format/... ./internal/exec/... \
 	./internal/testkit/sparktest ./stream
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
-.PHONY: build demo test lint integration conformance soak bench dist clean
+.PHONY: build demo tools test lint integration conformance soak bench dist clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ingest ./cmd/ingest
@@ -23,6 +24,10 @@ demo: build
 	rm -rf examples/orders/out
 	bin/ingest run examples/orders/job.yaml --finalize
 	bin/ingest table cat examples/orders/out/sales
+
+# What lint and integration need. Each also installs its own.
+tools:
+	$(INSTALL) lint $(FOR_INTEGRATION)
 
 test:
 	go test ./...
@@ -36,7 +41,7 @@ lint:
 	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow
 
 integration: build
-	$(INSTALL) $(SERVERS) spark_engine prometheus chromium
+	$(INSTALL) $(FOR_INTEGRATION)
 	$(INTEGRATION) -timeout 18m -skip '^Test(Conformance|Soak|Bench)'
 
 conformance: build

@@ -148,7 +148,7 @@ func TestKafkaTombstonesMetadataAndReportedOffsets(t *testing.T) {
 	j.rest = `query: |
   SELECT n, substr(_topic, -3) = '-eu' AS eu, _partition, _offset, unix_millis(_kafka_timestamp) AS at,
          CAST(_key AS STRING) AS key, CAST(get(_headers, 0).value AS STRING) AS header,
-    CAST(_value AS STRING) AS raw, _rescued
+         CAST(_value AS STRING) AS raw, _rescued
   FROM source`
 	j.CreateTopic(t, j.topic+"-eu", 1)
 	at := time.UnixMilli(1234)

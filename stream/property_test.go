@@ -101,8 +101,8 @@ func (s shape) jobFile() string {
 		dedupe = "dedupe: [again]"
 	}
 	return fmt.Sprintf(`name: drawn
-source: {type: files, path: "s3://in", schema: "id BIGINT, again INT, ts TIMESTAMP, k STRING, v BIGINT, tags ARRAY<STRING>",
-  format: json, max_files_per_batch: 1}
+source: {type: files, path: "s3://in", format: json, max_files_per_batch: 1,
+  schema: "id BIGINT, again INT, ts TIMESTAMP, k STRING, v BIGINT, tags ARRAY<STRING>"}
 watermark: {column: ts, delay: %ds}
 %s
 query: %q

@@ -52,7 +52,11 @@ func (s *session) runBatch(ctx context.Context, b *batch) error {
 	if s.run.Observer.Begin != nil {
 		s.run.Observer.Begin(b.ID)
 	}
-	err := cmp.Or(s.compute(ctx, b), s.publisher.Wait())
+	err := s.compute(ctx, b)
+	// The batch before must have committed before this one is decided.
+	if earlier := s.publisher.Wait(); err == nil {
+		err = earlier
+	}
 	if err == nil {
 		err = s.saveSeen(ctx, b)
 	}
@@ -152,7 +156,7 @@ func (s *session) completeRecord(b *batch) {
 	}
 	var start json.RawMessage
 	if len(b.supplies) == 1 {
-		start = b.supplies[0].Range.Start
+		start = b.supplies[0].Start
 	}
 	b.Handover = record.Handover{Reread: handover.RereadAfter(s.Pipeline, &s.last.Record, &b.Record, start)}
 	b.State = b.Needed(b.State)

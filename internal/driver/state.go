@@ -91,8 +91,9 @@ func (s *session) advance(ctx context.Context, b *batch) (err error) {
 		})
 		took[i] = time.Since(started)
 	}
-	if err := cmp.Or(err, saving.Wait()); err != nil {
-		return err
+	// The saves are waited for even after an error, since they add to b.
+	if saveErr := saving.Wait(); err != nil || saveErr != nil {
+		return cmp.Or(err, saveErr)
 	}
 	for i, node := range nodes {
 		report := s.adopt(b, saves[i])

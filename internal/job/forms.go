@@ -3,9 +3,10 @@ package job
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // The names that the short forms stand for.
@@ -17,7 +18,12 @@ const (
 // mostEntries bounds each of sources, views and outputs.
 const mostEntries = 200
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]{0,63}$`)
+func isValidName(name string) bool {
+	const longest = 64
+	isOther := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) && r != '_' && r != '-' }
+	length := utf8.RuneCountInString(name)
+	return length > 0 && length <= longest && name[0] != '-' && !strings.ContainsFunc(name, isOther)
+}
 
 // namesIn checks the names under a section, and returns them in the file's order.
 func namesIn[T any](d *decoder, section string, named map[string]*T) []string {
@@ -30,7 +36,7 @@ func namesIn[T any](d *decoder, section string, named map[string]*T) []string {
 		return nil
 	}
 	for _, name := range names {
-		if !validName.MatchString(name) {
+		if !isValidName(name) {
 			d.report(section+"."+name, "the name %q must be at most 64 letters, digits, _ and -; rename it", name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"lakehouse.example/ingest/internal/report/words"
@@ -15,10 +16,13 @@ import (
 //go:embed page.html page.css page.js
 var files embed.FS
 
-var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
-	"number": words.Number, "time": formatTime, "parseTime": parseTime, "between": between,
-	"rejected": rejectedOf, "next": func(n int) int { return n + 1 },
-}).ParseFS(files, "page.html"))
+// pageTemplate is parsed when it is first needed, since most runs serve no page.
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{
+		"number": words.Number, "time": formatTime, "parseTime": parseTime, "between": between,
+		"rejected": rejectedOf, "next": func(n int) int { return n + 1 },
+	}).ParseFS(files, "page.html"))
+})
 
 // page is what page.html shows. It shares nothing with the monitor that may yet change.
 type page struct {
@@ -59,7 +63,7 @@ func (m *Monitor) servePage(w http.ResponseWriter, r *http.Request) {
 	p := read(m, func(now time.Time) page { return m.page(now, query.Get("span")) })
 	p.Paused = query.Has("paused")
 	var content bytes.Buffer
-	if err := pageTemplate.Execute(&content, p); err != nil {
+	if err := pageTemplate().Execute(&content, p); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
