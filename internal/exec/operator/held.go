@@ -38,12 +38,12 @@ type heldEntry struct {
 	key             int32
 }
 
-// newHeldRows returns a table of the given columns, which the step's schema lists from first on.
-func (s *stepBase) newHeldRows(suffix string, ids []int, first int, reindex func()) *heldRows {
+// newHeldRows returns the step's table, which keeps the given columns.
+func (s *stepBase) newHeldRows(ids []int, reindex func()) *heldRows {
 	h := &heldRows{plan: s.node.Plan, ids: ids, reindex: reindex}
 	h.Ledger = state.NewLedger(s.part, func(id int32) int64 { return h.entries[id].expiry })
 	h.rows = newEmptyChunk(h.plan, ids)
-	s.addTable(suffix, h, plan.KeysOf(s.node.Step), s.keptColumns(ids, first)).Arrivals = h.arrived[:]
+	s.addTable("", h, plan.KeysOf(s.node.Step), s.keptColumns(ids, 0)).Arrivals = h.arrived[:]
 	return h
 }
 

@@ -30,7 +30,7 @@ func newOver(base stepBase, step *plan.Over) *over {
 		o.top = &topRows{step: step}
 		reindex = o.top.reindex
 	}
-	o.pending = o.newHeldRows("", step.Kept, 0, reindex)
+	o.pending = o.newHeldRows(step.Kept, reindex)
 	if o.top != nil {
 		o.top.held = o.pending
 	}
