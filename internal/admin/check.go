@@ -55,6 +55,14 @@ type checking struct {
 	last       *pipeline.Aligned
 }
 
+// startingPoint returns the record that a run would go on from. A job that cannot go on is checked as a new one.
+func (c *checking) startingPoint() *pipeline.Aligned {
+	if c.last == nil {
+		return pipeline.Align(c.Job, record.BeforeFirst())
+	}
+	return c.last
+}
+
 // Check reads a job file, connects to all that it names, and tries the queries on some input. With offline, it
 // reaches no server. It writes nothing. The error lists every problem, with its line. log may be nil.
 func Check(ctx context.Context, path string, offline bool, log *slog.Logger) (Review, error) {
@@ -114,11 +122,7 @@ func (c *checking) describe() {
 	if len(outputs) == 0 {
 		return
 	}
-	last := c.last
-	if last == nil {
-		last = pipeline.Align(c.Job, record.BeforeFirst())
-	}
-	engine := c.NewEngine(last, pipeline.EngineOptions{Outputs: outputs, Workers: 1})
+	engine := c.NewEngine(c.startingPoint(), pipeline.EngineOptions{Outputs: outputs, Workers: 1})
 	c.review.Steps, _ = engine.Describe()
 	for i, o := range outputs {
 		own := &c.review.Outputs[o.Index]

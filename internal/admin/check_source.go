@@ -28,10 +28,7 @@ const sampledRecords = 10_000
 
 // checkSources reaches each source, and tries the queries on the input that waits, or else on the oldest.
 func (c *checking) checkSources(ctx context.Context) {
-	last := c.last
-	if last == nil {
-		last = pipeline.Align(c.Job, record.BeforeFirst())
-	}
+	last := c.startingPoint()
 	from := map[*pipeline.Source]pipeline.Position{}
 	for _, s := range c.Sources {
 		if s.Input == nil || c.Job.HasMistakeIn(s.Key, "s3") || !s.CanReplay() {
