@@ -26,6 +26,10 @@ func (d *decoder) complete(written *document) *Job {
 	job.Sources, job.Views, job.Outputs = d.sourcesOf(written), d.viewsOf(written), d.outputsOf(written)
 	for _, source := range job.Sources {
 		d.completeSource(source.Key, &source.Source, job.S3)
+		if source.Changes != nil {
+			d.refuseTiming(source)
+			continue
+		}
 		d.completeTiming(&source.Timing)
 		if source.Watermark != nil {
 			source.EventTime = source.Watermark.Column
@@ -135,19 +139,31 @@ func (d *decoder) completeSource(section string, source *spec.Source, shared *sp
 	d.require(section, requiredForType["source"][source.Type]...)
 	source.Path = d.resolvePath(section+".path", source.Path)
 	source.S3 = layered(shared, source.S3)
+	d.completeChanges(section, source)
 }
 
 func (d *decoder) completeLookup(job *Job, name string) {
 	lookup, section := job.Lookups[name], "lookups."+name
+	if lookup.Changes == nil {
+		d.checkWholeLookup(section, lookup.Type)
+	} else if lookup.Refresh != nil {
+		d.report(section+".refresh", "a lookup with changes takes them in before every batch; remove refresh")
+	}
+	if lookup.Changes != nil || lookup.Type == "" || isReadWhole(lookup.Type) {
+		d.completeSource(section, &lookup.Source, job.S3)
+		job.Lookups[name] = lookup
+	}
+}
+
+func isReadWhole(sourceType string) bool { return sourceType == "files" || sourceType == "delta" }
+
+func (d *decoder) checkWholeLookup(section, sourceType string) {
 	for _, key := range []string{section + ".starting_version", section + ".starting_timestamp"} {
 		if d.has(key) {
 			d.report(key, "%s is for streams, and a lookup is the whole of its table's latest version; remove it", key)
 		}
 	}
-	if lookup.Type != "" && lookup.Type != "files" && lookup.Type != "delta" {
-		d.report(section+".type", "a lookup's type is files or delta, not %s", lookup.Type)
-		return
+	if sourceType != "" && !isReadWhole(sourceType) {
+		d.report(section+".type", "a lookup's type is files or delta, not %s, unless it has changes", sourceType)
 	}
-	d.completeSource(section, &lookup.Source, job.S3)
-	job.Lookups[name] = lookup
 }

@@ -42,7 +42,7 @@ var jobKeys = map[string]string{
 
 	"Rejects.path": "The Delta table of rejected records. The default is rejects in the checkpoint.",
 	"max_ratio": "The job stops if a larger share of a batch is malformed, in the future or in error. The " +
-		"default is 0.1.",
+		"default is 0.1, or 0 for an output that reads changes.",
 	"max_late_ratio": "The job stops if a larger share of a batch is late. By default there is no limit.",
 	"keep_record":    "Whether a rejected record's bytes are kept. The default is true.",
 }

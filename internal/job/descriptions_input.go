@@ -26,6 +26,18 @@ var inputKeys = map[string]string{
 	"schema_registry": "A registry that speaks Confluent's protocol.",
 	"Registry.url":    "The registry's URL.",
 
+	"changes": "Makes the source a table whose rows change. Queries see its current rows.",
+	"Changes.format": "debezium, or delta for a table's change feed. " +
+		"Without it, each record is a row that replaces the one with its key.",
+	"Changes.key": "The columns that identify a row.",
+	"sequence_by": "What orders the changes of a key: the highest wins. By default the source's order counts.",
+	"delete_when": "A condition that holds for the records that delete their key.",
+	"decimal_handling": "The connector's decimal.handling.mode, for Debezium records without a schema: " +
+		"precise or string.",
+	"time_units": "For Debezium records without a schema, what each timestamp column counts: " +
+		"millis, micros or nanos.",
+	"unavailable_value": "The connector's unavailable.value.placeholder, if it has its own.",
+
 	"path": "A file, folder or glob, or a Delta table. " +
 		"It is local or s3://, and a relative one starts at the job file's folder.",
 	"max_files_per_batch": "The most files in a batch.",

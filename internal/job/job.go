@@ -104,7 +104,7 @@ type Rejects struct {
 	KeepRecord   bool     `key:"keep_record"`
 }
 
-// Lookup is one entry of lookups: a files or delta source that is read whole.
+// Lookup is one entry of lookups: a files or delta source that is read whole, or any source with changes.
 type Lookup struct {
 	spec.Source
 	// Refresh is how old the rows may get; nil means that a run reads them once.

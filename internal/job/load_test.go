@@ -175,6 +175,21 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 			"job.yaml:4:3: the lookup D and the lookup d are one name to a query, which ignores letter case; rename " +
 				"one",
 		},
+		{"  schema:", "  changes: {key: [id]}\n  schema:", "job.yaml:8:1: a source with changes takes no watermark, " +
+			"since any of its rows may change at any time; remove it"},
+		{
+			"name: sales", "name: a\nlookups:\n  d: {type: files, path: d,\n    changes: {format: delta, key: id}}",
+			"job.yaml:4:15: format: delta is the change feed of a delta source, and this is a files source; " +
+				"use debezium, or sequence_by and delete_when",
+		},
+		{
+			"name: sales", "name: a\nlookups:\n  d: {type: rate, changes: {key: value},\n    refresh: 1s}",
+			"job.yaml:4:5: a lookup with changes takes them in before every batch; remove refresh",
+		},
+		{
+			"name: sales", "name: a\nlookups:\n  d: {type: rate,\n    changes: {key: []}}",
+			"job.yaml:4:15: lookups.d.changes.key is empty; list the columns that identify a row",
+		},
 		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
 		{"  type: delta\n  path: " +
 			"s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the ` +

@@ -9,6 +9,8 @@ type Source struct {
 
 	Format string `key:"format" for:"kafka files socket" one_of:"json csv parquet avro protobuf text binary"`
 
+	Changes *Changes `key:"changes"`
+
 	Schema          string    `key:"schema" for:"kafka files socket"`
 	TimestampFormat string    `key:"timestamp_format" for:"kafka files socket"`
 	SchemaFile      string    `key:"schema_file" for:"kafka files" path:"local"`

@@ -129,7 +129,10 @@ func (r *reader) Decode(context.Context) (*source.Block, error) {
 	return &r.block, nil
 }
 
+func (r *reader) Place(row int) source.Position {
+	return source.Position{File: r.file, Line: r.positions[row] + 1}
+}
+
 func (r *reader) Record(row int) (source.Position, []byte) {
-	position := source.Position{File: r.file, Line: r.positions[row] + 1}
-	return position, render.AppendJSONRow(nil, r.feed.wanted, r.records, row)
+	return r.Place(row), render.AppendJSONRow(nil, r.feed.wanted, r.records, row)
 }

@@ -16,13 +16,15 @@ type reader struct {
 	piece   *piece
 	// counted bytes of the piece hold newlines newlines. Rejects mostly come in order.
 	counted, newlines int
+	// firstLine is that of the piece's first record, or zero until it is asked for. leading newlines precede it.
+	firstLine, leading int64
 }
 
 func (f *feed) newReader() source.Reader { return &reader{feed: f, decoder: f.batch.NewDecoder()} }
 
 func (r *reader) Claim(ctx context.Context) (ok bool, err error) {
 	r.piece.recycle()
-	r.counted, r.newlines = 0, 0
+	r.counted, r.newlines, r.firstLine = 0, 0, 0
 	r.piece, err = r.feed.next(ctx)
 	return r.piece != nil, err
 }
@@ -72,24 +74,42 @@ func (p *piece) decode(ctx context.Context, decoder *decode.Decoder) (block *sou
 	return block, nil
 }
 
-func (r *reader) Record(index int) (source.Position, []byte) {
+func (r *reader) Place(index int) source.Position {
 	p := r.piece
-	at := source.Position{File: p.file.path, Line: p.line + int64(index)}
+	if r.firstLine == 0 {
+		r.leading = r.newlinesBefore(0)
+		r.firstLine = p.line + r.leading
+		if p.file.parts != nil {
+			r.firstLine += p.file.parts.before(p.part)
+		}
+	}
+	// Unless a part has blank lines, each of its lines is a record.
+	if p.rows > 0 || p.file.noLines || p.file.parts != nil && p.skipped == 0 {
+		return source.Position{File: p.file.path, Line: r.firstLine + int64(index)}
+	}
+	return source.Position{File: p.file.path, Line: r.firstLine + r.newlinesBefore(index) - r.leading}
+}
+
+// newlinesBefore counts those of the piece that precede a record.
+func (r *reader) newlinesBefore(index int) int64 {
+	p := r.piece
+	if p.rows > 0 || p.file.noLines {
+		return 0
+	}
+	offset := cap(p.data) - cap(p.records[index])
+	if offset < r.counted {
+		r.counted, r.newlines = 0, 0
+	}
+	r.counted, r.newlines = offset, r.newlines+bytes.Count(p.data[r.counted:offset], newline)
+	return int64(r.newlines)
+}
+
+func (r *reader) Record(index int) (source.Position, []byte) {
+	p, at := r.piece, r.Place(index)
 	if p.rows > 0 {
 		return at, render.AppendJSONRow(nil, p.file.fields, p.columns, index)
 	}
 	record := p.records[index]
-	if !p.file.noLines {
-		offset := cap(p.data) - cap(record)
-		if offset < r.counted {
-			r.counted, r.newlines = 0, 0
-		}
-		r.counted, r.newlines = offset, r.newlines+bytes.Count(p.data[r.counted:offset], newline)
-		at.Line = p.line + int64(r.newlines)
-	}
-	if p.file.parts != nil {
-		at.Line += p.file.parts.before(p.part)
-	}
 	if len(record) > decode.MaxRecord {
 		record = record[:keptOfTooLarge]
 	}

@@ -163,10 +163,11 @@ func appendHeaders(v *column.Vector, headers []byte) {
 	v.CloseList()
 }
 
-func (r *reader) Record(index int) (source.Position, []byte) {
-	position := source.Position{Topic: r.piece.topic, Partition: r.piece.id, Offset: r.records[index].offset}
-	return position, r.values[index]
+func (r *reader) Place(index int) source.Position {
+	return source.Position{Topic: r.piece.topic, Partition: r.piece.id, Offset: r.records[index].offset}
 }
+
+func (r *reader) Record(index int) (source.Position, []byte) { return r.Place(index), r.values[index] }
 
 // buffers lends the decompressor one stretch of memory for all of a block's batches.
 type buffers struct {

@@ -116,6 +116,12 @@ type Reader interface {
 	Record(record int) (Position, []byte)
 }
 
+// Placer is a Reader that can tell a record's place alone. It is cheap enough to call for every
+// record of a block, in ascending order.
+type Placer interface {
+	Place(record int) Position
+}
+
 // Narrower is a Reader whose records may be malformed in one field and sound in the others.
 type Narrower interface {
 	// Narrow decodes the current block again, as if Start.Wanted had been wanted, which is part of it. Records

@@ -2,8 +2,10 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 
 	"lakehouse.example/ingest/internal/exec/operator"
+	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
 )
 
@@ -32,11 +34,11 @@ func (t *Tally) CheckRatios(output int) error {
 		return n > 0 && (rows.Read >= SmallestJudged || ratio == 0) && float64(n) > ratio*float64(rows.Read)
 	}
 	limits, bad := p.Job.Rejects, rows.Malformed+rows.Future+rows.Error
-	if passes(bad, limits.MaxRatio) {
+	if ratio := p.Job.MaxRejectRatio(p.ReadsChanges(o)); passes(bad, ratio) {
 		return p.Job.Blame("rejects.max_ratio", failure.Permanentf(
 			"%s%d of the batch's %d records were rejected, which is past rejects.max_ratio (%v)%s"+notCommitted+
 				"Correct the job or the input, or raise rejects.max_ratio to send such records to the rejects table",
-			p.PrefixOf(o), bad, rows.Read, limits.MaxRatio, t.DescribeRejects(output, BadReasons...)))
+			p.PrefixOf(o), bad, rows.Read, ratio, t.DescribeRejects(output, BadReasons...)))
 	}
 	if limits.MaxLateRatio != nil && passes(rows.Late, *limits.MaxLateRatio) {
 		return p.Job.Blame("rejects.max_late_ratio", failure.Permanentf(
@@ -46,6 +48,13 @@ func (t *Tally) CheckRatios(output int) error {
 			p.PrefixOf(o), rows.Late, rows.Read, *limits.MaxLateRatio, t.DescribeRejects(output, operator.Late)))
 	}
 	return nil
+}
+
+// ReadsChanges reports whether a source or a lookup of the output has changes.
+func (p *Pipeline) ReadsChanges(o *Output) bool {
+	isChanging := func(scan *plan.Scan) bool { return p.Job.Lookups[scan.Lookup].Changes != nil }
+	return slices.ContainsFunc(o.Sources, func(s *Source) bool { return s.Changes != nil }) ||
+		slices.ContainsFunc(o.Plan.Lookups, isChanging)
 }
 
 // DescribeRejects gives, on lines of their own, the count and the first record for each of the reasons.
