@@ -39,10 +39,14 @@ type Config struct {
 	Title string
 	// OverwriteSchema lets a Replace give a Delta table other columns and partitioning.
 	OverwriteSchema bool
+	// Deletes says that rows can leave the output. Open then checks that the sink lets them be deleted.
+	Deletes bool
 
 	Type        string
 	Key         []string
 	MergeSchema bool
+	// History says that rows may share a Key, and that batches have the mode Revise.
+	History bool
 
 	Path           string
 	S3             *S3
@@ -122,7 +126,7 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 	}
 	opened, err := open(ctx, sink.Config{
 		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: cmp.Or(config.Zone, time.UTC),
-		Staging: staging, OverwriteSchema: config.OverwriteSchema,
+		Staging: staging, OverwriteSchema: config.OverwriteSchema, Deletes: config.Deletes,
 		Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), Console: cmp.Or[io.Writer](config.Console, os.Stdout),
 		Title: config.Title,
 	})
@@ -134,7 +138,7 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 
 func (c *Config) settings() spec.Sink {
 	return spec.Sink{
-		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema,
+		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema, History: c.History,
 		Path: c.Path, S3: (*spec.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
 		TargetFileSize: spec.Size(c.TargetFileSize), Properties: c.Properties,
 		AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/txlog"
 )
@@ -31,6 +32,8 @@ const (
 	Append  = Mode(sink.Append)
 	Upsert  = Mode(sink.Upsert)
 	Replace = Mode(sink.Replace)
+	// Revise is for a sink with Config.History, where any number of rows may share a key.
+	Revise = Mode(sink.Revise)
 )
 
 // ErrFenced means that the sink's mark is not the one that Publish was told to expect.
@@ -68,6 +71,16 @@ func (s *Sink) Publish(
 	return receipt, err
 }
 
+// Fetch lends take the rows that a table holds for some keys, in any order. Both have the output's schema, but
+// only the key's columns of keys count. A column that the table lacks is null. No Publish may be under way.
+func (s *Sink) Fetch(ctx context.Context, keys arrow.RecordBatch, take func(arrow.RecordBatch) error) error {
+	fetcher, ok := s.opened.(sink.Fetcher)
+	if !ok {
+		return failure.Settingf("type", "this sink cannot give back its rows; delta, postgres and mysql can")
+	}
+	return fetcher.Fetch(ctx, keys, take)
+}
+
 // Close waits for upkeep that is under way, unless ctx has ended.
 func (s *Sink) Close(ctx context.Context) { s.opened.Close(ctx) }
 
@@ -77,6 +90,15 @@ type Stager struct{ stager sink.Stager }
 // Write takes rows that are lent for the call.
 func (s *Stager) Write(ctx context.Context, rows arrow.RecordBatch) error {
 	return s.stager.Write(ctx, rows)
+}
+
+// Delete removes the rows that the sink held before this batch under the keys of rows, which are lent for the
+// call. They have the output's schema, but only the key's columns count. A key that the sink lacks is no error.
+//
+// In the mode Upsert, a batch that deletes has each key at most once, written or deleted.
+// In the mode Revise it may both delete and write a key. Kafka writes a tombstone in any mode.
+func (s *Stager) Delete(ctx context.Context, rows arrow.RecordBatch) error {
+	return s.stager.Delete(ctx, rows)
 }
 
 // Finish makes the rows durable and describes them for [Sink.Publish].

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,7 +12,6 @@ import (
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -24,10 +22,12 @@ type Mode int
 const (
 	// Append keeps them.
 	Append Mode = iota
-	// Merge replaces those with the same key as a new row. It rewrites only the files that hold one.
+	// Merge replaces those with the same key as a new row. It touches only the files that hold one.
 	Merge
 	// Replace removes them all, or those that meet Change.Where.
 	Replace
+	// Revise removes those whose key is given to [Batch.Delete]. Any number of rows may share a key.
+	Revise
 )
 
 // Change says what a batch does. The zero Change appends.
@@ -51,11 +51,17 @@ type Batch struct {
 	// within tests Change.Where, and latest follows keys. Either may be nil.
 	within matcher
 	latest *latestRows
-	staged staged
+	// deleted is nil until a key is deleted.
+	deleted *keyWriter
+	staged  staged
 }
 
-// stagedFormat numbers the form of staged.
-const stagedFormat = 1
+// The forms of staged. A batch has the oldest that holds it.
+const (
+	plainFormat = 1
+	// deletesFormat adds Deleted and the mode Revise.
+	deletesFormat = 2
+)
 
 // staged is all that publishing a batch takes, in this process or another.
 type staged struct {
@@ -78,7 +84,10 @@ type staged struct {
 	Table   definition   `json:"table"`
 	TableID string       `json:"tableId,omitempty"`
 	Files   []*txlog.Add `json:"files"`
+	Deleted *keyFile     `json:"deleted,omitempty"`
 }
+
+func (s staged) isKeyed() bool { return s.Mode == Merge || s.Mode == Revise }
 
 func (s staged) replacesAll() bool { return s.Mode == Replace && s.Where == "" }
 
@@ -89,7 +98,7 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 		return nil, err
 	}
 	b := &Batch{writer: w, target: to, rules: r, staged: staged{
-		Format: stagedFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark),
+		Format: plainFormat, Began: time.Now(), Stem: datafile.NewStem(change.Stream, change.Mark),
 		Table: to.definition,
 		Mode:  change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark,
 		Properties: w.options.Properties, MergeSchema: w.options.MergeSchema, OverwriteSchema: to.overwritten,
@@ -99,7 +108,7 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 	}
 	b.router = to.folder.NewRouter(w.options.format(), b.staged.Stem)
 	switch {
-	case change.Mode == Merge && len(to.key) == 0:
+	case b.staged.isKeyed() && len(to.key) == 0:
 		return nil, failure.Settingf("key", "a merge needs a key")
 	case change.Mode != Replace && change.Where != "":
 		return nil, failure.Permanentf("only Replace takes a condition")
@@ -112,8 +121,9 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 	if change.Mode == Append {
 		return b, nil
 	}
-	if len(to.key) > 0 {
-		b.latest, b.staged.Key = new(latestRows), w.options.Key
+	b.staged.Key = w.options.Key
+	if change.Mode == Merge || change.Mode == Replace && len(to.key) > 0 && !w.options.SharedKeys {
+		b.latest = new(latestRows)
 	}
 	if change.Where != "" {
 		where, err := newCondition(change.Where, to.folder.Layout)
@@ -130,14 +140,12 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 
 // Write adds rows, which it does not keep. After an error the batch can only be aborted.
 func (b *Batch) Write(ctx context.Context, rows arrow.RecordBatch) error {
-	fields, count := b.writer.fields, int(rows.NumRows())
-	if !slices.EqualFunc(fields, rows.Columns(), func(field schema.Field, values arrow.Array) bool {
-		t, err := schema.TypeFromArrow(values.DataType())
-		return err == nil && t.Equal(field.Type)
-	}) {
-		return failure.Permanentf("the rows are not of the writer's schema, which is %s", schema.DDL(fields))
+	given, err := b.writer.columnsOf(rows)
+	if err != nil {
+		return err
 	}
-	columns := conform(b.target.folder.Fields, fields, column.FromRecord(fields, rows), count)
+	count := int(rows.NumRows())
+	columns := conform(b.target.folder.Fields, b.writer.fields, given, count)
 	if err := b.check(columns, count); err != nil {
 		return b.writer.explain(err)
 	}
@@ -175,6 +183,14 @@ func (b *Batch) Stage(ctx context.Context) ([]byte, error) {
 		}
 		b.staged.Files = append(b.staged.Files, files...)
 	}
+	if b.deleted != nil {
+		if b.staged.Deleted, err = b.deleted.close(); err != nil {
+			return nil, err
+		}
+	}
+	if b.deleted != nil || b.staged.Mode == Revise {
+		b.staged.Format = deletesFormat
+	}
 	b.writer.mu.Lock()
 	defer b.writer.mu.Unlock()
 	b.writer.fresh[b.staged.Stem] = b.staged.Began
@@ -197,6 +213,9 @@ func (b *Batch) dropSuperseded(ctx context.Context, partition int, files []*txlo
 func (b *Batch) Abort(ctx context.Context) {
 	b.writer.takeFresh(b.staged.Stem)
 	b.router.Abort(ctx)
+	if b.deleted != nil {
+		b.deleted.abort(ctx, b.target.folder)
+	}
 	if b.latest != nil {
 		b.target.folder.Discard(ctx, b.staged.Files)
 	}

@@ -5,43 +5,63 @@ import (
 	"slices"
 	"sort"
 
-	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/txlog"
 )
 
-// keySet is the rowSet of the keys in some files.
+// keySet is the rowSet of some keys.
 type keySet struct {
 	indexes []int
 	keys    keytable.Table
 	parts   []*keyPart
+	encoded keytable.Keys
 }
 
-// readKeys collects the keys, made of the columns at indexes, of files.
-func readKeys(ctx context.Context, folder *datafile.Folder, indexes []int, files []*txlog.Add) (*keySet, error) {
-	set, fields := &keySet{indexes: indexes}, deltaschema.Pick(folder.Fields, indexes)
-	for i, v := range column.NewAll(fields) {
-		set.addParts(folder.Layout, v, []int{i}, []int{indexes[i]})
+// newKeySet returns an empty set. Add the keys, and then seal it.
+func newKeySet(to target) *keySet {
+	set := &keySet{indexes: to.key}
+	for i, v := range column.NewAll(to.keyFields()) {
+		set.addParts(to.folder.Layout, v, []int{i}, []int{to.key[i]})
 	}
-	var encoded keytable.Keys
-	for chunk, err := range folder.Read(ctx, fields, files...) {
-		if err != nil {
+	return set
+}
+
+// replacedKeys collects the keys whose rows a batch takes out of the table.
+func replacedKeys(ctx context.Context, to target, batch staged) (*keySet, error) {
+	set := newKeySet(to)
+	if batch.Mode == Merge {
+		for chunk, err := range to.folder.Read(ctx, to.keyFields(), batch.Files...) {
+			if err != nil {
+				return nil, err
+			}
+			set.add(chunk.Columns, chunk.Rows)
+		}
+	}
+	if batch.Deleted != nil {
+		if err := batch.Deleted.addTo(ctx, to, set); err != nil {
 			return nil, err
 		}
-		encoded.Encode(chunk.Columns, chunk.Rows)
-		for row, hash := range encoded.Hashes {
-			set.keys.Intern(encoded.At(int32(row)), hash)
-		}
-		for _, part := range set.parts {
-			part.observe(chunk.Columns)
-		}
 	}
-	for _, part := range set.parts {
+	set.seal()
+	return set, nil
+}
+
+func (s *keySet) add(key []*column.Vector, rows int) {
+	s.encoded.Encode(key, rows)
+	for row, hash := range s.encoded.Hashes {
+		s.keys.Intern(s.encoded.At(int32(row)), hash)
+	}
+	for _, part := range s.parts {
+		part.observe(key)
+	}
+}
+
+func (s *keySet) seal() {
+	for _, part := range s.parts {
 		part.sort()
 	}
-	return set, nil
 }
 
 func (s *keySet) addParts(layout *deltaschema.Layout, v *column.Vector, inKey, inTable []int) {

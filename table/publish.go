@@ -31,7 +31,7 @@ func (w *Writer) Publish(
 ) (*txlog.Snapshot, error) {
 	var s staged
 	err := json.Unmarshal(batch, &s)
-	if err != nil || s.Format != stagedFormat || slices.Contains(s.Files, nil) {
+	if err != nil || s.Format < plainFormat || s.Format > deletesFormat || slices.Contains(s.Files, nil) {
 		return nil, failure.Permanentf("a staged batch for %s is damaged, or comes from a newer version of ingest",
 			w.log)
 	}
@@ -110,6 +110,9 @@ func (w *Writer) attempt(
 	if !errors.Is(err, txlog.ErrConflict) {
 		old.keep()
 	}
+	if err == nil && s.Deleted != nil {
+		s.Deleted.discard(ctx, to.folder)
+	}
 	return after, err
 }
 
@@ -173,6 +176,8 @@ func (w *Writer) recheck(ctx context.Context, to target, files []*txlog.Add) err
 	return nil
 }
 
+var outputModes = map[Mode]string{Append: "Append", Merge: "Update", Revise: "Update", Replace: "Complete"}
+
 // transaction returns the part of the commit that does not depend on the table's rows.
 func (s staged) transaction(to target, stamp int64) txlog.Transaction {
 	tx := txlog.Transaction{Operation: "WRITE", Parameters: map[string]string{"mode": "Append"}}
@@ -180,12 +185,11 @@ func (s staged) transaction(to target, stamp int64) txlog.Transaction {
 		tx.Parameters["mode"] = "Overwrite"
 	}
 	if s.Stream != "" {
-		outputMode := map[Mode]string{Append: "Append", Merge: "Update", Replace: "Complete"}[s.Mode]
 		tx.Operation, tx.Txns = "STREAMING UPDATE", s.Mark.Txns(s.Stream)
-		tx.Parameters = map[string]string{"outputMode": outputMode, "queryId": s.Stream,
+		tx.Parameters = map[string]string{"outputMode": outputModes[s.Mode], "queryId": s.Stream,
 			"epochId": strconv.FormatInt(s.Mark.Batch, 10)}
 	}
-	if s.Mode == Merge {
+	if s.isKeyed() {
 		tx.Operation = "MERGE"
 		delete(tx.Parameters, "mode")
 	}

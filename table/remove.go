@@ -66,8 +66,8 @@ func (r *remover) aim(ctx context.Context, to target) (err error) {
 		return nil
 	}
 	r.discard(ctx)
-	if r.batch.Mode == Merge {
-		r.replaced, err = readKeys(ctx, to.folder, to.key, r.batch.Files)
+	if r.batch.isKeyed() {
+		r.replaced, err = replacedKeys(ctx, to, r.batch)
 	} else {
 		r.replaced, err = newCondition(r.batch.Where, to.folder.Layout)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"lakehouse.example/ingest/internal/format/parquetio"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
@@ -32,6 +34,8 @@ type WriteOptions struct {
 	OverwriteSchema bool
 	// Key names the columns that identify a row. Nulls compare equal.
 	Key []string
+	// SharedKeys says that rows may share a key, as with Revise, so that Replace keeps them all.
+	SharedKeys bool
 	// Compression is snappy (the default), zstd, gzip or none.
 	Compression string
 	// TargetFileSize is the size in bytes at which a file is closed. The default is 128 MiB.
@@ -138,6 +142,18 @@ func (w *Writer) probe(ctx context.Context, to target) error {
 	err := storage.ProbeConditionalWrites(ctx, to.folder.Store)
 	w.probed.Store(err == nil)
 	return err
+}
+
+// columnsOf views rows as vectors, if they have the writer's schema.
+func (w *Writer) columnsOf(rows arrow.RecordBatch) ([]*column.Vector, error) {
+	hasType := func(field schema.Field, values arrow.Array) bool {
+		t, err := schema.TypeFromArrow(values.DataType())
+		return err == nil && t.Equal(field.Type)
+	}
+	if !slices.EqualFunc(w.fields, rows.Columns(), hasType) {
+		return nil, failure.Permanentf("the rows are not of the writer's schema, which is %s", schema.DDL(w.fields))
+	}
+	return column.FromRecord(w.fields, rows), nil
 }
 
 func (w *Writer) explain(err error) error {

@@ -45,6 +45,9 @@ var sinkKeys = map[string]string{
 	"key": "A row replaces the row with the same values in these columns. " +
 		"In update mode, and for a database, it defaults to the grouping keys.",
 	"merge_schema":      "Add the output's new columns to an existing table.",
+	"history":           "Keep every version of a changing source's rows, with __START_AT and __END_AT.",
+	"deletion_vectors":  "Mark replaced rows instead of rewriting their files. The default follows the table.",
+	"cluster_by":        "The columns by which compaction orders the table's files.",
 	"partition_by":      "The columns that partition a new table.",
 	"compression":       "How data files are compressed.",
 	"target_file_size":  "The size at which a data file is closed, such as 128MB.",

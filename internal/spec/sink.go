@@ -7,6 +7,7 @@ type Sink struct {
 	// Key is nil when the file has none, and empty for key: [].
 	Key         []string `key:"key" for:"delta postgres mysql"`
 	MergeSchema bool     `key:"merge_schema" for:"delta postgres mysql"`
+	History     bool     `key:"history" for:"delta postgres mysql"`
 
 	Path           string            `key:"path" for:"delta"`
 	S3             *S3               `key:"s3" for:"delta"`

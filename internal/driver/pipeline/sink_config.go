@@ -9,7 +9,7 @@ import (
 // The caller adds the rest: the job's name, the schema, the final key, and so on.
 func sinkConfig(s spec.Sink) sinks.Config {
 	return sinks.Config{
-		Type: s.Type, Key: s.Key, MergeSchema: s.MergeSchema,
+		Type: s.Type, Key: s.Key, MergeSchema: s.MergeSchema, History: s.History,
 
 		Path: s.Path, S3: (*sinks.S3)(s.S3), PartitionBy: s.PartitionBy, Compression: s.Compression,
 		TargetFileSize: int64(s.TargetFileSize), Properties: s.Properties,

@@ -75,6 +75,11 @@ func (f *Folder) Check(ctx context.Context, add *txlog.Add) error {
 	return (&File{folder: f, add: add}).explain(err)
 }
 
+// CheckSize is Check for a file in the table's folder that the log does not name.
+func (f *Folder) CheckSize(ctx context.Context, name string, size int64) error {
+	return f.Check(ctx, &txlog.Add{Path: escape(name, inURI), Size: size})
+}
+
 // Read yields the live rows of some files, in order. See [File.Read].
 func (f *Folder) Read(ctx context.Context, wanted []schema.Field, files ...*txlog.Add) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {

@@ -56,6 +56,9 @@ func NewLayout(schemaString string, partitionColumns []string, properties map[st
 	return l, nil
 }
 
+// IsPartition reports whether the column at a place in Fields is a partition column.
+func (l *Layout) IsPartition(place int) bool { return slices.Contains(l.Partitions, place) }
+
 // IsMapped reports whether a table with the given properties uses column mapping.
 func IsMapped(properties map[string]string) bool {
 	mode := strings.ToLower(properties[MappingMode])

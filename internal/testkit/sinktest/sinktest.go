@@ -20,6 +20,8 @@ import (
 
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
@@ -113,7 +115,51 @@ type Batch struct {
 }
 
 // StageRecords stages the batch after the job's mark.
-func (j *Job) StageRecords(mode sinks.Mode, records ...arrow.RecordBatch) (b Batch, err error) {
+func (j *Job) StageRecords(mode sinks.Mode, records ...arrow.RecordBatch) (Batch, error) {
+	j.t.Helper()
+	return j.stage(mode, nil, records...)
+}
+
+// StageChanges stages a batch that deletes the keys of some rows and writes others.
+func (j *Job) StageChanges(mode sinks.Mode, deleted []string, written ...string) (Batch, error) {
+	j.t.Helper()
+	return j.stage(mode, j.Record(deleted...), j.Record(written...))
+}
+
+// Change stages and publishes such a batch, which must succeed.
+func (j *Job) Change(mode sinks.Mode, deleted []string, written ...string) {
+	j.t.Helper()
+	b, err := j.StageChanges(mode, deleted, written...)
+	j.must(err)
+	j.must(j.Publish(b))
+}
+
+// Fetch returns the sink's rows for the keys of some rows, as JSON.
+func (j *Job) Fetch(keys ...string) (rows []string) {
+	j.t.Helper()
+	j.must(j.Sink().Fetch(j.t.Context(), j.Record(keys...), func(found arrow.RecordBatch) error {
+		rows = append(rows, j.Lines(found)...)
+		return nil
+	}))
+	return rows
+}
+
+// Lines returns rows of the job's output as JSON.
+func (j *Job) Lines(record arrow.RecordBatch) (rows []string) {
+	j.t.Helper()
+	if !record.Schema().Equal(j.Schema) {
+		j.t.Fatalf("the rows have %v, and the output %v", record.Schema(), j.Schema)
+	}
+	fields, err := schema.FromArrow(j.Schema.Fields())
+	j.must(err)
+	columns := column.FromRecord(fields, record)
+	for row := range int(record.NumRows()) {
+		rows = append(rows, string(render.AppendJSONRow(nil, fields, columns, row)))
+	}
+	return rows
+}
+
+func (j *Job) stage(mode sinks.Mode, deleted arrow.RecordBatch, records ...arrow.RecordBatch) (b Batch, err error) {
 	j.t.Helper()
 	ctx := j.t.Context()
 	b = Batch{Previous: j.Mark, Mark: sinks.Mark{Generation: 1, Attempt: 1 + rand.Int64N(math.MaxInt64)}}
@@ -125,6 +171,12 @@ func (j *Job) StageRecords(mode sinks.Mode, records ...arrow.RecordBatch) (b Bat
 	}
 	for _, record := range records {
 		if err := b.stager.Write(ctx, record); err != nil {
+			b.stager.Abort(ctx)
+			return b, err
+		}
+	}
+	if deleted != nil {
+		if err := b.stager.Delete(ctx, deleted); err != nil {
 			b.stager.Abort(ctx)
 			return b, err
 		}

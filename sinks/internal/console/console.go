@@ -8,12 +8,16 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/sinks/internal/staged"
 )
+
+// changeColumn is shown last, for an output whose rows can leave.
+const changeColumn = "_change"
 
 type console struct {
 	sink.Config
@@ -37,9 +41,13 @@ func (c *console) Inspect(context.Context, json.RawMessage) (sink.State, error) 
 }
 
 func (c *console) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.Stager, error) {
-	cells := make([]schema.Field, len(c.Columns))
-	for i, field := range c.Columns {
-		cells[i] = schema.Field{Name: field.Name, Type: schema.Of(schema.String)}
+	names := schema.Names(c.Columns)
+	if c.Deletes {
+		names = append(names, changeColumn)
+	}
+	cells := make([]schema.Field, len(names))
+	for i, name := range names {
+		cells[i] = schema.Field{Name: name, Type: schema.Of(schema.String)}
 	}
 	file, err := staged.Create(ctx, c.Staging, mark, cells)
 	if err != nil {
@@ -55,7 +63,16 @@ type stager struct {
 	total int64
 }
 
-func (s *stager) Write(_ context.Context, rows arrow.RecordBatch) error {
+func (s *stager) Write(_ context.Context, rows arrow.RecordBatch) error { return s.show(rows, "") }
+
+func (s *stager) Delete(_ context.Context, rows arrow.RecordBatch) error {
+	if !s.Deletes {
+		return failure.Permanentf("the console was opened without Deletes, so it cannot show a deleted row")
+	}
+	return s.show(rows, "deleted")
+}
+
+func (s *stager) show(rows arrow.RecordBatch, change string) error {
 	s.total += rows.NumRows()
 	shown := int(rows.NumRows())
 	if limit := s.Settings.Limit; limit > 0 {
@@ -74,6 +91,9 @@ func (s *stager) Write(_ context.Context, rows arrow.RecordBatch) error {
 			}
 			s.cells[i].AppendString(printable(string(text)))
 		}
+	}
+	for row := 0; s.Deletes && row < shown; row++ {
+		s.cells[len(s.Columns)].AppendString(change)
 	}
 	return s.file.Write(s.cells, shown)
 }

@@ -166,3 +166,7 @@ func (s *stager) try(ctx context.Context, b batch) error {
 }
 
 func (s *stager) Abort(ctx context.Context) { s.file.Abort(ctx) }
+
+func (s *stager) Delete(context.Context, arrow.RecordBatch) error {
+	return failure.Settingf("type", "this sink cannot delete rows")
+}

@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
@@ -46,7 +48,8 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	}
 	writer, err := t.NewWriter(ctx, schema.ToArrow(config.Columns), table.WriteOptions{
 		PartitionBy: settings.PartitionBy, Properties: settings.Properties, MergeSchema: settings.MergeSchema,
-		Key: settings.Key, Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize),
+		Key: settings.Key, SharedKeys: settings.History,
+		Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize),
 		Zone: config.Zone, OverwriteSchema: config.OverwriteSchema,
 	})
 	if err != nil {
@@ -107,7 +110,9 @@ func (d *deltaSink) verify(ctx context.Context, s *txlog.Snapshot) error {
 	return nil
 }
 
-var modes = map[sink.Mode]table.Mode{sink.Append: table.Append, sink.Upsert: table.Merge, sink.Replace: table.Replace}
+var modes = map[sink.Mode]table.Mode{
+	sink.Append: table.Append, sink.Upsert: table.Merge, sink.Replace: table.Replace, sink.Revise: table.Revise,
+}
 
 func (d *deltaSink) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (sink.Stager, error) {
 	batch, err := d.writer.Begin(ctx, table.Change{Mode: modes[mode], Stream: d.job, Mark: mark})
@@ -157,6 +162,10 @@ func (d *deltaSink) Publish(
 	}
 	d.upkeep.wake()
 	return json.Marshal(d.verified)
+}
+
+func (d *deltaSink) Fetch(ctx context.Context, keys arrow.RecordBatch, take func(arrow.RecordBatch) error) error {
+	return d.writer.Fetch(ctx, keys, take)
 }
 
 func (d *deltaSink) Close(ctx context.Context) { d.upkeep.finish(ctx) }

@@ -71,6 +71,9 @@ func Open(ctx context.Context, config sink.Config) (_ sink.Sink, err error) {
 	if k.layout, err = newLayout(settings, config.Columns); err != nil {
 		return nil, err
 	}
+	if config.Deletes && k.layout.key == nil {
+		return nil, errNoKeyToDelete
+	}
 	if settings.SchemaRegistry != nil {
 		if k.encoder, err = encode.Open(ctx, settings, pick(config.Columns, k.layout.value)); err != nil {
 			return nil, err

@@ -21,8 +21,9 @@ import (
 
 type stager struct {
 	*kafka
-	file     *staged.Writer
-	messages messages
+	file          *staged.Writer
+	messages      messages
+	hasTombstones bool
 }
 
 // Stage treats every mode alike, since a topic can only grow.
@@ -49,12 +50,30 @@ func (k *kafka) isPlain() bool {
 }
 
 func (s *stager) Write(_ context.Context, record arrow.RecordBatch) error {
+	return s.stage(record, s.appendValue)
+}
+
+func (s *stager) Delete(_ context.Context, record arrow.RecordBatch) error {
+	if s.layout.key == nil {
+		return errNoKeyToDelete
+	}
+	s.hasTombstones = true
+	return s.stage(record, func(*column.Vector, int) error {
+		s.messages[valuePart].AppendNull()
+		return nil
+	})
+}
+
+var errNoKeyToDelete = failure.Settingf("message_key",
+	"a row that leaves the answer is sent as a tombstone, which needs a key; set message_key")
+
+func (s *stager) stage(record arrow.RecordBatch, appendValue func(value *column.Vector, row int) error) error {
 	columns, rows := column.FromRecord(s.Columns, record), int(record.NumRows())
 	key, value := s.structOf(columns, s.layout.key), s.structOf(columns, s.layout.value)
 	column.ResetAll(s.messages)
 	for row := range rows {
 		appendKey(s.messages[keyPart], key, row)
-		err := s.appendValue(value, row)
+		err := appendValue(value, row)
 		if err == nil && !s.isPlain() {
 			err = errors.Join(s.appendHeaders(columns, row), s.appendTime(columns, row))
 		}
@@ -176,7 +195,7 @@ func (s *stager) Finish(context.Context) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.isPlain() {
+	if !s.isPlain() || s.hasTombstones {
 		file.Version = staged.WholeMessages
 	}
 	return json.Marshal(file)

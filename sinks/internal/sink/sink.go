@@ -37,6 +37,8 @@ type Config struct {
 	// OverwriteSchema says that the next batch is a Replace, which may give a
 	// Delta table these Columns and this partitioning. Databases ignore it.
 	OverwriteSchema bool
+	// Deletes says that rows can leave the output, so that opening checks for the right to delete them.
+	Deletes bool
 }
 
 // Sink is an open sink. Opening checks what exists against Config and writes
@@ -63,6 +65,8 @@ type Sink interface {
 type Stager interface {
 	// Write takes rows that are lent for the call.
 	Write(ctx context.Context, rows arrow.RecordBatch) error
+	// Delete takes rows, lent likewise, of which only the key's columns count. See sinks.Stager.Delete.
+	Delete(ctx context.Context, rows arrow.RecordBatch) error
 	// Finish makes the rows durable and describes them for Publish. A batch may have no rows.
 	Finish(ctx context.Context) (staged json.RawMessage, err error)
 	// Abort discards a batch that will not be decided. It also works after Finish.
@@ -79,6 +83,8 @@ const (
 	Upsert Mode = "upsert"
 	// Replace makes the batch the sink's whole content. With a key, the later row wins.
 	Replace Mode = "replace"
+	// Revise removes all rows with a deleted key, and then adds the written ones. Rows may share a key.
+	Revise Mode = "revise"
 )
 
 // State is what Inspect finds.
@@ -87,6 +93,11 @@ type State struct {
 	Mark Mark
 	// OtherJobs names the other ingest jobs that have a mark here.
 	OtherJobs []string
+}
+
+// Fetcher is a Sink that can give back its rows by key. See sinks.Sink.Fetch.
+type Fetcher interface {
+	Fetch(ctx context.Context, keys arrow.RecordBatch, take func(arrow.RecordBatch) error) error
 }
 
 // Backfiller is a Sink that can replace the rows of a span of time.
