@@ -33,7 +33,11 @@ func (p Topic) Target() Target {
 	return Target{Config: sinks.Config{Type: "kafka", Brokers: []string{p.broker}, Topic: p.Name}, Drop: p.drop,
 		Rows: func() (rows []string) {
 			for _, message := range p.Messages() {
-				rows = append(rows, PairOf(p.t, message.Value))
+				if message.Value == nil {
+					rows = append(rows, string(message.Key)+"|tombstone")
+				} else {
+					rows = append(rows, PairOf(p.t, message.Value))
+				}
 			}
 			return rows
 		}}

@@ -49,6 +49,10 @@ type Column struct {
 	Loose bool
 	// Indexed means that the column is in an index whose entries are limited in size.
 	Indexed bool
+	// LeadsIndex means that an index finds rows by the column, alone or with others.
+	LeadsIndex bool
+	// Charset is that of a MySQL column that holds text.
+	Charset string
 	// Min and Max bound integers, dates and timestamps, in Spark's units.
 	Min, Max int64
 	// Digits is how many a decimal holds, or zero for any number. Scale is how

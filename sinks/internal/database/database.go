@@ -53,12 +53,19 @@ func Open(ctx context.Context, config sink.Config, server Server) (sink.Sink, er
 		if err != nil {
 			return err
 		}
-		_, err = d.fit(table, d.Columns, d.Settings.Key)
+		layout, err := d.fit(table, d.Columns, d.Settings.Key, d.Settings.History)
 		if err != nil && table.Exists && d.OverwriteSchema {
 			return fmt.Errorf("%w\nA reset deletes only rows. "+
 				"To have the table made anew for this query, drop it and run the reset again", err)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		d.warnOfScans(table, layout)
+		if d.Deletes {
+			return tx.CheckDelete(ctx, table)
+		}
+		return nil
 	})
 	if err != nil {
 		server.Close(ctx)
@@ -133,7 +140,7 @@ func (d *database) Publish(
 	if err != nil {
 		return nil, err
 	}
-	err = d.transact(ctx, timeFor(b.Rows), func(ctx context.Context, tx Tx) error {
+	err = d.transact(ctx, timeFor(b.changes()), func(ctx context.Context, tx Tx) error {
 		table, err := d.lock(ctx, tx)
 		if err != nil {
 			return err
@@ -177,7 +184,7 @@ func (d *database) apply(ctx context.Context, tx Tx, table *Table, c change) err
 		return err
 	}
 	defer rows.Close()
-	layout, err := d.fit(table, rows.Columns, c.Key)
+	layout, err := d.fit(table, rows.Columns, c.Key, c.SharedKeys)
 	if err != nil {
 		return err
 	}
@@ -189,6 +196,11 @@ func (d *database) apply(ctx context.Context, tx Tx, table *Table, c change) err
 			return err
 		}
 	}
+	if c.Deleted != nil {
+		if err := deleteKeys(ctx, tx, layout, c); err != nil {
+			return err
+		}
+	}
 	if c.Rows == 0 {
 		return nil
 	}
@@ -197,6 +209,15 @@ func (d *database) apply(ctx context.Context, tx Tx, table *Table, c change) err
 		return layout.Columns[i].Parses(rows.Columns[i].Type)
 	})
 	return tx.Insert(ctx, layout, rows, isParsed || !c.DistinctKeys)
+}
+
+func deleteKeys(ctx context.Context, tx Tx, layout *Layout, c change) error {
+	keys, err := c.Deleted.Open(ctx, c.store)
+	if err != nil {
+		return err
+	}
+	defer keys.Close()
+	return tx.DeleteKeys(ctx, Keys{Columns: layout.KeyColumns(), Fields: keys.Columns, Each: keys.Each})
 }
 
 func (d *database) Close(ctx context.Context) { d.server.Close(ctx) }

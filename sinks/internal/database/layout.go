@@ -15,6 +15,8 @@ type Layout struct {
 	Columns []Column
 	// Key holds places in Columns.
 	Key []int
+	// SharedKeys means that rows may share a key, as the versions in a history do.
+	SharedKeys bool
 	// Missing are those of Columns that the table does not have yet.
 	Missing []Column
 
@@ -36,8 +38,8 @@ func (l *Layout) KeyColumns() []Column {
 const manyColumns = 100
 
 // fit lays fields out in table, or says what keeps them out.
-func (d *database) fit(table *Table, fields []schema.Field, key []string) (*Layout, error) {
-	layout := &Layout{limits: table.Limits, needsTrial: table.HasRules}
+func (d *database) fit(table *Table, fields []schema.Field, key []string, sharedKeys bool) (*Layout, error) {
+	layout := &Layout{SharedKeys: sharedKeys, limits: table.Limits, needsTrial: table.HasRules}
 	for _, field := range fields {
 		c, found := findColumn(table.Columns, field.Name)
 		var err error
@@ -66,6 +68,9 @@ func (d *database) fit(table *Table, fields []schema.Field, key []string) (*Layo
 				"and the query does not select it; select it, or give the column a default",
 				schema.QuoteName(c.Name), d.Settings.Table)
 		}
+	}
+	if sharedKeys {
+		return layout, d.checkHistory(table, layout)
 	}
 	return layout, d.checkKey(table, layout)
 }
@@ -168,6 +173,29 @@ func (d *database) checkKey(table *Table, layout *Layout) error {
 		return failure.Settingf("key", "%s has no unique index on exactly the key (%s). "+
 			"Set sink.key to the columns of one that it has, or to [] to only insert, or run:\n  %s",
 			d.Settings.Table, names, d.server.KeyStatement(table, key))
+	}
+}
+
+// checkHistory refuses a unique index on the output's columns alone, in all of which two versions may be alike.
+func (d *database) checkHistory(table *Table, layout *Layout) error {
+	for _, unique := range table.Uniques {
+		isOthers := func(name string) bool { return !layout.writes(name) }
+		if len(unique.Columns) > 0 && !slices.ContainsFunc(unique.Columns, isOthers) {
+			return failure.Settingf("table", "%s has a unique index on (%s), but two versions in a history may be alike "+
+				"there. Drop that index or primary key, and run:\n  %s", d.Settings.Table,
+				strings.Join(unique.Columns, ", "), d.server.IndexStatement(table, layout.KeyColumns()))
+		}
+		isTouched := len(unique.Columns) == 0 || slices.ContainsFunc(unique.Columns, layout.writes)
+		layout.needsTrial = layout.needsTrial || isTouched
+	}
+	return nil
+}
+
+func (d *database) warnOfScans(table *Table, layout *Layout) {
+	key := layout.KeyColumns()
+	if table.Exists && layout.SharedKeys && !slices.ContainsFunc(key, func(c Column) bool { return c.LeadsIndex }) {
+		d.Log.Warn("no index begins with a column of the key, so every batch reads the whole table",
+			"table", d.Settings.Table, "run", d.server.IndexStatement(table, key))
 	}
 }
 

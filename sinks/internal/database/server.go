@@ -18,6 +18,9 @@ import (
 // MarksTable holds the marks for the tables beside it.
 const MarksTable = "_ingest_marks"
 
+// NeedsDelete begins the error of [Tx.CheckDelete].
+const NeedsDelete = "rows can leave this output's answer, but the user in sink.url may not delete them"
+
 // ErrReadOnly is a passing error. A standby may lag, so its marks say nothing about what the job has written.
 var ErrReadOnly = errors.New("the server is read-only, as a standby is; the job needs the primary")
 
@@ -29,6 +32,8 @@ type Server interface {
 	NewColumn(field schema.Field) (Column, error)
 	// KeyStatement returns SQL that gives the table a unique key under which nulls are equal.
 	KeyStatement(table *Table, key []Column) string
+	// IndexStatement returns SQL that gives the table an index on a key that rows may share.
+	IndexStatement(table *Table, key []Column) string
 	// WidenStatement returns SQL that gives a column of the table another type.
 	WidenStatement(c Column, sqlType string) string
 	// Explain names the setting behind an error, and marks it if it is permanent. Nil stays nil.
@@ -51,9 +56,16 @@ type Tx interface {
 	Prepare(ctx context.Context, table *Table, layout *Layout) error
 	// Delete removes the rows in a span, or all of them for nil.
 	Delete(ctx context.Context, span *Span) error
+	// CheckDelete fails, with the statement that grants it, unless the user has the right to delete rows.
+	CheckDelete(ctx context.Context, table *Table) error
+	// DeleteKeys removes every row that has one of keys.
+	DeleteKeys(ctx context.Context, keys Keys) error
+	// Select reads every row that has one of keys, which are distinct.
+	Select(ctx context.Context, keys Keys, into *Selection) error
 	// Count describes the rows in a span, or all of them for nil, and adds up the column sum unless that is empty.
 	Count(ctx context.Context, span *Span, sum string) (sink.Contents, error)
-	// Insert adds rows, which replace others by the layout's key. Unless mayRepeat, no two have one key.
+	// Insert adds rows, which replace others by the layout's key unless they may share it.
+	// Unless mayRepeat, no two have one key.
 	Insert(ctx context.Context, layout *Layout, rows *staged.Reader, mayRepeat bool) error
 	SetMark(ctx context.Context, job string, mark sink.Mark) error
 	Commit(ctx context.Context) error

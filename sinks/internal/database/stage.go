@@ -25,6 +25,18 @@ type batch struct {
 	Key  []string  `json:"key,omitempty"`
 	// DistinctKeys means that no key is there twice, which saves the database a sort.
 	DistinctKeys bool `json:"distinctKeys,omitempty"`
+	// SharedKeys means that rows may share a key, so that none replaces another.
+	SharedKeys bool `json:"sharedKeys,omitempty"`
+	// Deleted holds the key's columns of the rows to delete first.
+	Deleted *staged.File `json:"deleted,omitempty"`
+}
+
+// changes counts the rows that the batch writes or deletes.
+func (b batch) changes() int64 {
+	if b.Deleted == nil {
+		return b.Rows
+	}
+	return b.Rows + b.Deleted.Rows
 }
 
 // mostHashes bounds the memory spent on finding out whether a batch repeats a key.
@@ -40,6 +52,9 @@ type stager struct {
 	store  storage.Store
 	file   *staged.Writer
 	mode   sink.Mode
+	mark   sink.Mark
+	// deleted is nil until a key is deleted.
+	deleted *staged.Writer
 
 	keys   keytable.Keys
 	hashes []uint64
@@ -54,7 +69,7 @@ func (d *database) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (s
 func (d *database) newStager(
 	ctx context.Context, store storage.Store, mark sink.Mark, mode sink.Mode,
 ) (*stager, error) {
-	layout, err := d.fit(d.known.Load(), d.Columns, d.keyFor(mode))
+	layout, err := d.fit(d.known.Load(), d.Columns, d.keyFor(mode), d.Settings.History)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +78,7 @@ func (d *database) newStager(
 		return nil, err
 	}
 	mended := make([]int, len(d.Columns))
-	return &stager{database: d, layout: layout, store: store, file: file, mode: mode, mended: mended}, nil
+	return &stager{database: d, layout: layout, store: store, file: file, mode: mode, mark: mark, mended: mended}, nil
 }
 
 func (d *database) keyFor(mode sink.Mode) []string {
@@ -109,6 +124,22 @@ func (s *stager) Write(_ context.Context, record arrow.RecordBatch) error {
 	return s.file.Write(columns, rows)
 }
 
+func (s *stager) Delete(ctx context.Context, record arrow.RecordBatch) (err error) {
+	if len(s.layout.Key) == 0 || s.mode == sink.Replace {
+		return failure.Settingf("key", "a row can be deleted only by its key, in the modes upsert and revise")
+	}
+	keys, count := s.layout.storedKeys(column.FromRecord(s.Columns, record), int(record.NumRows()))
+	if count == 0 {
+		return nil
+	}
+	if s.deleted == nil {
+		if s.deleted, err = staged.CreateKeys(ctx, s.store, s.mark, s.layout.keyFields(s.Columns)); err != nil {
+			return err
+		}
+	}
+	return s.deleted.Write(keys, count)
+}
+
 const undecided = "Nothing of this batch was written: change the value or leave its row out in the query"
 
 func (s *stager) refuse(place int, v *column.Vector, row int, why, otherRemedy string) error {
@@ -126,7 +157,7 @@ func (s *stager) refuse(place int, v *column.Vector, row int, why, otherRemedy s
 
 func (s *stager) Finish(ctx context.Context) (json.RawMessage, error) {
 	b, err := s.seal()
-	changesTable := b.Rows > 0 || len(s.layout.Missing) > 0
+	changesTable := b.Rows > 0 || b.Deleted != nil || len(s.layout.Missing) > 0
 	if err == nil && s.layout.needsTrial && changesTable {
 		err = s.try(ctx, b)
 	}
@@ -144,15 +175,25 @@ func (s *stager) seal() (batch, error) {
 		}
 	}
 	file, err := s.file.Commit()
+	if err != nil {
+		return batch{}, err
+	}
+	b := batch{File: file, Mode: s.mode, Key: s.keyFor(s.mode), SharedKeys: s.Settings.History}
 	slices.Sort(s.hashes)
-	distinct := int64(len(slices.Compact(s.hashes))) == file.Rows
-	s.hashes = nil
-	return batch{File: file, Mode: s.mode, Key: s.keyFor(s.mode), DistinctKeys: distinct}, err
+	b.DistinctKeys, s.hashes = int64(len(slices.Compact(s.hashes))) == file.Rows, nil
+	if s.deleted != nil || b.SharedKeys {
+		b.Version = staged.Changes
+	}
+	if s.deleted != nil {
+		b.Deleted = new(staged.File)
+		*b.Deleted, err = s.deleted.Commit()
+	}
+	return b, err
 }
 
 // try writes a batch and rolls it back, so that the table's rules refuse it before it is decided.
 func (s *stager) try(ctx context.Context, b batch) error {
-	err := s.transact(ctx, timeFor(b.Rows), func(ctx context.Context, tx Tx) error {
+	err := s.transact(ctx, timeFor(b.changes()), func(ctx context.Context, tx Tx) error {
 		table, err := s.lock(ctx, tx)
 		if err != nil {
 			return err
@@ -165,8 +206,9 @@ func (s *stager) try(ctx context.Context, b batch) error {
 	return err
 }
 
-func (s *stager) Abort(ctx context.Context) { s.file.Abort(ctx) }
-
-func (s *stager) Delete(context.Context, arrow.RecordBatch) error {
-	return failure.Settingf("type", "this sink cannot delete rows")
+func (s *stager) Abort(ctx context.Context) {
+	s.file.Abort(ctx)
+	if s.deleted != nil {
+		s.deleted.Abort(ctx)
+	}
 }

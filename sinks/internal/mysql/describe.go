@@ -37,7 +37,8 @@ const (
 		FROM information_schema.columns WHERE` + thisTable + ` ORDER BY ordinal_position`
 	// An index on a prefix or an expression has a part without a name.
 	indexesQuery = `
-		SELECT index_name, non_unique = 0, IF(sub_part IS NULL, IFNULL(column_name, ''), ''), column_name IS NULL
+		SELECT index_name, non_unique = 0, IF(sub_part IS NULL, IFNULL(column_name, ''), ''), column_name IS NULL,
+			IF(seq_in_index = 1, IFNULL(column_name, ''), '')
 		FROM information_schema.statistics WHERE` + thisTable
 )
 
@@ -99,6 +100,7 @@ func (t *tx) describeColumns(ctx context.Context, table *database.Table) (map[st
 			&details.collation, &notNull, &hasDefault, &details.expression, &details.comment)
 		c := d.column()
 		c.Name, c.NotNull, c.HasDefault, c.Generated = name, notNull, hasDefault, details.expression != ""
+		c.Charset, _, _ = strings.Cut(details.collation, "_")
 		lacksCharacters := details.collation != "" && !strings.HasPrefix(details.collation, "utf8mb4_")
 		if lacksCharacters {
 			c.MaxBytes = 0
@@ -113,16 +115,28 @@ func (t *tx) describeColumns(ctx context.Context, table *database.Table) (map[st
 
 func (t *tx) describeIndexes(ctx context.Context, table *database.Table, columns map[string]columnDetails) error {
 	uniques := map[string][]string{}
+	var leaders []string
 	err := t.each(ctx, indexesQuery, func(row *sql.Rows) error {
-		var index, part string
+		var index, part, leader string
 		var isUnique, isExpression bool
-		err := row.Scan(&index, &isUnique, &part, &isExpression)
+		err := row.Scan(&index, &isUnique, &part, &isExpression, &leader)
+		leaders = append(leaders, leader)
 		table.HasRules = table.HasRules || isExpression
 		if isUnique {
 			uniques[index] = append(uniques[index], part)
 		}
 		return err
 	})
+	t.hashed = nil
+	if hash := columns[keyColumn]; hash.expression != "" && slices.Contains(leaders, keyColumn) {
+		key := hashedKey(table.Columns, hash.comment, hash.expression)
+		if key.Flaw == "" && !lacksFraction(table.Columns, key.Columns, hash.expression) {
+			t.hashed = key.Columns
+		}
+	}
+	for i, c := range table.Columns {
+		table.Columns[i].LeadsIndex = slices.Contains(leaders, c.Name) || slices.Contains(t.hashed, c.Name)
+	}
 	isLoose := func(name string) bool {
 		return columns[name].collation != "" && columns[name].collation != exactCollation
 	}

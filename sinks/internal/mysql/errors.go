@@ -19,6 +19,7 @@ const (
 	deadlock       = 1213
 	lockTimeout    = 1205
 	subqueryHasTwo = 1242
+	noSuchTable    = 1146
 	// noPrivilege and its like have the SQLSTATE of a syntax error.
 	noPrivilege, noColumnPrivilege = 1142, 1143
 	// These come from two jobs that prepare one table at once.

@@ -16,8 +16,10 @@ import (
 	"lakehouse.example/ingest/sinks/internal/staged"
 )
 
-// statementSize is about how much text one INSERT holds.
+// statementSize is about how much text one statement holds.
 const statementSize = 512 << 10
+
+func (t *tx) largestStatement() int { return min(statementSize, t.largestPacket/2) }
 
 // Insert sends rows in order, so that the later of two with one key wins.
 func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.Reader, _ bool) error {
@@ -37,7 +39,7 @@ func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.R
 	err := rows.Each(func(columns []*column.Vector, count int) error {
 		for row := range count {
 			tuple = e.appendTuple(tuple[:0], columns, row)
-			if len(values) > 0 && len(values)+len(tuple) > min(statementSize, t.largestPacket/2) {
+			if len(values) > 0 && len(values)+len(tuple) > t.largestStatement() {
 				if err := flush(); err != nil {
 					return err
 				}
@@ -56,7 +58,7 @@ func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.R
 // another unique index, and for keys that only a collation takes for equal. That
 // would lose a row, so it is made to fail, by a subquery that has one row too many.
 func onDuplicateKey(layout *database.Layout) string {
-	if len(layout.Key) == 0 {
+	if len(layout.Key) == 0 || layout.SharedKeys {
 		return ""
 	}
 	var same, updates []string

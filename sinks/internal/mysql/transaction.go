@@ -20,6 +20,8 @@ type tx struct {
 	// Describe finds these.
 	id, comment   string
 	largestPacket int
+	// hashed names, in order, the columns by which an index on keyColumn finds rows.
+	hashed []string
 }
 
 // A mark counts only while table_id is the id in its table's comment.
@@ -105,7 +107,7 @@ func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *databas
 		definitions = append(definitions, quote(c.Name)+" "+c.Type)
 	}
 	if !table.Exists {
-		return t.create(ctx, definitions, layout.KeyColumns())
+		return t.create(ctx, definitions, layout)
 	}
 	if len(definitions) > 0 {
 		alter := fmt.Sprintf("ALTER TABLE %s ADD COLUMN (%s)", t.table(), strings.Join(definitions, ", "))
@@ -119,8 +121,12 @@ func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *databas
 	return t.identify(ctx, table)
 }
 
-func (t *tx) create(ctx context.Context, definitions []string, key []database.Column) error {
-	if len(key) > 0 {
+func (t *tx) create(ctx context.Context, definitions []string, layout *database.Layout) error {
+	switch key := layout.KeyColumns(); {
+	case len(key) == 0:
+	case layout.SharedKeys:
+		definitions = append(definitions, keyDefinition(key), "INDEX ("+keyColumn+")")
+	default:
 		definitions = append(definitions, keyDefinition(key)+" PRIMARY KEY")
 	}
 	t.id = rand.Text()

@@ -13,7 +13,6 @@ import (
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/database"
-	"lakehouse.example/ingest/sinks/internal/staged"
 )
 
 const (
@@ -27,10 +26,10 @@ const (
 var network = binary.BigEndian
 
 // writeCopy writes rows in COPY's binary format, each followed by its place.
-func writeCopy(w io.Writer, rows *staged.Reader, copied []copiedColumn) error {
+func writeCopy(w io.Writer, each database.EachChunk, copied []copiedColumn) error {
 	out := []byte(copyHeader)
 	var place uint64
-	err := rows.Each(func(columns []*column.Vector, count int) error {
+	err := each(func(columns []*column.Vector, count int) error {
 		for row := range count {
 			out = network.AppendUint16(out, uint16(len(columns)+1))
 			for i, v := range columns {

@@ -54,6 +54,7 @@ const (
 			a.atthasdef OR a.attidentity <> '' OR own.typdefault IS NOT NULL,
 			a.attgenerated <> '' OR a.attidentity = 'a',
 			own.typlen < 0 AND EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND a.attnum = ANY (indkey)),
+			EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND a.attnum = indkey[0] AND indpred IS NULL),
 			has_domain, type, modifier, format_type(type, -1), arrays > 0, base.typtype = 'c', base.typcategory = 'S'
 		FROM layers JOIN pg_attribute a USING (attnum)
 			JOIN pg_type own ON own.oid = a.atttypid JOIN pg_type base ON base.oid = type
@@ -116,10 +117,11 @@ func (t *tx) describeColumns(ctx context.Context, table *database.Table) (err er
 		var base baseType
 		var hasDomain bool
 		err := row.Scan(&found.Name, &found.Type, &found.NotNull, &found.HasDefault, &found.Generated, &found.Indexed,
-			&hasDomain, &base.oid, &base.modifier, &base.name, &base.isArray, &base.isComposite, &base.isString)
+			&found.LeadsIndex, &hasDomain,
+			&base.oid, &base.modifier, &base.name, &base.isArray, &base.isComposite, &base.isString)
 		table.HasRules = table.HasRules || hasDomain
 		c := base.column()
-		c.Name, c.Type, c.Indexed = found.Name, found.Type, found.Indexed
+		c.Name, c.Type, c.Indexed, c.LeadsIndex = found.Name, found.Type, found.Indexed, found.LeadsIndex
 		c.NotNull, c.HasDefault, c.Generated = found.NotNull, found.HasDefault, found.Generated
 		return c, err
 	})

@@ -22,17 +22,8 @@ import (
 const batchTable = "pg_temp.ingest_batch"
 
 func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.Reader, mayRepeat bool) error {
-	var copied []copiedColumn
-	var definitions strings.Builder
-	for i, field := range rows.Columns {
-		copied = append(copied, copiedAs(layout.Columns[i], field.Type))
-		fmt.Fprintf(&definitions, "c%d %s, ", i, copied[i])
-	}
-	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%splace bigint) ON COMMIT DROP", batchTable, &definitions)
-	if err := t.exec(ctx, create); err != nil {
-		return err
-	}
-	if err := t.copyRows(ctx, rows, copied); err != nil {
+	copied, err := t.load(ctx, batchTable, layout.Columns, rows.Columns, rows.Each)
+	if err != nil {
 		return err
 	}
 	for i, c := range layout.Columns {
@@ -47,15 +38,31 @@ func (t *tx) Insert(ctx context.Context, layout *database.Layout, rows *staged.R
 	return t.exec(ctx, t.insertStatement(layout, copied, mayRepeat), "SET CONSTRAINTS ALL IMMEDIATE")
 }
 
-func (t *tx) copyRows(ctx context.Context, rows *staged.Reader, copied []copiedColumn) error {
+// load copies rows that are meant for some columns into a new temporary table.
+func (t *tx) load(
+	ctx context.Context, table string, columns []database.Column, fields []schema.Field, each database.EachChunk,
+) (copied []copiedColumn, err error) {
+	var definitions strings.Builder
+	for i, field := range fields {
+		copied = append(copied, copiedAs(columns[i], field.Type))
+		fmt.Fprintf(&definitions, "c%d %s, ", i, copied[i])
+	}
+	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%splace bigint) ON COMMIT DROP", table, &definitions)
+	if err := t.exec(ctx, create); err != nil {
+		return nil, err
+	}
+	return copied, t.copyRows(ctx, table, each, copied)
+}
+
+func (t *tx) copyRows(ctx context.Context, table string, each database.EachChunk, copied []copiedColumn) error {
 	from, to := io.Pipe()
 	var encoding errgroup.Group
 	encoding.Go(func() error {
-		err := writeCopy(to, rows, copied)
+		err := writeCopy(to, each, copied)
 		to.CloseWithError(err)
 		return err
 	})
-	_, err := t.conn.PgConn().CopyFrom(ctx, from, "COPY "+batchTable+" FROM STDIN (FORMAT binary)")
+	_, err := t.conn.PgConn().CopyFrom(ctx, from, "COPY "+table+" FROM STDIN (FORMAT binary)")
 	from.Close()
 	// Postgres only echoes an error in reading the staged file.
 	cause := encoding.Wait()
@@ -114,7 +121,7 @@ func (t *tx) insertStatement(layout *database.Layout, copied []copiedColumn, may
 	}
 	insert := fmt.Sprintf("INSERT INTO %s AS target (%s) SELECT ", t.table(), list(layout.Columns))
 	from := strings.Join(values, ", ") + " FROM " + batchTable + " AS batch"
-	if len(key) == 0 {
+	if len(key) == 0 || layout.SharedKeys {
 		return insert + from
 	}
 	if mayRepeat {

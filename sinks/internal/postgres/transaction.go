@@ -84,11 +84,14 @@ func (t *tx) Prepare(ctx context.Context, table *database.Table, layout *databas
 	}
 	switch {
 	case !table.Exists:
-		if len(layout.Key) > 0 {
+		if len(layout.Key) > 0 && !layout.SharedKeys {
 			definitions = append(definitions, keyConstraint(layout.KeyColumns()))
 		}
 		create := fmt.Sprintf("CREATE TABLE %s (%s)", t.table(), strings.Join(definitions, ", "))
 		statements = append(statements, create, t.identityStatement())
+		if len(layout.Key) > 0 && layout.SharedKeys {
+			statements = append(statements, t.IndexStatement(table, layout.KeyColumns()))
+		}
 	case len(definitions) > 0:
 		added := strings.Join(definitions, ", ADD COLUMN ")
 		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", t.table(), added))
@@ -110,6 +113,10 @@ func (s *server) identityStatement() string {
 
 func (s *server) KeyStatement(_ *database.Table, key []database.Column) string {
 	return "ALTER TABLE " + s.table() + " ADD " + keyConstraint(key)
+}
+
+func (s *server) IndexStatement(_ *database.Table, key []database.Column) string {
+	return "CREATE INDEX ON " + s.table() + " (" + list(key) + ")"
 }
 
 func (s *server) WidenStatement(c database.Column, sqlType string) string {

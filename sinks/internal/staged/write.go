@@ -26,7 +26,9 @@ const (
 	plain = 1
 	// WholeMessages is for Kafka messages with headers, times or tombstones.
 	WholeMessages = 2
-	newest        = WholeMessages
+	// Changes is for a database's batch that deletes rows, or whose rows may share a key.
+	Changes = 3
+	newest  = Changes
 )
 
 const blockSize = 256 << 10
@@ -52,7 +54,15 @@ type Writer struct {
 
 // Create begins the file of the batch that will be published under mark.
 func Create(ctx context.Context, store storage.Store, mark sink.Mark, columns []schema.Field) (*Writer, error) {
-	name := sink.StagingPrefix(mark) + ".rows"
+	return create(ctx, store, sink.StagingPrefix(mark)+".rows", columns)
+}
+
+// CreateKeys begins a second file for that batch, of the keys that it deletes.
+func CreateKeys(ctx context.Context, store storage.Store, mark sink.Mark, columns []schema.Field) (*Writer, error) {
+	return create(ctx, store, sink.StagingPrefix(mark)+".keys", columns)
+}
+
+func create(ctx context.Context, store storage.Store, name string, columns []schema.Field) (*Writer, error) {
 	upload, err := store.Create(ctx, name)
 	if err != nil {
 		return nil, err
