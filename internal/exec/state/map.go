@@ -97,6 +97,20 @@ func (m *Map) Descend(key, before []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Keys yields each key that has an entry, once, in no stated order. It reads the whole Map.
+func (m *Map) Keys() iter.Seq[[]byte] {
+	return func(yield func(key []byte) bool) {
+		last := ""
+		m.entries.Scan(func(name string, _ []byte) bool {
+			length, width := binary.Uvarint([]byte(name))
+			prefix := name[:width+int(length)]
+			isNew := prefix != last
+			last = prefix
+			return !isNew || yield([]byte(prefix[width:]))
+		})
+	}
+}
+
 // successor returns the least name after all that have the prefix.
 func successor(prefix string) string {
 	next := []byte(prefix)
