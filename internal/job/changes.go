@@ -21,7 +21,7 @@ func (d *decoder) completeChanges(section string, source *spec.Source) {
 		d.report(key+".delete_when", "format %s says itself which changes are deletes; remove delete_when, "+
 			"and leave rows out with WHERE", changes.Format)
 	}
-	for _, name := range []string{"decimal_handling", "time_units", "unavailable_value"} {
+	for _, name := range []string{"decimal_handling", "time_units", "unavailable_value", "tombstones"} {
 		if d.has(key+"."+name) && changes.Format != spec.DebeziumChanges {
 			d.report(key+"."+name, "%s applies only to format: debezium; remove it", name)
 		}

@@ -36,6 +36,7 @@ var inputKeys = map[string]string{
 		"precise or string.",
 	"time_units": "For Debezium records without a schema, what each timestamp column counts: " +
 		"millis, micros or nanos.",
+	"tombstones":        "Whether a Kafka tombstone deletes its key (delete, the default), or means nothing (ignore).",
 	"unavailable_value": "The connector's unavailable.value.placeholder, if it has its own.",
 
 	"path": "A file, folder or glob, or a Delta table. " +

@@ -8,7 +8,8 @@ type Changes struct {
 	SequenceBy string   `key:"sequence_by"`
 	DeleteWhen string   `key:"delete_when"`
 
-	// The rest says what Debezium's records do not, when they come without their schema.
+	// The rest is for Debezium.
+	Tombstones       string            `key:"tombstones" one_of:"delete ignore"`
 	DecimalHandling  string            `key:"decimal_handling" one_of:"precise string"`
 	TimeUnits        map[string]string `key:"time_units"`
 	UnavailableValue string            `key:"unavailable_value"`
@@ -25,7 +26,7 @@ func (c *Changes) HasFormat(format string) bool { return c != nil && c.Format ==
 
 // The metadata columns of a source whose changes have a Format. Whoever reads them also reads the whole key.
 const (
-	// ChangeType is a STRING: Upserted, Deleted, Tombstoned or Truncated.
+	// ChangeType is a STRING: Upserted, Snapshotted, Deleted, Tombstoned or Truncated.
 	ChangeType = "_change_type"
 	// ChangePosition is a BINARY, or null if unknown: the place in the database's log.
 	// bytes.Compare orders those of one key.
@@ -36,7 +37,7 @@ const (
 	// because the database did not send their unchanged value. Only Debezium has it.
 	ChangeUnchanged = "_change_unchanged"
 	// ChangeOldKey is a STRUCT of the key's columns, in the order of Changes.Key: the key that a row had before,
-	// on the upsert that gives it a new one. It is null on any other. Only Debezium has it.
+	// on the upsert and the delete that give it a new one. It is null on any other. Only Debezium has it.
 	ChangeOldKey = "_change_old_key"
 )
 
@@ -44,6 +45,9 @@ const (
 const (
 	// Upserted has the whole row.
 	Upserted = "upsert"
+	// Snapshotted is Upserted for a row that was read from the table and not from its log. It is no older than its
+	// position, but changes that were not yet committed then may follow it with lower ones.
+	Snapshotted = "snapshot"
 	// Deleted has the key, and null for all other columns.
 	Deleted = "delete"
 	// Tombstoned is like Deleted. It follows a delete in Kafka, and is all that compaction leaves of one.

@@ -61,7 +61,8 @@ func (s *files) columnsOf(ctx context.Context, object storage.Object) (fields []
 		err = s.folder.withContent(ctx, &file{Object: object}, func(content io.Reader) error {
 			container, err := avro.OpenContainer(content, avro.Target{})
 			if err == nil {
-				fields, s.avroReader, s.avroModified = container.Schema.Fields(), container.Schema, object.Modified
+				s.avroReader, s.avroModified = container.Schema, object.Modified
+				fields, err = s.format.ColumnsOfAvro(container.Schema)
 			}
 			return err
 		})

@@ -46,7 +46,7 @@ func (s *files) frame(in *stream) (split splitFunc, err error) {
 		in.file.noLines = true
 		return splitDelimited, in.fill()
 	case decode.Avro:
-		target := avro.Target{Schema: s.avroReader, Columns: s.format.Declared()}
+		target := avro.Target{Schema: s.avroReader, Columns: s.format.Declared(), Connect: s.format.IsDebezium()}
 		target.Outdated = in.file.Modified.After(s.avroModified)
 		in.content, err = avro.OpenContainer(in.content, target)
 		if err != nil {

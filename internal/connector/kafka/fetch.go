@@ -42,6 +42,8 @@ type fetcher struct {
 	source   *kafka
 	segments []*segment
 	batch    *decode.Batch
+	// partitions counts all of the source's, in the range or not.
+	partitions int
 
 	pieces chan piece
 	// err is set before pieces is closed.

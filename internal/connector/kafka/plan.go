@@ -42,6 +42,7 @@ func (s *kafka) Plan(ctx context.Context) (*source.Range, error) {
 	}
 	segments := s.cut(partitions, next)
 	s.fetcher = newFetcher(s, segments, s.format.NewBatch(s.start.Wanted, s.fresh))
+	s.fetcher.partitions = len(partitions)
 	next.NewReader, next.Release = s.fetcher.newReader, s.fetcher.close
 	next.Empty, next.Pinned = len(segments) == 0, next.Pinned || skipped
 	s.fresh = s.fresh && next.Empty

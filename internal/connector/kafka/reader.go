@@ -76,8 +76,11 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 }
 
 func (r *reader) decodeWith(ctx context.Context, decoder *decode.Decoder) (*source.Block, error) {
-	decoder.SetTopic(r.piece.topic, r.schemaHeader)
+	decoder.SetTopic(r.piece.topic, r)
 	block, err := decoder.Decode(ctx, r.values)
+	if err == nil {
+		err = r.checkTruncate(decoder)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -136,6 +136,7 @@ type Block struct {
 	// Columns follow Start.Wanted. They have a row for each record that decoded.
 	Columns []*column.Vector
 	// Records gives each row's record, ascending. Its length is the number of rows.
+	// Only a change that moves a row to another key has two.
 	Records []int32
 	// Read counts all the block's records: rows, malformed records and tombstones.
 	Read       int

@@ -112,7 +112,7 @@ func (c *Container) Read(p []byte) (int, error) {
 			continue
 		}
 		c.block.out = c.block.out[:0]
-		c.block.row(c.reader.root)
+		c.block.row(c.reader)
 		if c.block.err != nil {
 			return 0, fmt.Errorf("a record does not follow the file's schema: %w", c.block.err)
 		}

@@ -31,12 +31,14 @@ var (
 type Reader struct {
 	name string
 	root *reading
+	// prefix, unless nil, opens an object of which each record is the last member.
+	prefix []byte
 }
 
 // AppendJSON appends a message that holds one record and nothing else.
 func (r *Reader) AppendJSON(dst, message []byte) ([]byte, error) {
 	w := writer{in: message, out: dst}
-	w.row(r.root)
+	w.row(r)
 	if w.err == nil && len(w.in) > 0 {
 		w.err = fmt.Errorf("%d bytes are left over", len(w.in))
 	}
@@ -88,10 +90,13 @@ func (w *writer) index(count int) (int, bool) {
 }
 
 // row writes a whole record. One that is null is a row of nulls.
-func (w *writer) row(root *reading) {
+func (w *writer) row(r *Reader) {
 	start := len(w.out)
-	w.value(root, 0)
-	if string(w.out[start:]) == "null" {
+	w.out = append(w.out, r.prefix...)
+	w.value(r.root, 0)
+	if r.prefix != nil {
+		w.out = append(w.out, '}')
+	} else if string(w.out[start:]) == "null" {
 		w.out = append(w.out[:start], "{}"...)
 	}
 }

@@ -17,6 +17,8 @@ type Target struct {
 	Outdated bool
 	// Columns are the job's. Their types say whether bytes are text, and their names which of a field's names counts.
 	Columns []schema.Field
+	// Connect asks for the JSON of Kafka Connect, with its schema. Nothing else here counts then.
+	Connect bool
 }
 
 // reading says how to write the values of one of the writer's types.
@@ -53,13 +55,16 @@ type defaultMember struct {
 // NewReader returns a reader of what was written with one schema. It follows Avro's rules of resolution, but
 // fails no schema: where those rules give up, a value keeps the writer's type and a missing field is null.
 func NewReader(written *Schema, target Target) *Reader {
+	if target.Connect {
+		return newConnectReader(written)
+	}
 	r := resolver{outdated: target.Outdated, records: map[[2]*Schema]*reading{}}
 	wanted, columns := cmp.Or(target.Schema, written), schema.StructOf(target.Columns...)
 	name := cmp.Or(written.name, string(written.kind))
 	if isOneValue(written, columns) {
-		return &Reader{name, &reading{wrapped: r.member(valueColumn, written, wanted, columns)}}
+		return &Reader{name: name, root: &reading{wrapped: r.member(valueColumn, written, wanted, columns)}}
 	}
-	return &Reader{name, r.resolve(written, wanted, columns)}
+	return &Reader{name: name, root: r.resolve(written, wanted, columns)}
 }
 
 // isOneValue reports whether messages are the one column value, rather than objects of columns.
@@ -74,6 +79,8 @@ func isOneValue(written *Schema, columns schema.Type) bool {
 
 type resolver struct {
 	outdated bool
+	// plain is set if logical types do not count.
+	plain bool
 	// records holds the readings of records that go to no struct, so that one inside itself ends.
 	records map[[2]*Schema]*reading
 }
@@ -170,6 +177,9 @@ func (r resolver) value(written, wanted *Schema, column schema.Type) *reading {
 	x := &reading{written: written, typed: written, promoted: wanted.kind, column: column.Kind}
 	if written.logical == "" && written.kind != stringKind && written.size == wanted.size {
 		x.typed = wanted
+	}
+	if r.plain {
+		x.typed = &Schema{}
 	}
 	switch written.kind {
 	case recordKind:

@@ -47,8 +47,10 @@ type Schema struct {
 	// logical is empty unless the logical type is known here and suits the kind.
 	logical          string
 	precision, scale int
-	size             int64
-	symbols          []string
+	// connectName is what Kafka Connect calls the type.
+	connectName string
+	size        int64
+	symbols     []string
 	// fallback is the symbol that stands for those which an enum lacks.
 	fallback string
 	fields   []field
@@ -118,6 +120,7 @@ func (p parser) parse(definition gjson.Result, namespace string) (*Schema, error
 		return p.parse(inner, namespace)
 	}
 	s.setLogical(definition)
+	s.connectName = definition.Get(`connect\.name`).Str
 	return s, err
 }
 

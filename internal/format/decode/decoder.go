@@ -10,6 +10,7 @@ import (
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/csvscan"
+	"lakehouse.example/ingest/internal/format/debezium"
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/format/registry"
 	"lakehouse.example/ingest/internal/value/column"
@@ -45,13 +46,18 @@ type Decoder struct {
 	data           []*column.Vector
 	value, rescued *column.Vector
 	// metadata are the places of the columns that only the source can fill.
-	metadata     []int
-	transcoded   []byte
-	folders      []Folder
-	topic        string
-	schemaHeader func(record int) []byte
-	narrowed     []*Decoder
-	sampler      sampler
+	metadata   []int
+	transcoded []byte
+	folders    []Folder
+	topic      string
+	messages   Messages
+	narrowed   []*Decoder
+	sampler    sampler
+
+	// changes takes the scanner's place for Debezium's events. upserts counts those of the block,
+	// and truncate is one more than its first record that truncates, or zero.
+	changes           *debezium.Reader
+	upserts, truncate int
 }
 
 // NewDecoder returns a decoder for one worker.
@@ -69,10 +75,12 @@ func (b *Batch) NewDecoder() *Decoder {
 			d.metadata = append(d.metadata, i)
 		}
 	}
-	switch f := b.format; f.Name {
-	case CSV:
+	switch f := b.format; {
+	case f.debezium != nil:
+		d.openChanges()
+	case f.Name == CSV:
 		d.scanner = csvscan.New(f.csv, b.data)
-	case Text, Binary:
+	case f.Name == Text, f.Name == Binary:
 		d.scanner = b.newWholeScanner()
 	default:
 		json := jsonscan.New(f.declared, b.data, f.cells)
@@ -87,6 +95,9 @@ func (b *Batch) NewDecoder() *Decoder {
 // Decode returns the block for records, where nil is a tombstone. The source
 // then fills its Metadata. An error is never the fault of a record.
 func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, error) {
+	if d.changes != nil {
+		return d.decodeChanges(ctx, records)
+	}
 	block := d.reset(len(records))
 	surveying := d.batch.survey.isOpen()
 	for i := 0; i < len(records); i++ {
@@ -190,12 +201,8 @@ func (d *Decoder) append(ctx context.Context, index int, record []byte) error {
 			return err
 		}
 	}
-	switch {
-	case d.value == nil:
-	case record == nil:
-		d.value.AppendNull()
-	default:
-		d.value.AppendBytes(record)
+	if d.value != nil {
+		appendNullable(d.value, record)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/csvscan"
+	"lakehouse.example/ingest/internal/format/debezium"
 	"lakehouse.example/ingest/internal/format/registry"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
@@ -56,6 +57,8 @@ type Format struct {
 	// One of registry and message is set where each record is a binary message.
 	registry *registry.Registry
 	message  messageReader
+	// debezium is set, once the columns are known, where the records are its events.
+	debezium *debezium.Table
 
 	warned     sync.Map
 	hasRounded atomic.Bool
@@ -69,7 +72,9 @@ func NewFormat(settings spec.Source, env source.Env) (*Format, error) {
 		Zone: cmp.Or(env.Zone, time.UTC), AlsoISO: typed, Typed: typed, Exact: typed && settings.Schema == "",
 		OnRounded: f.warnOfRounding,
 	}
-	steps := []func() error{f.checkKeys, f.parseSchema, f.parseTimeFormats, f.parseDialect, f.openRegistry}
+	steps := []func() error{
+		f.checkKeys, f.checkDebezium, f.parseSchema, f.parseTimeFormats, f.parseDialect, f.openRegistry,
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err

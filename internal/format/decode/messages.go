@@ -26,7 +26,7 @@ type messageReader interface {
 func (f *Format) openRegistry() (err error) {
 	if f.settings.SchemaRegistry != nil {
 		f.registry, err = registry.New(*f.settings.SchemaRegistry, registry.Options{
-			Format: f.Name, Message: f.settings.Message,
+			Format: f.Name, Message: f.settings.Message, Connect: f.IsDebezium(), ColumnsOfAvro: f.ColumnsOfAvro,
 			Warn: func(message, subject string) { f.warnOnce(message, "subject", subject) },
 		})
 	}
@@ -74,7 +74,13 @@ func (f *Format) Columns(ctx context.Context, own ...schema.Field) (data, metada
 	if f.registry != nil {
 		f.registry.Declare(f.declared)
 	}
-	f.metadata = slices.DeleteFunc(slices.Concat(own, []schema.Field{
+	var ofChanges []schema.Field
+	if f.IsDebezium() {
+		if ofChanges, err = f.openDebezium(); err != nil {
+			return nil, nil, err
+		}
+	}
+	f.metadata = slices.DeleteFunc(slices.Concat(own, ofChanges, []schema.Field{
 		{Name: valueColumn, Type: schema.Of(schema.Binary)},
 		{Name: rescuedColumn, Type: schema.Of(schema.String)},
 	}), func(field schema.Field) bool { return schema.Index(f.declared, field.Name) >= 0 })
@@ -96,9 +102,9 @@ func (f *Format) loadSchemaFile(ctx context.Context) (messageReader, error) {
 			return nil, failure.Settingf("schema_file", "%s: %w", path, err)
 		}
 		if f.declared == nil {
-			f.declared = parsed.Fields()
+			f.declared, err = f.ColumnsOfAvro(parsed)
 		}
-		return avro.NewReader(parsed, avro.Target{Columns: f.declared}), nil
+		return avro.NewReader(parsed, avro.Target{Columns: f.declared, Connect: f.IsDebezium()}), err
 	}
 	file, err := protobuf.Load(ctx, path)
 	if err != nil {
@@ -114,10 +120,14 @@ func (f *Format) loadSchemaFile(ctx context.Context) (messageReader, error) {
 	return protobuf.NewReader(message, protobuf.Target{Columns: f.declared}), nil
 }
 
-// SetTopic says where the records of the next block come from, and how to find the header with a record's schema id.
-func (d *Decoder) SetTopic(topic string, schemaHeader func(record int) []byte) {
-	d.topic, d.schemaHeader = topic, schemaHeader
+// Messages gives what Kafka's records have beside their values. What one lacks is nil.
+type Messages interface {
+	Key(record int) []byte
+	Header(record int, name string) []byte
 }
+
+// SetTopic says where the records of the next block come from.
+func (d *Decoder) SetTopic(topic string, messages Messages) { d.topic, d.messages = topic, messages }
 
 // text returns a record as its scanner takes it.
 func (d *Decoder) text(ctx context.Context, index int, record []byte) (text []byte, err error) {
@@ -125,7 +135,7 @@ func (d *Decoder) text(ctx context.Context, index int, record []byte) (text []by
 	case f.Name == Binary:
 		return record, nil
 	case f.registry != nil:
-		framed := registry.Record{Topic: d.topic, Header: d.schemaHeader(index), Value: record}
+		framed := registry.Record{Topic: d.topic, Header: d.messages.Header(index, registry.Header), Value: record}
 		d.transcoded, err = f.registry.AppendJSON(ctx, d.transcoded[:0], framed)
 		return d.transcoded, err
 	case f.message != nil:

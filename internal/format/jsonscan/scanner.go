@@ -44,6 +44,7 @@ type node struct {
 	name, path string
 	required   bool
 	children   []*node
+	delegate   Delegate
 
 	// The rest is for structs. Declared lists their fields, wanted or not.
 	declared     []schema.Field

@@ -106,6 +106,8 @@ func (s *Scanner) anyValue(i int, n *node, v *column.Vector) int {
 	case uint32(s.word(i)) == nullWord:
 		v.AppendNull()
 		return i + len("null")
+	case n.kind == delegated:
+		return s.delegate(i, n, v)
 	case first == '{' && n.kind == schema.Struct:
 		i = s.object(i, n, v.Children, v.Len)
 		if i != failed {

@@ -11,6 +11,15 @@ import (
 // Header is the Kafka header that may hold a value's schema id, in place of a prefix in the value.
 const Header = "__value_schema_id"
 
+// KeyHeader is the same for a key.
+const KeyHeader = "__key_schema_id"
+
+// IsFramed reports whether data starts with a schema id.
+func IsFramed(data []byte) bool {
+	_, _, isFramed := cutID(data)
+	return isFramed
+}
+
 // schemaID is a schema's number or, if that is not nil, its GUID.
 type schemaID struct {
 	number int32

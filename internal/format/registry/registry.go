@@ -29,6 +29,10 @@ type Options struct {
 	Format, Message string
 	// Warn is told why a subject's latest version cannot be used.
 	Warn func(message, subject string)
+	// Connect asks for Avro as the JSON of Kafka Connect, with its schema.
+	Connect bool
+	// ColumnsOfAvro returns those of records with a schema.
+	ColumnsOfAvro func(*avro.Schema) ([]schema.Field, error)
 }
 
 // Registry holds the schemas fetched so far. Once it has its columns, it is safe for concurrent use.
@@ -47,6 +51,14 @@ type Registry struct {
 type writerKey struct {
 	topic string
 	id    schemaID
+	isKey bool
+}
+
+func (k writerKey) subject() string {
+	if k.isKey {
+		return k.topic + "-key"
+	}
+	return subjectOf(k.topic)
 }
 
 // New checks the settings of a registry. It does no I/O.
@@ -85,7 +97,7 @@ func (r *Registry) Columns(ctx context.Context, topic string) ([]schema.Field, e
 	}
 	r.origin = &latest
 	if latest.avro != nil {
-		return latest.avro.Fields(), nil
+		return r.options.ColumnsOfAvro(latest.avro)
 	}
 	message, err := latest.protobuf.Named(r.options.Message)
 	if err != nil {
@@ -98,9 +110,10 @@ func (r *Registry) isOfFormat(found registered) bool {
 	return strings.EqualFold(found.Type, r.options.Format)
 }
 
-// Record is a value from Kafka.
+// Record is a value or a key from Kafka.
 type Record struct {
 	Topic string
+	IsKey bool
 	// Header is the value of the header of that name, or nil.
 	Header []byte
 	Value  []byte
@@ -124,7 +137,7 @@ func (r *Registry) AppendJSON(ctx context.Context, dst []byte, record Record) ([
 		return dst, errors.New("the record does not start with a schema id, and has none in the header " + Header +
 			"; for bare messages, use schema_file")
 	}
-	w, err := r.writerFor(ctx, writerKey{record.Topic, id})
+	w, err := r.writerFor(ctx, writerKey{record.Topic, id, record.IsKey})
 	if err != nil {
 		return dst, err
 	}
@@ -152,7 +165,7 @@ func (r *Registry) writerFor(ctx context.Context, key writerKey) (*writer, error
 }
 
 func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, error) {
-	found, err := r.client.byID(ctx, key.id, subjectOf(key.topic))
+	found, err := r.client.byID(ctx, key.id, key.subject())
 	if errors.Is(err, errMissing) {
 		return nil, fmt.Errorf("the schema registry at %s has no schema with the record's id, %s; "+
 			"check that it is the producer's registry", r.client.address, key.id)
@@ -171,6 +184,10 @@ func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, err
 	case err != nil:
 		return nil, fmt.Errorf("the record's schema, id %s, cannot be used: %w; "+
 			"restore what it lacks in the registry, or keep such records with format: binary", key.id, err)
+	}
+	if r.options.Connect {
+		reader := avro.NewReader(written.avro, avro.Target{Connect: true})
+		return &writer{avro: reader, isBytes: written.avro.IsBytes()}, nil
 	}
 	latest, err := r.latestFor(ctx, key.topic, written)
 	if err != nil {
