@@ -1,22 +1,24 @@
 // Package compaction keeps a Delta table's folder in order: it merges small
-// files into large ones, and deletes files that no version needs.
+// files into large ones, clusters them, and deletes files that no version needs.
 //
 // Both are safe beside other writers. A merge that loses a race is dropped,
 // and [Vacuum] leaves alone whatever a writer of package table may yet commit.
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
 
 	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -26,6 +28,8 @@ type Options struct {
 	TargetFileSize int64
 	// Compression is snappy (the default), zstd, gzip or none.
 	Compression string
+	// ClusterBy names columns, or fields such as window.start, of which each merged file is to hold its own range.
+	ClusterBy []string
 }
 
 // Result counts what a compaction committed.
@@ -40,102 +44,175 @@ type Result struct {
 // snapshot that log has seen. It is cheap when none is, and meant to follow each commit.
 //
 // Files are merged with their neighbours in time, about ten of a size into one,
-// so each byte is rewritten only a few times. One merge may make another due:
-// call it again until it removes nothing.
+// so each byte is rewritten only a few times. A file of which a quarter is deleted is rewritten
+// alone. One merge may make another due: call it again until it removes nothing.
 func Compact(ctx context.Context, log *txlog.Log, options Options) (Result, error) {
 	base, format := log.Head(), options.format()
-	groups := firstRound(tieredGroups(base, format.Target()), format.Target())
-	var result Result
-	err := merge(ctx, log, base, groups, format, &result)
-	return result, err
+	order, err := options.order(base)
+	if err != nil {
+		return Result{}, err
+	}
+	var groups []group
+	if order != nil {
+		groups = dueCubes(base, order)
+	} else {
+		groups = tieredGroups(base, format.Target())
+	}
+	tasks := slices.Concat(tasksOf(groups, order), tasksOf(purges(base, groups, isWorthPurging), nil))
+	m := merger{log: log, format: format}
+	err = m.merge(ctx, base, firstRound(tasks, format.Target()))
+	return m.result, err
 }
 
-// Optimize merges the small files of each partition into as few as possible,
-// and rewrites the files that have deletion vectors.
-func Optimize(ctx context.Context, log *txlog.Log, options Options) (result Result, err error) {
+// Optimize merges the small files of each partition into as few as possible, or with ClusterBy
+// puts all of them in order. It also rewrites the files that have deletion vectors.
+func Optimize(ctx context.Context, log *txlog.Log, options Options) (Result, error) {
 	base, err := log.Refresh(ctx)
 	if err != nil {
-		return result, err
+		return Result{}, err
 	}
-	if err := base.CheckWrite(); err != nil {
-		return result, err
+	if err := cmp.Or(base.CheckWrite(), parquetio.CheckCompression(options.Compression)); err != nil {
+		return Result{}, err
 	}
-	if err := parquetio.CheckCompression(options.Compression); err != nil {
-		return result, err
+	order, err := options.order(base)
+	if err != nil {
+		return Result{}, err
 	}
-	format := options.format()
-	for groups := allGroups(base, format.Target()); len(groups) > 0 && err == nil; {
-		round := firstRound(groups, format.Target())
-		err, groups = merge(ctx, log, base, round, format, &result), groups[len(round):]
+	m := merger{log: log, format: options.format()}
+	var groups []group
+	if order != nil {
+		groups = allCubes(base, order, m.format.Target())
+	} else {
+		groups = allGroups(base, m.format.Target())
 	}
-	return result, err
+	tasks := slices.Concat(tasksOf(groups, order), tasksOf(purges(base, groups, hasVector), nil))
+	for len(tasks) > 0 && err == nil {
+		round := firstRound(tasks, m.format.Target())
+		err, tasks = m.merge(ctx, base, round), tasks[len(round):]
+	}
+	return m.result, err
 }
 
 func (o Options) format() datafile.Format {
 	return datafile.Format{Compression: o.Compression, TargetSize: o.TargetFileSize}
 }
 
-// rewrite is a group of files, and the files that hold the same rows.
-type rewrite struct{ from, to []*txlog.Add }
+// order returns nil if files are not to be clustered.
+func (o Options) order(s *txlog.Snapshot) (*datafile.Order, error) {
+	if len(o.ClusterBy) == 0 || !s.Exists() {
+		return nil, nil
+	}
+	metadata := s.Metadata()
+	layout, err := deltaschema.NewLayout(metadata.SchemaString, metadata.PartitionColumns, metadata.Configuration)
+	if err != nil {
+		return nil, failure.Permanent(err)
+	}
+	order, err := datafile.NewOrder(layout, o.ClusterBy)
+	if err != nil {
+		return nil, failure.Permanentf("cannot cluster the table: %w", err)
+	}
+	return order, nil
+}
 
-func merge(
-	ctx context.Context, log *txlog.Log, base *txlog.Snapshot, groups []group, format datafile.Format, result *Result,
-) error {
-	if len(groups) == 0 {
+// task is a group to rewrite, in an order unless that is nil.
+type task struct {
+	files group
+	order *datafile.Order
+}
+
+func tasksOf(groups []group, order *datafile.Order) (tasks []task) {
+	for _, files := range groups {
+		tasks = append(tasks, task{files, order})
+	}
+	return tasks
+}
+
+func (t task) run(ctx context.Context, folder *datafile.Folder, format datafile.Format) ([]*txlog.Add, error) {
+	stem := datafile.NewStem("", txlog.Mark{})
+	if t.order != nil {
+		return folder.Cluster(ctx, format, stem, t.files, t.order)
+	}
+	return folder.Rewrite(ctx, format, stem, t.files, nil)
+}
+
+// mostTries bounds the commits that a round may lose.
+const mostTries = 20
+
+type merger struct {
+	log    *txlog.Log
+	format datafile.Format
+	result Result
+}
+
+// merge does one round.
+func (m *merger) merge(ctx context.Context, base *txlog.Snapshot, tasks []task) error {
+	if len(tasks) == 0 {
 		return nil
 	}
 	if err := base.CheckWrite(); err != nil {
 		return err
 	}
-	folder, err := datafile.FolderOf(ctx, log, base)
+	folder, err := datafile.FolderOf(ctx, m.log, base)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	var rewrites []rewrite
+	var rewrites []*rewrite
 	// One unreadable file must not keep every other partition from being compacted.
 	var firstErr error
-	for _, files := range groups {
-		merged, err := folder.Rewrite(ctx, format, datafile.NewStem("", txlog.Mark{}), files, nil)
+	for _, t := range tasks {
+		merged, err := t.run(ctx, folder, m.format)
 		if err == nil {
-			rewrites = append(rewrites, rewrite{files, merged})
+			rewrites = append(rewrites, newRewrite(t.files, merged, t.order != nil))
 			continue
 		}
-		lost, err := lostRace(ctx, log, base, files, err)
+		lost, err := lostRace(ctx, m.log, t.files, err)
 		if lost {
-			result.Conflicts++
+			m.result.Conflicts++
 		} else if firstErr == nil {
 			firstErr = err
 		}
 	}
-	for len(rewrites) > 0 {
+	return cmp.Or(m.commit(ctx, folder, base, rewrites, began), firstErr)
+}
+
+func (m *merger) commit(
+	ctx context.Context, folder *datafile.Folder, base *txlog.Snapshot, rewrites []*rewrite, began time.Time,
+) error {
+	for tries := 1; len(rewrites) > 0; tries++ {
 		if time.Since(began) > datafile.CommitWindow {
 			return fmt.Errorf("a compaction of %s began over %s ago, so vacuum may take its files",
-				log, datafile.CommitWindow)
+				m.log, datafile.CommitWindow)
 		}
-		tx := transaction(rewrites, format)
-		if _, err := log.Commit(ctx, base, tx); err == nil {
-			result.count(tx)
-			break
-		} else if !errors.Is(err, txlog.ErrConflict) {
+		tx := transaction(rewrites, m.format)
+		_, err := m.log.Commit(ctx, base, tx)
+		if err == nil {
+			m.result.count(tx)
+		}
+		if !errors.Is(err, txlog.ErrConflict) {
 			return err
 		}
-		head := log.Head()
-		rewrites = slices.DeleteFunc(rewrites, func(r rewrite) bool {
-			stale := !r.isValid(base, head)
-			if stale {
-				result.Conflicts++
-				folder.Discard(ctx, r.to)
+		head := m.log.Head()
+		var valid []*rewrite
+		for _, r := range rewrites {
+			isValid, err := r.follow(ctx, folder, base, head)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
 			}
-			return stale
-		})
-		base = head
+			if isValid && tries < mostTries {
+				valid = append(valid, r)
+			} else {
+				m.result.Conflicts++
+				r.discard(ctx, folder)
+			}
+		}
+		base, rewrites = head, valid
 	}
-	return firstErr
+	return nil
 }
 
 // lostRace reports whether files could not be read because another writer has replaced one, and vacuum taken it.
-func lostRace(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, files group, readErr error) (bool, error) {
+func lostRace(ctx context.Context, log *txlog.Log, files group, readErr error) (bool, error) {
 	if !errors.Is(readErr, fs.ErrNotExist) {
 		return false, readErr
 	}
@@ -143,22 +220,16 @@ func lostRace(ctx context.Context, log *txlog.Log, base *txlog.Snapshot, files g
 	if err != nil {
 		return false, err
 	}
-	return !rewrite{from: files}.isValid(base, head), readErr
+	return !hasAll(head, files), readErr
 }
 
-// isValid reports whether a rewrite that was planned on base still leaves the rows of head as they are.
-func (r rewrite) isValid(base, head *txlog.Snapshot) bool {
-	return reflect.DeepEqual(base.Metadata(), head.Metadata()) &&
-		!slices.ContainsFunc(r.from, func(file *txlog.Add) bool { return !head.Has(file) })
-}
-
-func transaction(rewrites []rewrite, format datafile.Format) txlog.Transaction {
+func transaction(rewrites []*rewrite, format datafile.Format) txlog.Transaction {
 	tx := txlog.Transaction{
 		Operation: "OPTIMIZE", Parameters: map[string]string{"targetSize": strconv.FormatInt(format.Target(), 10)},
-		Rearranges: true,
+		Rearranges: true, KeepsRowIDs: true,
 	}
 	for _, r := range rewrites {
-		tx.Remove, tx.Add = append(tx.Remove, r.from...), append(tx.Add, r.to...)
+		tx.Remove, tx.Add = append(tx.Remove, r.remove...), append(tx.Add, r.add...)
 	}
 	return tx
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -18,6 +20,9 @@ const (
 	// A partition is settled when the table has had settleTime of later writes elsewhere.
 	// No more files are coming, so any two of a tier are merged.
 	settleTime = 24 * time.Hour
+	// A file is rewritten once one row in purgeRatio is deleted, so an update costs about three copied rows in the end.
+	// With under fewestPurged, it can wait to be merged.
+	purgeRatio, fewestPurged = 4, 1000
 	// A round is one commit. It stops at so many files, or at so many times the target size.
 	roundFiles, roundTargets = 10_000, 8
 )
@@ -55,27 +60,62 @@ func byPartition(s *txlog.Snapshot, chosen func(*txlog.Add) bool) (partitions []
 	return partitions
 }
 
-// tieredGroups returns the merges that are due.
+// tieredGroups returns the merges of small files that are due.
 func tieredGroups(s *txlog.Snapshot, target int64) (due []group) {
-	// Merging files that another engine has clustered would undo its work.
 	partitions := byPartition(s, func(file *txlog.Add) bool {
-		return file.Size < target/2 && file.ClusteringProvider == ""
+		return file.Size < target/2 && !datafile.IsClustered(file)
 	})
-	var newest int64
+	newest := newestOf(partitions)
+	for _, files := range partitions {
+		due = append(due, dueRuns(files, target, leastFor(files, newest))...)
+	}
+	return due
+}
+
+func newestOf(partitions []group) (newest int64) {
 	for _, files := range partitions {
 		newest = max(newest, files[len(files)-1].ModificationTime)
 	}
-	for _, files := range partitions {
-		least := fanIn
-		if newest-files[len(files)-1].ModificationTime > settleTime.Milliseconds() {
-			least = 2
-		}
-		for len(files) >= 2 {
-			tier := files[:tierLength(files)]
-			due, files = append(due, pack(tier, target, least)...), files[len(tier):]
-		}
+	return newest
+}
+
+// leastFor returns how many files of one tier a partition needs for a merge.
+func leastFor(partition group, newest int64) int {
+	if newest-partition[len(partition)-1].ModificationTime > settleTime.Milliseconds() {
+		return 2
+	}
+	return fanIn
+}
+
+func dueRuns(files group, target int64, least int) (due []group) {
+	for len(files) >= 2 {
+		tier := files[:tierLength(files)]
+		due, files = append(due, pack(tier, target, least)...), files[len(tier):]
 	}
 	return due
+}
+
+// isWorthPurging reports whether so many of a file's rows are deleted that it is due for a rewrite on its own.
+func isWorthPurging(file *txlog.Add) bool {
+	if file.DeletionVector == nil || file.DeletionVector.Cardinality < fewestPurged {
+		return false
+	}
+	rows, _ := deltaschema.Rows(file.Stats)
+	return file.DeletionVector.Cardinality*purgeRatio >= rows
+}
+
+// purges returns, each as its own group, the chosen files that are in none of some others.
+func purges(s *txlog.Snapshot, others []group, chosen func(*txlog.Add) bool) (groups []group) {
+	taken := map[*txlog.Add]bool{}
+	for _, file := range slices.Concat(others...) {
+		taken[file] = true
+	}
+	for file := range s.Files() {
+		if chosen(file) && !taken[file] {
+			groups = append(groups, group{file})
+		}
+	}
+	return groups
 }
 
 // tierLength returns how many files, from the oldest, make the top tier: all up
@@ -105,23 +145,27 @@ func pack(files group, target int64, least int) (runs []group) {
 	return runs
 }
 
-// allGroups returns every merge that leaves fewer files, or fewer deleted rows.
+func hasVector(file *txlog.Add) bool { return file.DeletionVector != nil }
+
+// allGroups returns every merge that leaves fewer files.
 func allGroups(s *txlog.Snapshot, target int64) (groups []group) {
-	needsRewrite := func(file *txlog.Add) bool { return file.Size < target/2 || file.DeletionVector != nil }
+	needsRewrite := func(file *txlog.Add) bool {
+		return (file.Size < target/2 || hasVector(file)) && !datafile.IsClustered(file)
+	}
 	for _, files := range byPartition(s, needsRewrite) {
 		groups = append(groups, pack(files, target, 1)...)
 	}
-	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 1 && g[0].DeletionVector == nil })
+	return slices.DeleteFunc(groups, func(g group) bool { return len(g) == 1 })
 }
 
-// firstRound returns as many of groups as one commit takes.
-func firstRound(groups []group, target int64) []group {
+// firstRound returns as many of tasks as one commit takes.
+func firstRound(tasks []task, target int64) []task {
 	files, size := 0, int64(0)
-	for i, g := range groups {
-		files, size = files+len(g), size+g.size()
+	for i, t := range tasks {
+		files, size = files+len(t.files), size+t.files.size()
 		if files >= roundFiles || size/roundTargets >= max(target, 1<<20) {
-			return groups[:i+1]
+			return tasks[:i+1]
 		}
 	}
-	return groups
+	return tasks
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Zone *time.Location
 	// Staging is a folder or S3 prefix for staged rows, for sinks that have nowhere better.
 	Staging string
+	// IndexDir is a local folder in which a keyed Delta sink caches indexes of its files. Empty means none.
+	IndexDir string
 	// Log may be nil, which logs nothing.
 	Log *slog.Logger
 	// Console is where the console sink prints. Nil means standard output.
@@ -56,6 +58,9 @@ type Config struct {
 	Properties     map[string]string
 	AutoCompact    bool
 	AutoVacuum     bool
+	ClusterBy      []string
+	// DeletionVectors may be nil, which follows the table's property.
+	DeletionVectors *bool
 
 	URL, Table string
 
@@ -128,7 +133,7 @@ func Open(ctx context.Context, config Config) (*Sink, error) {
 		Job: config.Job, Settings: config.settings(), Columns: columns, Zone: cmp.Or(config.Zone, time.UTC),
 		Staging: staging, OverwriteSchema: config.OverwriteSchema, Deletes: config.Deletes,
 		Log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), Console: cmp.Or[io.Writer](config.Console, os.Stdout),
-		Title: config.Title,
+		Title: config.Title, IndexDir: config.IndexDir,
 	})
 	if err != nil {
 		return nil, err
@@ -141,7 +146,7 @@ func (c *Config) settings() spec.Sink {
 		Type: c.Type, Key: c.Key, MergeSchema: c.MergeSchema, History: c.History,
 		Path: c.Path, S3: (*spec.S3)(c.S3), PartitionBy: c.PartitionBy, Compression: c.Compression,
 		TargetFileSize: spec.Size(c.TargetFileSize), Properties: c.Properties,
-		AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum,
+		AutoCompact: c.AutoCompact, AutoVacuum: c.AutoVacuum, ClusterBy: c.ClusterBy, DeletionVectors: c.DeletionVectors,
 		URL: spec.Secret(c.URL), Table: c.Table,
 		Brokers: c.Brokers, Topic: c.Topic, MessageKey: c.MessageKey, TLS: (*spec.TLS)(c.TLS),
 		SASL: c.SASL.settings(), Format: c.Format, SchemaRegistry: c.SchemaRegistry.settings(), Message: c.Message,

@@ -79,6 +79,7 @@ type staged struct {
 	Properties      map[string]string `json:"properties,omitempty"`
 	MergeSchema     bool              `json:"mergeSchema,omitempty"`
 	OverwriteSchema bool              `json:"overwriteSchema,omitempty"`
+	RewritesFiles   bool              `json:"rewritesFiles,omitempty"`
 
 	// Table is what the files were written for. TableID is empty if it was yet to be created.
 	Table   definition   `json:"table"`
@@ -102,6 +103,7 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 		Table: to.definition,
 		Mode:  change.Mode, Where: change.Where, Stream: change.Stream, Mark: change.Mark,
 		Properties: w.options.Properties, MergeSchema: w.options.MergeSchema, OverwriteSchema: to.overwritten,
+		RewritesFiles: w.options.RewritesFiles,
 	}}
 	if w.log.Head().Metadata().ID == to.Metadata.ID {
 		b.staged.TableID = to.Metadata.ID
@@ -132,7 +134,7 @@ func (w *Writer) Begin(ctx context.Context, change Change) (*Batch, error) {
 		}
 		b.within = where.matcher()
 	}
-	if err := to.checkRewrites(change.Where != ""); err != nil {
+	if err := to.checkRewrites(); err != nil {
 		return nil, w.explain(err)
 	}
 	return b, nil

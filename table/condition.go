@@ -1,9 +1,11 @@
 package table
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/functions"
@@ -18,9 +20,8 @@ import (
 type rowSet interface {
 	// mayMatch is false if the log shows that a file has none of the rows.
 	mayMatch(*txlog.Add) bool
-	// columns returns the indexes of the columns that a matcher looks at.
-	columns() []int
-	matcher() matcher
+	// find returns where a file has them. Several files may be searched at once.
+	find(ctx context.Context, folder *datafile.Folder, file *txlog.Add) (*finding, error)
 }
 
 // matcher returns the test for each row of a chunk, whose columns are at their indexes in the table.

@@ -21,6 +21,7 @@ type definition struct {
 	Metadata txlog.Metadata `json:"metadata"`
 	// changed is set if the metadata is not yet the table's, and overwritten if the table's files do not fit it.
 	changed, overwritten bool
+	widened              []widening
 }
 
 // define checks that rows with the given fields may be written to s, which it creates or extends as options allow.
@@ -46,13 +47,18 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 		existing = nil
 	}
 	isNew := !s.Exists() || d.overwritten
-	e := evolution{mayAdd: options.MergeSchema || isNew, mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
+	e := evolution{mayChange: options.MergeSchema || isNew, mapped: deltaschema.IsMapped(d.Metadata.Configuration)}
 	e.usedID, _ = strconv.Atoi(d.Metadata.Configuration[deltaschema.MappingMaxID]) // Absent is 0.
 	e.lastID = e.usedID
 	if fields, err = e.merge(existing, fields, ""); err != nil {
 		return d, err
 	}
-	if e.added {
+	if d.widened = e.widened; len(d.widened) > 0 {
+		if err := d.allowWidening(); err != nil {
+			return d, err
+		}
+	}
+	if e.added || len(d.widened) > 0 {
 		d.Metadata.SchemaString, d.changed = deltaschema.Format(fields), true
 		if e.mapped {
 			d.setProperty(deltaschema.MappingMaxID, strconv.Itoa(e.lastID))
@@ -112,15 +118,17 @@ func (d *definition) setPartitions(names []string, fields []schema.Field, isNew 
 	return nil
 }
 
-// checkRewrites returns an error if rows may not be taken out of the table, or if only whole files may.
-func (d definition) checkRewrites(withinFiles bool) error {
+// checkRewrites returns an error if rows may not be taken out of the table.
+func (d definition) checkRewrites() error {
 	if d.Metadata.Enabled("delta.appendOnly") {
-		return failure.Permanentf("the table has delta.appendOnly set, so its rows cannot be replaced; " +
-			"unset the property, or only append")
-	}
-	if withinFiles && d.Metadata.Enabled("delta.enableChangeDataFeed") {
-		return failure.Permanentf("the table has delta.enableChangeDataFeed set, and ingest writes no change " +
-			"files (changeDataFeed) for the rows that it replaces; unset the property, or only append")
+		return failure.Permanentf("the table has delta.appendOnly set, so its rows cannot be replaced or deleted; " +
+			"set it to false in properties, or only append")
 	}
 	return nil
+}
+
+func (d definition) hasChangeFeed() bool { return d.Metadata.Enabled("delta.enableChangeDataFeed") }
+
+func (d definition) allowsVectors() bool {
+	return d.Protocol.Supports("deletionVectors") && d.Metadata.Enabled("delta.enableDeletionVectors")
 }

@@ -18,12 +18,13 @@ import (
 
 // evolution fits the columns of some rows into a table's schema.
 type evolution struct {
-	// mayAdd allows columns that the table lacks.
-	mayAdd bool
-	mapped bool
+	// mayChange allows columns that the table lacks, and wider types.
+	mayChange bool
+	mapped    bool
 	// usedID is the table's highest id of column mapping, and lastID the highest so far.
 	usedID, lastID int
 	added          bool
+	widened        []widening
 }
 
 // merge returns the table's fields, with the incoming ones that it lacks at the end.
@@ -36,8 +37,12 @@ func (e *evolution) merge(table, incoming []schema.Field, parent string) ([]sche
 		}
 		var err error
 		if index := schema.Index(table, field.Name); index >= 0 {
-			merged[index].Type, err = e.mergeType(table[index].Type, field.Type, path)
-		} else if e.mayAdd {
+			var changes []widening
+			merged[index].Type, changes, err = e.mergeType(table[index].Type, field.Type, path)
+			if len(changes) > 0 {
+				noteWidenings(&merged[index], changes)
+			}
+		} else if e.mayChange {
 			field, err = e.newField(field, path)
 			merged = append(merged, field)
 		} else {
@@ -55,30 +60,49 @@ func (e *evolution) merge(table, incoming []schema.Field, parent string) ([]sche
 	return merged, nil
 }
 
-func (e *evolution) mergeType(table, incoming schema.Type, path string) (_ schema.Type, err error) {
+// mergeType also returns the widenings that are not within a struct, for its caller to note.
+func (e *evolution) mergeType(table, incoming schema.Type, path string) (_ schema.Type, _ []widening, err error) {
 	switch {
-	case incoming.Kind == schema.Null:
-	case incoming.Kind == table.Kind && table.Kind.IsNested():
+	case incoming.Kind == schema.Null || column.CanWiden(incoming, table):
+		return table, nil, nil
+	case incoming.Kind == table.Kind && table.Kind == schema.Struct:
 		table.Fields, err = e.merge(table.Fields, incoming.Fields, path)
-	case column.CanWiden(incoming, table):
-	case isWider(incoming, table):
-		err = failure.Permanentf("column %s is %s, but the table has it as %s, which would lose values. "+
-			"Widen it with Spark, and the job goes on where it was:\n"+
-			"  ALTER TABLE delta.`PATH` SET TBLPROPERTIES ('delta.enableTypeWidening' = 'true');\n"+
-			"  ALTER TABLE delta.`PATH` ALTER COLUMN %[1]s TYPE %[2]s;\n"+
-			"Readers without type widening then refuse the table. Or, if the source still holds all its records, "+
-			"write the table anew with `ingest reset --truncate-output`", path, incoming, table)
-	default:
-		err = failure.Permanentf("column %s is %s, but the table has it as %s; CAST it to that, "+
-			"or write the table anew with `ingest reset --truncate-output`", path, incoming, table)
+		return table, nil, err
+	case incoming.Kind == table.Kind && table.Kind.IsNested():
+		return e.mergeParts(table, incoming, path)
 	}
-	return table, err
+	wider, canWiden := widerType(table, incoming)
+	switch {
+	case !canWiden:
+		return table, nil, failure.Permanentf("column %s is %s, but the table has it as %s; CAST it to that, "+
+			"or write the table anew with `ingest reset --truncate-output`", path, incoming, table)
+	case !e.mayChange:
+		return table, nil, failure.Settingf("merge_schema",
+			"column %s is %s, but the table has it as %s, which would lose values. "+
+				"Set merge_schema: true to widen it, and the job goes on where it was. "+
+				"Readers without type widening then refuse the table. Or, if the source still holds all its records, "+
+				"write the table anew with `ingest reset --truncate-output`", path, incoming, table)
+	}
+	change := widening{path: path, from: table, to: wider}
+	e.widened = append(e.widened, change)
+	return wider, []widening{change}, nil
 }
 
-// isWider reports whether a is a wider number of b's own family, a change that Delta's type widening allows.
-func isWider(a, b schema.Type) bool {
-	isOneFamily := a.Kind == b.Kind || a.Kind.IsIntegral() || a.Kind.IsFloating() && b.Kind.IsFloating()
-	return isOneFamily && column.CanWiden(b, a)
+// mergeParts is mergeType for an array or a map.
+func (e *evolution) mergeParts(table, incoming schema.Type, path string) (_ schema.Type, all []widening, err error) {
+	table.Fields = slices.Clone(table.Fields)
+	for i, part := range table.Fields {
+		var changes []widening
+		inner := deltaschema.Path(path, part.Name)
+		if table.Fields[i].Type, changes, err = e.mergeType(part.Type, incoming.Fields[i].Type, inner); err != nil {
+			return table, nil, err
+		}
+		for _, change := range changes {
+			change.within = slices.Concat([]string{part.Name}, change.within)
+			all = append(all, change)
+		}
+	}
+	return table, all, nil
 }
 
 // newField returns a nullable column for the table.

@@ -2,13 +2,17 @@ package table
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/txlog"
 )
 
 // Fetch lends take the rows that the table now holds for some keys, in any order. Both have the
@@ -29,27 +33,65 @@ func (w *Writer) Fetch(ctx context.Context, keys arrow.RecordBatch, take func(ar
 	if err != nil {
 		return err
 	}
-	set := newKeySet(to)
+	set := w.newKeySet(to)
 	set.add(wanted, int(keys.NumRows()))
 	set.seal()
-	var selection datafile.Selection
-	matches, arrowSchema := set.matcher(), schema.ToArrow(w.fields)
+	var candidates []*txlog.Add
 	for file := range latest.Files() {
-		if !set.mayMatch(file) {
-			continue
-		}
-		for chunk, err := range to.folder.Read(ctx, to.folder.Fields, file) {
-			if err != nil {
-				return err
-			}
-			match, _ := matches(chunk.Columns, chunk.Rows)
-			if chunk = selection.Of(chunk, match); chunk.Rows == 0 {
-				continue
-			}
-			if err := take(column.ToRecord(arrowSchema, conform(w.fields, to.folder.Fields, chunk.Columns, chunk.Rows), chunk.Rows)); err != nil {
-				return err
-			}
+		if set.mayMatch(file) {
+			candidates = append(candidates, file)
 		}
 	}
-	return nil
+	found, err := findAll(ctx, to.folder, set, candidates)
+	if err != nil {
+		return err
+	}
+	indexes, err := indexesOf(schema.Names(w.fields), to.folder.Fields, "the table")
+	if err != nil {
+		return err
+	}
+	stored, output := deltaschema.Pick(to.folder.Fields, indexes), schema.ToArrow(w.fields)
+	return readFound(ctx, to.folder, found, stored, func(chunk datafile.Chunk) error {
+		columns, err := narrow(w.fields, stored, chunk.Columns)
+		if err != nil {
+			return err
+		}
+		return take(column.ToRecord(output, columns, chunk.Rows))
+	})
+}
+
+// narrow undoes conform.
+func narrow(wanted, stored []schema.Field, vectors []*column.Vector) (narrowed []*column.Vector, err error) {
+	for _, field := range wanted {
+		v := *vectors[schema.Index(stored, field.Name)]
+		switch {
+		case field.Type.Kind == schema.Null:
+			rows := v.Len
+			v = *column.New(field.Type)
+			v.AppendNulls(rows)
+		case field.Type.Kind.IsNested():
+			v.Children, err = narrow(field.Type.Fields, v.Type.Fields, v.Children)
+		case !field.Type.Equal(v.Type):
+			v, err = cast(v, field)
+		}
+		if err != nil {
+			return nil, err
+		}
+		v.Type = field.Type
+		narrowed = append(narrowed, &v)
+	}
+	return narrowed, nil
+}
+
+func cast(v column.Vector, to schema.Field) (column.Vector, error) {
+	node, err := bind("stored", []schema.Field{{Name: "stored", Type: v.Type}}, time.UTC, to.Type)
+	if err != nil {
+		return v, err
+	}
+	results, failed := expr.Compile(node).Eval(expr.Input{Columns: []*column.Vector{&v}, Rows: v.Len})
+	if len(failed) > 0 {
+		return v, failure.Permanentf("a row that must be read back has a value in %s that is no %s; select it as %s: %w",
+			schema.QuoteName(to.Name), to.Type, v.Type, failed[0].Err)
+	}
+	return *results[0], nil
 }

@@ -4,41 +4,57 @@ import (
 	"context"
 	"slices"
 	"sort"
+	"sync"
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
+	"lakehouse.example/ingest/internal/format/keyindex"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
 
 // keySet is the rowSet of some keys.
 type keySet struct {
+	// indexes are the places of fields among the table's columns.
 	indexes []int
+	fields  []schema.Field
 	keys    keytable.Table
+	// written counts the keys of a batch's own rows, which have the first ids.
+	written int
 	parts   []*keyPart
+	sieve   sieve
+
+	// index may be nil. digests gives the keys in its form.
+	index   *keyindex.Cache
+	digests func() []keyindex.Digest
+
+	// These serve until the set is sealed.
 	encoded keytable.Keys
+	mixed   []uint64
 }
 
 // newKeySet returns an empty set. Add the keys, and then seal it.
-func newKeySet(to target) *keySet {
-	set := &keySet{indexes: to.key}
-	for i, v := range column.NewAll(to.keyFields()) {
+func (w *Writer) newKeySet(to target) *keySet {
+	set := &keySet{indexes: to.key, fields: to.keyFields(), index: w.indexFor(to)}
+	for i, v := range column.NewAll(set.fields) {
 		set.addParts(to.folder.Layout, v, []int{i}, []int{to.key[i]})
 	}
 	return set
 }
 
 // replacedKeys collects the keys whose rows a batch takes out of the table.
-func replacedKeys(ctx context.Context, to target, batch staged) (*keySet, error) {
-	set := newKeySet(to)
+func (w *Writer) replacedKeys(ctx context.Context, to target, batch staged) (*keySet, error) {
+	set := w.newKeySet(to)
 	if batch.Mode == Merge {
-		for chunk, err := range to.folder.Read(ctx, to.keyFields(), batch.Files...) {
+		for chunk, err := range to.folder.Read(ctx, set.fields, batch.Files...) {
 			if err != nil {
 				return nil, err
 			}
 			set.add(chunk.Columns, chunk.Rows)
 		}
 	}
+	set.written = set.keys.Len()
 	if batch.Deleted != nil {
 		if err := batch.Deleted.addTo(ctx, to, set); err != nil {
 			return nil, err
@@ -53,6 +69,8 @@ func (s *keySet) add(key []*column.Vector, rows int) {
 	for row, hash := range s.encoded.Hashes {
 		s.keys.Intern(s.encoded.At(int32(row)), hash)
 	}
+	s.mixed = append(s.mixed, make([]uint64, rows)...)
+	mix(s.mixed[len(s.mixed)-rows:], key)
 	for _, part := range s.parts {
 		part.observe(key)
 	}
@@ -62,6 +80,28 @@ func (s *keySet) seal() {
 	for _, part := range s.parts {
 		part.sort()
 	}
+	s.sieve, s.mixed = newSieve(s.mixed), nil
+	s.digests = sync.OnceValue(func() []keyindex.Digest {
+		digests := make([]keyindex.Digest, s.keys.Len())
+		for id := range digests {
+			digests[id] = s.index.Digest(s.keys.Key(int32(id)))
+		}
+		return digests
+	})
+}
+
+// idOf returns the id of a row's key, or -1. It encodes the key in scratch.
+func (s *keySet) idOf(key []*column.Vector, row int, scratch *[]byte) int {
+	*scratch = column.AppendRowKey((*scratch)[:0], key, row)
+	return int(s.keys.Find(*scratch, keytable.Hash(*scratch)))
+}
+
+// writtenID is idOf among the keys of a batch's own rows.
+func (s *keySet) writtenID(key []*column.Vector, row int, scratch *[]byte) int {
+	if id := s.idOf(key, row, scratch); id < s.written {
+		return id
+	}
+	return -1
 }
 
 func (s *keySet) addParts(layout *deltaschema.Layout, v *column.Vector, inKey, inTable []int) {
@@ -78,16 +118,6 @@ func (s *keySet) addParts(layout *deltaschema.Layout, v *column.Vector, inKey, i
 
 func (s *keySet) mayMatch(file *txlog.Add) bool {
 	return s.keys.Len() > 0 && !slices.ContainsFunc(s.parts, func(part *keyPart) bool { return !part.mayMatch(file) })
-}
-
-func (s *keySet) columns() []int { return s.indexes }
-
-func (s *keySet) matcher() matcher {
-	var encoded keytable.Keys
-	return func(columns []*column.Vector, rows int) (func(int) bool, error) {
-		encoded.Encode(deltaschema.Pick(columns, s.indexes), rows)
-		return func(row int) bool { return s.keys.Find(encoded.At(int32(row)), encoded.Hashes[row]) >= 0 }, nil
-	}
 }
 
 // mostValues is how many values of one part of a key are remembered. Past that, only their range is.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
@@ -35,6 +36,7 @@ var properties = map[string]property{
 	"delta.checkpoint.writeStatsAsJson":   {values: falseOrTrue},
 	"delta.checkpoint.writeStatsAsStruct": {values: falseOrTrue},
 	"delta.checkpointInterval":            {values: wholeNumber},
+	"delta.checkpointPolicy":              {values: []string{"classic", "v2"}, feature: "v2Checkpoint"},
 	deltaschema.MappingMode: {
 		values: []string{"none", "name", "id"}, feature: "columnMapping", atCreation: true,
 	},
@@ -45,6 +47,8 @@ var properties = map[string]property{
 	"delta.enableDeletionVectors":        {values: falseOrTrue, feature: "deletionVectors"},
 	"delta.enableExpiredLogCleanup":      {values: falseOrTrue},
 	"delta.enableInCommitTimestamps":     {values: falseOrTrue, feature: "inCommitTimestamp", atCreation: true},
+	datafile.RowTracking:                 {values: falseOrTrue, feature: "rowTracking", atCreation: true},
+	typeWidening:                         {values: falseOrTrue, feature: "typeWidening"},
 	"delta.logRetentionDuration":         {},
 	"delta.targetFileSize":               {},
 }
@@ -74,6 +78,9 @@ func (d *definition) setProperties(wanted map[string]string, isNew bool) error {
 		if p.feature != "" && (p.values == nil || value != p.values[0]) {
 			d.Protocol = d.Protocol.With(p.feature)
 		}
+	}
+	if isNew && d.Metadata.Enabled(datafile.RowTracking) {
+		d.nameRowColumns()
 	}
 	if !d.changed {
 		return nil

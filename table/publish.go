@@ -41,7 +41,7 @@ func (w *Writer) Publish(
 			return nil, err
 		}
 	}
-	old := &remover{batch: s, format: w.options.format()}
+	old := &remover{writer: w, batch: s}
 	defer old.discard(ctx)
 	for plans := 1; ; plans++ {
 		base := w.log.Head()
@@ -95,7 +95,7 @@ func (w *Writer) attempt(
 		tx.Protocol = &to.Protocol
 	}
 	if s.Mode != Append {
-		if err := to.checkRewrites(!s.replacesAll()); err != nil {
+		if err := to.checkRewrites(); err != nil {
 			return nil, w.explain(err)
 		}
 		if err := old.plan(ctx, base, to, &tx); err != nil {
@@ -112,6 +112,9 @@ func (w *Writer) attempt(
 	}
 	if err == nil && s.Deleted != nil {
 		s.Deleted.discard(ctx, to.folder)
+	}
+	if err == nil && old.isRestaged {
+		to.folder.Discard(ctx, s.Files)
 	}
 	return after, err
 }

@@ -174,7 +174,7 @@ func TestAStagedBatchMeetsTheTableAsItIsNow(t *testing.T) {
 		deltatest.WantRefusal(t, x.Other().Publish(staged), mention)
 		x.Holds()
 	}
-	deltatest.WantRefusal(t, deltatest.New(t).Publish([]byte(`{"format":2}`)), "newer version")
+	deltatest.WantRefusal(t, deltatest.New(t).Publish([]byte(`{"format":99}`)), "newer version")
 }
 
 func TestAMergeSurvivesAFaultAtEachCall(t *testing.T) {

@@ -2,11 +2,11 @@ package table
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
 	"lakehouse.example/ingest/internal/format/datafile"
-	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -14,124 +14,161 @@ import (
 // it found in each file, so that a plan which lost a race is mended by reading
 // only the newer files. Starting over, it might never get in beside a busy stream.
 type remover struct {
+	writer *Writer
 	batch  staged
-	format datafile.Format
 
-	// to is the table for which replaced and found hold.
+	// to is the table for which the rest holds. keys is replaced, if the batch goes by key.
 	to       target
 	replaced rowSet
-	found    map[*txlog.Add]finding
-}
+	keys     *keySet
+	found    map[*txlog.Add]*finding
+	// rests holds, for each file that was rewritten, the files with its other rows.
+	rests map[*txlog.Add][]*txlog.Add
 
-// finding says whether a file holds replaced rows. If so, rest holds its others.
-type finding struct {
-	matched bool
-	rest    []*txlog.Add
+	// These serve one plan only: files that got a deletion vector, and other files that were written.
+	marked, written []*txlog.Add
+	// isRestaged is set if the plan adds copies of the batch's files in their place.
+	isRestaged bool
 }
 
 // plan adds to tx what it must read, remove and rewrite in base.
 func (r *remover) plan(ctx context.Context, base *txlog.Snapshot, to target, tx *txlog.Transaction) error {
+	tx.KeepsRowIDs = true
 	if r.batch.replacesAll() {
 		tx.Reads, tx.Remove = anyFile, slices.Collect(base.Files())
 		return nil
 	}
+	r.discardPlan(ctx)
 	if err := r.aim(ctx, to); err != nil {
 		return err
 	}
-	for file, found := range r.found {
-		if !base.Has(file) {
-			to.folder.Discard(ctx, found.rest)
-			delete(r.found, file)
-		}
-	}
 	tx.Reads = r.replaced.mayMatch
-	for file := range base.Files() {
-		if !r.replaced.mayMatch(file) {
-			continue
-		}
-		found, err := r.examine(ctx, file)
-		if err != nil {
+	found, err := r.search(ctx, base)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	if r.batch.Mode == Merge && to.folder.TracksRows() {
+		if tx.Add, err = r.inheritRowIDs(ctx, found); err != nil {
 			return err
 		}
-		if found.matched {
-			tx.Remove, tx.Add = append(tx.Remove, file), append(tx.Add, found.rest...)
+	}
+	if to.hasChangeFeed() {
+		if tx.Changes, err = r.writeFeed(ctx, found); err != nil {
+			return err
 		}
 	}
-	return nil
+	return r.takeOut(ctx, found, tx)
 }
 
 // aim starts afresh if the table is not the one of the last plan.
 func (r *remover) aim(ctx context.Context, to target) (err error) {
-	if r.found != nil && reflect.DeepEqual(to.Metadata, r.to.Metadata) {
+	if r.found != nil && reflect.DeepEqual(to.definition, r.to.definition) {
 		return nil
 	}
 	r.discard(ctx)
 	if r.batch.isKeyed() {
-		r.replaced, err = replacedKeys(ctx, to, r.batch)
+		r.keys, err = r.writer.replacedKeys(ctx, to, r.batch)
+		r.replaced = r.keys
 	} else {
 		r.replaced, err = newCondition(r.batch.Where, to.folder.Layout)
 	}
 	if err == nil {
-		r.to, r.found = to, map[*txlog.Add]finding{}
+		r.to, r.found, r.rests = to, map[*txlog.Add]*finding{}, map[*txlog.Add][]*txlog.Add{}
 	}
 	return err
 }
 
-func (r *remover) examine(ctx context.Context, file *txlog.Add) (finding, error) {
-	if found, known := r.found[file]; known {
-		return found, nil
+// search returns the files of base that hold replaced rows.
+func (r *remover) search(ctx context.Context, base *txlog.Snapshot) (matched []*finding, err error) {
+	var candidates, unknown []*txlog.Add
+	for file := range base.Files() {
+		if !r.replaced.mayMatch(file) {
+			continue
+		}
+		candidates = append(candidates, file)
+		if r.found[file] == nil {
+			unknown = append(unknown, file)
+		}
 	}
-	matched, others, err := survey(ctx, r.to.folder, file, r.replaced)
-	found := finding{matched: matched}
-	if err == nil && matched && others {
-		stem := datafile.NewStem(r.batch.Stream, r.batch.Mark)
-		found.rest, err = r.to.folder.Rewrite(ctx, r.format, stem, []*txlog.Add{file}, without(r.replaced))
+	findings, err := findAll(ctx, r.to.folder, r.replaced, unknown)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		r.found[file] = found
+	known := r.found
+	for _, found := range findings {
+		known[found.file] = found
 	}
-	return found, err
+	r.found = make(map[*txlog.Add]*finding, len(candidates))
+	for _, file := range candidates {
+		r.found[file] = known[file]
+		if !known[file].rows.IsEmpty() {
+			matched = append(matched, known[file])
+		}
+	}
+	maps.DeleteFunc(r.rests, func(file *txlog.Add, rest []*txlog.Add) bool {
+		if r.found[file] == nil {
+			r.to.folder.Discard(ctx, rest)
+		}
+		return r.found[file] == nil
+	})
+	return matched, nil
 }
 
-// keep gives up the rewritten files to a commit that may hold them.
-func (r *remover) keep() { r.found = nil }
-
-// discard deletes the rewritten files that were not kept.
-func (r *remover) discard(ctx context.Context) {
-	for _, found := range r.found {
-		r.to.folder.Discard(ctx, found.rest)
-	}
-	r.found = nil
-}
-
-// survey reads as little of a file as shows whether it has rows in set, and rows outside it.
-func survey(
-	ctx context.Context, folder *datafile.Folder, file *txlog.Add, set rowSet,
-) (inside, outside bool, err error) {
-	indexes, matches := set.columns(), set.matcher()
-	for chunk, err := range folder.Read(ctx, deltaschema.Pick(folder.Fields, indexes), file) {
-		if err != nil {
-			return false, false, err
-		}
-		match, err := matches(spread(chunk.Columns, indexes), chunk.Rows)
-		if err != nil {
-			return false, false, err
-		}
-		for row := range chunk.Rows {
-			matched := match(row)
-			inside, outside = inside || matched, outside || !matched
-			if inside && outside {
-				return true, true, nil
+// takeOut removes each file, and puts back its other rows: by a deletion vector, or in new files.
+func (r *remover) takeOut(ctx context.Context, found []*finding, tx *txlog.Transaction) (err error) {
+	var markings []datafile.Marking
+	for _, f := range found {
+		tx.Remove = append(tx.Remove, f.file)
+		switch {
+		case f.isWholeFile():
+		case r.to.allowsVectors() && !r.batch.RewritesFiles:
+			deleted := f.deleted.Clone()
+			deleted.Or(f.rows)
+			markings = append(markings, datafile.Marking{File: f.file, Deleted: deleted, Rows: f.stored})
+		default:
+			rest, err := r.restOf(ctx, f)
+			if err != nil {
+				return err
 			}
+			tx.Add = append(tx.Add, rest...)
 		}
 	}
-	return inside, outside, nil
+	r.marked, err = r.to.folder.Mark(ctx, markings)
+	tx.Add = append(tx.Add, r.marked...)
+	return err
 }
 
-func without(set rowSet) datafile.Filter {
-	matches := set.matcher()
-	return func(chunk datafile.Chunk) (func(int) bool, error) {
-		match, err := matches(chunk.Columns, chunk.Rows)
-		return func(row int) bool { return !match(row) }, err
+func (r *remover) restOf(ctx context.Context, f *finding) ([]*txlog.Add, error) {
+	if rest, isWritten := r.rests[f.file]; isWritten {
+		return rest, nil
 	}
+	rest, err := r.to.folder.Rewrite(ctx, r.format(), r.newStem(), []*txlog.Add{f.file}, datafile.Without(f.rows))
+	if err == nil {
+		r.rests[f.file] = rest
+	}
+	return rest, err
+}
+
+func (r *remover) format() datafile.Format { return r.writer.options.format() }
+
+func (r *remover) newStem() string { return datafile.NewStem(r.batch.Stream, r.batch.Mark) }
+
+// keep gives up the files that were written to a commit that may hold them.
+func (r *remover) keep() { r.found, r.rests, r.marked, r.written = nil, nil, nil, nil }
+
+// discard deletes the files that were written and not kept.
+func (r *remover) discard(ctx context.Context) {
+	r.discardPlan(ctx)
+	for _, rest := range r.rests {
+		r.to.folder.Discard(ctx, rest)
+	}
+	r.found, r.rests = nil, nil
+}
+
+func (r *remover) discardPlan(ctx context.Context) {
+	if r.to.folder != nil {
+		r.to.folder.DiscardVectors(ctx, r.marked)
+		r.to.folder.Discard(ctx, r.written)
+	}
+	r.marked, r.written, r.isRestaged = nil, nil, false
 }

@@ -93,7 +93,7 @@ func TestAWiderNumberIsRefusedWithoutAdviceToCastItBack(t *testing.T) {
 		x.Append()
 		x.Columns = "s STRUCT<n: " + wide + ">"
 		err := x.Try(table.Change{})
-		deltatest.WantRefusal(t, err, "ALTER COLUMN s.n TYPE "+wide, "reset --truncate-output")
+		deltatest.WantRefusal(t, err, "s.n is "+wide, "merge_schema: true", "reset --truncate-output")
 		if strings.Contains(fmt.Sprint(err), "CAST") {
 			t.Error(err)
 		}
@@ -199,8 +199,6 @@ func TestBadOptionsWriteNothing(t *testing.T) {
 		"interval 7 days":          {Properties: map[string]string{"delta.logRetentionDuration": "a while"}},
 		"delta.appendOnly set": {Key: []string{"k"},
 			Properties: map[string]string{"delta.appendOnly": "true"}},
-		"ingest writes no change files": {Key: []string{"k"},
-			Properties: map[string]string{"delta.enableChangeDataFeed": "true"}},
 	} {
 		x := deltatest.New(t)
 		x.Options = options

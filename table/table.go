@@ -9,6 +9,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -16,7 +17,10 @@ import (
 )
 
 // Table is a Delta table, or the place for one. It is safe for concurrent use.
-type Table struct{ log *txlog.Log }
+type Table struct {
+	log    *txlog.Log
+	logger *slog.Logger
+}
 
 // Open returns the table at a location. It reads nothing, and the table need
 // not exist until it is scanned. Warnings go to logger, or to the default one if that is nil.
@@ -25,7 +29,7 @@ func Open(ctx context.Context, location string, logger *slog.Logger) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	return &Table{log}, nil
+	return &Table{log, cmp.Or(logger, slog.Default())}, nil
 }
 
 // Log returns the table's log, for its versions, history and upkeep.

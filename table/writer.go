@@ -27,7 +27,7 @@ type WriteOptions struct {
 	PartitionBy []string
 	// Properties are set on the table, beside those that it has.
 	Properties map[string]string
-	// MergeSchema adds the columns and struct fields that the table lacks.
+	// MergeSchema adds the columns and struct fields that the table lacks, and widens its narrower types.
 	MergeSchema bool
 	// OverwriteSchema lets a Replace of every row give the table the rows' own
 	// columns, and PartitionBy, if it has other ones. Its properties stay.
@@ -36,6 +36,12 @@ type WriteOptions struct {
 	Key []string
 	// SharedKeys says that rows may share a key, as with Revise, so that Replace keeps them all.
 	SharedKeys bool
+	// RewritesFiles makes a write copy a file without its replaced rows, even if
+	// the table's delta.enableDeletionVectors would let it mark them instead.
+	RewritesFiles bool
+	// IndexDir, if set, is a local folder for indexes of the table's files by Key. They
+	// spare a merge from reading the key's columns. It is a cache, and may be lost or shared.
+	IndexDir string
 	// Compression is snappy (the default), zstd, gzip or none.
 	Compression string
 	// TargetFileSize is the size in bytes at which a file is closed. The default is 128 MiB.
@@ -64,6 +70,7 @@ type Writer struct {
 	// lastStamp is the modification time that the last commit gave its files.
 	lastStamp int64
 	probed    atomic.Bool
+	indexes   indexes
 }
 
 // target is where rows go.
@@ -94,8 +101,13 @@ func (t *Table) NewWriter(ctx context.Context, rows *arrow.Schema, options Write
 	if _, err := t.log.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	if _, _, err := w.prepare(ctx); err != nil {
+	to, _, err := w.prepare(ctx)
+	if err != nil {
 		return nil, err
+	}
+	if len(to.widened) > 0 && !reflect.DeepEqual(to.Protocol, t.log.Head().Protocol()) {
+		t.logger.Warn("the next commit widens a column, and readers without Delta's type widening will then "+
+			"refuse the table", "table", t.log.String(), "column", to.widened[0].String())
 	}
 	return w, nil
 }
@@ -114,6 +126,9 @@ func (w *Writer) prepare(ctx context.Context) (target, *rules, error) {
 		w.target, w.planned = to, current
 	}
 	r, err := newRules(w.target.folder.Layout, w.target.Metadata.Configuration, w.fields, w.options.Zone)
+	if err == nil {
+		err = r.checkWidenings(w.target.widened)
+	}
 	return w.target, r, w.explain(err)
 }
 
@@ -122,13 +137,16 @@ func (w *Writer) newTarget(
 ) (to target, err error) {
 	to.definition, err = define(s, fields, options)
 	if err == nil && len(options.Key) > 0 {
-		err = to.checkRewrites(true)
+		err = to.checkRewrites()
 	}
 	if err != nil {
 		return to, w.explain(err)
 	}
 	if to.folder, err = datafile.NewFolder(ctx, w.log.Location(), to.Protocol, to.Metadata); err != nil {
 		return to, err
+	}
+	if err := to.folder.CheckHiddenNames(to.hasChangeFeed()); err != nil {
+		return to, w.explain(err)
 	}
 	to.key, err = indexesOf(options.Key, to.folder.Fields, "the table")
 	return to, err

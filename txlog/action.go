@@ -84,10 +84,23 @@ type Remove struct {
 	DeletionTimestamp int64  `json:"deletionTimestamp,omitempty"`
 	DataChange        bool   `json:"dataChange"`
 	// ExtendedFileMetadata promises PartitionValues and Size.
-	ExtendedFileMetadata bool            `json:"extendedFileMetadata"`
-	PartitionValues      PartitionValues `json:"partitionValues"`
-	Size                 int64           `json:"size"`
-	DeletionVector       *DeletionVector `json:"deletionVector,omitempty"`
+	ExtendedFileMetadata    bool            `json:"extendedFileMetadata"`
+	PartitionValues         PartitionValues `json:"partitionValues"`
+	Size                    int64           `json:"size"`
+	DeletionVector          *DeletionVector `json:"deletionVector,omitempty"`
+	BaseRowID               *int64          `json:"baseRowId,omitempty"`
+	DefaultRowCommitVersion *int64          `json:"defaultRowCommitVersion,omitempty"`
+}
+
+// ChangeFile is a file of the change data feed. It holds rows of the table, and a last column, _change_type.
+// If a commit has any, they describe all of its changes.
+type ChangeFile struct {
+	// Path is a URI, relative to the table or absolute.
+	Path            string          `json:"path"`
+	PartitionValues PartitionValues `json:"partitionValues"`
+	Size            int64           `json:"size"`
+	// DataChange is always false.
+	DataChange bool `json:"dataChange"`
 }
 
 // DeletionVector says where to find the rows of a file that no longer count.
@@ -139,12 +152,17 @@ type action struct {
 	Domain   *domain         `json:"domainMetadata,omitempty"`
 }
 
+// sidecar names a file that holds some actions of a V2 checkpoint.
+type sidecar struct {
+	Path             string `json:"path"`
+	SizeInBytes      int64  `json:"sizeInBytes"`
+	ModificationTime int64  `json:"modificationTime"`
+}
+
 // entry is anything that the log may hold. Actions that it lacks are ignored.
 type entry struct {
 	action
-	Sidecar *struct {
-		Path        string `json:"path"`
-		SizeInBytes int64  `json:"sizeInBytes"`
-	} `json:"sidecar,omitempty"`
-	Info json.RawMessage `json:"commitInfo,omitempty"`
+	Sidecar *sidecar        `json:"sidecar,omitempty"`
+	Change  *ChangeFile     `json:"cdc,omitempty"`
+	Info    json.RawMessage `json:"commitInfo,omitempty"`
 }

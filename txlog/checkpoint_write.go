@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"reflect"
+	"strings"
 	"time"
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
@@ -14,7 +15,20 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-var actionShape = shapeOf(reflect.TypeFor[action]())
+// v2Action is a row of a checkpoint in the V2 form. One row has only the checkpoint's version.
+type v2Action struct {
+	action
+	Checkpoint *checkpointMetadata `json:"checkpointMetadata,omitempty"`
+	Sidecar    *sidecar            `json:"sidecar,omitempty"`
+}
+
+type checkpointMetadata struct {
+	Version int64 `json:"version"`
+}
+
+var classicShape, v2Shape = shapeOf(reflect.TypeFor[action]()), shapeOf(reflect.TypeFor[v2Action]())
+
+const checkpointPolicy = "delta.checkpointPolicy"
 
 // CheckpointDue reports whether enough commits have followed the last checkpoint for a new one.
 func (l *Log) CheckpointDue() bool {
@@ -116,7 +130,12 @@ func (s *Snapshot) writeCheckpoint(out io.Writer) (rows int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	fields, add := actionShape.withAddFields(parsed...)
+	isV2 := s.protocol.Supports("v2Checkpoint") && strings.EqualFold(s.metadata.Configuration[checkpointPolicy], "v2")
+	rowShape, rowOf := &classicShape, func(a action) reflect.Value { return reflect.ValueOf(a) }
+	if isV2 {
+		rowShape, rowOf = &v2Shape, func(a action) reflect.Value { return reflect.ValueOf(v2Action{action: a}) }
+	}
+	fields, add := rowShape.withAddFields(parsed...)
 	writer, err := parquetio.NewWriter(out, fields, "snappy")
 	if err != nil {
 		return 0, err
@@ -126,10 +145,13 @@ func (s *Snapshot) writeCheckpoint(out io.Writer) (rows int64, err error) {
 		defer column.ResetAll(vectors)
 		return writer.Write(vectors, 0, vectors[0].Len)
 	}
+	if isV2 {
+		rowShape.writeMembers(vectors, reflect.ValueOf(v2Action{Checkpoint: &checkpointMetadata{s.version}}))
+	}
 	for a := range s.actions() {
-		actionShape.writeMembers(vectors, reflect.ValueOf(a))
+		rowShape.writeMembers(vectors, rowOf(a))
 		if a.Add != nil {
-			appendParsed(vectors[add].Children[len(actionShape.members[add].members):], a.Add)
+			appendParsed(vectors[add].Children[len(rowShape.members[add].members):], a.Add)
 		}
 		if vectors[0].Len == chunkRows {
 			if err := flush(); err != nil {

@@ -31,13 +31,21 @@ func (l *Log) Clean(ctx context.Context) (deleted int, err error) {
 		return 0, err
 	}
 	for _, checkpoint := range slices.Backward(checkpoints) {
-		var names []string
+		// Protected history goes all at once, or not at all.
+		if checkpoint[0].version < head.protectedBefore() {
+			break
+		}
+		var commits, others []string
 		for _, file := range files {
-			if file.version < checkpoint[0].version {
-				names = append(names, file.Name)
+			switch {
+			case file.version >= checkpoint[0].version:
+			case file.isCommit():
+				commits = append(commits, file.Name)
+			default:
+				others = append(others, file.Name)
 			}
 		}
-		if len(names) == 0 {
+		if len(commits)+len(others) == 0 {
 			break
 		}
 		// The commits are the only other copy of what the checkpoint holds.
@@ -48,7 +56,11 @@ func (l *Log) Clean(ctx context.Context) (deleted int, err error) {
 		if err != nil {
 			return 0, fmt.Errorf("checking %s: %w", checkpoint[0].Name, err)
 		}
-		return len(names), l.store.Delete(ctx, names...)
+		// No commit may outlast the checkpoint before it, which readers of a dropped feature need.
+		if err := l.store.Delete(ctx, commits...); err != nil {
+			return 0, err
+		}
+		return len(commits) + len(others), l.store.Delete(ctx, others...)
 	}
 	return 0, nil
 }

@@ -2,11 +2,13 @@ package txlog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -27,6 +29,10 @@ type Transaction struct {
 	Add      []*Add
 	Remove   []*Add
 	Txns     []Txn
+	// Changes are the files of the change data feed.
+	Changes []*ChangeFile
+	// KeepsRowIDs says, of a table that tracks rows, that those which are copied or updated have kept their ids.
+	KeepsRowIDs bool
 	// Rearranges is set when the added files hold exactly the rows of the removed ones.
 	// Commit sets every DataChange from it.
 	Rearranges bool
@@ -127,6 +133,7 @@ type commitInfo struct {
 	IsolationLevel      string            `json:"isolationLevel"`
 	IsBlindAppend       bool              `json:"isBlindAppend"`
 	EngineInfo          string            `json:"engineInfo"`
+	Tags                map[string]string `json:"tags,omitempty"`
 }
 
 func (tx Transaction) info(head *Snapshot, id string, now int64) commitInfo {
@@ -143,14 +150,19 @@ func (tx Transaction) info(head *Snapshot, id string, now int64) commitInfo {
 	if head.Exists() {
 		info.ReadVersion = &head.version
 	}
-	metadata := head.metadata
-	if tx.Metadata != nil {
-		metadata = *tx.Metadata
+	protocol, metadata := tx.definitionAfter(head)
+	if tracksRows(protocol, metadata) {
+		isKept := len(tx.Remove) == 0 || tx.KeepsRowIDs && metadata.Enabled("delta.enableRowTracking")
+		info.Tags = map[string]string{"delta.rowTracking.preserved": strconv.FormatBool(isKept)}
 	}
 	if metadata.Enabled(inCommitTimestamps) {
 		info.InCommitTimestamp = max(now, head.timestamp+1)
 	}
 	return info
+}
+
+func (tx Transaction) definitionAfter(head *Snapshot) (Protocol, Metadata) {
+	return *cmp.Or(tx.Protocol, &head.protocol), *cmp.Or(tx.Metadata, &head.metadata)
 }
 
 func (tx Transaction) actions(now int64) (actions []action) {
@@ -168,6 +180,7 @@ func (tx Transaction) actions(now int64) (actions []action) {
 		actions = append(actions, action{Remove: &Remove{
 			Path: file.Path, DeletionTimestamp: now, DataChange: !tx.Rearranges, ExtendedFileMetadata: true,
 			PartitionValues: file.PartitionValues, Size: file.Size, DeletionVector: file.DeletionVector,
+			BaseRowID: file.BaseRowID, DefaultRowCommitVersion: file.DefaultRowCommitVersion,
 		}})
 	}
 	for _, file := range tx.Add {
@@ -182,12 +195,23 @@ func (tx Transaction) actions(now int64) (actions []action) {
 func (tx Transaction) encode(head *Snapshot, id string) (*Commit, []byte, error) {
 	now := time.Now().UnixMilli()
 	info, err := json.Marshal(tx.info(head, id, now))
-	commit := &Commit{Version: head.version + 1, Info: info, actions: tx.actions(now)}
+	if err != nil {
+		return nil, nil, err
+	}
+	commit := &Commit{Version: head.version + 1, Info: info, actions: tx.actions(now), changes: tx.Changes}
+	if tracksRows(tx.definitionAfter(head)) {
+		if commit.actions, err = assignRowIDs(head, commit.actions); err != nil {
+			return nil, nil, err
+		}
+	}
 	var file bytes.Buffer
 	lines := json.NewEncoder(&file)
-	err = errors.Join(err, lines.Encode(entry{Info: info}))
+	err = lines.Encode(entry{Info: info})
 	for _, a := range commit.actions {
 		err = errors.Join(err, a.validate(), lines.Encode(a))
+	}
+	for _, change := range commit.changes {
+		err = errors.Join(err, lines.Encode(entry{Change: change}))
 	}
 	commit.opening = string(file.Bytes()[:min(file.Len(), openingBytes)])
 	return commit, file.Bytes(), err

@@ -31,6 +31,7 @@ type Commit struct {
 	Time time.Time
 
 	actions []action
+	changes []*ChangeFile
 	opening string
 }
 
@@ -58,6 +59,9 @@ func (c *Commit) Removes() (removes []*Remove) {
 	}
 	return removes
 }
+
+// ChangeFiles returns the commit's files of the change data feed.
+func (c *Commit) ChangeFiles() []*ChangeFile { return c.changes }
 
 // Read returns one commit. The error is fs.ErrNotExist if it is not yet written, or has been cleaned up.
 func (l *Log) Read(ctx context.Context, version int64) (*Commit, error) {
@@ -87,6 +91,9 @@ func parseCommit(version int64, body io.Reader) (*Commit, error) {
 		}
 		if e.Info != nil && string(e.Info) != "null" {
 			commit.Info = e.Info
+		}
+		if e.Change != nil {
+			commit.changes = append(commit.changes, e.Change)
 		}
 		if e.action != (action{}) {
 			commit.actions = append(commit.actions, partitions.share(e.action))

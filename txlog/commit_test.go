@@ -179,8 +179,8 @@ func TestFeaturesThatWeLackAreRefusedByName(t *testing.T) {
 		`"minReaderVersion":4,"minWriterVersion":7`: {
 			false, "version 4",
 		},
-		`"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["domainMetadata","rowTracking"]`: {
-			true, "rowTracking",
+		`"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["domainMetadata","icebergCompatV2"]`: {
+			true, "icebergCompatV2",
 		},
 		`"minReaderVersion":2,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]`: {
 			true, "icebergCompatV2",

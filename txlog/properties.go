@@ -1,6 +1,7 @@
 package txlog
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -51,4 +52,17 @@ func (s *Snapshot) checkpointInterval() int64 {
 		return interval
 	}
 	return int64(min(max(10, (s.files.Len()+s.tombstones.Len())/100), 100))
+}
+
+// protectedBefore returns the version before which the feature checkpointProtection guards the log, or 0.
+func (s *Snapshot) protectedBefore() int64 {
+	text, set := s.metadata.Configuration["delta.requireCheckpointProtectionBeforeVersion"]
+	if !set || !s.protocol.Supports("checkpointProtection") {
+		return 0
+	}
+	version, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return math.MaxInt64
+	}
+	return version
 }

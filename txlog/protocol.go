@@ -30,6 +30,7 @@ var features = []feature{
 	{"appendOnly", 1, 2}, {"invariants", 1, 2}, {"checkConstraints", 1, 3}, {"changeDataFeed", 1, 4},
 	{"generatedColumns", 1, 4}, {"columnMapping", 2, 5}, {"identityColumns", 1, 6},
 	{"allowColumnDefaults", 1, 7}, {"clustering", 1, 7}, {"domainMetadata", 1, 7}, {"inCommitTimestamp", 1, 7},
+	{"checkpointProtection", 1, 7}, {"rowTracking", 1, 7},
 	{"deletionVectors", 3, 7}, {"timestampNtz", 3, 7}, {"typeWidening", 3, 7}, {"typeWidening-preview", 3, 7},
 	{"v2Checkpoint", 3, 7}, {"vacuumProtocolCheck", 3, 7},
 }

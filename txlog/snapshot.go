@@ -2,6 +2,7 @@ package txlog
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/tidwall/btree"
 )
@@ -93,6 +94,14 @@ func (s *Snapshot) Protocol() Protocol { return s.protocol }
 // Metadata returns the table's id, schema and properties. Do not change its map or slice.
 func (s *Snapshot) Metadata() Metadata { return s.metadata }
 
+// Domain returns the configuration of a domain of metadata, such as delta.clustering, or "" if there is none.
+func (s *Snapshot) Domain(name string) string {
+	if d, found := s.domains.Get(name); found {
+		return d.Configuration
+	}
+	return ""
+}
+
 // FileCount returns the number of live data files.
 func (s *Snapshot) FileCount() int { return s.files.Len() }
 
@@ -103,6 +112,18 @@ func (s *Snapshot) Files() iter.Seq[*Add] { return values(s.files) }
 func (s *Snapshot) Has(file *Add) bool {
 	_, live := s.files.Get(file.identity())
 	return live
+}
+
+// FileAt returns the live file with a path, whatever its deletion vector, or nil.
+func (s *Snapshot) FileAt(path string) (file *Add) {
+	plain := identity(path, nil)
+	s.files.Ascend(plain, func(id string, first *Add) bool {
+		if id == plain || strings.HasPrefix(id, plain+"\x00") {
+			file = first
+		}
+		return false
+	})
+	return file
 }
 
 // Tombstones yields the removals that the log still remembers.

@@ -112,9 +112,9 @@ func TestTableCommandsRefuseWhatTheyCannotHandle(t *testing.T) {
 	}
 	w.copyEach(1)
 	w.write("out/_delta_log/00000000000000000001.json",
-		`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}`)
+		`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]}}`)
 	for _, args := range append(changes, runJob) {
-		w.refuse(args, "cannot write", "rowTracking")
+		w.refuse(args, "cannot write", "icebergCompatV2")
 	}
 	w.wantRows("out", keyed("a", 0))
 	w.write("out/_delta_log/00000000000000000002.json",

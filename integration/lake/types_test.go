@@ -4,7 +4,6 @@ package lake
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,19 +13,18 @@ import (
 func TestAJobGoesOnAfterEitherWayToWidenAColumn(t *testing.T) {
 	const old, kept = `{"id":1,"f":1.5,"d":1.25}`, `{"id":2,"f":1.5,"d":1.25}`
 	const changed, wide = `{"id":1,"f":0.1,"d":1000.125}`, `{"id":3000000000,"f":0.1,"d":1000.125}`
-	for _, bySpark := range []bool{true, false} {
-		j := newJob(t, localTable(t), "id INT, f FLOAT, d DECIMAL(4,2)", "  key: [id]")
+	for _, widens := range []bool{true, false} {
+		const columns = "id BIGINT, f DOUBLE, d DECIMAL(9,3)"
+		j := newJob(t, localTable(t), "id INT, f FLOAT, d DECIMAL(4,2)", "  key: [id]", "  deletion_vectors: true")
 		j.feed(old, kept)
 		j.run()
-		j.define("copy", "id BIGINT, f DOUBLE, d DECIMAL(9,3)", "  key: [id]")
+		j.define("copy", columns, "  key: [id]")
 		j.feed(changed, wide)
-		wantRefusal(t, j.runCommand(), "ALTER COLUMN id TYPE BIGINT", "reset --truncate-output")
-		if bySpark {
-			for range 3 {
-				advice := rig.Run(t, j.runCommand()).Stderr
-				for _, statement := range regexp.MustCompile(`ALTER TABLE [^;]*`).FindAllString(advice, -1) {
-					rig.RunSpark(t, strings.Replace(statement, "PATH", j.table, 1))
-				}
+		wantRefusal(t, j.runCommand(), "merge_schema: true", "reset --truncate-output")
+		if widens {
+			j.define("copy", columns, "  key: [id]", "  merge_schema: true")
+			if checked := rig.Run(t, j.command("check", "job.yaml")); !strings.Contains(checked.Stderr, "refuse the table") {
+				t.Errorf("check does not warn:\n%s%s", checked.Stdout, checked.Stderr)
 			}
 		} else {
 			rig.MustRun(t, j.command("reset", "job.yaml", "--truncate-output", "--yes"))

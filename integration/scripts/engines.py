@@ -12,6 +12,7 @@ import importlib.resources
 import json
 import math
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -159,6 +160,32 @@ def read_spark(request: Request) -> pa.Table:
     return spark().read.format("delta").load(path).where(request.sql or "true").toArrow()
 
 
+def query_spark(request: Request) -> pa.Table:
+    frame = spark().sql(request.sql)
+    return frame.toArrow() if frame.columns else pa.table({})
+
+
+def create_in_spark(request: Request) -> None:
+    """Takes "columns;clauses". Only Delta's own builder declares generated columns, and its Python half is not installed."""
+    columns, clauses = request.sql.split(";")
+    if " GENERATED " not in columns:
+        spark().sql(f"CREATE TABLE delta.`{request.table}` ({columns}) USING delta {clauses}")
+        return
+    tables = spark()._jvm.io.delta.tables.DeltaTable  # type: ignore[union-attr]
+    builder = tables.create(spark()._jsparkSession).location(request.table)
+    for column in columns.split(", "):
+        declaration, _, expression = column.partition(" GENERATED ALWAYS AS ")
+        name, kind = declaration.split()
+        field = tables.columnBuilder(spark()._jsparkSession, name).dataType(kind)
+        builder.addColumn((field.generatedAlwaysAs(expression) if expression else field).build())
+    for name, value in re.findall(r"([\w.]+) = '?([^,')]+)", clauses):
+        builder.property(name, value)
+    for clause, name in re.findall(r"(PARTITIONED|CLUSTER) BY \((\w+)\)", clauses):
+        names = spark()._jvm.PythonUtils.toSeq([name])  # type: ignore[union-attr]
+        builder = builder.clusterBy(names) if clause == "CLUSTER" else builder.partitionedBy(names)
+    builder.execute()
+
+
 def parquet_columns(request: Request) -> pa.Table:
     fields = pyarrow.parquet.ParquetFile(request.table).schema_arrow
     return pa.table({"name": fields.names, "type": [describe(kind) for kind in fields.types]})
@@ -195,10 +222,13 @@ READS: dict[str, Callable[[Request], pa.Table]] = {
     "Parquet": lambda request: pyarrow.parquet.ParquetFile(request.table).read(),
     "Parquet columns": parquet_columns,
     "query DuckDB": query_duckdb,
+    "query Spark": query_spark,
+    "feed": lambda request: pa.table(open_table(request).load_cdf().read_all()).drop_columns("_commit_timestamp"),
 }
 
 CHANGES: dict[str, Callable[[Request], object]] = {
     "run Spark": lambda request: spark().sql(request.sql).collect(),
+    "create in Spark": create_in_spark,
     "append": append,
     "merge": merge,
     "delete": lambda request: open_table(request).delete(request.sql),

@@ -17,6 +17,9 @@ type Sink struct {
 	Properties     map[string]string `key:"properties" for:"delta"`
 	AutoCompact    bool              `key:"auto_compact" for:"delta"`
 	AutoVacuum     bool              `key:"auto_vacuum" for:"delta"`
+	ClusterBy      []string          `key:"cluster_by" for:"delta"`
+	// DeletionVectors is nil when the table's property decides.
+	DeletionVectors *bool `key:"deletion_vectors" for:"delta"`
 
 	URL   Secret `key:"url" for:"postgres mysql"`
 	Table string `key:"table" for:"postgres mysql"`

@@ -61,6 +61,24 @@ func RunSpark(t testing.TB, sql string) {
 	mustAsk(t, request{Action: "run Spark", SQL: sql})
 }
 
+// QuerySpark is RunSpark that returns rows, as a [Reader] does.
+func QuerySpark(t testing.TB, sql string) []string {
+	t.Helper()
+	return mustAsk(t, request{Action: "query Spark", SQL: sql})
+}
+
+// CreateInSpark creates a local table. Unlike Spark's SQL, it takes columns that are GENERATED ALWAYS AS something.
+func CreateInSpark(t testing.TB, table, columns, clauses string) {
+	t.Helper()
+	mustAsk(t, request{Action: "create in Spark", Table: table, SQL: columns + ";" + clauses})
+}
+
+// ReadFeed returns a table's whole change data feed as delta-rs reads it, without the commits' times.
+func ReadFeed(t testing.TB, table string) []string {
+	t.Helper()
+	return mustAsk(t, request{Action: "feed", Table: table})
+}
+
 // Change is something that delta-rs can do to a table.
 type Change string
 

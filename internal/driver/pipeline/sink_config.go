@@ -1,6 +1,9 @@
 package pipeline
 
 import (
+	"os"
+	"path/filepath"
+
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/sinks"
 )
@@ -13,7 +16,8 @@ func sinkConfig(s spec.Sink) sinks.Config {
 
 		Path: s.Path, S3: (*sinks.S3)(s.S3), PartitionBy: s.PartitionBy, Compression: s.Compression,
 		TargetFileSize: int64(s.TargetFileSize), Properties: s.Properties,
-		AutoCompact: s.AutoCompact, AutoVacuum: s.AutoVacuum,
+		AutoCompact: s.AutoCompact, AutoVacuum: s.AutoVacuum, ClusterBy: s.ClusterBy,
+		DeletionVectors: s.DeletionVectors, IndexDir: indexDir(),
 
 		URL: string(s.URL), Table: s.Table,
 
@@ -23,6 +27,15 @@ func sinkConfig(s spec.Sink) sinks.Config {
 
 		Limit: s.Limit,
 	}
+}
+
+// indexDir is empty for a user who has no cache folder.
+func indexDir() string {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "ingest", "keys")
 }
 
 func sinkRegistry(r *spec.Registry) *sinks.Registry {

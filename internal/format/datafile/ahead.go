@@ -30,7 +30,7 @@ func (f *Folder) OpenEach(ctx context.Context, files []*txlog.Add) iter.Seq2[*Fi
 				later, result := files[i+len(ahead)], make(chan opened, 1)
 				ahead, bytes = append(ahead, result), bytes+weight(later)
 				go func() {
-					file, err := f.open(ctx, later)
+					file, err := f.Open(ctx, later)
 					result <- opened{file, err}
 				}()
 			}

@@ -13,19 +13,23 @@ import (
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/txlog"
 )
 
-// deletedRows holds row positions, as a bitmap of their low halves for each high half.
-type deletedRows map[uint32]*roaring.Bitmap
+// Positions is a set of a file's rows, by their places in it from 0.
+type Positions = roaring64.Bitmap
 
-func (d deletedRows) contains(row int64) bool {
-	low := d[uint32(row>>32)]
-	return low != nil && low.Contains(uint32(row))
-}
+const (
+	vectorMagic  = 1681511377
+	vectorPrefix = "deletion_vector_"
+	z85Digits    = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+)
+
+func vectorFileName(id uuid.UUID) string { return vectorPrefix + id.String() + ".bin" }
 
 // DeletionVectorPath returns the path, in the log's form, of the file that holds a deletion vector. It is "" for an
 // inline one.
@@ -42,13 +46,22 @@ func DeletionVectorPath(dv *txlog.DeletionVector) (string, error) {
 		if err != nil {
 			return "", failure.Permanent(err)
 		}
-		return escape(path.Join(prefix, "deletion_vector_"+uuid.UUID(id).String()+".bin"), inURI), nil
+		return escape(path.Join(prefix, vectorFileName(uuid.UUID(id))), inURI), nil
 	default:
 		return "", failure.Permanentf("cannot find a deletion vector of type %q at %q", dv.StorageType, text)
 	}
 }
 
-func (f *Folder) readDeletionVector(ctx context.Context, dv *txlog.DeletionVector) (deletedRows, error) {
+// Deleted returns the rows of a file that no longer count, in a set that is the caller's own.
+func (f *Folder) Deleted(ctx context.Context, add *txlog.Add) (*Positions, error) {
+	rows, err := f.readDeletionVector(ctx, add.DeletionVector)
+	return rows, (&File{folder: f, add: add}).explain(err)
+}
+
+func (f *Folder) readDeletionVector(ctx context.Context, dv *txlog.DeletionVector) (*Positions, error) {
+	if dv == nil {
+		return new(Positions), nil
+	}
 	uri, err := DeletionVectorPath(dv)
 	if err != nil {
 		return nil, err
@@ -64,7 +77,7 @@ func (f *Folder) readDeletionVector(ctx context.Context, dv *txlog.DeletionVecto
 		}
 		payload, err = unframe(record)
 	}
-	var rows deletedRows
+	var rows *Positions
 	if err == nil {
 		rows, err = parseDeletedRows(payload, dv.Cardinality)
 	}
@@ -103,8 +116,7 @@ func unframe(record []byte) ([]byte, error) {
 	return payload, nil
 }
 
-func parseDeletedRows(payload []byte, cardinality int64) (rows deletedRows, err error) {
-	const magic = 1681511377
+func parseDeletedRows(payload []byte, cardinality int64) (rows *Positions, err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil { // The library trusts some of its input.
 			err = fmt.Errorf("%v", panicked)
@@ -115,22 +127,26 @@ func parseDeletedRows(payload []byte, cardinality int64) (rows deletedRows, err 
 		Buckets uint64
 	}
 	in := bytes.NewReader(payload)
-	if err := binary.Read(in, binary.LittleEndian, &header); err != nil || header.Magic != magic {
+	if err := binary.Read(in, binary.LittleEndian, &header); err != nil || header.Magic != vectorMagic {
 		return nil, errors.New("it is not a portable Roaring bitmap")
 	}
-	rows = deletedRows{}
-	var count int64
+	// The library would allocate by the header's count, so the buckets are first seen to be there.
+	previous := int64(-1)
 	for range header.Buckets {
 		var high uint32
-		if err := binary.Read(in, binary.LittleEndian, &high); err != nil || rows[high] != nil {
-			return nil, errors.New("its buckets are cut short or repeated")
+		if err := binary.Read(in, binary.LittleEndian, &high); err != nil || int64(high) <= previous {
+			return nil, errors.New("its buckets are cut short or out of order")
 		}
-		rows[high] = roaring.New()
-		if _, err := rows[high].ReadFrom(in); err != nil {
+		if _, err := roaring.New().ReadFrom(in); err != nil {
 			return nil, err
 		}
-		count += int64(rows[high].GetCardinality())
+		previous = int64(high)
 	}
+	rows = new(Positions)
+	if _, err := rows.ReadFrom(bytes.NewReader(payload[binary.Size(header.Magic):])); err != nil {
+		return nil, err
+	}
+	count := int64(rows.GetCardinality())
 	if count != cardinality {
 		return nil, fmt.Errorf("it holds %d rows, and the log says %d", count, cardinality)
 	}
@@ -138,10 +154,9 @@ func parseDeletedRows(payload []byte, cardinality int64) (rows deletedRows, err 
 }
 
 func decodeZ85(text string) (decoded []byte, err error) {
-	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 	var word uint64
 	for i, c := range []byte(text) {
-		digit := strings.IndexByte(digits, c)
+		digit := strings.IndexByte(z85Digits, c)
 		word = word*85 + uint64(digit)
 		if digit < 0 || word > math.MaxUint32 || len(text)%5 != 0 {
 			return nil, fmt.Errorf("%.40q is not in the Z85 encoding", text)

@@ -14,6 +14,7 @@ import (
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -27,6 +28,11 @@ type Folder struct {
 	location string
 	// indexed is how many leaves get statistics. Negative is all.
 	indexed int
+	// rowID and rowVersion name the hidden columns of a table that tracks rows.
+	rowID, rowVersion string
+	// A view's files are under prefix, and end in so many hidden columns.
+	prefix string
+	hidden int
 }
 
 // NewFolder reads nothing.
@@ -47,6 +53,7 @@ func NewFolder(
 	if protocol.Supports("clustering") {
 		f.indexed = -1
 	}
+	f.findRowColumns(protocol, metadata)
 	return f, nil
 }
 
@@ -57,6 +64,8 @@ func FolderOf(ctx context.Context, log *txlog.Log, snapshot *txlog.Snapshot) (*F
 	}
 	return NewFolder(ctx, log.Location(), snapshot.Protocol(), snapshot.Metadata())
 }
+
+func (f *Folder) dataFields() []schema.Field { return deltaschema.Pick(f.Fields, f.Data) }
 
 func (f *Folder) String() string { return storage.Display(f.location) }
 

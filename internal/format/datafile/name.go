@@ -44,7 +44,9 @@ func Pending(s *txlog.Snapshot) func(name string, age time.Duration) bool {
 		name = path.Base(name)
 		parts := markedName.FindStringSubmatch(name)
 		if parts == nil {
-			return strings.HasPrefix(name, "part-ingest-") && age < 2*CommitWindow
+			// The protocol fixes the name of a deletion vector's file, so it cannot say whose it is.
+			isOurs := strings.HasPrefix(name, "part-ingest-") || strings.HasPrefix(name, vectorPrefix)
+			return isOurs && age < 2*CommitWindow
 		}
 		generation, _ := strconv.ParseInt(parts[2], 10, 64) // Digits that overflow give the largest number.
 		batch, _ := strconv.ParseInt(parts[3], 10, 64)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"math"
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/format/parquetio"
@@ -25,7 +26,7 @@ type File struct {
 	folder  *Folder
 	add     *txlog.Add
 	parquet *parquetio.File
-	deleted deletedRows
+	deleted *Positions
 }
 
 // Chunk is some live rows of a file. It is lent until the next one is read.
@@ -46,14 +47,14 @@ func (c Chunk) Position(row int) int64 {
 	return c.first + int64(row)
 }
 
-// open reads a file's footer and deletion vector. A missing file is a permanent fs.ErrNotExist.
-func (f *Folder) open(ctx context.Context, add *txlog.Add) (*File, error) {
+// Open reads a file's footer and deletion vector. A missing file is a permanent fs.ErrNotExist.
+func (f *Folder) Open(ctx context.Context, add *txlog.Add) (*File, error) {
 	file := &File{folder: f, add: add}
 	store, name, err := f.locate(ctx, add.Path)
 	if err == nil {
 		file.parquet, err = parquetio.Open(storage.ReaderAt(ctx, store, name), add.Size)
 	}
-	if err == nil && add.DeletionVector != nil {
+	if err == nil {
 		file.deleted, err = f.readDeletionVector(ctx, add.DeletionVector)
 	}
 	return file, file.explain(err)
@@ -128,18 +129,76 @@ func (file *File) Rows() (rows int64) {
 	return rows
 }
 
+// Deleted returns the rows that no longer count. Do not change the set.
+func (file *File) Deleted() *Positions { return file.deleted }
+
 // Read yields the file's live rows. The wanted columns are the table's,
 // partition columns included, and their structs may lack fields.
 func (file *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
+	if file.deleted.IsEmpty() {
+		return file.ReadStored(wanted)
+	}
+	return selected(file.ReadStored(wanted), file.deleted, false)
+}
+
+// ReadStored is Read for all rows, deleted or not.
+func (file *File) ReadStored(wanted []schema.Field) iter.Seq2[Chunk, error] {
+	return file.read(wanted, file.parquet.Read)
+}
+
+// ReadAt is Read for the rows at some positions, deleted or not. It decodes little else.
+func (file *File) ReadAt(wanted []schema.Field, rows *Positions) iter.Seq2[Chunk, error] {
+	positions := make([]int64, 0, rows.GetCardinality())
+	for each := rows.Iterator(); each.HasNext(); {
+		positions = append(positions, int64(each.Next()))
+	}
+	around := file.read(wanted, func(stored []schema.Field) iter.Seq2[parquetio.Chunk, error] {
+		return file.parquet.ReadAround(stored, positions)
+	})
+	return selected(around, rows, true)
+}
+
+// selected keeps the rows that are in a set, or else those that are not.
+func selected(chunks iter.Seq2[Chunk, error], rows *Positions, areIn bool) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
+		var selection Selection
+		contains := rising(rows)
+		for chunk, err := range chunks {
+			if err == nil {
+				chunk = selection.Of(chunk, func(row int) bool { return contains(chunk.Position(row)) == areIn })
+			}
+			if (err != nil || chunk.Rows > 0) && !yield(chunk, err) {
+				return
+			}
+		}
+	}
+}
+
+// rising returns a test of a set that is quick, for positions that never fall.
+func rising(rows *Positions) (contains func(position int64) bool) {
+	each, next := rows.Iterator(), int64(-1)
+	return func(position int64) bool {
+		for next < position {
+			next = math.MaxInt64
+			if each.HasNext() {
+				next = int64(min(each.Next(), math.MaxInt64))
+			}
+		}
+		return next == position
+	}
+}
+
+func (file *File) read(
+	wanted []schema.Field, source func(stored []schema.Field) iter.Seq2[parquetio.Chunk, error],
+) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
 		constants, stored, err := file.splitColumns(wanted)
 		if err != nil {
 			yield(Chunk{}, file.explain(err))
 			return
 		}
-		var next int64
-		columns, survivors := make([]*column.Vector, len(wanted)), Selection{}
-		for read, err := range file.parquet.Read(file.folder.ToRead(stored)) {
+		columns := make([]*column.Vector, len(wanted))
+		for read, err := range source(file.folder.ToRead(stored)) {
 			if err != nil {
 				yield(Chunk{}, file.explain(err))
 				return
@@ -152,14 +211,9 @@ func (file *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
 					repeatFirst(constants[i], read.Rows)
 				}
 			}
-			chunk := Chunk{Columns: columns, Rows: read.Rows, first: next}
-			next += int64(read.Rows)
-			if file.deleted != nil {
-				chunk = survivors.Of(chunk, func(row int) bool {
-					return !file.deleted.contains(chunk.first + int64(row))
-				})
-			}
-			if chunk.Rows > 0 && !yield(chunk, nil) {
+			chunk := Chunk{Columns: columns, Rows: read.Rows, first: read.First}
+			file.fillRowIDs(wanted, chunk)
+			if !yield(chunk, nil) {
 				return
 			}
 		}

@@ -12,13 +12,26 @@ import (
 // Filter returns the test for the rows of a chunk that are to stay.
 type Filter func(Chunk) (keep func(row int) bool, err error)
 
+// Without returns the Filter that drops the rows at some positions of one file.
+func Without(rows *Positions) Filter {
+	contains := rising(rows)
+	return func(chunk Chunk) (func(int) bool, error) {
+		return func(row int) bool { return !contains(chunk.Position(row)) }, nil
+	}
+}
+
 // Rewrite copies the live rows of some files of one partition, in order, to new
 // files. A filter that is not nil sees all the table's columns. The new files
 // are dated like the last of the old, so that they keep their place in time.
+// Rows keep their ids in a table that tracks them.
 func (f *Folder) Rewrite(
 	ctx context.Context, format Format, stem string, files []*txlog.Add, filter Filter,
 ) ([]*txlog.Add, error) {
-	w := f.NewWriter(format, stem, files[0].PartitionValues)
+	view := *f.keepingRowIDs(files)
+	if IsClustered(files[0]) {
+		view.indexed = -1
+	}
+	w := view.NewWriter(format, stem, files[0].PartitionValues)
 	if err := w.copy(ctx, files, filter); err != nil {
 		w.Abort(ctx)
 		return nil, err
@@ -28,13 +41,23 @@ func (f *Folder) Rewrite(
 		w.Abort(ctx)
 		return nil, err
 	}
-	last := slices.MaxFunc(files, func(a, b *txlog.Add) int {
+	dateLike(written, files)
+	// What is left of one file still has its range, and its place among the files that were clustered with it.
+	if len(files) == 1 && IsClustered(files[0]) {
+		for _, file := range written {
+			file.Tags, file.ClusteringProvider = files[0].Tags, files[0].ClusteringProvider
+		}
+	}
+	return written, nil
+}
+
+func dateLike(written, replaced []*txlog.Add) {
+	last := slices.MaxFunc(replaced, func(a, b *txlog.Add) int {
 		return cmp.Compare(a.ModificationTime, b.ModificationTime)
 	})
 	for _, file := range written {
 		file.ModificationTime = last.ModificationTime
 	}
-	return written, nil
 }
 
 func (w *Writer) copy(ctx context.Context, files []*txlog.Add, filter Filter) error {
@@ -57,7 +80,8 @@ func (w *Writer) copy(ctx context.Context, files []*txlog.Add, filter Filter) er
 // copyEncoded takes over a file's row groups as they are, if they are large enough for readers and fit the open file.
 func (w *Writer) copyEncoded(ctx context.Context, file *File) (copied bool, err error) {
 	const smallestRowGroup = 4 << 20
-	if file.deleted != nil || file.Rows() == 0 || file.add.Size < smallestRowGroup*int64(file.parquet.RowGroups()) {
+	isSmall := file.Rows() == 0 || file.add.Size < smallestRowGroup*int64(file.parquet.RowGroups())
+	if isSmall || !file.deleted.IsEmpty() || w.folder.hidden > 0 {
 		return false, nil
 	}
 	if w.parquet == nil {

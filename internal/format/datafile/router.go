@@ -50,16 +50,15 @@ type Router struct {
 type partition struct {
 	writer *Writer
 	open   bool
-	// The rows not yet written: first the spilled ones, then the waiting.
-	spilled []segment
-	waiting []*column.Vector
+	// held are the rows not yet written.
+	held heldRows
 	// rows are those of the chunk in hand.
 	rows []int32
 }
 
 // NewRouter returns a router for rows with all the table's columns.
 func (f *Folder) NewRouter(format Format, stem string) *Router {
-	fields := deltaschema.Pick(f.Fields, f.Data)
+	fields := f.dataFields()
 	return &Router{folder: f, format: format, stem: stem, fields: fields, gathered: column.NewAll(fields)}
 }
 
@@ -139,17 +138,12 @@ func (r *Router) deliver(ctx context.Context, p *partition, data []*column.Vecto
 		}
 		return p.writer.Write(ctx, data, rows)
 	}
-	before := column.SizeOf(p.waiting)
-	if p.waiting == nil {
-		p.waiting = column.NewAll(r.fields)
-	}
-	appendRows(p.waiting, data, picked)
-	size := column.SizeOf(p.waiting)
+	r.waiting += p.held.add(r.fields, data, picked)
+	size := column.SizeOf(p.held.waiting)
 	if size < openAtBytes || r.openFiles == mostOpenFiles {
-		r.waiting += size - before
 		return nil
 	}
-	p.open, r.openFiles, r.waiting = true, r.openFiles+1, r.waiting-before
+	p.open, r.openFiles, r.waiting = true, r.openFiles+1, r.waiting-size
 	return r.drain(ctx, p)
 }
 
@@ -161,12 +155,8 @@ func appendRows(to, from []*column.Vector, rows []int32) {
 
 func (r *Router) spillAll() error {
 	for _, p := range r.partitions {
-		if p.waiting != nil {
-			written, err := r.spill.write(r.fields, p.waiting)
-			if err != nil {
-				return err
-			}
-			p.spilled, p.waiting = append(p.spilled, written), nil
+		if err := p.held.spillTo(&r.spill, r.fields); err != nil {
+			return err
 		}
 	}
 	r.waiting = 0
@@ -175,20 +165,9 @@ func (r *Router) spillAll() error {
 
 // drain writes all that a partition has put aside.
 func (r *Router) drain(ctx context.Context, p *partition) error {
-	spilled, waiting := p.spilled, p.waiting
-	p.spilled, p.waiting = nil, nil
-	for _, part := range spilled {
-		err := r.spill.read(part, r.fields, func(data []*column.Vector, rows int) error {
-			return p.writer.Write(ctx, data, rows)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if waiting == nil {
-		return nil
-	}
-	return p.writer.Write(ctx, waiting, waiting[0].Len)
+	return p.held.drain(&r.spill, r.fields, func(data []*column.Vector, rows int) error {
+		return p.writer.Write(ctx, data, rows)
+	})
 }
 
 // Close returns the files of each partition, by its number, with the rows in the order that they came.

@@ -20,6 +20,48 @@ type spill struct {
 
 type segment struct{ offset, size int64 }
 
+// heldRows are rows that have been put aside: first the spilled ones, then those that wait in memory.
+type heldRows struct {
+	spilled []segment
+	waiting []*column.Vector
+}
+
+// add returns how many bytes the picked rows take.
+func (h *heldRows) add(fields []schema.Field, data []*column.Vector, picked []int32) int {
+	before := column.SizeOf(h.waiting)
+	if h.waiting == nil {
+		h.waiting = column.NewAll(fields)
+	}
+	appendRows(h.waiting, data, picked)
+	return column.SizeOf(h.waiting) - before
+}
+
+func (h *heldRows) spillTo(s *spill, fields []schema.Field) error {
+	if h.waiting == nil {
+		return nil
+	}
+	written, err := s.write(fields, h.waiting)
+	if err == nil {
+		h.spilled, h.waiting = append(h.spilled, written), nil
+	}
+	return err
+}
+
+// drain lends take all the rows, in order, and forgets them.
+func (h *heldRows) drain(s *spill, fields []schema.Field, take func(data []*column.Vector, rows int) error) error {
+	spilled, waiting := h.spilled, h.waiting
+	*h = heldRows{}
+	for _, part := range spilled {
+		if err := s.read(part, fields, take); err != nil {
+			return err
+		}
+	}
+	if waiting == nil {
+		return nil
+	}
+	return take(waiting, waiting[0].Len)
+}
+
 func (s *spill) write(fields []schema.Field, data []*column.Vector) (segment, error) {
 	var encoded bytes.Buffer
 	writer, err := parquetio.NewWriter(&encoded, fields, "snappy")
@@ -38,7 +80,7 @@ func (s *spill) write(fields []schema.Field, data []*column.Vector) (segment, er
 		_, err = s.file.Write(encoded.Bytes())
 	}
 	if err != nil {
-		return segment{}, fmt.Errorf("a batch with many partitions needs a temporary file; "+
+		return segment{}, fmt.Errorf("clustering, or a batch with many partitions, needs a temporary file; "+
 			"set TMPDIR to a folder with room: %w", err)
 	}
 	written := segment{s.size, int64(encoded.Len())}

@@ -70,8 +70,8 @@ func (w *Writer) Write(ctx context.Context, data []*column.Vector, rows int) err
 var extensions = map[string]string{"": ".snappy", "snappy": ".snappy", "zstd": ".zstd", "gzip": ".gz"}
 
 func (w *Writer) begin(ctx context.Context) (err error) {
-	w.name = fmt.Sprintf("%s%s-%05d%s.parquet", w.folder.partitionFolder(w.partition), w.stem, len(w.files),
-		extensions[w.format.Compression])
+	w.name = fmt.Sprintf("%s%s-%05d%s.parquet", w.folder.prefix+w.folder.partitionFolder(w.partition), w.stem,
+		len(w.files), extensions[w.format.Compression])
 	if w.upload, err = w.folder.Store.Create(ctx, w.name); err != nil {
 		return err
 	}
@@ -85,6 +85,7 @@ func (w *Writer) finish() error {
 		return err
 	}
 	stats := w.parquet.Stats()
+	stats = stats[:len(stats)-w.folder.hidden]
 	if w.folder.indexed >= 0 {
 		stats = stats[:min(len(stats), w.folder.indexed)]
 	}

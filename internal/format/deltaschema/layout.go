@@ -56,6 +56,16 @@ func NewLayout(schemaString string, partitionColumns []string, properties map[st
 	return l, nil
 }
 
+// With returns the layout of files that hold more columns than the table, at the end and under their own names.
+func (l *Layout) With(extra ...schema.Field) *Layout {
+	wider := *l
+	wider.Fields, wider.Physical = slices.Concat(l.Fields, extra), slices.Concat(l.Physical, extra)
+	for i := range extra {
+		wider.Data = append(slices.Clip(wider.Data), len(l.Fields)+i)
+	}
+	return &wider
+}
+
 // IsPartition reports whether the column at a place in Fields is a partition column.
 func (l *Layout) IsPartition(place int) bool { return slices.Contains(l.Partitions, place) }
 

@@ -12,7 +12,7 @@ func (l *Layout) ParsedStatsType() schema.Type {
 	long, data := schema.Of(schema.Long), Pick(l.Physical, l.Data)
 	fields := []schema.Field{{Name: "numRecords", Type: long}}
 	bounds := mapLeaves(data, func(t schema.Type) (schema.Type, bool) {
-		return t, !t.Kind.IsNested() && t.Kind != schema.Binary && t.Kind != schema.Null
+		return t, HasBounds(t)
 	})
 	if len(bounds.Fields) > 0 {
 		fields = append(fields, schema.Field{Name: "minValues", Type: bounds},
@@ -22,6 +22,11 @@ func (l *Layout) ParsedStatsType() schema.Type {
 		fields = append(fields, schema.Field{Name: "nullCount", Type: counts})
 	}
 	return schema.StructOf(append(fields, schema.Field{Name: "tightBounds", Type: schema.Of(schema.Boolean)})...)
+}
+
+// HasBounds reports whether statistics give the least and the greatest value of a type.
+func HasBounds(t schema.Type) bool {
+	return !t.Kind.IsNested() && t.Kind != schema.Binary && t.Kind != schema.Null
 }
 
 // mapLeaves changes or drops each field that is not a struct, and drops structs that end up empty.

@@ -116,6 +116,9 @@ func Format(fields []schema.Field) string {
 	return string(text)
 }
 
+// TypeName returns the log's name for a type that is not nested.
+func TypeName(t schema.Type) string { return format(t).Type }
+
 func format(t schema.Type) *typeJSON {
 	switch t.Kind {
 	case schema.Struct:

@@ -2,10 +2,13 @@ package deltaschema
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"lakehouse.example/ingest/internal/format/parquetio"
 	"lakehouse.example/ingest/internal/value/column"
@@ -44,6 +47,18 @@ func FormatStats(rows int64, columns []parquetio.Stats) string {
 		text = nulls.appendTo(append(text, `,"nullCount":`...))
 	}
 	return string(append(text, '}'))
+}
+
+// LoosenStats returns the statistics of a file that has been given a deletion vector.
+// They must count its rows, and say that no live row need reach a bound.
+func LoosenStats(stats string, rows int64) string {
+	text := fmt.Appendf(nil, `{"numRecords":%d`, rows)
+	for name, value := range gjson.Parse(stats).ForEach {
+		if name.Type == gjson.String && name.Str != "numRecords" && name.Str != "tightBounds" {
+			text = fmt.Appendf(text, ",%s:%s", name.Raw, value.Raw)
+		}
+	}
+	return string(text) + `,"tightBounds":false}`
 }
 
 // formatBound returns JSON for a value at or beyond v's only row, or nil.

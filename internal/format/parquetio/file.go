@@ -113,6 +113,9 @@ func (f *File) TypeOf(path ...string) (schema.Type, bool) {
 	return t, err == nil
 }
 
+// DataSize returns the file's size without its footer.
+func (f *File) DataSize() int64 { return f.tail.end - int64(len(f.storedFooter)) }
+
 // RowGroups counts the row groups.
 func (f *File) RowGroups() int { return len(f.footer.RowGroups) }
 

@@ -119,7 +119,8 @@ func (r *pageReader) read(p *page) error {
 	return io.EOF
 }
 
-func (r *pageReader) readStored(p *page) (*pageHeader, error) {
+// readHeader moves past the next page, and returns its header.
+func (r *pageReader) readHeader() (*pageHeader, error) {
 	header := new(pageHeader)
 	rest := io.NewSectionReader(&r.window, r.next, r.window.end-r.next)
 	if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(rest)).Decode(header); err != nil {
@@ -127,11 +128,19 @@ func (r *pageReader) readStored(p *page) (*pageHeader, error) {
 	}
 	// The decoder's own count leaves out what it skips.
 	headerSize, _ := rest.Seek(0, io.SeekCurrent)
-	start := r.next + headerSize
-	r.next = start + int64(header.Stored)
+	r.next += headerSize + int64(header.Stored)
 	if !r.isPlausible(header) {
 		return nil, errors.New("a page is larger than its column")
 	}
+	return header, nil
+}
+
+func (r *pageReader) readStored(p *page) (*pageHeader, error) {
+	header, err := r.readHeader()
+	if err != nil {
+		return nil, err
+	}
+	start := r.next - int64(header.Stored)
 	if header.Unpacked > largestPage {
 		return nil, failure.Permanentf("a page holds over 1 GB; write the file with smaller pages")
 	}

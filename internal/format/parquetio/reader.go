@@ -20,6 +20,8 @@ const (
 type Chunk struct {
 	Columns []*column.Vector
 	Rows    int
+	// First is the position of the first row in the file.
+	First int64
 }
 
 // Read yields all the file's rows, as ReadGroup does.
@@ -42,12 +44,16 @@ func (f *File) Read(wanted []schema.Field) iter.Seq2[Chunk, error] {
 func (f *File) ReadGroup(group int, wanted []schema.Field) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
 		r := &groupReader{file: f}
+		for earlier := range group {
+			r.chunk.First += f.RowsIn(earlier)
+		}
 		err := r.guard(func() error { return r.open(group, wanted) })
 		for left := f.RowsIn(group); left > 0 && err == nil; left -= int64(r.chunk.Rows) {
 			err = r.guard(func() error { return r.read(int(min(left, r.rowsPerChunk))) })
 			if err == nil && !yield(r.chunk, nil) {
 				return
 			}
+			r.chunk.First += int64(r.chunk.Rows)
 		}
 		if err != nil {
 			yield(Chunk{}, err)

@@ -156,12 +156,21 @@ func (x *Table) Delete(where string) {
 // Stage writes a batch and does not publish it.
 func (x *Table) Stage(change table.Change, rows ...string) []byte {
 	x.t.Helper()
+	return x.StageChanges(change, nil, rows...)
+}
+
+// StageChanges is Stage for a batch that also deletes the keys of some rows.
+func (x *Table) StageChanges(change table.Change, deleted []string, rows ...string) []byte {
+	x.t.Helper()
 	record := x.Record(rows...)
 	writer, err := x.NewWriter(x.Ctx, record.Schema(), x.Options)
 	x.Must(err)
 	batch, err := writer.Begin(x.Ctx, change)
 	x.Must(err)
 	x.Must(batch.Write(x.Ctx, record))
+	if deleted != nil {
+		x.Must(batch.Delete(x.Ctx, x.Record(deleted...)))
+	}
 	staged, err := batch.Stage(x.Ctx)
 	x.Must(err)
 	return staged
@@ -217,12 +226,31 @@ func (x *Table) Read(options table.ScanOptions) (rows []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		columns := column.FromRecord(fields, batch)
-		for row := range int(batch.NumRows()) {
-			rows = append(rows, string(render.AppendJSONRow(nil, fields, columns, row)))
-		}
+		rows = appendLines(rows, fields, batch)
 	}
 	return rows, nil
+}
+
+// Fetch returns the rows with the keys of some others, as lines of JSON.
+func (x *Table) Fetch(keys ...string) (rows []string, err error) {
+	record := x.Record(keys...)
+	writer, err := x.NewWriter(x.Ctx, record.Schema(), x.Options)
+	x.Must(err)
+	fields, err := schema.FromArrow(record.Schema().Fields())
+	x.Must(err)
+	err = writer.Fetch(x.Ctx, record, func(batch arrow.RecordBatch) error {
+		rows = appendLines(rows, fields, batch)
+		return nil
+	})
+	return rows, err
+}
+
+func appendLines(lines []string, fields []schema.Field, batch arrow.RecordBatch) []string {
+	columns := column.FromRecord(fields, batch)
+	for row := range int(batch.NumRows()) {
+		lines = append(lines, string(render.AppendJSONRow(nil, fields, columns, row)))
+	}
+	return lines
 }
 
 // Holds checks that a new reader finds exactly these rows, in any order.

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/format/datafile"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/sink"
@@ -46,18 +48,43 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	properties, err := propertiesOf(settings)
+	if err != nil {
+		return nil, err
+	}
 	writer, err := t.NewWriter(ctx, schema.ToArrow(config.Columns), table.WriteOptions{
-		PartitionBy: settings.PartitionBy, Properties: settings.Properties, MergeSchema: settings.MergeSchema,
+		PartitionBy: settings.PartitionBy, Properties: properties, MergeSchema: settings.MergeSchema,
 		Key: settings.Key, SharedKeys: settings.History,
 		Compression: settings.Compression, TargetFileSize: int64(settings.TargetFileSize),
-		Zone: config.Zone, OverwriteSchema: config.OverwriteSchema,
+		Zone: config.Zone, OverwriteSchema: config.OverwriteSchema, IndexDir: config.IndexDir,
+		RewritesFiles: settings.DeletionVectors != nil && !*settings.DeletionVectors,
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := checkClusterBy(config, t.Log().Head()); err != nil {
 		return nil, err
 	}
 	return &deltaSink{
 		job: config.Job, columns: config.Columns, log: t.Log(), writer: writer, upkeep: newUpkeep(ctx, t.Log(), config),
 	}, nil
+}
+
+// propertiesOf adds to the sink's properties the one that deletion_vectors stands for.
+func propertiesOf(settings spec.Sink) (map[string]string, error) {
+	const name = "delta.enableDeletionVectors"
+	if settings.DeletionVectors == nil || !*settings.DeletionVectors {
+		return settings.Properties, nil
+	}
+	properties := map[string]string{name: "true"}
+	for given, value := range settings.Properties {
+		if strings.EqualFold(given, name) && !strings.EqualFold(value, "true") {
+			return nil, failure.Settingf("deletion_vectors",
+				"deletion_vectors is true, but properties sets %s to %s; remove one of them", name, value)
+		}
+		properties[given] = value
+	}
+	return properties, nil
 }
 
 func (d *deltaSink) Inspect(ctx context.Context, since json.RawMessage) (sink.State, error) {

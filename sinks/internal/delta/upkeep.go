@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"lakehouse.example/ingest/compaction"
+	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/counts"
+	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/sinks/internal/sink"
 	"lakehouse.example/ingest/txlog"
 )
@@ -62,9 +66,12 @@ func newUpkeep(ctx context.Context, log *txlog.Log, config sink.Config) *upkeep 
 	settings := config.Settings
 	u := &upkeep{
 		log: log, logger: cmp.Or(config.Log, slog.Default()).With("table", log.String()), planned: -longestPause,
-		merges:  len(settings.Key) > 0,
-		options: compaction.Options{TargetFileSize: int64(settings.TargetFileSize), Compression: settings.Compression},
-		gate:    make(chan struct{}, 1), woken: make(chan struct{}, 1), done: make(chan struct{}),
+		merges: len(settings.Key) > 0,
+		options: compaction.Options{
+			TargetFileSize: int64(settings.TargetFileSize), Compression: settings.Compression,
+			ClusterBy: settings.ClusterBy,
+		},
+		gate: make(chan struct{}, 1), woken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	if settings.AutoCompact {
 		u.tasks = append(u.tasks, &task{name: "compaction", run: u.compact, due: u.mayNeedCompaction})
@@ -203,6 +210,34 @@ func (u *upkeep) compactOnce(ctx context.Context) (compaction.Result, error) {
 		defer release()
 	}
 	return compaction.Compact(ctx, u.log, u.options)
+}
+
+// checkClusterBy looks among the table's columns and the output's, which the table may be about to gain.
+func checkClusterBy(config sink.Config, head *txlog.Snapshot) error {
+	settings, metadata := config.Settings, head.Metadata()
+	if len(settings.ClusterBy) == 0 {
+		return nil
+	}
+	if !settings.AutoCompact {
+		return failure.Settingf("cluster_by", "it is compaction that clusters files, but auto_compact is false; "+
+			"remove one of the two, or run `ingest table optimize --cluster-by` yourself")
+	}
+	fields, partitions := config.Columns, settings.PartitionBy
+	if head.Exists() && !config.OverwriteSchema {
+		stored, err := deltaschema.Parse(metadata.SchemaString)
+		if err != nil {
+			return failure.Permanent(err)
+		}
+		fields, partitions = slices.Concat(fields, stored), metadata.PartitionColumns
+	}
+	layout, err := deltaschema.NewLayout(deltaschema.Format(fields), partitions, nil)
+	if err == nil {
+		_, err = datafile.NewOrder(layout, settings.ClusterBy)
+	}
+	if err != nil {
+		return failure.Settingf("cluster_by", "cluster_by: %w", err)
+	}
+	return nil
 }
 
 func (u *upkeep) vacuum(ctx context.Context) error {

@@ -30,7 +30,9 @@ type Config struct {
 	// Staging holds staged rows for sinks that have nowhere better. Names there
 	// start with StagingPrefix, by which the checkpoint later removes them.
 	Staging storage.Store
-	Log     *slog.Logger
+	// IndexDir is a local folder for indexes of a Delta table by key, or empty for none.
+	IndexDir string
+	Log      *slog.Logger
 	// Console is where the console sink prints, with any Title above each batch.
 	Console io.Writer
 	Title   string
