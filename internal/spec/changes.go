@@ -48,7 +48,7 @@ const (
 	// Snapshotted is Upserted for a row that was read from the table and not from its log. It is no older than its
 	// position, but changes that were not yet committed then may follow it with lower ones.
 	Snapshotted = "snapshot"
-	// Deleted has the key, and null for all other columns.
+	// Deleted has the key. The other columns are null from Debezium, and the row's last values from a Delta table.
 	Deleted = "delete"
 	// Tombstoned is like Deleted. It follows a delete in Kafka, and is all that compaction leaves of one.
 	Tombstoned = "tombstone"

@@ -34,7 +34,7 @@ type Source struct {
 	// EventTime is the watermark's column, if the job has one.
 	EventTime string
 
-	// Path is absolute or an s3:// URL. S3 holds the job's settings under the source's own.
+	// Path is absolute or a cloud's URL. S3 holds the job's settings under the source's own.
 	Path             string `key:"path" for:"files delta"`
 	S3               *S3    `key:"s3" for:"files delta"`
 	MaxFilesPerBatch int    `key:"max_files_per_batch" for:"files delta" min:"1"`

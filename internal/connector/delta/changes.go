@@ -73,6 +73,7 @@ func (s *deltaSource) stopAt(change *deltachange.Change, what, otherwise string)
 	}
 	return failure.Permanentf("version %d of %s %s (%s), which a stream cannot pass on.\n"+
 		"To bring this job in line with the table, run\n  ingest reset %s --start earliest --truncate-output\n"+
+		"To follow every change from then on, first give the source changes: {format: delta, key: [...]}.\n"+
 		"To go on without that, %s", change.Version, s.log, what, change.Operation, jobFile, otherwise)
 }
 

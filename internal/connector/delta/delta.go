@@ -1,5 +1,5 @@
 // Package delta is the source that reads a Delta table as a stream: its rows
-// as they are at the start, and then those that each commit adds.
+// as they are at the start, and then those that each commit adds or, with changes, all that it does.
 package delta
 
 import (
@@ -47,7 +47,10 @@ type deltaSource struct {
 	// end is the snapshot up to which ranges reach.
 	end *txlog.Snapshot
 	// step holds the files of the version that at is in, once they are known.
-	step []*txlog.Add
+	step []input
+	// metadata are the columns that the table does not hold, and key the places of those in changes.key.
+	metadata []schema.Field
+	key      []int
 	// until is nil unless ranges stop at Start.Until.
 	until *position
 	// lastRead spares reading a commit again for its digest.
@@ -101,7 +104,11 @@ func (s *deltaSource) Columns(ctx context.Context) (data, metadata []schema.Fiel
 	if schema.Index(s.folder.Fields, fileColumn) < 0 {
 		metadata = []schema.Field{{Name: fileColumn, Type: schema.Of(schema.String)}}
 	}
-	return deltaschema.Plain(s.folder.Fields), metadata, nil
+	if s.readsChanges() {
+		metadata, err = append(metadata, changeColumns...), s.findKey()
+	}
+	s.metadata = metadata
+	return deltaschema.Plain(s.folder.Fields), metadata, err
 }
 
 // partitionZone is nil if the job's own zone gives reason to doubt that the writer's was UTC.
@@ -203,10 +210,10 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	return nil
 }
 
-// data returns the wanted columns but the file's name.
+// data returns the wanted columns that the table holds.
 func (s *deltaSource) data() []schema.Field {
 	return slices.DeleteFunc(slices.Clone(s.start.Wanted), func(field schema.Field) bool {
-		return field.Name == fileColumn && schema.Index(s.folder.Fields, fileColumn) < 0
+		return schema.Index(s.metadata, field.Name) >= 0
 	})
 }
 

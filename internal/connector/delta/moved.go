@@ -31,16 +31,21 @@ func (s *deltaSource) digestAt(ctx context.Context, version int64) (string, erro
 	if version < 0 {
 		return "", nil
 	}
-	if s.lastRead == nil || s.lastRead.Version != version {
-		commit, err := s.log.Read(ctx, version)
-		if errors.Is(err, fs.ErrNotExist) {
-			return "", nil
-		} else if err != nil {
-			return "", err
-		}
-		s.lastRead = commit
+	commit, err := s.readCommit(ctx, version)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
 	}
-	return digestOf(s.lastRead), nil
+	return digestOf(commit), nil
+}
+
+// readCommit spares reading the last one again.
+func (s *deltaSource) readCommit(ctx context.Context, version int64) (_ *txlog.Commit, err error) {
+	if s.lastRead == nil || s.lastRead.Version != version {
+		s.lastRead, err = s.log.Read(ctx, version)
+	}
+	return s.lastRead, err
 }
 
 // sign gives a position that is new, or has moved from before, the digest of the last commit before it.

@@ -13,6 +13,7 @@ import (
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/deltachange"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/txlog"
 )
 
@@ -40,6 +41,19 @@ type position struct {
 type input struct {
 	*txlog.Add
 	version int64
+	// changeType is that of the file's rows, and committed the version's time, if the source reads changes.
+	changeType string
+	committed  int64
+	// difference stands for all of a commit that does more than append. Then Add has only a size.
+	difference *deltachange.Difference
+}
+
+func inputsOf(files []*txlog.Add) []input {
+	inputs := make([]input, len(files))
+	for i, file := range files {
+		inputs[i].Add = file
+	}
+	return inputs
 }
 
 func (s *deltaSource) Plan(ctx context.Context) (*source.Range, error) {
@@ -104,9 +118,7 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 		if s.settings.MaxFilesPerBatch > 0 || s.at.InSnapshot {
 			taken = taken[:min(len(taken), limit-len(files))]
 		}
-		for _, file := range taken {
-			files = append(files, input{file, s.at.Version})
-		}
+		files = append(files, taken...)
 		s.at.Index += len(taken)
 		if s.at.Index == len(s.step) {
 			s.at, s.step = position{TableID: s.at.TableID, Version: s.at.Version + 1}, nil
@@ -116,33 +128,41 @@ func (s *deltaSource) take(ctx context.Context) (files []input, err error) {
 }
 
 func (s *deltaSource) loadStep(ctx context.Context) (err error) {
+	changeType := spec.Upserted
+	var step []input
 	switch {
 	case s.step != nil:
 		return nil
 	case s.at.InSnapshot:
-		s.step, err = s.snapshotFiles(ctx)
+		changeType = spec.Snapshotted
+		step, err = s.snapshotFiles(ctx)
 	default:
-		s.step, err = s.addedFiles(ctx)
+		step, err = s.addedFiles(ctx)
 	}
-	if err == nil {
-		// A change of settings can make a commit that was begun one to skip.
-		s.at.Index = min(s.at.Index, len(s.step))
+	if err != nil {
+		return err
 	}
-	return err
+	for i := range step {
+		step[i].version, step[i].changeType = s.at.Version, changeType
+	}
+	// A change of settings can make a commit that was begun one to skip.
+	s.step, s.at.Index = step, min(s.at.Index, len(step))
+	return s.dateStep(ctx)
 }
 
-func (s *deltaSource) snapshotFiles(ctx context.Context) ([]*txlog.Add, error) {
+func byAge(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) }
+
+func (s *deltaSource) snapshotFiles(ctx context.Context) ([]input, error) {
 	snapshot, err := s.log.At(ctx, s.at.Version)
 	if failure.IsPermanent(err) {
 		return nil, fmt.Errorf("%w; or %s", err, startOver)
 	} else if err != nil {
 		return nil, err
 	}
-	byAge := func(a, b *txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) }
-	return slices.SortedStableFunc(snapshot.Files(), byAge), nil
+	return inputsOf(slices.SortedStableFunc(snapshot.Files(), byAge)), nil
 }
 
-func (s *deltaSource) addedFiles(ctx context.Context) ([]*txlog.Add, error) {
+func (s *deltaSource) addedFiles(ctx context.Context) ([]input, error) {
 	commit, err := s.log.Read(ctx, s.at.Version)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Permanentf("version %d of %s was cleaned from its log before this job read it; "+
@@ -152,8 +172,12 @@ func (s *deltaSource) addedFiles(ctx context.Context) ([]*txlog.Add, error) {
 		return nil, err
 	}
 	s.lastRead = commit
-	if change := deltachange.Of(commit); change != nil {
-		return s.changedFiles(ctx, change)
+	if s.readsChanges() {
+		return s.changesOf(ctx, commit)
 	}
-	return slices.DeleteFunc(commit.Adds(), func(file *txlog.Add) bool { return !file.DataChange }), nil
+	if change := deltachange.Of(commit); change != nil {
+		files, err := s.changedFiles(ctx, change)
+		return inputsOf(files), err
+	}
+	return inputsOf(slices.DeleteFunc(commit.Adds(), func(file *txlog.Add) bool { return !file.DataChange })), nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -28,8 +29,29 @@ type feed struct {
 
 type piece struct {
 	datafile.Chunk
-	file string
+	origin
 	work int64
+}
+
+// origin is what the rows of a piece have in their metadata columns.
+type origin struct {
+	file, changeType string
+	committed        int64
+}
+
+func (o origin) fill(name string, v *column.Vector, rows int) {
+	for v.Len < rows {
+		switch name {
+		case fileColumn:
+			v.AppendString(o.file)
+		case spec.ChangeType:
+			v.AppendString(o.changeType)
+		case spec.ChangeTime:
+			v.AppendInt(o.committed)
+		default:
+			v.AppendNulls(rows)
+		}
+	}
 }
 
 func newFeed(ctx context.Context, s *deltaSource, files []input) *feed {
@@ -50,27 +72,63 @@ func (f *feed) close() {
 }
 
 func (f *feed) pieces(ctx context.Context, inputs []input) iter.Seq2[piece, error] {
+	return func(yield func(piece, error) bool) {
+		for more := true; more && len(inputs) > 0; {
+			plain := slices.IndexFunc(inputs, func(in input) bool { return in.difference != nil })
+			switch {
+			case plain == 0:
+				more, inputs = f.yieldDifference(ctx, inputs[0], yield), inputs[1:]
+			case plain > 0:
+				more, inputs = f.yieldFiles(ctx, inputs[:plain], yield), inputs[plain:]
+			default:
+				more, inputs = f.yieldFiles(ctx, inputs, yield), nil
+			}
+		}
+	}
+}
+
+// yieldFiles reports whether reading goes on.
+func (f *feed) yieldFiles(ctx context.Context, inputs []input, yield func(piece, error) bool) bool {
 	files := make([]*txlog.Add, len(inputs))
 	for i, in := range inputs {
 		files[i] = in.Add
 	}
-	return func(yield func(piece, error) bool) {
-		for file, err := range f.folder.OpenEach(ctx, files) {
-			in := inputs[0]
-			inputs = inputs[1:]
-			if err != nil {
-				yield(piece{}, f.explain(in, err))
-				return
-			}
-			name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
-			for chunk, err := range file.Read(f.data) {
-				next := piece{chunk, name, int64(bytesPerRow * float64(chunk.Rows))}
-				if !yield(next, f.explain(in, err)) || err != nil {
-					return
-				}
+	for file, err := range f.folder.OpenEach(ctx, files) {
+		in := inputs[0]
+		inputs = inputs[1:]
+		if err != nil {
+			yield(piece{}, f.explain(in, err))
+			return false
+		}
+		name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
+		for chunk, err := range file.Read(f.data) {
+			next := piece{chunk, origin{name, in.changeType, in.committed}, int64(bytesPerRow * float64(chunk.Rows))}
+			if !yield(next, f.explain(in, err)) || err != nil {
+				return false
 			}
 		}
 	}
+	return true
+}
+
+// yieldDifference reports whether reading goes on.
+func (f *feed) yieldDifference(ctx context.Context, in input, yield func(piece, error) bool) bool {
+	work := in.Size
+	for changes, err := range in.difference.Read(ctx) {
+		if err != nil {
+			yield(piece{}, f.explain(in, err))
+			return false
+		}
+		next := piece{changes.Chunk.Chunk, origin{changes.Name, spec.Upserted, in.committed}, work}
+		next.Columns, work = source.Project(f.folder.Fields, next.Columns, next.Rows, f.data), 0
+		if changes.AreDeletes {
+			next.changeType = spec.Deleted
+		}
+		if !yield(next, nil) {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *feed) explain(in input, err error) error {
@@ -81,8 +139,8 @@ func (f *feed) explain(in input, err error) error {
 }
 
 type reader struct {
-	feed      *feed
-	file      string
+	feed *feed
+	origin
 	positions []int64
 	block     source.Block
 	// records are the block's columns before any row was rejected.
@@ -110,7 +168,7 @@ func (r *reader) Claim(ctx context.Context) (bool, error) {
 	for row := range r.positions {
 		r.positions[row] = p.Position(row)
 	}
-	r.file, r.block.Read, r.block.Work = p.file, p.Rows, p.work
+	r.origin, r.block.Read, r.block.Work = p.origin, p.Rows, p.work
 	return true, nil
 }
 
@@ -119,11 +177,8 @@ func (r *reader) Decode(context.Context) (*source.Block, error) {
 	for row := range int32(r.block.Read) {
 		r.block.Records = append(r.block.Records, row)
 	}
-	if len(r.feed.data) < len(r.feed.wanted) {
-		names := r.block.Columns[schema.Index(r.feed.wanted, fileColumn)]
-		for names.Len < r.block.Read {
-			names.AppendString(r.file)
-		}
+	for i, field := range r.feed.wanted {
+		r.fill(field.Name, r.block.Columns[i], r.block.Read)
 	}
 	r.records = r.block.RejectNotText(r.feed.wanted)
 	return &r.block, nil

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/txlog"
 )
 
 // resumeUntil makes ranges stop at Start.Until. A reading of the whole table starts from the last version that the
@@ -65,7 +64,7 @@ func (s *deltaSource) lastVersion() int64 {
 }
 
 // untaken returns the files of the step that ranges have yet to take.
-func (s *deltaSource) untaken() []*txlog.Add {
+func (s *deltaSource) untaken() []input {
 	files := s.step[s.at.Index:]
 	if s.until != nil && s.at.Version == s.until.Version {
 		return files[:min(len(files), max(s.until.Index-s.at.Index, 0))]

@@ -101,7 +101,7 @@ func (e *envelope) read(event []byte) (bool, error) {
 	case e.payload != nil:
 		return false, e.readPayload(event)
 	default:
-		_, payload, isWrapped := unwrap(event)
+		_, payload, isWrapped := Unwrap(event)
 		return isWrapped && isNull(payload), nil
 	}
 }
@@ -210,8 +210,8 @@ func notAnEvent(cause error) error {
 		"remove changes.format and use sequence_by and delete_when", cause)
 }
 
-// unwrap splits JSON that has just a schema and a payload.
-func unwrap(text []byte) (schema, payload []byte, isWrapped bool) {
+// Unwrap splits JSON that has just a schema and a payload. Any other is all payload.
+func Unwrap(text []byte) (schema, payload []byte, isWrapped bool) {
 	for name, value := range jsonscan.Items(text) {
 		switch name {
 		case "schema":

@@ -11,7 +11,7 @@ import (
 
 // readKey fills key from a message's key: an object of the key's columns or, if there is one, its value alone.
 func (r *Reader) readKey(text []byte) error {
-	described, payload, _ := unwrap(bytes.TrimSpace(text))
+	described, payload, _ := Unwrap(bytes.TrimSpace(text))
 	if !bytes.HasPrefix(payload, []byte("{")) {
 		if len(r.key) > 1 || bytes.HasPrefix(payload, []byte("Struct{")) {
 			return errors.New("it is no JSON object")

@@ -24,18 +24,21 @@ const (
 	firstDay    = firstMicros / datetime.MicrosPerDay
 	lastDay     = lastMicros / datetime.MicrosPerDay
 
-	// Debezium writes the infinities as these, whatever the unit.
-	infinity      = 9223372036825200000
-	minusInfinity = -9223372036832400000
-	// And those of a DATE as these, which have overflowed.
-	infiniteDay      = -2147472692
-	minusInfiniteDay = -2147472691
+	// Debezium writes the infinities as these counts of milliseconds or microseconds, or as the ends of a long.
+	infiniteMillis      = 9223372036825200
+	minusInfiniteMillis = -9223372036832400
 )
+
+// infiniteDays are what overflow leaves of a DATE's infinities. It differs by version, and in a snapshot.
+var infiniteDays = map[int64]int64{
+	2146033979: lastDay, -2147472692: lastDay, -622191234: lastDay,
+	-2147472691: firstDay, -622191233: firstDay, -625821272: firstDay,
+}
 
 func parseInteger(value []byte) (int64, bool) {
 	if value[0] == '-' {
 		count, ok := parseCount(value[1:])
-		return -int64(count), ok && count <= math.MaxInt64
+		return -int64(count), ok && count <= -math.MinInt64
 	}
 	count, ok := parseCount(value)
 	return int64(count), ok && count <= math.MaxInt64
@@ -84,11 +87,10 @@ func (c *converter) date(v *column.Vector, value []byte) error {
 	switch {
 	case !isCount:
 		return c.timeAsText(v, value)
-	case days == infiniteDay:
-		days = lastDay
-	case days == minusInfiniteDay:
-		days = firstDay
-	case days > mostDays || days < -mostDays:
+	case -mostDays <= days && days <= mostDays:
+	case infiniteDays[days] != 0:
+		days = infiniteDays[days]
+	default:
 		return fmt.Errorf("%d is out of range for a count of days; if the database's column is a timestamp, "+
 			"declare it as one", days)
 	}
@@ -111,7 +113,7 @@ func toMicros(count int64, unit time.Duration) (int64, bool) {
 }
 
 // counted returns the conversion of timestamps that are counts, which convert makes microseconds of.
-func (c *converter) counted(convert func(count int64) (micros int64, err error)) conversion {
+func (c *converter) counted(unit time.Duration, convert func(count int64) (micros int64, err error)) conversion {
 	return func(v *column.Vector, value []byte) error {
 		count, isCount := parseInteger(value)
 		switch {
@@ -119,9 +121,10 @@ func (c *converter) counted(convert func(count int64) (micros int64, err error))
 			return c.timeAsText(v, value)
 		case !isCount:
 			return cell.Mismatch(cell.Excerpt(value), v.Type)
-		case count == infinity:
+		case count >= infiniteMillis*datetime.MicrosPerMilli, count == infiniteMillis && unit == time.Millisecond:
 			c.appendEnd(v, lastMicros)
-		case count == minusInfinity:
+		case count <= minusInfiniteMillis*datetime.MicrosPerMilli,
+			count == minusInfiniteMillis && unit == time.Millisecond:
 			c.appendEnd(v, firstMicros)
 		default:
 			micros, err := convert(count)
@@ -136,7 +139,7 @@ func (c *converter) counted(convert func(count int64) (micros int64, err error))
 
 // timestampIn reads the timestamps that a schema describes.
 func (c *converter) timestampIn(unit time.Duration) conversion {
-	return c.counted(func(count int64) (int64, error) {
+	return c.counted(unit, func(count int64) (int64, error) {
 		micros, ok := toMicros(count, unit)
 		if !ok {
 			return 0, fmt.Errorf("%d is out of range for a timestamp; declare the column BIGINT", count)
@@ -148,7 +151,7 @@ func (c *converter) timestampIn(unit time.Duration) conversion {
 // bareTimestamp reads those that none describes. Without a unit, it takes only the counts that cannot be
 // milliseconds, since those would lie outside the years 1 to 9999.
 func (c *converter) bareTimestamp(name string, unit time.Duration) conversion {
-	return c.counted(func(count int64) (int64, error) {
+	return c.counted(unit, func(count int64) (int64, error) {
 		if unit == 0 && count != 0 && firstMillis <= count && count <= lastMillis {
 			return 0, fmt.Errorf("%d is ambiguous: it may count milliseconds (%s) or microseconds (%s); "+
 				"set changes.time_units to {%s: micros}, or to millis if the database keeps at most three decimals",

@@ -52,6 +52,12 @@ func (f *Format) openDebezium() (metadata []schema.Field, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, field := range f.debezium.Metadata() {
+		if schema.Index(f.declared, field.Name) >= 0 {
+			return nil, failure.Settingf("schema", "a source with changes keeps the name %s for itself; "+
+				"leave that column out of schema", field.Name)
+		}
+	}
 	f.debezium.OnAssumedScale = sync.OnceFunc(func() {
 		f.log.Warn("a decimal came without its scale, and takes that of its column in schema, which must be the " +
 			"database's; set changes.decimal_handling: precise to confirm that")

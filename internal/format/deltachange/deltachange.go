@@ -1,4 +1,5 @@
-// Package deltachange tells what a commit that removes rows from a Delta table did to them.
+// Package deltachange tells what a commit that removes rows from a Delta table did to them: in counts
+// (deltachange.go), as the rows that leave and come (sides.go), and as the net change to each key (net.go).
 package deltachange
 
 import (
