@@ -8,9 +8,12 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/klauspost/compress/s2"
 	"golang.org/x/sync/errgroup"
+
+	"lakehouse.example/ingest/internal/storage"
 )
 
 // StateFile refers to one stream of state.
@@ -24,6 +27,8 @@ type StateFile struct {
 	// has, and the watermark at which the last of them is freed.
 	Rows   int64 `json:"rows"`
 	Expiry int64 `json:"expiry"`
+	// Note is the owner's too. A file that has one is read in place, and not with [Checkpoint.ReadState].
+	Note string `json:"note,omitempty"`
 }
 
 // digest sums up the bytes that pass through it.
@@ -58,11 +63,25 @@ func (r *Run) WriteState(
 		upload.Abort()
 		return StateFile{}, err
 	}
+	r.AddState(batch, upload)
+	return StateFile{Owner: owner, Name: name, Size: sum.size, CRC32C: sum.crc}, nil
+}
+
+// StateStore returns the folder of state files, for an owner that has a format of its own. A file's name must begin
+// with the ID of the first batch that lists it, in 20 digits, and a hyphen.
+func (r *Run) StateStore() storage.Store {
+	return storage.Sub(r.c.store, strings.TrimSuffix(stateFolder, "/"))
+}
+
+// AddState has a batch store a file that was written to the [Run.StateStore].
+func (r *Run) AddState(batch *Batch, upload storage.Upload) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	batch.unstored = append(batch.unstored, upload)
-	return StateFile{Owner: owner, Name: name, Size: sum.size, CRC32C: sum.crc}, nil
 }
+
+// DamagedState returns the error for a file of the [Run.StateStore] that cannot be used.
+func (r *Run) DamagedState(name, how string) error { return r.c.damaged(stateFolder+name, how) }
 
 // StoreState makes the files from [Run.WriteState] durable. [Run.Decide] does
 // so too; calling this first lets the wait overlap with other work.

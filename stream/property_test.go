@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"lakehouse.example/ingest/internal/storage"
+	"lakehouse.example/ingest/internal/testkit/spilltest"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/stream"
 	"lakehouse.example/ingest/table"
@@ -142,7 +143,7 @@ func encode(events []event, padding int) (content []byte) {
 func loadJob(t *testing.T, text string) *stream.Job {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+	if err := os.WriteFile(path, []byte(text+spilltest.Keys(t)), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	job, err := stream.Load(path)

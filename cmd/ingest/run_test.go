@@ -206,17 +206,17 @@ func TestQueryLimits(t *testing.T) {
 	newMinuteJob(t, "trigger:", strings.Repeat("# padding\n", 110_000)+"trigger:").refuse(runJob, "1 MB")
 }
 
-func TestStatePastTheMemoryLimitStopsTheJobAndLosesNothing(t *testing.T) {
+func TestStateThatCanGoNowhereStopsTheJobAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	const keys = 50_000
-	w := newMinuteJob(t, "trigger:", "memory_limit: 1MB\ntrigger:")
+	w := newMinuteJob(t, "trigger:", "memory_limit: 1MB\nstate_dir: job.yaml/state\ntrigger:")
 	var events []string
 	for key := range keys {
 		events = append(events, event("10:00:01", fmt.Sprint("key-", key), 1))
 	}
 	w.send(events...)
-	w.refuse(runJob, "job.yaml:17:", "memory_limit", "the aggregate's open groups")
-	w.edit("1MB", "100MB")
+	w.refuse(runJob, "job.yaml:18:", "memory_limit", "state_dir", "Nothing is lost")
+	w.edit("job.yaml/state", "state")
 	if got := w.counts(finalizeJob...); got.Written != keys {
 		t.Errorf("counts %+v", got)
 	}

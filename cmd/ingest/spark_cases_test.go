@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"lakehouse.example/ingest/internal/testkit/sparkcase"
+	"lakehouse.example/ingest/internal/testkit/spilltest"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -77,6 +78,7 @@ func caseWorkspace(t *testing.T, dir string) *workspace {
 	for _, file := range files {
 		w.write(filepath.Base(file), readFile(t, file))
 	}
+	w.write("job.yaml", readFile(t, w.path("job.yaml"))+spilltest.Keys(t))
 	return w
 }
 

@@ -251,6 +251,9 @@ func (s *survey) stateHeld(engine *pipeline.Engine, delay int64) (rows, bytes in
 			share = min(open/float64(max(s.times.Latest-s.times.Earliest+1, held)), 1)
 		}
 		for _, table := range engine.Tables(node) {
+			if table.IsDetail {
+				continue
+			}
 			counts := table.Count(state.Beginning)
 			rows += int64(math.Ceil(share * float64(counts.Held)))
 			bytes += int64(share * float64(counts.Bytes))

@@ -52,6 +52,7 @@ func (s *session) runBatch(ctx context.Context, b *batch) error {
 	if s.run.Observer.Begin != nil {
 		s.run.Observer.Begin(b.ID)
 	}
+	s.files.Begin(&b.Batch.Batch)
 	err := s.compute(ctx, b)
 	// The batch before must have committed before this one is decided.
 	if earlier := s.publisher.Wait(); err == nil {
@@ -83,7 +84,7 @@ func (s *session) compute(ctx context.Context, b *batch) error {
 	if err := s.checkRejects(b); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.advance(ctx, b), rejects.Flush()); err != nil {
+	if err := cmp.Or(s.advance(b), rejects.Flush()); err != nil {
 		return err
 	}
 	s.engine.End()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"lakehouse.example/ingest/internal/driver/statefiles"
+
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/driver/publish"
@@ -27,6 +29,7 @@ type session struct {
 	catchingUp *pipeline.Output
 	inputs     []*input
 	engine     *engine
+	files      *statefiles.Files
 
 	// sourceCtx is ended by a stop that comes while the sources are being asked what they have.
 	sourceCtx context.Context
@@ -70,7 +73,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.Pipeline, err = pipeline.Open(s.sourceCtx, r.job, r.Log); err != nil {
 		return err
 	}
-	s.Console = r.Console
+	s.Console, s.files = r.Console, s.NewStateFiles(ctx)
 	if s.checkpoint, err = pipeline.OpenCheckpoint(s.sourceCtx, r.job); err != nil {
 		return err
 	}
@@ -198,6 +201,7 @@ func (s *session) close(ctx context.Context) {
 	}
 	if s.Pipeline != nil {
 		s.Close()
+		s.files.Close()
 	}
 	s.endSource()
 	if s.publisher != nil {

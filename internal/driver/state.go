@@ -24,10 +24,6 @@ type engine struct {
 	*pipeline.Engine
 	// steps follows the outputs.
 	steps [][]record.Step
-	// chains holds the files that each table's entries are in, oldest first.
-	chains map[*state.Table][]checkpoint.StateFile
-	// isOutdated marks the tables whose files have older types or names, until they are written anew.
-	isOutdated map[*state.Table]bool
 	// described is the graph for reports, and shown the node behind each of its steps.
 	described []progress.Step
 	shown     []*graph.Node
@@ -35,14 +31,11 @@ type engine struct {
 
 // newEngine returns one for the outputs that the session runs. apart is as in pipeline.EngineOptions.
 func (s *session) newEngine(apart []int64) *engine {
-	options := pipeline.EngineOptions{Outputs: s.Outputs, Workers: s.run.Parallelism, Apart: apart}
+	options := pipeline.EngineOptions{Outputs: s.Outputs, Workers: s.run.Parallelism, Apart: apart, Storage: s.files}
 	if s.catchingUp != nil {
 		options.Outputs = []*pipeline.Output{s.catchingUp}
 	}
-	e := &engine{
-		Engine: s.NewEngine(s.last, options),
-		chains: map[*state.Table][]checkpoint.StateFile{}, isOutdated: map[*state.Table]bool{},
-	}
+	e := &engine{Engine: s.NewEngine(s.last, options)}
 	for i := range e.Outputs {
 		e.steps = append(e.steps, e.StepsOf(i, s.last))
 	}
@@ -55,28 +48,55 @@ func watermarkAt(node *graph.Node, turns []turn) int64 {
 	return operator.Lagged(node, turns[node.Outputs[0]].watermark)
 }
 
+// loadState gives each step its files. It reads those of small steps, and leaves the rest until they are needed.
 func (s *session) loadState(ctx context.Context) error {
-	e, turns := s.engine, s.newBatch(time.Now()).turns
-	for _, node := range e.Graph().Stateful() {
+	s.files.Attach(s.run.lease, &s.last.Batch)
+	turns := s.newBatch(time.Now()).turns
+	for _, node := range s.engine.Graph().Stateful() {
 		if node.State.Stored == "" {
 			continue
 		}
-		for _, table := range e.Tables(node) {
-			e.chains[table] = record.FilesOf(s.last.State, node.State.Stored+table.Suffix)
-			e.isOutdated[table] = !table.Fit.IsExact()
-			read := func(r io.Reader) error { return table.Read(r, watermarkAt(node, turns)) }
-			for _, file := range slices.Backward(e.chains[table]) {
-				if err := s.checkpoint.ReadState(ctx, file, read); err != nil {
-					return s.Job.Blame("", err)
-				}
-			}
+		if err := s.loadStep(ctx, node, watermarkAt(node, turns)); err != nil {
+			return s.Job.Blame("", err)
 		}
 	}
 	return nil
 }
 
+func (s *session) loadStep(ctx context.Context, node *graph.Node, watermark int64) error {
+	part := s.engine.Part(node)
+	for _, table := range part.Tables() {
+		files := record.FilesOf(s.last.State, node.State.Stored+cmp.Or(table.StoredSuffix, table.Suffix))
+		if err := s.openTable(ctx, table, files, watermark); err != nil {
+			return err
+		}
+	}
+	if err := part.Resume(watermark); err != nil || !part.IsSpilled() || s.files.CanSpill() {
+		return err
+	}
+	return part.LoadIfItFits()
+}
+
+func (s *session) openTable(ctx context.Context, table *state.Table, files []checkpoint.StateFile, watermark int64) error {
+	if len(files) > 0 && files[0].Note == "" {
+		read := func(r io.Reader) error { return table.ReadFormat1(r, watermark) }
+		for _, file := range slices.Backward(files) {
+			if err := s.checkpoint.ReadState(ctx, file, read); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var own []state.File
+	for _, f := range files {
+		own = append(own,
+			state.File{Name: f.Name, Size: f.Size, CRC32C: f.CRC32C, Rows: f.Rows, Expiry: f.Expiry, Note: f.Note})
+	}
+	return table.Open(own, watermark)
+}
+
 // advance has each step give out what closes, and meanwhile saves the tables of those that are settled, side by side.
-func (s *session) advance(ctx context.Context, b *batch) (err error) {
+func (s *session) advance(b *batch) (err error) {
 	nodes := s.engine.Graph().Stateful()
 	saves, took := make([][]*tableSave, len(nodes)), make([]time.Duration, len(nodes))
 	var saving errgroup.Group
@@ -84,19 +104,20 @@ func (s *session) advance(ctx context.Context, b *batch) (err error) {
 		started := time.Now()
 		err = s.engine.Advance(nodes[i], b.tally, func() {
 			for _, table := range s.engine.Tables(nodes[i]) {
-				save := &tableSave{table: table, owner: nodes[i].State.ID + table.Suffix}
+				save := &tableSave{table: table}
 				saves[i] = append(saves[i], save)
-				saving.Go(func() error { return s.saveTable(ctx, b, save, watermarkAt(nodes[i], b.turns)) })
+				saving.Go(func() error { return s.saveTable(b, save, watermarkAt(nodes[i], b.turns)) })
 			}
 		})
 		took[i] = time.Since(started)
 	}
 	// The saves are waited for even after an error, since they add to b.
 	if saveErr := saving.Wait(); err != nil || saveErr != nil {
-		return cmp.Or(err, saveErr)
+		return cmp.Or(err, s.Job.Blame("", saveErr))
 	}
 	for i, node := range nodes {
-		report := s.adopt(b, saves[i])
+		record.DropFiles(&b.Batch.Batch, node.State.ID)
+		report := adopt(b, saves[i])
 		report.OperatorName, report.ID = node.Kind(), node.State.ID
 		report.Outputs, report.AllRemovalsTimeMs = strings.Join(s.engine.NamesOf(node), ","), took[i].Milliseconds()
 		b.states = append(b.states, report)
@@ -107,59 +128,48 @@ func (s *session) advance(ctx context.Context, b *batch) (err error) {
 // tableSave is what a batch has saved of one table.
 type tableSave struct {
 	table  *state.Table
-	owner  string
 	counts state.Counts
-	// chain holds all the files that the table needs.
-	chain []checkpoint.StateFile
-	took  time.Duration
+	// files are all that the table needs, and localBytes how much of them state_dir has.
+	files      []checkpoint.StateFile
+	localBytes int64
+	took       time.Duration
 }
 
-// saveTable writes what a batch changed, or else all that the table holds.
-func (s *session) saveTable(ctx context.Context, b *batch, save *tableSave, watermark int64) error {
-	started, table := time.Now(), save.table
+func (s *session) saveTable(b *batch, save *tableSave, watermark int64) (err error) {
+	started := time.Now()
 	defer func() { save.took = time.Since(started) }()
-	isExpired := func(f checkpoint.StateFile) bool { return f.Expiry <= watermark }
-	save.counts, save.chain = table.Count(watermark), slices.DeleteFunc(slices.Clone(s.engine.chains[table]), isExpired)
-	rows := save.counts.Changed
-	snapshot := s.engine.isOutdated[table] || wantsSnapshot(save.chain, save.counts.Held, rows)
-	if snapshot {
-		rows, save.chain = save.counts.Held, nil
-	}
-	if rows == 0 {
-		return nil
-	}
-	var expiry int64
-	file, err := s.run.lease.WriteState(ctx, &b.Batch.Batch, save.owner, func(w io.Writer) (err error) {
-		expiry, err = table.Write(w, snapshot, watermark)
+	if save.counts, err = save.table.Commit(watermark); err != nil {
 		return err
-	})
-	file.Rows, file.Expiry = rows, expiry
-	save.chain = append(save.chain, file)
-	return err
+	}
+	for _, f := range save.table.Files() {
+		localBytes, err := s.files.Keep(&b.Batch.Batch, f.Name)
+		if err != nil {
+			return err
+		}
+		save.localBytes += localBytes
+		save.files = append(save.files, checkpoint.StateFile{
+			Name: f.Name, Size: f.Size, CRC32C: f.CRC32C, Rows: f.Rows, Expiry: f.Expiry, Note: f.Note,
+		})
+	}
+	return nil
 }
 
 // adopt lists in a batch the files of one step's tables, and sums them up.
-func (s *session) adopt(b *batch, saves []*tableSave) progress.StateProgress {
-	var total state.Counts
-	var took time.Duration
+func adopt(b *batch, saves []*tableSave) (report progress.StateProgress) {
 	for _, save := range saves {
-		s.engine.chains[save.table], s.engine.isOutdated[save.table] = save.chain, false
-		record.SetFiles(&b.Batch.Batch, save.owner, save.chain)
-		total, took = total.Plus(save.counts), max(took, save.took)
+		record.SetFiles(&b.Batch.Batch, save.table.Owner(), save.files)
+		if !save.table.IsDetail {
+			report.NumRowsTotal += save.counts.Held
+			report.NumRowsUpdated += save.counts.Changed
+			report.NumRowsRemoved += save.counts.Removed
+		}
+		for _, file := range save.files {
+			report.CheckpointBytes += file.Size
+		}
+		report.MemoryUsedBytes += save.counts.Bytes
+		report.DiskUsedBytes += save.localBytes
+		report.IsSpilled = report.IsSpilled || save.table.IsSpilled()
+		report.CommitTimeMs = max(report.CommitTimeMs, save.took.Milliseconds())
 	}
-	return progress.StateProgress{
-		NumRowsTotal: total.Held, NumRowsUpdated: total.Changed, NumRowsRemoved: total.Removed,
-		MemoryUsedBytes: total.Bytes, CommitTimeMs: took.Milliseconds(),
-	}
-}
-
-// wantsSnapshot weighs writing all held entries once against reading a chain of files at each start.
-func wantsSnapshot(chain []checkpoint.StateFile, held, changed int64) bool {
-	const smallState, shortChain, longChain = 100_000, 16, 256
-	stored := changed
-	for _, file := range chain {
-		stored += file.Rows
-	}
-	isLong := len(chain) >= longChain || len(chain) >= shortChain && held <= smallState
-	return changed == held || stored > 2*held || isLong
+	return report
 }

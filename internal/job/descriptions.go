@@ -29,8 +29,10 @@ var jobKeys = map[string]string{
 	"timezone":    "The zone for date functions, and for times written without one. The default is UTC.",
 	"s3":          "How to reach S3. What is left out comes from the AWS SDK's usual settings.",
 	"parallelism": "How many workers to use. The default is all cores.",
-	"memory_limit": "The most that state may take, such as 2GB. The default is 80% of the container's or machine's " +
-		"memory.",
+	"memory_limit": "The memory for the process, such as 2GB, or below 256MB for state alone. State past it goes to " +
+		"disk. The default is 80% of the container's or machine's memory.",
+	"state_dir": "A local folder for state past memory_limit. It is a cache, so losing it loses nothing. " +
+		"The default is under the user's cache folder.",
 	"type": "Which kind it is.",
 
 	"column":       "The TIMESTAMP column that holds the event time.",

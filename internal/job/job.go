@@ -23,6 +23,7 @@ type Job struct {
 	S3          *spec.S3          `key:"s3"`
 	Parallelism int               `key:"parallelism" min:"1"`
 	MemoryLimit spec.Size         `key:"memory_limit" min:"1"`
+	StateDir    string            `key:"state_dir"`
 
 	file *file
 }

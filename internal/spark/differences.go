@@ -26,6 +26,7 @@ func (g *generator) noteIf(applies bool, text string) {
 var ignoredKeys = []string{
 	"source.report_offsets_to", "source.ordered_names", "sink.target_file_size", "sink.auto_vacuum",
 	"rejects.path", "rejects.max_ratio", "rejects.max_late_ratio", "rejects.keep_record", "parallelism", "memory_limit",
+	"state_dir",
 }
 
 // noteDifferences puts the general ones before those that were noted on the way.

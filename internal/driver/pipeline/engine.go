@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"lakehouse.example/ingest/internal/exec/state/lsm"
+
 	"lakehouse.example/ingest/internal/driver/record"
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/exec/operator"
@@ -37,6 +39,8 @@ type EngineOptions struct {
 	Replay *operator.Replay
 	// Apart holds, by their Index, something that differs for outputs that must not share state. It may be nil.
 	Apart []int64
+	// Storage takes state. It may be nil for an engine that runs no batch.
+	Storage lsm.Storage
 }
 
 // NewEngine returns an engine that goes on after last, with its state still empty.
@@ -69,7 +73,7 @@ func (p *Pipeline) NewEngine(last *Aligned, options EngineOptions) *Engine {
 		}
 	}
 	e.Engine = operator.New(graph.Build(outputs, reserved), operator.Options{
-		Workers: options.Workers, MemoryLimit: MemoryLimit(p.Job), Replay: options.Replay,
+		Workers: options.Workers, MemoryLimit: StateLimit(p.Job), Storage: options.Storage, Replay: options.Replay,
 	})
 	return e
 }
@@ -135,14 +139,14 @@ func (e *Engine) Begin(ctx context.Context, now time.Time, outputs []operator.Ou
 	for range e.Probes {
 		outputs = append(outputs, operator.Output{Write: DiscardRows})
 	}
-	e.Engine.Begin(operator.Batch{Now: now.UnixMicro(), Outputs: outputs})
-	return nil
+	return e.Pipeline.Job.Blame("", e.Engine.Begin(operator.Batch{Now: now.UnixMicro(), Outputs: outputs}))
 }
 
 // BeginReplay returns an engine without state, in a batch for which no record is late. take follows the outputs.
 func (p *Pipeline) BeginReplay(
 	ctx context.Context, options EngineOptions, watermark int64, take ...RowTaker,
 ) (*Engine, error) {
+	options.Storage = p.NewStateFiles(ctx)
 	e := p.NewEngine(Align(p.Job, record.BeforeFirst()), options)
 	var outputs []operator.Output
 	for _, write := range take {

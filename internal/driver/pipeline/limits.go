@@ -2,15 +2,18 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"runtime"
+
+	"lakehouse.example/ingest/internal/driver/statefiles"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"lakehouse.example/ingest/internal/job"
 )
 
-// MemoryLimit returns how many bytes a job's state may take.
+// MemoryLimit returns a job's memory_limit, or the default.
 func MemoryLimit(j *job.Job) int64 {
 	if j.MemoryLimit > 0 {
 		return int64(j.MemoryLimit)
@@ -22,6 +25,31 @@ func MemoryLimit(j *job.Job) int64 {
 		}
 	}
 	return int64(available) / 5 * 4
+}
+
+// leastProcessLimit is the memory_limit from which it bounds the whole process. Below that, it bounds state alone.
+const leastProcessLimit = 256 << 20
+
+// StateLimit returns how many bytes a job's state may take. The rest of the limit is for blocks, sinks, sorting what
+// is saved, tables that are being copied to grow, and garbage.
+func StateLimit(j *job.Job) int64 {
+	const working = 96 << 20
+	limit := MemoryLimit(j)
+	if limit >= leastProcessLimit {
+		return (limit - working) / 4 * 3
+	}
+	if j.MemoryLimit == 0 {
+		// In so small a container, the default must still leave room for the rest.
+		return limit / 4
+	}
+	return limit
+}
+
+// NewStateFiles returns the storage for an engine's state.
+func (p *Pipeline) NewStateFiles(ctx context.Context) *statefiles.Files {
+	return statefiles.New(ctx, statefiles.Settings{
+		Folder: p.Job.StateDir, Checkpoint: p.Job.Checkpoint, MemoryLimit: StateLimit(p.Job), Log: p.Log,
+	})
 }
 
 // Workers returns how many a job uses. override counts if it is positive.

@@ -91,7 +91,8 @@ func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan) (*operator.L
 			scan.Lookup, settings.Path)
 	}
 	// A column's offsets are 32 bits wide.
-	limit, table := min(MemoryLimit(p.Job), 1<<30), &operator.Lookup{Columns: column.NewAll(scan.Fields)}
+	const limit = 1 << 30
+	table := &operator.Lookup{Columns: column.NewAll(scan.Fields)}
 	return table, EachBlock(ctx, input, func(block *source.Block, reader source.Reader) error {
 		if len(block.Malformed) > 0 {
 			position, _ := reader.Record(block.Malformed[0].Record)
@@ -104,7 +105,7 @@ func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan) (*operator.L
 		}
 		table.Rows += len(block.Records)
 		if int64(column.SizeOf(table.Columns)) > limit {
-			return failure.Permanentf("the lookup %s is held in memory, and is past memory_limit or "+
+			return failure.Permanentf("the lookup %s is held in memory, and is past "+
 				"the limit of 1 GB; use fewer of its columns or rows", scan.Lookup)
 		}
 		return nil

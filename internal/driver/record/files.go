@@ -62,6 +62,14 @@ func SetFiles(b *checkpoint.Batch, owner string, files []checkpoint.StateFile) {
 	b.State = others
 }
 
+// DropFiles takes the files of all of a step's tables out of a batch's list.
+func DropFiles(b *checkpoint.Batch, step string) {
+	b.State = slices.DeleteFunc(slices.Clone(b.State), func(f checkpoint.StateFile) bool {
+		owner, _, _ := strings.Cut(f.Owner, ".")
+		return owner == step
+	})
+}
+
 // AddSeen adds names to an owner's chain of files in b. It takes in the chain's last files while they
 // are no larger than what it has, so a name is rewritten a logarithmic number of times.
 func AddSeen(

@@ -18,6 +18,8 @@ type grouping struct {
 	// closes says that the watermark frees groups.
 	closes bool
 	store  groupStore
+	// table is nil for an aggregate over a lookup, which keeps no state.
+	table *state.Table
 	// arrivals holds, for each shard, the place in the stream of the next row, for first and last.
 	arrivals []int64
 	emitter  *emitter
@@ -26,11 +28,15 @@ type grouping struct {
 // groupStore holds groups by time bucket or by session.
 type groupStore interface {
 	state.Store
+	// addTables makes it the step's state, and returns the table of the groups.
+	addTables() *state.Table
 	begin()
 	// newFeeder returns one stage's way to add rows.
 	newFeeder(b *base) feeder
 	// emit passes on the groups that the mode writes, in order of time.
 	emit(to *emitter) error
+	// emitSpilled is emit for groups that are in files.
+	emitSpilled(to *emitter) error
 	nextClose(watermark int64) int64
 	lastClose() int64
 }
@@ -61,7 +67,7 @@ func newGrouping(base stepBase, mode spec.OutputMode, shards int) *grouping {
 		g.store = newBuckets(g)
 	}
 	if g.node.State != nil {
-		g.addTable("", g.store, plan.KeysOf(step), g.aggregateColumns(step.Calls)).Arrivals = g.arrivals
+		g.table = g.store.addTables()
 	}
 	return g
 }
@@ -93,6 +99,8 @@ func (g *grouping) firstSession() *int64 {
 	}
 	return nil
 }
+
+func (g *grouping) isSpilled() bool { return g.table != nil && g.table.IsSpilled() }
 
 func (g *grouping) shards() int { return len(g.turnstiles) }
 
@@ -130,7 +138,11 @@ func (g *grouping) emitted() (after, upTo int64) {
 func (g *grouping) advance(next stage, settled func()) error {
 	settled()
 	g.emitter.next = next
-	if err := g.store.emit(g.emitter); err != nil {
+	emit := g.store.emit
+	if g.isSpilled() {
+		emit = g.store.emitSpilled
+	}
+	if err := emit(g.emitter); err != nil {
 		return err
 	}
 	return g.emitter.flush()

@@ -7,6 +7,7 @@ import (
 
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
+	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/keytable"
 )
@@ -22,6 +23,10 @@ type buckets struct {
 	// newest holds the id of the bucket that each shard made last.
 	newest   []int64
 	emitting []int32
+	// values has a table for each call that keeps its values.
+	values []*bucketValues
+	// firstOpen is the id of the first bucket in the files that outlasts the batch, or state.Never.
+	firstOpen int64
 }
 
 type bucket struct {
@@ -45,6 +50,23 @@ func newBuckets(g *grouping) *buckets {
 		b.shards = append(b.shards, map[int64]*bucket{})
 	}
 	return b
+}
+
+func (b *buckets) addTables() *state.Table {
+	whole, keys := b.aggregateColumns(b.step.Calls), plan.KeysOf(b.step)
+	brief := slices.Clone(whole)
+	for i, call := range b.step.Calls {
+		brief[i].Type = call.BriefType()
+	}
+	groups := b.addTable(b, keys, state.Layout{
+		Numbering: state.ByPeriod, Columns: brief, Format1Columns: whole, Arrivals: b.arrivals,
+	})
+	for i, call := range b.step.Calls {
+		if call.ValueFields() != nil {
+			b.addValues(i, whole[i].Name)
+		}
+	}
+	return groups
 }
 
 // span is the times from start up to end, which share a bucket.
@@ -118,14 +140,20 @@ func (k *bucket) groups(ids []int32, all bool) []int32 {
 
 // begin gives an aggregate without keys its row, which it has even without input.
 func (b *buckets) begin() {
-	if len(b.step.Keys) > 0 || b.step.Period != nil {
-		return
+	if b.hasOneGroup() && !b.isSpilled() {
+		b.touchOnlyGroup()
 	}
+}
+
+func (b *buckets) hasOneGroup() bool { return len(b.step.Keys) == 0 && b.step.Period == nil }
+
+func (b *buckets) touchOnlyGroup() *bucket {
 	hash := keytable.Hash(nil)
 	only := b.bucket(b.shardOf(hash), allTime.id, allTime.expiry)
 	only.keys.Intern(nil, hash)
 	only.grow()
 	only.changes.Mark(0)
+	return only
 }
 
 // ids returns the ids of the buckets that match, ascending.
@@ -143,19 +171,24 @@ func (b *buckets) ids(matches func(*bucket) bool) (ids []int64) {
 
 func (b *buckets) nextClose(watermark int64) int64 {
 	first := state.Never
+	if b.isSpilled() {
+		first = b.firstOpen
+	}
 	for _, shard := range b.shards {
-		for id, k := range shard {
-			next := k.expiry
-			if b.window != nil {
-				next = b.window.firstStart(max(id, watermark)) + b.window.Length
-			}
-			first = min(first, next)
+		for id := range shard {
+			first = min(first, id)
 		}
 	}
-	return first
+	if b.window == nil || first == state.Never {
+		return first
+	}
+	return b.window.firstStart(max(first, watermark)) + b.window.Length
 }
 
 func (b *buckets) lastClose() int64 {
+	if b.isSpilled() {
+		return b.table.LastDue()
+	}
 	last := state.Beginning
 	for _, shard := range b.shards {
 		for _, k := range shard {
@@ -184,14 +217,16 @@ func (b *buckets) End(watermark int64) {
 		for id, k := range shard {
 			k.changes.Clear()
 			if k.expiry <= watermark {
-				k.Shrink(0)
+				k.Report(0)
 				delete(shard, id)
 			}
 		}
 	}
 }
 
-func (b *buckets) Save(w *state.Writer, snapshot bool, watermark int64) error {
+func (b *buckets) Reset() { b.End(state.Never) }
+
+func (b *buckets) Save(w *state.Writer, all bool, watermark int64) error {
 	var ids []int32
 	for _, shard := range b.shards {
 		for _, id := range slices.Sorted(maps.Keys(shard)) {
@@ -199,13 +234,13 @@ func (b *buckets) Save(w *state.Writer, snapshot bool, watermark int64) error {
 			if k.expiry <= watermark {
 				continue
 			}
-			ids = k.groups(ids[:0], snapshot)
+			ids = k.groups(ids[:0], all)
 			for groups := range slices.Chunk(ids, chunkRows) {
 				for _, group := range groups {
 					w.Add(k.keys.Key(group), id, k.expiry)
 				}
-				k.set.Export(groups, w.Columns)
-				if err := w.FlushIfFull(); err != nil {
+				k.set.Brief().Export(groups, w.Columns)
+				if err := w.Flush(); err != nil {
 					return err
 				}
 			}
@@ -233,10 +268,12 @@ func (b *buckets) Load(rows *state.Rows, watermark int64) error {
 	var scratch aggregate.Scratch
 	for k, to := range added {
 		k.grow()
-		k.set.Merge(to.groups, to.rows, rows.Columns, &scratch)
-		if err := k.Settle(k.size()); err != nil {
-			return err
+		set := k.set
+		if !rows.IsFormat1 {
+			set = set.Brief()
 		}
+		set.Merge(to.groups, to.rows, rows.Columns, &scratch)
+		k.Report(k.size())
 	}
 	return nil
 }

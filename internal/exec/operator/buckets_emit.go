@@ -14,15 +14,12 @@ func (b *buckets) emit(to *emitter) error {
 	after, upTo := b.emitted()
 	all := b.mode != spec.Update
 	wanted := b.ids(func(k *bucket) bool { return all || k.changes.Any() })
-	if b.window != nil && b.window.Slide < b.window.Length {
+	if b.isSliding() {
 		return b.emitSliding(to, wanted, after, upTo)
 	}
 	var shards []*bucket
 	for _, id := range wanted {
-		end := id
-		if b.window != nil {
-			end += b.window.Length
-		}
+		end := b.endOf(id)
 		if end <= after || end > upTo {
 			continue
 		}
@@ -38,6 +35,16 @@ func (b *buckets) emit(to *emitter) error {
 	}
 	return nil
 }
+
+// endOf returns the end of the period that is one bucket.
+func (b *buckets) endOf(id int64) int64 {
+	if b.window != nil {
+		return id + b.window.Length
+	}
+	return id
+}
+
+func (b *buckets) isSliding() bool { return b.window != nil && b.window.Slide < b.window.Length }
 
 // emitPeriod passes on the groups of one period, or those of them that changed.
 func (b *buckets) emitPeriod(to *emitter, shards []*bucket, all bool, start, end int64) error {

@@ -12,6 +12,8 @@ type bucketFeeder struct {
 	sorted      partition
 	dropped     []dropped
 	groups      []int32
+	// fetcher is nil until the table has spilled.
+	fetcher *groupFetcher
 }
 
 func (b *buckets) newFeeder(stage *base) feeder {
@@ -83,14 +85,30 @@ func (f *bucketFeeder) add(shard int, in *groupInput, first int64) error {
 			continue
 		}
 		k := b.bucket(shard, s.id, s.expiry)
+		known := k.keys.Len()
 		f.groups = k.keys.InternRows(f.groups[:0], &in.keys, rows)
 		k.reserve(b.shards[shard])
 		k.grow()
-		k.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
-		k.changes.MarkAll(f.groups)
-		if err := k.Settle(k.size()); err != nil {
+		if !b.isSpilled() {
+			k.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
+		} else if err := f.addToSpilled(k, s.id, known, rows, in, first); err != nil {
 			return err
 		}
+		k.changes.MarkAll(f.groups)
+		k.Report(k.size())
 	}
 	return nil
+}
+
+// addToSpilled first fetches the groups that the bucket did not have, which are those from known on.
+func (f *bucketFeeder) addToSpilled(k *bucket, id int64, known int, rows []int32, in *groupInput, first int64) error {
+	if f.fetcher == nil {
+		f.fetcher = f.buckets.newFetcher()
+	}
+	if err := f.fetcher.fetch(k, id, known); err != nil {
+		return err
+	}
+	f.fetcher.noteValues(k)
+	k.set.Add(f.groups, rows, in.arguments, first, &in.scratch)
+	return f.fetcher.findRepeats(k, id)
 }

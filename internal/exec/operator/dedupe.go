@@ -15,6 +15,7 @@ type dedupe struct {
 	stepBase
 	step   *plan.Dedupe
 	shards []*dedupeShard
+	table  *state.Table
 }
 
 type dedupeShard struct {
@@ -29,7 +30,8 @@ func newDedupe(base stepBase, step *plan.Dedupe, shards int) *dedupe {
 	for range shards {
 		d.shards = append(d.shards, d.newShard())
 	}
-	d.addTable("", d, step.Keys, nil)
+	// Only a replay admits a key again before it is freed.
+	d.table = d.addTable(d, step.Keys, state.Layout{IsRevised: d.engine.options.Replay != nil})
 	return d
 }
 
@@ -41,12 +43,17 @@ func (d *dedupe) newShard() *dedupeShard {
 
 func (s *dedupeShard) size() int { return s.keys.Bytes() + 8*cap(s.expiries) }
 
-// admit remembers a key unless it is remembered past the watermark already, and reports whether it did.
-func (s *dedupeShard) admit(key []byte, hash uint64, expiry, watermark int64) (id int32, admitted bool) {
-	id = s.keys.Intern(key, hash)
+func (s *dedupeShard) intern(key []byte, hash uint64) int32 {
+	id := s.keys.Intern(key, hash)
 	if int(id) == len(s.expiries) {
 		s.expiries = append(s.expiries, state.Gone)
 	}
+	return id
+}
+
+// admit remembers a key unless it is remembered past the watermark already, and reports whether it did.
+func (s *dedupeShard) admit(key []byte, hash uint64, expiry, watermark int64) (id int32, admitted bool) {
+	id = s.intern(key, hash)
 	switch old := s.expiries[id]; {
 	case old > watermark:
 		return id, false
@@ -75,13 +82,13 @@ func (d *dedupe) Count(watermark int64) (counts state.Counts) {
 	return counts
 }
 
-func (d *dedupe) Save(w *state.Writer, snapshot bool, watermark int64) error {
+func (d *dedupe) Save(w *state.Writer, all bool, watermark int64) error {
 	for _, s := range d.shards {
-		for ids := range slices.Chunk(s.Open(snapshot, watermark), chunkRows) {
+		for ids := range slices.Chunk(s.Open(all, watermark), chunkRows) {
 			for _, id := range ids {
 				w.Add(s.keys.Key(id), 0, s.expiries[id])
 			}
-			if err := w.FlushIfFull(); err != nil {
+			if err := w.Flush(); err != nil {
 				return err
 			}
 		}
@@ -98,9 +105,7 @@ func (d *dedupe) Load(rows *state.Rows, watermark int64) error {
 		}
 	}
 	for _, s := range d.shards {
-		if err := s.Resize(s.size()); err != nil {
-			return err
-		}
+		s.Resize(s.size())
 	}
 	return nil
 }
@@ -120,6 +125,13 @@ func (d *dedupe) End(watermark int64) {
 	}
 }
 
+func (d *dedupe) Reset() {
+	for i, s := range d.shards {
+		s.Report(0)
+		d.shards[i] = d.newShard()
+	}
+}
+
 type dedupeStage struct {
 	base
 	dedupe  *dedupe
@@ -128,11 +140,13 @@ type dedupeStage struct {
 	shards  []int32
 	byShard partition
 	isFirst []bool
+	finder  *state.Finder
 }
 
 func (d *dedupe) newStage(b base, _ int) stage {
 	b.next = b.worker.after(b.node)
-	return &dedupeStage{base: b, dedupe: d, program: expr.Compile(append(slices.Clone(d.step.Keys), d.step.Time)...)}
+	program := expr.Compile(append(slices.Clone(d.step.Keys), d.step.Time)...)
+	return &dedupeStage{base: b, dedupe: d, program: program, finder: d.table.NewFinder()}
 }
 
 func (s *dedupeStage) push(c *chunk) error {
@@ -184,6 +198,11 @@ func (s *dedupeStage) route(c *chunk, times []int64) error {
 func (s *dedupeStage) admit(index int, times []int64) error {
 	d := s.dedupe
 	shard, delay, watermark := d.shards[index], d.step.Delay.Microseconds(), d.previous
+	if d.table.IsSpilled() {
+		if err := s.fetch(shard, s.byShard.part(index)); err != nil {
+			return err
+		}
+	}
 	for _, row := range s.byShard.part(index) {
 		if d.engine.options.Replay != nil {
 			watermark = times[row] - delay - 1 // The most that a stream's could have been.
@@ -194,5 +213,21 @@ func (s *dedupeStage) admit(index int, times []int64) error {
 		}
 		s.isFirst[row] = isFirst
 	}
-	return shard.Resize(shard.size())
+	shard.Resize(shard.size())
+	return nil
+}
+
+// fetch gives a shard those of the rows' keys that it does not have, and the files do.
+func (s *dedupeStage) fetch(shard *dedupeShard, rows []int32) error {
+	known := shard.keys.Len()
+	for _, row := range rows {
+		shard.intern(s.keys.At(row), s.keys.Hashes[row])
+	}
+	return s.finder.Fetch(0, &shard.keys, known, func(stored *state.Rows, ids []int32) error {
+		for row, id := range ids {
+			shard.expiries[id] = stored.Expiries.Ints[row]
+			shard.Add(id, shard.expiries[id])
+		}
+		return nil
+	})
 }

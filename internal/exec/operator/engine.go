@@ -3,24 +3,30 @@
 //
 // Each [Worker] pushes blocks through its own stages. Steps that keep state are
 // shared, and a turnstile lets blocks into each in source order, so results do
-// not depend on scheduling.
+// not depend on scheduling. State that passes the memory limit is spilled between
+// blocks, to storage that the driver also lends.
 //
 // A batch is [Engine.Begin]; then, for one source after another, [Engine.BeginSource] and
-// [Worker.Process] for each block; then [Engine.Advance] and [Engine.End]. After any error
-// the state is half changed, and the engine must be discarded.
+// [Worker.Process] for each block; then [Engine.Advance], the Commit of each table, and [Engine.End].
+// After any error the state is half changed, and the engine must be discarded.
 package operator
 
 import (
+	"cmp"
+
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/exec/state"
+	"lakehouse.example/ingest/internal/exec/state/lsm"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
 // Options are the settings that a graph does not hold.
 type Options struct {
-	Workers     int
+	Workers int
+	// MemoryLimit is what state may take, and Storage where the rest goes.
 	MemoryLimit int64
+	Storage     lsm.Storage
 	// Replay is set when one batch goes over history, with no watermark to free state.
 	Replay *Replay
 }
@@ -61,6 +67,9 @@ type Engine struct {
 	// source is being read, and reached are the turnstiles that each of its blocks must pass.
 	source  *graph.Source
 	reached []*turnstile
+	pauses  pauses
+	// pinned holds the state of the steps that have advanced, which is being committed.
+	pinned []*state.Part
 
 	joins   map[*plan.LookupJoin]*joinTable
 	lookups state.Account
@@ -69,8 +78,8 @@ type Engine struct {
 // New returns an engine with empty state.
 func New(g *graph.Graph, options Options) *Engine {
 	e := &Engine{graph: g, options: options, joins: map[*plan.LookupJoin]*joinTable{}}
-	e.budget.Limit = options.MemoryLimit
-	e.lookups.Part = e.budget.NewPart("the lookups", "use fewer of their columns or rows")
+	e.budget.Limit, e.budget.Storage = options.MemoryLimit, options.Storage
+	e.lookups.Part, e.pauses = e.budget.NewPart(), newPauses()
 	e.steps, e.turnstiles = make([]step, len(g.Nodes)), make([][]*turnstile, len(g.Nodes))
 	for i, node := range g.Nodes {
 		switch {
@@ -100,12 +109,18 @@ func (e *Engine) Tables(node *graph.Node) []*state.Table {
 	if node.State == nil {
 		return nil
 	}
-	return e.steps[node.Index].shared().tables
+	return e.Part(node).Tables()
 }
 
+// Part returns all the state of a stateful node.
+func (e *Engine) Part(node *graph.Node) *state.Part { return e.steps[node.Index].shared().part }
+
 // Begin starts a batch.
-func (e *Engine) Begin(batch Batch) {
+func (e *Engine) Begin(batch Batch) error {
 	e.batch = batch
+	if err := e.budget.Relieve(); err != nil {
+		return err
+	}
 	for _, s := range e.steps {
 		if s == nil {
 			continue
@@ -114,8 +129,12 @@ func (e *Engine) Begin(batch Batch) {
 		output := batch.Outputs[own.node.Outputs[0]]
 		own.runs = output.Runs
 		own.previous, own.watermark = Lagged(own.node, output.Previous), Lagged(own.node, output.Watermark)
+		if err := own.part.LoadIfWorthIt(); err != nil {
+			return err
+		}
 		s.begin()
 	}
+	return nil
 }
 
 // Lagged returns a node's watermark, given that of its outputs.
@@ -128,7 +147,8 @@ func Lagged(node *graph.Node, watermark int64) int64 {
 
 // BeginSource starts on a source's blocks, which are numbered from 0.
 func (e *Engine) BeginSource(source *graph.Source) {
-	e.source, e.reached = source, e.reached[:0]
+	e.source, e.reached = source, append(e.reached[:0], e.pauses.finished, e.pauses.resumed)
+	e.pauses.reset()
 	for i, node := range e.graph.Nodes {
 		if node.Reaches(source.Name) {
 			e.reached = append(e.reached, e.turnstiles[i]...)
@@ -147,20 +167,42 @@ func (e *Engine) Abort() {
 }
 
 // Advance has a stateful node give out what the batch's watermark closes. Call it for each, in the graph's order, after
-// the last block. It calls settled as soon as the node's tables may be counted and saved, which may go on until End.
+// the last block. It calls settled as soon as the node's tables may be committed, which may go on until End.
 // The outcome is lent until the next call.
 func (e *Engine) Advance(node *graph.Node, settled func()) (*Outcome, error) {
 	e.tail.resetOutcome()
 	s := e.steps[node.Index]
-	if !s.shared().runs {
+	part, isSettled := s.shared().part, false
+	settle := func() {
+		isSettled = true
 		settled()
-		return &e.tail.outcome, nil
 	}
-	next := e.tail.after(node)
-	if err := s.advance(next, settled); err != nil {
+	if err := cmp.Or(e.budget.Relieve(), part.Flush()); err != nil {
 		return nil, err
 	}
-	return &e.tail.outcome, next.flush()
+	part.Pin()
+	e.pinned = append(e.pinned, part)
+	if s.shared().runs {
+		early := settle
+		if part.IsSpilled() || part.MaySpillItself() {
+			// Its rows may come from the files, which a commit changes.
+			early = func() {}
+		}
+		next := e.tail.after(node)
+		if err := s.advance(next, early); err != nil {
+			return nil, err
+		}
+		if err := next.flush(); err != nil {
+			return nil, err
+		}
+	}
+	if !isSettled {
+		if err := part.Flush(); err != nil {
+			return nil, err
+		}
+		settle()
+	}
+	return &e.tail.outcome, nil
 }
 
 // End frees what the batch's watermark has closed, and forgets what changed.
@@ -169,10 +211,15 @@ func (e *Engine) End() {
 		if s == nil {
 			continue
 		}
-		for _, table := range s.shared().tables {
-			table.End(s.shared().watermark)
+		own := s.shared()
+		for _, table := range own.part.Tables() {
+			table.End(own.watermark)
 		}
 	}
+	for _, part := range e.pinned {
+		part.Unpin()
+	}
+	e.pinned = e.pinned[:0]
 }
 
 // Open describes the rows that an output's steps hold back, between batches.

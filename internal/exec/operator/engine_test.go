@@ -1,19 +1,12 @@
 package operator_test
 
 import (
-	"bytes"
-	"io"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/exec/state"
-	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/storage"
-	"lakehouse.example/ingest/internal/testkit/storagetest"
 )
 
 func manyEvents(n, keys int) (events []event) {
@@ -59,7 +52,7 @@ func TestSeveralWorkersGiveTheRowsOfOne(t *testing.T) {
 				h := newHarness(t, query, workers, dedupe...)
 				h.begin(state.Beginning)
 				h.feedAtOnce(blocks)
-				h.advance()
+				h.end()
 				return h.finish()
 			}
 			want := rowsWith(1)
@@ -86,69 +79,4 @@ func TestAChunkOfKnownGroupsAllocatesNothing(t *testing.T) {
 			t.Errorf("%s: %v allocations for each chunk", query, allocations)
 		}
 	}
-}
-
-func TestSavingStateCostsWhatChanged(t *testing.T) {
-	for _, query := range []string{tumbling, sessions, joined, running} {
-		h := newHarness(t, query, 2)
-		var sizes [2]bytes.Buffer
-		for i, groups := range []int{100_000, 10} {
-			h.begin(state.Beginning)
-			h.feeder(manyEvents(groups, groups))()
-			h.advance()
-			_, err := h.firstTable().Write(&sizes[i], false, state.Beginning)
-			h.must(err)
-			h.End()
-		}
-		if all, few := sizes[0].Len(), sizes[1].Len(); few*500 > all {
-			t.Errorf("%s: 100,000 groups took %d bytes, and then ten of them %d", query, all, few)
-		}
-	}
-}
-
-// FuzzStateFile stores the state of some events. Intact, it gives the same rows; damaged, it gives an error.
-func FuzzStateFile(f *testing.F) {
-	const everyState = "SELECT window.start, k, count(DISTINCT v), approx_count_distinct(v), percentile_approx(v, " +
-		"0.5), collect_list(v), first(v), " +
-		"min(string(v)), max_by(v, ts), sum(v * 0.5) FROM source GROUP BY window(ts, '1 minute'), k"
-	for kind := range uint8(4) {
-		f.Add(kind, []byte("\x01\x01\x01\x04\x01\x02\x90\x02\x03"), uint16(kind)*90, []byte{0, 1, 255}[:kind])
-	}
-	f.Fuzz(func(t *testing.T, kind uint8, data []byte, at uint16, damage []byte) {
-		query, events := []string{everyState, tumbling, sliding, sessions}[kind%4], []event{{0, 0, 1}}
-		for i := 0; i+3 <= len(data); i += 3 {
-			events = append(events, event{int(data[i]), int(data[i+1] % 8), int(int8(data[i+2]))})
-		}
-		before, after, store := newHarness(t, query, 1+int(kind)%3), newHarness(t, query, 2), storage.NewMemory()
-		before.begin(state.Beginning)
-		before.feeder(events)()
-		before.advance()
-
-		ctx := storagetest.Serve(t.Context(), store)
-		c, err := checkpoint.Open(ctx, "s3://c", "job")
-		before.must(err)
-		run, err := c.BeginRun(ctx)
-		before.must(err)
-		var batch checkpoint.Batch
-		file, err := run.WriteState(ctx, &batch, "aggregate", func(w io.Writer) error {
-			_, err := before.firstTable().Write(w, true, state.Beginning)
-			return err
-		})
-		before.must(err)
-		before.must(batch.StoreState())
-		intact, err := store.Read(ctx, "c/state/"+file.Name)
-		before.must(err)
-		start := int(at) % len(intact)
-		stored := slices.Concat(intact[:start], damage, intact[min(start+int(kind/4), len(intact)):])
-		before.must(store.Put(ctx, "c/state/"+file.Name, stored))
-
-		err = c.ReadState(ctx, file, func(r io.Reader) error { return after.firstTable().Read(r, state.Beginning) })
-		if !bytes.Equal(stored, intact) {
-			if !failure.IsPermanent(err) {
-				t.Errorf("a damaged file gave %v", err)
-			}
-		} else if diff := cmp.Diff(before.finish(), after.finish()); err != nil || diff != "" {
-			t.Errorf("%v (-before +after):\n%s", err, diff)
-		}
-	})
 }

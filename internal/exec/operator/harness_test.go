@@ -35,25 +35,68 @@ type harness struct {
 	rows     []string
 	discards bool
 	sequence int64
+	setup
+	// previous is the last batch's watermark, and watermark that of the one under way.
+	previous, watermark int64
+	// counts has what each table said at its last commit.
+	counts []state.Counts
 }
 
+// setup is what a harness is made from.
+type setup struct {
+	query   string
+	mode    spec.OutputMode
+	dedupe  []string
+	workers int
+	limit   int64
+	// isOrdered says that the sink minds the order of rows.
+	isOrdered bool
+	files     *memoryFiles
+}
+
+const ampleMemory = 1 << 30
+
 func newHarness(t testing.TB, query string, workers int, dedupe ...string) *harness {
+	return setup{query: query, mode: spec.Append, dedupe: dedupe, workers: workers, limit: ampleMemory}.start(t)
+}
+
+func (s setup) start(t testing.TB) *harness {
+	if s.files == nil {
+		s.files = &memoryFiles{files: map[string]*memoryFile{}}
+	}
 	watermark := &spec.Watermark{Column: "ts", Delay: new(time.Hour), MaxFuture: new(time.Hour)}
 	source := plan.Source{
-		Name: "source", Table: plan.Table{Data: eventFields}, Timing: spec.Timing{Watermark: watermark, Dedupe: dedupe},
+		Name: "source", Table: plan.Table{Data: eventFields}, Timing: spec.Timing{Watermark: watermark, Dedupe: s.dedupe},
 	}
 	catalog := &plan.Catalog{Zone: time.UTC, Sources: []plan.Source{source}}
-	p, mistakes := catalog.Build(plan.Query{SQL: query, Mode: spec.Append})
+	p, mistakes := catalog.Build(plan.Query{SQL: s.query, Mode: s.mode})
 	if len(mistakes) > 0 {
 		t.Fatal(mistakes)
 	}
-	output := graph.Output{Plan: p, States: map[*plan.Node]graph.State{}}
+	output := graph.Output{Plan: p, States: map[*plan.Node]graph.State{}, IsOrdered: s.isOrdered}
 	naming := plan.Naming{Disguise: strings.Clone, SourceID: func(string) int { return 1 }}
 	for _, node := range p.Stateful {
 		output.States[node] = graph.State{Schema: p.StateSchema(node, naming)}
 	}
-	options := operator.Options{Workers: workers, MemoryLimit: 1 << 30}
-	return &harness{Engine: operator.New(graph.Build([]graph.Output{output}, nil), options), t: t}
+	options := operator.Options{Workers: s.workers, MemoryLimit: s.limit, Storage: s.files}
+	engine := operator.New(graph.Build([]graph.Output{output}, nil), options)
+	return &harness{Engine: engine, t: t, setup: s, previous: state.Beginning}
+}
+
+// restarted returns one that goes on from the files of the last batch.
+func (h *harness) restarted(workers int, limit int64) *harness {
+	s := h.setup
+	s.workers, s.limit = workers, limit
+	next := s.start(h.t)
+	next.rows, next.previous, next.discards = h.rows, h.previous, h.discards
+	for i, node := range next.Graph().Stateful() {
+		watermark := operator.Lagged(node, h.previous)
+		for j, table := range h.Tables(h.Graph().Stateful()[i]) {
+			h.must(next.Tables(node)[j].Open(table.Files(), watermark))
+		}
+		h.must(next.Part(node).Resume(watermark))
+	}
+	return next
 }
 
 func (h *harness) must(err error) {
@@ -64,10 +107,10 @@ func (h *harness) must(err error) {
 }
 
 func (h *harness) begin(watermark int64) {
-	output := operator.Output{Runs: true, Previous: state.Beginning, Watermark: watermark, Write: h.write}
-	h.Begin(operator.Batch{Now: 1 << 55, Outputs: []operator.Output{output}})
+	output := operator.Output{Runs: true, Previous: h.previous, Watermark: watermark, Write: h.write}
+	h.must(h.Begin(operator.Batch{Now: 1 << 55, Outputs: []operator.Output{output}}))
 	h.BeginSource(h.Graph().Source("source"))
-	h.sequence = 0
+	h.sequence, h.watermark = 0, watermark
 }
 
 func (h *harness) write(columns []*column.Vector, rows int) error {
@@ -129,19 +172,25 @@ func (h *harness) feedAtOnce(blocks [][]event) {
 	workers.Wait()
 }
 
-func (h *harness) advance() {
+// end has the steps give out what closes, and commits them.
+func (h *harness) end() {
+	h.counts = nil
 	for _, node := range h.Graph().Stateful() {
 		_, err := h.Advance(node, func() {})
 		h.must(err)
+		for _, table := range h.Tables(node) {
+			counts, err := table.Commit(operator.Lagged(node, h.watermark))
+			h.must(err)
+			h.counts = append(h.counts, counts)
+		}
 	}
+	h.End()
+	h.previous = h.watermark
 }
 
-func (h *harness) firstTable() *state.Table { return h.Tables(h.Graph().Stateful()[0])[0] }
-
-// finish ends the batch, closes all that is open, and returns every row that was written.
+// finish closes all that is open, and returns every row that was written.
 func (h *harness) finish() []string {
-	h.End()
-	h.begin(state.Never)
-	h.advance()
+	h.begin(1 << 56)
+	h.end()
 	return slices.Sorted(slices.Values(h.rows))
 }

@@ -13,15 +13,16 @@ import (
 // Window functions keep their rows in it, and add their own index over the keys.
 type heldRows struct {
 	state.Ledger
-	plan *plan.Plan
-	ids  []int
+	table *state.Table
+	plan  *plan.Plan
+	ids   []int
 	// reindex hears that the rows have new numbers, and the keys too.
 	reindex func()
 	// arrived counts all the rows that were ever added.
 	arrived [1]int64
 	heldContent
-	// isLoading is set while the rows are as files gave them: newest file first, and some more than once.
-	isLoading bool
+	// firstUnsaved is the arrival of the first row that the files do not have.
+	firstUnsaved int64
 }
 
 type heldContent struct {
@@ -38,13 +39,26 @@ type heldEntry struct {
 	key             int32
 }
 
-// newHeldRows returns the step's table, which keeps the given columns.
-func (s *stepBase) newHeldRows(ids []int, reindex func()) *heldRows {
-	h := &heldRows{plan: s.node.Plan, ids: ids, reindex: reindex}
-	h.Ledger = state.NewLedger(s.part, func(id int32) int64 { return h.entries[id].expiry })
-	h.rows = newEmptyChunk(h.plan, ids)
-	s.addTable("", h, plan.KeysOf(s.node.Step), s.keptColumns(ids, 0)).Arrivals = h.arrived[:]
+// newHeldRows returns the step's table.
+func (o *over) newHeldRows(reindex func()) *heldRows {
+	h := &heldRows{plan: o.node.Plan, ids: o.step.Kept, reindex: reindex}
+	h.Part = o.part
+	h.empty()
+	h.table = o.addTable(h, o.step.Partition, state.Layout{
+		Columns: o.keptColumns(h.ids, 0), Numbering: state.WithinKey, Arrivals: h.arrived[:],
+		IsRevised: o.step.Top != nil, Closes: true, Loaded: h.finishLoading,
+	})
 	return h
+}
+
+// empty leaves the account as it was.
+func (h *heldRows) empty() {
+	// All of a column is in one vector, whose offsets are 32 bits wide.
+	const mostBytes = 1 << 30
+	account := h.Account
+	h.Ledger = state.NewLedger(h.Part, func(id int32) int64 { return h.entries[id].expiry })
+	h.Account, h.heldContent = account, heldContent{rows: newEmptyChunk(h.plan, h.ids)}
+	h.Most = mostBytes
 }
 
 // add keeps the given rows of c, whose keys and expiries go by c's rows. The caller then calls settle.
@@ -64,9 +78,13 @@ func (h *heldRows) addEntry(entry heldEntry) (id int32) {
 	return id
 }
 
-// remove drops a row before its time. It may come back from an older file, so the step must then remove it again.
+// remove drops a row before its time.
 func (h *heldRows) remove(id int32) {
-	h.entries[id].expiry = state.Gone
+	entry := &h.entries[id]
+	if entry.arrival < h.firstUnsaved {
+		h.table.Hide(h.keys.Key(entry.key), entry.arrival, entry.expiry)
+	}
+	entry.expiry = state.Gone
 	h.Removed()
 }
 
@@ -79,16 +97,17 @@ func (h *heldRows) size() int {
 // settle reports the table's size. rowBytes bounds the rows that were just added.
 func (h *heldRows) settle(rowBytes int) error {
 	h.rowBytes = max(h.rowBytes, rowBytes)
-	return cmp.Or(h.Resize(h.size()), state.CheckSizes(h.rows.columns))
+	h.Resize(h.size())
+	return state.CheckSizes(h.rows.columns)
 }
 
 // keepOnly copies the given rows into a new table.
 func (h *heldRows) keepOnly(ids []int32) {
-	old, ledger := h.heldContent, h.Ledger
+	old := h.heldContent
 	isChanged := make([]bool, len(old.entries))
 	h.Each(func(id int32) { isChanged[id] = true })
-	h.heldContent = heldContent{rows: newEmptyChunk(h.plan, h.ids), entries: make([]heldEntry, 0, len(ids))}
-	h.Ledger = state.NewLedger(ledger.Part, ledger.TimeOf)
+	h.empty()
+	h.entries = make([]heldEntry, 0, len(ids))
 	h.rows.appendRows(&old.rows, h.ids, ids)
 	h.rowBytes = h.rows.widest(h.ids)
 	for _, id := range ids {
@@ -99,25 +118,20 @@ func (h *heldRows) keepOnly(ids []int32) {
 			h.Mark(own)
 		}
 	}
-	h.Replace(&ledger, h.size())
+	h.Resize(h.size())
 	h.reindex()
 }
 
-// finishLoading puts loaded rows back in the order that they came, each in its newest form.
+// finishLoading puts loaded rows back in the order that they came.
 func (h *heldRows) finishLoading() {
-	if !h.isLoading {
-		return
-	}
-	h.isLoading = false
+	h.firstUnsaved = h.arrived[0]
 	ids := appendSequence(nil, 0, len(h.entries))
-	slices.SortFunc(ids, func(a, b int32) int {
-		return cmp.Or(cmp.Compare(h.entries[a].arrival, h.entries[b].arrival), cmp.Compare(a, b))
-	})
-	h.keepOnly(slices.CompactFunc(ids, func(a, b int32) bool { return h.entries[a].arrival == h.entries[b].arrival }))
+	slices.SortFunc(ids, func(a, b int32) int { return cmp.Compare(h.entries[a].arrival, h.entries[b].arrival) })
+	h.keepOnly(ids)
 }
 
-func (h *heldRows) Save(w *state.Writer, snapshot bool, watermark int64) error {
-	for ids := range slices.Chunk(h.Open(snapshot, watermark), rowsFor(h.rowBytes)) {
+func (h *heldRows) Save(w *state.Writer, all bool, watermark int64) error {
+	for ids := range slices.Chunk(h.Open(all, watermark), rowsFor(h.rowBytes)) {
 		for _, id := range ids {
 			entry := &h.entries[id]
 			w.Add(h.keys.Key(entry.key), entry.arrival, entry.expiry)
@@ -125,7 +139,7 @@ func (h *heldRows) Save(w *state.Writer, snapshot bool, watermark int64) error {
 		for i, id := range h.ids {
 			w.Columns[i].AppendRows(h.rows.columns[id], ids)
 		}
-		if err := w.FlushIfFull(); err != nil {
+		if err := w.Flush(); err != nil {
 			return err
 		}
 	}
@@ -133,7 +147,6 @@ func (h *heldRows) Save(w *state.Writer, snapshot bool, watermark int64) error {
 }
 
 func (h *heldRows) Load(rows *state.Rows, watermark int64) error {
-	h.isLoading = true
 	var open []int32
 	for row, expiry := range rows.Expiries.Ints {
 		if expiry <= watermark {
@@ -152,7 +165,15 @@ func (h *heldRows) Load(rows *state.Rows, watermark int64) error {
 	return h.settle(0)
 }
 
+func (h *heldRows) Reset() {
+	h.firstUnsaved = h.arrived[0]
+	h.empty()
+	h.Report(0)
+	h.reindex()
+}
+
 func (h *heldRows) End(watermark int64) {
+	h.firstUnsaved = h.arrived[0]
 	if isSparse := h.Close(watermark, func(id int32) { h.entries[id].expiry = state.Gone }); isSparse {
 		h.keepOnly(h.Open(true, watermark))
 	}

@@ -39,16 +39,24 @@ func newStreamJoin(base stepBase, step *plan.StreamJoin) *streamJoin {
 		kept := step.Sides[i].Kept
 		side := &joinSide{output: common(kept, j.node.Output), compared: common(kept, step.Compared())}
 		side.notesMatches = step.KeepsUnmatched(i) || step.Kind == sql.SemiJoin && i == plan.Left
-		side.joinRows = j.newJoinRows(suffix, &step.Sides[i], first)
+		side.joinRows = j.newJoinRows(suffix, &step.Sides[i], first, step.KeepsUnmatched(i))
 		j.sides[i], first = side, first+len(kept)
 	}
 	return j
 }
 
-func (s *joinSide) noteMatches(places []column.Place) {
+// noteMatches takes places in the side's pages, and past them, among some rows from its files.
+func (s *joinSide) noteMatches(places []column.Place, stored *state.Rows) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	s.joinRows.noteMatches(places)
+	for _, at := range places {
+		if int(at.Vector) == len(s.pages) {
+			s.noteStoredMatch(stored, int(at.Row))
+		} else if page := s.pages[at.Vector]; !page.isMatched[at.Row] {
+			page.isMatched[at.Row] = true
+			s.matched = append(s.matched, at)
+		}
+	}
 }
 
 // writesPairs is false for the joins that write only rows of the left side.
@@ -58,11 +66,14 @@ func (j *streamJoin) writesPairs() bool {
 
 func (j *streamJoin) begin() {
 	for _, side := range j.sides {
-		side.finishLoading()
+		side.lastExpiry = max(side.lastExpiry, side.table.LastDue())
 	}
 }
 
 func (j *streamJoin) advance(next stage, settled func()) error {
+	if j.part.IsSpilled() {
+		return j.advanceSpilled(next)
+	}
 	settled()
 	out := newChunk(j.node.Plan.Width())
 	for i, side := range j.sides {

@@ -10,6 +10,7 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
+// A row's number is its arrival, and this is its first column.
 var matchedColumn = state.Column{Field: schema.Field{Name: "#matched", Type: schema.Of(schema.Boolean)}}
 
 func (r *joinRows) Count(watermark int64) state.Counts {
@@ -56,8 +57,8 @@ func (r *joinRows) open(all bool, watermark int64) (places []column.Place) {
 	return places
 }
 
-func (r *joinRows) Save(w *state.Writer, snapshot bool, watermark int64) (err error) {
-	r.eachOpen(snapshot, watermark, func(index int, rows []int32) {
+func (r *joinRows) Save(w *state.Writer, all bool, watermark int64) (err error) {
+	r.eachOpen(all, watermark, func(index int, rows []int32) {
 		if err == nil {
 			err = r.savePage(w, r.pages[index], rows)
 		}
@@ -69,16 +70,15 @@ func (r *joinRows) savePage(w *state.Writer, page *joinPage, rows []int32) error
 	var buffer shortKeyBytes
 	for _, row := range rows {
 		w.Add(page.keyOf(int(row), &buffer), page.arrivals[row], page.entries[row].expiry)
-		w.Columns[len(r.ids)].AppendBool(page.isMatched[row])
+		w.Columns[0].AppendBool(page.isMatched[row])
 	}
 	for i, id := range r.ids {
-		w.Columns[i].AppendRows(page.rows.columns[id], rows)
+		w.Columns[1+i].AppendRows(page.rows.columns[id], rows)
 	}
-	return w.FlushIfFull()
+	return w.Flush()
 }
 
 func (r *joinRows) Load(rows *state.Rows, watermark int64) error {
-	r.isLoading = true
 	for row := 0; row < rows.Keys.Len; {
 		page := r.lastPage()
 		var open []int32
@@ -86,33 +86,31 @@ func (r *joinRows) Load(rows *state.Rows, watermark int64) error {
 			if expiry := rows.Expiries.Ints[row]; expiry > watermark {
 				key := rows.Keys.BytesAt(row)
 				page.add(key, keytable.Hash(key), expiry, rows.Starts.Ints[row])
-				page.isMatched[len(page.entries)-1] = rows.Columns[len(r.ids)].IsTrue(row)
+				page.isMatched[len(page.entries)-1] = rows.Columns[0].IsTrue(row)
 				open = append(open, int32(row))
 			}
 		}
 		for i, id := range r.ids {
-			page.rows.columns[id].AppendRows(rows.Columns[i], open)
+			page.rows.columns[id].AppendRows(rows.Columns[1+i], open)
 		}
 		page.rows.rows = len(page.entries)
 		if err := r.measure(page); err != nil {
 			return err
 		}
 	}
-	return r.Settle(r.size())
+	// The rows will be copied once more.
+	r.Report(2 * r.size())
+	return nil
 }
 
-// finishLoading puts loaded rows back in the order that they came, each in its newest form.
+// finishLoading puts loaded rows back in the order that they came.
 func (r *joinRows) finishLoading() {
-	if !r.isLoading {
-		return
-	}
-	r.isLoading = false
 	for _, page := range r.pages {
 		r.rowBytes = max(r.rowBytes, page.rows.widest(r.ids))
 	}
 	places := r.open(true, state.Beginning)
 	arrival := func(at column.Place) int64 { return r.pages[at.Vector].arrivals[at.Row] }
-	slices.SortStableFunc(places, func(a, b column.Place) int { return cmp.Compare(arrival(a), arrival(b)) })
-	r.keepOnly(slices.CompactFunc(places, func(a, b column.Place) bool { return arrival(a) == arrival(b) }))
-	r.Shrink(r.size())
+	slices.SortFunc(places, func(a, b column.Place) int { return cmp.Compare(arrival(a), arrival(b)) })
+	r.keepOnly(places)
+	r.Report(r.size())
 }

@@ -22,7 +22,8 @@ const (
 // joinRows is one side's table.
 type joinRows struct {
 	state.Account
-	plan *plan.Plan
+	table *state.Table
+	plan  *plan.Plan
 	// ids are the kept columns. columns holds, by id, a vector for each page.
 	ids     []int
 	columns [][]*column.Vector
@@ -43,8 +44,8 @@ type joinRows struct {
 	arrived [1]int64
 	// matched holds the rows that found their first partner in this batch.
 	matched []column.Place
-	// isLoading is set while the rows are as files gave them: newest file first, and some more than once.
-	isLoading bool
+	// amended holds the arrivals of the rows in files that have found their first partner since the last spill.
+	amended map[int64]bool
 }
 
 type joinPage struct {
@@ -68,11 +69,13 @@ type joinEntry struct {
 	expiry int64
 }
 
-func (s *stepBase) newJoinRows(suffix string, side *plan.JoinSide, firstColumn int) *joinRows {
+func (s *stepBase) newJoinRows(suffix string, side *plan.JoinSide, firstColumn int, closes bool) *joinRows {
 	r := &joinRows{plan: s.node.Plan, ids: side.Kept, columns: make([][]*column.Vector, s.node.Plan.Width())}
 	r.Part, r.lastExpiry = s.part, state.Beginning
-	columns := append(s.keptColumns(side.Kept, firstColumn), matchedColumn)
-	s.addTable(suffix, r, side.Keys, columns).Arrivals = r.arrived[:]
+	r.table = s.addTable(r, side.Keys, state.Layout{
+		Suffix: suffix, Columns: append([]state.Column{matchedColumn}, s.keptColumns(side.Kept, firstColumn)...),
+		Numbering: state.WithinKey, Arrivals: r.arrived[:], Closes: closes, Loaded: r.finishLoading,
+	})
 	return r
 }
 
@@ -141,7 +144,8 @@ func (r *joinRows) add(
 			return err
 		}
 	}
-	return r.Settle(r.size())
+	r.Report(r.size())
+	return nil
 }
 
 func (p *joinPage) add(key []byte, hash uint64, expiry, arrival int64) {
@@ -163,21 +167,12 @@ func (r *joinRows) measure(page *joinPage) error {
 	return state.CheckSizes(page.rows.columns)
 }
 
-func (r *joinRows) size() int { return r.bytes + 8*len(r.heads) }
+func (r *joinRows) size() int { return r.bytes + 8*len(r.heads) + 8*cap(r.matched) }
 
 // gather fills some columns of out with the given rows.
 func (r *joinRows) gather(out *chunk, ids []int, places []column.Place) {
 	for _, id := range ids {
 		out.emptyOf(id, r.plan.Types[id]).AppendPlaces(r.columns[id], places)
-	}
-}
-
-func (r *joinRows) noteMatches(places []column.Place) {
-	for _, at := range places {
-		if page := r.pages[at.Vector]; !page.isMatched[at.Row] {
-			page.isMatched[at.Row] = true
-			r.matched = append(r.matched, at)
-		}
 	}
 }
 
@@ -197,6 +192,9 @@ func (r *joinRows) eachDue(watermark int64, visit func(*joinPage, column.Place))
 
 // expiries returns the earliest, and the latest before state.Never.
 func (r *joinRows) expiries() (first, last int64) {
+	if r.table.IsSpilled() {
+		return r.table.NextDue(), r.table.LastDue()
+	}
 	first, last = state.Never, state.Beginning
 	for _, page := range r.pages {
 		first = min(first, page.first)
@@ -229,7 +227,13 @@ func (r *joinRows) End(watermark int64) {
 	if r.stored > 4*r.held+pageRows || len(r.heads) > 16*r.stored+pageRows {
 		r.keepOnly(r.open(true, watermark))
 	}
-	r.Shrink(r.size())
+	r.Report(r.size())
+}
+
+func (r *joinRows) Reset() {
+	r.pages, r.spare, r.heads, r.columns = nil, nil, nil, make([][]*column.Vector, len(r.columns))
+	r.held, r.stored, r.bytes, r.matched, r.amended = 0, 0, 0, nil, nil
+	r.Report(0)
 }
 
 // free returns how many rows it has freed.

@@ -33,11 +33,13 @@ type joinStage struct {
 	mine            []int32
 	theirs, matched []column.Place
 	pairs           chunk
+	spilled         spilledPartners
 }
 
 func (j *streamJoin) newStage(b base, input int) stage {
 	b.next = b.worker.after(b.node)
 	s := &joinStage{base: b, join: j, index: input, own: j.sides[input], other: j.sides[1-input]}
+	s.spilled = spilledPartners{finder: s.other.table.NewFinder(), rows: s.other.table.NewRows()}
 	side := &j.step.Sides[input]
 	nodes := append(slices.Clone(side.Keys), side.Time, side.Filter)
 	s.program = expr.Compile(slices.DeleteFunc(nodes, func(n *expr.Node) bool { return n == nil })...)
@@ -146,6 +148,12 @@ func (s *joinStage) seek(c *chunk, most int) error {
 	}
 	for rows := range slices.Chunk(s.seeking, searchRows) {
 		found := s.searcher.begin(s.other.joinRows, &s.keys, rows)
+		if s.other.table.IsSpilled() {
+			if err := s.seekSpilled(c, rows, found, most); err != nil {
+				return err
+			}
+			continue
+		}
 		for i := range found {
 			if err := s.pairAlongChain(c, &found[i], most); err != nil {
 				return err
@@ -155,14 +163,22 @@ func (s *joinStage) seek(c *chunk, most int) error {
 	return s.writePairs(c, c.more)
 }
 
+// isAnyEnough reports whether a row's search can end at its first partner.
+func (s *joinStage) isAnyEnough() bool {
+	return s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
+}
+
+// isOutOfReach goes by the bound in time, which rules out the other side's rows that are gone, and most others,
+// before the condition is tried. keep is that side's.
+func (s *joinStage) isOutOfReach(row int32, expiry, keep int64) bool {
+	return keep != plan.Forever && (s.times[row] > expiry || expiry-keep > s.expiries[row])
+}
+
 func (s *joinStage) pairAlongChain(c *chunk, one *search, most int) error {
-	other, row, keep := s.other, one.row, s.join.step.Sides[1-s.index].Keep
-	isAnyEnough := s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
+	other, row, keep, isAnyEnough := s.other, one.row, s.join.step.Sides[1-s.index].Keep, s.isAnyEnough()
 	for ok := true; ok; one.at, ok = other.follow(other.entry(one.at).earlier, one.hash) {
 		entry := other.entry(one.at)
-		// The bound in time rules out rows that are gone, and most others, before the condition is tried.
-		isOutOfReach := keep != plan.Forever && (s.times[row] > entry.expiry || entry.expiry-keep > s.expiries[row])
-		if isOutOfReach || !other.hasKey(one, entry, &s.keys) {
+		if s.isOutOfReach(row, entry.expiry, keep) || !other.hasKey(one, entry, &s.keys) {
 			continue
 		}
 		if len(s.mine) == most {
@@ -183,20 +199,21 @@ func (s *joinStage) writePairs(c *chunk, more bool) error {
 	if err := s.applyCondition(c); err != nil {
 		return err
 	}
+	defer s.spilled.rows.Reset()
 	mine, theirs := s.mine, s.theirs
 	s.mine, s.theirs = mine[:0], theirs[:0]
 	if s.own.notesMatches {
 		s.matched = column.Gather(s.matched[:0], s.heldAt, mine)
-		s.own.noteMatches(s.matched)
+		s.own.noteMatches(s.matched, nil)
 	}
 	if s.other.notesMatches {
-		s.other.noteMatches(theirs)
+		s.other.noteMatches(theirs, s.spilled.rows)
 	}
 	if len(mine) == 0 || !s.join.writesPairs() {
 		return nil
 	}
 	s.out.gatherColumns(c, s.own.output, mine)
-	s.other.gather(&s.out, s.other.output, theirs)
+	s.gatherTheirs(&s.out, s.other.output, theirs)
 	s.out.rows, s.out.more = len(mine), more
 	return s.next.push(&s.out)
 }
@@ -206,7 +223,7 @@ func (s *joinStage) applyCondition(c *chunk) error {
 		return nil
 	}
 	s.pairs.gatherColumns(c, s.own.compared, s.mine)
-	s.other.gather(&s.pairs, s.other.compared, s.theirs)
+	s.gatherTheirs(&s.pairs, s.other.compared, s.theirs)
 	s.pairs.rows = len(s.mine)
 	_, results, err := s.eval(s.condition, &s.pairs)
 	if err != nil {

@@ -1,7 +1,6 @@
 package operator_test
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,8 +8,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"lakehouse.example/ingest/internal/exec/state"
 )
 
 // The stream fills many pages, which are freed and serve again. One row from far ahead holds the first for a while,
@@ -23,7 +20,6 @@ func TestALongJoinGivesThePairsOfANestedLoop(t *testing.T) {
 			strings.ReplaceAll(key, "?", "a"), strings.ReplaceAll(key, "?", "b"), bound)
 		random, h := rand.New(rand.NewPCG(5, 6)), newHarness(t, query, 2)
 		byKey := map[int][]event{}
-		var files [2][][]byte
 		for batch := range batches {
 			events := make([]event, each)
 			for i := range events {
@@ -39,41 +35,18 @@ func TestALongJoinGivesThePairsOfANestedLoop(t *testing.T) {
 			watermark := int64(batch*seconds-1) * 1e6
 			h.begin(watermark)
 			h.feedAtOnce(slices.Collect(slices.Chunk(events, 2500)))
-			h.advance()
-			h.saveJoin(&files, watermark)
-			h.End()
+			h.end()
 			if batch%3 == 0 {
-				h = h.reloadJoin(query, files, watermark)
+				h = h.restarted(3, ampleMemory)
 			}
 		}
-		if held := h.firstTable().Count(state.Beginning); held.Held > 2*each || held.Bytes > 400*held.Held {
+		if held := h.counts[0]; held.Held > 2*each || held.Bytes > 400*held.Held {
 			t.Errorf("%s: the left side still holds %+v", key, held)
 		}
-		h.begin(state.Beginning)
 		if diff := cmp.Diff(nestedLoop(byKey, bound), h.finish()); diff != "" {
 			t.Errorf("%s (-want +got):\n%.1000s", key, diff)
 		}
 	}
-}
-
-func (h *harness) saveJoin(files *[2][][]byte, watermark int64) {
-	for side, table := range h.Tables(h.Graph().Stateful()[0]) {
-		var file bytes.Buffer
-		_, err := table.Write(&file, false, watermark)
-		h.must(err)
-		files[side] = append(files[side], file.Bytes())
-	}
-}
-
-func (h *harness) reloadJoin(query string, files [2][][]byte, watermark int64) *harness {
-	next := newHarness(h.t, query, 3)
-	next.rows = h.rows
-	for side, table := range next.Tables(next.Graph().Stateful()[0]) {
-		for _, file := range slices.Backward(files[side]) {
-			h.must(table.Read(bytes.NewReader(file), watermark))
-		}
-	}
-	return next
 }
 
 func nestedLoop(byKey map[int][]event, bound int) (rows []string) {

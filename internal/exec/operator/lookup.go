@@ -17,9 +17,8 @@ type Lookup struct {
 
 // SetLookups prepares the joins over a table for each of the plans' Lookups. Call it between batches.
 func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
-	// The static steps see no watermark, and their groups count against no limit but their own.
+	// The static steps see no watermark, and their groups do not spill.
 	static := &Engine{joins: e.joins, batch: Batch{Now: now}}
-	static.budget.Limit = e.budget.Limit
 	for _, node := range e.graph.Nodes {
 		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, tables}
 		if err := l.prepareJoin(node.Step); err != nil {
@@ -32,7 +31,8 @@ func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 			held, isCounted[table] = held+column.SizeOf(table.Columns), true
 		}
 	}
-	return e.lookups.Settle(held)
+	e.lookups.Report(held)
+	return nil
 }
 
 // lookups evaluates static plans, a whole step at a time.
@@ -96,8 +96,7 @@ func (l lookups) run(edge *graph.Edge, input *chunk, result stage) error {
 	finish := func() error { return s.flush() }
 	if _, groups := edge.To.Step.(*plan.Aggregate); groups {
 		e := l.worker.engine
-		part := e.budget.NewPart("the groups of a lookup", "group it by fewer keys")
-		g := newGrouping(stepBase{engine: e, node: edge.To, part: part, runs: true}, spec.Complete, 1)
+		g := newGrouping(stepBase{engine: e, node: edge.To, part: e.budget.NewPart(), runs: true}, spec.Complete, 1)
 		g.previous, g.watermark = state.Beginning, state.Beginning
 		g.store.begin()
 		s, finish = g.newStage(b, 0), func() error { return g.advance(result, func() {}) }

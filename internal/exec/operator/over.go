@@ -30,7 +30,7 @@ func newOver(base stepBase, step *plan.Over) *over {
 		o.top = &topRows{step: step}
 		reindex = o.top.reindex
 	}
-	o.pending = o.newHeldRows(step.Kept, reindex)
+	o.pending = o.newHeldRows(reindex)
 	if o.top != nil {
 		o.top.held = o.pending
 	}
@@ -40,15 +40,26 @@ func newOver(base stepBase, step *plan.Over) *over {
 	return o
 }
 
-func (o *over) begin() {
-	o.pending.finishLoading()
+func (*over) begin() {}
+
+func (o *over) nextClose(int64) int64 {
+	if o.part.IsSpilled() {
+		return o.pending.table.NextDue()
+	}
+	return o.pending.First()
 }
 
-func (o *over) nextClose(int64) int64 { return o.pending.First() }
+func (o *over) lastClose() int64 {
+	if o.part.IsSpilled() {
+		return o.pending.table.LastDue()
+	}
+	return o.pending.Last()
+}
 
-func (o *over) lastClose() int64 { return o.pending.Last() }
-
-func (o *over) advance(next stage, settled func()) error {
+func (o *over) advance(next stage, _ func()) error {
+	if o.part.IsSpilled() {
+		return o.advanceSpilled(next)
+	}
 	held := o.pending
 	f := newFrames(o.node, o.past, next)
 	for _, rows := range o.duePartitions() {
@@ -58,11 +69,7 @@ func (o *over) advance(next stage, settled func()) error {
 			return err
 		}
 	}
-	if err := f.flush(); err != nil {
-		return err
-	}
-	settled()
-	return nil
+	return f.flush()
 }
 
 // duePartitions returns the rows that the watermark makes final, for each partition in order of time and key.

@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/state"
@@ -15,8 +14,9 @@ import (
 // how many there were, the cumulative aggregates, and the few that a frame or lag can still reach.
 type pasts struct {
 	state.Ledger
-	plan *plan.Plan
-	step *plan.Over
+	table *state.Table
+	plan  *plan.Plan
+	step  *plan.Over
 	// ids are the columns that calls read.
 	ids        []int
 	cumulative []*plan.OverCall
@@ -63,7 +63,9 @@ func newPasts(o *over) *pasts {
 		kept.Type = schema.ArrayOf(kept.Type)
 		columns = append(columns, kept)
 	}
-	o.addTable(".past", p, o.step.Partition, columns).Arrivals = p.arrived[:]
+	p.table = o.addTable(p, o.step.Partition, state.Layout{
+		Suffix: ".past", Columns: columns, Arrivals: p.arrived[:], IsRevised: true,
+	})
 	return p
 }
 
@@ -75,15 +77,20 @@ func (p *pasts) newContent() pastContent {
 	return content
 }
 
-// open returns the id of a key's past, which is to last until expiry, and whether it is new.
-func (p *pasts) open(key []byte, expiry int64) (id int32, isNew bool) {
-	id = p.keys.Intern(key, keytable.Hash(key))
+func (p *pasts) intern(key []byte) int32 {
+	id := p.keys.Intern(key, keytable.Hash(key))
 	if int(id) == len(p.all) {
 		p.all = append(p.all, past{expiry: state.Gone})
 		for _, set := range p.sets {
 			set.Grow(len(p.all))
 		}
 	}
+	return id
+}
+
+// open returns the id of a key's past, which is to last until expiry, and whether it is new.
+func (p *pasts) open(key []byte, expiry int64) (id int32, isNew bool) {
+	id = p.intern(key)
 	isNew = p.all[id].expiry == state.Gone
 	if isNew {
 		p.Add(id, expiry)
@@ -109,11 +116,14 @@ func (p *pasts) size() int {
 	return bytes
 }
 
-func (p *pasts) settle() error { return cmp.Or(p.Resize(p.size()), state.CheckSizes(p.recent.columns)) }
+func (p *pasts) settle() error {
+	p.Resize(p.size())
+	return state.CheckSizes(p.recent.columns)
+}
 
-func (p *pasts) Save(w *state.Writer, snapshot bool, watermark int64) error {
+func (p *pasts) Save(w *state.Writer, all bool, watermark int64) error {
 	states, lists := w.Columns[pastCounts:], w.Columns[pastCounts+len(p.sets):]
-	for ids := range slices.Chunk(p.Open(snapshot, watermark), chunkRows) {
+	for ids := range slices.Chunk(p.Open(all, watermark), chunkRows) {
 		for _, id := range ids {
 			one := &p.all[id]
 			w.Add(p.keys.Key(id), 0, one.expiry)
@@ -127,7 +137,7 @@ func (p *pasts) Save(w *state.Writer, snapshot bool, watermark int64) error {
 		for i, set := range p.sets {
 			set.Export(ids, states[i:i+1])
 		}
-		if err := w.FlushIfFull(); err != nil {
+		if err := w.Flush(); err != nil {
 			return err
 		}
 	}
@@ -174,6 +184,11 @@ func (p *pasts) End(watermark int64) {
 	if 2*p.reachable < p.recent.rows {
 		p.dropRows()
 	}
+}
+
+func (p *pasts) Reset() {
+	p.Report(0)
+	p.Ledger, p.pastContent = state.NewLedger(p.Part, p.TimeOf), p.newContent()
 }
 
 func (p *pasts) dropKeys(watermark int64) {

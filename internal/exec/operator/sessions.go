@@ -6,8 +6,9 @@ import (
 
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
-	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/keytable"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // sessions holds each key's open sessions.
@@ -34,6 +35,8 @@ type session struct {
 	earlier    int32
 	// gone marks a session that was merged into another or has closed.
 	gone bool
+	// isStored says that the files have it under its start.
+	isStored bool
 }
 
 const noSession = -1
@@ -44,6 +47,16 @@ func newSessions(g *grouping) *sessions {
 		s.shards = append(s.shards, s.newShard())
 	}
 	return s
+}
+
+// A session's number is its start, and its first column its length.
+var lengthColumn = state.Column{Field: schema.Field{Name: "#length", Type: schema.Of(schema.Long)}}
+
+func (s *sessions) addTables() *state.Table {
+	return s.addTable(s, plan.KeysOf(s.step), state.Layout{
+		Columns:   append([]state.Column{lengthColumn}, s.aggregateColumns(s.step.Calls)...),
+		Numbering: state.WithinKey, Arrivals: s.arrivals, IsRevised: true, Closes: true, HasLifetimes: true,
+	})
 }
 
 func (s *sessions) newShard() *sessionShard {
@@ -68,12 +81,17 @@ func (s *sessionShard) size() int {
 	return s.keys.Bytes() + 4*cap(s.latest) + sessionSize*cap(s.all) + s.set.Bytes()
 }
 
-// seek returns the link to the key's last session that starts at or before end.
-func (s *sessionShard) seek(key []byte, hash uint64, end int64) (keyID int32, link *int32) {
-	keyID = s.keys.Intern(key, hash)
+func (s *sessionShard) intern(key []byte, hash uint64) int32 {
+	keyID := s.keys.Intern(key, hash)
 	if int(keyID) == len(s.latest) {
 		s.latest = append(s.latest, noSession)
 	}
+	return keyID
+}
+
+// seek returns the link to the key's last session that starts at or before end.
+func (s *sessionShard) seek(key []byte, hash uint64, end int64) (keyID int32, link *int32) {
+	keyID = s.intern(key, hash)
 	link = &s.latest[keyID]
 	for *link != noSession && s.all[*link].start > end {
 		link = &s.all[*link].earlier
@@ -102,12 +120,17 @@ func (s *sessionShard) restore(key []byte, hash uint64, start, end int64) (id in
 	if s.reaches(*link, start) {
 		return noSession, false
 	}
-	return s.insert(link, keyID, start, end), true
+	id = s.insert(link, keyID, start, end)
+	s.all[id].isStored = true
+	return id, true
 }
 
 func (*sessions) begin() {}
 
 func (s *sessions) nextClose(int64) int64 {
+	if s.isSpilled() {
+		return s.table.NextDue()
+	}
 	first := state.Never
 	for _, shard := range s.shards {
 		first = min(first, shard.First())
@@ -116,6 +139,9 @@ func (s *sessions) nextClose(int64) int64 {
 }
 
 func (s *sessions) lastClose() int64 {
+	if s.isSpilled() {
+		return s.table.LastDue()
+	}
 	last := state.Beginning
 	for _, shard := range s.shards {
 		last = max(last, shard.Last())
@@ -123,8 +149,12 @@ func (s *sessions) lastClose() int64 {
 	return last
 }
 
+// firstStart may be too early once the table has spilled.
 func (s *sessions) firstStart() *int64 {
 	first := state.Never
+	if s.isSpilled() {
+		first = s.table.FirstBirth()
+	}
 	for _, shard := range s.shards {
 		first = min(first, shard.starts.First())
 	}
@@ -189,86 +219,4 @@ func (s *sessions) emitByShard(to *emitter, all []ended) error {
 		}
 	}
 	return nil
-}
-
-// Save stores a session's end as its expiry. Complete mode has no watermark to compare that with.
-func (s *sessions) Save(w *state.Writer, snapshot bool, watermark int64) error {
-	for _, shard := range s.shards {
-		for ids := range slices.Chunk(shard.Open(snapshot, watermark), chunkRows) {
-			for _, id := range ids {
-				one := &shard.all[id]
-				w.Add(shard.keys.Key(one.key), one.start, one.end)
-				w.NeededUntil(s.expiry(one.end))
-			}
-			shard.set.Export(ids, w.Columns)
-			if err := w.FlushIfFull(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *sessions) Load(rows *state.Rows, watermark int64) error {
-	groups, taken := make([][]int32, len(s.shards)), make([][]int32, len(s.shards))
-	for row, end := range rows.Expiries.Ints {
-		if s.expiry(end) <= watermark {
-			continue
-		}
-		key := rows.Keys.BytesAt(row)
-		hash := keytable.Hash(key)
-		i := s.shardOf(hash)
-		if id, added := s.shards[i].restore(key, hash, rows.Starts.Ints[row], end); added {
-			groups[i], taken[i] = append(groups[i], id), append(taken[i], int32(row))
-		}
-	}
-	for i, shard := range s.shards {
-		shard.set.Grow(len(shard.all))
-		shard.set.Merge(groups[i], taken[i], rows.Columns, &aggregate.Scratch{})
-		if err := shard.Resize(shard.size()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *sessions) End(watermark int64) {
-	for i, shard := range s.shards {
-		if isSparse := shard.Close(watermark, func(id int32) { shard.all[id].gone = true }); isSparse {
-			s.shards[i] = s.compacted(shard, watermark)
-		}
-	}
-}
-
-// compacted copies a shard without the sessions that are gone.
-func (s *sessions) compacted(old *sessionShard, watermark int64) *sessionShard {
-	kept, open := s.newShard(), old.Open(true, watermark)
-	for _, id := range open {
-		one := &old.all[id]
-		key := old.keys.Key(one.key)
-		kept.restore(key, keytable.Hash(key), one.start, one.end)
-	}
-	if !copyGroups(kept.set, old.set, open, s.newStates()) {
-		return old
-	}
-	kept.Replace(&old.Ledger, kept.size())
-	return kept
-}
-
-// copyGroups fills an empty set with the given groups of another.
-// It fails only if their states are too large to export.
-func copyGroups(to, from *aggregate.Set, groups []int32, states []*column.Vector) bool {
-	to.Grow(len(groups))
-	rows, targets := appendSequence(nil, 0, chunkRows), []int32(nil)
-	for start := 0; start < len(groups); start += chunkRows {
-		end := min(start+chunkRows, len(groups))
-		column.ResetAll(states)
-		from.Export(groups[start:end], states)
-		if state.CheckSizes(states) != nil {
-			return false
-		}
-		targets = appendSequence(targets[:0], start, end)
-		to.Merge(targets, rows[:end-start], states, &aggregate.Scratch{})
-	}
-	return true
 }

@@ -8,6 +8,7 @@ import (
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
+	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -23,6 +24,8 @@ type sessionFeeder struct {
 	groups      []int32
 	merges      []sessionMerge
 	states      []*column.Vector
+	// finder is nil until the table has spilled.
+	finder *state.Finder
 
 	// gaps holds the texts that were parsed, and lastText the latest of them.
 	gaps     map[string]sql.Interval
@@ -127,6 +130,11 @@ func addInterval(t int64, gap sql.Interval, zone *time.Location) int64 {
 
 func (f *sessionFeeder) add(shard int, in *groupInput, first int64) error {
 	s, rows := f.sessions.shards[shard], f.byShard.part(shard)
+	if f.sessions.isSpilled() {
+		if err := f.fetch(s, &in.keys, rows); err != nil {
+			return err
+		}
+	}
 	f.groups, f.merges = f.groups[:0], f.merges[:0]
 	for _, row := range rows {
 		start, end := in.time.Ints[row], f.ends[row]
@@ -136,9 +144,14 @@ func (f *sessionFeeder) add(shard int, in *groupInput, first int64) error {
 			id = s.insert(link, keyID, start, end)
 		}
 		one := &s.all[id]
+		if start < one.start {
+			f.sessions.unstore(s, one)
+		}
 		one.start, one.end = min(one.start, start), max(one.end, end)
 		for s.reaches(one.earlier, start) {
 			joined := &s.all[one.earlier]
+			f.sessions.unstore(s, one)
+			f.sessions.unstore(s, joined)
 			f.merges = append(f.merges, sessionMerge{[1]int32{one.earlier}, [1]int32{id}})
 			one.start, one.earlier, joined.gone = min(one.start, joined.start), joined.earlier, true
 			s.Removed()
@@ -159,7 +172,22 @@ func (f *sessionFeeder) add(shard int, in *groupInput, first int64) error {
 		}
 		s.set.Merge(f.merges[i].into[:], firstRow, f.states, &in.scratch)
 	}
-	return s.Resize(s.size())
+	s.Resize(s.size())
+	return nil
+}
+
+// fetch gives a shard the stored sessions of those of the rows' keys that it does not have.
+func (f *sessionFeeder) fetch(s *sessionShard, keys *keytable.Keys, rows []int32) error {
+	if f.finder == nil {
+		f.finder = f.sessions.table.NewFinder()
+	}
+	known := s.keys.Len()
+	for _, row := range rows {
+		s.intern(keys.At(row), keys.Hashes[row])
+	}
+	return f.finder.Fetch(0, &s.keys, known, func(stored *state.Rows, _ []int32) error {
+		return f.sessions.Load(stored, state.Beginning)
+	})
 }
 
 var firstRow = []int32{0}

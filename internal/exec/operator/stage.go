@@ -44,7 +44,11 @@ func (w *Worker) newStage(edge *graph.Edge) stage {
 	case node.Step == nil:
 		return &outputStage{base: b}
 	case node.State != nil:
-		return w.engine.steps[node.Index].newStage(b, edge.Input)
+		own := w.engine.steps[node.Index]
+		if w.isAlone {
+			return &relievingStage{own.newStage(b, edge.Input), &w.engine.budget, own.shared().part}
+		}
+		return own.newStage(b, edge.Input)
 	default:
 		b.next = w.after(node)
 		return newStatelessStage(b, edge.Input)

@@ -17,7 +17,8 @@ type step interface {
 	// newStage returns one worker's way into an input.
 	newStage(b base, input int) stage
 	begin()
-	// advance passes on what the watermark closes, and calls settled once it will change its tables no more.
+	// advance passes on what the watermark closes. It may call settled once it will change its tables no more.
+	// If they are spilled, they have been flushed.
 	advance(next stage, settled func()) error
 	// nextClose and lastClose are the watermarks at which the first and the last row that it
 	// holds back are written. They are state.Never and state.Beginning if there is none.
@@ -30,7 +31,6 @@ type stepBase struct {
 	engine     *Engine
 	node       *graph.Node
 	part       *state.Part
-	tables     []*state.Table
 	turnstiles []*turnstile
 
 	// runs is false while the step's outputs sit a batch out.
@@ -42,22 +42,16 @@ type stepBase struct {
 func (s *stepBase) shared() *stepBase { return s }
 
 func newStep(e *Engine, node *graph.Node) step {
-	base := stepBase{engine: e, node: node}
+	base := stepBase{engine: e, node: node, part: e.budget.NewPart()}
+	base.part.ID = node.State.ID
 	switch own := node.Step.(type) {
 	case *plan.Aggregate:
-		base.part = e.budget.NewPart("the aggregate's open groups",
-			"shorten the window or watermark.delay, group by fewer keys, read less in a batch")
 		return newGrouping(base, node.Plan.Mode, e.options.Workers)
 	case *plan.Dedupe:
-		base.part = e.budget.NewPart("the keys that dedupe remembers", "shorten watermark.delay, read less in a batch")
 		return newDedupe(base, own, e.options.Workers)
 	case *plan.StreamJoin:
-		base.part = e.budget.NewPart("the rows that a join keeps",
-			"tighten its bound in time, shorten watermark.delay, select fewer columns, read less in a batch")
 		return newStreamJoin(base, own)
 	case *plan.Over:
-		base.part = e.budget.NewPart("the rows that a window function keeps",
-			"shorten its window or watermark.delay, select fewer columns, read less in a batch")
 		return newOver(base, own)
 	default:
 		panic(fmt.Sprintf("%T keeps no state", own))
@@ -65,15 +59,14 @@ func newStep(e *Engine, node *graph.Node) step {
 }
 
 // addTable makes a store part of the step's state.
-func (s *stepBase) addTable(suffix string, store state.Store, keys []*expr.Node, columns []state.Column) *state.Table {
-	table := &state.Table{Store: store, Suffix: suffix, Columns: columns, Fit: s.node.State.Fit}
+func (s *stepBase) addTable(store state.Store, keys []*expr.Node, layout state.Layout) *state.Table {
+	layout.Fit = s.node.State.Fit
 	for _, key := range keys {
-		table.KeyTypes = append(table.KeyTypes, key.Type)
+		layout.KeyTypes = append(layout.KeyTypes, key.Type)
 	}
 	// A join lists the keys of both sides, which are alike.
-	table.Fit.Keys = table.Fit.Keys[:min(len(keys), len(table.Fit.Keys))]
-	s.tables = append(s.tables, table)
-	return table
+	layout.Fit.Keys = layout.Fit.Keys[:min(len(keys), len(layout.Fit.Keys))]
+	return s.part.NewTable(store, layout)
 }
 
 // aggregateColumns returns the columns for the states of the calls that the step's schema lists.

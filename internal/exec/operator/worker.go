@@ -78,6 +78,9 @@ func (w *Worker) resetOutcome() {
 func (w *Worker) Process(sequence int64, rows []Rows) (*Outcome, error) {
 	w.sequence = sequence
 	w.resetOutcome()
+	if err := w.engine.pauses.admit(sequence, &w.engine.budget); err != nil {
+		return nil, err
+	}
 	for i, node := range w.engine.source.Scans {
 		if len(rows[i].Records) == 0 {
 			continue

@@ -3,69 +3,110 @@ package state
 import (
 	"sync/atomic"
 
-	"github.com/docker/go-units"
-
+	"lakehouse.example/ingest/internal/exec/state/lsm"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
 )
 
-// Budget counts the bytes that outlive a chunk, against one limit for the whole job.
+// Budget keeps the memory of a job's state within one limit.
 type Budget struct {
 	Limit int64
+	// Storage takes the files of all tables.
+	Storage lsm.Storage
+	// total adds up the accounts.
 	total atomic.Int64
-	parts []*Part
+	// spilledRows adds up the entries in the files of spilled tables, which share the room for indexes.
+	spilledRows atomic.Int64
+	parts       []*Part
 }
 
-// Part is one step's share of a Budget.
-type Part struct {
-	budget       *Budget
-	name, remedy string
-	bytes        atomic.Int64
+const megabyte = 1 << 20
+
+// sortBytes is how much a table sorts at a time on its way to a file. That memory is beside the limit.
+func (b *Budget) sortBytes() int {
+	return int(min(max(b.Limit/16, min(b.Limit/4, 32*megabyte), megabyte/16), 512*megabyte))
 }
 
-// NewPart adds a part, before any is used. name and remedy go into the message for a budget that is spent.
-func (b *Budget) NewPart(name, remedy string) *Part {
-	part := &Part{budget: b, name: name, remedy: remedy}
-	b.parts = append(b.parts, part)
-	return part
+func (b *Budget) fileBytes() int64 { return min(max(b.Limit/8, megabyte/4), 64*megabyte) }
+
+// indexBytes is the part of the limit that the indexes of files may take.
+func (b *Budget) indexBytes() int64 { return b.Limit / 4 * 3 }
+
+// room returns how far the memory is below the limit.
+func (b *Budget) room() int64 {
+	room := b.Limit - b.total.Load()
+	for _, part := range b.parts {
+		for _, t := range part.tables {
+			room -= t.tree.IndexBytes()
+		}
+	}
+	return room
 }
 
-// Account is what one table has told its Part about its size.
+// isWorthSpilling is false for so little memory that the files would only be many.
+func (b *Budget) isWorthSpilling(bytes int64) bool {
+	return bytes > b.Limit/int64(max(16, 4*len(b.parts)))
+}
+
+// nextToSpill returns the part that has to, or nil.
+func (b *Budget) nextToSpill() (largest *Part) {
+	for _, part := range b.parts {
+		switch {
+		case part.pins > 0 || len(part.tables) == 0:
+		case part.isFull.Load():
+			return part
+		case largest == nil || part.bytes.Load() > largest.bytes.Load():
+			largest = part
+		}
+	}
+	if largest == nil || !b.isWorthSpilling(largest.bytes.Load()) || b.room() >= 0 {
+		return nil
+	}
+	return largest
+}
+
+// IsSpent reports whether Relieve has work to do. It may be called while steps take rows.
+func (b *Budget) IsSpent() bool { return b.nextToSpill() != nil }
+
+// Relieve spills the largest parts until the rest fit. No step may be at work, but for those that are pinned.
+func (b *Budget) Relieve() error {
+	for part := b.nextToSpill(); part != nil; part = b.nextToSpill() {
+		if err := part.Spill(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Account is what a store, or a piece of one, has told its Part about its size.
 type Account struct {
-	Part  *Part
+	Part *Part
+	// Most is the size at which the part must spill whatever the limit. If it is 0, that is mostBytes.
+	Most  int64
 	bytes int64
 }
+
+// mostBytes keeps the numbers of entries within 32 bits, since none takes as few as 16 bytes.
+const mostBytes = 16 << 30
 
 // Bytes returns the size that was last reported.
 func (a *Account) Bytes() int64 { return a.bytes }
 
-// Shrink reports a size that is no larger than the last.
-func (a *Account) Shrink(bytes int) {
+// Report gives the new size.
+func (a *Account) Report(bytes int) {
 	change := int64(bytes) - a.bytes
+	if change == 0 {
+		return
+	}
 	a.bytes += change
 	a.Part.bytes.Add(change)
 	a.Part.budget.total.Add(change)
+	if a.isFull() {
+		a.Part.isFull.Store(true)
+	}
 }
 
-// Settle reports a table's new size, and fails if the whole is past the limit.
-func (a *Account) Settle(bytes int) error {
-	if int64(bytes) == a.bytes {
-		return nil
-	}
-	a.Shrink(bytes)
-	b, largest := a.Part.budget, a.Part
-	if b.total.Load() <= b.Limit {
-		return nil
-	}
-	for _, part := range b.parts {
-		if part.bytes.Load() > largest.bytes.Load() {
-			largest = part
-		}
-	}
-	return failure.Settingf("memory_limit", "the job's state is past the memory_limit of %s; the largest part is %s, "+
-		"at %s. Raise memory_limit, or %s. Nothing is lost",
-		units.BytesSize(float64(b.Limit)), largest.name, units.BytesSize(float64(largest.bytes.Load())), largest.remedy)
-}
+func (a *Account) isFull() bool { return a.bytes > mostBytes || a.Most > 0 && a.bytes > a.Most }
 
 // CheckSizes fails if one of the vectors that hold state has outgrown its offsets. It passes over nil.
 func CheckSizes(vectors []*column.Vector) error {

@@ -4,11 +4,18 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
+
+// fit returns stored rows, whose columns are the given fields, with the table's keys and the wanted columns.
+func (t *Table) fit(stored *Rows, fields []schema.Field, wanted []Column) *Rows {
+	fitted := &Rows{Keys: t.fitKeys(stored.Keys), Starts: stored.Starts, Expiries: stored.Expiries}
+	for _, c := range wanted {
+		fitted.Columns = append(fitted.Columns, t.fitColumn(c, stored, fields))
+	}
+	return fitted
+}
 
 // fitKeys returns stored keys in the order and the types that the step has now.
 func (t *Table) fitKeys(stored *column.Vector) *column.Vector {
@@ -34,28 +41,20 @@ func (t *Table) fitKeys(stored *column.Vector) *column.Vector {
 	return keys
 }
 
-// fitColumn returns one of the table's columns from the entries of a file.
-func (t *Table) fitColumn(c Column, stored arrow.RecordBatch) (*column.Vector, error) {
-	name, isRenamed := t.Fit.Renamed[c.Name]
-	indexes := stored.Schema().FieldIndices(cmp.Or(name, c.Name))
-	indexes = slices.DeleteFunc(slices.Clone(indexes), func(i int) bool { return i < len(entryFields) })
-	if len(indexes) == 0 {
+func (t *Table) fitColumn(c Column, stored *Rows, fields []schema.Field) *column.Vector {
+	name := cmp.Or(t.Fit.Renamed[c.Name], c.Name)
+	index := slices.IndexFunc(fields, func(f schema.Field) bool { return f.Name == name })
+	switch {
+	case index < 0:
 		// An aggregate was added since, and is unknown for these groups.
 		unknown := column.New(c.Type)
-		unknown.AppendNulls(int(stored.NumRows()))
-		return unknown, nil
-	}
-	values := stored.Column(indexes[0])
-	if !isRenamed {
-		return column.FromArrow(c.Type, values), nil
-	}
-	narrow, err := schema.TypeFromArrow(values.DataType())
-	switch {
-	case err != nil:
-		return nil, err
+		unknown.AppendNulls(stored.Len())
+		return unknown
+	case fields[index].Type.Equal(c.Type):
+		return stored.Columns[index]
 	case c.Widen != nil:
-		return c.Widen(column.FromArrow(narrow, values)), nil
+		return c.Widen(stored.Columns[index])
 	default:
-		return column.WidenNested(column.FromArrow(narrow, values), c.Type), nil
+		return column.WidenNested(stored.Columns[index], c.Type)
 	}
 }

@@ -16,11 +16,11 @@ func NewLedger(part *Part, expiryOf func(id int32) int64) Ledger {
 // Len returns the number of the next new entry.
 func (l *Ledger) Len() int { return l.entries }
 
-// Add takes in the next new entry, or one that was Gone.
+// Add takes in a new entry, or one that was Gone. The numbers that it skips must be Gone.
 func (l *Ledger) Add(id int32, expiry int64) {
 	l.Note(id, expiry)
 	l.held++
-	if int(id) == len(l.marks) {
+	if int(id) >= len(l.marks) {
 		l.Grow(int(id) + pageSize)
 	}
 }
@@ -32,7 +32,7 @@ func (l *Ledger) Removed() { l.held-- }
 func (l *Ledger) Size() int { return l.Changes.Bytes() + 8*cap(l.floors) }
 
 // Resize reports the table's size, beside the ledger's own, to the budget.
-func (l *Ledger) Resize(bytes int) error { return l.Account.Settle(bytes + l.Size()) }
+func (l *Ledger) Resize(bytes int) { l.Report(bytes + l.Size()) }
 
 // Count implements a Store's.
 func (l *Ledger) Count(watermark int64) Counts {
@@ -82,5 +82,5 @@ func (l *Ledger) IsSparse() bool { return 2*l.held < l.entries }
 // Replace takes over the account of the table that this one is a smaller copy of.
 func (l *Ledger) Replace(old *Ledger, bytes int) {
 	l.Account = old.Account
-	l.Shrink(bytes + l.Size())
+	l.Resize(bytes)
 }

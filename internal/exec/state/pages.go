@@ -84,8 +84,8 @@ type Index struct {
 // Note must hear of each new entry, and of each time that moves back. A time may move on without it.
 func (x *Index) Note(id int32, t int64) {
 	page := int(id >> pageBits)
-	if page == len(x.floors) {
-		x.floors = append(x.floors, t)
+	for page >= len(x.floors) {
+		x.floors = append(x.floors, Never)
 	}
 	x.floors[page], x.entries = min(x.floors[page], t), max(x.entries, int(id)+1)
 }

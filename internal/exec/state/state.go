@@ -1,35 +1,45 @@
-// Package state is the one layer under every stateful step. It has the form of state files, the
-// memory budget, the index by expiry time and the changes since the last save. A step keeps its own
-// layout of entries behind [Store].
+// Package state is the one layer under every stateful step: the memory budget, the files, and the way between them.
 //
-// A state file is an Arrow stream with a row for each entry: its key as column.AppendKey writes
-// it, a number that tells apart the entries of one key, the watermark that frees it, and the
-// step's own columns, named by what they mean. An entry replaces any of the same key and number in
-// an older file.
+// A step keeps its entries in memory, in a layout of its own, behind [Store]. A [Table] saves what each batch
+// changes in them to a tree of sorted files (package lsm), which the checkpoint lists. A table is in one of two
+// conditions:
+//
+//   - Whole: the store has every entry, and the files are only written.
+//   - Spilled: the files have every entry, and the store has only those that the batch has touched. The step fetches
+//     a key's entries before it first changes them, and reads what is due from the files.
+//
+// A table spills when the [Budget] is spent, by saving its changes early and emptying its store. It opens spilled
+// after a restart, and becomes whole once it fits and has been used enough to pay for loading it.
+//
+// An entry is a key as column.AppendKey writes it, a number that tells apart the entries of one key, the watermark
+// that frees it, and the step's own columns, named by what they mean.
 package state
 
-import "math"
+import "lakehouse.example/ingest/internal/exec/state/lsm"
 
 // Times are microseconds since 1970. These two stand for none.
 const (
 	// Beginning is the watermark before any event.
-	Beginning int64 = math.MinInt64
+	Beginning = lsm.Beginning
 	// Never is when an entry is freed if no watermark frees it.
-	Never int64 = math.MaxInt64
+	Never = lsm.Never
 )
 
-// Store is one table of a step's entries. Those that the watermark has freed count as gone.
+// Store is the entries of one table that are in memory. Those that the watermark has freed count as gone.
 type Store interface {
-	// Count and Save are for after a batch's last rows, and change nothing.
+	// Count and Save change nothing. Save writes all entries, or those that changed.
 	Count(watermark int64) Counts
-	Save(w *Writer, snapshot bool, watermark int64) error
-	// Load adds the entries that it does not have yet. The newest file comes first.
+	Save(w *Writer, all bool, watermark int64) error
+	// Load adds the entries that it does not have yet.
 	Load(rows *Rows, watermark int64) error
 	// End drops what the watermark has freed, and forgets what changed.
 	End(watermark int64)
+	// Reset drops all entries, and their memory.
+	Reset()
 }
 
-// Counts are the entries that stay after a batch, those of them that it changed, and those that it freed.
+// Counts are the entries that stay after a batch, those of them that it changed, those that it freed, and the memory
+// that they take.
 type Counts struct{ Held, Changed, Removed, Bytes int64 }
 
 // Plus adds up two tables' counts.

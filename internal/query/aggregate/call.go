@@ -126,8 +126,11 @@ func Bind(binder *expr.Binder, written *sql.Call, args []*expr.Node, filter *exp
 		if err := b.wantComparable(b.Args...); err != nil {
 			return nil, err
 		}
-		fields, inner := b.argFields(), b.newAccumulator
-		b.newAccumulator = func() accumulator { return newCollector(fields, true, finishWith(inner)) }
+		fields, finish := b.argFields(), finishWith(b.newAccumulator)
+		if b.OnlyCounts() {
+			finish = nil
+		}
+		b.newAccumulator = func() accumulator { return newCollector(fields, true, finish) }
 	}
 	return b.Call, nil
 }

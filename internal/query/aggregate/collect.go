@@ -18,12 +18,17 @@ type collector struct {
 	// cells hold each group's newest entry plus one; previous links an entry to the one before.
 	cells[int32]
 	previous  []int32
+	groups    []int32
 	positions []int64
 	held      heldRows
 	// distinct numbers pairs of group and value as the entries are numbered. It is nil if repeats count.
 	distinct *keytable.Table
 	key      []byte
-	finish   finisher
+	// finish is nil if the result is the count.
+	finish finisher
+	// counts has the number of each group's values, also of those that are not in memory.
+	counts         counter
+	saved, repeats int
 }
 
 func newCollector(args []schema.Field, distinct bool, finish finisher) *collector {
@@ -32,6 +37,11 @@ func newCollector(args []schema.Field, distinct bool, finish finisher) *collecto
 		c.distinct = new(keytable.Table)
 	}
 	return c
+}
+
+func (c *collector) grow(n int) {
+	c.cells.grow(n)
+	c.counts.grow(n)
 }
 
 func (c *collector) add(groups, rows []int32, args []*column.Vector, first int64) {
@@ -51,7 +61,8 @@ func (c *collector) keep(group int32, args []*column.Vector, row int, position i
 	}
 	c.held.add(args, row)
 	c.previous, c.positions = append(c.previous, c.cells[group]), append(c.positions, position)
-	c.cells[group] = int32(len(c.positions))
+	c.groups, c.cells[group] = append(c.groups, group), int32(len(c.positions))
+	c.counts.cells[group]++
 }
 
 // entries lists a group's entries in source order, reusing the memory of list.
@@ -92,6 +103,9 @@ func (c *collector) export(groups []int32, states *column.Vector) {
 }
 
 func (c *collector) result(groups []int32, out *column.Vector) error {
+	if c.finish == nil {
+		return c.counts.result(groups, out)
+	}
 	var list []int32
 	for _, group := range groups {
 		list = c.entries(list, group)
@@ -107,7 +121,7 @@ func (c *collector) result(groups []int32, out *column.Vector) error {
 }
 
 func (c *collector) bytes() int {
-	size := c.cells.bytes() + 4*cap(c.previous) + 8*cap(c.positions) + c.held.bytes()
+	size := c.cells.bytes() + c.counts.bytes() + 8*cap(c.previous) + 8*cap(c.positions) + c.held.bytes()
 	if c.distinct != nil {
 		size += c.distinct.Bytes()
 	}

@@ -14,7 +14,8 @@ views:
   FROM source
   GROUP BY window(ts, '1 minute'), k
 outputs:
-  totals: {query: "SELECT k, count(*) AS n FROM more GROUP BY k", output_mode: update, sink: {type: delta, path: totals}}
+  totals: {query: "SELECT k, count(*) AS n FROM more GROUP BY k", output_mode: update,
+    sink: {type: delta, path: totals}}
   early: {query: SELECT * FROM minutes WHERE n > 1, sink: {type: delta, path: early}}
   output: {query: SELECT * FROM minutes, sink: {type: delta, path: out}}
 trigger: once

@@ -1,0 +1,106 @@
+package lsm
+
+// Runs is a set of a tree's runs, as it stands. The last bit is for all the runs that have no bit of their own.
+type Runs uint64
+
+func runBit(age int) Runs { return 1 << min(age, 63) }
+
+func (r Runs) has(age int) bool { return r&runBit(age) != 0 }
+
+// Scope is what a probe asks for.
+type Scope bool
+
+// The scopes. OneEntry needs a tree that FindsEntries, unless subkeys are empty.
+const (
+	WholeKey Scope = false
+	OneEntry Scope = true
+)
+
+func (s Scope) itemOf(name *Name) uint64 {
+	if s == OneEntry {
+		return entryItem(name)
+	}
+	return keyItem(name.Position)
+}
+
+// prober is a Reader's scratch space for probes.
+type prober struct {
+	order  []item
+	items  []uint64
+	words  []*[8]byte
+	found  []Runs
+	sorter sorter
+}
+
+// noWord is a word of a filter that holds nothing.
+var noWord [8]byte
+
+// Probe returns the runs that may hold a name.
+func (r *Reader) Probe(name *Name, scope Scope) (runs Runs) {
+	item := scope.itemOf(name)
+	r.words = resized(r.words, len(r.tree.runs))
+	for age := range r.words {
+		r.words[age] = r.wordFor(r.cursorOf(age), name, item)
+	}
+	for age, word := range r.words {
+		if hasBits(word, item) {
+			runs |= runBit(age)
+		}
+	}
+	return runs
+}
+
+// ProbeAll is Probe for many names, and much faster for each. The result is lent until the next call.
+func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
+	r.order, r.items = resized(r.order, len(names)), resized(r.items, len(names))
+	r.words, r.found = resized(r.words, len(names)), resized(r.found, len(names))
+	clear(r.found)
+	// In order of hash, each search of a directory goes much the way of the last.
+	for i := range names {
+		r.order[i] = item{names[i].Hash, uint64(i)}
+	}
+	r.sorter.sort(r.order)
+	for i, it := range r.order {
+		r.items[i] = scope.itemOf(&names[it.value])
+	}
+	for age := range r.tree.runs {
+		c := r.cursorOf(age)
+		for i, it := range r.order {
+			r.words[i] = r.wordFor(c, &names[it.value], r.items[i])
+		}
+		// The words are read in a loop of their own, so that the cache misses overlap.
+		for i, word := range r.words {
+			if hasBits(word, r.items[i]) {
+				r.found[r.order[i].value] |= runBit(age)
+			}
+		}
+	}
+	return r.found
+}
+
+// allBits is a word of a filter that holds everything.
+var allBits = [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
+
+// wordFor returns the word that decides whether a cursor's run may hold an item.
+func (r *Reader) wordFor(c *cursor, name *Name, item uint64) *[8]byte {
+	number := c.run.find(name.Position)
+	if number == len(c.run.files) || name.isBefore(c.run.files[number].first) || r.err != nil {
+		return &noWord
+	}
+	f := c.run.files[number]
+	if r.err = f.open(); r.err != nil {
+		return &noWord
+	}
+	index, err := c.indexes.read(f, f.segments.find(name))
+	switch {
+	case err != nil:
+		r.err = err
+		return &noWord
+	case f.keepsIndexes:
+		return index.filter.word(item)
+	case hasBits(index.filter.word(item), item):
+		return &allBits
+	default:
+		return &noWord
+	}
+}
