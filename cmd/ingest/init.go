@@ -15,12 +15,14 @@ import (
 	"lakehouse.example/ingest/internal/admin/infer"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/internal/storage"
 )
 
 type initFlags struct {
 	source                          spec.Source
 	tls                             spec.TLS
 	useTLS                          bool
+	key                             []string
 	output, time, sasl, registryURL string
 }
 
@@ -30,8 +32,8 @@ func newInitCommand() *cobra.Command {
 		Use:   "init SAMPLE",
 		Short: "Draft a job from a file, folder, table or topic",
 		Long: "Draft a job that counts a source's records by window, with its format, schema, " +
-			"event time and delay inferred.\n\n" +
-			"SAMPLE is a file, folder, glob or Delta table, local or on S3, or kafka://HOST:PORT/TOPIC.\n" +
+			"event time and delay inferred.\nFor Debezium's events, the job mirrors their table.\n\n" +
+			"SAMPLE is a file, folder, glob or Delta table, local or in a cloud, or kafka://HOST:PORT/TOPIC.\n" +
 			"Credentials come from " + infer.KafkaUsername + ", " + infer.KafkaPassword + ", " +
 			infer.RegistryUsername + " and\n" +
 			infer.RegistryPassword + ". The job names these variables and never holds their values.",
@@ -44,6 +46,7 @@ func newInitCommand() *cobra.Command {
 	set.SortFlags = false
 	set.StringVarP(&f.output, "output", "o", "", "write the job to `FILE`, which must not exist")
 	set.StringVar(&f.time, "time", "", "take `COLUMN`, or a.b in a struct, as the event time")
+	set.StringSliceVar(&f.key, "key", nil, "the `COLUMNS` of the primary key, for Debezium's events")
 	set.StringVar(&f.source.Format, "format", "", strings.Join(sampleFormats, ", ")+", if the guess is wrong")
 	set.StringVar(&f.source.TimestampFormat, "timestamp-format", "",
 		"the `PATTERN` of times, such as 'dd/MM/yyyy HH:mm'")
@@ -68,7 +71,7 @@ var (
 )
 
 func (f *initFlags) run(command *cobra.Command, args []string) error {
-	request := infer.Request{Time: f.time, Folder: filepath.Dir(cmp.Or(f.output, "job.yaml"))}
+	request := infer.Request{Time: f.time, Key: f.key, Folder: filepath.Dir(cmp.Or(f.output, "job.yaml"))}
 	if err := cmp.Or(f.locate(args[0]), f.addAccess()); err != nil {
 		return err
 	}
@@ -81,7 +84,7 @@ func (f *initFlags) run(command *cobra.Command, args []string) error {
 	}
 	for _, path := range paths {
 		var err error
-		if *path != "" && !strings.HasPrefix(*path, "s3://") {
+		if *path != "" && !storage.IsCloud(*path) {
 			*path, err = filepath.Abs(*path)
 			if err != nil {
 				return err
@@ -103,6 +106,7 @@ func (f *initFlags) run(command *cobra.Command, args []string) error {
 // locate tells a topic from a path.
 func (f *initFlags) locate(sample string) error {
 	s := &f.source
+	url, isCloud := storage.CloudURL(sample)
 	switch scheme, rest, isURL := strings.Cut(sample, "://"); {
 	case isURL && scheme == "kafka":
 		brokers, topic, _ := strings.Cut(rest, "/")
@@ -110,11 +114,11 @@ func (f *initFlags) locate(sample string) error {
 			return failure.Permanentf("name a topic as kafka://HOST:PORT/TOPIC")
 		}
 		s.Type, s.Brokers, s.Topics = "kafka", append(s.Brokers, brokers), []string{topic}
-	case isURL && (scheme == "s3" || scheme == "s3a"):
-		s.Type, s.Path = "files", "s3://"+rest
+	case isCloud:
+		s.Type, s.Path = "files", url
 	case isURL:
 		return failure.Permanentf("%s:// is not supported; give a local path, "+
-			"s3://BUCKET/PATH or kafka://HOST:PORT/TOPIC", scheme)
+			"kafka://HOST:PORT/TOPIC, %s", scheme, storage.Schemes)
 	case len(s.Brokers) > 0:
 		s.Type, s.Topics = "kafka", []string{sample}
 	default:

@@ -17,9 +17,9 @@ import (
 )
 
 // TestMain puts this program on the PATH as ingest, so that tests run it as a
-// process. No test may find a real AWS account.
+// process. No test may find a real cloud.
 func TestMain(m *testing.M) {
-	for name, value := range localAWS {
+	for name, value := range localClouds {
 		if _, inherited := os.LookupEnv(underTest); !inherited {
 			os.Setenv(name, value)
 		}
@@ -33,12 +33,15 @@ func TestMain(m *testing.M) {
 // underTest is set for the processes that tests start, which keep the environment they are given.
 const underTest = "INGEST_UNDER_TEST"
 
-var localAWS = map[string]string{
+var localClouds = map[string]string{
 	"AWS_EC2_METADATA_DISABLED": "true",
 	"AWS_ENDPOINT_URL":          "http://127.0.0.1:1",
 	"AWS_REGION":                "us-east-1",
 	"AWS_ACCESS_KEY_ID":         "test",
 	"AWS_SECRET_ACCESS_KEY":     "test-secret",
+
+	"STORAGE_EMULATOR_HOST":           "127.0.0.1:1",
+	"AZURE_STORAGE_CONNECTION_STRING": "BlobEndpoint=http://127.0.0.1:1;SharedAccessSignature=sig=none",
 }
 
 // workspace is a user's folder.

@@ -13,7 +13,7 @@ import (
 // The environment names an endpoint where nothing listens.
 func newS3Job(t *testing.T, s3Keys string) (*workspace, *storagetest.S3) {
 	server, w := storagetest.NewS3(t), newCopyJob(t, "")
-	w.env = []string{"AWS_ENDPOINT_URL=" + localAWS["AWS_ENDPOINT_URL"]}
+	w.env = []string{"AWS_ENDPOINT_URL=" + localClouds["AWS_ENDPOINT_URL"]}
 	w.edit("path: out", "path: "+server.URL("out"), "query:",
 		"s3: {"+strings.ReplaceAll(s3Keys, "SERVER", server.Endpoint)+"}\nquery:")
 	w.send(keyed("a", 1))

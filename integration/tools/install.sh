@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the named servers and engines into .tools/. It skips what is already there.
-# Needs python3, java, mvn, micromamba and apt-get on the PATH.
+# Needs go, npm, python3, java, mvn, micromamba and apt-get on the PATH.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -57,6 +57,20 @@ install_python() {
 
 install_kafka() {
   mvn --quiet --batch-mode --file "$here/kafka.pom.xml" dependency:copy-dependencies -DoutputDirectory="$tools/kafka"
+}
+
+# The connectors bring Kafka Connect with them.
+install_debezium() {
+  mvn --quiet --batch-mode --file "$here/debezium.pom.xml" dependency:copy-dependencies -DoutputDirectory="$tools/debezium"
+}
+
+install_gcs() { GOBIN=$tools/gcs go install github.com/fsouza/fake-gcs-server@v1.56.1; }
+install_azurite() { npm install --silent --no-audit --no-fund --prefix "$tools/azurite" azurite@3.37.0; }
+
+# The clouds' and catalogs' own clients, and moto as Glue's server.
+install_clouds() {
+  python3 -m venv "$tools/clouds"
+  "$tools/clouds/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements-clouds.txt"
 }
 
 install_spark() {

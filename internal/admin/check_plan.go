@@ -71,7 +71,7 @@ func (c *checking) readColumns(ctx context.Context, s *pipeline.Source) {
 func (c *checking) offlineTable(ctx context.Context, key string, settings spec.Source) plan.Table {
 	isDeclared := settings.Schema != "" || settings.SchemaFile != "" && settings.SchemaRegistry == nil ||
 		slices.Contains([]string{"text", "binary"}, settings.Format) || settings.Type == "rate"
-	if settings.Path != "" && !storage.IsS3(settings.Path) || isDeclared {
+	if settings.Path != "" && !storage.IsCloud(settings.Path) || isDeclared {
 		// Certificates are as absent from a pull request as the servers are.
 		settings.TLS, settings.SASL = nil, nil
 		table, err := c.TableOf(ctx, settings)

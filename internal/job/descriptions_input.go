@@ -40,7 +40,7 @@ var inputKeys = map[string]string{
 	"unavailable_value": "The connector's unavailable.value.placeholder, if it has its own.",
 
 	"path": "A file, folder or glob, or a Delta table. " +
-		"It is local or s3://, and a relative one starts at the job file's folder.",
+		"It is local or in a cloud, and a relative one starts at the job file's folder.",
 	"max_files_per_batch": "The most files in a batch.",
 	"ordered_names":       "New files always sort last, so listing resumes after the last name.",
 	"folders":             "Read only these folders under path, such as dt=2025-03-01. Each may be a glob.",

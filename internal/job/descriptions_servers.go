@@ -40,7 +40,7 @@ var serverKeys = map[string]string{
 }
 
 var sinkKeys = map[string]string{
-	"Sink.path": "The Delta table: a folder or s3://bucket/prefix.",
+	"Sink.path": "The Delta table: a folder, or a URL with s3://, gs://, abfss:// or az://.",
 	"shared":    "Allow other ingest jobs to write here too.",
 	"key": "A row replaces the row with the same values in these columns. " +
 		"In update mode, and for a database, it defaults to the grouping keys.",

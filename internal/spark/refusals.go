@@ -8,6 +8,7 @@ import (
 
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -55,8 +56,17 @@ func (g *generator) checkShape() {
 
 func isFromFile(p job.Part) bool { return strings.HasPrefix(p.Variable, "file:") }
 
+const otherCloud = "its program is given only the connector for S3"
+
+func isOtherCloud(path string) bool { return storage.IsCloud(path) && !storage.IsS3(path) }
+
 func (g *generator) checkJob() {
 	p := g.Plan
+	if isOtherCloud(g.Output.Sink.Path) {
+		g.refuse("sink.path", "Spark cannot write there: "+otherCloud)
+	} else if isOtherCloud(g.Job.Checkpoint) {
+		g.refuse("checkpoint", "Spark cannot keep its checkpoint there: "+otherCloud)
+	}
 	if g.Stream.Watermark != nil {
 		g.checkWatermark()
 	}
@@ -113,6 +123,7 @@ func (r *reading) checkSource() {
 		"type", "a "+r.Type+" source is for trying things out; use kafka, files or delta")
 	refuseIf(slices.Contains([]string{"avro", "protobuf", "binary"}, r.Format),
 		"format", "it reads json, csv, parquet and text; land "+r.Format+" in a Delta table with ingest first")
+	refuseIf(isOtherCloud(r.Path), "path", otherCloud)
 	refuseIf(r.SchemaRegistry != nil, "schema_registry", "it has no client for a schema registry")
 	refuseIf(r.Format != "csv" && r.Encoding != "" && !strings.EqualFold(r.Encoding, "utf-8"),
 		"encoding", "it reads "+r.Format+" only as UTF-8")

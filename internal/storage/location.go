@@ -13,6 +13,36 @@ import (
 	"lakehouse.example/ingest/internal/spec"
 )
 
+// Schemes lists those of the clouds, for messages.
+const Schemes = "s3://, gs://, abfss:// or az://"
+
+// schemes gives the one that stands for each spelling.
+var schemes = map[string]string{
+	"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "az": "az", "abfss": "abfss", "abfs": "abfss",
+}
+
+// CloudURL returns a URL of one of the clouds with its scheme's usual spelling. It reports false for anything else.
+func CloudURL(path string) (string, bool) {
+	scheme, rest, isURL := strings.Cut(path, "://")
+	if !isURL || schemes[scheme] == "" {
+		return path, false
+	}
+	return schemes[scheme] + "://" + rest, true
+}
+
+// IsCloud reports whether a location is in a bucket or a container.
+func IsCloud(location string) bool {
+	usual, isCloud := CloudURL(location)
+	return isCloud && usual == location
+}
+
+// RootOf returns the URL of the bucket or container that a cloud's path is in.
+func RootOf(path string) string {
+	scheme, rest, _ := strings.Cut(path, "://")
+	name, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + name
+}
+
 // IsS3 reports whether a location is on S3.
 func IsS3(location string) bool { return strings.HasPrefix(location, "s3://") }
 

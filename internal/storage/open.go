@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"lakehouse.example/ingest/internal/report/failure"
 )
@@ -19,7 +20,7 @@ func WithOpener(ctx context.Context, open func(location string) (Store, error)) 
 	return context.WithValue(ctx, openerKey{}, open)
 }
 
-// Open returns the store at a path, a file:// URL or s3://bucket/prefix?settings.
+// Open returns the store at a path, a file:// URL, s3://bucket/prefix?settings or the URL of another cloud.
 // It makes no network call and creates nothing.
 func Open(ctx context.Context, location string) (Store, error) {
 	if open, ok := ctx.Value(openerKey{}).(func(string) (Store, error)); ok {
@@ -29,8 +30,8 @@ func Open(ctx context.Context, location string) (Store, error) {
 	switch {
 	case location == "":
 		return nil, failure.Permanentf("the path is empty")
-	case IsS3(location):
-		return openS3(ctx, location)
+	case IsCloud(location):
+		return openCloud(ctx, location)
 	case scheme == "file" && isURL:
 		parsed, err := url.Parse(location)
 		if err != nil || parsed.Host != "" && parsed.Host != "localhost" {
@@ -39,10 +40,44 @@ func Open(ctx context.Context, location string) (Store, error) {
 		}
 		location = parsed.Path
 	case isURL && !strings.Contains(scheme, "/"):
-		return nil, failure.Permanentf("%s:// is not supported; use a local path or s3://bucket/prefix", scheme)
+		return nil, failure.Permanentf("%s:// is not supported; use a local path, %s", scheme, Schemes)
 	}
 	root, err := filepath.Abs(location)
 	return disk{root}, err
+}
+
+// roots holds a store for each bucket, query of settings and loan, so that stores share connections and credentials.
+var roots sync.Map
+
+func openCloud(ctx context.Context, location string) (Store, error) {
+	path, query := split(location)
+	root := RootOf(path)
+	scheme, name, _ := strings.Cut(root, "://")
+	if name == "" {
+		return nil, failure.Permanentf("%s names no bucket; write %s://bucket/prefix", path, scheme)
+	}
+	type identity struct {
+		root, query string
+		lent        *loan
+	}
+	key := identity{root, query, loanFor(path)}
+	store, isOpen := roots.Load(key)
+	if !isOpen {
+		var err error
+		switch scheme {
+		case "s3":
+			store, err = newBucket(ctx, name, query, key.lent)
+		case "gs":
+			store, err = newGCSBucket(name, key.lent)
+		default:
+			store, err = newContainer(root, key.lent)
+		}
+		if err != nil {
+			return nil, err
+		}
+		store, _ = roots.LoadOrStore(key, store)
+	}
+	return Sub(store.(Store), strings.TrimPrefix(path, root)), nil
 }
 
 // Sub returns the store for a folder inside store.

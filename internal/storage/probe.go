@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"strings"
+	"sync/atomic"
 
 	"lakehouse.example/ingest/internal/report/failure"
 )
@@ -12,7 +14,7 @@ import (
 // ProbeConditionalWrites checks that store refuses to create an object twice,
 // which some S3-compatible servers do not. It leaves nothing behind, and asks a bucket only once.
 func ProbeConditionalWrites(ctx context.Context, store Store) error {
-	home := bucketOf(store)
+	home := remoteOf(store)
 	_, local := store.(disk)
 	if local || home != nil && home.probed.Load() {
 		return nil
@@ -26,8 +28,9 @@ func ProbeConditionalWrites(ctx context.Context, store Store) error {
 	_ = store.Delete(ctx, name) // Readers skip a hidden name that is left.
 	switch {
 	case err == nil:
-		return failure.Permanentf("the server behind %s ignores If-None-Match, so two writers could overwrite "+
-			"each other's commits; use a server with conditional writes, such as Amazon S3 or a current MinIO", store)
+		return failure.Permanentf("the server behind %s ignores %s, so two writers could overwrite "+
+			"each other's commits; use a server with conditional writes, such as the cloud's own or a current MinIO",
+			store, conditionOf(store))
 	case errors.Is(err, fs.ErrExist):
 		if home != nil {
 			home.probed.Store(true)
@@ -38,14 +41,32 @@ func ProbeConditionalWrites(ctx context.Context, store Store) error {
 	}
 }
 
-// IsRemote reports whether each call to a store is a round trip over a network.
-func IsRemote(store Store) bool { return bucketOf(store) != nil }
-
-// bucketOf returns the bucket that a store is part of, or nil.
-func bucketOf(store Store) *bucket {
-	if folder, ok := store.(sub); ok {
-		return bucketOf(folder.parent)
+func conditionOf(store Store) string {
+	if strings.HasPrefix(store.String(), "gs://") {
+		return "ifGenerationMatch"
 	}
-	home, _ := store.(*bucket)
-	return home
+	return "If-None-Match"
+}
+
+// remote is a part of each store that is a whole bucket.
+type remote struct {
+	// probed is set once the server has been seen to refuse a second creation.
+	probed atomic.Bool
+}
+
+func (r *remote) asRemote() *remote { return r }
+
+// IsRemote reports whether each call to a store is a round trip over a network.
+func IsRemote(store Store) bool { return remoteOf(store) != nil }
+
+// remoteOf returns nil for a store that is no part of a bucket.
+func remoteOf(store Store) *remote {
+	switch s := store.(type) {
+	case sub:
+		return remoteOf(s.parent)
+	case interface{ asRemote() *remote }:
+		return s.asRemote()
+	default:
+		return nil
+	}
 }

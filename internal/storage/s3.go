@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -12,8 +11,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -22,113 +19,33 @@ import (
 
 // bucket is a whole S3 bucket. Sub narrows it to a prefix.
 type bucket struct {
+	downloads
+	remote
 	client      *s3.Client
 	name        string
 	kmsKeyID    string
 	credentials *credentials
-	// probed is set once the server has been seen to honour If-None-Match.
-	probed atomic.Bool
 }
 
 func (b *bucket) String() string { return "s3://" + b.name }
 
-func (b *bucket) Read(ctx context.Context, key string) ([]byte, error) {
-	body, err := b.Open(ctx, key, 0)
-	if err != nil {
-		return nil, err
+func (b *bucket) get(ctx context.Context, key, byteRange, etag string) (io.ReadCloser, string, error) {
+	input := &s3.GetObjectInput{Bucket: &b.name, Key: &key}
+	if byteRange != "" {
+		input.Range = &byteRange
 	}
-	defer body.Close()
-	return io.ReadAll(body)
-}
-
-func (b *bucket) Open(ctx context.Context, key string, offset int64) (io.ReadCloser, error) {
-	body := &download{ctx: ctx, bucket: b, key: key, offset: offset}
-	if err := body.connect(); err != nil {
-		return nil, err
+	if etag != "" {
+		input.IfMatch = &etag
 	}
-	return body, nil
-}
-
-func (b *bucket) ReadAt(ctx context.Context, key string, p []byte, offset int64) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
-	}
-	body := &download{ctx: ctx, bucket: b, key: key, offset: offset, end: offset + int64(len(p))}
-	if err := body.connect(); err != nil {
-		return 0, err
-	}
-	defer body.Close()
-	n, err := io.ReadFull(body, p)
-	if err == io.ErrUnexpectedEOF { // ReadFull's own. A broken connection's is wrapped.
-		err = io.EOF
-	}
-	return n, err
-}
-
-// download is a GET that gives each read a deadline, and resumes where a connection broke.
-type download struct {
-	ctx    context.Context
-	bucket *bucket
-	key    string
-	// end is 0 for the end of the object.
-	offset, end int64
-	etag        *string
-	body        io.ReadCloser
-	cancel      context.CancelFunc
-	watchdog    *time.Timer
-	progressed  bool
-}
-
-func (d *download) connect() error {
-	input := &s3.GetObjectInput{Bucket: &d.bucket.name, Key: &d.key, IfMatch: d.etag}
-	if d.end > 0 {
-		input.Range = new(fmt.Sprintf("bytes=%d-%d", d.offset, d.end-1))
-	} else if d.offset > 0 {
-		input.Range = new(fmt.Sprintf("bytes=%d-", d.offset))
-	}
-	ctx, cancel := context.WithCancel(d.ctx)
-	d.body, d.progressed = http.NoBody, false
-	d.cancel, d.watchdog = cancel, time.AfterFunc(callTimeout, cancel)
-	defer d.watchdog.Stop()
-	output, err := d.bucket.client.GetObject(ctx, input)
-	if err != nil {
-		cancel()
-		if statusOf(err) == http.StatusRequestedRangeNotSatisfiable {
-			return nil
-		}
-		return d.explain(err)
-	}
-	d.body, d.etag = output.Body, output.ETag
-	return nil
-}
-
-func (d *download) explain(err error) error {
-	if errors.Is(err, context.Canceled) && d.ctx.Err() == nil {
-		err = context.DeadlineExceeded // The watchdog's doing.
-	}
-	return d.bucket.explain("read", d.key, err)
-}
-
-func (d *download) Read(p []byte) (int, error) {
-	d.watchdog.Reset(callTimeout)
-	n, err := d.body.Read(p)
-	d.watchdog.Stop()
-	d.offset += int64(n)
-	d.progressed = d.progressed || n > 0
+	output, err := b.client.GetObject(ctx, input)
 	switch {
-	case err == nil || err == io.EOF:
-		return n, err
-	case d.progressed && d.ctx.Err() == nil:
-		d.Close()
-		return n, d.connect()
+	case statusOf(err) == http.StatusRequestedRangeNotSatisfiable:
+		return http.NoBody, etag, nil
+	case err != nil:
+		return nil, "", err
 	default:
-		return n, d.explain(err)
+		return output.Body, aws.ToString(output.ETag), nil
 	}
-}
-
-func (d *download) Close() error {
-	defer d.cancel()
-	return d.body.Close()
 }
 
 func (b *bucket) Stat(ctx context.Context, key string) (Object, error) {

@@ -3,11 +3,9 @@ package storage
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,15 +30,7 @@ const (
 	answerTimeout = 20 * time.Second
 )
 
-// buckets holds a bucket for each name and query of settings, so that stores share connections and credentials.
-var buckets sync.Map
-
-func openS3(ctx context.Context, location string) (Store, error) {
-	path, query := split(location)
-	name, prefix, _ := strings.Cut(strings.TrimPrefix(path, "s3://"), "/")
-	if name == "" {
-		return nil, failure.Permanentf("%s names no bucket; write s3://bucket/prefix", path)
-	}
+func newBucket(ctx context.Context, name, query string, lent *loan) (*bucket, error) {
 	if strings.HasSuffix(name, "--x-s3") || strings.HasSuffix(name, "--xa-s3") {
 		return nil, failure.Permanentf("%s is a directory bucket or its access point, "+
 			"which does not list keys in order; use a general purpose bucket", name)
@@ -49,31 +39,15 @@ func openS3(ctx context.Context, location string) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	home, cached := buckets.Load(name + query)
-	if !cached {
-		opened, err := newBucket(ctx, name, settings)
-		if err != nil {
-			return nil, err
-		}
-		home, _ = buckets.LoadOrStore(name+query, opened)
-	}
-	return Sub(home.(*bucket), prefix), nil
-}
-
-func newBucket(ctx context.Context, name string, settings spec.S3) (*bucket, error) {
-	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
-		transport.ResponseHeaderTimeout = answerTimeout
-		transport.MaxIdleConnsPerHost = 64
-	})
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region), config.WithHTTPClient(httpClient),
-		config.WithRetryer(func() aws.Retryer { return newRetryer() }), config.WithLogger(logging.Nop{}),
-		config.WithCredentialsCacheOptions(renewEarly))
+	cfg, signer, err := loadAWS(ctx, settings)
 	if err != nil {
-		return nil, failure.Permanentf("reading the AWS configuration: %w", err)
+		return nil, err
 	}
-	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
-	b := &bucket{name: name, kmsKeyID: settings.KMSKeyID, credentials: newCredentials(cfg, settings)}
-	cfg.Credentials = b.credentials
+	if lent != nil {
+		signer.source = lentToAWS{lent}
+	}
+	b := &bucket{name: name, kmsKeyID: settings.KMSKeyID, credentials: signer}
+	b.downloads.from = b
 	b.client = s3.NewFromConfig(cfg, func(options *s3.Options) {
 		if settings.Endpoint != "" {
 			options.BaseEndpoint = &settings.Endpoint
@@ -88,6 +62,29 @@ func newBucket(ctx context.Context, name string, settings spec.S3) (*bucket, err
 		options.APIOptions = append(options.APIOptions, addDeadline, addChecksum)
 	})
 	return b, nil
+}
+
+// AWSConfig returns what the client of another of Amazon's services needs to use the settings' region and role.
+func AWSConfig(ctx context.Context, settings spec.S3) (aws.Config, error) {
+	cfg, _, err := loadAWS(ctx, settings)
+	return cfg, err
+}
+
+func loadAWS(ctx context.Context, settings spec.S3) (aws.Config, *credentials, error) {
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+		transport.ResponseHeaderTimeout = answerTimeout
+		transport.MaxIdleConnsPerHost = 64
+	})
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithRegion(settings.Region), config.WithHTTPClient(client),
+		config.WithRetryer(func() aws.Retryer { return newRetryer() }), config.WithLogger(logging.Nop{}),
+		config.WithCredentialsCacheOptions(renewEarly))
+	if err != nil {
+		return cfg, nil, failure.Permanentf("reading the AWS configuration: %w", err)
+	}
+	cfg.Region = cmp.Or(cfg.Region, "us-east-1")
+	signer := newCredentials(cfg, settings)
+	cfg.Credentials = signer
+	return cfg, signer, nil
 }
 
 // addDeadline bounds every call but a download, whose body outlives it.
@@ -134,9 +131,7 @@ func (c countingClient) Do(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// newRetryer rides out a blip, or half a minute of being told to slow down. A longer outage is for the caller to retry.
 func newRetryer(more ...retry.IsErrorRetryable) aws.Retryer {
-	const blipAttempts, throttledAttempts = 5, 14
 	standard := retry.NewStandard(func(options *retry.StandardOptions) {
 		options.MaxAttempts = throttledAttempts
 		options.RateLimiter = ratelimit.None
@@ -147,8 +142,7 @@ func newRetryer(more ...retry.IsErrorRetryable) aws.Retryer {
 			if !isThrottled(err) && attempt >= blipAttempts {
 				return 0, err
 			}
-			longest := min(50*time.Millisecond<<attempt, 5*time.Second)
-			return longest/2 + rand.N(longest/2), nil
+			return pauseAfter(attempt), nil
 		})
 	})
 	return retry.AddWithErrorCodes(standard, passingCodes...)

@@ -49,6 +49,17 @@ func newCredentials(cfg aws.Config, settings spec.S3) *credentials {
 	return &credentials{source: aws.NewCredentialsCache(provider, renewEarly)}
 }
 
+// lentToAWS leaves caching to the loan.
+type lentToAWS struct{ *loan }
+
+func (l lentToAWS) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	grant, err := l.current(ctx)
+	return aws.Credentials{
+		AccessKeyID: grant.AccessKeyID, SecretAccessKey: string(grant.SecretAccessKey),
+		SessionToken: string(grant.SessionToken), CanExpire: !grant.Expires.IsZero(), Expires: grant.Expires,
+	}, err
+}
+
 // credentialsError is a passing failure to get credentials. It hides
 // its cause, whose status and code must not be taken for those of S3.
 type credentialsError struct{ cause error }
@@ -64,7 +75,7 @@ func (c *credentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	case err == nil:
 		c.worked.Store(true)
 		c.renewable.Store(found.CanExpire)
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || failure.IsPermanent(err):
 	case c.worked.Load() || isOutage(err):
 		err = credentialsError{err}
 	case serviceOf(err) == sts.ServiceID && statusOf(err) != 0:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/md5"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -152,7 +153,10 @@ func TestEveryWriteHasTheChecksumThatObjectLockDemands(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	store := open(t, server.Location("t"))
-	uploads(t, store)
+	upload, err := store.Create(t.Context(), "in parts")
+	check(t, err)
+	_, err = upload.Write(make([]byte, 9<<20))
+	check(t, errors.Join(err, upload.Commit()))
 	check(t, store.PutIfAbsent(t.Context(), "empty", nil))
 }
 

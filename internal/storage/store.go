@@ -1,4 +1,4 @@
-// Package storage is the one way to files: on disk, on S3, and in memory for tests.
+// Package storage is the one way to files: on disk, on S3, Google Cloud Storage or Azure, and in memory for tests.
 package storage
 
 import (
@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Store is a folder or an S3 prefix. Names are relative to it and use slashes.
+// Store is a folder or a prefix in a bucket. Names are relative to it and use slashes.
 // A missing object is fs.ErrNotExist. Every write is durable when it returns,
 // and all of it appears at once. A Store is safe for concurrent use.
 type Store interface {

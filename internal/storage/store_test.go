@@ -1,18 +1,13 @@
 package storage_test
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -52,109 +47,11 @@ func TestContract(t *testing.T) {
 		"memory": func(*testing.T) storage.Store { return storage.Sub(storage.NewMemory(), "a/b") },
 		"disk":   func(t *testing.T) storage.Store { return open(t, "file://"+t.TempDir()+"/a/b") },
 		"s3":     func(t *testing.T) storage.Store { return open(t, storagetest.NewS3(t).Location("a/b")) },
+		"gcs":    func(t *testing.T) storage.Store { return open(t, newGCS(t).url+"/a/b") },
+		"azure":  func(t *testing.T) storage.Store { return open(t, newAzure(t).url+"/a/b") },
 	}
-	parts := map[string]func(*testing.T, storage.Store){"reads": reads, "lists": lists, "races": races,
-		"uploads": uploads}
-	for storeName, newStore := range stores {
-		for partName, part := range parts {
-			t.Run(storeName+"/"+partName, func(t *testing.T) { part(t, newStore(t)) })
-		}
-	}
-}
-
-func reads(t *testing.T, store storage.Store) {
-	ctx := t.Context()
-	check(t, store.Put(ctx, "d/f", []byte("old")))
-	check(t, store.Put(ctx, "d/f", []byte("0123456789")))
-	for _, name := range []string{"missing", "d", "d/f/below"} {
-		_, readErr := store.Read(ctx, name)
-		_, statErr := store.Stat(ctx, name)
-		if !errors.Is(readErr, fs.ErrNotExist) || !errors.Is(statErr, fs.ErrNotExist) {
-			t.Errorf("%s: got %v and %v, want it missing", name, readErr, statErr)
-		}
-	}
-	object, err := store.Stat(ctx, "d/f")
-	if err != nil || object.Name != "d/f" || object.Size != 10 {
-		t.Errorf("Stat = %v, %v", object, err)
-	}
-	for offset, want := range map[int64]string{0: "0123456789", 7: "789", 10: ""} {
-		body, err := store.Open(ctx, "d/f", offset)
-		check(t, err)
-		if got, err := io.ReadAll(body); err != nil || string(got) != want {
-			t.Errorf("from %d: %q, %v", offset, got, err)
-		}
-		body.Close()
-		p := make([]byte, 4)
-		n, err := storage.ReaderAt(ctx, store, "d/f").ReadAt(p, offset)
-		if string(p[:n]) != want[:min(4, len(want))] || (n < 4) != errors.Is(err, io.EOF) {
-			t.Errorf("at %d: %q, %v", offset, p[:n], err)
-		}
-	}
-}
-
-func lists(t *testing.T, store storage.Store) {
-	names := []string{"a-b", "a.c", "a/b", "a/c/d", "a0", "p=50%25/x y+z"}
-	if got := list(t, store, "", ""); got != nil {
-		t.Errorf("a missing folder holds %q", got)
-	}
-	for _, name := range slices.Backward(names) {
-		check(t, store.Put(t.Context(), name, nil))
-	}
-	for _, c := range []struct {
-		prefix, after string
-		want          []string
-	}{
-		{"", "", names}, {"a/", "", names[2:4]}, {"a", "a/b", names[3:5]},
-		{"a/c", "", names[3:4]}, {"", "a/c/d", names[4:]}, {"a0/", "", nil},
-	} {
-		if got := list(t, store, c.prefix, c.after); !slices.Equal(got, c.want) {
-			t.Errorf("List(%q, %q) = %q, want %q", c.prefix, c.after, got, c.want)
-		}
-	}
-	check(t, store.Delete(t.Context(), append(names[1:], "missing")...))
-	check(t, storage.ProbeConditionalWrites(t.Context(), store))
-	if got := list(t, store, "", ""); !slices.Equal(got, names[:1]) {
-		t.Errorf("left %q", got)
-	}
-}
-
-func races(t *testing.T, store storage.Store) {
-	for round := range 5 {
-		name := fmt.Sprint("log/", round)
-		errs := make([]error, 6)
-		var writers sync.WaitGroup
-		for i := range errs {
-			writers.Go(func() { errs[i] = store.PutIfAbsent(t.Context(), name, []byte{byte(i)}) })
-		}
-		writers.Wait()
-		data, err := store.Read(t.Context(), name)
-		check(t, err)
-		for i, err := range errs {
-			won := i == int(data[0])
-			if won && err != nil || !won && !errors.Is(err, fs.ErrExist) {
-				t.Errorf("writer %d got %v, and the object is writer %d's", i, err, data[0])
-			}
-		}
-	}
-}
-
-func uploads(t *testing.T, store storage.Store) {
-	content := bytes.Repeat([]byte("0123456"), 1300_000)
-	for _, name := range []string{"aborted", "committed"} {
-		upload, err := store.Create(t.Context(), name)
-		check(t, err)
-		_, err = upload.Write(content)
-		check(t, err)
-		if got := list(t, store, "", ""); got != nil {
-			t.Errorf("%q is visible before Commit", got)
-		}
-		if name == "committed" {
-			check(t, upload.Commit())
-		}
-		upload.Abort()
-	}
-	if got, err := store.Read(t.Context(), "committed"); err != nil || !bytes.Equal(got, content) {
-		t.Errorf("read %d bytes, %v", len(got), err)
+	for name, newStore := range stores {
+		t.Run(name, func(t *testing.T) { storagetest.Contract(t, newStore) })
 	}
 }
 
@@ -186,7 +83,8 @@ func TestLocations(t *testing.T) {
 		t.Errorf("Join = %s", got)
 	}
 	for location, mention := range map[string]string{
-		"gs://b/p": "gs://", "s3:///p": "no bucket", "s3://b/p?regoin=x": `"region"`,
+		"hdfs://b/p": "hdfs://", "abfss://c@example.com/p": "@account.dfs", "gs://": "no bucket",
+		"s3:///p": "no bucket", "s3://b/p?regoin=x": `"region"`,
 		"s3://b?endpoint=minio:9000": "s3.endpoint",
 	} {
 		_, err := storage.Open(t.Context(), location)

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 )
 
@@ -67,10 +68,16 @@ const (
 	SecretKey = "ingest-test-secret"
 )
 
-// Command prepares a program that can reach only a local S3, with static credentials.
+// noClouds holds unless a test has started an emulator.
+var noClouds = []string{
+	"STORAGE_EMULATOR_HOST=127.0.0.1:1",
+	"AZURE_STORAGE_CONNECTION_STRING=BlobEndpoint=http://127.0.0.1:1;SharedAccessSignature=sig=none",
+}
+
+// Command prepares a program that can reach only local clouds, with static credentials.
 func Command(t testing.TB, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Env = append(os.Environ(),
+	cmd.Env = append(slices.Concat(noClouds, os.Environ()),
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_REGION=us-east-1", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
 		"AWS_ACCESS_KEY_ID="+AccessKey, "AWS_SECRET_ACCESS_KEY="+SecretKey, "SPARK_LOCAL_IP=127.0.0.1")
 	return cmd

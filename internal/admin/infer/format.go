@@ -47,7 +47,7 @@ func (d *draft) findFormat(ctx context.Context) error {
 }
 
 func isDeltaTable(ctx context.Context, path string) (bool, error) {
-	if !storage.IsS3(path) {
+	if !storage.IsCloud(path) {
 		// A bad pattern is the files source's to report.
 		commits, _ := filepath.Glob(filepath.Join(path, "_delta_log", "*.json"))
 		return len(commits) > 0, nil

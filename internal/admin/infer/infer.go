@@ -37,6 +37,8 @@ type Request struct {
 	Source spec.Source
 	// Time is the dotted name of the event time, if the user chose one.
 	Time string
+	// Key is the primary key of the table that Debezium's events are about, if the user named it.
+	Key []string
 	// Folder is where the job file is likely to be saved.
 	Folder string
 }
@@ -44,10 +46,10 @@ type Request struct {
 // draft is what is known of the job so far.
 type draft struct {
 	Request
-	// pathNote and schemaNotes are comments for those keys of the source.
-	pathNote    string
-	schemaNotes []string
-	columns     []schema.Field
+	// The notes are comments for those keys of the source.
+	pathNote, keyNote string
+	schemaNotes       []string
+	columns           []schema.Field
 	// folders name further columns.
 	folders []decode.Folder
 	// records counts the sample, malformed ones included.
@@ -59,10 +61,11 @@ type draft struct {
 	name        string
 }
 
-// Job returns the text of a job file that counts the source's records by window.
+// Job returns the text of a job file that counts the source's records by window, or mirrors a table
+// from its changes.
 func Job(ctx context.Context, request Request) (string, error) {
 	d := &draft{Request: request, name: nameOf(request.Source)}
-	for _, step := range []func(context.Context) error{d.findFormat, d.findSchema, d.findTime} {
+	for _, step := range []func(context.Context) error{d.findFormat, d.findChanges, d.findSchema, d.findTime} {
 		if err := step(ctx); err != nil {
 			return "", err
 		}
@@ -113,6 +116,9 @@ func (d *draft) findTime(ctx context.Context) (err error) {
 	if 2*d.malformed > d.records {
 		return failure.Permanentf("%d of %d records cannot be read as %s: %s",
 			d.malformed, d.records, d.Source.Format, firstFault)
+	}
+	if d.Source.Changes != nil {
+		return nil
 	}
 	d.time, err = chooseTime(candidates, d.Time, d.records-d.malformed)
 	return err

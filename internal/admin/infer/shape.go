@@ -168,18 +168,13 @@ func (r *reading) fieldsOf(s *shape) (fields []schema.Field) {
 }
 
 func (d *draft) findSchema(ctx context.Context) (err error) {
+	if d.Source.Changes != nil {
+		return nil
+	}
 	var root shape
 	switch d.Source.Format {
 	case decode.JSON:
-		err = readRaw(ctx, d.Source, func(record []byte) {
-			switch record[0] { // A registry's frame, whose id may hold a brace.
-			case 0:
-				record = record[len("\x00 id "):]
-			case 1:
-				record = record[1+len(uuid.UUID{}):]
-			}
-			root.addJSON(record[bytes.IndexByte(record, '{'):], 0)
-		})
+		err = readRaw(ctx, d.Source, func(record []byte) { root.addJSON(unframed(record), 0) })
 	case decode.CSV:
 		err = d.readCells(ctx, &root)
 	case decode.Text:
@@ -198,13 +193,29 @@ func (d *draft) findSchema(ctx context.Context) (err error) {
 		return failure.Permanentf("the sample holds no %s record with a field; if it is something else, set --format",
 			d.Source.Format)
 	}
+	columns, err := d.columnsOfShape(&root)
+	d.Source.Schema = schema.DDL(decode.WithFolders(columns, d.folders))
+	return err
+}
+
+func (d *draft) columnsOfShape(root *shape) ([]schema.Field, error) {
 	r, err := d.settleSpellings(root.leaves())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	d.Source.Schema = schema.DDL(decode.WithFolders(r.fieldsOf(&root), d.folders))
-	d.schemaNotes = append(d.schemaNotes, r.oddities(&root, "")...)
-	return nil
+	d.schemaNotes = append(d.schemaNotes, r.oddities(root, "")...)
+	return r.fieldsOf(root), nil
+}
+
+// unframed returns a valid record of JSON without a registry's frame, whose id may hold a brace.
+func unframed(record []byte) []byte {
+	switch record[0] {
+	case 0:
+		record = record[len("\x00 id "):]
+	case 1:
+		record = record[1+len(uuid.UUID{}):]
+	}
+	return record[bytes.IndexByte(record, '{'):]
 }
 
 func (d *draft) readCells(ctx context.Context, root *shape) error {

@@ -78,21 +78,32 @@ func (d *draft) write() string {
 		table = "_" + table // The source skips it.
 	}
 	p.linef("# Drafted from %s. Save it as job.yaml and try it:", words.Count(int64(d.records), "record"))
-	p.linef("#   ingest run job.yaml --available-now --finalize\n#   ingest table cat %s", table)
+	flags := "--available-now --finalize"
+	if d.Source.Changes != nil {
+		flags = "--available-now"
+	}
+	p.linef("#   ingest run job.yaml %s\n#   ingest table cat %s", flags, table)
 	if d.malformed > 0 {
 		p.linef("# Of those, %s could not be read; `ingest check job.yaml` says why.", words.Number(int64(d.malformed)))
 	}
 	p.key("name", d.name, "")
 	d.writeSource(&p)
-	if d.time != nil {
+	switch {
+	case d.Source.Changes != nil:
+		p.block("query", wrap("SELECT "+storableColumns(d.columns)+" FROM source")...)
+		p.linef("output_mode: update  # The sink holds the table's current rows.")
+	case d.time != nil:
 		d.writeCount(&p)
-	} else {
+	default:
 		p.linef("# No column looks like an event time, so the rows are copied. " +
 			"To count by window, draft again with --time COLUMN.")
 		p.block("query", wrap("SELECT "+storableColumns(d.columns)+" FROM source")...)
 	}
 	p.linef("sink:\n  type: delta")
 	p.key("  path", table, "Beside this file. s3://bucket/folder works too.")
+	if d.Source.Changes != nil {
+		p.linef("  key: %s", list(d.mirrorKey()))
+	}
 	p.linef("trigger: 10 seconds")
 	return p.String()
 }
@@ -144,6 +155,9 @@ func (d *draft) writeSource(p *page) {
 	}
 	if s.Schema != "" {
 		p.block("  schema", wrap(s.Schema)...)
+	}
+	if s.Changes != nil {
+		d.writeChanges(p)
 	}
 }
 

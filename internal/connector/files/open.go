@@ -119,7 +119,7 @@ const (
 )
 
 func (f *folder) open(ctx context.Context, file storage.Object) (io.ReadCloser, error) {
-	if !storage.IsS3(f.base) || file.Size <= downloadSize*downloadsAhead {
+	if !storage.IsCloud(f.base) || file.Size <= downloadSize*downloadsAhead {
 		return f.store.Open(ctx, file.Name, 0)
 	}
 	ctx, cancel := context.WithCancel(ctx)

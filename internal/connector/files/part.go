@@ -71,7 +71,7 @@ func (p *parts) before(part int) int64 {
 // planParts reports whether the file is one that readers copy in parts, and if so prepares that.
 func (s *files) planParts(ctx context.Context, f *file) (bool, error) {
 	if s.format.Name != decode.JSON || s.settings.Encoding != "" || decode.CompressionOf(f.Name) != "" ||
-		f.Size <= pieceSize || storage.IsS3(f.path) {
+		f.Size <= pieceSize || storage.IsCloud(f.path) {
 		return false, nil
 	}
 	head := make([]byte, 64<<10)

@@ -64,7 +64,7 @@ func openFolder(ctx context.Context, settings spec.Source, wasRead bool) (f *fol
 	open := func(base string) (storage.Store, error) {
 		return storage.Open(ctx, storage.WithSettings(base, settings.S3))
 	}
-	if !storage.IsS3(f.base) {
+	if !storage.IsCloud(f.base) {
 		info, err := os.Stat(f.base)
 		_, wasFound := found.Load(f.base)
 		switch {
@@ -98,17 +98,17 @@ func openFolder(ctx context.Context, settings spec.Source, wasRead bool) (f *fol
 	return f, err
 }
 
-// isObject tells an S3 key from a prefix.
+// isObject tells an object in a bucket from a prefix.
 func isObject(ctx context.Context, url string, open func(string) (storage.Store, error)) (bool, error) {
 	prefix, name := path.Split(url)
-	if prefix == "s3://" {
+	if strings.HasSuffix(prefix, "://") {
 		return false, nil
 	}
 	store, err := open(prefix)
 	if err != nil {
 		return false, err
 	}
-	// A role may see the prefix and nothing beside it. If S3 is down, listing will say so.
+	// A role may see the prefix and nothing beside it. If the server is down, listing will say so.
 	object, err := store.Stat(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) || failure.IsPermanent(err) {
 		return false, nil
@@ -150,7 +150,7 @@ func (f *folder) list(ctx context.Context, after string) iter.Seq2[storage.Objec
 			}
 		}
 		// To a store, a missing folder is an empty one.
-		if !storage.IsS3(f.base) {
+		if !storage.IsCloud(f.base) {
 			if _, err := os.Stat(f.base); errors.Is(err, fs.ErrNotExist) {
 				yield(storage.Object{}, gone(f.base))
 			}

@@ -5,10 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"lakehouse.example/ingest/internal/format/datafile"
-	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/txlog"
@@ -26,7 +23,7 @@ type Side struct {
 
 // The last column of a change file, and its values.
 var (
-	changeType = schema.Field{Name: "_change_type", Type: schema.Of(schema.String)}
+	changeType = schema.Field{Name: datafile.ChangeType, Type: schema.Of(schema.String)}
 	leaving    = []string{"delete", "update_preimage"}
 	coming     = []string{"insert", "update_postimage"}
 )
@@ -75,7 +72,7 @@ type Chunk struct {
 // Read yields the side's rows.
 func (s Side) Read(ctx context.Context, folder *datafile.Folder, wanted []schema.Field) iter.Seq2[Chunk, error] {
 	if s.changeTypes != nil {
-		folder, wanted = withChangeType(folder), append(slices.Clip(wanted), changeType)
+		folder, wanted = folder.OfChanges(), append(slices.Clip(wanted), changeType)
 	}
 	return func(yield func(Chunk, error) bool) {
 		index := 0
@@ -102,21 +99,17 @@ func (s Side) readFile(
 	ctx context.Context, folder *datafile.Folder, file *datafile.File, add *txlog.Add, wanted []schema.Field,
 	visit func(datafile.Chunk) bool,
 ) error {
-	own, err := s.ownRows(ctx, folder, file, add)
-	if err != nil || own != nil && own.IsEmpty() {
+	chunks, err := s.chunksOf(ctx, folder, file, add, wanted)
+	if err != nil {
 		return err
 	}
 	var selection datafile.Selection
-	for chunk, err := range file.Read(wanted) {
-		switch {
-		case err != nil:
+	for chunk, err := range chunks {
+		if err == nil && s.changeTypes != nil {
+			chunk, err = s.selectChanges(&selection, chunk, file)
+		}
+		if err != nil {
 			return err
-		case s.changeTypes != nil:
-			if chunk, err = s.selectChanges(&selection, chunk, file); err != nil {
-				return err
-			}
-		case own != nil:
-			chunk = selection.Of(chunk, func(row int) bool { return own.Contains(uint64(chunk.Position(row))) })
 		}
 		if chunk.Rows > 0 && !visit(chunk) {
 			return nil
@@ -142,52 +135,23 @@ func (s Side) selectChanges(
 	return chunk, err
 }
 
-// ownRows returns the rows of a file that are live on this side alone, or nil if the other side lacks the file.
-func (s Side) ownRows(
-	ctx context.Context, folder *datafile.Folder, file *datafile.File, add *txlog.Add,
-) (*roaring64.Bitmap, error) {
+// chunksOf leaves out the rows that the other side has of the same file.
+func (s Side) chunksOf(
+	ctx context.Context, folder *datafile.Folder, file *datafile.File, add *txlog.Add, wanted []schema.Field,
+) (iter.Seq2[datafile.Chunk, error], error) {
 	name, _ := datafile.Decode(add.Path)
 	other := s.others[name]
 	if other == nil {
-		return nil, nil
+		return file.Read(wanted), nil
 	}
-	own, err := positionsIn(file.Read(nil))
+	own, err := folder.Deleted(ctx, other)
 	if err != nil {
 		return nil, err
 	}
-	shared, err := positionsIn(folder.Read(ctx, nil, other))
+	deleted, err := folder.Deleted(ctx, add)
 	if err != nil {
 		return nil, err
 	}
-	own.AndNot(shared)
-	return own, nil
-}
-
-func positionsIn(chunks iter.Seq2[datafile.Chunk, error]) (*roaring64.Bitmap, error) {
-	positions := roaring64.New()
-	for chunk, err := range chunks {
-		if err != nil {
-			return nil, err
-		}
-		for start, end := 0, 0; start < chunk.Rows; start = end {
-			first := chunk.Position(start)
-			for end++; end < chunk.Rows && chunk.Position(end) == first+int64(end-start); {
-				end++
-			}
-			positions.AddRange(uint64(first), uint64(first)+uint64(end-start))
-		}
-	}
-	return positions, nil
-}
-
-// withChangeType returns the folder as its change files have it.
-func withChangeType(folder *datafile.Folder) *datafile.Folder {
-	extend := func(layout deltaschema.Layout) *deltaschema.Layout {
-		layout.Fields = append(slices.Clip(layout.Fields), changeType)
-		layout.Physical = append(slices.Clip(layout.Physical), changeType)
-		return &layout
-	}
-	extended := *folder
-	extended.Layout = extend(*folder.Layout)
-	return &extended
+	own.AndNot(deleted)
+	return file.ReadAt(wanted, own), nil
 }
