@@ -16,6 +16,7 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks/internal/console"
 	"lakehouse.example/ingest/sinks/internal/delta"
+	"lakehouse.example/ingest/sinks/internal/files"
 	"lakehouse.example/ingest/sinks/internal/kafka"
 	"lakehouse.example/ingest/sinks/internal/mysql"
 	"lakehouse.example/ingest/sinks/internal/postgres"
@@ -107,6 +108,7 @@ type OAuth struct {
 var openers = map[string]func(context.Context, sink.Config) (sink.Sink, error){
 	"delta":    delta.Open,
 	"console":  console.Open,
+	"files":    files.Open,
 	"kafka":    kafka.Open,
 	"mysql":    mysql.Open,
 	"postgres": postgres.Open,

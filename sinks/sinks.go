@@ -1,4 +1,4 @@
-// Package sinks writes a job's batches to Delta, Postgres, MySQL, Kafka or the console.
+// Package sinks writes a job's batches to Delta, Postgres, MySQL, Kafka, plain files or the console.
 //
 // A batch is staged first, where no reader sees it. Once the checkpoint has
 // decided it, it is published in one transaction with the job's [Mark], by this

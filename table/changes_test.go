@@ -125,12 +125,12 @@ func wantModel(t *rapid.T, x *deltatest.Table, model map[string]modelRow, usedID
 func TestAKeyedWriteSurvivesAFaultAtEachCallWithEveryFeature(t *testing.T) {
 	marked := table.Change{Mode: table.Merge, Stream: "job", Mark: txlog.Mark{Generation: 1, Attempt: 1}}
 	for _, fault := range []storagetest.Fault{storagetest.Fail, storagetest.LandThenFail} {
-		for at, calls := 1, 1; at <= calls; at++ {
+		for at, isReached := 1, true; isReached; at++ {
 			x := deltatest.New(t)
 			x.Options.Key, x.Options.Properties = []string{"k"}, enabled(vectors, feed, tracking)
 			x.Append(pair("a", 1), pair("b", 1), pair("c", 1))
 			staged := x.StageChanges(marked, []string{pair("a", 0)}, pair("b", 2))
-			calls = 0
+			calls := 0
 			x.Intercept(func(storagetest.Call) storagetest.Fault {
 				if calls++; calls == at {
 					return fault
@@ -138,6 +138,7 @@ func TestAKeyedWriteSurvivesAFaultAtEachCallWithEveryFeature(t *testing.T) {
 				return storagetest.None
 			})
 			_ = x.Publish(staged) // The next process settles it.
+			isReached = calls >= at
 			next := x.Other()
 			next.Must(next.Publish(staged))
 			next.Holds(pair("b", 2), pair("c", 1))

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakehouse.example/ingest/internal/format/parquetio"
+	"lakehouse.example/ingest/internal/format/rowfile"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
 	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/table"
 )
@@ -45,20 +45,14 @@ func newTableCatCommand() *cobra.Command {
 	return command
 }
 
-// rowPrinter prints rows start to end of each chunk that it is given.
-type rowPrinter interface {
-	Write(columns []*column.Vector, start, end int) error
-	Close() error
-}
-
-func newRowPrinter(out io.Writer, fields []schema.Field, format string) (rowPrinter, error) {
+func newRowPrinter(out io.Writer, fields []schema.Field, format string) (rowfile.Writer, error) {
 	switch format {
 	case "table":
 		return newGrid(out, fields), nil
 	case "jsonl":
-		return &jsonLines{out: out, fields: fields}, nil
+		return rowfile.NewJSON(out, fields), nil
 	case "csv":
-		return newCSV(out, fields)
+		return rowfile.NewCSV(out, fields)
 	case "parquet":
 		writer, err := parquetio.NewWriter(out, fields, "snappy")
 		return writer, failure.Permanent(err)
@@ -92,20 +86,3 @@ func printRows(command *cobra.Command, scan *table.Scan, out io.Writer, format s
 	}
 	return printer.Close()
 }
-
-type jsonLines struct {
-	out    io.Writer
-	fields []schema.Field
-	text   []byte
-}
-
-func (j *jsonLines) Write(columns []*column.Vector, start, end int) error {
-	j.text = j.text[:0]
-	for row := start; row < end; row++ {
-		j.text = append(render.AppendJSONRow(j.text, j.fields, columns, row), '\n')
-	}
-	_, err := j.out.Write(j.text)
-	return err
-}
-
-func (*jsonLines) Close() error { return nil }

@@ -113,7 +113,7 @@ func takeTurns(t *testing.T, table sparkTable) {
 
 	query("UPDATE $table SET v = 'e' WHERE id = 6")
 	query("INSERT INTO $table (id, v) VALUES (8, 'e')")
-	query("OPTIMIZE $table")
+	rig.RunSpark(t, inSpark(j.table, "OPTIMIZE $table"))
 	j.feed(pair(1, "f"), pair(9, "f"))
 	j.run()
 

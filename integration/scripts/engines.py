@@ -22,6 +22,7 @@ from pathlib import Path
 import deltalake
 import duckdb
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.fs
 import pyarrow.parquet
 from pyspark.sql import SparkSession
@@ -186,6 +187,12 @@ def create_in_spark(request: Request) -> None:
     builder.execute()
 
 
+def files_to_read(request: Request) -> pa.Table:
+    column, _, value = request.sql.partition("=")
+    fragments = open_table(request).to_pyarrow_dataset().get_fragments(pyarrow.dataset.field(column) == value)
+    return pa.table({"path": [fragment.path for fragment in fragments]})
+
+
 def parquet_columns(request: Request) -> pa.Table:
     fields = pyarrow.parquet.ParquetFile(request.table).schema_arrow
     return pa.table({"name": fields.names, "type": [describe(kind) for kind in fields.types]})
@@ -222,6 +229,7 @@ READS: dict[str, Callable[[Request], pa.Table]] = {
     "Parquet": lambda request: pyarrow.parquet.ParquetFile(request.table).read(),
     "Parquet columns": parquet_columns,
     "query DuckDB": query_duckdb,
+    "files to read": files_to_read,
     "query Spark": query_spark,
     "feed": lambda request: pa.table(open_table(request).load_cdf().read_all()).drop_columns("_commit_timestamp"),
 }

@@ -48,6 +48,9 @@ func newJob(t *testing.T, target sinktest.Target) *job {
 	if config.Type == "kafka" {
 		j.sink = map[string]string{"type": config.Type, "brokers": "[" + config.Brokers[0] + "]", "topic": config.Topic}
 	}
+	if config.Type == "files" {
+		j.sink = map[string]string{"type": config.Type, "path": config.Path}
+	}
 	rig.Must(t, os.Mkdir(j.path("in"), 0o755))
 	return j
 }

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { os.Exit(rig.Main(m)) }
 // kind is a type of sink on one of the shared servers.
 type kind struct {
 	name, sinkType string
-	// server is nil for Kafka.
+	// server is nil for Kafka and files.
 	server func(testing.TB) *rig.DatabaseServer
 }
 
@@ -26,11 +26,15 @@ var (
 	pgBouncer = kind{"pgbouncer", "postgres", rig.SharedPgBouncer}
 	mysql     = kind{"mysql", "mysql", rig.SharedMySQL}
 	kafka     = kind{"kafka", "kafka", nil}
+	folder    = kind{"files", "files", nil}
 	everyKind = []kind{postgres, pgBouncer, mysql, kafka}
 )
 
 func (k kind) newTarget(t *testing.T) sinktest.Target {
 	t.Helper()
+	if k.sinkType == "files" {
+		return folderTarget(t)
+	}
 	if k.server == nil {
 		return sinktest.NewTopic(t, rig.SharedKafka(t).Address).Target()
 	}

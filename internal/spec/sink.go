@@ -2,18 +2,18 @@ package spec
 
 // Sink is the sink section. A "for" tag lists the types that take the key.
 type Sink struct {
-	Type   string `key:"type" one_of:"delta postgres mysql kafka console"`
-	Shared bool   `key:"shared" for:"delta postgres mysql kafka"`
+	Type   string `key:"type" one_of:"delta postgres mysql kafka files console"`
+	Shared bool   `key:"shared" for:"delta postgres mysql kafka files"`
 	// Key is nil when the file has none, and empty for key: [].
 	Key         []string `key:"key" for:"delta postgres mysql"`
 	MergeSchema bool     `key:"merge_schema" for:"delta postgres mysql"`
 	History     bool     `key:"history" for:"delta postgres mysql"`
 
-	Path           string            `key:"path" for:"delta"`
-	S3             *S3               `key:"s3" for:"delta"`
-	PartitionBy    []string          `key:"partition_by" for:"delta"`
-	Compression    string            `key:"compression" for:"delta" one_of:"snappy zstd gzip none"`
-	TargetFileSize Size              `key:"target_file_size" for:"delta" min:"1"`
+	Path           string            `key:"path" for:"delta files"`
+	S3             *S3               `key:"s3" for:"delta files"`
+	PartitionBy    []string          `key:"partition_by" for:"delta files"`
+	Compression    string            `key:"compression" for:"delta files" one_of:"snappy zstd gzip none"`
+	TargetFileSize Size              `key:"target_file_size" for:"delta files" min:"1"`
 	Properties     map[string]string `key:"properties" for:"delta"`
 	AutoCompact    bool              `key:"auto_compact" for:"delta"`
 	AutoVacuum     bool              `key:"auto_vacuum" for:"delta"`
@@ -30,7 +30,7 @@ type Sink struct {
 	TLS        *TLS     `key:"tls" for:"kafka"`
 	SASL       *SASL    `key:"sasl" for:"kafka"`
 
-	Format           string    `key:"format" for:"kafka" one_of:"json avro protobuf binary"`
+	Format           string    `key:"format" for:"kafka files" one_of:"json avro protobuf binary parquet csv"`
 	SchemaRegistry   *Registry `key:"schema_registry" for:"kafka"`
 	Message          string    `key:"message" for:"kafka"`
 	MessageValue     []string  `key:"message_value" for:"kafka"`

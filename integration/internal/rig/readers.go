@@ -79,6 +79,12 @@ func ReadFeed(t testing.TB, table string) []string {
 	return mustAsk(t, request{Action: "feed", Table: table})
 }
 
+// FilesToRead counts the files of a local table whose statistics, as delta-rs reads them, let a text column hold a value.
+func FilesToRead(t testing.TB, table, column, value string) int {
+	t.Helper()
+	return len(mustAsk(t, request{Action: "files to read", Table: table, SQL: column + "=" + value}))
+}
+
 // Change is something that delta-rs can do to a table.
 type Change string
 

@@ -31,8 +31,9 @@ type Folder struct {
 	// rowID and rowVersion name the hidden columns of a table that tracks rows.
 	rowID, rowVersion string
 	// A view's files are under prefix, and end in so many hidden columns.
-	prefix string
-	hidden int
+	prefix    string
+	hidden    int
+	isStaging bool
 }
 
 // NewFolder reads nothing.

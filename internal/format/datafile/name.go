@@ -55,10 +55,19 @@ func Pending(s *txlog.Snapshot) func(name string, age time.Duration) bool {
 	}
 }
 
-// partitionFolder returns the folders of a partition, each followed by a slash.
-func (f *Folder) partitionFolder(values txlog.PartitionValues) string {
+var extensions = map[string]string{"": ".snappy", "snappy": ".snappy", "zstd": ".zstd", "gzip": ".gz"}
+
+func (f *Folder) fileName(stem string, partition txlog.PartitionValues, format Format) string {
 	// Values are read from the log, so one that is too long for a folder's name can be cut.
-	const longest = 120
+	const longestValue = 120
+	if f.isStaging {
+		return stem + ".staged"
+	}
+	return f.prefix + f.partitionFolder(partition, longestValue) + stem + extensions[format.Compression] + ".parquet"
+}
+
+// partitionFolder returns the folders of a partition, each followed by a slash, with values cut at longest.
+func (f *Folder) partitionFolder(values txlog.PartitionValues, longest int) string {
 	var folder strings.Builder
 	for _, place := range f.Partitions {
 		name := f.Physical[place].Name

@@ -67,11 +67,8 @@ func (w *Writer) Write(ctx context.Context, data []*column.Vector, rows int) err
 	return nil
 }
 
-var extensions = map[string]string{"": ".snappy", "snappy": ".snappy", "zstd": ".zstd", "gzip": ".gz"}
-
 func (w *Writer) begin(ctx context.Context) (err error) {
-	w.name = fmt.Sprintf("%s%s-%05d%s.parquet", w.folder.prefix+w.folder.partitionFolder(w.partition), w.stem,
-		len(w.files), extensions[w.format.Compression])
+	w.name = w.folder.fileName(fmt.Sprintf("%s-%05d", w.stem, len(w.files)), w.partition, w.format)
 	if w.upload, err = w.folder.Store.Create(ctx, w.name); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"encoding/binary"
+	"io"
 	"math"
 	"reflect"
 	"slices"
@@ -69,6 +70,14 @@ func (w *Writer) Copy(f *File) error {
 		w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
 	}
 	return nil
+}
+
+// CopyTo writes the whole file as it is stored.
+func (f *File) CopyTo(out io.Writer) error {
+	source := f.tail
+	source.borrowed = true
+	_, err := io.CopyBuffer(out, io.NewSectionReader(&source, 0, source.end), make([]byte, min(source.end, fetchBytes)))
+	return err
 }
 
 // bound undoes footerBounds for one value.

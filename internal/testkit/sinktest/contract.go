@@ -18,11 +18,11 @@ import (
 )
 
 var (
-	everySink = []string{"delta", "postgres", "mysql", "kafka", "console"}
-	withMarks = []string{"delta", "postgres", "mysql", "kafka"}
+	everySink = []string{"delta", "postgres", "mysql", "kafka", "files", "console"}
+	withMarks = []string{"delta", "postgres", "mysql", "kafka", "files"}
 	tables    = []string{"delta", "postgres", "mysql"}
 	// Delta's staged files are its data files, which it does not read again.
-	withStagedRows = []string{"postgres", "mysql", "kafka", "console"}
+	withStagedRows = []string{"postgres", "mysql", "kafka", "files", "console"}
 )
 
 var clauses = []struct {

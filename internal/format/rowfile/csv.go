@@ -1,4 +1,4 @@
-package main
+package rowfile
 
 import (
 	"bytes"
@@ -11,14 +11,14 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// csvLines prints a header and rows as RFC 4180 has them, with values as in JSON. A null is an empty cell
-// and an empty string a quoted one, which package encoding/csv cannot tell apart.
 type csvLines struct {
 	out        io.Writer
 	text, cell []byte
 }
 
-func newCSV(out io.Writer, fields []schema.Field) (*csvLines, error) {
+// NewCSV writes a header, and returns a writer of rows as RFC 4180 has them, with values as in JSON. A null
+// is an empty cell and an empty string a quoted one, which package encoding/csv cannot tell apart.
+func NewCSV(out io.Writer, fields []schema.Field) (Writer, error) {
 	var header []byte
 	for i, field := range fields {
 		if i > 0 {
