@@ -194,7 +194,10 @@ func isTruncated(o *record.Output) bool {
 	return len(o.Lineage) > 0
 }
 
-func holdsRows(o *pipeline.Output) bool { return o.Sink.Type != "kafka" && o.Sink.Type != "console" }
+// holdsRows is true of the sinks whose rows can be counted and removed.
+func holdsRows(o *pipeline.Output) bool {
+	return slices.Contains([]string{"delta", "postgres", "mysql"}, o.Sink.Type)
+}
 
 func (r *resetting) steps() []string {
 	steps := []string{"stop any run of " + r.Job.Name + ", which exits 3"}

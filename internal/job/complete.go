@@ -15,7 +15,7 @@ import (
 var requiredForType = map[string]map[string][]string{
 	"source": {"kafka": {"brokers"}, "files": {"path"}, "delta": {"path"}, "socket": {"address"}},
 	"sink": {"delta": {"path"}, "postgres": {"url", "table"}, "mysql": {"url", "table"},
-		"kafka": {"brokers", "topic"}},
+		"kafka": {"brokers", "topic"}, "files": {"path"}},
 }
 
 // complete checks what no single key can, and fills in the defaults that depend on other keys.
@@ -69,6 +69,10 @@ func (d *decoder) completeOutput(job *Job, output *Output) {
 	d.require(section, requiredForType["sink"][sink.Type]...)
 	sink.Path = d.resolvePath(section+".path", sink.Path)
 	sink.S3 = layered(job.S3, sink.S3)
+	if sink.Type == "files" && output.Mode != spec.Append {
+		d.report(output.KeyOf("output_mode"), "a files sink can only add rows; "+
+			"set output_mode: append, or write to delta, postgres or mysql")
+	}
 	if sink.Shared && output.Mode == spec.Complete && sink.Type != "kafka" {
 		d.report(section+".shared",
 			"complete mode replaces every row, another job's too, so its sink cannot be shared; "+

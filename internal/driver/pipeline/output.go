@@ -35,6 +35,9 @@ func (o *Output) Key() ([]string, error) {
 		case columns[at].Type.Contains(schema.Map):
 			return nil, failure.Settingf("key", "the key names %s, which holds a map and cannot be compared; "+
 				"use to_json of it", name)
+		case columns[at].Type.Contains(schema.Variant):
+			return nil, failure.Settingf("key", "the key names %s, which holds a VARIANT and cannot be compared; "+
+				"CAST a part of it to a plain type", name)
 		case !slices.Contains(key, columns[at].Name):
 			key = append(key, columns[at].Name)
 		}
@@ -155,8 +158,8 @@ func (p *Pipeline) OpenRejects(ctx context.Context, c *checkpoint.Checkpoint) (*
 // DescribeSink names a sink without its server or any secret.
 func DescribeSink(s spec.Sink) string {
 	switch s.Type {
-	case "delta":
-		return "delta[" + s.Path + "]"
+	case "delta", "files":
+		return s.Type + "[" + s.Path + "]"
 	case "kafka":
 		return "kafka[" + s.Topic + "]"
 	case "console":
