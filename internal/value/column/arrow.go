@@ -139,7 +139,7 @@ func FromArrow(t schema.Type, values arrow.Array) *Vector {
 	case *array.List:
 		v.Offsets = arrow.GetOffsets[int32](data, 1)
 		v.Children = []*Vector{FromArrow(t.Element(), values.ListValues())}
-	case *array.String, *array.Binary:
+	case *array.String, *array.Binary, array.ExtensionArray:
 		v.Offsets = arrow.GetOffsets[int32](data, 1)
 		if content := data.Buffers()[2]; content != nil {
 			v.Bytes = content.Bytes()

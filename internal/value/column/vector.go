@@ -28,7 +28,7 @@ const (
 	FloatLayout
 	// DecimalLayout holds unscaled values.
 	DecimalLayout
-	// BytesLayout is for strings and binary: row i is Bytes[Offsets[i]:Offsets[i+1]].
+	// BytesLayout is for strings, binary and variants: row i is Bytes[Offsets[i]:Offsets[i+1]].
 	BytesLayout
 	// ListLayout is for arrays and maps: row i is rows Offsets[i] to Offsets[i+1]
 	// of each child. An array has one child; a map has its keys and its values.
@@ -45,7 +45,7 @@ func LayoutOf(kind schema.Kind) Layout {
 		return FloatLayout
 	case schema.Decimal:
 		return DecimalLayout
-	case schema.String, schema.Binary:
+	case schema.String, schema.Binary, schema.Variant:
 		return BytesLayout
 	case schema.Array, schema.Map:
 		return ListLayout

@@ -71,6 +71,8 @@ func (j *JSON) Append(dst []byte, v *column.Vector, row int) []byte {
 		return append(j.appendEntries(append(dst, '['), v, row), ']')
 	case kind == schema.Map:
 		return append(j.appendEntries(append(dst, '{'), v, row), '}')
+	case kind == schema.Variant:
+		return AppendText(dst, v, row, j.Zone)
 	case kind == schema.String:
 		return AppendJSONString(dst, v.BytesAt(row))
 	case kind == schema.Decimal && j.Scientific:

@@ -12,6 +12,7 @@ import (
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/decimal"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // AppendText prints a row as CAST(… AS STRING) does. A null prints as null.
@@ -30,6 +31,8 @@ func AppendText(dst []byte, v *column.Vector, row int, zone *time.Location) []by
 		return decimal.Append(dst, v.Decimals[row], v.Type.Scale)
 	case schema.String, schema.Binary:
 		return append(dst, v.BytesAt(row)...)
+	case schema.Variant:
+		return AppendVariant(dst, variant.Of(v.BytesAt(row)), zone)
 	case schema.Date:
 		return datetime.AppendDate(dst, v.Ints[row])
 	case schema.Timestamp:

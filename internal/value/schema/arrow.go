@@ -22,6 +22,7 @@ var arrowPrimitives = map[Kind]arrow.DataType{
 	TimestampNTZ:      &arrow.TimestampType{Unit: arrow.Microsecond},
 	DayTimeInterval:   arrow.FixedWidthTypes.Duration_us,
 	YearMonthInterval: arrow.FixedWidthTypes.MonthInterval,
+	Variant:           arrowVariant,
 }
 
 // Arrow returns the Arrow type that holds t's values.

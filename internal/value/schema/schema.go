@@ -29,6 +29,7 @@ const (
 	TimestampNTZ
 	DayTimeInterval
 	YearMonthInterval
+	Variant
 	Array
 	Map
 	Struct
@@ -42,7 +43,7 @@ var kindNames = [...]string{
 	Decimal: "DECIMAL", Float: "FLOAT", Double: "DOUBLE", String: "STRING", Binary: "BINARY",
 	Date: "DATE", Timestamp: "TIMESTAMP", TimestampNTZ: "TIMESTAMP_NTZ",
 	DayTimeInterval: "INTERVAL DAY TO SECOND", YearMonthInterval: "INTERVAL YEAR TO MONTH",
-	Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
+	Variant: "VARIANT", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -129,6 +130,9 @@ func (t Type) Equal(other Type) bool {
 func (t Type) Contains(kind Kind) bool {
 	return t.Kind == kind || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Contains(kind) })
 }
+
+// IsComparable reports whether values of t can be compared, grouped and hashed.
+func (t Type) IsComparable() bool { return !t.Contains(Map) && !t.Contains(Variant) }
 
 // String returns the type as Spark DDL.
 func (t Type) String() string {
