@@ -79,12 +79,20 @@ func checkParallelism(command *cobra.Command, workers int) error {
 // tuneCollector collects early, which is cheap since state holds no pointers, and
 // harder still near memory_limit, so that garbage does not get the process killed first.
 func tuneCollector(job *stream.Job) {
-	const garbagePercent, workingRoom = 50, 128 << 20
+	const garbagePercent = 50
 	if _, set := os.LookupEnv("GOGC"); !set {
 		debug.SetGCPercent(garbagePercent)
 	}
 	if _, set := os.LookupEnv("GOMEMLIMIT"); !set {
-		limit := job.MemoryLimit()
-		debug.SetMemoryLimit(max(limit+limit/8, workingRoom))
+		debug.SetMemoryLimit(heapLimit(job.MemoryLimit()))
 	}
+}
+
+// heapLimit leaves room for the program's own pages. A small memory_limit is for state alone.
+func heapLimit(memoryLimit int64) int64 {
+	const leastProcessLimit, programBytes, workingBytes = 256 << 20, 32 << 20, 128 << 20
+	if memoryLimit < leastProcessLimit {
+		return memoryLimit + memoryLimit/2 + workingBytes
+	}
+	return memoryLimit - programBytes
 }

@@ -107,11 +107,20 @@ func outputFacts(o stream.OutputStatus, job stream.Status) [][]string {
 	}
 	for _, state := range job.State {
 		if len(job.Outputs) == 1 || slices.Contains(strings.Split(state.Outputs, ","), o.Name) {
-			size := words.Count(state.NumRowsTotal, "row") + ", " + words.Size(state.MemoryUsedBytes)
+			size := words.Count(state.NumRowsTotal, "row") + ", " + describePlaces(state)
 			facts = append(facts, []string{"State", state.OperatorName + ": " + size})
 		}
 	}
 	return facts
+}
+
+func describePlaces(state stream.StateProgress) string {
+	places := fmt.Sprintf("%s in memory, %s on disk, %s in the checkpoint",
+		words.Size(state.MemoryUsedBytes), words.Size(state.DiskUsedBytes), words.Size(state.CheckpointBytes))
+	if state.IsSpilled {
+		places += "; read from files"
+	}
+	return places
 }
 
 func printPartitions(out io.Writer, partitions []stream.Partition) {

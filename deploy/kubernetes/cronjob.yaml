@@ -29,6 +29,8 @@ spec:
             - name: ingest
               image: ingest:dev
               args: [run, /etc/ingest/job.yaml, --available-now, --listen, "0.0.0.0:9464"]
+              env:
+                - {name: XDG_CACHE_HOME, value: /var/cache}
               envFrom:
                 - secretRef: {name: sales, optional: true}
               livenessProbe:
@@ -46,6 +48,9 @@ spec:
               volumeMounts:
                 - {name: job, mountPath: /etc/ingest, readOnly: true}
                 - {name: tmp, mountPath: /tmp}
+                - {name: state, mountPath: /var/cache/ingest}
           volumes:
             - {name: job, configMap: {name: sales}}
             - {name: tmp, emptyDir: {}}
+            # The default state_dir. Each run fills it with what it reads; a persistent volume saves that.
+            - {name: state, emptyDir: {}}

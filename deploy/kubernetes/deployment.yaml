@@ -27,6 +27,8 @@ spec:
         - name: ingest
           image: ingest:dev
           args: [run, /etc/ingest/job.yaml, --listen, "0.0.0.0:9464"]
+          env:
+            - {name: XDG_CACHE_HOME, value: /var/cache}
           envFrom:
             - secretRef: {name: sales, optional: true}
           ports:
@@ -50,6 +52,9 @@ spec:
           volumeMounts:
             - {name: job, mountPath: /etc/ingest, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: state, mountPath: /var/cache/ingest}
       volumes:
         - {name: job, configMap: {name: sales}}
         - {name: tmp, emptyDir: {}}
+        # The default state_dir. It is a cache, and needs up to twice the state in the checkpoint.
+        - {name: state, emptyDir: {}}

@@ -46,12 +46,12 @@ groups:
         labels: {severity: warn}
         annotations:
           summary: "A column of {{ $labels.source }} in {{ $labels.name }} has turned null. ingest status names it."
-      - alert: IngestStateNearItsLimit
-        expr: sum without (operator) (ingest_state_bytes) / ingest_memory_limit_bytes > 0.8
+      - alert: IngestStateFarPastMemory
+        expr: sum without (operator, step) (ingest_step_state_checkpoint_bytes) / ingest_memory_limit_bytes > 10
         for: 5m
         labels: {severity: warn}
         annotations:
-          summary: "The state of {{ $labels.name }} is past 80% of memory_limit, at which the job stops."
+          summary: "The state of {{ $labels.name }} is ten times memory_limit. Batches are slower, and need room in state_dir."
       - alert: IngestCompactionFailing
         expr: |
           increase(ingest_compactions_total{result="failed"}[6h]) > 2

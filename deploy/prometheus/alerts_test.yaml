@@ -12,7 +12,7 @@ tests:
       - {series: 'ingest_watermark_gap_seconds{name="sick"}', values: 3000+60x60}
       - {series: 'ingest_output_rows_total{name="sick",output="o",outcome="read"}', values: 0+100x60}
       - {series: 'ingest_output_rows_total{name="sick",output="o",outcome="late"}', values: 0+2x60}
-      - {series: 'ingest_state_bytes{name="sick",operator="aggregate"}', values: 90x60}
+      - {series: 'ingest_step_state_checkpoint_bytes{name="sick",operator="join",step="join"}', values: 1100x60}
       - {series: 'ingest_memory_limit_bytes{name="sick"}', values: 100x60}
       - {series: 'ingest_compactions_total{name="sick",result="failed"}', values: 0+1x60}
       - {series: 'ingest_compactions_total{name="sick",result="committed"}', values: 0x60}
@@ -26,7 +26,7 @@ tests:
       - {series: 'ingest_watermark_gap_seconds{name="well"}', values: 310x60}
       - {series: 'ingest_output_rows_total{name="well",output="o",outcome="read"}', values: 0+1000x60}
       - {series: 'ingest_output_rows_total{name="well",output="o",outcome="late"}', values: 0+2x60}
-      - {series: 'ingest_state_bytes{name="well",operator="aggregate"}', values: 50x60}
+      - {series: 'ingest_step_state_checkpoint_bytes{name="well",operator="join",step="join"}', values: 500x60}
       - {series: 'ingest_memory_limit_bytes{name="well"}', values: 100x60}
       - {series: 'ingest_compactions_total{name="well",result="failed"}', values: 0+1x60}
       - {series: 'ingest_compactions_total{name="well",result="committed"}', values: 0+1x60}

@@ -13,6 +13,7 @@ import (
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/driver/record"
+	"lakehouse.example/ingest/internal/driver/statefiles"
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/exec/state"
@@ -129,10 +130,10 @@ func (s *session) advance(b *batch) (err error) {
 type tableSave struct {
 	table  *state.Table
 	counts state.Counts
-	// files are all that the table needs, and localBytes how much of them state_dir has.
-	files      []checkpoint.StateFile
-	localBytes int64
-	took       time.Duration
+	// files are all that the table needs.
+	files []checkpoint.StateFile
+	usage statefiles.Usage
+	took  time.Duration
 }
 
 func (s *session) saveTable(b *batch, save *tableSave, watermark int64) (err error) {
@@ -142,11 +143,9 @@ func (s *session) saveTable(b *batch, save *tableSave, watermark int64) (err err
 		return err
 	}
 	for _, f := range save.table.Files() {
-		localBytes, err := s.files.Keep(&b.Batch.Batch, f.Name)
-		if err != nil {
+		if err := s.files.Keep(&b.Batch.Batch, f.Name, &save.usage); err != nil {
 			return err
 		}
-		save.localBytes += localBytes
 		save.files = append(save.files, checkpoint.StateFile{
 			Name: f.Name, Size: f.Size, CRC32C: f.CRC32C, Rows: f.Rows, Expiry: f.Expiry, Note: f.Note,
 		})
@@ -163,11 +162,10 @@ func adopt(b *batch, saves []*tableSave) (report progress.StateProgress) {
 			report.NumRowsUpdated += save.counts.Changed
 			report.NumRowsRemoved += save.counts.Removed
 		}
-		for _, file := range save.files {
-			report.CheckpointBytes += file.Size
-		}
 		report.MemoryUsedBytes += save.counts.Bytes
-		report.DiskUsedBytes += save.localBytes
+		report.DiskUsedBytes += save.usage.Local
+		report.CheckpointBytes += save.usage.Stored
+		report.SavedBytes += save.usage.Added
 		report.IsSpilled = report.IsSpilled || save.table.IsSpilled()
 		report.CommitTimeMs = max(report.CommitTimeMs, save.took.Milliseconds())
 	}

@@ -44,7 +44,9 @@ func (m *Monitor) facts(now time.Time) []fact {
 	if len(s.states) > 0 {
 		l := s.levels()
 		c.add("Rows in state", words.Number(l.stateRows))
-		c.add("Size of state", words.Size(l.stateBytes))
+		c.add("State in memory", words.Size(l.stateBytes))
+		c.add("State on disk", words.Size(l.diskBytes))
+		c.add("State in the checkpoint", words.Size(l.checkpointBytes))
 	}
 	c.add("Last batch", ago(s.lastBatch, now))
 	c.add("Last look for input", ago(m.health.polled, now))

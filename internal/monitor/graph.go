@@ -19,8 +19,10 @@ type node struct {
 	cell
 	// Title is the step's kind, with the name of its source or output. Detail and Keeps say the rest.
 	Title, Detail, Keeps string
-	Rows, State, Size    string
-	Watermark            string
+	Rows, State          string
+	// Size says how much of the state is where.
+	Size      string
+	Watermark string
 	// Notes say what it holds back, is held back by, or waits for.
 	Notes []string
 }
@@ -38,7 +40,7 @@ func graphOf(s *standing, hasRun bool, now time.Time) graph {
 		}
 		for _, state := range s.states {
 			if step.StateID != "" && state.ID == step.StateID {
-				n.State, n.Size = words.Count(state.NumRowsTotal, "row"), words.Size(state.MemoryUsedBytes)
+				n.State, n.Size = words.Count(state.NumRowsTotal, "row"), sizeOf(state)
 			}
 		}
 		watermark := parseTime(step.Watermark)
@@ -94,4 +96,12 @@ func (s *standing) notesOnSource(name string) (notes []string) {
 		}
 	}
 	return notes
+}
+
+func sizeOf(state stream.StateProgress) string {
+	sizes := []string{words.Size(state.MemoryUsedBytes) + " in memory"}
+	if state.IsSpilled || state.DiskUsedBytes > 0 {
+		sizes = append(sizes, words.Size(state.DiskUsedBytes)+" on disk")
+	}
+	return strings.Join(append(sizes, words.Size(state.CheckpointBytes)+" in the checkpoint"), ", ")
 }

@@ -64,7 +64,7 @@ func (s *metrics) addJobGauges(m *Monitor) {
 	gauge := func(name, help string, value func(now time.Time) float64) {
 		s.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return read(m, value) })
 	}
-	gauge("memory_limit_bytes", "The most that state may take.",
+	gauge("memory_limit_bytes", "The job's memory_limit.",
 		func(time.Time) float64 { return float64(m.memoryLimit) })
 	gauge("ready", "1 while the job runs without error.",
 		func(time.Time) float64 { return oneIf(m.health.whyNotReady() == "") })

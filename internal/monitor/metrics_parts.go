@@ -21,16 +21,20 @@ var (
 	newFields     = describe("source_new_fields", "Fields that have appeared, and that the schema lacks.", "source")
 	outputGap     = describe("output_watermark_gap_seconds",
 		"How far an output's watermark is behind the clock; NaN while it has none.", "output")
-	stateRows  = describe("state_rows", "Rows held after the last batch, by all steps of a kind.", "operator")
-	stateBytes = describe("state_bytes", "Memory taken after the last batch, by all steps of a kind.", "operator")
-	stepRows   = describe("step_state_rows", "Rows that one step held after the last batch.", "operator", "step")
-	stepBytes  = describe("step_state_bytes", "Memory that one step took after the last batch.", "operator", "step")
+	stateRows   = describe("state_rows", "Rows held after the last batch, by all steps of a kind.", "operator")
+	stateBytes  = describe("state_bytes", "Memory taken after the last batch, by all steps of a kind.", "operator")
+	stepRows    = describe("step_state_rows", "Rows that one step held after the last batch.", "operator", "step")
+	stepBytes   = describe("step_state_bytes", "Memory that one step took after the last batch.", "operator", "step")
+	stepDisk    = describe("step_state_disk_bytes", "What one step had in state_dir.", "operator", "step")
+	stepStored  = describe("step_state_checkpoint_bytes", "What one step had in the checkpoint.", "operator", "step")
+	stepSpilled = describe("step_state_spilled", "1 while a step reads its state from files.", "operator", "step")
 )
 
 // Describe implements [prometheus.Collector].
 func (partGauges) Describe(out chan<- *prometheus.Desc) {
 	all := []*prometheus.Desc{
 		sourceBacklog, sourceWaiting, nullColumns, newFields, outputGap, stateRows, stateBytes, stepRows, stepBytes,
+		stepDisk, stepStored, stepSpilled,
 	}
 	for _, desc := range all {
 		out <- desc
@@ -72,6 +76,9 @@ func (g partGauges) values(now time.Time) map[series]float64 {
 		values[series{desc: stateBytes, first: kind}] += float64(state.MemoryUsedBytes)
 		values[series{stepRows, kind, step}] += float64(state.NumRowsTotal)
 		values[series{stepBytes, kind, step}] += float64(state.MemoryUsedBytes)
+		values[series{stepDisk, kind, step}] += float64(state.DiskUsedBytes)
+		values[series{stepStored, kind, step}] += float64(state.CheckpointBytes)
+		values[series{stepSpilled, kind, step}] = oneIf(state.IsSpilled)
 	}
 	return values
 }

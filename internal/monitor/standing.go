@@ -149,8 +149,9 @@ type levels struct {
 	// isKnown is false for a time before the run.
 	isKnown bool
 	// watermark is the least of the outputs'.
-	watermark             time.Time
-	stateRows, stateBytes int64
+	watermark                  time.Time
+	stateRows, stateBytes      int64
+	diskBytes, checkpointBytes int64
 }
 
 func (s *standing) levels() levels {
@@ -162,6 +163,7 @@ func (s *standing) levels() levels {
 	}
 	for _, state := range s.states {
 		l.stateRows, l.stateBytes = l.stateRows+state.NumRowsTotal, l.stateBytes+state.MemoryUsedBytes
+		l.diskBytes, l.checkpointBytes = l.diskBytes+state.DiskUsedBytes, l.checkpointBytes+state.CheckpointBytes
 	}
 	return l
 }

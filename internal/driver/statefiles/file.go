@@ -273,27 +273,28 @@ func (f *file) beginUpload() error {
 	return err
 }
 
-func (f *file) keep(batch *checkpoint.Batch) (localBytes int64, err error) {
+func (f *file) keep(batch *checkpoint.Batch, usage *Usage) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.isNew {
-		// Once the checkpoint has a file that was tentative, the copy only takes room.
-		if !f.files.folder.isCache && f.localBytes > 0 && f.upload.isStored.Load() {
-			f.setLocal(nil, 0)
-		}
-		return f.localBytes, nil
-	}
-	if f.upload == nil {
+	if f.isNew {
 		if err := f.uploadAll(); err != nil {
-			return 0, err
+			return err
 		}
+		f.isNew, usage.Added = false, usage.Added+f.size
+		f.files.run.AddState(batch, f.upload)
+	} else if !f.files.folder.isCache && f.localBytes > 0 && f.upload.isStored.Load() {
+		// The file was tentative, and can now be read in place.
+		f.setLocal(nil, 0)
 	}
-	f.isNew = false
-	f.files.run.AddState(batch, f.upload)
-	return f.localBytes, nil
+	usage.Stored, usage.Local = usage.Stored+f.size, usage.Local+f.localBytes
+	return nil
 }
 
+// uploadAll does nothing for a file that was written straight to the checkpoint.
 func (f *file) uploadAll() error {
+	if f.upload != nil {
+		return nil
+	}
 	if err := f.beginUpload(); err != nil {
 		return err
 	}

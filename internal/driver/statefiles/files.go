@@ -101,12 +101,15 @@ func (f *Files) Open(info lsm.Info) lsm.Handle {
 	return f.open[info.Name]
 }
 
-// Keep has a batch store a file that it lists, unless an earlier one has. It returns how much of it is in state_dir.
-func (f *Files) Keep(batch *checkpoint.Batch, name string) (localBytes int64, err error) {
+// Usage adds up the bytes of some files: in the checkpoint, those of them that one batch adds, and in state_dir.
+type Usage struct{ Stored, Added, Local int64 }
+
+// Keep has a batch store a file that it lists, unless an earlier one has, and counts it.
+func (f *Files) Keep(batch *checkpoint.Batch, name string, usage *Usage) error {
 	f.mu.Lock()
 	kept := f.open[name]
 	f.mu.Unlock()
-	return kept.keep(batch)
+	return kept.keep(batch, usage)
 }
 
 // Close lets go of all files. Those that are cached stay.

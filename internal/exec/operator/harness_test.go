@@ -15,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/spec"
+	"lakehouse.example/ingest/internal/testkit/spilltest"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -51,7 +52,7 @@ type setup struct {
 	limit   int64
 	// isOrdered says that the sink minds the order of rows.
 	isOrdered bool
-	files     *memoryFiles
+	files     *spilltest.Files
 }
 
 const ampleMemory = 1 << 30
@@ -62,7 +63,7 @@ func newHarness(t testing.TB, query string, workers int, dedupe ...string) *harn
 
 func (s setup) start(t testing.TB) *harness {
 	if s.files == nil {
-		s.files = &memoryFiles{files: map[string]*memoryFile{}}
+		s.files = spilltest.NewFiles()
 	}
 	watermark := &spec.Watermark{Column: "ts", Delay: new(time.Hour), MaxFuture: new(time.Hour)}
 	source := plan.Source{

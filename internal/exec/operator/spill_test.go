@@ -126,18 +126,19 @@ func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
 		h.begin(state.Beginning)
 		h.feedAtOnce(slices.Collect(slices.Chunk(manyEvents(many, many), 4096)))
 		h.end()
-		all := h.files.written
+		all := h.files.Written.Load()
 		for _, restarts := range []bool{false, true} {
-			h.files.read, h.files.written = 0, 0
+			h.files.Read.Store(0)
+			h.files.Written.Store(0)
 			if restarts {
 				h = h.restarted(2, ampleMemory)
 			}
 			h.begin(state.Beginning)
 			h.feeder(manyEvents(10, 10))()
 			h.end()
-			if h.files.written*500 > all || h.files.read*10 > all {
+			if read, written := h.files.Read.Load(), h.files.Written.Load(); written*500 > all || read*10 > all {
 				t.Errorf("%s: %d entries took %d bytes; ten more read %d and wrote %d", s.query, many, all,
-					h.files.read, h.files.written)
+					read, written)
 			}
 		}
 	}

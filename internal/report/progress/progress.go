@@ -61,10 +61,12 @@ type StateProgress struct {
 	NumRowsRemoved            int64  `json:"numRowsRemoved"`
 	NumRowsDroppedByWatermark int64  `json:"numRowsDroppedByWatermark"`
 	MemoryUsedBytes           int64  `json:"memoryUsedBytes"`
-	// DiskUsedBytes are in state_dir. IsSpilled says that the step reads its state from files, and not all from memory.
+	// DiskUsedBytes are in state_dir. Of the CheckpointBytes, the batch wrote SavedBytes.
 	DiskUsedBytes   int64 `json:"diskUsedBytes"`
 	CheckpointBytes int64 `json:"checkpointBytes"`
-	IsSpilled       bool  `json:"spilled"`
+	SavedBytes      int64 `json:"savedBytes"`
+	// IsSpilled says that the step reads its state from files, and does not have it all in memory.
+	IsSpilled bool `json:"spilled"`
 	// The times are those of reading the step's sources, of giving out what closed, and of saving.
 	AllUpdatesTimeMs  int64 `json:"allUpdatesTimeMs"`
 	AllRemovalsTimeMs int64 `json:"allRemovalsTimeMs"`

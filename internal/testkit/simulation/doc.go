@@ -5,6 +5,8 @@
 // goes next and what befalls it, and when runs, resets, edits and other writers begin.
 // After each write, the tables must equal a plain model's after some whole batch.
 //
+// In a third of the schedules all state spills, and state_dir is lost, filled and damaged meanwhile.
+//
 // TestSchedules runs jobs of one source and one output. TestPipelineSchedules runs jobs of several,
 // with unions, joins and shared steps, and adds, removes, renames and resets their outputs.
 //

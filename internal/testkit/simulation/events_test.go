@@ -242,6 +242,9 @@ func (w *world) storm() {
 		if len(w.late) > 0 && w.random.IntN(20) == 0 {
 			w.landLate(w.random.IntN(len(w.late)))
 		}
+		if w.maySpill && w.random.IntN(12) == 0 {
+			w.troubleDisk()
+		}
 		if !slices.ContainsFunc(w.alive(), isAtWork) {
 			if w.isPipeline && w.random.IntN(4) == 0 {
 				w.reshape()
@@ -256,6 +259,7 @@ func (w *world) storm() {
 // settle ends all that is under way, and lets one run finish the input in peace.
 func (w *world) settle() {
 	w.fate = noFault
+	w.isDiskFull.Store(false)
 	for _, a := range w.alive() {
 		w.stop(a)
 	}

@@ -17,6 +17,8 @@ type edit struct {
 	// odd filters out another value than the rest, which parts it from a twin. It may be nil.
 	odd     *output
 	workers int
+	// spills gives the job so little memory that all state does.
+	spills bool
 }
 
 func (s *scenario) drawEdit(random *rand.Rand, outputs []*output) *edit {
@@ -24,6 +26,7 @@ func (s *scenario) drawEdit(random *rand.Rand, outputs []*output) *edit {
 		isPipeline: s.isPipeline, outputs: outputs, delay: pick[int64](random, 0, 30),
 		filtered: pick[int64](random, 0, 1), factor: pick[int64](random, 1, 100), workers: 1 + random.IntN(3),
 	}
+	e.spills = s.maySpill && random.IntN(4) > 0
 	if s.isPipeline {
 		e.sourceSuffix, e.outputSuffix = pick(random, "", "", "_renamed"), pick(random, "", "", "_renamed")
 		e.odd = pick(random, nil, nil, nil, pick(random, outputs...))
@@ -32,8 +35,8 @@ func (s *scenario) drawEdit(random *rand.Rand, outputs []*output) *edit {
 }
 
 func (e *edit) String() string {
-	return fmt.Sprintf("%v, suffixes %q and %q, delay %d, filtered %d but for %v, factor %d, %d workers",
-		e.outputs, e.sourceSuffix, e.outputSuffix, e.delay, e.filtered, e.odd, e.factor, e.workers)
+	return fmt.Sprintf("%v, suffixes %q and %q, delay %d, filtered %d but for %v, factor %d, %d workers, spills %t",
+		e.outputs, e.sourceSuffix, e.outputSuffix, e.delay, e.filtered, e.odd, e.factor, e.workers, e.spills)
 }
 
 func (e *edit) nameOfSource(s *source) string {
@@ -69,7 +72,11 @@ func sourcesOf(outputs []*output) (sources []*source) {
 }
 
 func (e *edit) jobFile() string {
-	const common = "name: sim\ntrigger: 1s\nmemory_limit: 1GB\n"
+	limit := "1GB"
+	if e.spills {
+		limit = "1"
+	}
+	common := "name: sim\ntrigger: 1s\nstate_dir: " + stateDir + "\nmemory_limit: " + limit + "\n"
 	if !e.isPipeline {
 		only := e.outputs[0]
 		return common + "source: " + e.sourceSection(only.sources[0]) + "\n" + e.outputKeys(only, "")

@@ -27,6 +27,8 @@ type scenario struct {
 	outputs []*output
 	// Of a thousand storage calls, about faults meet one. Of a thousand steps, about events begin something.
 	faults, events int
+	// maySpill makes most runs spill all their state, to a disk that is not to be trusted.
+	maySpill bool
 }
 
 // source is a folder of the one bucket, in which files arrive.

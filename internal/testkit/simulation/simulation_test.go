@@ -36,6 +36,7 @@ func simulate(t *testing.T, seed uint64, draw func(*rand.Rand) *scenario, play f
 	synctest.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld(t, random, draw(random))
+		w.maySpill = seed%3 == 0
 		play(w)
 		w.settle()
 		trace = w.trace

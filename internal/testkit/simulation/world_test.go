@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"lakehouse.example/ingest/internal/driver/statefiles"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/testkit/storagetest"
 	"lakehouse.example/ingest/txlog"
@@ -51,6 +53,8 @@ type world struct {
 	refused *output
 	// jobPath is where job files are saved to be loaded.
 	jobPath string
+	// isDiskFull fails the writes to state_dir, which is beside the job file.
+	isDiskFull atomic.Bool
 }
 
 func newWorld(t *testing.T, random *rand.Rand, s *scenario) *world {
@@ -98,6 +102,7 @@ func (w *world) submit(c *call) {
 func (w *world) spawn(a *actor, work func(context.Context) error) *actor {
 	a.world, a.name, a.stop = w, fmt.Sprint(a.name, "#", len(w.actors)), make(chan struct{})
 	ctx, cancel := context.WithCancel(storagetest.Serve(context.Background(), a))
+	ctx = statefiles.WithDiskCheck(ctx, w.checkDisk)
 	a.cancel, w.actors = cancel, append(w.actors, a)
 	a.beganAfter = w.lastDecided
 	w.note(a.name, "begins", fmt.Sprint(a.edit, a.reset))
@@ -180,9 +185,16 @@ func (w *world) step() {
 	w.checkExits()
 }
 
-// stableName drops the random part of a name.
-func stableName(name string) string {
-	name, _, _ = strings.Cut(name, " ")
+// stableName drops the random part of a name. Of several, whose order is random too, it takes the least.
+func stableName(names string) string {
+	var all []string
+	for name := range strings.SplitSeq(names, " ") {
+		all = append(all, stablePart(name))
+	}
+	return slices.Min(all)
+}
+
+func stablePart(name string) string {
 	stable, _, _ := strings.Cut(name, "-")
 	if owner := strings.LastIndexByte(name, '-'); owner >= 0 && strings.Contains(name, "/state/") {
 		return stable + name[owner:]
