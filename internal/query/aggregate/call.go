@@ -161,7 +161,10 @@ func (b *binding) coerce(kind schema.Kind, wanted string) error {
 
 func (b *binding) wantComparable(args ...*expr.Node) error {
 	for _, arg := range args {
-		if arg.Type.Contains(schema.Map) {
+		if arg.Type.Contains(schema.Variant) {
+			return b.errorf("cannot compare %s: a VARIANT has no order or equality; cast it, or use to_json on it", arg)
+		}
+		if !arg.Type.IsComparable() {
 			return b.errorf("cannot compare %s: comparing maps is not supported; use map_entries or to_json on it", arg)
 		}
 	}
