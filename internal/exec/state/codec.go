@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -125,6 +126,13 @@ func readNumber(data []byte) (n int64) {
 
 // A file's header lists its columns, each as its name, its kind, a decimal's digits and its parts.
 
+// storedKinds gives each kind its number in a header. A new one goes at the end.
+var storedKinds = []schema.Kind{
+	schema.Null, schema.Boolean, schema.Byte, schema.Short, schema.Int, schema.Long, schema.Decimal, schema.Float,
+	schema.Double, schema.String, schema.Binary, schema.Date, schema.Timestamp, schema.TimestampNTZ,
+	schema.DayTimeInterval, schema.YearMonthInterval, schema.Array, schema.Map, schema.Struct, schema.Variant,
+}
+
 func appendHeader(dst []byte, columns []Column) []byte { return appendFields(dst, fieldsOf(columns)) }
 
 func fieldsOf(columns []Column) (fields []schema.Field) {
@@ -138,7 +146,8 @@ func appendFields(dst []byte, fields []schema.Field) []byte {
 	dst = binary.AppendUvarint(dst, uint64(len(fields)))
 	for _, f := range fields {
 		dst = append(binary.AppendUvarint(dst, uint64(len(f.Name))), f.Name...)
-		dst = appendFields(append(dst, byte(f.Type.Kind), byte(f.Type.Precision), byte(f.Type.Scale)), f.Type.Fields)
+		kind := slices.Index(storedKinds, f.Type.Kind)
+		dst = appendFields(append(dst, byte(kind), byte(f.Type.Precision), byte(f.Type.Scale)), f.Type.Fields)
 	}
 	return dst
 }
@@ -164,7 +173,10 @@ func readFields(data []byte) (fields []schema.Field, rest []byte, ok bool) {
 			return nil, nil, false
 		}
 		name, kind := data[width:][:length], data[width:][length:]
-		t := schema.Type{Kind: schema.Kind(kind[0]), Precision: int(kind[1]), Scale: int(kind[2])}
+		if int(kind[0]) >= len(storedKinds) {
+			return nil, nil, false
+		}
+		t := schema.Type{Kind: storedKinds[kind[0]], Precision: int(kind[1]), Scale: int(kind[2])}
 		if t.Fields, data, ok = readFields(kind[typeBytes:]); !ok || !hasItsParts(t) {
 			return nil, nil, false
 		}
@@ -175,5 +187,5 @@ func readFields(data []byte) (fields []schema.Field, rest []byte, ok bool) {
 
 func hasItsParts(t schema.Type) bool {
 	parts := map[schema.Kind]int{schema.Array: 1, schema.Map: 2, schema.Struct: len(t.Fields)}
-	return t.Kind <= schema.Struct && len(t.Fields) == parts[t.Kind]
+	return len(t.Fields) == parts[t.Kind]
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -39,6 +40,14 @@ func TestStoredRowsAndHeadersKeepTheirBytes(t *testing.T) {
 	}
 	if got := hex.EncodeToString(appendFields(nil, sampleFields[:3])); got != "03016e050000000178080000000164062602"+"00" {
 		t.Errorf("a header is stored as %s", got)
+	}
+}
+
+func TestEveryKindHasANumberInAHeader(t *testing.T) {
+	for kind := range schema.Struct + 1 {
+		if !slices.Contains(storedKinds, kind) {
+			t.Errorf("add %s to the end of storedKinds", kind)
+		}
 	}
 }
 
