@@ -15,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // Options settle how values are written.
@@ -61,6 +62,9 @@ var ErrRequired = errors.New("it is null or missing, and schema declares it NOT 
 // Append adds text to v, whose type is not nested. Blank text is null in any type but text.
 func (p *Parser) Append(v *column.Vector, text []byte) error {
 	kind := v.Type.Kind
+	if kind == schema.Variant {
+		return appendVariant(v, text)
+	}
 	if v.Layout == column.BytesLayout {
 		if kind == schema.String && !utf8.Valid(text) {
 			return ErrNotUTF8
@@ -88,6 +92,16 @@ func (p *Parser) Append(v *column.Vector, text []byte) error {
 	default:
 		return Mismatch(Quote(text), v.Type)
 	}
+}
+
+// appendVariant reads text as JSON.
+func appendVariant(v *column.Vector, text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		v.AppendNull()
+	} else if err := variant.AppendJSON(v, text); err != nil {
+		return fmt.Errorf("%s: %w", Quote(text), err)
+	}
+	return nil
 }
 
 var (

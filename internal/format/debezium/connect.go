@@ -70,6 +70,8 @@ const (
 	aTimestamp
 	anInstant
 	aTimeOfDay
+	// aDocument is JSON as text.
+	aDocument
 )
 
 const variableScale = "io.debezium.data.VariableScaleDecimal"
@@ -80,6 +82,7 @@ var meanings = map[string]meaning{
 	"org.apache.kafka.connect.data.Timestamp": {aTimestamp, time.Millisecond},
 	"org.apache.kafka.connect.data.Time":      {aTimeOfDay, time.Millisecond},
 	variableScale:                             {what: aDecimal},
+	"io.debezium.data.Json":                   {what: aDocument},
 	"io.debezium.time.Date":                   {what: aDate},
 	"io.debezium.time.Timestamp":              {aTimestamp, time.Millisecond},
 	"io.debezium.time.MicroTimestamp":         {aTimestamp, time.Microsecond},
@@ -126,6 +129,7 @@ var columnKinds = map[string]schema.Kind{
 
 var kindsByMeaning = map[what]schema.Kind{
 	aDate: schema.Date, aTimestamp: schema.TimestampNTZ, anInstant: schema.Timestamp, aTimeOfDay: schema.String,
+	aDocument: schema.String,
 }
 
 func (s *connectSchema) columnType() schema.Type {

@@ -14,6 +14,8 @@ import (
 
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 const usualPlaceholder = "__debezium_unavailable_value"
@@ -46,7 +48,12 @@ func newPlaceholder(setting string) placeholder {
 		string(p.bytes), base64.StdEncoding.EncodeToString(p.bytes), hex.EncodeToString(p.bytes), p.uuid(),
 	} {
 		quoted := string(jsonscan.AppendQuoted(nil, text))
-		spellings = append(spellings, text, "["+quoted+"]", "{"+quoted+":"+quoted+"}")
+		spellings = append(spellings, text, asVariant(quoted), "["+quoted+"]", "{"+quoted+":"+quoted+"}")
+	}
+	for _, text := range slices.Clone(spellings) {
+		if strings.ContainsAny(text[:1], "[{") {
+			spellings = append(spellings, asVariant(text))
+		}
 	}
 	p.shortest = len(p.bytes)
 	for _, text := range spellings {
@@ -54,6 +61,15 @@ func newPlaceholder(setting string) placeholder {
 		p.shortest, p.longest = min(p.shortest, len(text)), max(p.longest, len(text))
 	}
 	return p
+}
+
+// asVariant returns JSON as a VARIANT holds it, and any other text as it is.
+func asVariant(json string) string {
+	v := column.New(schema.Of(schema.Variant))
+	if variant.AppendJSON(v, []byte(json)) != nil {
+		return json
+	}
+	return string(v.BytesAt(0))
 }
 
 // uuid is Java's UUID.nameUUIDFromBytes, which stands in an array of UUIDs.

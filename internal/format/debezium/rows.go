@@ -1,6 +1,7 @@
 package debezium
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -118,6 +119,10 @@ func (c *converter) conversionFor(name string, kind schema.Kind, sent *connectSc
 	switch {
 	case kind == schema.Boolean:
 		return c.boolean
+	case kind == schema.Variant && meaning.what == aDocument:
+		return c.document
+	case kind == schema.Variant:
+		return c.scanner.AppendValue // Unlike the scanner's own way, it leaves a NULL of the database one of SQL.
 	case meaning.what == aDecimal && (kind.IsNumeric() || kind == schema.String):
 		return c.decimalOfScale(sent.scale())
 	case meaning.what == aDate && (isTime || kind == schema.String):
@@ -152,4 +157,16 @@ func (c *converter) boolean(v *column.Vector, value []byte) error {
 		return c.scanner.AppendValue(v, value)
 	}
 	return nil
+}
+
+// document reads a JSON column, which comes as text.
+func (c *converter) document(v *column.Vector, value []byte) error {
+	if value[0] != '"' {
+		return c.scanner.AppendValue(v, value)
+	}
+	text := jsonscan.Unquote(value)
+	if bytes.Equal(text, c.table.placeholder.bytes) {
+		return c.scanner.AppendValue(v, value)
+	}
+	return c.cells.Append(v, text)
 }

@@ -9,6 +9,7 @@ import (
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // field reads a struct's field. Under Spark's rules, one of the wrong type is null.
@@ -103,7 +104,7 @@ func (s *Scanner) plainTimestamp(i int, n *node, v *column.Vector) int {
 
 func (s *Scanner) anyValue(i int, n *node, v *column.Vector) int {
 	switch first := s.at(i); {
-	case uint32(s.word(i)) == nullWord:
+	case uint32(s.word(i)) == nullWord && n.kind != schema.Variant:
 		v.AppendNull()
 		return i + len("null")
 	case n.kind == delegated:
@@ -170,6 +171,8 @@ func (s *Scanner) mapKey(i int, n *node, v *column.Vector) int {
 func (s *Scanner) appendToken(v *column.Vector, token []byte) error {
 	kind, first := v.Type.Kind, token[0]
 	switch {
+	case kind == schema.Variant:
+		return variant.AppendJSON(v, token)
 	case first == '"' && kind == schema.String:
 		v.Bytes = appendUnescaped(v.Bytes, token[1:len(token)-1])
 		v.CloseBytes()
