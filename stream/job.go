@@ -22,6 +22,7 @@ type Job struct {
 
 // Load reads a job file. Its error lists every mistake in the file's keys and
 // values, with their lines. The queries are checked when the job is run or checked.
+// A job with a catalog asks it here for the tables that it names.
 func Load(path string) (*Job, error) {
 	settings, err := job.Load(path)
 	if err != nil {
@@ -90,7 +91,7 @@ func (o Observer) internal() progress.Observer {
 func (j *Job) Run(ctx context.Context, options RunOptions) error {
 	j.runs.Add(1)
 	defer j.runs.Add(-1)
-	return driver.Run(ctx, j.settings, driver.Options{
+	return driver.RunWithCatalog(ctx, j.settings, driver.Options{
 		AvailableNow: options.AvailableNow, Finalize: options.Finalize, SourceMoved: options.SourceMoved,
 		Parallelism: options.Parallelism, Stop: options.Stop, Log: options.Log, Console: options.Console,
 		Observer: options.Observer.internal(),

@@ -154,7 +154,7 @@ func (w *Writer) newTarget(
 
 // probe refuses a store on which no commit would be safe, before any file goes there.
 func (w *Writer) probe(ctx context.Context, to target) error {
-	if w.probed.Load() || !storage.IsS3(w.log.Location()) {
+	if w.probed.Load() || !storage.IsCloud(w.log.Location()) {
 		return nil
 	}
 	err := storage.ProbeConditionalWrites(ctx, to.folder.Store)

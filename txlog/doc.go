@@ -8,7 +8,7 @@
 // This package knows files, not rows. Package table reads and writes those.
 // Times in actions are milliseconds since 1970.
 //
-// A location is a local path or s3://bucket/prefix. The settings endpoint,
+// A location is a local path, or a URL with s3://, gs://, abfss:// or az://. S3's settings endpoint,
 // region, path_style, role_arn, external_id and kms_key_id may follow an S3
 // location as a query; the rest comes from the AWS SDK's usual sources.
 package txlog

@@ -41,7 +41,7 @@ func Open(ctx context.Context, location string, logger *slog.Logger) (*Log, erro
 		turn: make(chan struct{}, 1),
 	}
 	l.head.Store(emptySnapshot(l.String()))
-	if storage.IsS3(location) {
+	if storage.IsCloud(location) {
 		l.unprobed = root
 	}
 	return l, nil

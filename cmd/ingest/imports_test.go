@@ -33,7 +33,8 @@ var mayImport = map[string]string{
 		"sinks internal/connector/source internal/exec/state internal/format/decode internal/query internal/spec " +
 		"internal/storage",
 	"internal/monitor":   "stream",
-	"internal/job":       "internal/query/sql internal/spec internal/storage",
+	"internal/catalog":   "txlog internal/spec internal/storage",
+	"internal/job":       "internal/catalog internal/query/sql internal/spec internal/storage",
 	"internal/exec":      "internal/query internal/spec",
 	"internal/query":     "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec",
 	"internal/connector": "txlog internal/format internal/spec internal/storage",

@@ -55,7 +55,7 @@ def unity_table(url: str, name: str) -> None:
 def unity_request(path: str, body: str) -> None:
     """Fails unless Unity's own models read a request's body, and write it back without losing anything."""
     from unitycatalog import client
-    from unitycatalog.delta.models import DeltaUpdateTableRequest
+    from unitycatalog.delta.models.delta_update_table_request import DeltaUpdateTableRequest
 
     model = DeltaUpdateTableRequest if "/delta/" in path else client.CreateTable
     sent = json.loads(body)

@@ -23,12 +23,17 @@ var jobKeys = map[string]string{
 		"all groups in every batch (complete).",
 	"sink":    "Where rows go.",
 	"trigger": "An interval such as 10 seconds (the default), available_now, once, or 0s for back to back.",
-	"checkpoint": "A folder or s3:// prefix for the job's progress. For a Delta sink it defaults to " +
+	"checkpoint": "A folder, local or in a cloud, for the job's progress. For a Delta sink it defaults to " +
 		"_checkpoints/<name> in the table.",
-	"rejects":     "What happens to records that cannot be used.",
-	"timezone":    "The zone for date functions, and for times written without one. The default is UTC.",
-	"s3":          "How to reach S3. What is left out comes from the AWS SDK's usual settings.",
-	"parallelism": "How many workers to use. The default is all cores.",
+	"rejects":       "What happens to records that cannot be used.",
+	"timezone":      "The zone for date functions, and for times written without one. The default is UTC.",
+	"s3":            "How to reach S3. What is left out comes from the AWS SDK's usual settings.",
+	"catalog":       "Where Delta tables that are given by name are found and registered.",
+	"Catalog.url":   "The catalog's server. Glue's follows from the region.",
+	"Catalog.token": "A token for Unity Catalog.",
+	"Source.table":  "The table's name in the job's catalog, in place of path.",
+	"Lookup.table":  "The table's name in the job's catalog, in place of path.",
+	"parallelism":   "How many workers to use. The default is all cores.",
 	"memory_limit": "The memory for the process, such as 2GB, or below 256MB for state alone. State past it goes to " +
 		"disk. The default is 80% of the container's or machine's memory.",
 	"state_dir": "A local folder for state past memory_limit. It is a cache, so losing it loses nothing. " +

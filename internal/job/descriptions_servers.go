@@ -40,11 +40,11 @@ var serverKeys = map[string]string{
 }
 
 var sinkKeys = map[string]string{
-	"Sink.path": "The Delta table: a folder, or a URL with s3://, gs://, abfss:// or az://.",
+	"Sink.path": "The Delta table, or the folder of a files sink: local, s3://, gs://, abfss:// or az://.",
 	"shared":    "Allow other ingest jobs to write here too.",
 	"key": "A row replaces the row with the same values in these columns. " +
 		"In update mode, and for a database, it defaults to the grouping keys.",
-	"merge_schema":      "Add the output's new columns to an existing table.",
+	"merge_schema":      "Add the output's new columns to an existing table, and widen a Delta table's types.",
 	"history":           "Keep every version of a changing source's rows, with __START_AT and __END_AT.",
 	"deletion_vectors":  "Mark replaced rows instead of rewriting their files. The default follows the table.",
 	"cluster_by":        "The columns by which compaction orders the table's files.",
@@ -55,7 +55,7 @@ var sinkKeys = map[string]string{
 	"auto_compact":      "Merge small files while the job runs. The default is true.",
 	"auto_vacuum":       "Delete files that the table no longer needs. The default is false.",
 	"url":               "The database's URL. Write a password in it as ${VARIABLE}.",
-	"table":             "The table to write, which is created if it is missing.",
+	"table":             "The table to write, which is created if it is missing. For Delta, its name in the job's catalog.",
 	"topic":             "The topic to write.",
 	"message_key":       "The columns that make each record's key.",
 	"message_value":     "The columns that make each record's value. The default is all but the headers.",

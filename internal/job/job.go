@@ -4,6 +4,7 @@ package job
 import (
 	"time"
 
+	"lakehouse.example/ingest/internal/catalog"
 	"lakehouse.example/ingest/internal/spec"
 )
 
@@ -24,6 +25,8 @@ type Job struct {
 	Parallelism int               `key:"parallelism" min:"1"`
 	MemoryLimit spec.Size         `key:"memory_limit" min:"1"`
 	StateDir    string            `key:"state_dir"`
+	// Catalog is nil unless the job has one. Each table that it names has been given its path.
+	Catalog *catalog.Catalog
 
 	file *file
 }
@@ -33,10 +36,11 @@ type document struct {
 	Job
 	spec.Timing
 	shortOutput
-	OnlySource   *Source            `key:"source"`
-	NamedSources map[string]*Source `key:"sources"`
-	NamedViews   map[string]*View   `key:"views"`
-	NamedOutputs map[string]*Output `key:"outputs"`
+	CatalogSection *spec.Catalog      `key:"catalog"`
+	OnlySource     *Source            `key:"source"`
+	NamedSources   map[string]*Source `key:"sources"`
+	NamedViews     map[string]*View   `key:"views"`
+	NamedOutputs   map[string]*Output `key:"outputs"`
 }
 
 // shortOutput sets an Output one level deeper, so that the job's Name hides its own.

@@ -31,7 +31,8 @@ const (
 	maxKeyBytes = 32 << 10
 )
 
-// Load reads the job file at path. Its error is permanent, and lists every mistake with its line.
+// Load reads the job file at path, and asks its catalog for the tables that it names. Its error lists every
+// mistake with its line, and is permanent unless all that failed is the catalog.
 func Load(path string) (*Job, error) {
 	job, mistakes := LoadPartly(path, false)
 	if len(mistakes) > 0 {
@@ -40,7 +41,7 @@ func Load(path string) (*Job, error) {
 	return job, nil
 }
 
-// Combine makes one permanent error of several, in the order of their lines. None gives nil.
+// Combine makes one error of several, in the order of their lines. None gives nil.
 func Combine(mistakes []error) error {
 	line := func(err error) int {
 		if p, placed := errors.AsType[*problem](err); placed {
@@ -49,6 +50,9 @@ func Combine(mistakes []error) error {
 		return math.MaxInt
 	}
 	slices.SortStableFunc(mistakes, func(a, b error) int { return cmp.Compare(line(a), line(b)) })
+	if !slices.ContainsFunc(mistakes, func(err error) bool { return !isOutage(err) }) {
+		return errors.Join(mistakes...)
+	}
 	return failure.Permanent(errors.Join(mistakes...))
 }
 
@@ -78,6 +82,7 @@ func LoadPartly(path string, offline bool) (*Job, []error) {
 	var job *Job
 	if root, ok := d.parse(text); ok {
 		d.section("", root, reflect.ValueOf(written).Elem())
+		d.locateTables(written)
 		job = d.complete(written)
 	}
 	var mistakes []error

@@ -190,7 +190,12 @@ func TestMistakesNameTheirLineAndTheWayOn(t *testing.T) {
 			"name: sales", "name: a\nlookups:\n  d: {type: rate,\n    changes: {key: []}}",
 			"job.yaml:4:15: lookups.d.changes.key is empty; list the columns that identify a row",
 		},
-		{"s3://lake", "gs://lake", `job.yaml:15:3: sink.path: gs:// is not supported; use a local path or s3://`},
+		{"s3://lake", "hdfs://lake", "job.yaml:15:3: sink.path: hdfs:// is not supported; " +
+			"use a local path, s3://, gs://, abfss:// or az://"},
+		{"path: s3://lake/sales/", "table: lake.sales", "job.yaml:15:3: sink.table needs a catalog; " +
+			"add one at the top level, as in catalog: {type: glue}, or use path"},
+		{"path: s3://lake/sales/", "table: sales\ncatalog: {type: glue}",
+			`job.yaml:15:3: "sales" does not name a table of Glue; write database.table`},
 		{"  type: delta\n  path: " +
 			"s3://lake/sales/", "  type: console", `job.yaml:13:1: a console sink needs a checkpoint; add one at the ` +
 			`top level, as in "checkpoint: ./checkpoint"`},

@@ -159,21 +159,21 @@ func endpointOf(settings *spec.S3) string {
 	return settings.Endpoint
 }
 
-// resolvePath makes a path absolute, or checks an S3 URL.
+// resolvePath makes a path absolute, or checks a cloud's URL.
 func (d *decoder) resolvePath(key, path string) string {
 	scheme, rest, isURL := strings.Cut(path, "://")
-	switch {
+	switch address, isCloud := storage.CloudURL(path); {
 	case path == "":
 		return ""
-	case isURL && (scheme == "s3" || scheme == "s3a"):
-		if rest == "" || rest[0] == '/' {
-			d.report(key, "%s names no bucket; write s3://bucket/folder", key)
-		}
-		return "s3://" + strings.TrimRight(rest, "/")
+	case isCloud && (rest == "" || rest[0] == '/'):
+		d.report(key, "%s names no bucket; write %s://bucket/folder", key, scheme)
+		return address
+	case isCloud:
+		return strings.TrimRight(address, "/")
 	case isURL && scheme == "file":
 		path = rest
 	case isURL:
-		d.report(key, "%s: %s:// is not supported; use a local path or s3://", key, scheme)
+		d.report(key, "%s: %s:// is not supported; use a local path, %s", key, scheme, storage.Schemes)
 	}
 	return d.localPath(key, path)
 }
@@ -213,13 +213,9 @@ func layered(shared, own *spec.S3) *spec.S3 {
 // S3For returns the settings for the checkpoint or the rejects table at path:
 // those of the first sink that shares its bucket, and otherwise the job's.
 func (j *Job) S3For(path string) *spec.S3 {
-	bucket := func(path string) string {
-		name, _, _ := strings.Cut(strings.TrimPrefix(path, "s3://"), "/")
-		return name
-	}
 	for _, output := range j.Outputs {
 		sink := &output.Sink
-		if storage.IsS3(path) && storage.IsS3(sink.Path) && bucket(path) == bucket(sink.Path) {
+		if storage.IsS3(path) && storage.RootOf(path) == storage.RootOf(sink.Path) {
 			return sink.S3
 		}
 	}

@@ -29,7 +29,7 @@ var (
 	errUnset = errors.New("is not set")
 
 	connectionKey = regexp.MustCompile(
-		`\.(url|brokers|address|path|table|topics?|username|password)$|(^|\.)(s3|tls|sasl)\.|^checkpoint$`)
+		`\.(url|brokers|address|path|table|topics?|username|password|token)$|(^|\.)(s3|tls|sasl)\.|^checkpoint$`)
 	sqlKey = regexp.MustCompile(`(^|\.)(query|dedupe|watermark\.expression)$|^views\.[^.]*$`)
 )
 

@@ -22,7 +22,7 @@ type Sink struct {
 	DeletionVectors *bool `key:"deletion_vectors" for:"delta"`
 
 	URL   Secret `key:"url" for:"postgres mysql"`
-	Table string `key:"table" for:"postgres mysql"`
+	Table string `key:"table" for:"postgres mysql delta"`
 
 	Brokers    []string `key:"brokers" for:"kafka"`
 	Topic      string   `key:"topic" for:"kafka"`

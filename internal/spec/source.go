@@ -36,6 +36,7 @@ type Source struct {
 
 	// Path is absolute or a cloud's URL. S3 holds the job's settings under the source's own.
 	Path             string `key:"path" for:"files delta"`
+	TableName        string `key:"table" for:"delta"`
 	S3               *S3    `key:"s3" for:"files delta"`
 	MaxFilesPerBatch int    `key:"max_files_per_batch" for:"files delta" min:"1"`
 	OrderedNames     bool   `key:"ordered_names" for:"files"`

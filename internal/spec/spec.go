@@ -51,3 +51,10 @@ type S3 struct {
 	ExternalID string `key:"external_id"`
 	KMSKeyID   string `key:"kms_key_id"`
 }
+
+// Catalog is the catalog section.
+type Catalog struct {
+	Type  string `key:"type" one_of:"glue unity"`
+	URL   string `key:"url"`
+	Token Secret `key:"token" for:"unity"`
+}

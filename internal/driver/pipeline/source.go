@@ -220,7 +220,7 @@ func placeOfSource(j *job.Job, s spec.Source) record.Place {
 
 // fromCheckpoint returns a local path as seen from the checkpoint, so that the two can move together.
 func fromCheckpoint(j *job.Job, path string) string {
-	if path == "" || storage.IsS3(path) || storage.IsS3(j.Checkpoint) {
+	if path == "" || storage.IsCloud(path) || storage.IsCloud(j.Checkpoint) {
 		return path
 	}
 	relative, err := filepath.Rel(j.Checkpoint, path)

@@ -88,10 +88,10 @@ func (f *Folder) locate(ctx context.Context, uri string) (storage.Store, string,
 		return f.Store, name, nil
 	}
 	scheme, rest, _ := strings.Cut(name, ":")
-	switch {
-	case scheme == "s3" || scheme == "s3a" || scheme == "s3n":
-		name = "s3:" + rest
-	case storage.IsS3(f.location) || scheme != "file" && !strings.HasPrefix(name, "/"):
+	switch address, isCloud := storage.CloudURL(name); {
+	case isCloud:
+		name = address
+	case storage.IsCloud(f.location) || scheme != "file" && !strings.HasPrefix(name, "/"):
 		return nil, "", failure.Permanentf("%s refers to %s, which cannot be reached from there", f, name)
 	case scheme == "file":
 		name = filepath.Clean(rest)
