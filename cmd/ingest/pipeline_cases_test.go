@@ -15,7 +15,8 @@ import (
 )
 
 // recordedOutput is what Spark 4.1 gave for one output. A case named stream-* has Structured Streaming's rows
-// after each step and after the backlog, and one named final-* has the batch query's.
+// after each step and after the backlog, one named final-* has the batch query's, and one
+// named view-* has the batch query's over the steps so far.
 type recordedOutput struct {
 	sparkcase.Answer
 	AfterEachStep [][]json.RawMessage `json:"after_each_step"`

@@ -28,12 +28,6 @@ type query struct {
 	PartitionBy []string `yaml:"partition_by"`
 }
 
-// refused holds the queries that take rows back, which update mode cannot do yet, each with a part of its refusal.
-var refused = map[string]string{
-	"q4": "an aggregate over another aggregate", "q6": "a window function", "q9": "a window function",
-	"q18": "a window function", "q19": "a window function",
-}
-
 func TestNexmarkAgreesWithDuckDB(t *testing.T) {
 	text, err := os.ReadFile("testdata/queries.yaml")
 	rig.Must(t, err)
@@ -49,16 +43,8 @@ func TestNexmarkAgreesWithDuckDB(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), q.jobFile(events))
-			run := rig.Ingest(t, "run", job, "--available-now", "--finalize")
-			if refused[name] == "" {
-				rig.MustRun(t, run)
-				q.compare(t, events, filepath.Join(dir, "out"))
-				return
-			}
-			got := rig.Run(t, run)
-			if got.Exit != 2 || !strings.Contains(got.Stderr, "in update mode "+refused[name]) {
-				t.Errorf("exit %d, want a refusal\n%s", got.Exit, got.Stderr)
-			}
+			rig.MustRun(t, rig.Ingest(t, "run", job, "--available-now", "--finalize"))
+			q.compare(t, events, filepath.Join(dir, "out"))
 		})
 	}
 }

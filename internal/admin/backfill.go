@@ -98,6 +98,10 @@ func (b *backfill) prepare(ctx context.Context) (err error) {
 		if !s.CanReplay() {
 			return failure.Permanentf("a %s source cannot be read again, so it cannot be backfilled", s.Type)
 		}
+		if s.Changes != nil {
+			return failure.Permanentf("the rows of %s change, so no range of time can be computed as it was; "+
+				"compute the whole output anew with ingest reset --truncate-output --start earliest", s.Name)
+		}
 	}
 	readsFiles := slices.ContainsFunc(b.output.Sources, func(s *pipeline.Source) bool { return s.Type == "files" })
 	if len(b.options.Folders) > 0 && !readsFiles {

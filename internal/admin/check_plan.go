@@ -44,7 +44,7 @@ func (c *checking) planQueries(ctx context.Context) {
 func (c *checking) keysOfQueries() []string {
 	keys := []string{"watermark", "dedupe", "views"}
 	for _, s := range c.Sources {
-		keys = append(keys, s.Key+".watermark", s.Key+".dedupe")
+		keys = append(keys, s.Key+".watermark", s.Key+".dedupe", s.Key+".changes")
 	}
 	for _, o := range c.Outputs {
 		keys = append(keys, o.KeyOf("output_mode"), o.KeyOf("query"), o.KeyOf("query_file"))
@@ -111,6 +111,7 @@ func (c *checking) checkQueriesAlone(lookups map[string]plan.Table) {
 	catalog := c.NewCatalog(lookups)
 	for i := range catalog.Sources {
 		loosen(&catalog.Sources[i].Timing)
+		catalog.Sources[i].Changes = nil
 	}
 	for i := range catalog.Views {
 		loosen(&catalog.Views[i].Timing)
@@ -118,7 +119,7 @@ func (c *checking) checkQueriesAlone(lookups map[string]plan.Table) {
 	for _, o := range c.Outputs {
 		mistakesIn := func(mode spec.OutputMode) []error {
 			query := pipeline.QueryOf(o.Output)
-			query.Mode = mode
+			query.Mode, query.Sink = mode, plan.Sink{}
 			_, mistakes := catalog.Build(query)
 			return mistakes
 		}

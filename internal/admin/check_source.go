@@ -75,7 +75,8 @@ func (c *checking) sampleStart(
 		return position, err
 	}
 	pipeline.Release(input)
-	if input.Empty {
+	// A change means little without those before it.
+	if input.Empty || s.Changes != nil {
 		position = fromEarliest
 	}
 	return position, nil
@@ -106,8 +107,11 @@ func (c *checking) sample(
 		return nil, err
 	}
 	tally := engine.NewTally()
-	for _, s := range pipeline.SourcesOf(outputs) {
+	for _, s := range pipeline.LookupsFirst(pipeline.SourcesOf(outputs)) {
 		if err := feedSample(ctx, engine, s, from[s], sampledRecords, tally, nil); err != nil {
+			return nil, err
+		}
+		if err := engine.ApplyLookup(s, tally); err != nil {
 			return nil, err
 		}
 	}

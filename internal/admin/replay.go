@@ -32,7 +32,7 @@ func (r replay) over(
 		return nil, err
 	}
 	tally := engine.NewTally()
-	for _, s := range r.output.Sources {
+	for _, s := range pipeline.LookupsFirst(r.output.Sources) {
 		if err := read(engine, s, pipeline.Reading{Tally: tally, Meter: r.meter}); err != nil {
 			return tally, err
 		}
@@ -77,6 +77,9 @@ func newRowCounter(o *pipeline.Output) (*rowCounter, error) {
 		c.sumColumn = o.Plan.Columns[c.sumIndex].Name
 	}
 	key, err := o.Key()
+	if o.Sink.History {
+		return c, err // Versions may share a key.
+	}
 	for _, name := range key {
 		c.key = append(c.key, schema.Index(o.Plan.Columns, name))
 	}

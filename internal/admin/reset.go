@@ -241,6 +241,8 @@ func (r *resetting) describeOutcome(o *resetOutput) string {
 		text = "DELETE EVERY ROW of " + sink
 	case o.isNew:
 		text = "begin to write to " + sink
+	case o.Output.Plan.Deletes:
+		text = "keep the rows of " + sink + "; the new answer replaces them by key, and any that it never has stay"
 	}
 	if o.counts != "" {
 		text += ":\n    " + o.counts

@@ -171,7 +171,7 @@ func (r *resetting) newOutput(o *resetOutput, generation int64) record.Output {
 		id := r.last.Sources[s.Index].ID
 		next.Lineage[id] = old.Lineage[id].AfterReset(r.TruncateOutput || o.isNew)
 		if r.starts[s].catchesUp {
-			next.CatchUp = append(next.CatchUp, record.Source{ID: id, Start: r.Start})
+			next.CatchUp = append(next.CatchUp, record.Source{ID: id, Start: r.startIn(s)})
 		}
 	}
 	return next
@@ -203,10 +203,10 @@ func (r *resetting) moveSources(ctx context.Context, b *publish.Batch) error {
 		for _, o := range r.chosen {
 			record.SetFiles(&b.Batch, record.CatchUpOwner(entry.ID, r.last.Outputs[o.Output.Index].ID), nil)
 		}
-		if start.catchesUp || r.Start == startCurrent {
+		if start.catchesUp || r.startIn(s) == startCurrent {
 			continue
 		}
-		*entry = record.Source{ID: entry.ID, Name: entry.Name, Place: entry.Place, Start: r.Start}
+		*entry = record.Source{ID: entry.ID, Name: entry.Name, Place: entry.Place, Start: r.startIn(s)}
 		r.forgetHorizons(b, s)
 		owner := record.SeenOwner(entry.ID)
 		record.SetFiles(&b.Batch, owner, nil)

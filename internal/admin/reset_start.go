@@ -34,6 +34,7 @@ func (r *resetting) findStarts(ctx context.Context) error {
 	isShared := func(s *pipeline.Source) bool { return slices.Contains(shared, s) }
 	// An output that must catch up in one source does so in all, so that its joins keep little.
 	catchesUp := slices.ContainsFunc(sources, isShared) && r.Start != startCurrent
+	streams := slices.DeleteFunc(slices.Clone(sources), func(s *pipeline.Source) bool { return s.IsLookup })
 	r.starts = map[*pipeline.Source]*sourceStart{}
 	for _, s := range sources {
 		hasMoved := r.last.MovedFrom[s.Index] != ""
@@ -42,7 +43,7 @@ func (r *resetting) findStarts(ctx context.Context) error {
 			return failure.Permanentf("the source %s has moved, and other outputs read it too; "+
 				"run once with --source-moved, or reset the whole job", s.Name)
 		}
-		if err := r.checkStart(ctx, s, len(sources)); err != nil {
+		if err := r.checkStart(ctx, s, len(streams)); err != nil {
 			return err
 		}
 	}
@@ -51,12 +52,18 @@ func (r *resetting) findStarts(ctx context.Context) error {
 
 // checkStart tries the new start on a source, and fixes "latest" at this moment.
 func (r *resetting) checkStart(ctx context.Context, s *pipeline.Source, sources int) error {
+	if s.IsLookup {
+		return r.checkLookup(s)
+	}
 	start, from := r.starts[s], pipeline.Position{Start: r.Start}
 	isWord := slices.Contains([]string{"", pipeline.Earliest, startLatest}, r.Start)
 	_, notTime := pipeline.ParseTime(r.Job, r.Start)
 	switch {
 	case r.Start == startCurrent && (!r.last.Exists() || r.last.MovedFrom[s.Index] != ""):
 		return failure.Permanentf("--start current needs a checkpoint of this same source; choose earliest or latest")
+	case s.Changes != nil && (r.Start == startCurrent || r.Start == startLatest) && !r.Force:
+		return failure.Permanentf("the rows of %s change, so an output that starts at %s would lack those that "+
+			"stay as they are; use --start earliest, or --force to go without them", s.Name, r.Start)
 	case r.Start == startCurrent:
 		return nil
 	case start.catchesUp && strings.EqualFold(r.startOf(s), startLatest):
@@ -80,9 +87,27 @@ func (r *resetting) checkStart(ctx context.Context, s *pipeline.Source, sources 
 	return nil
 }
 
+// checkLookup fails unless a lookup with changes can be read again from its own start, whatever the streams' is.
+func (r *resetting) checkLookup(s *pipeline.Source) error {
+	isOthers := func(o *pipeline.Output) bool { return !r.isChosen(o) && o.Reads(s) }
+	if r.starts[s].catchesUp || !slices.ContainsFunc(r.Outputs, isOthers) {
+		return nil
+	}
+	return failure.Permanentf("other outputs read on from the job's position in the lookup %s, and this one needs "+
+		"its earlier changes; use --start earliest, or give the output a lookup of its own under another name", s.Name)
+}
+
+// startIn returns what a record keeps of the reset's start in a source.
+func (r *resetting) startIn(s *pipeline.Source) string {
+	if s.IsLookup {
+		return ""
+	}
+	return r.Start
+}
+
 // startOf returns the reset's start, or else the source's own.
 func (r *resetting) startOf(s *pipeline.Source) string {
-	return cmp.Or(r.Start, string(s.Start), s.StartingVersion, s.StartingTimestamp, pipeline.Earliest)
+	return cmp.Or(r.startIn(s), string(s.Start), s.StartingVersion, s.StartingTimestamp, pipeline.Earliest)
 }
 
 func (r *resetting) describeStart(s *pipeline.Source, start *sourceStart) string {
@@ -92,7 +117,7 @@ func (r *resetting) describeStart(s *pipeline.Source, start *sourceStart) string
 		startLatest:       "from now on, skipping all that it holds",
 		startCurrent:      "from where the job stopped, so the records behind the discarded state are not read again",
 	}
-	text := "make the next run read " + s.Describe() + " " + cmp.Or(where[r.Start], "from "+r.Start)
+	text := "make the next run read " + s.Describe() + " " + cmp.Or(where[r.startIn(s)], "from "+r.Start)
 	if start.catchesUp {
 		text += ", for this output alone; the others wait until it has caught up"
 	}

@@ -89,8 +89,8 @@ func (r *resetting) countRebuilt(ctx context.Context, o *pipeline.Output, w *rep
 		return err
 	}
 	run := replay{Pipeline: r.Pipeline, output: o, workers: pipeline.Workers(r.Job, 0), keep: pipeline.AllOfTime}
-	tally, err := run.from(ctx, func(*pipeline.Source) (pipeline.Position, error) {
-		return pipeline.Position{Start: r.Start}, nil
+	tally, err := run.from(ctx, func(s *pipeline.Source) (pipeline.Position, error) {
+		return pipeline.Position{Start: r.startIn(s)}, nil
 	}, counter.add)
 	if failure.IsPermanent(err) {
 		r.Pipeline.Log.Warn("cannot count the rows of the new table ahead", "error", err)

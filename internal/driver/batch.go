@@ -84,7 +84,14 @@ func (s *session) compute(ctx context.Context, b *batch) error {
 	if err := s.checkRejects(b); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.advance(b), rejects.Flush()); err != nil {
+	if err := s.advance(b); err != nil {
+		return err
+	}
+	// The rows of a changing source have met the query only now, and may have been rejected too.
+	if err := s.checkRejects(b); err != nil {
+		return err
+	}
+	if err := cmp.Or(rejects.AddChanges(ctx, b.tally), rejects.Flush()); err != nil {
 		return err
 	}
 	s.engine.End()
@@ -97,27 +104,33 @@ func (s *session) outputsOf(ctx context.Context, b *batch) (outputs []operator.O
 		if t.runs {
 			staging.Mode = s.publisher.Targets[o.Index].Mode
 		}
-		write := staging.Writer(ctx)
+		blamed := func(take pipeline.RowTaker) pipeline.RowTaker {
+			return func(columns []*column.Vector, rows int) error { return s.BlameSink(o, take(columns, rows)) }
+		}
 		outputs = append(outputs, operator.Output{
 			Runs: t.runs, Previous: s.last.Outputs[o.Index].Clock.Watermark, Watermark: t.watermark,
-			Write: func(columns []*column.Vector, rows int) error { return s.BlameSink(o, write(columns, rows)) },
+			Write: blamed(staging.Writer(ctx)), Delete: blamed(staging.Deleter(ctx)),
+			Fetch: func(keys []*column.Vector, rows int, take pipeline.RowTaker) error {
+				return s.publisher.Fetch(ctx, o, keys, rows, take)
+			},
 		})
 	}
 	return outputs
 }
 
-// read takes the sources one after another, in the job file's order.
+// read takes the sources one after another, in the job file's order but for lookups.
 func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWriter) error {
-	supplies := slices.DeleteFunc(slices.Clone(b.supplies), func(own supply) bool { return !own.hasRecords() })
-	var ranges []*source.Range
-	for _, own := range supplies {
-		ranges = append(ranges, own.Range)
+	var sources []*pipeline.Source
+	ranges := map[*pipeline.Source]*source.Range{}
+	for _, own := range b.supplies {
+		if own.hasRecords() {
+			sources, ranges[own.Source] = append(sources, own.Source), own.Range
+		}
 	}
-	s.meter.Expect(ranges...)
-	for _, own := range supplies {
-		err := s.engine.Read(ctx, own.Source, own.Range,
-			pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter})
-		if err != nil {
+	s.meter.Expect(slices.Collect(maps.Values(ranges))...)
+	to := pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter}
+	for _, from := range pipeline.LookupsFirst(sources) {
+		if err := s.engine.Read(ctx, from, ranges[from], to); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,7 @@ func (d *decoder) complete(written *document) *Job {
 	d.checkTableNames(job)
 	d.checkSinksDiffer(job)
 	d.completeCheckpoint(job)
+	streamChangingLookups(job)
 	for _, source := range job.Sources {
 		d.separateInput(job, source)
 	}
@@ -169,5 +170,16 @@ func (d *decoder) checkWholeLookup(section, sourceType string) {
 	}
 	if sourceType != "" && !isReadWhole(sourceType) {
 		d.report(section+".type", "a lookup's type is files or delta, not %s, unless it has changes", sourceType)
+	}
+}
+
+// streamChangingLookups moves the lookups with changes to the sources, since the job keeps its place in them.
+func streamChangingLookups(job *Job) {
+	for _, name := range slices.Sorted(maps.Keys(job.Lookups)) {
+		if lookup := job.Lookups[name]; lookup.Changes != nil {
+			job.Sources = append(job.Sources,
+				&Source{Source: lookup.Source, Name: name, Key: "lookups." + name, IsLookup: true})
+			delete(job.Lookups, name)
+		}
 	}
 }

@@ -52,6 +52,8 @@ type Source struct {
 	spec.Timing
 	// Key is its section of the job file: "source", or "sources." and its name.
 	Name, Key string
+	// IsLookup marks an entry of lookups that has changes. It is read as a source is, and they come last.
+	IsLookup bool
 }
 
 // SQL is a query, from the job file or from a file of its own.

@@ -29,7 +29,12 @@ var (
 func (g *generator) checkShape() {
 	const remedy = "; run this job without --engine spark"
 	j := g.Job
+	changing := slices.IndexFunc(j.Sources, func(s *job.Source) bool { return s.Changes != nil })
 	switch {
+	case changing >= 0:
+		g.refuse(j.Sources[changing].Key+".changes", "Spark's program does not apply changes"+remedy)
+	case g.Plan.Deletes:
+		g.refuse("query", "rows can leave this query's answer, and Spark would leave them in the sink"+remedy)
 	case len(j.Sources) > 1:
 		g.refuse("sources", "a job for Spark has one source, and this has %d"+remedy, len(j.Sources))
 	case len(j.Outputs) > 1:

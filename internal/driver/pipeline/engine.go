@@ -29,6 +29,8 @@ type Engine struct {
 	Cohorts []string
 	Probes  []*plan.Plan
 	lookups lookups
+
+	placeNames placeNames
 }
 
 // EngineOptions say what an engine runs, and how.
@@ -136,6 +138,7 @@ func (e *Engine) Begin(ctx context.Context, now time.Time, outputs []operator.Ou
 	if err := e.RefreshLookups(ctx, now); err != nil {
 		return err
 	}
+	e.placeNames.all = nil
 	for range e.Probes {
 		outputs = append(outputs, operator.Output{Write: DiscardRows})
 	}
@@ -165,7 +168,7 @@ func (e *Engine) Advance(node *graph.Node, t *Tally, settled func()) error {
 	if err != nil {
 		return e.Pipeline.Job.Blame("", err)
 	}
-	t.addNodes(outcome.Nodes, "", "")
+	t.addAdvance(node, outcome)
 	return nil
 }
 
@@ -175,6 +178,21 @@ func (e *Engine) AdvanceAll(t *Tally) error {
 		if err := e.Advance(node, t, func() {}); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// ApplyLookup takes the changes that were read of a source to the joins with it, if it is a lookup.
+func (e *Engine) ApplyLookup(s *Source, t *Tally) error {
+	for _, node := range e.Graph().Stateful() {
+		if !s.IsLookup || !node.Reaches(s.Name) || !node.IsLookup && node.Kind() != plan.KindLookup {
+			continue
+		}
+		outcome, err := e.AdvanceLookup(node)
+		if err != nil {
+			return e.Pipeline.Job.Blame("", err)
+		}
+		t.addAdvance(node, outcome)
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type Feeder struct {
 	shape  shapeTally
 	// rejects are those of the last block, in order of record and then of output.
 	rejects []outputReject
+	origins originWriter
 }
 
 // scan is a set of fields that some outputs read.
@@ -32,6 +33,8 @@ type scan struct {
 	// indexes are those of its fields in a block.
 	indexes []int
 	columns []*column.Vector
+	// controls are the fields by which a change is applied. It is nil unless the source has changes.
+	controls []schema.Field
 }
 
 // outputReject is a record that is left out of one of the engine's outputs.
@@ -45,7 +48,7 @@ func (e *Engine) Wanted(s *Source) []schema.Field { return s.Wanted(e.Outputs) }
 
 // Feeders starts on a source's blocks, and returns one for each worker. Add them to a Tally when done.
 func (e *Engine) Feeders(s *Source) (feeders []*Feeder) {
-	own, wanted := e.Graph().Source(s.Name), e.Wanted(s)
+	j, own, wanted := e.Pipeline.Job, e.Graph().Source(s.Name), e.Wanted(s)
 	e.BeginSource(own)
 	indexes := map[string]int{}
 	for i, field := range wanted {
@@ -53,8 +56,9 @@ func (e *Engine) Feeders(s *Source) (feeders []*Feeder) {
 	}
 	for _, worker := range e.Workers() {
 		f := &Feeder{engine: e, source: s, worker: worker, wanted: wanted, tally: e.NewTally()}
+		f.origins = originWriter{names: &e.placeNames, keepsBytes: j.Rejects.KeepRecord && j.MaxRejectRatio(true) > 0}
 		for _, node := range own.Scans {
-			one := scan{node: node, columns: make([]*column.Vector, len(node.Fields()))}
+			one := scan{node: node, columns: make([]*column.Vector, len(node.Fields())), controls: controlsOf(node)}
 			for _, field := range node.Fields() {
 				one.indexes = append(one.indexes, indexes[field.Name])
 			}
@@ -69,7 +73,7 @@ func (f *Feeder) blame(err error) error { return f.engine.Pipeline.Job.Blame(f.s
 
 // Feed runs the block with the given number through the engine.
 func (f *Feeder) Feed(ctx context.Context, sequence int64, block *source.Block, reader source.Reader) error {
-	f.rows, f.rejects = f.rows[:0], f.rejects[:0]
+	f.rows, f.rejects, f.origins.reader = f.rows[:0], f.rejects[:0], reader
 	for i := range f.scans {
 		if err := f.addRows(ctx, &f.scans[i], block, reader); err != nil {
 			return f.blame(err)
@@ -82,12 +86,17 @@ func (f *Feeder) Feed(ctx context.Context, sequence int64, block *source.Block, 
 	for _, reject := range outcome.Rejects {
 		f.addReject(reject)
 	}
-	slices.SortStableFunc(f.rejects, compareRejects)
-	f.rejects = slices.CompactFunc(f.rejects, func(a, b outputReject) bool { return compareRejects(a, b) == 0 })
+	f.sortRejects()
 	f.tally.addBlock(f.source, block, outcome)
 	f.tally.addRejects(f, sequence, reader)
 	f.shape.add(sequence, block)
 	return nil
+}
+
+// sortRejects leaves one reject for each record and output.
+func (f *Feeder) sortRejects() {
+	slices.SortStableFunc(f.rejects, compareRejects)
+	f.rejects = slices.CompactFunc(f.rejects, func(a, b outputReject) bool { return compareRejects(a, b) == 0 })
 }
 
 func compareRejects(a, b outputReject) int {
@@ -110,7 +119,17 @@ func (f *Feeder) addRows(ctx context.Context, s *scan, block *source.Block, read
 			s.columns[i] = column.Narrow(block.Columns[index], fields[i].Type)
 		}
 	}
-	f.rows = append(f.rows, operator.Rows{Columns: s.columns, Records: block.Records})
+	rows := operator.Rows{Columns: s.columns, Records: block.Records}
+	if len(block.Malformed) > 0 && s.controls != nil {
+		var err error
+		if rows, err = withUnsound(ctx, s, block, reader); err != nil {
+			return err
+		}
+	}
+	if s.controls != nil {
+		rows.AppendOrigin = f.origins.append
+	}
+	f.rows = append(f.rows, rows)
 	for _, bad := range block.Malformed {
 		f.addReject(operator.Reject{Record: bad.Record, Reason: operator.Malformed, Detail: bad.Detail, Node: s.node})
 	}

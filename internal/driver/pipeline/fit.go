@@ -72,6 +72,12 @@ func (p *Pipeline) admitAdded(last *Aligned) error {
 			continue
 		}
 		err := o.Plan.CheckWithholding()
+		if slices.ContainsFunc(o.Sources, func(s *Source) bool { return s.Changes != nil && hasRead(s) }) {
+			refusals = append(refusals, p.Job.Blame(o.KeyOf("sink"), failure.Permanentf(
+				"the output %s is new, and would miss the changes that the job has read.\n"+
+					"To read them again for it alone, run: ingest reset --output %[1]s --start earliest", o.Name)))
+			continue
+		}
 		if err == nil && !isKnown {
 			err = errors.New("the job does not know how far in event time they reach")
 		}
@@ -161,14 +167,14 @@ func (m *pairing) pairAll(last *Aligned) (differences []string) {
 	}
 	m.steps, m.stored = slices.DeleteFunc(m.steps, isNew), slices.DeleteFunc(slices.Clone(m.stored), isVoid)
 
-	differences = m.pair(func(_, _ plan.StateSchema, _ bool) bool { return true })
+	differences = m.pair(func(now, _ plan.StateSchema, _ bool) bool { return !now.IsOptional() })
 	for _, step := range m.steps {
-		if step.Stored == "" {
+		if step.Stored == "" && !step.Schema.IsOptional() {
 			differences = append(differences, step.Schema.Added())
 		}
 	}
 	for _, old := range m.stored {
-		if !m.taken[old.ID] {
+		if !m.taken[old.ID] && !old.IsOptional() {
 			differences = append(differences, old.Removed())
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/report/suggest"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
@@ -19,37 +18,31 @@ import (
 
 // Key returns the columns by which a row replaces another, under the output's own spelling.
 func (o *Output) Key() ([]string, error) {
-	settings, columns := o.Sink, o.Plan.Columns
+	settings := o.Sink
 	isDatabase := settings.Type == "postgres" || settings.Type == "mysql"
-	if settings.Key == nil && (isDatabase || settings.Type == "delta" && o.Mode == spec.Update) {
+	switch {
+	case o.Plan.Sink.IsTable && (o.Plan.KeyColumns != nil || o.Plan.IsOneRow):
+		return o.Plan.NamesOf(o.Plan.KeyColumns), nil
+	case settings.Key == nil && (isDatabase || settings.Type == "delta" && o.Mode == spec.Update):
 		key, err := o.Plan.GroupingColumns()
 		return key, failure.Permanent(err)
+	case len(settings.Key) == 0:
+		return nil, nil
 	}
-	var key []string
-	for _, name := range settings.Key {
-		at := schema.Index(columns, name)
-		switch {
-		case at < 0:
-			return nil, failure.Settingf("key", "the key names %s, which the query does not select%s",
-				name, suggest.Hint(name, schema.Names(columns)))
-		case columns[at].Type.Contains(schema.Map):
-			return nil, failure.Settingf("key", "the key names %s, which holds a map and cannot be compared; "+
-				"use to_json of it", name)
-		case columns[at].Type.Contains(schema.Variant):
-			return nil, failure.Settingf("key", "the key names %s, which holds a VARIANT and cannot be compared; "+
-				"CAST a part of it to a plain type", name)
-		case !slices.Contains(key, columns[at].Name):
-			key = append(key, columns[at].Name)
-		}
+	key, err := o.Plan.ColumnsNamed(settings.Key)
+	if err != nil {
+		return nil, failure.Settingf("key", "%w", err)
 	}
-	return key, nil
+	return o.Plan.NamesOf(key), nil
 }
 
 // SinkMode returns what each batch does to a sink with the given key.
 func (o *Output) SinkMode(key []string) sinks.Mode {
 	switch {
-	case o.Mode == spec.Complete:
+	case o.Mode == spec.Complete || o.Plan.IsOneRow:
 		return sinks.Replace
+	case o.Sink.History:
+		return sinks.Revise
 	case len(key) > 0:
 		return sinks.Upsert
 	default:
@@ -62,11 +55,20 @@ func (o *Output) DescribeMode() string {
 	switch key, _ := o.Key(); o.SinkMode(key) {
 	case sinks.Replace:
 		return "each batch replaces all rows"
+	case sinks.Revise:
+		return "every version of a row is kept, by " + strings.Join(key, ", ")
 	case sinks.Upsert:
-		return "a row replaces the one with the same " + strings.Join(key, ", ")
+		return "a row replaces the one with the same " + strings.Join(key, ", ") + o.describeDeletes()
 	default:
-		return "rows are added"
+		return "rows are added" + o.describeDeletes()
 	}
+}
+
+func (o *Output) describeDeletes() string {
+	if o.Plan.Deletes {
+		return ", and one that leaves the answer is deleted"
+	}
+	return ""
 }
 
 // mindsOrder reports whether rows with one key may differ, so that the later must win at any parallelism.
@@ -105,6 +107,7 @@ func (p *Pipeline) OpenSink(
 		return nil, p.BlameSink(o, err)
 	}
 	config.Schema, config.OverwriteSchema, config.Log = schema.ToArrow(o.Plan.Columns), overwriteSchema, p.Log
+	config.Deletes = o.Plan.Deletes && !o.Plan.IsOneRow
 	if len(p.Outputs) > 1 {
 		config.Log, config.Title = p.Log.With("output", o.Name), "Output: "+o.Name
 	}
@@ -125,7 +128,7 @@ func (o *Output) Table() *record.Table {
 	key, _ := o.Key()
 	return &record.Table{
 		Path: o.Sink.Path, Columns: schema.DDL(o.Plan.Columns), Key: key, PartitionBy: o.Sink.PartitionBy,
-		MergeSchema: o.Sink.MergeSchema,
+		MergeSchema: o.Sink.MergeSchema, History: o.Sink.History,
 	}
 }
 
@@ -137,7 +140,7 @@ func (p *Pipeline) OpenTable(ctx context.Context, c *checkpoint.Checkpoint, t *r
 	}
 	config := sinkConfig(spec.Sink{
 		Type: "delta", Path: t.Path, S3: p.Job.S3For(t.Path), Key: t.Key, PartitionBy: t.PartitionBy,
-		MergeSchema: t.MergeSchema,
+		MergeSchema: t.MergeSchema, History: t.History,
 	})
 	config.Schema, config.Log = schema.ToArrow(columns), p.Log
 	return p.openSink(ctx, c, config)

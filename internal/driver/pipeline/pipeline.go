@@ -127,7 +127,9 @@ func (p *Pipeline) Plan(lookups map[string]plan.Table) (mistakes []error) {
 func (p *Pipeline) NewCatalog(lookups map[string]plan.Table) *plan.Catalog {
 	catalog := &plan.Catalog{Zone: p.Job.Timezone, Lookups: lookups}
 	for _, s := range p.Sources {
-		catalog.Sources = append(catalog.Sources, plan.Source{Name: s.Name, Table: s.Table, Timing: s.Timing})
+		catalog.Sources = append(catalog.Sources, plan.Source{
+			Name: s.Name, Table: s.Table, Timing: s.Timing, Changes: s.Changes, Key: s.Key, IsLookup: s.IsLookup,
+		})
 	}
 	for _, v := range p.Job.Views {
 		catalog.Views = append(catalog.Views, plan.View{Name: v.Name, SQL: v.Query, Key: v.QueryKey, Timing: v.Timing})
@@ -137,7 +139,17 @@ func (p *Pipeline) NewCatalog(lookups map[string]plan.Table) *plan.Catalog {
 
 // QueryOf returns what an output asks of the planner.
 func QueryOf(o *job.Output) plan.Query {
-	return plan.Query{SQL: o.Query, Key: o.QueryKey, Mode: o.Mode, ModeKey: o.KeyOf("output_mode")}
+	sink := plan.Sink{Key: o.KeyOf("sink"), History: o.Sink.History}
+	switch o.Sink.Type {
+	case "delta", "postgres", "mysql":
+		sink.KeyName, sink.KeyColumns, sink.IsTable, sink.CanFetch = "key", o.Sink.Key, true, true
+	case "kafka":
+		sink.KeyName, sink.KeyColumns = "message_key", o.Sink.MessageKey
+	case "console":
+	default:
+		sink.OnlyAdds = true
+	}
+	return plan.Query{SQL: o.Query, Key: o.QueryKey, Mode: o.Mode, ModeKey: o.KeyOf("output_mode"), Sink: sink}
 }
 
 func (p *Pipeline) planOutput(o *Output) []error {

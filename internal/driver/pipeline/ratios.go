@@ -2,11 +2,11 @@ package pipeline
 
 import (
 	"fmt"
-	"slices"
 
 	"lakehouse.example/ingest/internal/exec/operator"
-	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/progress"
+	"lakehouse.example/ingest/internal/report/words"
 )
 
 // SmallestJudged is the fewest records of which a share says anything.
@@ -34,11 +34,14 @@ func (t *Tally) CheckRatios(output int) error {
 		return n > 0 && (rows.Read >= SmallestJudged || ratio == 0) && float64(n) > ratio*float64(rows.Read)
 	}
 	limits, bad := p.Job.Rejects, rows.Malformed+rows.Future+rows.Error
-	if ratio := p.Job.MaxRejectRatio(p.ReadsChanges(o)); passes(bad, ratio) {
+	if err := t.checkChanges(output); err != nil {
+		return err
+	}
+	if passes(bad, limits.MaxRatio) {
 		return p.Job.Blame("rejects.max_ratio", failure.Permanentf(
 			"%s%d of the batch's %d records were rejected, which is past rejects.max_ratio (%v)%s"+notCommitted+
 				"Correct the job or the input, or raise rejects.max_ratio to send such records to the rejects table",
-			p.PrefixOf(o), bad, rows.Read, ratio, t.DescribeRejects(output, BadReasons...)))
+			p.PrefixOf(o), bad, rows.Read, limits.MaxRatio, t.DescribeRejects(output, BadReasons...)))
 	}
 	if limits.MaxLateRatio != nil && passes(rows.Late, *limits.MaxLateRatio) {
 		return p.Job.Blame("rejects.max_late_ratio", failure.Permanentf(
@@ -50,21 +53,32 @@ func (t *Tally) CheckRatios(output int) error {
 	return nil
 }
 
-// ReadsChanges reports whether a source or a lookup of the output has changes.
-func (p *Pipeline) ReadsChanges(o *Output) bool {
-	isChanging := func(scan *plan.Scan) bool { return p.Job.Lookups[scan.Lookup].Changes != nil }
-	return slices.ContainsFunc(o.Sources, func(s *Source) bool { return s.Changes != nil }) ||
-		slices.ContainsFunc(o.Plan.Lookups, isChanging)
+// checkChanges stops a job at the first change that it cannot apply, unless it has a ratio of its own.
+func (t *Tally) checkChanges(output int) error {
+	p, lost := t.engine.Pipeline, t.lostChanges[output]
+	if lost.count == 0 || p.Job.MaxRejectRatio(true) > 0 {
+		return nil
+	}
+	first := lost.first[0]
+	return p.Job.Blame("rejects.max_ratio", failure.Permanentf(
+		"%s%s of %s cannot be applied, and a lost change would leave a wrong table%s"+notCommitted+
+			"Correct the job or the input, or raise rejects.max_ratio from 0 to send such changes to the rejects table",
+		p.PrefixOf(t.engine.Outputs[output]), words.Count(lost.count, "change"), first.Source,
+		describeFirst(lost.count, first.Rejected)))
 }
 
 // DescribeRejects gives, on lines of their own, the count and the first record for each of the reasons.
 func (t *Tally) DescribeRejects(output int, reasons ...operator.Reason) (text string) {
 	for _, first := range t.Examples(output, 1, reasons...) {
-		count := t.rejected[output][operator.Reason(first.Reason)].count
-		text += fmt.Sprintf("\n  %d %s; the first at %s: %s", count, first.Reason, first.Position, first.Detail)
-		if first.Record != "" {
-			text += "\n    " + first.Record
-		}
+		text += describeFirst(t.rejected[output][operator.Reason(first.Reason)].count, first)
+	}
+	return text
+}
+
+func describeFirst(count int64, first progress.Rejected) string {
+	text := fmt.Sprintf("\n  %d %s; the first at %s: %s", count, first.Reason, first.Position, first.Detail)
+	if first.Record != "" {
+		text += "\n    " + first.Record
 	}
 	return text
 }

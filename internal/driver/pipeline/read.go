@@ -66,7 +66,10 @@ func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Re
 	workers.Wait()
 	to.Tally.Add(feeders...)
 	to.Tally.Sources[s.Index].Took += time.Since(started)
-	return context.Cause(working)
+	if err := context.Cause(working); err != nil {
+		return err
+	}
+	return e.ApplyLookup(s, to.Tally)
 }
 
 func (p *pass) work(ctx, working context.Context, f *Feeder) error {

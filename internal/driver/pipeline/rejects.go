@@ -57,7 +57,7 @@ func NewRejectWriter(j *job.Job, batch int64, at time.Time, write RowTaker) *Rej
 }
 
 // add takes the rejects of a feeder's last block. A nil writer discards them.
-func (w *RejectWriter) add(ctx context.Context, f *Feeder, reader source.Reader) error {
+func (w *RejectWriter) add(ctx context.Context, f *Feeder, reader recorder) error {
 	const flushBytes = 1 << 20
 	if w == nil || len(f.rejects) == 0 {
 		return nil

@@ -90,6 +90,13 @@ func SourcesOf(outputs []*Output) (sources []*Source) {
 	return slices.Compact(sources)
 }
 
+// LookupsFirst returns sources in the order of reading, in which a batch's changes of lookups precede its streams.
+func LookupsFirst(sources []*Source) []*Source {
+	isLookup := func(s *Source) bool { return s.IsLookup }
+	streams := slices.DeleteFunc(slices.Clone(sources), isLookup)
+	return append(slices.DeleteFunc(slices.Clone(sources), func(s *Source) bool { return !s.IsLookup }), streams...)
+}
+
 // Position is where a reading of a source goes on. The zero Position is the source's own start.
 type Position struct {
 	// Start replaces the source's own start if there is no End.

@@ -23,6 +23,9 @@ type Tally struct {
 	Nodes   []NodeTally
 	// rejected follows the engine's outputs.
 	rejected []map[operator.Reason]*rejections
+	// lostChanges follows them too. It has those of the rejected records that are a source's changes.
+	lostChanges []rejections
+	unwritten   []rejectedChanges
 }
 
 // SourceTally accounts for one source.
@@ -75,7 +78,7 @@ var (
 // NewTally returns an empty tally.
 func (e *Engine) NewTally() *Tally {
 	t := &Tally{engine: e, Sources: make([]SourceTally, len(e.Pipeline.Sources)),
-		Nodes: make([]NodeTally, len(e.Graph().Nodes))}
+		Nodes: make([]NodeTally, len(e.Graph().Nodes)), lostChanges: make([]rejections, len(e.Outputs))}
 	for range e.Outputs {
 		byReason := map[operator.Reason]*rejections{}
 		for _, reason := range AllReasons {
@@ -105,6 +108,7 @@ func (t *Tally) addNodes(nodes []operator.NodeOutcome, source, name string) {
 
 func (n *NodeTally) add(outcome operator.NodeOutcome) {
 	n.Rows, n.Duplicates = n.Rows+outcome.Rows, n.Duplicates+outcome.Duplicates
+	n.Deleted += outcome.Deleted
 	n.Times.Add(outcome.Times)
 }
 
@@ -117,28 +121,39 @@ func (n *NodeTally) see(p partition, t int64) {
 	}
 }
 
-func (t *Tally) addRejects(f *Feeder, block int64, reader source.Reader) {
-	const longestExample = 300
-	j := t.engine.Pipeline.Job
+func (t *Tally) addRejects(f *Feeder, block int64, reader recorder) {
 	for _, reject := range f.rejects {
 		if reject.Reason == operator.Late && reject.output == reject.Node.Outputs[0] {
 			t.Nodes[reject.Node.Index].Late++
 		}
-		own := t.rejected[reject.output][reject.Reason]
-		own.count++
-		if len(own.first) == mostExamples {
-			continue
+		describe := func() example {
+			return example{t.describe(f.source, reject, reader), f.source.Index, block, reject.Record}
 		}
-		position, content := reader.Record(reject.Record)
-		shown := progress.Rejected{
-			Reason: string(reject.Reason), Detail: detailOf(j, reject.Detail), Position: describePosition(position),
-			Source: f.source.Name, Output: t.engine.Outputs[reject.output].Name,
+		t.rejected[reject.output][reject.Reason].note(describe)
+		if f.source.Changes != nil {
+			t.lostChanges[reject.output].note(describe)
 		}
-		if j.Rejects.KeepRecord {
-			shown.Record = excerpt(content, longestExample)
-		}
-		own.first = append(own.first, example{shown, f.source.Index, block, reject.Record})
 	}
+}
+
+func (r *rejections) note(describe func() example) {
+	if r.count++; len(r.first) < mostExamples {
+		r.first = append(r.first, describe())
+	}
+}
+
+func (t *Tally) describe(s *Source, reject outputReject, reader recorder) progress.Rejected {
+	const longestExample = 300
+	j := t.engine.Pipeline.Job
+	position, content := reader.Record(reject.Record)
+	shown := progress.Rejected{
+		Reason: string(reject.Reason), Detail: detailOf(j, reject.Detail), Position: describePosition(position),
+		Source: s.Name, Output: t.engine.Outputs[reject.output].Name,
+	}
+	if j.Rejects.KeepRecord {
+		shown.Record = excerpt(content, longestExample)
+	}
+	return shown
 }
 
 // Add takes in all the feeders of one range.
@@ -163,6 +178,7 @@ func (t *Tally) Add(feeders ...*Feeder) {
 			for reason, more := range byReason {
 				t.rejected[output][reason].add(more)
 			}
+			t.lostChanges[output].add(&f.tally.lostChanges[output])
 		}
 	}
 }
@@ -190,7 +206,7 @@ func (t *Tally) Rows(output int) progress.Rows {
 		}
 		rows.Duplicate += t.Nodes[i].Duplicates
 		if node.Step == nil {
-			rows.Written = t.Nodes[i].Rows
+			rows.Written, rows.Deleted = t.Nodes[i].Rows, t.Nodes[i].Deleted
 		}
 	}
 	return rows

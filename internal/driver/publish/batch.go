@@ -98,6 +98,16 @@ func (s *Staging) Writer(ctx context.Context) pipeline.RowTaker {
 	}
 }
 
+// Deleter returns the way in for the rows that leave. A batch that replaces all rows has only to take place.
+func (s *Staging) Deleter(ctx context.Context) pipeline.RowTaker {
+	return func(columns []*column.Vector, rows int) error {
+		if err := s.begin(ctx); err != nil || s.Mode == sinks.Replace {
+			return err
+		}
+		return s.stager.Delete(ctx, column.ToRecord(s.schema, columns, rows))
+	}
+}
+
 // finish makes the rows durable, if there is anything to publish, and notes them in the delivery.
 func (s *Staging) finish(ctx context.Context, d *record.Delivery) (err error) {
 	if s.stager != nil {

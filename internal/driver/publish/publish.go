@@ -14,11 +14,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/driver/record"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/progress"
+	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/sinks"
 )
 
@@ -135,6 +139,20 @@ func (p *Publisher) Wait() error {
 	return p.err
 }
 
+// Fetch lends take the rows that an output's sink holds under some keys, once the batch under way is in it.
+func (p *Publisher) Fetch(
+	ctx context.Context, o *pipeline.Output, keys []*column.Vector, rows int, take pipeline.RowTaker,
+) error {
+	if err := p.Wait(); err != nil {
+		return err
+	}
+	asked := column.ToRecord(schema.ToArrow(o.Plan.Columns), keys, rows)
+	err := p.Targets[o.Index].Sink.Fetch(ctx, asked, func(found arrow.RecordBatch) error {
+		return take(column.FromRecord(o.Plan.Columns, found), int(found.NumRows()))
+	})
+	return p.Pipeline.BlameSink(o, err)
+}
+
 // Conclude decides, publishes and commits a batch.
 func (p *Publisher) Conclude(ctx context.Context, b *Batch) error {
 	if err := p.finishStaging(ctx, b); err != nil {
@@ -168,7 +186,7 @@ func (p *Publisher) finishStaging(ctx context.Context, b *Batch) error {
 	var all sync.WaitGroup
 	for i, t := range p.Targets {
 		all.Go(func() {
-			err := t.finish(ctx, b.Stagings[i], &b.Outputs[i].Delivery)
+			err := t.finish(ctx, b.Stagings[i], &b.Outputs[i].Delivery, b.Reset)
 			errs[i] = p.Pipeline.BlameSink(t.Output, err)
 		})
 	}
@@ -178,10 +196,14 @@ func (p *Publisher) finishStaging(ctx context.Context, b *Batch) error {
 	return cmp.Or(errs...)
 }
 
-func (t *Target) finish(ctx context.Context, s *Staging, d *record.Delivery) error {
+func (t *Target) finish(ctx context.Context, s *Staging, d *record.Delivery, isReset bool) error {
 	*d = record.Delivery{Previous: t.Mark, Receipt: t.Receipt}
 	if t.Sink == nil {
 		return nil
+	}
+	// An answer of one row replaces the sink's only when it changes.
+	if t.Output.Plan.IsOneRow && s.stager == nil && !isReset {
+		s.Mode = KeepingRows(s.Mode)
 	}
 	// The first batch of a generation claims the sink even without rows.
 	if s.Mode == sinks.Replace || t.Mark.Generation != s.Mark.Generation {

@@ -121,6 +121,7 @@ type Table struct {
 	Key         []string `json:"key,omitempty"`
 	PartitionBy []string `json:"partition_by,omitempty"`
 	MergeSchema bool     `json:"merge_schema,omitempty"`
+	History     bool     `json:"history,omitempty"`
 }
 
 // Final returns the sink's mark once the batch is published.

@@ -49,6 +49,10 @@ type Output struct {
 	Previous, Watermark int64
 	// Write takes the result in order, from one goroutine at a time. The columns are lent for the call.
 	Write func(columns []*column.Vector, rows int) error
+	// Delete is Write for the rows that leave the result, of which only the key counts. It may be nil.
+	Delete func(columns []*column.Vector, rows int) error
+	// Fetch lends take the rows that earlier batches wrote under the keys of some rows. It may be nil.
+	Fetch func(keys []*column.Vector, rows int, take func(columns []*column.Vector, rows int) error) error
 }
 
 // Engine is a graph with its state.

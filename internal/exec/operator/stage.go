@@ -73,6 +73,10 @@ func newStatelessStage(b base, input int) stage {
 		return newLookupJoinStage(b, step)
 	case *plan.Over:
 		return newWholeOverStage(b, step)
+	case *plan.Identify:
+		return newIdentifyStage(b, step)
+	case *plan.Sweep:
+		return newSweepStage(b, step)
 	case *plan.Sort:
 		return newSortStage(b, step)
 	case *plan.Limit:
@@ -210,10 +214,26 @@ func (s *outputStage) push(c *chunk) error {
 	if err := s.waitFor(turn); err != nil {
 		return err
 	}
-	if err := e.batch.Outputs[s.node.Outputs[0]].Write(s.columns, c.rows); err != nil {
+	if err := s.hand(&e.batch.Outputs[s.node.Outputs[0]], c.rows); err != nil {
 		return err
 	}
-	s.worker.outcome.Nodes[s.node.Index].Rows += int64(c.rows)
 	s.leave(turn, c)
 	return nil
+}
+
+func (s *outputStage) hand(to *Output, rows int) error {
+	outcome := &s.worker.outcome.Nodes[s.node.Index]
+	switch {
+	case s.worker.retracts && to.Delete == nil:
+		return nil
+	case s.worker.retracts:
+		outcome.Deleted += int64(rows)
+		return to.Delete(s.columns, rows)
+	case s.worker.sweep != nil:
+		if err := s.worker.sweep.noteWritten(s.columns, rows); err != nil {
+			return err
+		}
+	}
+	outcome.Rows += int64(rows)
+	return to.Write(s.columns, rows)
 }

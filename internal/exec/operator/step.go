@@ -44,6 +44,9 @@ func (s *stepBase) shared() *stepBase { return s }
 func newStep(e *Engine, node *graph.Node) step {
 	base := stepBase{engine: e, node: node, part: e.budget.NewPart()}
 	base.part.ID = node.State.ID
+	if own := newSignedStep(base); own != nil {
+		return own
+	}
 	switch own := node.Step.(type) {
 	case *plan.Aggregate:
 		return newGrouping(base, node.Plan.Mode, e.options.Workers)

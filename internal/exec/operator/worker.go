@@ -12,6 +12,8 @@ type Outcome struct {
 	Rejects []Reject
 	// Nodes follows the graph's.
 	Nodes []NodeOutcome
+	// Origins stand for the records when a changing source is advanced: a reject's Record is an index into them.
+	Origins [][]byte
 }
 
 // NodeOutcome accounts for the rows of one node.
@@ -19,6 +21,8 @@ type NodeOutcome struct {
 	// Rows went on from it.
 	Rows       int64
 	Duplicates int64
+	// Deleted counts the keys that an output removed.
+	Deleted int64
 	// Times are those that a watermark saw.
 	Times EventTimes
 }
@@ -46,6 +50,10 @@ type Rows struct {
 	// Columns follow the scan's fields, and Records gives each row's record.
 	Columns []*column.Vector
 	Records []int32
+	// The rest is for a changing source. Unsound lists the records of which only the key and the order could
+	// be read. AppendOrigin appends what a reject would need of a record, which is never nothing.
+	Unsound      []int32
+	AppendOrigin func(dst []byte, record int) []byte
 }
 
 // Worker is one goroutine's stages and scratch space.
@@ -53,23 +61,27 @@ type Worker struct {
 	engine *Engine
 	// isAlone is set if no other worker runs beside it, so that it takes no turns.
 	isAlone bool
-	// outlets and scans follow the graph's nodes, and are made when first needed.
+	// outlets, scans and their blocks follow the graph's nodes, and are made when first needed.
 	outlets  []*outlet
 	scans    []chunk
+	blocks   []*Rows
 	sequence int64
 	outcome  Outcome
+	// retracts is set while the rows that are pushed are taken back, and sweep while a Sweep waits for them.
+	retracts bool
+	sweep    *sweepStage
 }
 
 func (e *Engine) newWorker() *Worker {
 	nodes := len(e.graph.Nodes)
 	return &Worker{
-		engine: e, outlets: make([]*outlet, nodes), scans: make([]chunk, nodes),
+		engine: e, outlets: make([]*outlet, nodes), scans: make([]chunk, nodes), blocks: make([]*Rows, nodes),
 		outcome: Outcome{Nodes: make([]NodeOutcome, nodes)},
 	}
 }
 
 func (w *Worker) resetOutcome() {
-	w.outcome.Rejects = w.outcome.Rejects[:0]
+	w.outcome.Rejects, w.outcome.Origins = w.outcome.Rejects[:0], nil
 	clear(w.outcome.Nodes)
 }
 
@@ -93,6 +105,7 @@ func (w *Worker) Process(sequence int64, rows []Rows) (*Outcome, error) {
 			input.columns[id] = rows[i].Columns[j]
 		}
 		input.rows, input.records = len(rows[i].Records), rows[i].Records
+		w.blocks[node.Index] = &rows[i]
 		if err := w.after(node).push(input); err != nil {
 			return nil, err
 		}

@@ -38,6 +38,11 @@ type Source struct {
 	Name string
 	Table
 	spec.Timing
+	// Changes is nil for one that only grows. Key is its place in the job file.
+	Changes *spec.Changes
+	Key     string
+	// IsLookup says that other sources are joined with its current rows, and it moves no row itself.
+	IsLookup bool
 }
 
 // View is a named query. Key is its place in the job file.
@@ -51,6 +56,7 @@ type Query struct {
 	SQL, Key string
 	Mode     spec.OutputMode
 	ModeKey  string
+	Sink     Sink
 }
 
 // planner holds what is shared by all the SELECTs of one query.
@@ -89,8 +95,14 @@ func (c *Catalog) newPlanner(query Query) *planner {
 func (c *Catalog) Build(query Query) (*Plan, []error) {
 	p := c.newPlanner(query)
 	p.planQuery()
+	if p.failures == 0 && p.Sink.History {
+		p.addHistory()
+	}
 	if p.Root != nil {
 		p.followTime()
+		p.planUpkeep()
+		p.guardVolatile(&p.Root)
+		p.orderStateful()
 	}
 	if p.failures == 0 && p.Mode == spec.Complete && p.Aggregate == nil {
 		p.passes(p.ModeKey, errors.New("complete mode needs an aggregate in the query, "+
@@ -146,7 +158,7 @@ func (p *planner) planQuery() {
 		return
 	}
 	result := p.query(query, nil)
-	if !result.streaming && !result.unplanned {
+	if (!result.streaming || result.isLookup) && !result.unplanned {
 		p.sound(sql.Errorf(query.Pos, "the query never reads the stream; select FROM %s", p.catalog.Sources[0].Name))
 	}
 	p.Root, p.outputs = result.node, result.attributes

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/spec"
@@ -17,9 +18,9 @@ func (p *Plan) Explain(note func(*Node) string) []string { return p.explain(p.Ro
 
 func (p *Plan) explain(node *Node, indent string, note func(*Node) string) (lines []string) {
 	for _, input := range node.Inputs {
-		if len(node.Inputs) == 1 {
+		if node.hasOneStream() {
 			lines = p.explain(input, indent, note)
-			continue
+			break
 		}
 		branch := p.explain(input, indent+"| ", note)
 		branch[0] = indent + "+ " + branch[0][len(indent)+2:]
@@ -78,8 +79,9 @@ func (p *Plan) Describe(node *Node) (name, detail string) {
 		return "sort", list(step.Keys)
 	case *Limit:
 		return "limit", fmt.Sprint(step.Rows)
+	default:
+		return describeChanging(step)
 	}
-	return "", ""
 }
 
 func describeJoin(kind sql.JoinKind, left, right []*expr.Node, others ...*expr.Node) string {
@@ -110,7 +112,10 @@ func (p *Plan) describeAggregate(node *Node, step *Aggregate) string {
 	if len(keys) > 0 {
 		text = strings.TrimSpace(text + " by " + list(keys))
 	}
-	if slices.Contains(p.Stateful, node) {
+	switch {
+	case node.Flow == Signed:
+		text += "; a group is corrected whenever it changes"
+	case slices.Contains(p.Stateful, node):
 		text += "; " + emissions[p.Mode]
 	}
 	return text
@@ -124,13 +129,12 @@ func (p *Plan) DescribeState(node *Node) string {
 	case *StreamJoin:
 		return describeKeeping(step)
 	case *Over:
-		return describeOverState(step)
+		return describeOverState(node, step)
 	case *Aggregate:
-		if step.Closes() {
-			return "each group until the watermark passes its end"
-		}
+		return describeGroupState(node, step)
+	default:
+		return describeChangingState(step)
 	}
-	return "each group for good"
 }
 
 func describeKeeping(join *StreamJoin) string {
@@ -156,10 +160,31 @@ func describeKeeping(join *StreamJoin) string {
 	return strings.Join(parts, ", and ")
 }
 
-func describeOverState(step *Over) string {
+func describeGroupState(node *Node, step *Aggregate) string {
+	held := "each group"
+	switch {
+	case node.Flow == Signed && step.HasSessions():
+		held = "each session and its rows"
+	case node.Flow == Signed && slices.ContainsFunc(step.Calls, (*aggregate.Call).NeedsValues):
+		held = "each group and its distinct values"
+	}
+	switch {
+	case !step.Closes() || step.Period.Linger == Forever:
+		return held + " for good"
+	case step.Period.Linger > 0:
+		return held + " until the watermark is " + formatMicros(step.Period.Linger) + " past its end"
+	default:
+		return held + " until the watermark passes its end"
+	}
+}
+
+func describeOverState(node *Node, step *Over) string {
 	rows := "each row"
-	if step.Top != nil {
+	if step.Top != nil && node.Input().Flow == Adds {
 		rows = fmt.Sprintf("the rows of each partition up to %s %d", step.Top.Call.Name, step.Top.Rank)
+	}
+	if step.Period == nil {
+		return rows + " for good"
 	}
 	text := fmt.Sprintf("%s until the watermark passes %s", rows, step.Period.Time)
 	switch {
@@ -177,7 +202,7 @@ func (p *Plan) Warnings() (warnings []string) {
 	for _, node := range p.Stateful {
 		join, isJoin := node.Step.(*StreamJoin)
 		for side := 0; isJoin && side < len(join.Sides); side++ {
-			if join.Sides[side].Keep == Forever {
+			if join.Sides[side].Keep == Forever && node.Inputs[side].Flow == Adds {
 				warnings = append(warnings, fmt.Sprintf("the join's state for its %s side (%s) only grows, "+
 					"since nothing says how late a partner may be; "+
 					"give both sides a watermark, and bound their times in ON",

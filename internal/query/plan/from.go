@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -84,7 +85,11 @@ func (p *planner) named(written *sql.TableName, known ...string) (*relation, err
 		if strings.EqualFold(source.Name, written.Name) {
 			return p.source(source), nil
 		}
-		sources = append(sources, source.Name)
+		if source.IsLookup {
+			known = append(known, source.Name)
+		} else {
+			sources = append(sources, source.Name)
+		}
 	}
 	for _, view := range p.catalog.Views {
 		if strings.EqualFold(view.Name, written.Name) {
@@ -110,10 +115,13 @@ func (p *planner) named(written *sql.TableName, known ...string) (*relation, err
 }
 
 func (p *planner) source(source Source) *relation {
-	step := &Scan{Source: source.Name}
+	step := &Scan{Source: source.Name, isLookup: source.IsLookup}
 	p.Scans = append(p.Scans, step)
 	r := p.scan(step, source.Table)
 	r.streaming = true
+	if source.Changes != nil {
+		p.addChanges(r, source)
+	}
 	p.addTiming(r, source.Timing, Clock{Name: source.Name})
 	return r
 }
@@ -144,8 +152,8 @@ func (p *planner) scan(step *Scan, table Table) *relation {
 	}
 	for i, field := range step.Fields {
 		name := schema.QuoteName(field.Name)
-		if step.Lookup != "" {
-			name = p.unique(schema.QuoteName(step.Lookup) + "." + name)
+		if step.Lookup != "" || step.isLookup {
+			name = p.unique(schema.QuoteName(cmp.Or(step.Lookup, step.Source)) + "." + name)
 		}
 		node := p.newColumn(name, field.Type, 0)
 		step.IDs = append(step.IDs, idOf(node))

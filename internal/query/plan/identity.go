@@ -69,9 +69,12 @@ func (w stepWriter) expression(n *expr.Node) {
 	})
 	fmt.Fprintf(w, "%q %s\n", labelled, n.Type)
 	if !n.Deterministic() {
-		fmt.Fprintln(w, rand.Text())
+		w.apart()
 	}
 }
+
+// apart keeps a step from being shared.
+func (w stepWriter) apart() { fmt.Fprintln(w, rand.Text()) }
 
 func (w stepWriter) columns(ids []int) {
 	for _, id := range ids {
@@ -81,7 +84,7 @@ func (w stepWriter) columns(ids []int) {
 
 // settings writes all of a step but its expressions.
 func (w stepWriter) settings(p *Plan, node *Node) {
-	fmt.Fprintf(w, "%T %d %t\n", node.Step, node.Lag, node.TimesEachRow)
+	fmt.Fprintf(w, "%T %d %t %d\n", node.Step, node.Lag, node.TimesEachRow, node.Flow)
 	switch step := node.Step.(type) {
 	case *Scan:
 		fmt.Fprintf(w, "%q %q %s", step.Source, step.Lookup, schema.DDL(step.Fields))
@@ -95,6 +98,9 @@ func (w stepWriter) settings(p *Plan, node *Node) {
 		fmt.Fprint(w, step.Window)
 	case *LookupJoin:
 		fmt.Fprint(w, step.Kind, len(step.Keys))
+		if step.isChanging {
+			w.columns(step.Static.Output)
+		}
 	case *StreamJoin:
 		fmt.Fprint(w, step.Kind, step.NullSafe)
 		for _, side := range step.Sides {
@@ -108,6 +114,19 @@ func (w stepWriter) settings(p *Plan, node *Node) {
 		fmt.Fprint(w, len(step.Partition), overRule(step), list(step.Calls))
 		w.period(step.Period)
 		w.columns(step.Kept)
+	case *Changes:
+		fmt.Fprint(w, len(step.Keys), step.Sequence != nil, step.KeepsRows, step.History != nil)
+		w.columns(step.Kept)
+		if step.InSink != nil {
+			w.apart()
+		}
+	case *Current:
+		fmt.Fprint(w, len(step.Keys))
+		w.columns(step.Kept)
+	case *Everything:
+		w.columns(step.Kept)
+	case *Identify, *Sweep, *Net:
+		w.apart()
 	case *Sort:
 		fmt.Fprint(w, list(step.Keys))
 	case *Limit:

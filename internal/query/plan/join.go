@@ -33,13 +33,28 @@ func (p *planner) join(written *sql.Join, visible *commonTables) (*relation, err
 
 // sideBySide returns the names of both sides of a join.
 func (p *planner) sideBySide(left, right *relation) *relation {
-	if left.streaming && right.streaming {
+	if areStreams(left, right) {
 		p.qualify(left, "left.")
 		p.qualify(right, "right.")
 	}
 	both := &relation{partial: left.partial || right.partial}
 	both.setNames(slices.Concat(left.attributes, right.attributes))
 	return both
+}
+
+// areStreams reports whether a change on either side of a join changes its rows.
+func areStreams(left, right *relation) bool { return left.streaming && left.pace() == right.pace() }
+
+// pace is highest for a stream, then for a lookup that changes, and lowest for any other lookup.
+func (r *relation) pace() int {
+	switch {
+	case !r.streaming:
+		return 0
+	case r.isLookup:
+		return 1
+	default:
+		return 2
+	}
 }
 
 // qualify keeps the meanings of two streams' columns apart. It uses no table's name, which may be edited.
@@ -57,7 +72,7 @@ func (p *planner) qualify(r *relation, prefix string) {
 
 // joinRelations returns the joined rows, without names for their columns.
 func (p *planner) joinRelations(written *sql.Join, left, right *relation, conditions []*expr.Node) (*relation, error) {
-	if left.streaming && right.streaming {
+	if areStreams(left, right) {
 		return p.joinStreams(written, left, right, conditions)
 	}
 	// Rows flow through the side that an outer join keeps, which must be the stream if there is one.
@@ -65,19 +80,19 @@ func (p *planner) joinRelations(written *sql.Join, left, right *relation, condit
 	switch {
 	case written.Kind == sql.RightJoin:
 		step.Kind, flowing, static = sql.LeftJoin, right, left
-	case written.Kind == sql.InnerJoin && right.streaming:
+	case written.Kind == sql.InnerJoin && right.pace() > left.pace():
 		flowing, static = right, left
 	}
 	joined := &relation{
-		node: flowing.node, streaming: flowing.streaming, aggregated: flowing.aggregated,
+		node: flowing.node, streaming: flowing.streaming, aggregated: flowing.aggregated, isLookup: flowing.isLookup,
 		unplanned: left.unplanned || right.unplanned,
 	}
-	if !joined.unplanned && (static.streaming || step.Kind == sql.FullJoin) {
+	if !joined.unplanned && (static.pace() > flowing.pace() || step.Kind == sql.FullJoin) {
 		joined.unplanned = true
 		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, "+
 			"which a stream can never be sure of; use source JOIN or source LEFT JOIN"))
 	}
-	step.Static, step.staticIDs = static.node, setOf(madeBy(static.node))
+	step.Static, step.staticIDs, step.isChanging = static.node, setOf(madeBy(static.node)), static.streaming
 	flowingIDs, staticIDs := flowing.ids(), static.ids()
 	for _, condition := range conditions {
 		p.sound(p.addJoinCondition(step, condition, joined, flowingIDs, staticIDs))

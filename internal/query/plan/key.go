@@ -13,44 +13,23 @@ func (p *Plan) GroupingColumns() ([]string, error) {
 	if p.Aggregate == nil {
 		return nil, nil
 	}
-	// starts and copies hold the first output that is a window's start, or a column under any alias.
-	starts, copies := map[int]int{}, map[int]int{}
-	for i, output := range slices.Backward(p.outputs) {
-		for _, id := range p.copied(output.node) {
-			copies[id] = i
-		}
-		if period := p.origin(output.node); period.Op == "field" {
-			for _, id := range p.copied(period.Args[0]) {
-				if p.origins[id] != nil && p.isBoundOf(output.node, "start", id) {
-					starts[id] = i
-				}
-			}
-		}
-	}
-	var selected []int
-	calls := setOf(p.Aggregate.CallIDs)
-	for _, key := range p.Aggregate.made() {
-		if calls[key] {
-			continue
-		} else if _, constant := p.origins[key].Constant(); constant {
-			continue
-		}
-		index, found := starts[key]
-		if !found {
-			index, found = copies[key]
-		}
-		if !found {
+	ids, holders := p.keyOfGroups(p.Aggregate), p.holders()
+	for _, id := range ids {
+		if _, found := holders[id]; !found {
 			return nil, fmt.Errorf("the output lacks the grouping key %s, so its rows cannot be told apart; "+
-				"select it, or set sink.key", p.origins[key])
+				"select it, or set sink.key", p.origins[id])
 		}
-		selected = append(selected, index)
 	}
-	slices.Sort(selected)
-	names := make([]string, len(selected))
-	for i, index := range selected {
+	return p.NamesOf(p.outputsFor(ids)), nil
+}
+
+// NamesOf returns those of the output's columns with the given indexes.
+func (p *Plan) NamesOf(columns []int) []string {
+	names := make([]string, len(columns))
+	for i, index := range columns {
 		names[i] = p.Columns[index].Name
 	}
-	return names, nil
+	return names
 }
 
 // copied returns the columns that n is, under any alias.

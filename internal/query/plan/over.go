@@ -378,3 +378,21 @@ func (o *Over) Cumulative() (calls []*OverCall) {
 	}
 	return calls
 }
+
+// Reach returns the most rows that lie between the first and the last that the calls read for one row,
+// or -1 if that has no bound.
+func (o *Over) Reach() int {
+	var back, ahead int
+	for _, call := range o.Calls {
+		first, last := call.Number, call.Number
+		frame := &call.Frame
+		switch {
+		case call.HasFrame() && frame.ByRows && !frame.Start.IsUnbounded && !frame.End.IsUnbounded:
+			first, last = frame.Start.Rows, frame.End.Rows
+		case call.HasFrame() || call.Value == nil || call.IgnoreNulls:
+			return -1
+		}
+		back, ahead = max(back, -first), max(ahead, last)
+	}
+	return back + ahead
+}

@@ -38,7 +38,10 @@ type Plan struct {
 	Stateful []*Node
 	// Aggregate is the last aggregate of the stream, if every row of the result comes from it.
 	Aggregate *Aggregate
+	Upkeep
 
+	// isOneAggregateNetted is set where a plan has steps for signed rows only because its sink's key may change.
+	isOneAggregateNetted bool
 	// times are the event times that the result's rows still have.
 	times []eventTime
 	// outputs are the result's columns as the query wrote them.
@@ -72,8 +75,12 @@ type Clock struct {
 // Node is a step and the rows that it works on.
 type Node struct {
 	Step Step
-	// Inputs has none for a Scan, two for a StreamJoin, several for a Union, and otherwise one.
+	// Inputs has none for a Scan, several for a Union, two for a StreamJoin or for a LookupJoin whose lookup
+	// changes, and otherwise one.
 	Inputs []*Node
+	Flow   Flow
+	// IsLookup says that only the changes of lookups reach the node.
+	IsLookup bool
 	// Output lists the columns that later steps use.
 	Output []int
 	// Lag is how far the step's watermark stays behind the output's, in
@@ -131,7 +138,13 @@ func (n *Node) Closes() bool {
 		return step.Closes()
 	case *StreamJoin:
 		return step.IsBounded()
-	default:
+	case *Over:
+		return step.Period != nil
+	case *Current:
+		return step.End != nil
+	case *Dedupe:
 		return true
+	default:
+		return false
 	}
 }

@@ -13,6 +13,7 @@ import (
 func (p *planner) prune() error {
 	pruneColumns(p.Root, p.Root.Output)
 	p.pruneScans()
+	p.keepColumns()
 	return p.pruneStructs()
 }
 
@@ -72,6 +73,16 @@ func pruneColumns(node *Node, used []int) {
 		}
 	case *Over:
 		step.Kept = setOf(madeBy(node.Input())).among(withColumnsOf(slices.Concat(used, step.Reads()), nil))
+	case *Current:
+		step.Kept = withColumnsOf(used, nil)
+	case *Remember:
+		step.Kept = withColumnsOf(used, nil)
+	case *Everything:
+		step.Kept = withColumnsOf(used, nil)
+	case *Net:
+		step.Kept = withColumnsOf(used, nil)
+	case *Identify:
+		step.Columns = slices.DeleteFunc(withColumnsOf(used, nil), func(id int) bool { return id == step.ID })
 	}
 	needed := withColumnsOf(used, node.Step.expressions())
 	inputs := node.Inputs

@@ -16,6 +16,8 @@ type relation struct {
 	byName map[string][]int
 	// streaming is set if the rows come from a source, and aggregated if they then passed an Aggregate.
 	streaming, aggregated bool
+	// isLookup is set beside streaming if all of those sources are lookups with changes.
+	isLookup bool
 	// partial means that a mistake hides some of the columns. unplanned means that one hides where
 	// the rows come from, so streaming and aggregated may be wrong.
 	partial, unplanned bool

@@ -343,7 +343,7 @@ func (s *selection) distinct() {
 
 // mayBeBounded is false if the rows are known never to end. A call with a mistake may be meant for an aggregate.
 func (s *selection) mayBeBounded() bool {
-	return !s.input.streaming || s.Mode == spec.Complete && (s.input.aggregated || s.failures > 0)
+	return !s.input.streaming || s.Mode == spec.Complete && !s.input.isLookup && (s.input.aggregated || s.failures > 0)
 }
 
 func (s *selection) sort() {

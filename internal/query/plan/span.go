@@ -25,11 +25,16 @@ type Span struct {
 func (p *Plan) IsSimple() bool {
 	for _, node := range p.Stateful {
 		_, isDedupe := node.Step.(*Dedupe)
-		if node.Step != Step(p.Aggregate) && (!isDedupe || !isSourcesOwn(node)) {
+		if node.Step != Step(p.Aggregate) && !node.onlyCopiesRows() && (!isDedupe || !isSourcesOwn(node)) {
 			return false
 		}
 	}
 	return len(p.Scans) == 1 && !slices.ContainsFunc(p.Clocks, func(c *Clock) bool { return c.IsView })
+}
+
+// onlyCopiesRows reports whether a stateful node's rows follow from those of the step before, whenever that began.
+func (n *Node) onlyCopiesRows() bool {
+	return slices.Contains([]string{KindCurrent, KindRemember, KindNet}, n.Kind())
 }
 
 func isSourcesOwn(dedupe *Node) bool {
@@ -39,7 +44,9 @@ func isSourcesOwn(dedupe *Node) bool {
 
 // HoldsRows reports whether a row of the result may be written in a later batch than the records behind it.
 func (p *Plan) HoldsRows() bool {
-	return slices.ContainsFunc(p.Stateful, func(n *Node) bool { return n.Kind() != KindDedupe })
+	return slices.ContainsFunc(p.Stateful, func(n *Node) bool {
+		return n.Kind() != KindDedupe && n.Kind() != KindLookup && !n.IsLookup
+	})
 }
 
 // SpanOf returns the span of the event times from from up to to. Its End is not after its Start if it holds nothing.

@@ -33,6 +33,9 @@ func (f Fit) IsExact() bool { return f.Keys == nil && len(f.Renamed) == 0 }
 
 // FitTo lists why state with the schema old cannot serve s. Removing an aggregate or adding one is no reason.
 func (s StateSchema) FitTo(old StateSchema) (Fit, []string) {
+	if isSignedKind(s.Kind) {
+		return Fit{}, s.fitSigned(old)
+	}
 	f := fitting{Fit: Fit{Renamed: map[string]string{}}}
 	if !slices.ContainsFunc(s.Sources, func(id int) bool { return slices.Contains(old.Sources, id) }) {
 		f.differences = append(f.differences, stepNames[s.Kind]+" now reads another source")
@@ -59,6 +62,8 @@ var (
 	}
 )
 
+func stepName(kind string) string { return cmp.Or(stepNames[kind], signedNames[kind]) }
+
 // Added describes a step that the query did not have before.
 func (s StateSchema) Added() string {
 	return s.presence("the query now has %s that it did not have", false)
@@ -77,7 +82,7 @@ func (s StateSchema) presence(format string, isRemoved bool) string {
 	case s.Kind == KindAggregate:
 		return fmt.Sprintf(format, "an aggregate")
 	default:
-		return fmt.Sprintf(format, strings.Replace(stepNames[s.Kind], "the", "a", 1))
+		return fmt.Sprintf(format, strings.Replace(stepName(s.Kind), "the", "a", 1))
 	}
 }
 

@@ -34,6 +34,8 @@ type StateSchema struct {
 	// Rule is whatever else decides which rows a join or a window function keeps.
 	Rule       string           `json:"rule,omitempty"`
 	Aggregates []AggregateState `json:"aggregates,omitempty"`
+	// Reads is a digest of what is computed anew for a row that is taken back. It may not be edited.
+	Reads string `json:"reads,omitempty"`
 	// Columns are those of the rows that are kept. A join has its left side's, and then its right's.
 	Columns []KeptColumn `json:"columns,omitempty"`
 }
@@ -66,6 +68,9 @@ type Naming struct {
 
 // Kind returns the kind of a stateful node.
 func (n *Node) Kind() string {
+	if kind := n.signedKind(); kind != "" {
+		return kind
+	}
 	switch n.Step.(type) {
 	case *Aggregate:
 		return KindAggregate
@@ -82,8 +87,16 @@ func (n *Node) Kind() string {
 func (p *Plan) StateSchema(node *Node, naming Naming) StateSchema {
 	d := describer{p, naming.Disguise}
 	s := StateSchema{Kind: node.Kind(), Filters: d.filters(node), Keys: d.keys(KeysOf(node.Step))}
-	for _, name := range node.Sources() {
+	reached := node
+	if join, joinsLookup := node.Step.(*LookupJoin); joinsLookup {
+		reached = join.Static
+	}
+	for _, name := range reached.Sources() {
 		s.Sources = append(s.Sources, naming.SourceID(name))
+	}
+	if isSignedKind(s.Kind) {
+		d.signed(node, &s)
+		return s
 	}
 	switch step := node.Step.(type) {
 	case *Aggregate:

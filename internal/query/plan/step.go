@@ -14,7 +14,7 @@ import (
 // Forever is the length of time for which nothing is ever freed.
 const Forever int64 = math.MaxInt64
 
-// Step is one of the pointer types in this file, or an *Over.
+// Step is one of the pointer types in this file or in step_changes.go, or an *Over.
 type Step interface {
 	// expressions returns all that the step evaluates over its inputs, so that they can be rewritten.
 	expressions() []**expr.Node
@@ -28,6 +28,9 @@ type Scan struct {
 	// Fields are what the query uses, down to the fields of structs, and IDs their columns.
 	Fields []schema.Field
 	IDs    []int
+
+	// isLookup is set for a Source that is a lookup with changes.
+	isLookup bool
 }
 
 // Watermark shows a clock the event time, and rejects rows whose time is missing or in the future.
@@ -90,7 +93,8 @@ type Windows struct {
 // LookupJoin matches its input with the rows of a plan that reads lookups only.
 type LookupJoin struct {
 	// Kind is inner, left, semi or anti, with the input on the left.
-	Kind   sql.JoinKind
+	Kind sql.JoinKind
+	// Static is also the node's second input, if any of its lookups has changes.
 	Static *Node
 	// Keys equal StaticKeys in a match, and Condition, unless nil, is true of the pair.
 	Keys, StaticKeys []*expr.Node
@@ -99,6 +103,8 @@ type LookupJoin struct {
 	// staticIDs are the columns of Static, and equalKeys gives those that equal a column of the input, by id.
 	staticIDs idSet
 	equalKeys []Computed
+	// isChanging says that Static reads a lookup with changes.
+	isChanging bool
 }
 
 // The sides of a StreamJoin.
@@ -189,6 +195,9 @@ type Period struct {
 	Unit *datetime.Unit
 	// Closes says that the watermark frees the groups, after which their rows are late.
 	Closes bool
+
+	// Linger is how long a session whose rows are signed can still grow after its end. It may be Forever.
+	Linger int64
 
 	// isTimed says that Time comes from an event time.
 	isTimed bool

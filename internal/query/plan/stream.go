@@ -24,7 +24,7 @@ func (p *planner) addTiming(r *relation, timing spec.Timing, clock Clock) {
 	}
 	step := &Dedupe{key: timing.DedupeKey}
 	for _, entry := range timing.Dedupe {
-		key, err := p.dedupeKey(r, entry)
+		key, err := p.columnOrExpression(r, entry, "dedupe")
 		if err != nil {
 			// An entry of a list has no place of its own to show, so the text is kept without its position.
 			p.passes(step.key, withoutPosition("dedupe: ", err))
@@ -44,15 +44,15 @@ func withoutPosition(prefix string, err error) error {
 	return errors.New(prefix + err.Error())
 }
 
-// dedupeKey reads an entry of dedupe as a column or, failing that, as an expression.
-func (p *planner) dedupeKey(r *relation, entry string) (*expr.Node, error) {
+// columnOrExpression reads a setting that is compared from record to record.
+func (p *planner) columnOrExpression(r *relation, entry, setting string) (*expr.Node, error) {
 	key, err := r.named(entry)
 	if err != nil {
 		written, syntaxErr := sql.ParseExpr(entry)
 		if syntaxErr != nil {
 			return nil, fmt.Errorf("%w, and it is no expression: %w", err, syntaxErr)
 		}
-		if key, err = p.newScope(r, "dedupe").bind(written); err != nil {
+		if key, err = p.newScope(r, setting).bind(written); err != nil {
 			return nil, err
 		}
 	}

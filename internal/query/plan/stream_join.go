@@ -16,7 +16,7 @@ func (p *planner) joinStreams(written *sql.Join, left, right *relation, conditio
 	step := &StreamJoin{Kind: written.Kind, conditions: conditions, inferred: map[string]bool{}}
 	joined := &relation{
 		node:      &Node{Step: step, Inputs: []*Node{left.node, right.node}},
-		streaming: true,
+		streaming: true, isLookup: left.isLookup,
 		// A mistake in ON may be where the bound was.
 		unplanned: left.unplanned || right.unplanned || p.failures > 0,
 	}

@@ -36,7 +36,9 @@ type timing struct {
 	clocks []*Clock
 	// isGathered is set once rows come from a step's state, and no longer from one record.
 	isGathered bool
-	// isRewritten is set after an aggregate whose rows later batches write again.
+	// isUnchecked is set while no step has turned away the rows that are late.
+	isUnchecked bool
+	// isRewritten is set, in complete mode, once each batch brings all rows again.
 	isRewritten bool
 }
 
@@ -136,21 +138,31 @@ func (p *planner) instant(n *expr.Node, value timeValue) *expr.Node {
 // followTime is the pass.
 func (p *planner) followTime() {
 	p.times = p.timingOf(p.Root).times
-	for node := p.Root; len(node.Inputs) == 1 && p.Aggregate == nil; node = node.Input() {
+	for node := p.Root; p.Aggregate == nil && node.hasOneStream(); node = node.Input() {
 		if step, ok := node.Step.(*Aggregate); ok && slices.Contains(p.Stateful, node) {
 			p.Aggregate = step
 		}
 	}
+	if p.Mode == spec.Complete {
+		p.gatherAll(&p.Root)
+	}
+}
+
+func (n *Node) hasOneStream() bool {
+	_, joinsLookup := n.Step.(*LookupJoin)
+	return joinsLookup || len(n.Inputs) == 1
 }
 
 func (p *planner) timingOf(node *Node) timing {
+	if scan, ok := node.Step.(*Scan); ok {
+		node.IsLookup = scan.isLookup
+		return timing{streaming: scan.Source != ""}
+	}
 	inputs := make([]timing, len(node.Inputs))
 	for i, input := range node.Inputs {
 		inputs[i] = p.timingOf(input)
 	}
-	if scan, ok := node.Step.(*Scan); ok {
-		return timing{streaming: scan.Source != ""}
-	}
+	node.Flow, node.IsLookup = node.Input().Flow, node.Input().IsLookup
 	in := inputs[0]
 	if step, ok := node.Step.(*Dedupe); ok {
 		return p.timeDedupe(node, step, in)
@@ -160,7 +172,7 @@ func (p *planner) timingOf(node *Node) timing {
 	}
 	switch step := node.Step.(type) {
 	case *Watermark:
-		return p.timeWatermark(step, in)
+		return p.timeWatermark(node, step, in)
 	case *Windows:
 		return p.timeWindows(step, in)
 	case *Union:
@@ -173,18 +185,41 @@ func (p *planner) timingOf(node *Node) timing {
 		return p.timeOver(node, step, in)
 	case *Filter:
 		noteTop(node.Input(), step.Condition)
+	case *Changes:
+		node.Flow, p.Stateful = Upserts, append(p.Stateful, node)
+	case *LookupJoin:
+		p.timeLookup(node, step)
+	case *Sort:
+		if p.gatherAll(&node.Inputs[0]) {
+			node.Flow, in.isRewritten = Adds, true
+		}
 	}
 	return in
 }
 
-func (p *planner) timeWatermark(step *Watermark, in timing) timing {
+// timeLookup makes a lookup with changes an input of its join, now that no condition will move through that.
+func (p *planner) timeLookup(node *Node, step *LookupJoin) {
+	if !step.isChanging {
+		return
+	}
+	p.timingOf(step.Static)
+	p.sign(&step.Static)
+	p.guardVolatile(&step.Static)
+	node.Inputs, p.Stateful = append(node.Inputs, step.Static), append(p.Stateful, node)
+}
+
+func (p *planner) timeWatermark(node *Node, step *Watermark, in timing) timing {
 	clock := step.Clock
-	if in.isGathered {
+	switch {
+	case node.Flow != Adds && !in.isGathered:
+		p.passes(clock.Key, fmt.Errorf("the view %s reads rows that change, which are never late; "+
+			"remove its watermark", clock.Name))
+	case in.isGathered:
 		p.passes(clock.Key, fmt.Errorf("the view %s has an aggregate, a join of streams or a window function, "+
 			"so a late row would have no record to reject; "+
 			"set the watermark before that step, and its time goes through it", clock.Name))
 	}
-	clock.SeesAll = clock.SeesAll || !step.isFiltered
+	clock.SeesAll, in.isUnchecked = clock.SeesAll || !step.isFiltered, true
 	own := eventTime{column: step.Time, isPerRow: clock.IsView}
 	isOwn := func(t eventTime) bool { return idOf(t.column) == idOf(step.Time) }
 	others := slices.DeleteFunc(slices.Clone(in.times), isOwn)
@@ -193,6 +228,10 @@ func (p *planner) timeWatermark(step *Watermark, in timing) timing {
 }
 
 func (p *planner) timeDedupe(node *Node, step *Dedupe, in timing) timing {
+	if node.Flow != Adds {
+		p.passes(step.key, errors.New("dedupe cannot read rows that change; remove it, or use SELECT DISTINCT"))
+		return in
+	}
 	usable := slices.IndexFunc(in.times, func(t eventTime) bool { return !t.mayBeNull })
 	if usable < 0 {
 		if p.failures == 0 {
@@ -231,7 +270,11 @@ func (v timeValue) lagOfWindows() int64 { return v.lag + max(0, -v.shift-1) }
 
 func (p *planner) timeUnion(node *Node, step *Union, inputs []timing) timing {
 	out := timing{streaming: true}
+	if p.signInputs(node) {
+		node.Flow = Signed
+	}
 	for i, in := range inputs {
+		out.isUnchecked = out.isUnchecked || in.isUnchecked
 		out.clocks, out.isGathered = append(out.clocks, in.clocks...), out.isGathered || in.isGathered
 		if in.isRewritten {
 			p.refuseRewritten(node.Inputs[i], "a UNION")
@@ -262,12 +305,13 @@ func (p *planner) timeUnion(node *Node, step *Union, inputs []timing) timing {
 // unevenWindows stands for windows of several lengths, of which, as of sessions, only the end is bounded.
 var unevenWindows = &timeWindow{gap: expr.Text("", 0)}
 
-// refuseRewritten blames the aggregate under node, whose rows change, for the step that would read them.
+// refuseRewritten blames the aggregate under node, all of whose rows each batch brings, for the step that
+// would read them.
 func (p *planner) refuseRewritten(node *Node, reader string) {
-	for ; len(node.Inputs) == 1; node = node.Input() {
+	for ; node.hasOneStream(); node = node.Input() {
 		if step, ok := node.Step.(*Aggregate); ok {
-			p.refuse(step.written, "in %s mode this aggregate's rows change, so %s cannot read them; "+
-				"set output_mode to %s and group by a window, so that each is final", p.Mode, reader, spec.Append)
+			p.refuse(step.written, "in complete mode each batch writes all of this aggregate's rows, "+
+				"so %s cannot read them; set output_mode to update", reader)
 			return
 		}
 	}

@@ -19,30 +19,48 @@ type closing struct {
 
 func (p *planner) timeAggregate(node *Node, step *Aggregate, in timing) timing {
 	p.Stateful = append(p.Stateful, node)
-	out := timing{streaming: true, clocks: in.clocks, isGathered: true, isRewritten: p.Mode != spec.Append}
+	out := timing{streaming: true, clocks: in.clocks, isGathered: true}
 	if in.isRewritten {
-		p.refuse(step.written, "in %s mode an aggregate over another aggregate is not supported; "+
-			"set output_mode to append, and group both by windows", p.Mode)
-		return out
+		p.refuse(step.written, "in complete mode an aggregate over another aggregate is not supported; "+
+			"set output_mode to update")
+		return in
+	}
+	switch {
+	case p.signInputs(node) || p.Mode == spec.Update && step.HasSessions():
+		node.Flow = Signed
+	case p.Mode == spec.Update:
+		node.Flow = Upserts
+	case p.Mode == spec.Complete:
+		out.isRewritten = true
 	}
 	found, closes := p.closingOf(step, in)
 	if closes {
 		step.Period, found.isTimed = found.Period, true
 	}
-	if closes && p.Mode != spec.Complete {
+	switch {
+	case closes && p.Mode != spec.Complete:
 		step.Period.Closes = true
 		node.Lag, node.TimesEachRow = found.lag, found.value.isPerRow
-	}
-	switch {
-	case p.Mode == spec.Update && step.HasSessions():
-		p.refuse(step.written, "sessions cannot be written in update mode, since merging changes their keys; "+
-			"use append or complete")
-	case p.Mode == spec.Append && closes:
 		out.times = p.timesOfGroups(found)
-	case p.Mode == spec.Append:
+	case p.Mode == spec.Append && node.Flow == Adds:
 		p.refuseOpenGroups(step, in)
 	}
+	if node.Flow == Signed && step.HasSessions() {
+		out.times = p.linger(step.Period, out.times)
+	}
 	return out
+}
+
+// linger keeps a session for as long as a row that is not late can reach it, which is a gap past its end.
+func (p *planner) linger(period *Period, times []eventTime) []eventTime {
+	gap, err := duration(period.Gap)
+	if err != nil || !period.Closes {
+		period.Linger = Forever
+		return nil
+	}
+	period.Linger = gap + p.calendarSlack()
+	times[0].lag += period.Linger
+	return times
 }
 
 func (p *planner) closingOf(step *Aggregate, in timing) (closing, bool) {
@@ -51,7 +69,8 @@ func (p *planner) closingOf(step *Aggregate, in timing) (closing, bool) {
 	}
 	value, ok := p.timeOf(in, step.Period.Time)
 	step.Period.ahead = value.shift
-	return closing{step.Period, value, value.lagOfWindows()}, ok && (value.isWhole || p.Mode == spec.Append)
+	closes := ok && (value.isWhole || p.Mode == spec.Append || in.isGathered && !in.isUnchecked)
+	return closing{step.Period, value, value.lagOfWindows()}, closes
 }
 
 // closingKey finds a key that the watermark closes: an event time, a window or, in
@@ -59,7 +78,7 @@ func (p *planner) closingOf(step *Aggregate, in timing) (closing, bool) {
 func (p *planner) closingKey(keys []Computed, in timing) (found closing, ok bool) {
 	for _, key := range keys {
 		value, isTime := p.timeOf(in, key.Expr)
-		if isTime && !value.mayBeNull && (value.isWhole || p.Mode == spec.Append) {
+		if isTime && !value.mayBeNull && (value.isWhole || p.Mode == spec.Append || in.isGathered && !in.isUnchecked) {
 			period := &Period{Time: p.instant(key.Expr, value), ID: key.ID, ahead: value.shift}
 			return closing{period, value, value.lag - value.shift}, true
 		}

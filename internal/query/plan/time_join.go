@@ -23,6 +23,11 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 			p.refuseRewritten(node.Inputs[side], "a join of streams")
 		}
 	}
+	node.Flow = Adds
+	writesUnmatched := join.KeepsUnmatched(Left) || join.KeepsUnmatched(Right)
+	if p.signInputs(node) || p.Mode != spec.Append && writesUnmatched {
+		node.Flow = Signed
+	}
 	matched := apart
 	for _, condition := range join.conditions {
 		matched = p.withComparison(matched, condition)
@@ -33,7 +38,9 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 	}
 	out.times = nil
 	roots, isBounded := p.bound(join, sides, matched)
-	p.checkFinal(join, sides)
+	if node.Flow == Adds {
+		p.checkFinal(join, sides)
+	}
 	if !isBounded {
 		return out
 	}
@@ -95,9 +102,6 @@ func (p *planner) checkFinal(join *StreamJoin, sides [2]timing) {
 		own := sideNames[side]
 		untimed := slices.IndexFunc(sides[:], func(t timing) bool { return len(t.times) == 0 })
 		switch {
-		case p.Mode != spec.Append:
-			p.refuse(join.written, "in %s mode a join of streams can only be an inner or a semi join; "+
-				"set output_mode to append", p.Mode)
 		case untimed >= 0 && len(sides[untimed].clocks) == 0:
 			p.refuse(join.written, problem+"its %s side has no watermark; add one to that source",
 				own, sideNames[untimed])

@@ -9,12 +9,7 @@ import (
 )
 
 func (p *planner) timeOver(node *Node, step *Over, in timing) timing {
-	if in.isRewritten && p.Mode == spec.Complete {
-		return in
-	}
-	if p.Mode != spec.Append {
-		p.refuse(step.written, "in %s mode a window function over a stream is not supported; "+
-			"set output_mode to append, and partition by a window or order by the event time", p.Mode)
+	if in.isRewritten {
 		return in
 	}
 	keys := make([]Computed, len(step.Partition))
@@ -22,6 +17,10 @@ func (p *planner) timeOver(node *Node, step *Over, in timing) timing {
 		keys[i] = Computed{ID: idOf(key), Expr: key}
 	}
 	found, closes := p.closingKey(keys, in)
+	if p.signInputs(node) || p.Mode != spec.Append {
+		// No row is late for a window function here, so it frees only what an earlier step has closed.
+		return p.timeSignedOver(node, found, closes && !in.isUnchecked && p.Mode == spec.Update, in)
+	}
 	if !closes {
 		found, closes = p.closingOrder(step, in)
 		if !closes {
@@ -38,6 +37,16 @@ func (p *planner) timeOver(node *Node, step *Over, in timing) timing {
 	}
 	in.times, in.isGathered = in.heldBack(found.value.eventTime, lag), true
 	return in
+}
+
+func (p *planner) timeSignedOver(node *Node, found closing, closes bool, in timing) timing {
+	node.Flow, p.Stateful = Signed, append(p.Stateful, node)
+	out := timing{streaming: true, clocks: in.clocks, gaps: in.gaps, isGathered: true}
+	if closes {
+		node.Step.(*Over).Period, found.Closes, found.isTimed, node.Lag = found.Period, true, true, found.lag
+		out.times = in.heldBack(found.value.eventTime, found.value.lag)
+	}
+	return out
 }
 
 // closingOrder returns the event time that a step is ordered by, or else refuses it.

@@ -20,7 +20,7 @@ func (p *planner) union(written *sql.Union, visible *commonTables) (*relation, e
 		return unknown, err
 	}
 	step := &Union{Columns: make([][]Computed, len(inputs))}
-	result := &relation{node: &Node{Step: step}, streaming: first.streaming}
+	result := &relation{node: &Node{Step: step}, streaming: first.streaming, isLookup: first.isLookup}
 	for i, a := range first.attributes {
 		var branches []*expr.Node
 		for _, input := range inputs {
@@ -56,7 +56,7 @@ func checkUnion(written *sql.Union, inputs []*relation) error {
 			return sql.Errorf(pos, "this SELECT of the UNION has %d columns, and the first has %d; "+
 				"they go by position, so select NULL for what one lacks",
 				len(input.attributes), len(first.attributes))
-		case input.streaming != first.streaming:
+		case input.pace() != first.pace():
 			return sql.Errorf(pos, "a UNION cannot mix a stream with a lookup, whose rows belong to no batch; "+
 				"name the lookup under sources")
 		}

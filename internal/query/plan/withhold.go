@@ -90,9 +90,12 @@ func (p *Plan) latestOf(node *Node, horizon int64) int64 {
 func (p *Plan) CheckWithholding() error {
 	last := p.Withholding(NoTime, NoTime)
 	for _, node := range p.Stateful {
+		if node.onlyCopiesRows() || node.IsLookup || node.Kind() == KindLookup {
+			continue
+		}
 		period := periodOf(node)
 		if period == nil || !period.isTimed {
-			return errors.New(stepNames[node.Kind()] + " depends on the records before")
+			return errors.New(stepName(node.Kind()) + " depends on the records before")
 		}
 		if period.Gap == nil {
 			continue

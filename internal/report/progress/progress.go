@@ -144,6 +144,8 @@ type Rows struct {
 	Written   int64 `json:"written"`
 	// Skipped counts lines that hold no record, such as blank ones and comments. Read leaves them out.
 	Skipped int64 `json:"skipped,omitempty"`
+	// Deleted counts the keys that the sink was told to remove, whether or not it had them.
+	Deleted int64 `json:"deleted,omitempty"`
 }
 
 // Plus adds up two batches' counts.
@@ -151,7 +153,7 @@ func (r Rows) Plus(o Rows) Rows {
 	return Rows{
 		r.Read + o.Read, r.Malformed + o.Malformed, r.Future + o.Future, r.Error + o.Error,
 		r.Late + o.Late, r.Duplicate + o.Duplicate, r.Tombstone + o.Tombstone, r.Written + o.Written,
-		r.Skipped + o.Skipped,
+		r.Skipped + o.Skipped, r.Deleted + o.Deleted,
 	}
 }
 

@@ -26,6 +26,7 @@ func (d *drawing) windows() windows {
 
 func (d *drawing) aggregate(in relation, w windows) relation {
 	out := relation{time: eventTime, window: &w, traits: in.heldIn(w)}
+	out.groupings++
 	time, key, keys := "ts", "bigint(1)", ""
 	byKey, isOverWindows := !d.oneIn(4), in.window != nil && d.oneIn(2)
 	if byKey {
@@ -67,7 +68,7 @@ var wholeMinutes = windows{minute / second, minute / second}
 // minutes groups by a unit of the calendar.
 func (d *drawing) minutes(in relation) relation {
 	out := relation{time: eventTime, traits: in.heldIn(wholeMinutes)}
-	out.departs = true
+	out.departs, out.groupings = true, out.groupings+1
 	out.rows = func(e *evaluation) (rows []row) {
 		for _, group := range groups(e.spread(in.rows(e), wholeMinutes, in.isHeld), true, true) {
 			r := summary(group, group[0].start)

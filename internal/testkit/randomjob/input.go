@@ -24,6 +24,8 @@ type Source struct {
 	Name, Schema string
 	DelaySeconds int64
 	Files        [][]Record
+	// Changes is its changes section, if it has one.
+	Changes string
 }
 
 // Record is one line of a file.
@@ -31,10 +33,17 @@ type Record struct {
 	ID         string
 	Time       int64
 	key, value number
+	// The rest is for a source with changes.
+	changes            string
+	version            int
+	deletes, truncates bool
 }
 
 // JSON returns the record's line. The padding decides how many records make a block.
 func (r Record) JSON(padding int) string {
+	if r.changes != onlyGrows {
+		return r.changeJSON(strings.Repeat(" ", padding))
+	}
 	return fmt.Sprintf(`{"id":%q,"ts":%q,"k":%s,"v":%s,"padding":"%s"}`+"\n",
 		r.ID, time.UnixMicro(r.Time).UTC().Format(time.RFC3339Nano), r.key, r.value, strings.Repeat(" ", padding))
 }

@@ -27,6 +27,8 @@ type View struct{ Name, SQL string }
 type Query struct {
 	Name, SQL string
 	result    relation
+	// key is the sink's, in update mode.
+	key string
 }
 
 // StreamsAsInSpark is false if Structured Streaming is known to refuse the query, or to give other rows.
@@ -34,6 +36,11 @@ func (q *Query) StreamsAsInSpark() bool { return !q.result.departs }
 
 // Reads reports whether the query reads a source.
 func (q *Query) Reads(source string) bool { return slices.Contains(q.result.reads, source) }
+
+// HasRead reports whether any of the records that were read, by source, are the query's.
+func (q *Query) HasRead(read map[string]int64) bool {
+	return slices.ContainsFunc(q.result.reads, func(source string) bool { return read[source] > 0 })
+}
 
 // ShowingOrder returns a query whose answer depends on the order in which q gives its rows, if q has an event time.
 // The model does not answer it.
@@ -49,6 +56,8 @@ type Options struct {
 	ForSpark bool
 	// WhollyLate leaves out records that are late for only a part of a query.
 	WhollyLate bool
+	// Updates draws for update mode: sources with changes too, and steps that nothing closes.
+	Updates bool
 }
 
 type drawing struct {
@@ -68,15 +77,29 @@ func Draw(random *rand.Rand, options Options) *Job {
 	d := &drawing{Rand: random, Options: options, job: &Job{}}
 	mayBeLate := !d.oneIn(5)
 	for i := range options.Queries {
-		result := d.step(1+d.IntN(options.MostSteps), anyTime)
+		steps := 1 + d.IntN(options.MostSteps)
+		if options.Updates && d.oneIn(10) {
+			steps = 0
+		}
+		result := d.step(steps, anyTime)
 		line := "concat_ws(' ', id, " + shown("unix_micros(ts)") + ", " + shown("bigint(k)") + ", " + shown("v") + ")"
 		d.job.Queries = append(d.job.Queries, Query{
 			Name: fmt.Sprint("q", i), SQL: "SELECT " + line + " AS line FROM " + result.from, result: result,
 		})
-		mayBeLate = mayBeLate && result.latenessIsKnown() && (!options.WhollyLate || result.latenessIsWhole())
+		if options.Updates {
+			d.updateQuery(&d.job.Queries[i])
+			mayBeLate = mayBeLate && result.latenessIsWhole()
+		} else {
+			mayBeLate = mayBeLate && result.latenessIsKnown() && (!options.WhollyLate || result.latenessIsWhole())
+		}
 	}
 	for _, name := range sourceNames {
-		if slices.ContainsFunc(d.job.Queries, func(q Query) bool { return q.Reads(name) }) {
+		readers := slices.DeleteFunc(slices.Clone(d.job.Queries), func(q Query) bool { return !q.Reads(name) })
+		switch {
+		case len(readers) == 0:
+		case options.Updates && (d.oneIn(2) || slices.ContainsFunc(readers, Query.mustChange)):
+			d.job.Sources = append(d.job.Sources, d.changes(name))
+		default:
 			d.job.Sources = append(d.job.Sources, d.input(name, mayBeLate))
 		}
 	}
@@ -100,8 +123,12 @@ func (j *Job) File(root string, queries ...Query) string {
 		if !slices.Contains(all.reads, s.Name) {
 			continue
 		}
+		rule := fmt.Sprintf("watermark: {column: ts, delay: %ds}", s.DelaySeconds)
+		if s.Changes != onlyGrows {
+			rule = "changes: " + s.Changes
+		}
 		fmt.Fprintf(&text, "  %s: {type: files, path: %q, format: json, schema: %q, max_files_per_batch: 1,\n"+
-			"    watermark: {column: ts, delay: %ds}}\n", s.Name, root+"in/"+s.Name, s.Schema, s.DelaySeconds)
+			"    %s}\n", s.Name, root+"in/"+s.Name, s.Schema, rule)
 	}
 	if len(all.views) > 0 {
 		text.WriteString("views:\n")
@@ -113,8 +140,12 @@ func (j *Job) File(root string, queries ...Query) string {
 	}
 	text.WriteString("outputs:\n")
 	for _, q := range queries {
-		fmt.Fprintf(&text, "  %s:\n    query: %q\n    sink: {type: delta, path: %q}\n",
-			q.Name, q.SQL, root+"out/"+q.Name)
+		mode, key := "append", ""
+		if q.key != "" {
+			mode, key = "update", ", key: ["+q.key+"]"
+		}
+		fmt.Fprintf(&text, "  %s:\n    query: %q\n    output_mode: %s\n    sink: {type: delta, path: %q%s}\n",
+			q.Name, q.SQL, mode, root+"out/"+q.Name, key)
 	}
 	return text.String()
 }

@@ -65,14 +65,18 @@ type over struct {
 	order     order
 	// isRunning says that a partition has no end, so that calls may only look back.
 	isRunning, byKey bool
-	calls            []call
+	// isTimeless says that no window divides the rows, and that calls may look anywhere.
+	isTimeless bool
+	calls      []call
 	// top, if positive, is the most that the first call may give.
 	top number
 	traits
 }
 
-func (d *drawing) over(in relation) relation {
-	o := d.partitioning(in)
+func (d *drawing) over(in relation) relation { return d.overIn(d.partitioning(in)) }
+
+// overIn draws the rest of a step whose partitions in time are chosen.
+func (d *drawing) overIn(o *over) relation {
 	o.byKey = !d.oneIn(4)
 	if o.byKey {
 		o.partition = append(o.partition, "k")
@@ -90,8 +94,9 @@ func (d *drawing) over(in relation) relation {
 	replacesValue := d.oneIn(3)
 	out := relation{time: eventTime, traits: o.traits}
 	out.departs = true
+	out.isUniqueByKey = o.isTimeless && o.top == 1 && o.calls[0].sql == "row_number()"
 	out.rows = func(e *evaluation) (rows []row) {
-		for _, partition := range groups(o.rows(e), !o.isRunning, o.byKey) {
+		for _, partition := range groups(o.rows(e), !o.isRunning && !o.isTimeless, o.byKey) {
 			rows = append(rows, o.compute(partition, replacesValue)...)
 		}
 		return rows

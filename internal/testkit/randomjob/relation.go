@@ -22,6 +22,8 @@ type relation struct {
 	time need
 	// window is set if there is a column w, which closes as ts does.
 	window *windows
+	// isUniqueByKey says that no two rows have the same k.
+	isUniqueByKey bool
 	traits
 }
 
@@ -39,7 +41,8 @@ type traits struct {
 	departs           bool
 	// patience bounds how far the watermark is past a row's time when the row is written.
 	patience int64
-	joins    int
+	// holds counts the steps with state, and groupings the aggregates among them, but for sessions.
+	joins, holds, groupings int
 }
 
 func (t traits) with(other traits) traits {
@@ -49,6 +52,7 @@ func (t traits) with(other traits) traits {
 		slides: t.slides || other.slides, isObscure: t.isObscure || other.isObscure,
 		views:   slices.Concat(t.views, other.views),
 		departs: t.departs || other.departs, patience: max(t.patience, other.patience), joins: t.joins + other.joins,
+		holds: t.holds + other.holds, groupings: t.groupings + other.groupings,
 	}
 }
 
@@ -57,6 +61,7 @@ func (t traits) held(seconds int64) traits {
 	if t.isHeld {
 		t.lagged = slices.Concat(t.lagged, t.direct)
 	}
+	t.holds++
 	t.direct, t.isHeld, t.patience = nil, true, t.patience+2*seconds*second+second
 	return t
 }
@@ -92,6 +97,8 @@ func (d *drawing) step(steps int, wanted need) relation {
 		r = d.source()
 	case len(shared) > 0 && d.oneIn(3):
 		r = pick(d, shared...)
+	case d.Updates && d.oneIn(2):
+		r = d.timelessStep(steps, wanted)
 	case kind < 5:
 		r = d.join(steps-1, wanted)
 	case kind < 9:
@@ -154,6 +161,9 @@ var filters = []condition{
 
 func (d *drawing) filter(in relation) relation {
 	out, chosen := in, pick(d, filters...)
+	if d.Updates && d.oneIn(3) {
+		chosen = pick(d, volatileFilters...)
+	}
 	out.rows = func(e *evaluation) []row {
 		return slices.DeleteFunc(in.rows(e), func(r row) bool { return !chosen.holds(r) })
 	}

@@ -1,0 +1,99 @@
+package operator
+
+import (
+	"encoding/binary"
+
+	"lakehouse.example/ingest/internal/exec/state"
+)
+
+// version is a changing row as one change leaves it.
+type version struct {
+	row []byte
+	// missing has a 1 for each column whose value the change left out, and is empty if there is none.
+	// The sink has those values under sinkKey.
+	missing, sinkKey []byte
+}
+
+func (v *version) set(from *version) {
+	v.row = append(v.row[:0], from.row...)
+	v.missing, v.sinkKey = append(v.missing[:0], from.missing...), append(v.sinkKey[:0], from.sinkKey...)
+}
+
+func (v *version) clear() { v.set(&version{}) }
+
+func (v *version) lacks(column int) bool { return len(v.missing) > 0 && v.missing[column] != 0 }
+
+// keyEntry is what is known of one key of a changing source. Checkpoints hold its encoding.
+type keyEntry struct {
+	flags keyFlags
+	// time and order are the highest of its changes.
+	time  int64
+	order []byte
+	// version is empty in a mirror, between batches.
+	version
+	// before is the row at the batch's start, and origin the record behind the last version. They last for the batch.
+	before, origin []byte
+}
+
+type keyFlags byte
+
+const (
+	isLive keyFlags = 1 << iota
+	// sawDelete says that the key's last record was a delete, so that a tombstone says nothing new.
+	sawDelete
+	// hasMoved says that the row went to another key, whose first change may need its values.
+	hasMoved
+	// isTouched says that the batch has changed the key, and wasLive that it had a row before.
+	isTouched
+	wasLive
+)
+
+func (e *keyEntry) has(flag keyFlags) bool { return e.flags&flag != 0 }
+
+func (e *keyEntry) set(flag keyFlags, isOn bool) {
+	e.flags &^= flag
+	if isOn {
+		e.flags |= flag
+	}
+}
+
+func (e *keyEntry) parts() [6]*[]byte {
+	return [...]*[]byte{&e.order, &e.row, &e.before, &e.origin, &e.missing, &e.sinkKey}
+}
+
+// append leaves out the last parts if they are empty.
+func (e *keyEntry) append(dst []byte) []byte {
+	// The offset makes "no time" one byte.
+	dst = binary.AppendUvarint(append(dst, byte(e.flags)), uint64(e.time-state.Beginning))
+	end := len(dst)
+	for _, part := range e.parts() {
+		if dst = appendPart(dst, *part); len(*part) > 0 {
+			end = len(dst)
+		}
+	}
+	return dst[:end]
+}
+
+// decode copies from value, which is nil for a key that was never seen.
+func (e *keyEntry) decode(value []byte) {
+	e.flags, e.time = 0, state.Beginning
+	if len(value) > 0 {
+		time, width := binary.Uvarint(value[1:])
+		e.flags, e.time, value = keyFlags(value[0]), int64(time)+state.Beginning, value[1+width:]
+	}
+	for _, part := range e.parts() {
+		var own []byte
+		own, value = cutPart(value)
+		*part = append((*part)[:0], own...)
+	}
+}
+
+func appendPart(dst, part []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
+}
+
+// cutPart returns what appendPart put at the start of value, and the rest. Both are empty if value is.
+func cutPart(value []byte) (part, rest []byte) {
+	length, width := binary.Uvarint(value)
+	return value[width:][:length], value[width:][length:]
+}

@@ -1,0 +1,216 @@
+// Package signed holds what the steps share whose rows can be taken back: a batch's changes, added up and
+// in order; counted rows; and timers. All of it is bytes, in or beside a state.Map.
+package signed
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"slices"
+
+	"lakehouse.example/ingest/internal/exec/state"
+)
+
+// Delta is how many copies of a row a batch adds under a key. It is negative if it takes some back.
+type Delta struct {
+	Key, Row []byte
+	Count    int64
+}
+
+// Deltas collects the changes of a batch. Past its share of memory it moves them to a Map, where it leaves
+// nothing behind. It is for one goroutine at a time.
+type Deltas struct {
+	overflow *state.Map
+	// name is its key in that Map.
+	name      []byte
+	mostBytes int
+
+	// arena holds, for each entry, the length of its key, the key and the row.
+	arena         []byte
+	entries       []entry
+	hasOverflowed bool
+	run           []Delta
+}
+
+type entry struct {
+	// head is the first of its bytes, which decide most comparisons.
+	head       uint64
+	start, end int
+	count      int64
+}
+
+const entrySize = 32
+
+// NewDeltas returns one that holds mostBytes in memory. name tells it from others with the same Map.
+func NewDeltas(overflow *state.Map, name string, mostBytes int) *Deltas {
+	return &Deltas{overflow: overflow, name: []byte(name), mostBytes: mostBytes}
+}
+
+// Add notes a change.
+func (d *Deltas) Add(key, row []byte, count int64) {
+	start := len(d.arena)
+	d.arena = append(append(binary.AppendUvarint(d.arena, uint64(len(key))), key...), row...)
+	d.note(start, count)
+}
+
+func (d *Deltas) note(start int, count int64) {
+	var head [8]byte
+	copy(head[:], d.arena[start:])
+	d.entries = append(d.entries, entry{binary.BigEndian.Uint64(head[:]), start, len(d.arena), count})
+}
+
+func (d *Deltas) bytesOf(e entry) []byte { return d.arena[e.start:e.end] }
+
+// Settle keeps to the share of memory. Call it every few thousand changes.
+func (d *Deltas) Settle() error {
+	if len(d.arena)+entrySize*len(d.entries) <= d.mostBytes {
+		return nil
+	}
+	return d.moveToOverflow()
+}
+
+func (d *Deltas) moveToOverflow() error {
+	d.addUp()
+	for entries := range slices.Chunk(d.entries, runLength) {
+		for _, e := range entries {
+			AddCount(d.overflow, d.name, d.bytesOf(e), e.count)
+		}
+		if err := d.overflow.Settle(); err != nil {
+			return err
+		}
+	}
+	d.arena, d.entries, d.hasOverflowed = d.arena[:0], d.entries[:0], true
+	return nil
+}
+
+// addUp sorts the entries, and leaves one for each row whose changes do not cancel out.
+func (d *Deltas) addUp() {
+	compare := func(a, b entry) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		return bytes.Compare(d.bytesOf(a), d.bytesOf(b))
+	}
+	slices.SortFunc(d.entries, compare)
+	kept := d.entries[:0]
+	for _, e := range d.entries {
+		last := len(kept) - 1
+		if last < 0 || compare(kept[last], e) != 0 {
+			kept = append(kept, e)
+		} else if kept[last].count += e.count; kept[last].count == 0 {
+			kept = kept[:last]
+		}
+	}
+	d.entries = kept
+}
+
+// A run ends with the first key that takes it past runLength changes or runBytes. Only a key with
+// longestRun times as much is cut in two.
+const (
+	runLength  = 4096
+	runBytes   = 4 << 20
+	longestRun = 8
+)
+
+// Drain passes on the changes a run at a time, and forgets them. Those of a key are together, in the order of
+// their rows. The runs are lent for the call, and do not depend on the order of adding.
+func (d *Deltas) Drain(visit func(run []Delta) error) error {
+	defer d.forget()
+	if d.hasOverflowed {
+		return d.drainOverflow(visit)
+	}
+	d.addUp()
+	for rest := d.entries; len(rest) > 0; rest = rest[len(d.run):] {
+		d.cutRun(rest)
+		if err := visit(d.run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forget lets go of what an unusually large batch took.
+func (d *Deltas) forget() {
+	d.arena, d.entries, d.hasOverflowed = d.arena[:0], d.entries[:0], false
+	if cap(d.arena) > runBytes {
+		d.arena, d.entries, d.run = nil, nil, nil
+	}
+}
+
+// cutRun fills d.run from the first of the entries.
+func (d *Deltas) cutRun(entries []entry) {
+	d.run = d.run[:0]
+	size := 0
+	for _, e := range entries {
+		next := deltaOf(d.bytesOf(e), e.count)
+		if len(d.run) > 0 && endsRun(len(d.run), size, d.run[len(d.run)-1].Key, next.Key) {
+			return
+		}
+		d.run, size = append(d.run, next), size+e.end-e.start
+	}
+}
+
+// endsRun reports whether a run of so many changes and bytes ends between two keys.
+func endsRun(length, size int, last, next []byte) bool {
+	isFull := func(times int) bool { return length >= times*runLength || size >= times*runBytes }
+	return isFull(1) && (!bytes.Equal(last, next) || isFull(longestRun))
+}
+
+func deltaOf(encoded []byte, count int64) Delta {
+	length, width := binary.Uvarint(encoded)
+	return Delta{Key: encoded[width:][:length], Row: encoded[width:][length:], Count: count}
+}
+
+func (d *Deltas) drainOverflow(visit func(run []Delta) error) error {
+	if err := d.moveToOverflow(); err != nil {
+		return err
+	}
+	var from []byte
+	for {
+		d.readRun(from)
+		if err := d.overflow.Settle(); err != nil || len(d.run) == 0 {
+			return err
+		}
+		for _, e := range d.entries[:len(d.run)] {
+			d.overflow.Delete(d.name, d.bytesOf(e))
+		}
+		from = append(from[:0], d.bytesOf(d.entries[len(d.run)-1])...)
+		if err := visit(d.run); err != nil {
+			return err
+		}
+	}
+}
+
+// readRun fills d.run from the Map.
+func (d *Deltas) readRun(from []byte) {
+	d.arena, d.entries = d.arena[:0], d.entries[:0]
+	for encoded, value := range d.overflow.Ascend(d.name, from) {
+		if n := len(d.entries); n > 0 {
+			last := deltaOf(d.bytesOf(d.entries[n-1]), 0)
+			if endsRun(n, len(d.arena), last.Key, deltaOf(encoded, 0).Key) {
+				break
+			}
+		}
+		start := len(d.arena)
+		d.arena = append(d.arena, encoded...)
+		d.note(start, CountOf(value))
+	}
+	d.cutRun(d.entries)
+}
+
+// ByKey yields the parts of a run that have one key.
+func ByKey(run []Delta) iter.Seq[[]Delta] {
+	return func(yield func([]Delta) bool) {
+		for len(run) > 0 {
+			end := 1
+			for end < len(run) && bytes.Equal(run[end].Key, run[0].Key) {
+				end++
+			}
+			if !yield(run[:end]) {
+				return
+			}
+			run = run[end:]
+		}
+	}
+}
