@@ -2,16 +2,12 @@ package operator
 
 import (
 	"bytes"
-	"fmt"
-	"slices"
+	"cmp"
 
 	"lakehouse.example/ingest/internal/exec/signed"
 	"lakehouse.example/ingest/internal/exec/state"
-	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/spec"
-	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/rowcode"
 )
 
 // changes applies a changing source's records to its keys in the source's order. When it is advanced it
@@ -24,7 +20,9 @@ type changes struct {
 	touched, doomed *signed.Deltas
 	// history is nil unless every version is wanted.
 	history *history
-	filler  *filler
+	// filler and moves are nil unless a change may leave values out.
+	filler *filler
+	moves  *moves
 
 	// entry and encoded are scratch space.
 	entry   keyEntry
@@ -54,7 +52,9 @@ func newChanges(base signedStep, step *plan.Changes) *changes {
 	s := &changes{signedStep: base, step: step}
 	s.turnstiles, s.keys = newTurnstiles(1), s.addMap("")
 	s.touched, s.doomed = s.newDeltas("touched"), s.newDeltas("doomed")
-	s.filler = newFiller(s)
+	if step.Unchanged != nil {
+		s.filler, s.moves = newFiller(s), newMoves(s)
+	}
 	if step.History != nil {
 		s.history = newHistory(s)
 	}
@@ -90,6 +90,10 @@ type outcomeOfChange struct {
 func (s *changes) apply(c *change) (outcome outcomeOfChange) {
 	e := &s.entry
 	s.load(c.key, e)
+	if e.has(isWaiting) {
+		s.moves.wait(c)
+		return outcome
+	}
 	followsDelete := e.has(sawDelete)
 	e.set(sawDelete, c.kind == spec.Deleted && s.step.IsOrderedByLog())
 	if c.kind == spec.Tombstoned && followsDelete || s.isStale(c, e) {
@@ -101,8 +105,8 @@ func (s *changes) apply(c *change) (outcome outcomeOfChange) {
 		}
 		return outcomeOfChange{isRepeat: c.kind != spec.Tombstoned}
 	}
-	if outcome.lacks = s.filler.fill(c, e); outcome.lacks != "" {
-		c.kind, c.oldKey = spec.Deleted, nil
+	if s.filler != nil && !s.complete(c, e, &outcome) {
+		return outcome
 	}
 	if s.history != nil {
 		outcome.isRepeat = !s.history.add(c, e)
@@ -117,6 +121,23 @@ func (s *changes) apply(c *change) (outcome outcomeOfChange) {
 	return outcome
 }
 
+// complete gives a change the values that it leaves out, and reports whether it can be applied now.
+func (s *changes) complete(c *change, e *keyEntry, outcome *outcomeOfChange) (isReady bool) {
+	if c.deletes() {
+		s.filler.noteDelete(c, e)
+		return true
+	}
+	if outcome.lacks, isReady = s.filler.fill(c, e); outcome.lacks != "" {
+		c.kind = spec.Deleted
+	}
+	if !isReady {
+		s.moves.wait(c)
+		e.set(isWaiting, true)
+		s.store(c.key, e)
+	}
+	return isReady
+}
+
 // replace makes c the key's last change.
 func (s *changes) replace(c *change, e *keyEntry) {
 	if c.kind != spec.Snapshotted || s.step.Sequence != nil {
@@ -126,15 +147,11 @@ func (s *changes) replace(c *change, e *keyEntry) {
 		e.time = max(e.time, c.time)
 	}
 	e.origin = e.origin[:0]
-	switch {
-	case !c.deletes():
-		e.version.set(&c.version)
-		e.set(hasMoved, false)
-		if s.history == nil {
-			e.origin = append(e.origin, c.origin...)
-		}
-	case e.has(isLive):
-		s.filler.noteDelete(c, e)
+	e.version.set(&c.version)
+	if c.deletes() {
+		e.clear()
+	} else if s.history == nil {
+		e.origin = append(e.origin, c.origin...)
 	}
 	e.set(isLive, !c.deletes())
 }
@@ -166,165 +183,8 @@ func (s *changes) settleAll() error {
 	if err := s.touched.Settle(); err != nil {
 		return err
 	}
-	return s.settle()
-}
-
-// changesStage reads a worker's records as changes.
-type changesStage struct {
-	base
-	changes *changes
-	program *expr.Program
-	// These are a chunk's columns. Those that the step lacks are nil.
-	keys, kept                         []*column.Vector
-	sequence, deleteWhen               *column.Vector
-	kind, position, time, left, oldKey *column.Vector
-	change                             change
-}
-
-func (s *changes) newStage(b base, _ int) stage {
-	nodes := slices.DeleteFunc([]*expr.Node{s.step.Sequence, s.step.DeleteWhen},
-		func(n *expr.Node) bool { return n == nil })
-	return &changesStage{base: b, changes: s, program: expr.Compile(nodes...)}
-}
-
-func (s *changesStage) push(c *chunk) error {
-	c, values, err := s.eval(s.program, c)
-	if err != nil || c.rows == 0 {
-		return err
+	if s.moves == nil {
+		return s.settle()
 	}
-	s.findColumns(c, values)
-	turn := s.changes.turnstiles[0]
-	if err := s.waitFor(turn); err != nil {
-		return err
-	}
-	for row := range c.rows {
-		if err := s.applyRow(c, row); err != nil {
-			return err
-		}
-	}
-	if err := s.changes.settleAll(); err != nil {
-		return err
-	}
-	s.leave(turn, c)
-	return nil
-}
-
-func (s *changesStage) findColumns(c *chunk, values []*column.Vector) {
-	step := s.changes.step
-	s.keys, s.kept = c.vectorsOf(s.keys, columnIDs(step.Keys)), c.vectorsOf(s.kept, step.Kept)
-	if step.Sequence != nil {
-		s.sequence, values = values[0], values[1:]
-	}
-	if step.DeleteWhen != nil {
-		s.deleteWhen = values[0]
-	}
-	metadata := func(n *expr.Node) *column.Vector {
-		if n == nil {
-			return nil
-		}
-		id, _ := n.ColumnID()
-		return c.columns[id]
-	}
-	s.kind, s.position, s.time = metadata(step.Type), metadata(step.Position), metadata(step.Time)
-	s.left, s.oldKey = metadata(step.Unchanged), metadata(step.OldKey)
-}
-
-func (s *changesStage) applyRow(c *chunk, row int) error {
-	one := &s.change
-	if fault := s.read(one, row); fault != "" {
-		return s.reject(c, row, Malformed, fault)
-	}
-	if one.kind == spec.Truncated {
-		return s.changes.truncate(one)
-	}
-	block := s.worker.blocks[s.node.Edges[0].From.Index]
-	if _, isUnsound := slices.BinarySearch(block.Unsound, c.records[row]); isUnsound {
-		one.kind = spec.Deleted
-	}
-	one.origin = one.origin[:0]
-	if !one.deletes() {
-		one.origin = block.AppendOrigin(one.origin, int(c.records[row]))
-	}
-	outcome := s.changes.apply(one)
-	if outcome.isRepeat {
-		s.worker.outcome.Nodes[s.node.Index].Duplicates++
-	}
-	if outcome.lacks != "" {
-		return s.reject(c, row, Malformed, describeLack(outcome.lacks))
-	}
-	return nil
-}
-
-func isSet(v *column.Vector, row int) bool { return v != nil && !v.IsNull(row) }
-
-// read fills in a change from a row, or else says why it cannot be applied.
-func (s *changesStage) read(c *change, row int) (fault string) {
-	step := s.changes.step
-	c.kind, c.time, c.order = s.kindAt(row), state.Beginning, c.order[:0]
-	if isSet(s.time, row) {
-		c.time = s.time.Ints[row]
-	}
-	switch {
-	case isSet(s.sequence, row):
-		c.order = rowcode.Order{}.Append(c.order, s.sequence, row)
-		c.start = rowcode.AppendValue(c.start[:0], s.sequence, row)
-	case s.sequence != nil && c.kind != spec.Truncated:
-		return fmt.Sprintf("the change has no sequence, since %s is null, so it cannot be told from an older one; "+
-			"correct the record, or changes.sequence_by", step.Sequence)
-	case s.sequence == nil && isSet(s.position, row):
-		c.order = append(c.order, s.position.BytesAt(row)...)
-	}
-	if step.History != nil && s.sequence == nil && c.time == state.Beginning && c.kind != spec.Tombstoned {
-		return "the change has no commit time (Debezium's source.ts_ms), which a history needs; " +
-			"keep that field in the records, or set changes.sequence_by"
-	}
-	c.oldKey = c.oldKey[:0]
-	if c.kind == spec.Truncated {
-		c.key = nil
-		return ""
-	}
-	for i, key := range s.keys {
-		if key.IsNull(row) {
-			return fmt.Sprintf("the change has no key, since %s is null, so its row cannot be found; "+
-				"correct the record, or changes.key", step.Settings.Key[i])
-		}
-	}
-	c.key = column.AppendRowKey(c.key[:0], s.keys, row)
-	if isSet(s.oldKey, row) {
-		c.oldKey = column.AppendRowKey(c.oldKey, s.oldKey.Children, row)
-	}
-	c.row, c.missing, c.sinkKey = rowcode.Append(c.row[:0], s.kept, row), s.missingAt(c.missing[:0], row), c.sinkKey[:0]
-	return ""
-}
-
-var changeKinds = []string{spec.Upserted, spec.Snapshotted, spec.Deleted, spec.Tombstoned, spec.Truncated}
-
-func (s *changesStage) kindAt(row int) string {
-	if s.deleteWhen != nil && s.deleteWhen.IsTrue(row) {
-		return spec.Deleted
-	}
-	if s.kind != nil {
-		for _, kind := range changeKinds {
-			if string(s.kind.BytesAt(row)) == kind {
-				return kind
-			}
-		}
-	}
-	return spec.Upserted
-}
-
-// missingAt appends a version's missing for a row.
-func (s *changesStage) missingAt(missing []byte, row int) []byte {
-	if !isSet(s.left, row) {
-		return missing
-	}
-	names := s.changes.step.Names
-	start, end := s.left.Span(row)
-	for element := start; element < end; element++ {
-		if i := slices.Index(names, string(s.left.Children[0].BytesAt(element))); i >= 0 {
-			missing = append(missing, make([]byte, len(names)-len(missing))...)
-			missing[i] = 1
-		}
-	}
-	return missing
+	return cmp.Or(s.moves.unfilled.Settle(), s.settle())
 }

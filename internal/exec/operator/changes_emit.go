@@ -93,7 +93,12 @@ func (e *changeEmitter) blame(since int) {
 }
 
 func (s *changes) advance(next stage, settled func()) error {
-	s.filler.deletedAt = nil
+	if s.filler != nil {
+		s.filler.deletedAt = nil
+		if err := s.moves.fillFromSink(); err != nil {
+			return err
+		}
+	}
 	if s.history != nil {
 		return s.finish(s.history.advance(next), settled)
 	}
@@ -122,8 +127,7 @@ func (s *changes) emitRun(to *changeEmitter, run []signed.Delta) error {
 
 // emitFromSink is emitKey for the keys whose rows lack values that the sink has under sinkKeys.
 func (s *changes) emitFromSink(to *changeEmitter, waiting []signed.Delta, sinkKeys [][]byte) error {
-	slices.SortFunc(sinkKeys, bytes.Compare)
-	held, err := s.filler.fetch(slices.CompactFunc(sinkKeys, bytes.Equal))
+	held, err := s.filler.fetch(sinkKeys)
 	if err != nil {
 		return err
 	}
@@ -143,12 +147,10 @@ func (s *changes) emitFromSink(to *changeEmitter, waiting []signed.Delta, sinkKe
 }
 
 func (s *changes) rejectUnfilled(e *keyEntry) {
-	if outcome := &s.engine.tail.outcome; e.has(isLive) {
-		detail := describeLack(s.step.Names[slices.Index(e.missing, 1)])
-		outcome.Rejects = append(outcome.Rejects, Reject{len(outcome.Origins), Malformed, detail, s.node})
-		outcome.Origins = append(outcome.Origins, slices.Clone(e.origin))
-	}
-	e.set(isLive|hasMoved, false)
+	outcome, detail := &s.engine.tail.outcome, describeLack(s.step.Names[slices.Index(e.missing, 1)])
+	outcome.Rejects = append(outcome.Rejects, Reject{len(outcome.Origins), Malformed, detail, s.node})
+	outcome.Origins = append(outcome.Origins, slices.Clone(e.origin))
+	e.set(isLive, false)
 	e.clear()
 }
 
@@ -167,10 +169,10 @@ func (s *changes) emitKey(to *changeEmitter, key []byte, e *keyEntry) error {
 	}
 	e.set(isTouched|wasLive, false)
 	e.before, e.origin = e.before[:0], e.origin[:0]
-	if !s.step.KeepsRows && !e.has(hasMoved) {
+	if !s.step.KeepsRows {
 		e.clear()
 	}
-	if len(e.order) > 0 || e.has(hasMoved) || e.has(isLive) && (s.step.KeepsRows || s.step.IsOrderedByLog()) {
+	if len(e.order) > 0 || e.has(isWaiting) || e.has(isLive) && (s.step.KeepsRows || s.step.IsOrderedByLog()) {
 		s.store(key, e)
 	} else {
 		s.keys.Delete(key, nil)

@@ -21,6 +21,8 @@ func (v *version) set(from *version) {
 
 func (v *version) clear() { v.set(&version{}) }
 
+func (v *version) parts() []*[]byte { return []*[]byte{&v.row, &v.missing, &v.sinkKey} }
+
 func (v *version) lacks(column int) bool { return len(v.missing) > 0 && v.missing[column] != 0 }
 
 // keyEntry is what is known of one key of a changing source. Checkpoints hold its encoding.
@@ -41,14 +43,16 @@ const (
 	isLive keyFlags = 1 << iota
 	// sawDelete says that the key's last record was a delete, so that a tombstone says nothing new.
 	sawDelete
-	// hasMoved says that the row went to another key, whose first change may need its values.
-	hasMoved
+	// isWaiting says that the key's changes wait for the other half of a move.
+	isWaiting
 	// isTouched says that the batch has changed the key, and wasLive that it had a row before.
 	isTouched
 	wasLive
 )
 
 func (e *keyEntry) has(flag keyFlags) bool { return e.flags&flag != 0 }
+
+func (e *keyEntry) isUnknown() bool { return e.flags&^sawDelete == 0 && len(e.order) == 0 }
 
 func (e *keyEntry) set(flag keyFlags, isOn bool) {
 	e.flags &^= flag
@@ -57,21 +61,13 @@ func (e *keyEntry) set(flag keyFlags, isOn bool) {
 	}
 }
 
-func (e *keyEntry) parts() [6]*[]byte {
-	return [...]*[]byte{&e.order, &e.row, &e.before, &e.origin, &e.missing, &e.sinkKey}
+func (e *keyEntry) parts() []*[]byte {
+	return []*[]byte{&e.order, &e.row, &e.before, &e.origin, &e.missing, &e.sinkKey}
 }
 
-// append leaves out the last parts if they are empty.
 func (e *keyEntry) append(dst []byte) []byte {
 	// The offset makes "no time" one byte.
-	dst = binary.AppendUvarint(append(dst, byte(e.flags)), uint64(e.time-state.Beginning))
-	end := len(dst)
-	for _, part := range e.parts() {
-		if dst = appendPart(dst, *part); len(*part) > 0 {
-			end = len(dst)
-		}
-	}
-	return dst[:end]
+	return appendParts(binary.AppendUvarint(append(dst, byte(e.flags)), uint64(e.time-state.Beginning)), e.parts())
 }
 
 // decode copies from value, which is nil for a key that was never seen.
@@ -81,7 +77,23 @@ func (e *keyEntry) decode(value []byte) {
 		time, width := binary.Uvarint(value[1:])
 		e.flags, e.time, value = keyFlags(value[0]), int64(time)+state.Beginning, value[1+width:]
 	}
-	for _, part := range e.parts() {
+	readParts(value, e.parts())
+}
+
+// appendParts leaves out the last parts if they are empty.
+func appendParts(dst []byte, parts []*[]byte) []byte {
+	end := len(dst)
+	for _, part := range parts {
+		if dst = appendPart(dst, *part); len(*part) > 0 {
+			end = len(dst)
+		}
+	}
+	return dst[:end]
+}
+
+// readParts copies what appendParts wrote.
+func readParts(value []byte, parts []*[]byte) {
+	for _, part := range parts {
 		var own []byte
 		own, value = cutPart(value)
 		*part = append((*part)[:0], own...)

@@ -16,7 +16,7 @@ type filler struct {
 	changes      *changes
 	step         *plan.Changes
 	fresh, older *decoded
-	other        keyEntry
+	earlier      version
 	// deleted is the version that the last delete removed, and deletedAt that delete's place in the log.
 	deleted   version
 	deletedAt []byte
@@ -32,17 +32,21 @@ func describeLack(name string) string {
 		"from; send a snapshot of the row, or give its table REPLICA IDENTITY FULL", name)
 }
 
-// noteDelete takes the version out of a live entry, unless the row only moves to another key.
+// noteDelete keeps the version that a delete removes, in case the row only moves to another key.
 func (f *filler) noteDelete(c *change, e *keyEntry) {
-	if f.step.Unchanged == nil {
-		e.clear()
-		return
-	}
-	f.pointAtSink(&e.version, c.key)
-	f.deleted.set(&e.version)
+	f.lastOf(&f.deleted, c.key, e)
 	f.deletedAt = append(f.deletedAt[:0], c.order...)
-	if e.set(hasMoved, len(c.oldKey) > 0); !e.has(hasMoved) {
-		e.clear()
+	if c.isMove() && (e.has(isLive) || e.isUnknown() || !bytes.Equal(c.order, e.order)) {
+		f.changes.moves.noteDelete(c, &f.deleted)
+	}
+}
+
+// lastOf fills in a key's last version, which is empty if it has none.
+func (f *filler) lastOf(v *version, key []byte, e *keyEntry) {
+	v.set(&e.version)
+	// A table that was loaded before the job began may have a row that the job has never seen.
+	if e.has(isLive) || e.isUnknown() {
+		f.pointAtSink(v, key)
 	}
 }
 
@@ -57,46 +61,26 @@ func (f *filler) pointAtSink(v *version, key []byte) {
 	v.sinkKey = append(v.sinkKey, key...)
 }
 
-// fill completes c as far as earlier versions allow. It names a column whose value is nowhere.
-func (f *filler) fill(c *change, e *keyEntry) (lacks string) {
-	if c.deletes() {
-		return ""
-	}
-	isMoved := len(c.oldKey) > 0 && !bytes.Equal(c.oldKey, c.key)
-	if isMoved {
-		f.takeMoved(c.oldKey)
+// fill completes an upsert as far as earlier versions allow. It names a column whose value is nowhere.
+// isReady is false if the change must wait for the other half of a move.
+func (f *filler) fill(c *change, e *keyEntry) (lacks string, isReady bool) {
+	earlier := &f.earlier
+	switch {
+	case c.isMove() && !e.has(isLive):
+		if !f.changes.moves.takeVersion(c, earlier) {
+			return "", false
+		}
+	case len(c.missing) == 0:
+	case !e.has(isLive) && len(c.order) > 0 && bytes.Equal(c.order, f.deletedAt):
+		// Without Kafka's headers, only their place in the log ties the halves of a move.
+		earlier = &f.deleted
+	default:
+		f.lastOf(earlier, c.key, e)
 	}
 	if len(c.missing) == 0 {
-		return ""
+		return "", true
 	}
-	earlier := &f.other.version
-	switch isUnknown := e.flags == 0 && len(e.order) == 0; {
-	case isMoved && !e.has(isLive):
-	case !e.has(isLive) && len(c.order) > 0 && bytes.Equal(c.order, f.deletedAt):
-		// Without Kafka's headers, only their place in the log ties the halves of a change of key.
-		earlier = &f.deleted
-	case e.has(isLive) || isUnknown:
-		earlier.set(&e.version)
-		f.pointAtSink(earlier, c.key)
-	default:
-		earlier.clear()
-	}
-	return f.merge(&c.version, earlier)
-}
-
-// takeMoved puts the last version of a row's old key in f.other, and lets the old key forget it.
-func (f *filler) takeMoved(oldKey []byte) {
-	old := &f.other
-	f.changes.load(oldKey, old)
-	if old.has(isLive) {
-		f.pointAtSink(&old.version, oldKey)
-	}
-	if old.has(hasMoved) {
-		left := *old
-		left.version = version{}
-		left.set(hasMoved, false)
-		f.changes.store(oldKey, &left)
-	}
+	return f.merge(&c.version, earlier), true
 }
 
 // merge gives v the values that it lacks and earlier has.
@@ -128,6 +112,11 @@ func (f *filler) merge(v, earlier *version) (lacks string) {
 
 // fetch returns what the sink holds under the given keys of the source, as versions by those keys.
 func (f *filler) fetch(keys [][]byte) (map[string]*version, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(keys, bytes.Compare)
+	keys = slices.CompactFunc(keys, bytes.Equal)
 	node := f.changes.node
 	asked, keyIDs := newEmptyChunk(node.Plan, node.Plan.Root.Output), columnIDs(f.step.Keys)
 	keyVectors := asked.vectorsOf(nil, keyIDs)

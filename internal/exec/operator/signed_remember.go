@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"lakehouse.example/ingest/internal/exec/signed"
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -69,18 +70,9 @@ func (s *rememberStage) keep(c *chunk) error {
 		for row := start; row < end; row++ {
 			s.encoded = rowcode.Append(s.encoded, s.kept, row)
 		}
-		own.add(identity[:len(identity)-placeSize], s.encoded)
+		signed.Enqueue(own.results, identity[:len(identity)-placeSize], s.encoded)
 	}
 	return own.settle()
-}
-
-func (s *remember) add(input, results []byte) {
-	serial := uint64(0)
-	for last := range s.results.Descend(input, nil) {
-		serial = binary.BigEndian.Uint64(last) + 1
-		break
-	}
-	s.results.Put(input, binary.BigEndian.AppendUint64(nil, serial), results)
 }
 
 // takeBack moves the results of an input row into to.

@@ -96,3 +96,13 @@ func DeleteWhile(m *state.Map, key, from []byte, isDoomed func(subkey []byte) bo
 	}
 	return nil
 }
+
+// Enqueue adds a value after a key's others, under a serial number.
+func Enqueue(m *state.Map, key, value []byte) {
+	serial := uint64(0)
+	for last := range m.Descend(key, nil) {
+		serial = binary.BigEndian.Uint64(last) + 1
+		break
+	}
+	m.Put(key, binary.BigEndian.AppendUint64(nil, serial), value)
+}
