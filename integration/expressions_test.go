@@ -31,6 +31,10 @@ func TestConformanceAggregates(t *testing.T) {
 	compareWithSpark(t, randomsql.Aggregates(*expressionSeed, *expressionCount/10), "aggregates.json.gz")
 }
 
+func TestConformanceVariants(t *testing.T) {
+	compareWithSpark(t, randomsql.Variants(), "variants.json.gz")
+}
+
 func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string) {
 	questions, err := json.Marshal(recording)
 	if err != nil {

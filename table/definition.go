@@ -66,6 +66,9 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 		if schema.StructOf(fields...).Contains(schema.TimestampNTZ) {
 			d.Protocol = d.Protocol.With("timestampNtz")
 		}
+		if schema.StructOf(fields...).Contains(schema.Variant) && !d.Protocol.Supports("variantType-preview") {
+			d.Protocol = d.Protocol.With("variantType")
+		}
 	}
 	return d, d.setPartitions(options.PartitionBy, fields, isNew)
 }
@@ -95,7 +98,7 @@ func (d *definition) setPartitions(names []string, fields []schema.Field, isNew 
 		return failure.Settingf("partition_by", "partition_by: %w", err)
 	}
 	for i, index := range indexes {
-		if field := fields[index]; field.Type.Kind.IsNested() {
+		if field := fields[index]; !deltaschema.CanPartition(field.Type) {
 			return failure.Settingf("partition_by", "cannot partition by %s, which is %s; select a plain value from it",
 				field.Name, field.Type)
 		} else if slices.Index(indexes, index) != i {

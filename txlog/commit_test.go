@@ -173,8 +173,8 @@ func TestFeaturesThatWeLackAreRefusedByName(t *testing.T) {
 		needing("catalogManaged"): {
 			false, "catalogManaged",
 		},
-		needing("variantType"): {
-			false, "variantType",
+		needing("catalogManaged"): {
+			false, "catalogManaged",
 		},
 		`"minReaderVersion":4,"minWriterVersion":7`: {
 			false, "version 4",

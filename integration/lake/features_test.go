@@ -64,7 +64,8 @@ func TestConformanceSparkAndWeTakeTurnsOnEachFeature(t *testing.T) {
 			alterations: []string{"DROP COLUMN gone", "RENAME COLUMN old TO gone"}, rule: "gone IS NULL",
 		},
 		"checkpoint protection": {
-			clauses:     withProperties(deletionVectors, "delta.logRetentionDuration = 'interval 0 seconds'"),
+			clauses: withProperties(deletionVectors, "delta.logRetentionDuration = 'interval 0 seconds'",
+				"delta.deletedFileRetentionDuration = 'interval 0 seconds'"),
 			alterations: []string{"DROP FEATURE deletionVectors"},
 		},
 		"type widening": {

@@ -140,3 +140,20 @@ func TestMySQLFindsAFewKeysWithoutScanningTheTable(t *testing.T) {
 		sinktest.WantLines(t, j.Fetch(all[7], all[8]), `{"k":"8","n":8}`)
 	}
 }
+
+func TestAVariantIsStoredAsJSONAndFetchedBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
+		j.query = `SELECT k, n, parse_json('{"a": [1, 12345678901234567890.25, null], "b": "é"}') AS doc FROM source`
+		j.sink["key"] = "[k]"
+		j.run(pair("a", 1))
+		sinktest.WantLines(t, db.Lines(t, either(db, "SELECT doc::text FROM result", "SELECT doc FROM result")),
+			either(db, `{"a": [1, 12345678901234567890.25, null], "b": "é"}`,
+				`{"a":[1,12345678901234567890.25,null],"b":"é"}`))
+
+		reader := sinktest.NewJob(t, resultTable(t, db).Config, "k STRING, doc VARIANT", "k")
+		row := `{"k": "a"}`
+		if fetched := reader.Fetch(row); len(fetched) != 1 || !strings.Contains(fetched[0], "12345678901234567890.25") {
+			t.Errorf("fetched %q", fetched)
+		}
+	})
+}

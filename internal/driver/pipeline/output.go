@@ -117,6 +117,7 @@ func (p *Pipeline) OpenSink(
 
 func (p *Pipeline) openSink(ctx context.Context, c *checkpoint.Checkpoint, config sinks.Config) (*sinks.Sink, error) {
 	config.Job, config.Zone, config.Staging, config.Console = p.Job.Name, p.Job.Timezone, c.Staging(), p.Console
+	config.IndexDir = indexDir(p.Job.StateDir)
 	return sinks.Open(ctx, config)
 }
 

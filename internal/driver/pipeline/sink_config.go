@@ -17,7 +17,7 @@ func sinkConfig(s spec.Sink) sinks.Config {
 		Path: s.Path, S3: (*sinks.S3)(s.S3), PartitionBy: s.PartitionBy, Compression: s.Compression,
 		TargetFileSize: int64(s.TargetFileSize), Properties: s.Properties,
 		AutoCompact: s.AutoCompact, AutoVacuum: s.AutoVacuum, ClusterBy: s.ClusterBy,
-		DeletionVectors: s.DeletionVectors, IndexDir: indexDir(),
+		DeletionVectors: s.DeletionVectors,
 
 		URL: string(s.URL), Table: s.Table,
 
@@ -29,8 +29,11 @@ func sinkConfig(s spec.Sink) sinks.Config {
 	}
 }
 
-// indexDir is empty for a user who has no cache folder.
-func indexDir() string {
+// indexDir is empty for a job with no state_dir, whose user has no cache folder.
+func indexDir(stateDir string) string {
+	if stateDir != "" {
+		return filepath.Join(stateDir, "keys")
+	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return ""

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -63,7 +64,9 @@ func (f *Folder) fileName(stem string, partition txlog.PartitionValues, format F
 	if f.isStaging {
 		return stem + ".staged"
 	}
-	return f.prefix + f.partitionFolder(partition, longestValue) + stem + extensions[format.Compression] + ".parquet"
+	// Change files get no partition folders, as delta-rs does not undo the escapes in their paths.
+	folder := cmp.Or(f.prefix, f.partitionFolder(partition, longestValue))
+	return folder + stem + extensions[format.Compression] + ".parquet"
 }
 
 // partitionFolder returns the folders of a partition, each followed by a slash, with values cut at longest.

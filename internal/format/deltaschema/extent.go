@@ -67,7 +67,7 @@ func Rows(stats string) (rows int64, known bool) {
 // decimals too long to survive the writers that pass them through a float.
 func hasSoundBounds(t schema.Type) bool {
 	const floatDigits = 15
-	return !t.Kind.IsNested() && !t.Kind.IsFloating() && t.Kind != schema.Binary && t.Precision <= floatDigits
+	return HasBounds(t) && !t.Kind.IsFloating() && t.Precision <= floatDigits
 }
 
 func parseBound(t schema.Type, value gjson.Result) *column.Vector {

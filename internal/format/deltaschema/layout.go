@@ -42,7 +42,7 @@ func NewLayout(schemaString string, partitionColumns []string, properties map[st
 	l.Physical = physical(fields, IsMapped(properties), true)
 	for _, name := range partitionColumns {
 		i := schema.Index(fields, name)
-		if i < 0 || fields[i].Type.Kind.IsNested() {
+		if i < 0 || !CanPartition(fields[i].Type) {
 			return nil, fmt.Errorf("the table is partitioned by %s, which is not one of its plain columns",
 				schema.QuoteName(name))
 		}
@@ -68,6 +68,9 @@ func (l *Layout) With(extra ...schema.Field) *Layout {
 
 // IsPartition reports whether the column at a place in Fields is a partition column.
 func (l *Layout) IsPartition(place int) bool { return slices.Contains(l.Partitions, place) }
+
+// CanPartition reports whether the values of a type can name partitions.
+func CanPartition(t schema.Type) bool { return !t.Kind.IsNested() && t.Kind != schema.Variant }
 
 // IsMapped reports whether a table with the given properties uses column mapping.
 func IsMapped(properties map[string]string) bool {

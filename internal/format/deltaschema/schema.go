@@ -13,7 +13,7 @@ var primitiveNames = map[schema.Kind]string{
 	schema.Null: "void", schema.Boolean: "boolean", schema.Byte: "byte", schema.Short: "short", schema.Int: "integer",
 	schema.Long: "long", schema.Float: "float", schema.Double: "double", schema.String: "string",
 	schema.Binary: "binary", schema.Date: "date", schema.Timestamp: "timestamp",
-	schema.TimestampNTZ: "timestamp_ntz",
+	schema.TimestampNTZ: "timestamp_ntz", schema.Variant: "variant",
 }
 
 // typeJSON is a type as the log spells it: a name, or one of three objects.

@@ -15,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // Append adds the value of a JSON text to v. A struct's missing fields are null. After an error, v is of no use.
@@ -30,6 +31,8 @@ func appendValue(v *column.Vector, value gjson.Result) error {
 	case value.Type == gjson.Null:
 		v.AppendNull()
 		return nil
+	case kind == schema.Variant:
+		return variant.AppendJSON(v, []byte(value.Raw))
 	case kind == schema.Struct && value.IsObject():
 		return appendStruct(v, value)
 	case kind == schema.Array && value.IsArray(), kind == schema.Map && value.IsObject():
@@ -78,6 +81,8 @@ func appendEntries(v *column.Vector, entries gjson.Result) error {
 // AppendBare adds a value that is spelled as in JSON, but without the quotes of a string.
 func AppendBare(v *column.Vector, text string) error {
 	switch kind := v.Type.Kind; {
+	case kind == schema.Variant:
+		return variant.AppendJSON(v, []byte(text))
 	case kind.IsNested():
 		return Append(v, text)
 	case kind.IsNumeric():

@@ -27,7 +27,7 @@ func (w *Writer) CanCopy(f *File) bool {
 		for i, leaf := range w.leaves {
 			chunk := &group.Columns[i].MetaData
 			hasBounds := len(chunk.Statistics.MaxValue) > 0 || chunk.Statistics.NullCount == group.NumRows
-			if leaf.maxRep > 0 || !hasBounds || chunk.Codec != leaf.codec.CompressionCodec() {
+			if leaf.maxRep > 0 || leaf.part != nil || !hasBounds || chunk.Codec != leaf.codec.CompressionCodec() {
 				return false
 			}
 		}

@@ -45,13 +45,15 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 	if r.maxRep == 0 {
 		r.outside = r.path
 	}
+	if t.Kind == schema.Variant {
+		w.declareVariant(element, r)
+		return nil
+	}
 	if !t.Kind.IsNested() {
 		if !describeLeaf(&element, t) {
 			return fmt.Errorf("a Parquet file cannot hold %s", t)
 		}
-		w.footer.Schema = append(w.footer.Schema, element)
-		first := len(w.leaves) == 0 || !slices.Equal(w.leaves[len(w.leaves)-1].outside, r.outside)
-		w.leaves = append(w.leaves, newLeafWriter(r, t, element, first))
+		w.addLeaf(r, t, element)
 		return nil
 	}
 	if len(t.Fields) == 0 || r.maxDef > deepest {
@@ -79,6 +81,13 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 		}
 	}
 	return nil
+}
+
+func (w *Writer) addLeaf(r route, t schema.Type, element format.SchemaElement) *leafWriter {
+	first := len(w.leaves) == 0 || !slices.Equal(w.leaves[len(w.leaves)-1].outside, r.outside)
+	leaf := newLeafWriter(r, t, element, first)
+	w.footer.Schema, w.leaves = append(w.footer.Schema, element), append(w.leaves, leaf)
+	return leaf
 }
 
 // fieldID returns 0 for a field without an id.

@@ -49,6 +49,8 @@ type leafWriter struct {
 
 	entries, spare entries
 	gathered       *column.Vector
+	// part is nil unless the leaf is half of a variant.
+	part *column.Vector
 }
 
 func newLeafWriter(r route, t schema.Type, element format.SchemaElement, reports bool) *leafWriter {
@@ -67,6 +69,9 @@ func (l *leafWriter) buffered() int64 {
 func (l *leafWriter) write(vectors []*column.Vector, start, end int) error {
 	for ; start < end; start += sliceRows {
 		values, from, to := l.shred(vectors, start, min(end, start+sliceRows))
+		if l.part != nil {
+			values, from, to = l.partOf(values, from, to), 0, to-from
+		}
 		if from < to {
 			// One such string makes other engines refuse the whole table.
 			if !values.IsValidText(from, to) {
@@ -254,7 +259,7 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 	chunk := l.chunk
 	chunk.Type, chunk.PathInSchema, chunk.Codec = l.element.Type.V, l.path, l.codec.CompressionCodec()
 	chunk.Statistics.MinValue, chunk.Statistics.MaxValue = l.bounds.footerBounds(&l.element)
-	if l.maxRep == 0 && l.bounds.Min != nil {
+	if l.maxRep == 0 && l.part == nil && l.bounds.Min != nil {
 		l.total.include(l.bounds.Min, 0, l.bounds.Max, 0)
 	}
 	l.chunk, l.pages, l.bounds = format.ColumnMetaData{}, nil, Stats{}

@@ -23,12 +23,14 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 const everyType = `b BOOLEAN, i8 TINYINT, i32 INT, i64 BIGINT, f FLOAT, d DOUBLE,
 	d5 DECIMAL(5,2), d18 DECIMAL(18,0), d38 DECIMAL(38,10),
 	s STRING, bin BINARY, day DATE, ts TIMESTAMP, wall TIMESTAMP_NTZ, list ARRAY<STRING>, lists ARRAY<ARRAY<INT>>,
-	deep STRUCT<m: MAP<STRING, ARRAY<STRUCT<x: INT, y: STRING>>>, inner: STRUCT<z: DOUBLE>>`
+	deep STRUCT<m: MAP<STRING, ARRAY<STRUCT<x: INT, y: STRING>>>, inner: STRUCT<z: DOUBLE>>,
+	doc VARIANT, docs ARRAY<VARIANT>`
 
 func fieldsOf(t testing.TB, ddl string) []schema.Field {
 	fields, err := sql.ParseSchema(ddl)
@@ -52,6 +54,10 @@ func appendRandom(random *rand.Rand, v *column.Vector, variety int) {
 		v.AppendFloat(float64(small) / 4)
 	case v.Layout == column.DecimalLayout:
 		v.AppendDecimal(decimal128.FromI64(small).IncreaseScaleBy(int32(v.Type.Precision - 3)))
+	case v.Type.Kind == schema.Variant:
+		if err := variant.AppendJSON(v, fmt.Appendf(nil, `{"k%d": [%d]}`, random.IntN(variety), small)); err != nil {
+			panic(err)
+		}
 	case v.Layout == column.BytesLayout:
 		v.AppendString(strings.Repeat(fmt.Sprint(random.IntN(variety)), random.IntN(3)*4))
 	case v.Layout == column.StructLayout:
@@ -132,6 +138,16 @@ func TestRowsComeBackAsTheyWent(t *testing.T) {
 		file, rows := randomFile(t, fieldsOf(t, everyType), count, compression)
 		wantRows(t, file, nil, rows...)
 	}
+}
+
+func TestAShreddedVariantIsPutTogetherAgain(t *testing.T) {
+	file, err := os.ReadFile("testdata/shredded.parquet")
+	if err != nil || !bytes.Contains(file, []byte("typed_value")) {
+		t.Fatal("no shredded file:", err)
+	}
+	wantRows(t, file, fieldsOf(t, "v VARIANT"), `{"v":{"a":1,"b":{"c":[1.5,2.5]},"s":"x"}}`,
+		`{"v":{"a":2,"b":{"c":[null,"y"],"d":true}}}`, `{"v":{"a":null,"b":{"c":[]},"rare":[{}]}}`, `{"v":null}`,
+		`{"v":null}`)
 }
 
 func written[Row any](t *testing.T, rows ...Row) []byte {

@@ -67,6 +67,8 @@ type groupReader struct {
 	leaves       []*leafReader
 	rowsPerChunk int64
 	chunk        Chunk
+	// isInVariant is set while the fields of a variant are bound.
+	isInVariant bool
 }
 
 func (r *groupReader) guard(do func() error) (err error) {
@@ -119,6 +121,8 @@ type assembler struct {
 	children []*assembler
 	// leaf is any leaf at or below the node. All agree on the node's own rows.
 	leaf *leafReader
+	// variant, if set, does all the work.
+	variant *variantReader
 }
 
 func (r *groupReader) bind(n *node, wanted schema.Type, name string) (*assembler, error) {
@@ -126,8 +130,13 @@ func (r *groupReader) bind(n *node, wanted schema.Type, name string) (*assembler
 		return nil, nil
 	}
 	stored, known := leafTypeOf(n.element)
+	if r.isInVariant && wanted.Kind == schema.Long {
+		stored = leafType{Type: wanted}
+	}
 	a := &assembler{node: n}
 	switch {
+	case n.kind == schema.Struct && wanted.Kind == schema.Variant:
+		return r.bindVariant(n, name)
 	case n.kind == schema.Null && known && stored.Kind == schema.Null:
 		return nil, nil
 	case n.kind == schema.Null && known && canRead(stored.Type, wanted):
@@ -173,6 +182,9 @@ func (a *assembler) assemble(v *column.Vector, n int) {
 	switch {
 	case a == nil:
 		v.AppendNulls(n)
+		return
+	case a.variant != nil:
+		a.variant.assemble(v, n)
 		return
 	case a.node.kind == schema.Null:
 		a.spread(v, n)

@@ -129,6 +129,9 @@ func (n *node) child(field schema.Field) *node {
 }
 
 func (n *node) sparkType() (schema.Type, error) {
+	if n.isAnnotatedVariant() {
+		return schema.Of(schema.Variant), nil
+	}
 	if n.kind == schema.Null {
 		if t, ok := leafTypeOf(n.element); ok {
 			return t.Type, nil

@@ -178,8 +178,9 @@ func halfToFloat(half uint16) float64 {
 // widening, that covers what writers annotate loosely; checkFits then looks at the values.
 func canRead(stored, wanted schema.Type) bool {
 	isTime := func(t schema.Type) bool { return t.Kind == schema.Timestamp || t.Kind == schema.TimestampNTZ }
+	isBytes := func(t schema.Type) bool { return t.Kind == schema.String || t.Kind == schema.Binary }
 	return column.CanWiden(stored, wanted) || stored.Kind == schema.Null || isTime(stored) && isTime(wanted) ||
-		column.LayoutOf(stored.Kind) == column.BytesLayout && column.LayoutOf(wanted.Kind) == column.BytesLayout ||
+		isBytes(stored) && isBytes(wanted) ||
 		stored.Kind.IsIntegral() && wanted.Kind.IsIntegral() ||
 		stored.Kind == schema.Decimal && wanted.Kind == schema.Decimal && stored.Scale == wanted.Scale
 }

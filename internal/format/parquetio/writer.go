@@ -206,7 +206,7 @@ func (w *Writer) Close() error {
 }
 
 // Stats describes, after Close, each column and struct field that holds no other, in schema order.
-// An array or a map has one entry, with a count of nulls and no bounds.
+// An array, a map or a variant has one entry, with a count of nulls and no bounds.
 func (w *Writer) Stats() []Stats {
 	var all []Stats
 	for _, leaf := range w.leaves {

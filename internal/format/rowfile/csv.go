@@ -52,7 +52,7 @@ func (c *csvLines) valueOf(v *column.Vector, row int) []byte {
 		return v.BytesAt(row)
 	}
 	c.cell = render.AppendJSON(c.cell[:0], v, row)
-	if c.cell[0] == '"' {
+	if c.cell[0] == '"' && v.Type.Kind != schema.Variant {
 		return []byte(gjson.ParseBytes(c.cell).Str)
 	}
 	return c.cell

@@ -38,7 +38,7 @@ func EveryField(a, b schema.Type, test func(a, b schema.Type) bool) bool {
 
 // coercible reports whether Spark casts an argument to a function's type unasked.
 func coercible(from, to schema.Type) bool {
-	return from.Kind == schema.String && !to.Kind.IsNested() || assignable(from, to)
+	return from.Kind == schema.String && !to.Kind.IsNested() && to.Kind != schema.Variant || assignable(from, to)
 }
 
 func assignable(from, to schema.Type) bool {
@@ -82,7 +82,7 @@ func CommonType(a, b schema.Type) (schema.Type, bool) {
 	case b.Kind == schema.String:
 		return a, true
 	case a.Kind == schema.String:
-		return b, b.Kind <= schema.TimestampNTZ
+		return b, b.Kind <= schema.TimestampNTZ || b.Kind == schema.Variant
 	case a.Kind == schema.Timestamp:
 		return a, b.Kind == schema.TimestampNTZ
 	case a.Kind == schema.Date:

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/query/sql"
@@ -26,7 +27,7 @@ func (b *Binding) convert(pos sql.Pos, op string, n *Node, to schema.Type) *Node
 		same := *n
 		same.Written = false
 		return &same
-	case !castable(n.Type, to):
+	case !Castable(n.Type, to):
 		b.Failf(pos, "%s is %s, which cannot be cast to %s%s",
 			Describe(n), TypeName(n.Type), TypeName(to), castAdvice(n.Type.Kind, to.Kind))
 	}
@@ -52,7 +53,8 @@ func (b *Binding) namedTime(text string, to schema.Kind) *Node {
 	}
 }
 
-func castable(from, to schema.Type) bool {
+// Castable reports whether CAST takes one type to another.
+func Castable(from, to schema.Type) bool {
 	f, t := from.Kind, to.Kind
 	either := func(a, b func(schema.Kind) bool) bool { return a(f) && b(t) || a(t) && b(f) }
 	isExact := func(k schema.Kind) bool { return k.IsIntegral() || k == schema.Decimal }
@@ -60,12 +62,26 @@ func castable(from, to schema.Type) bool {
 	switch {
 	case f == schema.Null || t == schema.String:
 		return true
+	case f == schema.Variant:
+		return isInVariants(to, true)
+	case t == schema.Variant:
+		return isInVariants(from, false)
 	case f.IsNested() || t.IsNested():
-		return EveryField(from, to, castable)
+		return EveryField(from, to, Castable)
 	default:
 		return f == t || f == schema.String && t != schema.Null || either(isDatetime, isDatetime) ||
 			either(schema.Kind.IsInterval, isExact) || either(schema.Kind.IsNumeric, castsAsNumber)
 	}
+}
+
+// isInVariants reports whether a variant can stand for every value of t. A cast makes no objects.
+func isInVariants(t schema.Type, withObjects bool) bool {
+	isObject := t.Kind == schema.Struct || t.Kind == schema.Map
+	hasOtherKeys := t.Kind == schema.Map && t.Fields[0].Type.Kind != schema.String
+	if t.Kind.IsInterval() || t.Kind == schema.Null || hasOtherKeys || isObject && !withObjects {
+		return false
+	}
+	return !slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !isInVariants(field.Type, withObjects) })
 }
 
 func castAdvice(from, to schema.Kind) string {
@@ -74,6 +90,8 @@ func castAdvice(from, to schema.Kind) string {
 		return "; use unix_date"
 	case from.IsNumeric() && to == schema.Date:
 		return "; use date_from_unix_date"
+	case from.IsNested() && to == schema.Variant:
+		return "; use to_variant_object"
 	case from == schema.String && to.IsNested():
 		return "; use from_json"
 	default:

@@ -16,6 +16,9 @@ func (c *Catalog) OutputName(e sql.Expr) string {
 	for cast, ok := inner.(*sql.Cast); ok; cast, ok = inner.(*sql.Cast) {
 		inner = cast.Expr
 	}
+	if path, ok := inner.(*sql.Operator); ok && path.Op == ":" {
+		return string(c.appendName(nil, path.Args[2]))
+	}
 	name, ok := inner.(*sql.Name)
 	if ok && !isBareCall(name) {
 		return name.Parts[len(name.Parts)-1]

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // String returns n as Spark SQL, with every cast written out. Checkpoints keep
@@ -117,6 +119,8 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 		return append(dst, quote(string(v.BytesAt(row)))...)
 	case t.Kind == schema.String:
 		return fmt.Appendf(dst, "CAST(X'%X' AS STRING)", v.BytesAt(row))
+	case t.Kind == schema.Variant:
+		return appendVariant(dst, v, row)
 	case t.Kind == schema.Binary:
 		return fmt.Appendf(dst, "X'%X'", v.BytesAt(row))
 	}
@@ -132,6 +136,16 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 	default:
 		return append(append(dst, text...), numberSuffixes[t.Kind]...)
 	}
+}
+
+// appendVariant adds the bytes of a variant that its JSON does not give back, such as a date.
+func appendVariant(dst []byte, v *column.Vector, row int) []byte {
+	json, parsed := render.AppendJSON(nil, v, row), column.New(v.Type)
+	dst = fmt.Appendf(dst, "parse_json(%s)", quote(string(json)))
+	if variant.AppendJSON(parsed, json) != nil || !bytes.Equal(parsed.BytesAt(0), v.BytesAt(row)) {
+		dst = fmt.Appendf(dst, " /* %X */", v.BytesAt(row))
+	}
+	return dst
 }
 
 // literalPrecision returns the precision that a decimal has when its text is read as SQL.

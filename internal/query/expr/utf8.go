@@ -18,8 +18,11 @@ func (n *Node) mayBreakUTF8() bool {
 		if part.Value != nil {
 			return !isUTF8(part.Value)
 		}
-		isCast := part.Op == "cast" || part.Op == "try_cast"
-		return isCast && part.Args[0].Type.Contains(schema.Binary) && part.Type.Contains(schema.String)
+		if !slices.Contains([]string{"cast", "try_cast", "variant_get", "try_variant_get"}, part.Op) {
+			return false
+		}
+		from := part.Args[0].Type
+		return (from.Contains(schema.Binary) || from.Contains(schema.Variant)) && part.Type.Contains(schema.String)
 	})
 }
 

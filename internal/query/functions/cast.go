@@ -53,6 +53,10 @@ func castKernel(n *expr.Node) expr.Kernel {
 	switch {
 	case from == schema.Null:
 		return func(s *expr.Step) { s.Reset().AppendNulls(s.Rows) }
+	case from == schema.Variant:
+		return castFromVariant(n)
+	case to == schema.Variant:
+		return expr.PerRow(toVariant(n))
 	case column.LayoutOf(from) == column.BytesLayout && column.LayoutOf(to) == column.BytesLayout,
 		from.IsIntegral() && to.IsIntegral() && from <= to, from == schema.Boolean && to.IsIntegral(),
 		from == schema.Float && to == schema.Double:

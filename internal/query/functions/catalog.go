@@ -35,6 +35,7 @@ func families() []family {
 		{"Parts of times", timePartFunctions()},
 		{"Calculating with times", timeCalculationFunctions()},
 		{"JSON and CSV", jsonFunctions()},
+		{"Variants", variantFunctions()},
 		{"Arrays", arrayFunctions()},
 		{"Structs and maps", mapFunctions()},
 		{"Lambdas", lambdaFunctions()},

@@ -88,7 +88,9 @@ func sha2(*expr.Node) expr.RowFunc {
 
 func typeHash(b *expr.Binding, n *expr.Node) *expr.Node {
 	for _, arg := range n.Args {
-		if arg.Type.Contains(schema.Map) {
+		if arg.Type.Contains(schema.Variant) {
+			return b.Failf(arg.Pos, "%s cannot take a variant, which has many encodings; use to_json(…)", n.Op)
+		} else if arg.Type.Contains(schema.Map) {
 			return b.Failf(arg.Pos, "%s cannot take a map, whose order means nothing; use sort_array(map_entries(…))",
 				n.Op)
 		}

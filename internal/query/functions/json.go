@@ -50,7 +50,7 @@ func jsonFunctions() []*expr.Function {
 				"and columnNameOfCorruptRecord (_corrupt_record), the field that gets the text of such a record.",
 		},
 		{
-			Signature: "to_json(value STRUCT|ARRAY|MAP, options MAP<STRING,STRING>?) STRING",
+			Signature: "to_json(value STRUCT|ARRAY|MAP|VARIANT, options MAP<STRING,STRING>?) STRING",
 			Typing:    typeToJSON,
 			Prepare:   toJSON,
 			Summary: "The value as JSON. Options: ignoreNullFields (true), timestampFormat, timestampNTZFormat, " +
@@ -101,7 +101,7 @@ func typeFromJSON(b *expr.Binding, n *expr.Node) *expr.Node {
 	if err != nil {
 		return b.Failf(n.Args[1].Pos, "in the schema of from_json: %v", err)
 	}
-	if !t.Kind.IsNested() || !holdsJSON(t) {
+	if !t.Kind.IsNested() && t.Kind != schema.Variant || !holdsJSON(t) {
 		return b.Failf(n.Args[1].Pos,
 			"from_json reads a struct, an array or a map, with strings for keys and no intervals, not %s", t)
 	}
@@ -146,6 +146,9 @@ func nullable(t schema.Type) schema.Type {
 
 func fromJSON(n *expr.Node) expr.RowFunc {
 	options := must(readJSONOptions(n, 2))
+	if n.Type.Kind == schema.Variant {
+		return variantFromJSON(options.failFast)
+	}
 	return options.readRecords(n.Type, "JSON", func(t schema.Type) recordReader {
 		cells := cell.Options{Zone: options.zone, TimestampPattern: options.timestamp, DatePattern: options.date}
 		return jsonscan.NewStrict(t, cells).Append

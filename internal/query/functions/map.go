@@ -109,7 +109,7 @@ func makeStruct(n *expr.Node) expr.Kernel {
 
 // mapResult makes n a map, if there can be one with such keys.
 func mapResult(b *expr.Binding, n *expr.Node, key, value schema.Type) *expr.Node {
-	if key.Contains(schema.Map) {
+	if !key.IsComparable() {
 		return b.Failf(n.Pos, "a map's key cannot be %s", key)
 	}
 	n.Type = schema.MapOf(key, value)

@@ -12,9 +12,7 @@ var unsupported = []struct{ names, advice string }{
 	{"from_xml schema_of_xml xpath xpath_string xpath_int xpath_long xpath_short xpath_float xpath_double " +
 		"xpath_number xpath_boolean",
 		"use regexp_extract"},
-	{"parse_json try_parse_json variant_get try_variant_get is_variant_null schema_of_variant to_variant_object " +
-		"variant_explode variant_explode_outer schema_of_variant_agg",
-		"use get_json_object or from_json"},
+	{"schema_of_variant_agg", "group by schema_of_variant(v), and count"},
 	{"schema_of_csv", "write the schema out; ingest init infers one from a sample"},
 	{"make_interval try_make_interval", "use make_dt_interval or make_ym_interval"},
 	{

@@ -186,6 +186,8 @@ func (p *parser) postfix(e Expr) Expr {
 			p.expect("]")
 		case p.accept("."):
 			e = &FieldAccess{Pos: p.pos(), Expr: e, Name: p.name()}
+		case p.accept(":"):
+			e = p.variantPath(pos, e)
 		case p.accept("::"):
 			e = &Cast{Pos: pos, Expr: e, Type: p.dataType()}
 		default:

@@ -18,12 +18,12 @@ var typeNames = map[string]schema.Kind{
 	"STRING": schema.String, "VARCHAR": schema.String, "CHAR": schema.String, "CHARACTER": schema.String,
 	"BINARY": schema.Binary, "DATE": schema.Date, "TIMESTAMP": schema.Timestamp, "TIMESTAMP_LTZ": schema.Timestamp,
 	"TIMESTAMP_NTZ": schema.TimestampNTZ, "INTERVAL": schema.DayTimeInterval,
-	"ARRAY": schema.Array, "MAP": schema.Map, "STRUCT": schema.Struct,
+	"VARIANT": schema.Variant, "ARRAY": schema.Array, "MAP": schema.Map, "STRUCT": schema.Struct,
 }
 
 // foreignTypes gives the nearest type for those that are not supported, or belong to other dialects.
 var foreignTypes = map[string]string{
-	"VARIANT": "STRING", "JSON": "STRING", "TEXT": "STRING", "UUID": "STRING", "TIME": "STRING",
+	"JSON": "VARIANT", "TEXT": "STRING", "UUID": "STRING", "TIME": "STRING",
 	"GEOMETRY": "BINARY", "GEOGRAPHY": "BINARY", "DATETIME": "TIMESTAMP",
 }
 

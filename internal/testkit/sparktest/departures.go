@@ -43,6 +43,12 @@ var departures = []struct{ reason, sql, inputs, spark, ours string }{
 		ours:   `[\d.]{36}`,
 	},
 	{
+		reason: "a variant is not made of NaN, which is not JSON",
+		sql:    `^from_json.*VARIANT`,
+		inputs: `NaN`,
+		ours:   `^null$`,
+	},
+	{
 		reason: "a bare NULL is taken where Spark wants it cast",
 		sql:    `\bNULL\b`,
 		spark:  `^refusal: (DATATYPE_MISMATCH|INVALID_EXTRACT)`,

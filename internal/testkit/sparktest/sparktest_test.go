@@ -15,7 +15,7 @@ import (
 var folder = flag.String("recordings", "testdata", "a folder that the conformance test saved Spark's answers in")
 
 func TestRecordedAnswers(t *testing.T) {
-	for _, name := range []string{"scalars", "aggregates"} {
+	for _, name := range []string{"scalars", "aggregates", "variants"} {
 		t.Run(name, func(t *testing.T) {
 			recording, err := Load(filepath.Join(*folder, name+".json.gz"))
 			if err != nil {
@@ -29,6 +29,7 @@ func TestRecordedAnswers(t *testing.T) {
 // planned are the functions that shape a query, which the planner knows and the binder does not.
 var planned = strings.Fields(
 	"window session_window explode explode_outer posexplode posexplode_outer inline inline_outer " +
+		"variant_explode_outer " +
 		"row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value")
 
 func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {

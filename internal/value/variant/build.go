@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -26,6 +27,16 @@ func NewBuilder() *Builder {
 	b := new(Builder)
 	b.Builder = encoding.NewBuilderWithMetadata(&b.names)
 	return b
+}
+
+var builders = sync.Pool{New: func() any { return NewBuilder() }}
+
+// AppendPart adds a part of a variant to a vector, with only the names that it uses.
+func AppendPart(v *column.Vector, part Value) {
+	b := builders.Get().(*Builder)
+	defer builders.Put(b)
+	b.Copy(part)
+	_ = b.Put(v) // What was sound stays so.
 }
 
 // Put adds the value to a vector, unless it is not a sound one. Either way, the next value begins.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -15,8 +14,6 @@ import (
 	"lakehouse.example/ingest/internal/value/decimal"
 	"lakehouse.example/ingest/internal/value/schema"
 )
-
-var builders = sync.Pool{New: func() any { return NewBuilder() }}
 
 // AppendJSON adds one JSON value to a vector of variants, as Spark's parse_json reads it. A number is an integer
 // if 64 bits hold it, else a decimal if it has no exponent and at most 38 digits, and else a double.

@@ -100,6 +100,8 @@ func (c *Column) takes(t schema.Type) bool {
 		return is(Date)
 	case kind == schema.Timestamp || kind == schema.TimestampNTZ:
 		return is(Timestamp)
+	case kind == schema.Variant:
+		return is(JSON, RoundedJSON, Text)
 	case kind.IsNested():
 		return is(JSON, Text) || is(RoundedJSON) && SurvivesDoubles(t)
 	default:
@@ -120,8 +122,11 @@ func (c *Column) Dimensions(t schema.Type) (count int, element schema.Type) {
 func SurvivesDoubles(t schema.Type) bool {
 	const exactDigits = 15
 	isRounded := func(field schema.Field) bool { return !SurvivesDoubles(field.Type) }
-	return t.Precision <= exactDigits && !slices.ContainsFunc(t.Fields, isRounded)
+	return t.Precision <= exactDigits && t.Kind != schema.Variant && !slices.ContainsFunc(t.Fields, isRounded)
 }
+
+// IsJSON reports whether values of a type are written as JSON.
+func IsJSON(t schema.Type) bool { return t.Kind.IsNested() || t.Kind == schema.Variant }
 
 // Parses reports whether only the database can tell which values of a type the column holds.
 func (c *Column) Parses(t schema.Type) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -14,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/value/decimal"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/internal/value/variant"
 )
 
 // firstMisfit returns the first row of v that the column cannot hold exactly and why, or -1.
@@ -100,10 +102,10 @@ func (c *Column) decimalRule(v *column.Vector) func(row int) string {
 func (c *Column) textRule(v *column.Vector) func(row int) string {
 	var text []byte
 	return func(row int) string {
-		if v.Layout == column.BytesLayout {
-			text = v.BytesAt(row)
-		} else {
+		if IsJSON(v.Type) {
 			text = render.AppendJSON(text[:0], v, row)
+		} else {
+			text = v.BytesAt(row)
 		}
 		size := int64(len(text))
 		hasTooManyChars := c.MaxChars > 0 && size > c.MaxChars && int64(utf8.RuneCount(text)) > c.MaxChars
@@ -165,11 +167,11 @@ func firstLargerThan(limit int, columns []*column.Vector, rows int) (row, larges
 		total, most := 0, 0
 		for i, v := range columns {
 			size := 32 // No number is larger, and no header with its padding.
-			if v.Layout == column.BytesLayout {
-				size = 8 + len(v.BytesAt(row))
-			} else if v.Type.Kind.IsNested() {
+			if IsJSON(v.Type) {
 				text = render.AppendJSON(text[:0], v, row)
 				size += len(text)
+			} else if v.Layout == column.BytesLayout {
+				size = 8 + len(v.BytesAt(row))
 			}
 			total += size
 			if size > most {
@@ -202,6 +204,9 @@ func storable(v *column.Vector, noNUL bool) (*column.Vector, int) {
 	if v.Type.Kind == schema.String {
 		return storableText(v, noNUL)
 	}
+	if v.Type.Kind == schema.Variant && noNUL {
+		return variantsWithoutNUL(v)
+	}
 	mended, changed := *v, 0
 	mended.Children = make([]*column.Vector, len(v.Children))
 	for i, child := range v.Children {
@@ -210,6 +215,24 @@ func storable(v *column.Vector, noNUL bool) (*column.Vector, int) {
 		changed += count
 	}
 	return &mended, changed
+}
+
+var escapedNUL = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\uFFFD`)
+
+func variantsWithoutNUL(v *column.Vector) (*column.Vector, int) {
+	mended, changed := column.New(v.Type), 0
+	var json []byte
+	for row := range v.Len {
+		json = render.AppendJSON(json[:0], v, row)
+		// Two names that become one stay as they are, for the database to refuse.
+		replaced := escapedNUL.Replace(string(json))
+		if replaced != string(json) && variant.AppendJSON(mended, []byte(replaced)) == nil {
+			changed++
+		} else {
+			mended.AppendRow(v, row)
+		}
+	}
+	return mended, changed
 }
 
 func storableText(v *column.Vector, noNUL bool) (*column.Vector, int) {

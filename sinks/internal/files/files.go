@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"lakehouse.example/ingest/internal/format/datafile"
+	"lakehouse.example/ingest/internal/format/deltaschema"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/report/suggest"
 	"lakehouse.example/ingest/internal/spec"
@@ -71,7 +72,7 @@ func checkColumns(columns []schema.Field, settings spec.Sink) error {
 		case place < 0:
 			return failure.Settingf("partition_by", "partition_by names %s, which the query does not select%s",
 				name, suggest.Hint(name, schema.Names(columns)))
-		case columns[place].Type.Kind.IsNested():
+		case !deltaschema.CanPartition(columns[place].Type):
 			return failure.Settingf("partition_by", "cannot partition by %s, which is %s; select a plain value from it",
 				name, columns[place].Type)
 		case slices.Contains(places, place):

@@ -109,7 +109,7 @@ func (e *encoder) appendLiteral(out []byte, v *column.Vector, row int, isKey boo
 		return append(hex.AppendEncode(append(out, "x'"...), v.BytesAt(row)), '\'')
 	case kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampNTZ:
 		return append(render.AppendText(append(out, '\''), v, row, time.UTC), '\'')
-	case kind.IsNested():
+	case database.IsJSON(v.Type):
 		e.json = render.AppendJSON(e.json[:0], v, row)
 		return appendText(out, e.json)
 	default:

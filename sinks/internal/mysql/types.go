@@ -23,7 +23,7 @@ var typeNames = map[schema.Kind]string{
 	schema.Decimal: "decimal", schema.Float: "float", schema.Double: "double",
 	schema.String: "longtext", schema.Binary: "longblob",
 	schema.Date: "date", schema.Timestamp: "datetime", schema.TimestampNTZ: "datetime",
-	schema.Array: "json", schema.Map: "json", schema.Struct: "json",
+	schema.Variant: "json", schema.Array: "json", schema.Map: "json", schema.Struct: "json",
 }
 
 func (s *server) NewColumn(field schema.Field) (database.Column, error) {

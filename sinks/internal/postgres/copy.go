@@ -61,7 +61,7 @@ type copiedColumn struct {
 // copiedAs sends nested values as text, since the table may keep them as jsonb, json or text.
 func copiedAs(c database.Column, t schema.Type) copiedColumn {
 	dimensions, element := c.Dimensions(t)
-	if element.Kind.IsNested() {
+	if database.IsJSON(element) {
 		element = schema.Of(schema.String)
 	}
 	return copiedColumn{sqlTypes[element.Kind], dimensions}

@@ -69,7 +69,7 @@ func readValue(v *column.Vector, value []byte) error {
 		v.AppendFloat(math.Float64frombits(network.Uint64(value)))
 	case schema.String, schema.Binary:
 		v.AppendBytes(value)
-	case schema.Null, schema.Decimal, schema.Array, schema.Map, schema.Struct:
+	case schema.Null, schema.Decimal, schema.Variant, schema.Array, schema.Map, schema.Struct:
 		return exactjson.AppendBare(v, string(value))
 	default:
 		whole, ok := readWhole(v.Type.Kind, value)

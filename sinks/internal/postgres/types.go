@@ -45,6 +45,7 @@ var sqlTypes = map[schema.Kind]sqlType{
 	schema.TimestampNTZ:      {"timestamp", pgtype.TimestampOID},
 	schema.DayTimeInterval:   {"interval", pgtype.IntervalOID},
 	schema.YearMonthInterval: {"interval", pgtype.IntervalOID},
+	schema.Variant:           {"jsonb", pgtype.JSONBOID},
 	schema.Array:             {"jsonb", pgtype.JSONBOID},
 	schema.Map:               {"jsonb", pgtype.JSONBOID},
 	schema.Struct:            {"jsonb", pgtype.JSONBOID},
