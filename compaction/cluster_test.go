@@ -34,7 +34,7 @@ func filesRead(x *deltatest.Table, where string) (files int) {
 }
 
 func optimize(x *deltatest.Table, target int64, by ...string) compaction.Result {
-	result, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{TargetFileSize: target, ClusterBy: by})
+	result, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{TargetFileSize: target, Clustering: compaction.ClusterBy(by...)})
 	x.Must(err)
 	return result
 }
@@ -83,7 +83,7 @@ func TestClusteringBesideAStreamRewritesLittle(t *testing.T) {
 		x.Append(rows[len(rows)-100:]...)
 		for merged := true; merged; {
 			result, err := compaction.Compact(x.Ctx, x.Log(),
-				compaction.Options{TargetFileSize: 4000, ClusterBy: []string{"n"}})
+				compaction.Options{TargetFileSize: 4000, Clustering: compaction.ClusterBy("n")})
 			x.Must(err)
 			merged, rewritten = result.FilesRemoved > 0, rewritten+result.BytesAdded
 		}
@@ -118,7 +118,7 @@ func TestClusteringRefusesColumnsThatCannotHelp(t *testing.T) {
 		"stor": "store", "day": "partition column", "tags": "no bounds", "tags.element": "no column",
 		"store,STORE": "twice",
 	} {
-		_, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{ClusterBy: strings.Split(names, ",")})
+		_, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{Clustering: compaction.ClusterBy(strings.Split(names, ",")...)})
 		deltatest.WantRefusal(t, err, mention)
 	}
 }

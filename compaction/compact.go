@@ -28,8 +28,19 @@ type Options struct {
 	TargetFileSize int64
 	// Compression is snappy (the default), zstd, gzip or none.
 	Compression string
-	// ClusterBy names columns, or fields such as window.start, of which each merged file is to hold its own range.
-	ClusterBy []string
+	// Clustering, unless it is nil, gives each merged file its own range of some columns.
+	Clustering *Clustering
+}
+
+// Clustering is an order of rows that suits filters on any of several columns.
+type Clustering struct{ columns []string }
+
+// ClusterBy takes the names of columns, or of fields such as window.start. With none it returns nil.
+func ClusterBy(columns ...string) *Clustering {
+	if len(columns) == 0 {
+		return nil
+	}
+	return &Clustering{columns}
 }
 
 // Result counts what a compaction committed.
@@ -64,7 +75,7 @@ func Compact(ctx context.Context, log *txlog.Log, options Options) (Result, erro
 	return m.result, err
 }
 
-// Optimize merges the small files of each partition into as few as possible, or with ClusterBy
+// Optimize merges the small files of each partition into as few as possible, or with a Clustering
 // puts all of them in order. It also rewrites the files that have deletion vectors.
 func Optimize(ctx context.Context, log *txlog.Log, options Options) (Result, error) {
 	base, err := log.Refresh(ctx)
@@ -99,7 +110,7 @@ func (o Options) format() datafile.Format {
 
 // order returns nil if files are not to be clustered.
 func (o Options) order(s *txlog.Snapshot) (*datafile.Order, error) {
-	if len(o.ClusterBy) == 0 || !s.Exists() {
+	if o.Clustering == nil || !s.Exists() {
 		return nil, nil
 	}
 	metadata := s.Metadata()
@@ -107,7 +118,7 @@ func (o Options) order(s *txlog.Snapshot) (*datafile.Order, error) {
 	if err != nil {
 		return nil, failure.Permanent(err)
 	}
-	order, err := datafile.NewOrder(layout, o.ClusterBy)
+	order, err := datafile.NewOrder(layout, o.Clustering.columns)
 	if err != nil {
 		return nil, failure.Permanentf("cannot cluster the table: %w", err)
 	}

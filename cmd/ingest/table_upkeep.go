@@ -17,6 +17,7 @@ import (
 
 func newTableOptimizeCommand() *cobra.Command {
 	var target string
+	var clusterBy []string
 	var options compaction.Options
 	run := func(command *cobra.Command, t *table.Table) (err error) {
 		options.TargetFileSize, err = units.RAMInBytes(target)
@@ -24,6 +25,7 @@ func newTableOptimizeCommand() *cobra.Command {
 			return failure.Permanentf("--target-file-size %q is not a size; write it as in 128MB", target)
 		}
 		ctx, log := command.Context(), t.Log()
+		options.Clustering = compaction.ClusterBy(clusterBy...)
 		result, err := compaction.Optimize(ctx, log, options)
 		if err != nil {
 			return err
@@ -44,7 +46,7 @@ func newTableOptimizeCommand() *cobra.Command {
 	command := tableCommand("optimize", "Merge a table's small files, and checkpoint its log", run)
 	command.Flags().StringVar(&target, "target-file-size", "128MB", "the size of the merged files")
 	command.Flags().StringVar(&options.Compression, "compression", "snappy", "snappy, zstd, gzip or none")
-	command.Flags().StringSliceVar(&options.ClusterBy, "cluster-by", nil,
+	command.Flags().StringSliceVar(&clusterBy, "cluster-by", nil,
 		"give each file its own range of these columns, so that readers skip most files")
 	return command
 }

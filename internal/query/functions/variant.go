@@ -9,6 +9,7 @@ import (
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
+	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 	"lakehouse.example/ingest/internal/value/variant"
 )
@@ -79,17 +80,20 @@ func variantFunctions() []*expr.Function {
 	}
 }
 
-func parseVariant(s *expr.Step) error {
-	// Like Spark, it reads the first value and ignores what follows, unless that runs on from a word or a number.
-	json := s.Bytes(0)
-	err := variant.AppendJSON(s.Out, json)
+// appendLeadingJSON ignores, like Spark, what follows the first value, unless that runs on from a word or a number.
+func appendLeadingJSON(v *column.Vector, json []byte) error {
+	err := variant.AppendJSON(v, json)
 	if err != nil {
 		if length, isValid := jsonscan.ValidPrefix(json); isValid && length < len(json) &&
 			(json[length] <= ' ' || strings.IndexByte(`}]"`, json[length-1]) >= 0) {
-			err = variant.AppendJSON(s.Out, json[:length])
+			return variant.AppendJSON(v, json[:length])
 		}
 	}
-	if err != nil && !s.Lenient {
+	return err
+}
+
+func parseVariant(s *expr.Step) error {
+	if err := appendLeadingJSON(s.Out, s.Bytes(0)); err != nil && !s.Lenient {
 		return sparkError("MALFORMED_RECORD_IN_PARSING",
 			"cannot parse %s: %v; use try_parse_json to get null instead", s.Show(0), err)
 	}
@@ -99,8 +103,13 @@ func parseVariant(s *expr.Step) error {
 // variantFromJSON is from_json, which unlike parse_json takes single quotes.
 func variantFromJSON(failFast bool) expr.RowFunc {
 	return func(s *expr.Step) error {
-		if err := variant.AppendJSON(s.Out, []byte(parseJSON(s).Raw)); err != nil && failFast {
-			return sparkError("MALFORMED_RECORD_IN_PARSING", "%s is not JSON that a variant can hold", s.Show(0))
+		err := appendLeadingJSON(s.Out, s.Bytes(0))
+		if err != nil && slices.Contains(s.Bytes(0), '\'') {
+			s.Scratch = jsonscan.AppendRequoted(s.Scratch[:0], s.Bytes(0))
+			err = appendLeadingJSON(s.Out, s.Scratch)
+		}
+		if err != nil && failFast {
+			return sparkError("MALFORMED_RECORD_IN_PARSING", "cannot parse %s: %v", s.Show(0), err)
 		}
 		return nil
 	}

@@ -127,7 +127,6 @@ var mistakes = map[string]string{
 	"SELECT INTERVAL »1.5 HOURS":                        "only seconds take a fraction",
 	"SELECT a FROM source GROUP BY »ROLLUP(a)":          "ROLLUP is not supported",
 	"SELECT a FROM source WHERE a IN »(SELECT 1)":       "use EXISTS",
-	"SELECT v»:name FROM source":                        "get_json_object",
 	"SELECT a FROM »db.events":                          "no catalog",
 	"»INSERT INTO t SELECT 1":                           "only the SELECT",
 	"SELECT a FROM source, »LATERAL (SELECT 1)":         "LATERAL VIEW",

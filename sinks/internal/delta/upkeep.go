@@ -69,7 +69,7 @@ func newUpkeep(ctx context.Context, log *txlog.Log, config sink.Config) *upkeep 
 		merges: len(settings.Key) > 0,
 		options: compaction.Options{
 			TargetFileSize: int64(settings.TargetFileSize), Compression: settings.Compression,
-			ClusterBy: settings.ClusterBy,
+			Clustering: compaction.ClusterBy(settings.ClusterBy...),
 		},
 		gate: make(chan struct{}, 1), woken: make(chan struct{}, 1), done: make(chan struct{}),
 	}
