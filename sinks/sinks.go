@@ -34,6 +34,9 @@ const (
 	Replace = Mode(sink.Replace)
 	// Revise is for a sink with Config.History, where any number of rows may share a key.
 	Revise = Mode(sink.Revise)
+	// Immediate is for Kafka and the console.
+	// Rows go out as they are written, and again if their batch is never published.
+	Immediate = Mode(sink.Immediate)
 )
 
 // ErrFenced means that the sink's mark is not the one that Publish was told to expect.

@@ -19,6 +19,7 @@ import (
 	"lakehouse.example/ingest/internal/spark/handover"
 	"lakehouse.example/ingest/internal/spec/lineage"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/sinks"
 )
 
 // batch is one batch, from its plan until it is handed to the publisher.
@@ -54,6 +55,9 @@ func (s *session) runBatch(ctx context.Context, b *batch) error {
 	}
 	s.files.Begin(&b.Batch.Batch)
 	err := s.compute(ctx, b)
+	if err == nil && s.isContinuous() {
+		err = s.flow(ctx, b)
+	}
 	// The batch before must have committed before this one is decided.
 	if earlier := s.publisher.Wait(); err == nil {
 		err = earlier
@@ -106,6 +110,9 @@ func (s *session) outputsOf(ctx context.Context, b *batch) (outputs []operator.O
 		}
 		blamed := func(take pipeline.RowTaker) pipeline.RowTaker {
 			return func(columns []*column.Vector, rows int) error { return s.BlameSink(o, take(columns, rows)) }
+		}
+		if s.isContinuous() {
+			staging.Mode = sinks.Immediate
 		}
 		outputs = append(outputs, operator.Output{
 			Runs: t.runs, Previous: s.last.Outputs[o.Index].Clock.Watermark, Watermark: t.watermark,

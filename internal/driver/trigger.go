@@ -30,7 +30,11 @@ func (s *session) runTriggers(ctx context.Context) error {
 }
 
 func (s *session) runAlways(ctx context.Context) error {
-	interval, pause, checked := s.run.trigger.Interval, shortestPause, time.Now()
+	shortest, longest := s.idlePauses()
+	interval, pause, checked := s.run.trigger.Interval, shortest, time.Now()
+	if s.isContinuous() {
+		interval = 0 // Each batch lasts that long itself.
+	}
 	for {
 		started := time.Now()
 		ran, err := s.trigger(ctx)
@@ -38,7 +42,7 @@ func (s *session) runAlways(ctx context.Context) error {
 			return err
 		}
 		if ran {
-			pause, checked = shortestPause, started
+			pause, checked = shortest, started
 		} else if started.Sub(checked) >= takeoverInterval {
 			if err := s.checkStillOwner(ctx); err != nil {
 				return err
@@ -47,7 +51,7 @@ func (s *session) runAlways(ctx context.Context) error {
 		}
 		// With no backlog, a batch that began now would only wait for this one, while newer records wait for it.
 		hasBacklog := slices.ContainsFunc(s.last.Sources, func(source record.Source) bool { return source.Backlog > 0 })
-		if ran && !hasBacklog {
+		if ran && !hasBacklog && !s.isContinuous() {
 			if err := s.publisher.Wait(); err != nil {
 				return err
 			}
@@ -57,7 +61,7 @@ func (s *session) runAlways(ctx context.Context) error {
 		if interval > 0 {
 			next = started.Add(interval - time.Duration(started.UnixNano())%interval)
 		} else if !ran {
-			next, pause = started.Add(pause), min(2*pause, longestPause)
+			next, pause = started.Add(pause), min(2*pause, longest)
 		}
 		if err := s.waitUntil(next); err != nil || s.run.stopped.Err() != nil {
 			return err

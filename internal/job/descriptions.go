@@ -21,8 +21,9 @@ var jobKeys = map[string]string{
 	"query":      "Spark SQL over sources, views and lookups. With one source, the default selects all of it.",
 	"output_mode": "Write each group once when it closes (append, the default), whenever it changes (update), or " +
 		"all groups in every batch (complete).",
-	"sink":    "Where rows go.",
-	"trigger": "An interval such as 10 seconds (the default), available_now, once, or 0s for back to back.",
+	"sink": "Where rows go.",
+	"trigger": "An interval such as 10 seconds (the default), available_now, once, 0s for back to back, " +
+		"or continuous 1 second to let rows through as they come.",
 	"checkpoint": "A folder, local or in a cloud, for the job's progress. For a Delta sink it defaults to " +
 		"_checkpoints/<name> in the table.",
 	"rejects":       "What happens to records that cannot be used.",

@@ -96,11 +96,13 @@ func keyIn(section, name string) string {
 	return section + "." + name
 }
 
-// Trigger says when batches run. With neither flag set, the job is always on.
+// Trigger says when batches run. Without AvailableNow or Once, the job is always on.
 type Trigger struct {
 	Interval     time.Duration
 	AvailableNow bool
 	Once         bool
+	// Continuous lets rows through as they come. Interval is then how often the position is saved.
+	Continuous bool
 }
 
 // Rejects is the rejects section.

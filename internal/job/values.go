@@ -74,9 +74,18 @@ func parseTrigger(text string) (Trigger, error) {
 	case named[1]:
 		return Trigger{Once: true}, nil
 	}
+	if every, isContinuous := strings.CutPrefix(strings.ToLower(text), "continuous"); isContinuous {
+		interval, err := ParseDuration(strings.TrimSpace(every))
+		if err != nil || interval <= 0 {
+			err = fmt.Errorf(`%q does not say how often the position is saved; write it as in "continuous 1 second"`,
+				text)
+		}
+		return Trigger{Interval: interval, Continuous: true}, err
+	}
 	interval, err := ParseDuration(text)
 	if err != nil && !strings.ContainsAny(text, "0123456789") {
-		err = fmt.Errorf(`%q is not a trigger%s`, text, suggest.Hint(text, append(named, "10 seconds")))
+		hint := suggest.Hint(text, append(named, "10 seconds", "continuous 1 second"))
+		err = fmt.Errorf(`%q is not a trigger%s`, text, hint)
 	}
 	return Trigger{Interval: interval}, err
 }

@@ -149,6 +149,9 @@ func (g *generator) trigger() code {
 		return `"available_now"`
 	case trigger.Once:
 		return `"once"`
+	case trigger.Continuous:
+		g.refuse("trigger", "a job for Spark runs in batches; use a trigger such as 0s")
+		return ""
 	default:
 		return g.duration("trigger", trigger.Interval)
 	}

@@ -119,6 +119,7 @@ func (p *Pipeline) Plan(lookups map[string]plan.Table) (mistakes []error) {
 	}
 	if len(mistakes) == 0 {
 		note(p.unusedSettings())
+		note(p.continuousMistakes())
 	}
 	return mistakes
 }

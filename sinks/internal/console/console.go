@@ -40,7 +40,7 @@ func (c *console) Inspect(context.Context, json.RawMessage) (sink.State, error) 
 	return sink.State{}, nil
 }
 
-func (c *console) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.Stager, error) {
+func (c *console) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (sink.Stager, error) {
 	names := schema.Names(c.Columns)
 	if c.Deletes {
 		names = append(names, changeColumn)
@@ -53,7 +53,11 @@ func (c *console) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.
 	if err != nil {
 		return nil, err
 	}
-	return &stager{console: c, file: file, cells: column.NewAll(cells)}, nil
+	s := &stager{console: c, file: file, cells: column.NewAll(cells)}
+	if mode == sink.Immediate {
+		return printer{s, c.Config, mark}, nil
+	}
+	return s, nil
 }
 
 type stager struct {

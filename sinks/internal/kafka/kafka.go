@@ -50,6 +50,8 @@ type kafka struct {
 	marks *markReader
 	// producer is nil until a Publish needs it, and after one fails.
 	producer *kgo.Client
+	// immediate is nil until a batch is staged in that mode.
+	immediate *kgo.Client
 	// batchBytes is 0 until the topic refuses a record batch for its size. It then stands in for the rules' limit.
 	batchBytes int
 }
@@ -204,6 +206,9 @@ func (k *kafka) compareMark(ctx context.Context, previous, next sink.Mark) (foun
 }
 
 func (k *kafka) Close(context.Context) {
+	if k.immediate != nil {
+		k.immediate.Close()
+	}
 	k.closeProducer()
 	k.closeMarks()
 	k.admin.Close()

@@ -24,10 +24,12 @@ type stager struct {
 	file          *staged.Writer
 	messages      messages
 	hasTombstones bool
+	// take is where finished messages go.
+	take func(all messages, rows int) error
 }
 
-// Stage treats every mode alike, since a topic can only grow.
-func (k *kafka) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.Stager, error) {
+// Stage treats every mode but Immediate alike, since a topic can only grow.
+func (k *kafka) Stage(ctx context.Context, mark sink.Mark, mode sink.Mode) (sink.Stager, error) {
 	if k.encoder != nil {
 		if err := k.encoder.Register(ctx); err != nil {
 			return nil, err
@@ -41,7 +43,12 @@ func (k *kafka) Stage(ctx context.Context, mark sink.Mark, _ sink.Mode) (sink.St
 	if err != nil {
 		return nil, err
 	}
-	return &stager{kafka: k, file: file, messages: column.NewAll(columns)}, nil
+	s := &stager{kafka: k, file: file, messages: column.NewAll(columns)}
+	if mode == sink.Immediate {
+		return k.newSender(ctx, s)
+	}
+	s.take = func(all messages, rows int) error { return file.Write(all, rows) }
+	return s, nil
 }
 
 // isPlain reports whether the messages fit format 1, which older releases can publish.
@@ -85,7 +92,7 @@ func (s *stager) stage(record arrow.RecordBatch, appendValue func(value *column.
 				"change the value or leave its row out in the query", s.Settings.Topic, err)
 		}
 	}
-	return s.file.Write(s.messages, rows)
+	return s.take(s.messages, rows)
 }
 
 func (s *stager) structOf(columns []*column.Vector, places []int) *column.Vector {

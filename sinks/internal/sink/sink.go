@@ -87,6 +87,9 @@ const (
 	Replace Mode = "replace"
 	// Revise removes all rows with a deleted key, and then adds the written ones. Rows may share a key.
 	Revise Mode = "revise"
+	// Immediate appends rows as they are written.
+	// Finish returns once the sink has them all, and Publish moves only the mark.
+	Immediate Mode = "immediate"
 )
 
 // State is what Inspect finds.
