@@ -95,8 +95,10 @@ func TestACatalogThatCannotChangeColumnsDrawsAWarning(t *testing.T) {
 func TestSparksEntryInGlueKeepsAllButItsColumns(t *testing.T) {
 	w := newWorkspace(t)
 	entry := fmt.Sprintf(`{"Table":{"Name":"orders","VersionId":"7","Owner":"me","CreateTime":1,`+
-		`"Parameters":{"spark.sql.sources.provider":"DELTA"},"StorageDescriptor":{"Location":"s3://x/t-__PLACEHOLDER__",`+
-		`"Columns":[{"Name":"col","Type":"array<string>"}],"SerdeInfo":{"Parameters":{"path":"file:%s"}}}}}`, w.path("out"))
+		`"Parameters":{"spark.sql.sources.provider":"DELTA"},`+
+		`"StorageDescriptor":{"Location":"s3://x/t-__PLACEHOLDER__",`+
+		`"Columns":[{"Name":"col","Type":"array<string>"}],`+
+		`"SerdeInfo":{"Parameters":{"path":"file:%s"}}}}}`, w.path("out"))
 	var update sync.Map
 	glue := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

@@ -18,7 +18,8 @@ func newTableCommand() *cobra.Command {
 		Use:   "table",
 		Short: "Read and look after any Delta table",
 		Long: "Read and look after any Delta table.\n\n" +
-			"PATH is a folder, or a URL with s3://, gs://, abfss:// or az://. S3 is reached through the AWS SDK's usual\n" +
+			"PATH is a folder, or a URL with s3://, gs://, abfss:// or az://.\n" +
+			"S3 is reached through the AWS SDK's usual\n" +
 			"settings, such as AWS_ENDPOINT_URL, or through a query: 's3://lake/sales?region=eu-west-1'.",
 		Args: noSuchSubcommand,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },

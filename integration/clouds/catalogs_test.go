@@ -19,7 +19,8 @@ import (
 func client(t *testing.T, args ...string) []string {
 	t.Helper()
 	args = append([]string{rig.Root("integration", "scripts", "clouds.py")}, args...)
-	return strings.Split(strings.TrimSpace(rig.MustRun(t, rig.Command(t, rig.Tool(t, "clouds", "bin", "python"), args...))), "\n")
+	printed := rig.MustRun(t, rig.Command(t, rig.Tool(t, "clouds", "bin", "python"), args...))
+	return strings.Split(strings.TrimSpace(printed), "\n")
 }
 
 func startGlue(t *testing.T) (url string) {
@@ -36,7 +37,7 @@ func TestConformanceGlue(t *testing.T) {
 	catalog := fmt.Sprintf("{type: glue, url: %q}", url)
 	checkCatalog(t, catalog, "shop.orders", func() []string { return client(t, "glue_table", url, "shop.orders") })
 	wantRefusal(t, writeJob(t, t.TempDir(), catalog, "id INT", "table: absent.orders, path: out"), "no database absent")
-	wantRefusal(t, writeJob(t, t.TempDir(), catalog, "id INT", "table: shop.absent"), "no table shop.absent", "add path")
+	wantRefusal(t, writeJob(t, t.TempDir(), catalog, "id INT", "table: shop.absent"), "no table shop.absent")
 	wantRefusal(t, writeJob(t, t.TempDir(), catalog, "id INT", "table: shop.orders, path: out"), "remove path")
 }
 

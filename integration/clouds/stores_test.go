@@ -66,7 +66,9 @@ source:
   max_files_per_batch: 1
 watermark: {column: ts, delay: 5 minutes}
 dedupe: [id]
-query: SELECT window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source GROUP BY window(ts, '5 minutes'), store
+query: |
+  SELECT window.start AS start, store, count(*) AS n, sum(amount) AS total
+  FROM source GROUP BY window(ts, '5 minutes'), store
 sink: {type: delta, path: "%[1]s/sales", partition_by: [store]}
 trigger: 0s
 `
@@ -87,7 +89,8 @@ func (s sales) arrive(minute int) {
 	for range 100 {
 		n := random.IntN(90)
 		at := time.Date(2025, 3, 1, 0, minute, -n, 0, time.UTC).Format(time.RFC3339)
-		lines = append(lines, fmt.Sprintf(`{"id":%d,"ts":%q,"store":"a b/é%d","amount":%d.5}`, 100*minute+n, at, n%3, n))
+		lines = append(lines, fmt.Sprintf(`{"id":%d,"ts":%q,"store":"a b/é%d","amount":%d.5}`,
+			100*minute+n, at, n%3, n))
 	}
 	name := fmt.Sprintf("in/%05d.json", minute)
 	rig.Must(s.t, open(s.t, s.root).Put(s.t.Context(), name, []byte(strings.Join(lines, "\n"))))

@@ -54,12 +54,20 @@ def unity_table(url: str, name: str) -> None:
 
 def unity_request(path: str, body: str) -> None:
     """Fails unless Unity's own models read a request's body, and write it back without losing anything."""
-    from unitycatalog import client
-    from unitycatalog.delta.models.delta_update_table_request import DeltaUpdateTableRequest
+    from unitycatalog.client import CreateTable
+    from unitycatalog.delta.internal.serde import delta_data_type_module
+    from unitycatalog.delta.models.delta_assert_table_uuid import DeltaAssertTableUUID
+    from unitycatalog.delta.models.delta_struct_type import DeltaStructType
 
-    model = DeltaUpdateTableRequest if "/delta/" in path else client.CreateTable
     sent = json.loads(body)
-    again = json.loads(json.dumps(model.from_dict(sent).to_dict()))
+    if "/delta/" in path:
+        DeltaAssertTableUUID.model_validate(sent["requirements"][0])
+        sent = sent["updates"][0]["columns"]
+        fields = [delta_data_type_module.DeltaStructField.from_dict(field) for field in sent["fields"]]
+        read = DeltaStructType(type=sent["type"], fields=fields)
+    else:
+        read = CreateTable.from_dict(sent)
+    again = json.loads(json.dumps(read.to_dict()))
     if again != sent:
         sys.exit(f"sent {sent}\nread {again}")
 

@@ -54,7 +54,8 @@ const delta = "delta"
 // New checks a catalog's settings. It does no I/O. Glue takes its region and role from the job's s3 section.
 func New(settings spec.Catalog, s3 *spec.S3) (*Catalog, error) {
 	address, err := url.Parse(settings.URL)
-	isValid := err == nil && address.Host != "" && address.User == nil && (address.Scheme == "http" || address.Scheme == "https")
+	isValid := err == nil && address.Host != "" && address.User == nil &&
+		(address.Scheme == "http" || address.Scheme == "https")
 	switch {
 	case settings.URL != "" && !isValid:
 		return nil, failure.Settingf("url", "catalog.url must be one such as https://example.com, without a login")
@@ -104,7 +105,8 @@ func (c *Catalog) locate(ctx context.Context, name, path string, writes bool) (s
 	case path != "":
 		err = c.service.checkParent(ctx, parts)
 	case writes:
-		err = failure.Permanentf("%s has no table %s; correct the name, or add path to create it there", c.service, name)
+		err = failure.Permanentf("%s has no table %s; correct the name, or add path to create it there",
+			c.service, name)
 	default:
 		err = failure.Permanentf("%s has no table %s; correct the name", c.service, name)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -54,18 +53,18 @@ func (g *glue) call(ctx context.Context, action string, input any) ([]byte, erro
 		if err != nil {
 			return err
 		}
-		hash := sha256.Sum256(body)
-		return v4.NewSigner().SignHTTP(ctx, credentials, r, hex.EncodeToString(hash[:]), "glue", config.Region, time.Now())
+		hash := fmt.Sprintf("%x", sha256.Sum256(body))
+		return v4.NewSigner().SignHTTP(ctx, credentials, r, hash, "glue", config.Region, time.Now())
 	}
 	answer, err := call(ctx, http.MethodPost, strings.TrimRight(address, "/")+"/", input, sign)
 	switch refused := refusalIn(err); {
 	case err == nil:
 		return answer, nil
 	case refused.status == http.StatusForbidden || slices.Contains(credentialCodes, refused.code):
-		return nil, fmt.Errorf("Glue in %s refuses %s: %w; check the AWS credentials, and that they have glue:%[2]s",
-			config.Region, action, err)
+		return nil, fmt.Errorf("%s in %s refuses %s: %w; check the AWS credentials, and that they have glue:%[3]s",
+			g, config.Region, action, err)
 	default:
-		return nil, fmt.Errorf("Glue in %s, %s: %w", config.Region, action, err) //nolint:staticcheck // It is a name.
+		return nil, fmt.Errorf("%s in %s, %s: %w", g, config.Region, action, err)
 	}
 }
 
@@ -114,7 +113,8 @@ type glueColumn struct {
 func glueColumns(fields []gjson.Result, known []glueColumn) (columns []glueColumn) {
 	for _, field := range fields {
 		column := glueColumn{Name: strings.ToLower(field.Get("name").Str)}
-		if at := slices.IndexFunc(known, func(c glueColumn) bool { return strings.EqualFold(c.Name, column.Name) }); at >= 0 {
+		at := slices.IndexFunc(known, func(c glueColumn) bool { return strings.EqualFold(c.Name, column.Name) })
+		if at >= 0 {
 			column = known[at]
 		}
 		column.Type = typeText(field.Get("type"), hiveTypes)
@@ -162,7 +162,8 @@ func (g *glue) setColumns(ctx context.Context, name []string, found *entry, tabl
 		return slices.ContainsFunc(stored.PartitionKeys, isKey)
 	})
 	known := stored.StorageDescriptor.Columns
-	if slices.EqualFunc(fields, known, func(f gjson.Result, c glueColumn) bool { return isSameColumn(f, hiveTypes, c.Name, c.Type) }) {
+	isSame := func(f gjson.Result, c glueColumn) bool { return isSameColumn(f, hiveTypes, c.Name, c.Type) }
+	if slices.EqualFunc(fields, known, isSame) {
 		return nil
 	}
 	input, descriptor := map[string]any{}, map[string]any{}

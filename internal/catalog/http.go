@@ -42,9 +42,10 @@ func refusalIn(err error) refusal {
 func isConflict(err error) bool {
 	answer := refusalIn(err)
 	return answer.status == http.StatusConflict || strings.HasSuffix(answer.code, "ALREADY_EXISTS") ||
-		slices.Contains([]string{"AlreadyExistsException", "ConcurrentModificationException", "VersionMismatchException"},
-			answer.code)
+		slices.Contains(glueConflicts, answer.code)
 }
+
+var glueConflicts = []string{"AlreadyExistsException", "ConcurrentModificationException", "VersionMismatchException"}
 
 func mayPass(err error) bool {
 	answer := refusalIn(err)

@@ -108,9 +108,10 @@ func (k *Keeper) update(ctx context.Context, table *keptTable) (err error) {
 	if metadata.SchemaString == table.schema {
 		return nil
 	}
-	err = k.catalog.update(ctx, table.sink.Table, table.sink.Path, definition{metadata.SchemaString, metadata.PartitionColumns})
+	columns := definition{metadata.SchemaString, metadata.PartitionColumns}
+	err = k.catalog.update(ctx, table.sink.Table, table.sink.Path, columns)
 	if errors.Is(err, errFixedColumns) {
-		k.log.Warn("the catalog keeps a table's old columns; readers that take them from the table's log see the new ones",
+		k.log.Warn("the catalog keeps a table's old columns; readers that take them from its log see the new ones",
 			"table", table.sink.Table, "cause", err)
 		err = nil
 	}

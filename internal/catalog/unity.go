@@ -70,7 +70,8 @@ func (u *unity) find(ctx context.Context, name []string) (*entry, error) {
 	table := gjson.ParseBytes(answer)
 	kind := table.Get("table_type").Str
 	return &entry{
-		location: table.Get("storage_location").Str, kind: strings.ToLower(cmp.Or(table.Get("data_source_format").Str, kind)),
+		location:  table.Get("storage_location").Str,
+		kind:      strings.ToLower(cmp.Or(table.Get("data_source_format").Str, kind)),
 		isManaged: kind != "EXTERNAL", text: answer,
 	}, nil
 }
@@ -108,7 +109,8 @@ func (u *unity) borrow(ctx context.Context, name []string, path string, found *e
 func (u *unity) grant(ctx context.Context, path string, found *entry, writes bool) (storage.Grant, error) {
 	what, request := "path", map[string]string{"url": path, "operation": "PATH_CREATE_TABLE"}
 	if found != nil {
-		what, request = "table", map[string]string{"table_id": gjson.GetBytes(found.text, "table_id").Str, "operation": "READ"}
+		id := gjson.GetBytes(found.text, "table_id").Str
+		what, request = "table", map[string]string{"table_id": id, "operation": "READ"}
 		if writes {
 			request["operation"] = "READ_WRITE"
 		}
@@ -152,7 +154,8 @@ func unityColumns(table definition) (columns []unityColumn) {
 		t := field.Get("type")
 		column := unityColumn{
 			Name: field.Get("name").Str, Position: i, Nullable: field.Get("nullable").Bool(),
-			TypeName: strings.ToUpper(cmp.Or(t.Str, t.Get("type").Str)), TypeText: typeText(t, sparkTypes), TypeJSON: field.Raw,
+			TypeName: strings.ToUpper(cmp.Or(t.Str, t.Get("type").Str)),
+			TypeText: typeText(t, sparkTypes), TypeJSON: field.Raw,
 		}
 		if _, err := fmt.Sscanf(t.Str, "decimal(%d,%d)", &column.Precision, &column.Scale); err == nil {
 			column.TypeName = "DECIMAL"

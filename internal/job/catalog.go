@@ -34,7 +34,7 @@ func (d *decoder) locateTables(written *document) {
 		d.locateSource(job, "lookups."+name, &lookup.Source)
 		job.Lookups[name] = lookup
 	}
-	d.locateSink(job, "sink", &written.Output.Sink)
+	d.locateSink(job, "sink", &written.Sink)
 	for name, output := range written.NamedOutputs {
 		d.locateSink(job, "outputs."+name+".sink", &output.Sink)
 	}

@@ -35,7 +35,7 @@ func newContainer(root string, lent *loan) (*container, error) {
 		return nil, err
 	}
 	c := &container{root: root, name: address.container, client: restClient{describe: describeAzure}}
-	c.downloads.from = c
+	c.from = c
 	var service string
 	service, c.client.authorize, err = reachAzure(address, lent)
 	c.url = service + "/" + url.PathEscape(address.container)
@@ -149,7 +149,8 @@ func (c *container) listPage(ctx context.Context, prefix, marker string) (object
 	}
 	for _, blob := range page.Blobs {
 		object := Object{Name: blob.Name.Text, Size: blob.Size}
-		if blob.Resource == "directory" || strings.EqualFold(blob.IsFolder, "true") || strings.HasSuffix(object.Name, "/") {
+		isFolder := blob.Resource == "directory" || strings.EqualFold(blob.IsFolder, "true")
+		if isFolder || strings.HasSuffix(object.Name, "/") {
 			continue
 		}
 		object.Modified, err = http.ParseTime(blob.Modified)
@@ -212,7 +213,8 @@ func (c *container) explain(op, key string, err error) error {
 		advice = "check AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or that " +
 			"the identity is a Storage Blob Data Contributor and the account's firewall lets it in"
 	case answer.code == "Md5Mismatch" || answer.code == "InvalidBlockList":
-	case answer.status == http.StatusBadRequest, answer.code == "BlobArchived", answer.code == "BlobImmutableDueToPolicy":
+	case answer.status == http.StatusBadRequest, answer.code == "BlobArchived",
+		answer.code == "BlobImmutableDueToPolicy":
 		advice = "check the path, the blob's tier and the container's settings"
 	}
 	if advice != "" {

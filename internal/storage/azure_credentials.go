@@ -72,7 +72,8 @@ func accountFromEnvironment() azureAccount {
 	}
 	switch {
 	case strings.EqualFold(stated["usedevelopmentstorage"], "true"):
-		return azureAccount{name: emulatedAccount, service: "http://127.0.0.1:10000/" + emulatedAccount, key: emulatedKey}
+		const service = "http://127.0.0.1:10000/" + emulatedAccount
+		return azureAccount{name: emulatedAccount, service: service, key: emulatedKey}
 	case a.service == "" && a.name != "" && stated["endpointsuffix"] != "":
 		a.service = "https://" + a.name + ".blob." + stated["endpointsuffix"]
 	case a.name == "":
@@ -145,7 +146,8 @@ func signWithKey(r *http.Request, account string, key []byte) {
 	}
 	lines := []string{r.Method, r.Header.Get("Content-Encoding"), r.Header.Get("Content-Language"), length}
 	for _, name := range []string{
-		"Content-MD5", "Content-Type", "Date", "If-Modified-Since", "If-Match", "If-None-Match", "If-Unmodified-Since", "Range",
+		"Content-MD5", "Content-Type", "Date", "If-Modified-Since", "If-Match",
+		"If-None-Match", "If-Unmodified-Since", "Range",
 	} {
 		lines = append(lines, r.Header.Get(name))
 	}
@@ -164,7 +166,8 @@ func signWithKey(r *http.Request, account string, key []byte) {
 	r.Header.Set("Authorization", "SharedKey "+account+":"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 }
 
-// azureIdentity holds a token from Azure's usual chain: a service principal, a workload or managed identity, or az login.
+// azureIdentity holds a token from Azure's usual chain:
+// a service principal, a workload or managed identity, or az login.
 type azureIdentity struct {
 	mutex sync.Mutex
 	chain *azidentity.DefaultAzureCredential
@@ -194,7 +197,8 @@ func (i *azureIdentity) authorize(r *http.Request) (err error) {
 // explain tells credentials that were never there, or are wrong, from an outage.
 func (i *azureIdentity) explain(err error) error {
 	failed, wasTried := errors.AsType[*azidentity.AuthenticationFailedError](err)
-	isOutage := wasTried && (failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError)
+	isOutage := wasTried &&
+		(failed.RawResponse == nil || failed.RawResponse.StatusCode >= http.StatusInternalServerError)
 	if i.token.Token != "" || isOutage || isInterruption(err) {
 		return fmt.Errorf("getting a token from Azure: %w", err)
 	}

@@ -31,7 +31,8 @@ type cloud struct {
 }
 
 func newCloud(t *testing.T, scheme string, serve func(*cloud, http.ResponseWriter, *http.Request, []byte)) *cloud {
-	c := &cloud{url: scheme + "://" + strings.ToLower(rand.Text()), objects: map[string][]byte{}, staged: map[string][]byte{}}
+	c := &cloud{objects: map[string][]byte{}, staged: map[string][]byte{}}
+	c.url = scheme + "://" + strings.ToLower(rand.Text())
 	c.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		c.mutex.Lock()
@@ -159,7 +160,9 @@ func (c *cloud) folders() (names []string) {
 
 func (c *cloud) listBlobs(w io.Writer, prefix, marker string) {
 	names := slices.AppendSeq(c.folders(), maps.Keys(c.objects))
-	slices.SortFunc(names, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	slices.SortFunc(names, func(a, b string) int {
+		return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/"))
+	})
 	type blob struct {
 		Name     string
 		Size     int    `xml:"Properties>Content-Length"`
@@ -174,7 +177,8 @@ func (c *cloud) listBlobs(w io.Writer, prefix, marker string) {
 	results := EnumerationResults{NextMarker: next}
 	for _, name := range some {
 		content, isBlob := c.objects[name]
-		results.Blobs = append(results.Blobs, blob{name, len(content), time.Now().UTC().Format(http.TimeFormat), !isBlob})
+		modified := time.Now().UTC().Format(http.TimeFormat)
+		results.Blobs = append(results.Blobs, blob{name, len(content), modified, !isBlob})
 	}
 	_ = xml.NewEncoder(w).Encode(results)
 }

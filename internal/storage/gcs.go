@@ -31,7 +31,7 @@ type gcsBucket struct {
 
 func newGCSBucket(name string, lent *loan) (*gcsBucket, error) {
 	b := &gcsBucket{name: name, client: restClient{describe: describeGCS}}
-	b.downloads.from = b
+	b.from = b
 	var err error
 	b.server, b.client.authorize, err = reachGCS(lent)
 	return b, err
@@ -64,7 +64,8 @@ func (b *gcsBucket) uploadURL(key, kind string) string {
 
 func (b *gcsBucket) get(ctx context.Context, key, byteRange, generation string) (io.ReadCloser, string, error) {
 	// Without the header, Google unpacks an object that is stored with gzip as its encoding, and ignores the range.
-	r := request{method: http.MethodGet, url: b.urlOf(key) + "?alt=media", header: http.Header{"Accept-Encoding": {"gzip"}}}
+	asStored := http.Header{"Accept-Encoding": {"gzip"}}
+	r := request{method: http.MethodGet, url: b.urlOf(key) + "?alt=media", header: asStored}
 	if generation != "" {
 		r.url += "&ifGenerationMatch=" + url.QueryEscape(generation)
 	}
@@ -89,7 +90,8 @@ func (o gcsObject) plain() Object {
 
 func (b *gcsBucket) Stat(ctx context.Context, key string) (Object, error) {
 	var found gcsObject
-	_, body, err := b.client.call(ctx, request{method: http.MethodGet, url: b.urlOf(key) + "?fields=" + gcsObjectFields})
+	r := request{method: http.MethodGet, url: b.urlOf(key) + "?fields=" + gcsObjectFields}
+	_, body, err := b.client.call(ctx, r)
 	if err == nil {
 		err = json.Unmarshal(body, &found)
 	}
@@ -171,7 +173,8 @@ func (b *gcsBucket) explain(op, key string, err error) error {
 		return nil
 	}
 	place, answer := Join(b.String(), key), refusalIn(err)
-	namesNoObject := op == "list" || op == "write" || op == "create" || strings.Contains(answer.message, "bucket does not")
+	namesNoObject := op == "list" || op == "write" || op == "create" ||
+		strings.Contains(answer.message, "bucket does not")
 	var advice string
 	switch answer.status {
 	case http.StatusNotFound:
@@ -246,7 +249,8 @@ func (s *gcsSession) sendOnce(part []byte, isLast bool) (kept int64, err error) 
 		header.Set("X-Goog-Hash", gcsHash(s.checksum))
 	}
 	header.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%s", s.sent, end-1, total))
-	answer, body, err := s.bucket.client.call(s.ctx, request{method: http.MethodPut, url: s.url, header: header, body: part})
+	r := request{method: http.MethodPut, url: s.url, header: header, body: part}
+	answer, body, err := s.bucket.client.call(s.ctx, r)
 	if err != nil {
 		return 0, err
 	}

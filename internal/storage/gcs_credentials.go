@@ -32,7 +32,8 @@ func reachGCS(lent *loan) (server string, authorize func(*http.Request) error, e
 	}
 	parsed, err := url.Parse(cmp.Or(emulator, os.Getenv(gcsEndpoint), "https://storage.googleapis.com"))
 	if err != nil || parsed.Host == "" {
-		return "", nil, failure.Permanentf("%s or %s is not a URL such as http://localhost:4443", gcsEmulator, gcsEndpoint)
+		return "", nil, failure.Permanentf("%s or %s is not a URL such as http://localhost:4443",
+			gcsEmulator, gcsEndpoint)
 	}
 	switch server = parsed.Scheme + "://" + parsed.Host; {
 	case lent != nil:
@@ -62,7 +63,8 @@ func (c *googleCredentials) authorize(r *http.Request) error {
 	}
 	token, err := c.tokens.Token()
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response != nil {
-		if status := refused.Response.StatusCode; status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
+		status := refused.Response.StatusCode
+		if status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
 			return failure.Permanentf("Google refuses the credentials; check GOOGLE_APPLICATION_CREDENTIALS, "+
 				"or run `gcloud auth application-default login`: %w", err)
 		}

@@ -35,7 +35,8 @@ var httpClient = sync.OnceValue(func() *http.Client {
 	// An object that is stored with an encoding is read as it is stored.
 	transport.DisableCompression = true
 	return &http.Client{
-		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 })
 
@@ -84,7 +85,7 @@ func refusalIn(err error) refusal {
 	return refusal{}
 }
 
-// attempts returns how often a request may be sent that fails so.
+// attemptsFor returns how often a request may be sent that fails so.
 func attemptsFor(err error) int {
 	switch status := refusalIn(err).status; {
 	case failure.IsPermanent(err):
@@ -157,7 +158,8 @@ func (c *restClient) attempt(ctx context.Context, r request) (*http.Response, er
 		return nil, withoutURL(err)
 	}
 	// Google answers a part of an upload with 308.
-	if answer.StatusCode < http.StatusMultipleChoices || answer.StatusCode == http.StatusPermanentRedirect && r.method == http.MethodPut {
+	tookPart := answer.StatusCode == http.StatusPermanentRedirect && r.method == http.MethodPut
+	if answer.StatusCode < http.StatusMultipleChoices || tookPart {
 		return answer, nil
 	}
 	defer answer.Body.Close()

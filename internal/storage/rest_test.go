@@ -60,7 +60,7 @@ func TestOtherCloudsMustHaveConditionalWrites(t *testing.T) {
 func TestOtherCloudsRideOutBlips(t *testing.T) {
 	for name, newServer := range clouds {
 		server, calls := newServer(t), 0
-		server.setIntercept(func(w http.ResponseWriter, r *http.Request) bool {
+		server.setIntercept(func(w http.ResponseWriter, _ *http.Request) bool {
 			switch calls++; calls {
 			case 1:
 				w.WriteHeader(http.StatusTooManyRequests)
@@ -156,12 +156,12 @@ func TestLentCredentialsServeTheirFolderAndAreRenewed(t *testing.T) {
 		}
 	}
 	for _, root := range roots {
-		folder, renewals := storage.Join(root, "table"), 0
-		storage.Lend(storage.Display(folder), true, grant("expired", -time.Second), func(context.Context) (storage.Grant, error) {
+		folder, renewals := storage.Display(storage.Join(root, "table")), 0
+		storage.Lend(folder, true, grant("expired", -time.Second), func(context.Context) (storage.Grant, error) {
 			renewals++
 			return grant("renewed", time.Hour), nil
 		})
-		storage.Lend(storage.Display(folder), false, grant("readonly", time.Hour), func(context.Context) (storage.Grant, error) {
+		storage.Lend(folder, false, grant("readonly", time.Hour), func(context.Context) (storage.Grant, error) {
 			return storage.Grant{}, errors.New("it is never asked")
 		})
 		for _, part := range []string{"table", "table/_checkpoints", "table2"} {

@@ -47,7 +47,7 @@ func newBucket(ctx context.Context, name, query string, lent *loan) (*bucket, er
 		signer.source = lentToAWS{lent}
 	}
 	b := &bucket{name: name, kmsKeyID: settings.KMSKeyID, credentials: signer}
-	b.downloads.from = b
+	b.from = b
 	b.client = s3.NewFromConfig(cfg, func(options *s3.Options) {
 		if settings.Endpoint != "" {
 			options.BaseEndpoint = &settings.Endpoint

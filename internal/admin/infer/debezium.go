@@ -3,6 +3,7 @@ package infer
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,10 +27,7 @@ type events struct {
 
 func (e *events) add(record []byte) {
 	described, payload, isWrapped := debezium.Unwrap(record)
-	members := map[string][]byte{}
-	for name, value := range jsonscan.Items(payload) {
-		members[name] = value
-	}
+	members := maps.Collect(jsonscan.Items(payload))
 	if !isEnvelope(func(name string) bool { return members[name] != nil }) {
 		e.others++
 		return
@@ -86,7 +84,7 @@ func (d *draft) rowOfJSONEvents(ctx context.Context) (columns []schema.Field, er
 	default:
 		columns, err = d.columnsOfShape(&sample.rows)
 		d.schemaNotes = append(d.schemaNotes,
-			"These events come without their schema, so a decimal shows as base64 text, and a date or time as a number.",
+			"These events come without their schema, so decimals show as base64, and dates and times as numbers.",
 			"Declare those as the database does, such as DECIMAL(12,2), DATE or TIMESTAMP_NTZ.")
 	}
 	d.Source.Schema = schema.DDL(columns)

@@ -15,7 +15,8 @@ func newConnectReader(written *Schema) *Reader {
 	r := resolver{plain: true, records: map[[2]*Schema]*reading{}}
 	prefix := append(append([]byte(`{"schema":`), written.ConnectSchema()...), `,"payload":`...)
 	return &Reader{
-		name: cmp.Or(written.name, string(written.kind)), root: r.resolve(written, written, schema.Type{}), prefix: prefix,
+		name: cmp.Or(written.name, string(written.kind)),
+		root: r.resolve(written, written, schema.Type{}), prefix: prefix,
 	}
 }
 

@@ -153,7 +153,8 @@ func (r *Reader) append(event []byte) (Outcome, error) {
 	case "":
 		return NoChange, e.checkNoChange()
 	default:
-		return NoChange, fmt.Errorf("the change has the unknown op %s; Debezium's are c, r, u, d, t and m", cell.Quote(op))
+		return NoChange, fmt.Errorf("the change has the unknown op %s; Debezium's are c, r, u, d, t and m",
+			cell.Quote(op))
 	}
 }
 

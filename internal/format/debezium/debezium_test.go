@@ -168,6 +168,8 @@ func TestValuesThatASchemaDescribes(t *testing.T) {
 		{"STRING", date, `19000`, `"2022-01-08"`},
 		{"STRING", `"name":"io.debezium.time.MicroTime"`, `45296500000`, `"12:34:56.5"`},
 		{"STRING", `"name":"io.debezium.time.Time"`, `-90000000`, `"-25:00:00"`},
+		{"VARIANT", `"name":"io.debezium.data.Json"`, `"{\"a\": [1]}"`, `{"a":[1]}`},
+		{"VARIANT", `"name":"io.debezium.data.Json"`, `"__debezium_unavailable_value"`, `null`},
 		{"BOOLEAN", `"type":"int16"`, `1`, `true`},
 		{"BOOLEAN", `"type":"int16"`, `2`, `error: not a valid BOOLEAN`},
 	} {
@@ -226,11 +228,11 @@ func TestBareValuesAreNeverGuessed(t *testing.T) {
 
 func TestPlaceholdersNeverReachAColumn(t *testing.T) {
 	const text, base64 = `"__debezium_unavailable_value"`, `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(text[1:len(text)-1])), " ", ",")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(text[1:len(text)-1])), " ", ",")
 	for _, c := range [][2]string{
 		{"STRING", text}, {"STRING NOT NULL", text}, {"BINARY", base64}, {"STRING", base64},
 		{"ARRAY<STRING>", "[" + text + "]"}, {"STRING", "[" + text + "]"}, {"ARRAY<BINARY>", "[" + base64 + "]"},
-		{"ARRAY<INT>", numbers}, {"ARRAY<DOUBLE>", numbers}, {"STRING", numbers},
+		{"ARRAY<INT>", numbers}, {"ARRAY<DOUBLE>", numbers}, {"STRING", numbers}, {"VARIANT", text}, {"VARIANT", numbers},
 		{"ARRAY<STRING>", `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`},
 		{"MAP<STRING,STRING>", "{" + text + ":" + text + "}"},
 	} {

@@ -106,7 +106,9 @@ func (d *Decoder) decodeChanges(ctx context.Context, records [][]byte) (*source.
 	return block, nil
 }
 
-func (d *Decoder) appendChange(ctx context.Context, index int, record []byte, afterDelete bool) (debezium.Outcome, error) {
+func (d *Decoder) appendChange(
+	ctx context.Context, index int, record []byte, afterDelete bool,
+) (debezium.Outcome, error) {
 	outcome, err := d.readEvent(ctx, index, record)
 	if err != nil {
 		return outcome, err

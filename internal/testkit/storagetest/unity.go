@@ -97,7 +97,8 @@ func columnsOf(fields gjson.Result) (columns []map[string]any) {
 		return strings.NewReplacer("long", "bigint", "integer", "int").Replace(t.Str)
 	}
 	for _, field := range fields.Array() {
-		columns = append(columns, map[string]any{"name": field.Get("name").Str, "type_text": typeText(field.Get("type"))})
+		text := typeText(field.Get("type"))
+		columns = append(columns, map[string]any{"name": field.Get("name").Str, "type_text": text})
 	}
 	return columns
 }
