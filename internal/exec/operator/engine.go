@@ -133,7 +133,7 @@ func (e *Engine) Begin(batch Batch) error {
 		output := batch.Outputs[own.node.Outputs[0]]
 		own.runs = output.Runs
 		own.previous, own.watermark = Lagged(own.node, output.Previous), Lagged(own.node, output.Watermark)
-		if err := own.part.LoadIfWorthIt(); err != nil {
+		if err := own.part.Begin(); err != nil {
 			return err
 		}
 		s.begin()

@@ -110,6 +110,32 @@ func compareWithAmpleMemory(t *testing.T, s setup, random *rand.Rand, isOrdered 
 	}
 }
 
+// Large batches at a steady pace save their short-lived entries unsorted.
+func TestARestartOrASpillFindsWhatWasSavedUnsorted(t *testing.T) {
+	for _, query := range []string{tumbling, sessions, joined} {
+		s := setup{query: query, mode: spec.Append, workers: 2, limit: ampleMemory, isOrdered: true}
+		want, got, random := s.start(t), s.start(t), rand.New(rand.NewPCG(3, 4))
+		for batch, size := range []int{7000, 7000, 7000, 7000, 7000, 40_000, 100} {
+			if batch == 3 {
+				got = got.restarted(2, 8<<20)
+			}
+			events := make([]event, size)
+			for i := range events {
+				events[i] = event{batch*60 + random.IntN(100), random.IntN(50_000), i}
+			}
+			for _, h := range []*harness{want, got} {
+				h.begin(int64(batch*60-1) * 1e6)
+				h.feedAtOnce(slices.Collect(slices.Chunk(events, 2000)))
+				h.end()
+			}
+			if a, b := want.outcome(), got.outcome(); !slices.Equal(a.Rows, b.Rows) || !slices.Equal(a.Held, b.Held) {
+				t.Fatalf("%s, batch %d: %d rows and %d held, want %d and %d", query, batch, len(b.Rows), b.Held,
+					len(a.Rows), a.Held)
+			}
+		}
+	}
+}
+
 func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
 	const many = 150_000
 	distinct := "SELECT count(DISTINCT v) FROM source"
@@ -125,6 +151,9 @@ func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
 		h.discards = true
 		h.begin(state.Beginning)
 		h.feedAtOnce(slices.Collect(slices.Chunk(manyEvents(many, many), 4096)))
+		h.end()
+		// As in a job, a batch without input follows.
+		h.begin(state.Beginning)
 		h.end()
 		all := h.files.Written.Load()
 		for _, restarts := range []bool{false, true} {

@@ -75,6 +75,9 @@ func (t *Table) rewrite(stored *lsm.Tree, header []byte) error {
 	if err != nil {
 		return err
 	}
+	if err := stored.SortLogs(); err != nil {
+		return err
+	}
 	w := t.newWriter()
 	err = t.decodeAs(fields, stored.All(), func(rows *Rows) error {
 		return w.encode(t.fit(rows, fields, t.Columns))

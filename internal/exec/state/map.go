@@ -250,7 +250,7 @@ func (m *mapStore) Count(int64) Counts {
 	return Counts{Held: m.held, Changed: int64(len(m.changed)), Removed: m.removed, Bytes: m.account.Bytes()}
 }
 
-func (m *mapStore) Save(w *Writer, all bool, _ int64) error {
+func (m *mapStore) Save(_ *Writer, all bool, _ int64) error {
 	if m.reader != nil && m.reader.Err() != nil || m.err != nil {
 		return (*Map)(m).Settle()
 	}
@@ -269,7 +269,7 @@ func (m *mapStore) Save(w *Writer, all bool, _ int64) error {
 			saved.Key, saved.Subkey = splitName(m.names.Key(id))
 			saved.Value, saved.IsDeleted = m.valueOf(id), !e.is(live)
 			m.table.tree.Add(&saved)
-			if err := w.endRunIfFull(); err != nil {
+			if err := m.table.tree.FlushIfFull(); err != nil {
 				return err
 			}
 		}

@@ -41,7 +41,7 @@ func (r mapRun) endBatch() Counts {
 	counts, err := r.table.Commit(Beginning)
 	must(r.t, err)
 	r.table.End(Beginning)
-	must(r.t, r.table.part.LoadIfWorthIt())
+	must(r.t, r.table.part.Begin())
 	return counts
 }
 

@@ -74,14 +74,14 @@ func (p *Part) Resume(watermark int64) error {
 			t.shareIndexes()
 		}
 	}
-	return p.LoadIfWorthIt()
+	return p.loadIfWorthIt()
 }
 
 func (p *Part) saveAnew(watermark int64) error {
 	for _, t := range p.tables {
 		t.isFormat1, t.watermark = false, watermark
 		t.finishLoading()
-		if err := t.save(true, watermark); err != nil {
+		if err := t.save(true, watermark, Beginning); err != nil {
 			return err
 		}
 		t.tree.Free(watermark)
@@ -89,9 +89,23 @@ func (p *Part) saveAnew(watermark int64) error {
 	return nil
 }
 
-// LoadIfWorthIt makes the tables whole if they fit, and are small or have had about as much work from being
-// spilled as loading them is. It is for between batches.
-func (p *Part) LoadIfWorthIt() error {
+// Begin is for before each batch.
+func (p *Part) Begin() error {
+	for _, t := range p.tables {
+		if !t.isSpilled {
+			continue
+		}
+		if err := t.tree.SortLogs(); err != nil {
+			return err
+		}
+		t.shareIndexes()
+	}
+	return p.loadIfWorthIt()
+}
+
+// loadIfWorthIt makes the tables whole if they fit, and are small or have had about as much work from being
+// spilled as loading them is.
+func (p *Part) loadIfWorthIt() error {
 	const small, entriesForALookup = 2 * megabyte, 8
 	var held, used, bytes int64
 	for _, t := range p.tables {

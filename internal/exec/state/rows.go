@@ -102,9 +102,11 @@ type Writer struct {
 	Rows
 	table *Table
 	entry Entry
+	// The entries that expire by soon are logged, and not sorted.
+	soon int64
 }
 
-func (t *Table) newWriter() *Writer { return &Writer{Rows: *t.NewRows(), table: t} }
+func (t *Table) newWriter() *Writer { return &Writer{Rows: *t.NewRows(), table: t, soon: Beginning} }
 
 // Flush is for whenever all entries are whole, and at least every few thousand.
 func (w *Writer) Flush() error {
@@ -118,23 +120,23 @@ func (w *Writer) Flush() error {
 func (w *Writer) encode(rows *Rows) error {
 	for row := range rows.Len() {
 		w.table.encodeRow(&w.entry, rows, row)
-		w.table.tree.Add(&w.entry)
+		if w.entry.Expiry > w.soon {
+			w.table.tree.Add(&w.entry)
+		} else if err := w.table.tree.Log(&w.entry); err != nil {
+			return err
+		}
 	}
-	return w.endRunIfFull()
-}
-
-func (w *Writer) endRunIfFull() error {
-	if w.table.tree.PendingBytes() < w.table.part.budget.sortBytes() {
-		return nil
-	}
-	return w.table.tree.Flush()
+	return w.table.tree.FlushIfFull()
 }
 
 func (w *Writer) close() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	return w.table.tree.Flush()
+	if err := w.table.tree.Flush(); err != nil {
+		return err
+	}
+	return w.table.tree.CloseLog()
 }
 
 // encodeRow makes e a row's entry, and reuses its memory.

@@ -101,7 +101,7 @@ func (p *Part) NewTable(store Store, layout Layout) *Table {
 func (t *Table) options() lsm.Options {
 	options := lsm.Options{
 		Storage: t.part.budget.Storage, FileBytes: t.part.budget.fileBytes(), Header: appendHeader(nil, t.Columns),
-		Owner: t.Owner(), FindsEntries: t.FindsEntries, IsRevised: t.IsRevised,
+		SortBytes: t.part.budget.sortBytes(), Owner: t.Owner(), FindsEntries: t.FindsEntries, IsRevised: t.IsRevised,
 	}
 	if t.HasLifetimes {
 		options.Lifetime = FirstInt
@@ -126,9 +126,10 @@ func (t *Table) Count(watermark int64) Counts {
 	return counts
 }
 
-// save writes all of the store's entries, or those that changed, as new runs.
-func (t *Table) save(all bool, watermark int64) error {
+// save writes all of the store's entries, or those that changed, as new runs. soon is as in a Writer.
+func (t *Table) save(all bool, watermark, soon int64) error {
 	w := t.newWriter()
+	w.soon = soon
 	if err := t.store.Save(w, all, watermark); err != nil {
 		return err
 	}
@@ -147,7 +148,10 @@ func spill(tables ...*Table) error {
 		t.held, t.changed, t.removed = counts.Held, counts.Changed, counts.Removed
 		t.fetched.Store(0)
 		t.isSpilled, t.tree.IsTentative = true, true
-		if err := t.save(false, Beginning); err != nil {
+		if err := t.tree.SortLogs(); err != nil {
+			return err
+		}
+		if err := t.save(false, Beginning, Beginning); err != nil {
 			return err
 		}
 	}
@@ -186,11 +190,15 @@ func (t *Table) Commit(watermark int64) (counts Counts, err error) {
 	if err != nil {
 		return counts, err
 	}
+	horizon := t.foresee(watermark, counts, 2*batchesInLog)
 	t.watermark, t.held, t.changed, t.removed, t.countedAt = watermark, counts.Held, 0, 0, Beginning
 	if t.held == 0 {
 		t.tree.Close()
 	}
 	t.tree.Free(watermark)
+	if err := t.tree.SortLogsOutlasting(horizon); err != nil {
+		return counts, err
+	}
 	if err := t.tree.Merge(lsm.Upkeep{IsSearched: t.isSpilled, Held: t.held}); err != nil {
 		return counts, err
 	}
@@ -225,7 +233,24 @@ func (t *Table) saveWhole(watermark int64) (Counts, error) {
 	} else if counts.Changed == 0 && t.amended.Bytes() == 0 {
 		return counts, nil
 	}
-	return counts, t.save(all, watermark)
+	return counts, t.save(all, watermark, t.foresee(watermark, counts, batchesInLog))
+}
+
+// batchesInLog is how soon an entry must expire to be saved unsorted.
+const batchesInLog = 4
+
+// foresee returns the watermark of so many batches on, if it keeps its pace. While that is not known, it is hopeful.
+// After a small batch the job has caught up and may stop, so it expects nothing, and no restart is left with sorting.
+func (t *Table) foresee(watermark int64, counts Counts, batches int64) int64 {
+	const fewEntries, longestPace = 4096, 1 << 56
+	switch {
+	case counts.Changed < fewEntries:
+		return Beginning
+	case t.watermark == Beginning || watermark > Never-batches*longestPace:
+		return Never - 1
+	default:
+		return watermark + batches*min(watermark-t.watermark, longestPace)
+	}
 }
 
 // wantsSnapshot reports whether writing all entries is better than a merge, which must read them first.
@@ -259,6 +284,9 @@ func (t *Table) wholeBytes() int64 {
 
 // load gives the store all the entries, or fails with errNoRoom.
 func (t *Table) load() error {
+	if err := t.tree.SortLogs(); err != nil {
+		return err
+	}
 	checkRoom := func() error {
 		if t.part.budget.room() < 0 || t.part.isFull.Load() {
 			return errNoRoom

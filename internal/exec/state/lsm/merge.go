@@ -60,6 +60,12 @@ func (t *Tree) Merge(upkeep Upkeep) error {
 			}
 			t.Credit -= cost
 		}
+		if slices.ContainsFunc(t.runs[start:end], (*run).isLog) {
+			if err := t.SortLogs(); err != nil {
+				return err
+			}
+			continue
+		}
 		t.beginMerge(start, end)
 		if err := t.step(start, end, t.FileBytes); err != nil {
 			return err

@@ -15,6 +15,8 @@ type Options struct {
 	Header []byte
 	// FileBytes ends a file, and a step of a merge.
 	FileBytes int64
+	// SortBytes is the memory for the entries of one new run.
+	SortBytes int
 	// Owner and IsTentative are what Storage is told of new files.
 	Owner       string
 	IsTentative bool
@@ -34,6 +36,7 @@ type Tree struct {
 	Options
 	runs    []*run
 	pending buffer
+	log     *logWriter
 	// freed is the watermark of the last batch. The entries that had expired by then are gone, whatever files hold.
 	freed int64
 	// Credit is how many bytes merges may still read. It should outlast a restart.
@@ -143,9 +146,21 @@ func (t *Tree) Flush() error {
 	if err != nil {
 		return err
 	}
+	t.addFresh(files)
+	return nil
+}
+
+// FlushIfFull is Flush once the entries take SortBytes.
+func (t *Tree) FlushIfFull() error {
+	if t.pending.size() < t.SortBytes {
+		return nil
+	}
+	return t.Flush()
+}
+
+func (t *Tree) addFresh(files []*file) {
 	fresh := &run{files: files, isFresh: true}
 	t.runs, t.written = append(t.runs, fresh), t.written+fresh.size()
-	return nil
 }
 
 // Drain returns all entries in order, also those that wait for Flush, and leaves the tree empty.

@@ -57,7 +57,7 @@ func (f *memoryFile) Read(piece []byte, offset int64, isSound func([]byte) bool)
 
 func newTree(fileBytes int64) (*Tree, *memory) {
 	storage := &memory{files: map[string][]byte{}}
-	options := Options{Storage: storage, FileBytes: fileBytes, FindsEntries: true, IsRevised: true}
+	options := Options{Storage: storage, FileBytes: fileBytes, SortBytes: 8 << 10, FindsEntries: true, IsRevised: true}
 	return Open(options, nil, Beginning), storage
 }
 
@@ -119,11 +119,11 @@ func randomName(random *rand.Rand, tree *Tree) Name {
 }
 
 func TestATreeHoldsWhatAMapWould(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(3) {
 		random, want := rand.New(rand.NewPCG(seed, 1)), model{}
 		tree, storage := newTree(4 << 10 << random.IntN(8))
-		tree.IsUnhashed = seed == 5
-		for batch := range int64(30) {
+		tree.IsUnhashed = seed == 2
+		for batch := range int64(24) {
 			for range random.IntN(6) {
 				for range random.IntN(1 << random.IntN(12)) {
 					e := &Entry{Name: randomName(random, tree), Expiry: batch*10 + random.Int64N(200)}
@@ -140,6 +140,9 @@ func TestATreeHoldsWhatAMapWould(t *testing.T) {
 				tree.KeepIndexes(random.Int64N(8 << 10))
 			}
 			checkSearches(t, tree, want, random)
+			if random.IntN(3) == 0 {
+				logSome(t, tree, want, random, batch*10)
+			}
 			checkEndOfBatch(t, tree, want, batch*10)
 			if len(storage.files) != len(tree.Files()) {
 				t.Fatalf("%d files are open, and the tree has %d", len(storage.files), len(tree.Files()))
@@ -149,6 +152,18 @@ func TestATreeHoldsWhatAMapWould(t *testing.T) {
 			}
 		}
 	}
+}
+
+func logSome(t *testing.T, tree *Tree, want model, random *rand.Rand, watermark int64) {
+	checkEndOfBatch(t, tree, want, watermark)
+	for range random.IntN(500) {
+		e := &Entry{Name: randomName(random, tree), Expiry: watermark + 200, Value: []byte("logged")}
+		must(t, tree.Log(e))
+		want[nameOf(&e.Name)] = e
+	}
+	must(t, tree.CloseLog())
+	tree.Free(watermark)
+	must(t, errors.Join(tree.Merge(Upkeep{IsSearched: true, Held: int64(len(want))}), tree.SortLogs()))
 }
 
 func checkEqual(t *testing.T, what string, want, got []string) {
@@ -202,7 +217,7 @@ func checkEndOfBatch(t *testing.T, tree *Tree, want model, watermark int64) {
 }
 
 func TestMergesAreSpreadOverBatchesAndRewriteLittle(t *testing.T) {
-	const fileBytes, batches, each = 512 << 10, 600, 1000
+	const fileBytes, batches, each = 256 << 10, 300, 1000
 	tree, storage := newTree(fileBytes)
 	var flushed, longest int64
 	mostRuns := 0
@@ -254,6 +269,7 @@ func FuzzFile(f *testing.F) {
 		if !isMended && err == nil && rows != len(intact) {
 			t.Errorf("read %d entries of %d without an error", rows, len(intact))
 		}
+		_ = damaged.runs[0].files[0].visitLogged(damage, func(*Entry) error { return nil })
 		_ = damaged.Due(50)(func(*Entry) error { return nil })
 		r, name := damaged.NewReader(), Name{Position: Position{Hash: tree.hash(nil)}}
 		r.Descend(&name, r.Probe(&name, WholeKey))

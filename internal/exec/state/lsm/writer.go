@@ -85,10 +85,11 @@ func (w *writer) add(e *Entry) error {
 	return nil
 }
 
-// isFull reports whether the file should end. It does so only between positions.
+// isFull reports whether the file should end. It does so only between positions, and leaves a step of a merge room
+// to go a little past its size.
 func (w *writer) isFull(continues bool) bool {
 	const timerBytes = 32
-	return !continues && max(w.info.Size, int64(timerBytes*len(w.timers))) >= w.tree.FileBytes
+	return !continues && max(w.info.Size/4*3, int64(timerBytes*len(w.timers))) >= w.tree.FileBytes
 }
 
 func (w *writer) addTimer(e *Entry) {
@@ -188,6 +189,10 @@ func (w *writer) finishFile() error {
 	w.finishBlock()
 	w.finishSegment()
 	w.putTimers()
+	return w.putFooter()
+}
+
+func (w *writer) putFooter() error {
 	w.piece = w.timings.appendTo(w.segments.appendTo(appendSized(w.piece[:0], w.tree.Header)))
 	w.info.footerBytes = int64(w.put(w.piece).length)
 	w.segments.reset()
