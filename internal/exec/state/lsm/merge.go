@@ -53,8 +53,8 @@ func (t *Tree) Merge(upkeep Upkeep) error {
 			t.Credit = 0
 			return nil
 		}
-		cost := t.costOf(start, end)
-		if cost > smallMergeBytes {
+		if left := t.inputBytes(start, end); left > smallMergeBytes {
+			cost := min(left, t.FileBytes)
 			if cost > t.Credit {
 				return nil
 			}
@@ -73,14 +73,14 @@ func (t *Tree) Merge(upkeep Upkeep) error {
 	}
 }
 
-// costOf returns about how many bytes the next step of a merge reads.
-func (t *Tree) costOf(start, end int) (bytes int64) {
+// inputBytes returns about how many bytes a merge has yet to read.
+func (t *Tree) inputBytes(start, end int) (bytes int64) {
 	for _, r := range t.runs[start:end] {
 		if r.merge >= 0 {
 			bytes += r.size()
 		}
 	}
-	return min(bytes, t.FileBytes)
+	return bytes
 }
 
 // nextMerge returns the runs of the most pressing merge: the newest that is under way or due. They may be none.
