@@ -34,7 +34,8 @@ func filesRead(x *deltatest.Table, where string) (files int) {
 }
 
 func optimize(x *deltatest.Table, target int64, by ...string) compaction.Result {
-	result, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{TargetFileSize: target, Clustering: compaction.ClusterBy(by...)})
+	result, err := compaction.Optimize(x.Ctx, x.Log(),
+		compaction.Options{TargetFileSize: target, Clustering: compaction.ClusterBy(by...)})
 	x.Must(err)
 	return result
 }
@@ -118,7 +119,8 @@ func TestClusteringRefusesColumnsThatCannotHelp(t *testing.T) {
 		"stor": "store", "day": "partition column", "tags": "no bounds", "tags.element": "no column",
 		"store,STORE": "twice",
 	} {
-		_, err := compaction.Optimize(x.Ctx, x.Log(), compaction.Options{Clustering: compaction.ClusterBy(strings.Split(names, ",")...)})
+		_, err := compaction.Optimize(x.Ctx, x.Log(),
+			compaction.Options{Clustering: compaction.ClusterBy(strings.Split(names, ",")...)})
 		deltatest.WantRefusal(t, err, mention)
 	}
 }

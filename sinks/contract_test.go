@@ -95,7 +95,8 @@ func TestContractOfConsole(t *testing.T) {
 		printed := captureStdout(t)
 		return sinktest.Target{Rows: func() (pairs []string) {
 			for line := range strings.Lines(printed()) {
-				if row := strings.Trim(strings.ReplaceAll(line, " ", ""), "|\n"); line[0] == '|' && !strings.HasPrefix(row, "k|n") {
+				row := strings.Trim(strings.ReplaceAll(line, " ", ""), "|\n")
+				if line[0] == '|' && !strings.HasPrefix(row, "k|n") {
 					pairs = append(pairs, row)
 				}
 			}

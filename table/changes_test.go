@@ -209,7 +209,8 @@ func TestVectorsFollowTheTableUnlessTheWriterDeclines(t *testing.T) {
 		x.Delete("k = 'a'")
 		x.Holds(pair("b", 1))
 		file := slices.Collect(x.Latest().Files())[0]
-		isLoose := strings.HasPrefix(file.Stats, `{"numRecords":2,`) && strings.Contains(file.Stats, `"tightBounds":false`)
+		isLoose := strings.HasPrefix(file.Stats, `{"numRecords":2,`) &&
+			strings.Contains(file.Stats, `"tightBounds":false`)
 		if (file.DeletionVector != nil) != c.marks || isLoose != c.marks {
 			t.Errorf("%+v: %+v", c, file)
 		}

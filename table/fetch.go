@@ -90,7 +90,8 @@ func cast(v column.Vector, to schema.Field) (column.Vector, error) {
 	}
 	results, failed := expr.Compile(node).Eval(expr.Input{Columns: []*column.Vector{&v}, Rows: v.Len})
 	if len(failed) > 0 {
-		return v, failure.Permanentf("a row that must be read back has a value in %s that is no %s; select it as %s: %w",
+		return v, failure.Permanentf(
+			"a row that must be read back has a value in %s that is no %s; select it as %s: %w",
 			schema.QuoteName(to.Name), to.Type, v.Type, failed[0].Err)
 	}
 	return *results[0], nil

@@ -17,7 +17,10 @@ func TestMergeSchemaWidensWhatTheProtocolAllows(t *testing.T) {
 		{"DECIMAL(10,2)", "DECIMAL(9,4)", `"1.5"`, `1.5000`, `"fromType":"decimal(10,2)","toType":"decimal(12,4)"`},
 		{"SMALLINT", "DECIMAL(7,1)", `1`, `1.0`, `"toType":"decimal(11,1)"`},
 		{"BIGINT", "DECIMAL(3,1)", `1`, `1.0`, `"toType":"decimal(21,1)"`},
-		{"STRUCT<n: INT>", "STRUCT<n: BIGINT>", `{"n":1}`, `{"n":1}`, `"toType":"long"}]}}]},"nullable":true,"metadata":{}`},
+		{
+			"STRUCT<n: INT>", "STRUCT<n: BIGINT>", `{"n":1}`, `{"n":1}`,
+			`"toType":"long"}]}}]},"nullable":true,"metadata":{}`,
+		},
 		{"ARRAY<ARRAY<INT>>", "ARRAY<ARRAY<BIGINT>>", `[[1]]`, `[[1]]`, `"fieldPath":"element.element"`},
 		{"BIGINT", "DOUBLE", "", "", ""},
 		{"SMALLINT", "FLOAT", "", "", ""},
@@ -40,8 +43,10 @@ func TestMergeSchemaWidensWhatTheProtocolAllows(t *testing.T) {
 			x.Append()
 			x.Holds(`{"v":`+c.reads+`}`, `{"v":null}`)
 			stored := x.Latest().Metadata()
-			isNotedOnce := strings.Contains(stored.SchemaString, c.change) && strings.Count(stored.SchemaString, "toType") == 1
-			if !isNotedOnce || !stored.Enabled("delta.enableTypeWidening") || !x.Latest().Protocol().Supports("typeWidening") {
+			isNotedOnce := strings.Contains(stored.SchemaString, c.change) &&
+				strings.Count(stored.SchemaString, "toType") == 1
+			if !isNotedOnce || !stored.Enabled("delta.enableTypeWidening") ||
+				!x.Latest().Protocol().Supports("typeWidening") {
 				t.Errorf("%+v, %+v", stored, x.Latest().Protocol())
 			}
 			if strings.Count(x.Logged(), "readers without") != 1 {

@@ -33,7 +33,8 @@ var features = []feature{
 	{"checkpointProtection", 1, 7}, {"rowTracking", 1, 7},
 	{"deletionVectors", 3, 7}, {"timestampNtz", 3, 7}, {"typeWidening", 3, 7}, {"typeWidening-preview", 3, 7},
 	{"v2Checkpoint", 3, 7}, {"vacuumProtocolCheck", 3, 7},
-	{"variantType", 3, 7}, {"variantType-preview", 3, 7}, {"variantShredding", 3, 7}, {"variantShredding-preview", 3, 7},
+	{"variantType", 3, 7}, {"variantType-preview", 3, 7},
+	{"variantShredding", 3, 7}, {"variantShredding-preview", 3, 7},
 }
 
 func findFeature(name string) (feature, bool) {

@@ -76,7 +76,8 @@ sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
 			theirSeconds = append(theirSeconds, time.Since(began).Seconds())
 		}
 		if round == theirRounds {
-			const digest = "SELECT count(*), sum(hash(id, version, customer, balance, changed))::VARCHAR FROM delta_scan('%s')"
+			const digest = "SELECT count(*), sum(hash(id, version, customer, balance, changed))::VARCHAR " +
+				"FROM delta_scan('%s')"
 			a, b := rig.QueryDuckDB(t, fmt.Sprintf(digest, ours)), rig.QueryDuckDB(t, fmt.Sprintf(digest, theirs))
 			if !slices.Equal(a, b) {
 				t.Fatalf("our table is %v, and theirs %v", a, b)
@@ -102,8 +103,10 @@ func TestBenchClustering(t *testing.T) {
 	const files, rowsPerFile = 1000, 2000
 	dir := t.TempDir()
 	location := filepath.Join(dir, "table")
-	rig.QueryDuckDB(t, fmt.Sprintf("COPY (SELECT *, id %% %d AS part FROM (%s)) TO '%s' (FORMAT parquet, PARTITION_BY part)",
-		files, accountsOf(fmt.Sprintf("SELECT range AS id FROM range(%d)", files*rowsPerFile), 0), filepath.Join(dir, "in")))
+	accounts := accountsOf(fmt.Sprintf("SELECT range AS id FROM range(%d)", files*rowsPerFile), 0)
+	rig.QueryDuckDB(t, fmt.Sprintf(
+		"COPY (SELECT *, id %% %d AS part FROM (%s)) TO '%s' (FORMAT parquet, PARTITION_BY part)",
+		files, accounts, filepath.Join(dir, "in")))
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), `name: accounts
 source: {type: files, path: in, format: parquet, max_files_per_batch: 1}
 query: SELECT id, customer, balance, changed FROM source
@@ -127,5 +130,6 @@ sink: {type: delta, path: table, auto_compact: false}
 	}
 	read := rig.FilesToRead(t, location, "customer", "customer-500000")
 	t.Logf("clustering %d files into %d takes %v; delta-rs then reads %d, which is %s%%",
-		before.FileCount(), latest().FileCount(), usage, read, atMost(100*float64(read)/float64(latest().FileCount()), 2))
+		before.FileCount(), latest().FileCount(), usage, read,
+		atMost(100*float64(read)/float64(latest().FileCount()), 2))
 }

@@ -52,8 +52,10 @@ func TestSparkAndWeTakeTurnsOnATableOfManyFeatures(t *testing.T) {
 
 func TestConformanceSparkAndWeTakeTurnsOnEachFeature(t *testing.T) {
 	for name, table := range map[string]sparkTable{
-		"row tracking":                  {clauses: withProperties(rowTracking)},
-		"row tracking with vectors":     {clauses: "PARTITIONED BY (v) " + withProperties(rowTracking, deletionVectors)},
+		"row tracking": {clauses: withProperties(rowTracking)},
+		"row tracking with vectors": {
+			clauses: "PARTITIONED BY (v) " + withProperties(rowTracking, deletionVectors),
+		},
 		"row tracking that came later":  {alterations: []string{"SET " + withProperties(rowTracking)}},
 		"row ids that are only offered": {clauses: withProperties("delta.feature.rowTracking = 'supported'")},
 		"clustering":                    {clauses: "CLUSTER BY (v, id)"},
@@ -146,7 +148,8 @@ func TestOtherEnginesReadOurVectorsAndFeed(t *testing.T) {
 		var deleted, written []string
 		for id := 0; id < end; id += step {
 			note := func(kind, row string) {
-				feed = append(feed, fmt.Sprintf(`%s,"_change_type":%q,"_commit_version":%d}`, row[:len(row)-1], kind, version))
+				feed = append(feed,
+					fmt.Sprintf(`%s,"_change_type":%q,"_commit_version":%d}`, row[:len(row)-1], kind, version))
 			}
 			old, exists := rows[id]
 			switch {

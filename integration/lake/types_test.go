@@ -23,7 +23,8 @@ func TestAJobGoesOnAfterEitherWayToWidenAColumn(t *testing.T) {
 		wantRefusal(t, j.runCommand(), "merge_schema: true", "reset --truncate-output")
 		if widens {
 			j.define("copy", columns, "  key: [id]", "  merge_schema: true")
-			if checked := rig.Run(t, j.command("check", "job.yaml")); !strings.Contains(checked.Stderr, "refuse the table") {
+			checked := rig.Run(t, j.command("check", "job.yaml"))
+			if !strings.Contains(checked.Stderr, "refuse the table") {
 				t.Errorf("check does not warn:\n%s%s", checked.Stdout, checked.Stderr)
 			}
 		} else {

@@ -13,7 +13,8 @@ import (
 
 func TestConformanceSparkAndWeTakeTurnsOnVariants(t *testing.T) {
 	documents := []string{
-		`{"a":1,"b":{"c":[1,2.5,"x",null]}}`, `{"a":"other","d":true}`, `[]`, `"text"`, `null`, `12345678901234567890.5`,
+		`{"a":1,"b":{"c":[1,2.5,"x",null]}}`, `{"a":"other","d":true}`, `[]`, `"text"`, `null`,
+		`12345678901234567890.5`,
 	}
 	for name, property := range map[string]string{
 		"ours": "", "Spark's": deletionVectors, "shredded": "delta.enableVariantShredding = true",
@@ -54,7 +55,8 @@ func TestConformanceSparkAndWeTakeTurnsOnVariants(t *testing.T) {
 			}
 			wantRows(t, "Spark", asSparkPrints, want)
 			wantRows(t, "ingest", rig.Ourselves.Read(t, j.table, ""), want)
-			wantRows(t, "a path in Spark", query("SELECT id FROM $table WHERE try_variant_get(v, '$.b.c[2]', 'string') = 'x'"),
+			wantRows(t, "a path in Spark",
+				query("SELECT id FROM $table WHERE try_variant_get(v, '$.b.c[2]', 'string') = 'x'"),
 				[]string{`{"id":10}`, `{"id":20}`})
 		})
 	}

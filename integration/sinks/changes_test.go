@@ -111,7 +111,8 @@ func TestPostgresGivesBackWhatMySQLCannotHold(t *testing.T) {
 	db.Run(t, "CREATE TABLE result (k text PRIMARY KEY, x float8, day date, tags text[], amounts numeric[], doc jsonb)")
 	j := sinktest.NewJob(t, resultTable(t, db).Config,
 		"k STRING, x DOUBLE, day DATE, tags ARRAY<STRING>, amounts ARRAY<DECIMAL(5,2)>, doc STRING", "k")
-	row := `{"k": "a", "x": "NaN", "day": -1000000, "tags": ["", null, "{\"}"], "amounts": ["1.50"], "doc": "{\"a\": 1}"}`
+	row := `{"k": "a", "x": "NaN", "day": -1000000, "tags": ["", null, "{\"}"],` +
+		`"amounts": ["1.50"], "doc": "{\"a\": 1}"}`
 	j.Write(sinks.Upsert, row)
 	sinktest.WantLines(t, j.Fetch(row), j.Lines(j.Record(row))...)
 	db.Run(t, "UPDATE result SET day = 'infinity'")

@@ -48,7 +48,8 @@ func TestDuckDBReadsOurFilesInEveryFormat(t *testing.T) {
 		j.sink["format"], j.sink["compression"], j.sink["partition_by"] = c.format, c.compression, "[day, part]"
 		j.run(pair("a,\"b\"\n é", 1), pair("", 2))
 		j.run(`{}`)
-		const typed = "SELECT k, n::INT AS n, amount::DOUBLE AS amount, list::INT[] AS list, day::DATE AS day, part FROM "
+		const typed = "SELECT k, n::INT AS n, amount::DOUBLE AS amount, list::INT[] AS list, day::DATE AS day, " +
+			"part FROM "
 		sinktest.WantLines(t, rig.QueryDuckDB(t, typed+fmt.Sprintf(c.reader, j.Config.Path)), want...)
 	}
 }

@@ -8,13 +8,15 @@ import (
 )
 
 var variantTexts = []string{
-	`null`, `true`, `0`, `-0`, `-0.0`, `7`, `300`, `-2147483649`, `9223372036854775807`, `9223372036854775808`, `1.50`, `100.0`,
+	`null`, `true`, `0`, `-0`, `-0.0`, `7`, `300`, `-2147483649`, `9223372036854775807`,
+	`9223372036854775808`, `1.50`, `100.0`,
 	`0.001`, `2.5`, `1e2`, `1E400`, `-1.5e-7`, `99999999999999999.5`, `123456789012345678901234567890123456789`,
 	`0.123456789012345678901234567890123456789`, `""`, `"7"`, `" 1.5 "`, `"yes"`, `"é\"\n\ud83d\ude00"`, `"2024-03-01"`,
 	`"2024-03-01 10:00:00.5+01:00"`, `[]`, `[1, "2", null, "x"]`, `[1, 2.5]`, `[1.5, 1e0]`, `[[1], [], [null]]`, `{}`,
 	`[0.12345678901234567890123456789012345678, 10]`, `[{"b": 1}, {"a": true, "b": 2.5}, null]`, `[true, 1]`,
 	`{"b": [{"c": 5}, 6], "a": 1, "A": 2, "a b": null, "": "empty"}`, `{"a": "x", "b": {"c": null}}`, `{"a": null}`,
-	`{"a": 1, "a": 2}`, `{a: 1}`, `{'a': 1}`, `[1,]`, `01`, `NaN`, ``, ` `, `{"a": 1} more`, `1 2`, `1x`, `truex`, `[NaN]`,
+	`{"a": 1, "a": 2}`, `{a: 1}`, `{'a': 1}`, `[1,]`, `01`, `NaN`, ``, ` `,
+	`{"a": 1} more`, `1 2`, `1x`, `truex`, `[NaN]`,
 }
 
 var variantTargets = []string{
@@ -31,7 +33,8 @@ var variantValues = []string{
 }
 
 var variantPaths = []string{
-	"$", "$.a", "$.A", "$['a b']", `$["a"]`, "$['']", "$.b[0].c", "$.b[1]", "$.b.c", "$[0]", "$[9]", "$[1].b", "a", "$.",
+	"$", "$.a", "$.A", "$['a b']", `$["a"]`, "$['']", "$.b[0].c", "$.b[1]", "$.b.c",
+	"$[0]", "$[9]", "$[1].b", "a", "$.",
 	"$[-1]", "$[*]", "$.*",
 }
 
@@ -39,7 +42,8 @@ var variantUses = []string{
 	"parse_json(j)", "try_parse_json(j)", "parse_json(1)", "is_variant_null(v)", "schema_of_variant(v)", "v IS NULL",
 	"to_json(v)", "to_json(array(v))", "to_json(named_struct('v', v))", "CAST(array(v) AS STRING)", "typeof(v)",
 	"v:a", "v:A", "v:b[0].c::int", "v:['a b']", "v:[1]", "v:`a b`", "v:b.c IS NULL", "v:a::string || 'x'", "j:a",
-	"v:b:c", "v:b['c']", "v.a", "v[0]", "v = v", "v < v", "v IN (v)", "v:a = 1", "v:a + 1", "upper(v)", "concat(v, 'x')",
+	"v:b:c", "v:b['c']", "v.a", "v[0]", "v = v", "v < v", "v IN (v)",
+	"v:a = 1", "v:a + 1", "upper(v)", "concat(v, 'x')",
 	"coalesce(v:a, v:b)", "coalesce(v, 'x')", "if(j > '5', v, NULL)", "array_distinct(array(v))", "map(v, 1)",
 	"sort_array(array(v))", "hash(v)", "length(v)", "is_variant_null(j)", "variant_get(j, '$')", "variant_get(v, j)",
 	"variant_get(v, NULL)", "variant_get(v, '$', j)", "get_json_object(v, '$')", "from_json(j, 'a VARIANT, b VARIANT')",

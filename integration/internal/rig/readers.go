@@ -79,7 +79,7 @@ func ReadFeed(t testing.TB, table string) []string {
 	return mustAsk(t, request{Action: "feed", Table: table})
 }
 
-// FilesToRead counts the files of a local table whose statistics, as delta-rs reads them, let a text column hold a value.
+// FilesToRead counts the files of a local table that delta-rs cannot rule out for a value of a text column.
 func FilesToRead(t testing.TB, table, column, value string) int {
 	t.Helper()
 	return len(mustAsk(t, request{Action: "files to read", Table: table, SQL: column + "=" + value}))

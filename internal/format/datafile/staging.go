@@ -16,7 +16,9 @@ import (
 // another folder. Its files lie side by side, under names that no reader takes for Parquet.
 func NewStaging(store storage.Store, fields []schema.Field, partitionBy []string) (*Folder, error) {
 	layout, err := deltaschema.NewLayout(deltaschema.Format(deltaschema.Plain(fields)), partitionBy, nil)
-	return &Folder{Layout: layout, Store: store, PartitionZone: time.UTC, location: store.String(), isStaging: true}, err
+	return &Folder{
+		Layout: layout, Store: store, PartitionZone: time.UTC, location: store.String(), isStaging: true,
+	}, err
 }
 
 // WholePartitionFolder returns the folders of a partition for readers that take its values from their names.

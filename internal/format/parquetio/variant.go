@@ -101,7 +101,8 @@ func (s *shredding) readTyped(typed *node) (t schema.Type, err error) {
 		if err != nil {
 			return t, err
 		}
-		s.parts, t.Fields = append(s.parts, part), append(t.Fields, schema.Field{Name: child.element.Name, Type: part.stored})
+		s.parts = append(s.parts, part)
+		t.Fields = append(t.Fields, schema.Field{Name: child.element.Name, Type: part.stored})
 	}
 	if typed.kind == schema.Array {
 		s.kind, t = variant.Array, schema.ArrayOf(t.Fields[0].Type)

@@ -81,7 +81,7 @@ func isInVariants(t schema.Type, withObjects bool) bool {
 	if t.Kind.IsInterval() || t.Kind == schema.Null || hasOtherKeys || isObject && !withObjects {
 		return false
 	}
-	return !slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !isInVariants(field.Type, withObjects) })
+	return !slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return !isInVariants(f.Type, withObjects) })
 }
 
 func castAdvice(from, to schema.Kind) string {

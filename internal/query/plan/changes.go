@@ -47,8 +47,8 @@ func changeKey(r *relation, name string) (*expr.Node, error) {
 	switch {
 	case err != nil:
 		return nil, withoutPosition("changes.key: ", err)
-	case key.Type.Contains(schema.Map):
-		return nil, fmt.Errorf("changes.key names %s, which holds a map and cannot be compared", name)
+	case !key.Type.IsComparable():
+		return nil, fmt.Errorf("changes.key names %s, which holds a map or a variant and cannot be compared", name)
 	}
 	return key, nil
 }

@@ -58,8 +58,8 @@ func (p *planner) columnOrExpression(r *relation, entry, setting string) (*expr.
 	}
 	_, isConstant := key.Constant()
 	switch {
-	case key.Type.Contains(schema.Map):
-		return nil, fmt.Errorf("%s holds a map, which cannot be compared", entry)
+	case !key.Type.IsComparable():
+		return nil, fmt.Errorf("%s holds a map or a variant, which cannot be compared", entry)
 	case isConstant:
 		return nil, fmt.Errorf("%s is the same for every record; name a column, in backticks if need be", entry)
 	}

@@ -51,7 +51,8 @@ func (v Value) check(depth int, budget *int) error {
 	case kind == String && !utf8.Valid(v.Bytes()):
 		return errors.New("a string in a variant is not UTF-8")
 	case kind == Decimal:
-		if unscaled, scale := v.storedDecimal(); scale > schema.MaxPrecision || !decimal.Fits(unscaled, schema.MaxPrecision) {
+		unscaled, scale := v.storedDecimal()
+		if scale > schema.MaxPrecision || !decimal.Fits(unscaled, schema.MaxPrecision) {
 			return fmt.Errorf("a decimal in a variant has over %d digits", schema.MaxPrecision)
 		}
 	}

@@ -54,7 +54,8 @@ var primitives = [...]struct {
 }{
 	{Null, 0}, {Boolean, 0}, {Boolean, 0}, {Long, 1}, {Long, 2}, {Long, 4}, {Long, 8}, {Double, 8},
 	{Decimal, 5}, {Decimal, 9}, {Decimal, 17}, {Date, 4}, {Timestamp, 8}, {TimestampNTZ, 8}, {Float, 4},
-	{Binary, lengthFirst}, {String, lengthFirst}, {TimeOfDay, 8}, {TimestampNanos, 8}, {TimestampNTZNanos, 8}, {UUID, 16},
+	{Binary, lengthFirst}, {String, lengthFirst},
+	{TimeOfDay, 8}, {TimestampNanos, 8}, {TimestampNTZNanos, 8}, {UUID, 16},
 }
 
 const trueNumber = 1

@@ -59,7 +59,9 @@ func (l *Layout) storedKeys(columns []*column.Vector, rows int) (keys []*column.
 	for _, place := range l.Key {
 		v, _ := storable(columns[place], l.limits.NoNUL)
 		if misfit := l.Columns[place].ruleFor(v); misfit != nil {
-			kept = slices.DeleteFunc(kept, func(row int32) bool { return !v.IsNull(int(row)) && misfit(int(row)) != "" })
+			kept = slices.DeleteFunc(kept, func(row int32) bool {
+				return !v.IsNull(int(row)) && misfit(int(row)) != ""
+			})
 		}
 		keys = append(keys, v)
 	}

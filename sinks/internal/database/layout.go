@@ -181,8 +181,8 @@ func (d *database) checkHistory(table *Table, layout *Layout) error {
 	for _, unique := range table.Uniques {
 		isOthers := func(name string) bool { return !layout.writes(name) }
 		if len(unique.Columns) > 0 && !slices.ContainsFunc(unique.Columns, isOthers) {
-			return failure.Settingf("table", "%s has a unique index on (%s), but two versions in a history may be alike "+
-				"there. Drop that index or primary key, and run:\n  %s", d.Settings.Table,
+			return failure.Settingf("table", "%s has a unique index on (%s), but two versions in a history may be "+
+				"alike there. Drop that index or primary key, and run:\n  %s", d.Settings.Table,
 				strings.Join(unique.Columns, ", "), d.server.IndexStatement(table, layout.KeyColumns()))
 		}
 		isTouched := len(unique.Columns) == 0 || slices.ContainsFunc(unique.Columns, layout.writes)
