@@ -35,11 +35,11 @@ const withinADay = "watermark: {column: ts, delay: 1 day}"
 
 var statefuls = []stateful{
 	{
-		name: "tumbling windows", source: withinADay, millions: 30,
+		name: "tumbling windows", source: withinADay, millions: 38,
 		query: "SELECT window.start, k, count(*) AS n, sum(v) AS total FROM a GROUP BY window(ts, '1 day'), k",
 	},
 	{
-		name: "sessions", source: withinADay, millions: 22,
+		name: "sessions", source: withinADay, millions: 26,
 		query: "SELECT session_window.start, k, sum(v) AS total FROM a GROUP BY session_window(ts, '6 hours'), k",
 	},
 	{name: "dedupe", source: withinADay + ", dedupe: [k]", query: "SELECT ts, v FROM a", millions: 50},
@@ -51,6 +51,10 @@ var statefuls = []stateful{
 		name: "join", source: withinADay, millions: 26,
 		query: "SELECT a.ts, a.v, b.v AS w FROM a JOIN b ON a.k = b.k " +
 			"AND b.ts BETWEEN a.ts - INTERVAL 6 HOURS AND a.ts + INTERVAL 6 HOURS",
+	},
+	{
+		name: "changes", source: "changes: {key: [k]}", output: "output_mode: update", millions: 8,
+		query: "SELECT a.v % 10 AS digit, count(*) AS n, sum(b.v) AS total FROM a JOIN b ON a.k = b.k GROUP BY a.v % 10",
 	},
 }
 

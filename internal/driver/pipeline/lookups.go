@@ -8,7 +8,6 @@ import (
 	"lakehouse.example/ingest/internal/exec/operator"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -29,9 +28,12 @@ func (e *Engine) RefreshLookups(ctx context.Context, now time.Time) error {
 	for _, o := range e.Outputs {
 		for _, scan := range o.Plan.Lookups {
 			key := scan.Lookup + " " + schema.DDL(scan.Fields)
-			current, err := e.Pipeline.refresh(ctx, scan, e.lookups[key], now)
+			current, err := e.refresh(ctx, scan, e.lookups[key], now)
 			if err != nil {
 				return err
+			}
+			if known := e.lookups[key]; known != nil && known != current {
+				known.rows.Close()
 			}
 			changed = changed || current != e.lookups[key]
 			e.lookups[key], tables[scan] = current, current.rows
@@ -44,14 +46,17 @@ func (e *Engine) RefreshLookups(ctx context.Context, now time.Time) error {
 }
 
 // refresh returns a lookup's rows for a batch. known may be nil.
-func (p *Pipeline) refresh(ctx context.Context, scan *plan.Scan, known *lookup, now time.Time) (*lookup, error) {
+func (e *Engine) refresh(ctx context.Context, scan *plan.Scan, known *lookup, now time.Time) (*lookup, error) {
+	p := e.Pipeline
 	if known != nil && !known.isDue(p.Job.Lookups[scan.Lookup].Refresh, now) {
 		return known, nil
 	}
-	rows, err := p.readLookup(ctx, scan)
+	rows := e.NewLookup(scan.Fields)
+	err := p.readLookup(ctx, scan, rows)
 	if err == nil {
 		return &lookup{rows, now}, nil
 	}
+	rows.Close()
 	err = p.Job.Blame("lookups."+scan.Lookup, err)
 	if known == nil || ctx.Err() != nil || failure.IsPermanent(err) && p.hasOtherColumns(ctx, scan.Lookup) {
 		return nil, err
@@ -71,45 +76,38 @@ func (p *Pipeline) hasOtherColumns(ctx context.Context, name string) bool {
 	return err == nil && !schema.StructOf(table.Data...).Equal(schema.StructOf(p.Catalog.Lookups[name].Data...))
 }
 
-func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan) (*operator.Lookup, error) {
+func (p *Pipeline) readLookup(ctx context.Context, scan *plan.Scan, into *operator.Lookup) error {
 	settings := p.Job.Lookups[scan.Lookup].Source
 	opened, _, err := p.open(ctx, settings, p.Log)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer opened.Close()
 	if err := opened.Resume(ctx, source.Start{Wanted: scan.Fields, Bounded: true, Unlimited: true}); err != nil {
-		return nil, err
+		return err
 	}
 	input, err := opened.Plan(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer Release(input)
 	if input.Empty && settings.Type == "files" {
-		return nil, failure.Settingf("path", "the lookup %s has no file at %s, so no row would match; correct the path",
+		return failure.Settingf("path", "the lookup %s has no file at %s, so no row would match; correct the path",
 			scan.Lookup, settings.Path)
 	}
-	// A column's offsets are 32 bits wide.
-	const limit = 1 << 30
-	table := &operator.Lookup{Columns: column.NewAll(scan.Fields)}
-	return table, EachBlock(ctx, input, func(block *source.Block, reader source.Reader) error {
+	err = EachBlock(ctx, input, func(block *source.Block, reader source.Reader) error {
 		if len(block.Malformed) > 0 {
 			position, _ := reader.Record(block.Malformed[0].Record)
 			return failure.Permanentf("the lookup %s has a malformed record at %s: %s; "+
 				"correct it, or the lookup's schema", scan.Lookup, describePosition(position),
 				block.Malformed[0].Detail)
 		}
-		for i, v := range table.Columns {
-			v.AppendRange(block.Columns[i], 0, len(block.Records))
-		}
-		table.Rows += len(block.Records)
-		if int64(column.SizeOf(table.Columns)) > limit {
-			return failure.Permanentf("the lookup %s is held in memory, and is past "+
-				"the limit of 1 GB; use fewer of its columns or rows", scan.Lookup)
-		}
-		return nil
+		return into.Add(block.Columns, len(block.Records))
 	})
+	if err != nil {
+		return err
+	}
+	return into.Finish()
 }
 
 // EachBlock reads a range in order, on the calling goroutine.

@@ -54,14 +54,13 @@ type Files struct {
 // New returns storage that has touched nothing yet.
 func New(ctx context.Context, settings Settings) *Files {
 	f := &Files{Settings: settings, ctx: ctx, token: rand.Uint64(), counts: map[string]int{}, open: map[string]*file{}}
-	f.folder.files = f
+	f.folder.files, f.folder.isCache = f, f.Folder != "" || isRemote(f.Checkpoint)
 	return f
 }
 
 // Attach ties the files to a checkpoint, whose newest batch is last. It discards the local files that are not last's.
 func (f *Files) Attach(run *checkpoint.Run, last *checkpoint.Batch) {
 	f.run, f.store, f.batch = run, run.StateStore(), last.ID+1
-	f.folder.isCache = f.Folder != "" || isRemote(f.Checkpoint)
 	f.folder.keepOnly(last.State)
 }
 

@@ -80,7 +80,7 @@ func (d *folder) open(name string) (*os.File, error) {
 	if errors.Is(err, fs.ErrNotExist) && prepare(place) == nil {
 		local, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	}
-	if err == nil && !d.isCache {
+	if err == nil && (!d.isCache || d.files.run == nil) {
 		_ = os.Remove(path) // It lasts while it is open, and no crash leaves it behind.
 	}
 	return local, err

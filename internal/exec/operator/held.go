@@ -53,12 +53,10 @@ func (o *over) newHeldRows(reindex func()) *heldRows {
 
 // empty leaves the account as it was.
 func (h *heldRows) empty() {
-	// All of a column is in one vector, whose offsets are 32 bits wide.
-	const mostBytes = 1 << 30
 	account := h.Account
 	h.Ledger = state.NewLedger(h.Part, func(id int32) int64 { return h.entries[id].expiry })
 	h.Account, h.heldContent = account, heldContent{rows: newEmptyChunk(h.plan, h.ids)}
-	h.Most = mostBytes
+	h.Most = mostHeldBytes
 }
 
 // add keeps the given rows of c, whose keys and expiries go by c's rows. The caller then calls settle.

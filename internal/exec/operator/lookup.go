@@ -3,24 +3,17 @@ package operator
 import (
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/exec/state"
-	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
 )
-
-// Lookup is a static table, with the columns that its Scan lists.
-type Lookup struct {
-	Columns []*column.Vector
-	Rows    int
-}
 
 // SetLookups prepares the joins over a table for each of the plans' Lookups. Call it between batches.
 func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 	// The static steps see no watermark, and their groups do not spill.
 	static := &Engine{joins: e.joins, batch: Batch{Now: now}}
 	for _, node := range e.graph.Nodes {
-		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, tables}
+		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, tables, &e.budget}
 		if err := l.prepareJoin(node.Step); err != nil {
 			return err
 		}
@@ -28,18 +21,22 @@ func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 	held, isCounted := 0, map[*Lookup]bool{}
 	for _, table := range tables {
 		if !isCounted[table] {
-			held, isCounted[table] = held+column.SizeOf(table.Columns), true
+			held, isCounted[table] = held+column.SizeOf(table.columns), true
 		}
+	}
+	for _, table := range e.joins {
+		held += table.bytes
 	}
 	e.lookups.Report(held)
 	return nil
 }
 
-// lookups evaluates static plans, a whole step at a time.
+// lookups evaluates static plans.
 type lookups struct {
 	worker *Worker
 	plan   *plan.Plan
 	tables map[*plan.Scan]*Lookup
+	budget *state.Budget
 }
 
 func (l lookups) prepareJoin(step plan.Step) error {
@@ -47,80 +44,63 @@ func (l lookups) prepareJoin(step plan.Step) error {
 	if !ok {
 		return nil
 	}
-	rows, err := l.evaluate(join.Static)
-	if err != nil {
+	joins := l.worker.engine.joins
+	if old := joins[join]; old != nil && old.spool != nil {
+		old.spool.Close()
+	}
+	delete(joins, join)
+	builder := newJoinBuilder(base{worker: l.worker, node: graph.Alone(l.plan, join.Static)}, join, l.budget)
+	if err := l.evaluate(join.Static, builder); err != nil {
 		return err
 	}
-	ids := distinct(join.Static.Output)
-	own := newEmptyChunk(l.plan, ids)
-	var keys []*column.Vector
-	if rows.rows > 0 {
-		own.append(rows, ids)
-		b := base{worker: l.worker, node: graph.Alone(l.plan, join.Static)}
-		if _, keys, err = b.eval(expr.Compile(join.StaticKeys...), rows); err != nil {
+	table, err := builder.finish()
+	joins[join] = table
+	return err
+}
+
+// evaluate passes all of a step's rows to a stage, which it does not flush.
+func (l lookups) evaluate(step *plan.Node, to stage) error {
+	if scan, ok := step.Step.(*plan.Scan); ok {
+		c := newChunk(l.plan.Width())
+		return l.tables[scan].each(func(columns []*column.Vector, rows int) error {
+			for i, id := range scan.IDs {
+				c.columns[id] = columns[i]
+			}
+			c.rows = rows
+			return to.push(&c)
+		})
+	}
+	if err := l.prepareJoin(step.Step); err != nil {
+		return err
+	}
+	for _, edge := range graph.Alone(l.plan, step).Edges {
+		s, finish := l.newStage(edge, unflushed{to})
+		if err := l.evaluate(step.Inputs[edge.Input], s); err != nil {
+			return err
+		}
+		if err := finish(); err != nil {
 			return err
 		}
 	}
-	l.worker.engine.joins[join] = newJoinTable(&own, ids, keys)
 	return nil
 }
 
-func (l lookups) evaluate(step *plan.Node) (*chunk, error) {
-	result := &collector{rows: newChunk(l.plan.Width()), ids: distinct(step.Output)}
-	if scan, ok := step.Step.(*plan.Scan); ok {
-		for i, id := range scan.IDs {
-			result.rows.columns[id] = l.tables[scan].Columns[i]
-		}
-		result.rows.rows = l.tables[scan].Rows
-		return &result.rows, nil
-	}
-	if err := l.prepareJoin(step.Step); err != nil {
-		return nil, err
-	}
-	for _, edge := range graph.Alone(l.plan, step).Edges {
-		input, err := l.evaluate(step.Inputs[edge.Input])
-		if err != nil {
-			return nil, err
-		}
-		if err := l.run(edge, input, result); err != nil {
-			return nil, err
-		}
-	}
-	return &result.rows, nil
-}
-
-// run passes all the rows of one input through a step.
-func (l lookups) run(edge *graph.Edge, input *chunk, result stage) error {
+// newStage returns the way into a step, and what to call after its last rows.
+func (l lookups) newStage(edge *graph.Edge, next stage) (s stage, finish func() error) {
 	b := l.worker.newBase(edge)
-	var s stage
-	finish := func() error { return s.flush() }
-	if _, groups := edge.To.Step.(*plan.Aggregate); groups {
-		e := l.worker.engine
-		g := newGrouping(stepBase{engine: e, node: edge.To, part: e.budget.NewPart(), runs: true}, spec.Complete, 1)
-		g.previous, g.watermark = state.Beginning, state.Beginning
-		g.store.begin()
-		s, finish = g.newStage(b, 0), func() error { return g.advance(result, func() {}) }
-	} else {
-		b.next = result
+	if _, groups := edge.To.Step.(*plan.Aggregate); !groups {
+		b.next = next
 		s = newStatelessStage(b, edge.Input)
+		return s, s.flush
 	}
-	if input.rows > 0 {
-		if err := s.push(input); err != nil {
-			return err
-		}
-	}
-	return finish()
+	e := l.worker.engine
+	g := newGrouping(stepBase{engine: e, node: edge.To, part: e.budget.NewPart(), runs: true}, spec.Complete, 1)
+	g.previous, g.watermark = state.Beginning, state.Beginning
+	g.store.begin()
+	return g.newStage(b, 0), func() error { return g.advance(next, func() {}) }
 }
 
-// collector keeps the rows that reach it.
-type collector struct {
-	rows chunk
-	ids  []int
-}
+// unflushed is a stage that may have more inputs to come.
+type unflushed struct{ stage }
 
-func (s *collector) push(c *chunk) error {
-	s.rows.append(c, s.ids)
-	return state.CheckSizes(s.rows.columns)
-}
-
-func (*collector) flush() error { return nil }
+func (unflushed) flush() error { return nil }

@@ -6,45 +6,8 @@ import (
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/query/sql"
-	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
 )
-
-// joinTable is the static side of a join, indexed by its keys. Workers only read it.
-type joinTable struct {
-	// rows has a last row of nulls, for a left join's unmatched rows.
-	rows     *chunk
-	rowBytes int
-	keys     keytable.Table
-	// matches[starts[id]:starts[id+1]] are the rows with a key.
-	starts, matches []int32
-}
-
-func newJoinTable(rows *chunk, ids []int, keyColumns []*column.Vector) *joinTable {
-	t := &joinTable{rows: rows}
-	var keys keytable.Keys
-	keys.Encode(keyColumns, rows.rows)
-	// Keys with a null stay out, so that nothing equals them.
-	keyed := slices.DeleteFunc(appendSequence(nil, 0, rows.rows), func(row int32) bool {
-		return slices.ContainsFunc(keyColumns, func(v *column.Vector) bool { return v.IsNull(int(row)) })
-	})
-	var sorted partition
-	sorted.sort(keyed, t.keys.InternRows(nil, &keys, keyed), t.keys.Len())
-	t.starts, t.matches = sorted.starts, sorted.rows
-	for _, id := range ids {
-		t.rowBytes += rows.columns[id].Size() / max(1, rows.rows)
-		rows.columns[id].AppendNull()
-	}
-	return t
-}
-
-func (t *joinTable) find(keys *keytable.Keys, row int) []int32 {
-	id := t.keys.Find(keys.At(int32(row)), keys.Hashes[row])
-	if id < 0 {
-		return nil
-	}
-	return t.matches[t.starts[id]:t.starts[id+1]]
-}
 
 type lookupJoinStage struct {
 	base
@@ -53,7 +16,8 @@ type lookupJoinStage struct {
 	condition            *expr.Program
 	static, staticOutput []int
 
-	keys keytable.Keys
+	keys    keytable.Keys
+	spooled spooledMatches
 	// found holds each row's matches by key.
 	found [][]int32
 	// pairs holds the candidates of a run for the condition: rows left of the chunk and right of the table.
@@ -66,6 +30,7 @@ func newLookupJoinStage(b base, step *plan.LookupJoin) *lookupJoinStage {
 		base: b, step: step, keyProgram: expr.Compile(step.Keys...), pairs: newChunk(len(b.out.columns)),
 		static: distinct(step.Static.Output), staticOutput: common(step.Static.Output, b.node.Output),
 	}
+	s.spooled.rows = new(newEmptyChunk(b.node.Plan, s.static))
 	if step.Condition != nil {
 		s.condition = expr.Compile(step.Condition)
 	}
@@ -79,6 +44,12 @@ func (s *lookupJoinStage) push(c *chunk) error {
 	}
 	table := s.worker.engine.joins[s.step]
 	s.keys.Encode(keyColumns, c.rows)
+	if table.spool != nil {
+		if err := s.spooled.fetch(table.spool, s.static, &s.keys, c.rows); err != nil {
+			return err
+		}
+		table = &s.spooled.joinTable
+	}
 	s.found = resized(s.found, c.rows)
 	for row := range c.rows {
 		s.found[row] = table.find(&s.keys, row)

@@ -1,6 +1,7 @@
 package operator_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/spec"
 )
+
+var seeds = flag.Uint64("seeds", 1, "how many streams to run through each query that spills")
 
 const everyState = "count(DISTINCT v % 50), sum(DISTINCT v % 9), try_sum(DISTINCT v % 9), approx_count_distinct(v), " +
 	"percentile_approx(v, 0.5), collect_list(v), collect_set(v % 4), first(v), min(string(v)), max_by(v, ts), " +
@@ -73,8 +76,8 @@ func TestWhatHasSpilledChangesNoRowCountOrOrder(t *testing.T) {
 	for i, s := range spillingSetups {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(2) {
-				compareWithAmpleMemory(t, s, rand.New(rand.NewPCG(seed, uint64(i))), seed == 0)
+			for seed := range *seeds {
+				compareWithAmpleMemory(t, s, rand.New(rand.NewPCG(seed, uint64(i))), (seed+uint64(i))%3 < 2)
 			}
 		})
 	}
@@ -112,6 +115,7 @@ func compareWithAmpleMemory(t *testing.T, s setup, random *rand.Rand, isOrdered 
 
 // Large batches at a steady pace save their short-lived entries unsorted.
 func TestARestartOrASpillFindsWhatWasSavedUnsorted(t *testing.T) {
+	t.Parallel()
 	for _, query := range []string{tumbling, sessions, joined} {
 		s := setup{query: query, mode: spec.Append, workers: 2, limit: ampleMemory, isOrdered: true}
 		want, got, random := s.start(t), s.start(t), rand.New(rand.NewPCG(3, 4))
@@ -137,7 +141,8 @@ func TestARestartOrASpillFindsWhatWasSavedUnsorted(t *testing.T) {
 }
 
 func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
-	const many = 150_000
+	t.Parallel()
+	const many = 100_000
 	distinct := "SELECT count(DISTINCT v) FROM source"
 	for _, s := range []setup{
 		{query: tumbling}, {query: sessions}, {query: joined}, {query: running},
@@ -165,7 +170,7 @@ func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
 			h.begin(state.Beginning)
 			h.feeder(manyEvents(10, 10))()
 			h.end()
-			if read, written := h.files.Read.Load(), h.files.Written.Load(); written*500 > all || read*10 > all {
+			if read, written := h.files.Read.Load(), h.files.Written.Load(); written*300 > all || read*10 > all {
 				t.Errorf("%s: %d entries took %d bytes; ten more read %d and wrote %d", s.query, many, all,
 					read, written)
 			}

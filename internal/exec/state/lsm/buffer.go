@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync"
 )
 
 // buffer collects entries in any order, and gives them back sorted. Of two with one name, the later counts.
@@ -39,7 +40,7 @@ func (b *buffer) add(e *Entry) {
 	last, needed := len(b.pages)-1, len(e.Key)+len(e.Subkey)+len(e.Value)+mostOverhead
 	if last < 0 || cap(b.pages[last])-len(b.pages[last]) < needed {
 		size := max(min(max(b.bytes, firstPageBytes), pageBytes), needed)
-		b.pages, b.bytes, last = append(b.pages, make([]byte, 0, size)), b.bytes+size, last+1
+		b.pages, b.bytes, last = append(b.pages, newPage(size)), b.bytes+size, last+1
 	}
 	page := b.pages[last]
 	b.items = append(grownByHalf(b.items), item{e.Hash, uint64(last)<<32 | uint64(len(page))})
@@ -50,6 +51,25 @@ func (b *buffer) add(e *Entry) {
 		b.stretches = append(b.stretches, stretch{period: e.Period})
 	}
 	b.stretches[len(b.stretches)-1].end = len(b.items)
+}
+
+// sparePages serve again, since memory that is new to the process costs more than filling it does.
+var sparePages = sync.Pool{New: func() any { return new([pageBytes]byte) }}
+
+func newPage(size int) []byte {
+	if size == pageBytes {
+		return sparePages.Get().(*[pageBytes]byte)[:0]
+	}
+	return make([]byte, 0, size)
+}
+
+func (b *buffer) release() {
+	for _, page := range b.pages {
+		if cap(page) == pageBytes {
+			sparePages.Put((*[pageBytes]byte)(page[:pageBytes]))
+		}
+	}
+	*b = buffer{}
 }
 
 // grownByHalf makes room for an item, in fewer steps than append takes.
@@ -72,7 +92,7 @@ func (b *buffer) read(it item, e *Entry) {
 
 // drain is the buffer's Entries, in order. It leaves the buffer empty.
 func (b *buffer) drain(visit func(*Entry) error) error {
-	defer func() { *b = buffer{} }()
+	defer b.release()
 	b.groupByPeriod()
 	start := 0
 	for _, s := range b.stretches {

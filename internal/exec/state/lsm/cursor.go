@@ -30,6 +30,8 @@ type cursor struct {
 	loaded  loadedBlock
 	indexes indexReader
 	pieces  pieceReader
+	// covered is what the last probe found.
+	covered covered
 	// bytesRead adds up the blocks.
 	bytesRead int64
 }

@@ -3,10 +3,20 @@ package lsm
 import "github.com/zeebo/xxh3"
 
 // filter is a Bloom filter that sets all of an item's bits in one word, so a test costs one cache miss.
-// About one test in fifty passes wrongly.
 type filter []byte
 
-const filterBitsPerItem = 10
+// With ten bits for an item, one test in fifty passes wrongly, and with sixteen one in two hundred. Each run is asked
+// as often as any other, so the bits go to those that are small, where they cost little.
+const largeRunBits, smallRunBits = 10, 16
+
+// filterBits returns those for a new run of about so many entries.
+func (t *Tree) filterBits(entries int64) int {
+	const share = 8
+	if entries*share <= t.Totals().Rows {
+		return smallRunBits
+	}
+	return largeRunBits
+}
 
 // keyItem stands for all the entries of a name's key.
 func keyItem(p Position) uint64 { return (p.Hash ^ uint64(p.Period)) * 0x9e3779b97f4a7c15 }
@@ -33,8 +43,8 @@ func hasBits(word *[8]byte, item uint64) bool {
 }
 
 // appendFilter appends a filter of the items, after its length.
-func appendFilter(dst []byte, items []uint64) []byte {
-	length := (len(items)*filterBitsPerItem/64 + 1) * 8
+func appendFilter(dst []byte, items []uint64, bitsForEach int) []byte {
+	length := (len(items)*bitsForEach/64 + 1) * 8
 	dst = appendSized(dst, make([]byte, length))
 	f := filter(dst[len(dst)-length:])
 	for _, item := range items {

@@ -124,7 +124,7 @@ func (t *Tree) SortLogsOutlasting(watermark int64) error {
 func (t *Tree) sortLog(log *file) (sorted []*run, err error) {
 	var pending buffer
 	endRun := func() error {
-		files, err := t.write(pending.drain)
+		files, err := t.write(pending.drain, int64(len(pending.items)))
 		if len(files) > 0 {
 			sorted = append(sorted, &run{files: files})
 		}

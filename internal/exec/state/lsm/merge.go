@@ -185,7 +185,7 @@ func (t *Tree) step(start, end int, bytes int64) error {
 			}
 		}
 		return r.err
-	})
+	}, rowsOf(t.runs[start:end]))
 	if err != nil {
 		return err
 	}
@@ -199,6 +199,15 @@ func (t *Tree) step(start, end int, bytes int64) error {
 	t.forgetGaps(t.runs[start:])
 	t.dropEmptyRuns()
 	return nil
+}
+
+func rowsOf(runs []*run) (rows int64) {
+	for _, r := range runs {
+		for _, f := range r.files {
+			rows += f.Rows
+		}
+	}
+	return rows
 }
 
 func (r *Reader) bytesRead() (bytes int64) {

@@ -25,11 +25,12 @@ func (s Scope) itemOf(name *Name) uint64 {
 
 // prober is a Reader's scratch space for probes.
 type prober struct {
-	order  []item
-	items  []uint64
-	words  []*[8]byte
-	found  []Runs
-	sorter sorter
+	order     []item
+	items     []uint64
+	positions []Position
+	words     []*[8]byte
+	found     []Runs
+	sorter    sorter
 }
 
 // noWord is a word of a filter that holds nothing.
@@ -55,18 +56,24 @@ func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 	r.order, r.items = resized(r.order, len(names)), resized(r.items, len(names))
 	r.words, r.found = resized(r.words, len(names)), resized(r.found, len(names))
 	clear(r.found)
-	// In order of hash, each search of a directory goes much the way of the last.
+	// In order of hash, many share a segment.
 	for i := range names {
 		r.order[i] = item{names[i].Hash, uint64(i)}
 	}
 	r.sorter.sort(r.order)
+	r.positions = resized(r.positions, len(names))
 	for i, it := range r.order {
-		r.items[i] = scope.itemOf(&names[it.value])
+		r.items[i], r.positions[i] = scope.itemOf(&names[it.value]), names[it.value].Position
 	}
 	for age := range r.tree.runs {
 		c := r.cursorOf(age)
-		for i, it := range r.order {
-			r.words[i] = r.wordFor(c, &names[it.value], r.items[i])
+		c.covered = covered{}
+		for i, position := range r.positions {
+			if c.covered.has(position) {
+				r.words[i] = c.covered.filter.word(r.items[i])
+			} else {
+				r.words[i] = r.wordFor(c, &names[r.order[i].value], r.items[i])
+			}
 		}
 		// The words are read in a loop of their own, so that the cache misses overlap.
 		for i, word := range r.words {
@@ -77,6 +84,14 @@ func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 	}
 	return r.found
 }
+
+// covered is a filter, and some positions that are all its segment's.
+type covered struct {
+	filter        filter
+	after, before Position
+}
+
+func (c *covered) has(p Position) bool { return c.after.isBefore(p) && p.isBefore(c.before) }
 
 // allBits is a word of a filter that holds everything.
 var allBits = [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
@@ -91,12 +106,17 @@ func (r *Reader) wordFor(c *cursor, name *Name, item uint64) *[8]byte {
 	if r.err = f.open(); r.err != nil {
 		return &noWord
 	}
-	index, err := c.indexes.read(f, f.segments.find(name))
+	segment := f.segments.find(name)
+	index, err := c.indexes.read(f, segment)
 	switch {
 	case err != nil:
 		r.err = err
 		return &noWord
 	case f.keepsIndexes:
+		c.covered = covered{index.filter, name.Position, f.last}
+		if segment+1 < f.segments.len() {
+			c.covered.before = f.segments.position(segment + 1)
+		}
 		return index.filter.word(item)
 	case hasBits(index.filter.word(item), item):
 		return &allBits

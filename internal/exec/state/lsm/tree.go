@@ -142,7 +142,7 @@ func (t *Tree) Flush() error {
 	if len(t.pending.items) == 0 {
 		return nil
 	}
-	files, err := t.write(t.pending.drain)
+	files, err := t.write(t.pending.drain, int64(len(t.pending.items)))
 	if err != nil {
 		return err
 	}
@@ -258,15 +258,17 @@ func (t *Tree) Totals() Totals {
 func (t *Tree) IndexBytes() int64 { return t.indexBytes.Load() }
 
 // KeepIndexes lets indexes stay in memory once they are read, up to so many bytes. Each lookup asks every run, so
-// the newest runs, which are the smallest, come first.
-func (t *Tree) KeepIndexes(bytes int64) {
+// the newest runs, which are the smallest, come first. It returns how many bytes they may then take.
+func (t *Tree) KeepIndexes(bytes int64) (kept int64) {
 	for _, r := range slices.Backward(t.runs) {
 		for _, f := range r.files {
-			if bytes -= f.indexBytes + (f.Rows/segmentEntries+1)*indexOverhead; bytes >= 0 {
-				f.keepsIndexes = true
+			own := f.indexBytes + (f.Rows/segmentEntries+1)*indexOverhead
+			if bytes -= own; bytes >= 0 {
+				f.keepsIndexes, kept = true, kept+own
 			} else {
 				f.dropIndexes()
 			}
 		}
 	}
+	return kept
 }

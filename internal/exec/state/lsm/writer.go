@@ -26,8 +26,9 @@ func saltOf(name string) uint32 { return crc32.Checksum([]byte(name), castagnoli
 
 // writer makes the files of a run from entries in order.
 type writer struct {
-	tree  *Tree
-	files []*file
+	tree       *Tree
+	files      []*file
+	filterBits int
 
 	// draft is nil between files.
 	draft   Draft
@@ -46,9 +47,9 @@ type writer struct {
 	piece  []byte
 }
 
-// write returns files that hold the entries, which come in order.
-func (t *Tree) write(entries Entries) ([]*file, error) {
-	w := &writer{tree: t}
+// write returns files that hold the entries, which come in order and are of a run of about so many.
+func (t *Tree) write(entries Entries, count int64) ([]*file, error) {
+	w := &writer{tree: t, filterBits: t.filterBits(count)}
 	err := entries(w.add)
 	if err == nil {
 		err = w.finishFile()
@@ -156,7 +157,7 @@ func (w *writer) finishBlock() {
 }
 
 func (w *writer) finishSegment() {
-	w.piece = w.blocks.appendTo(appendFilter(w.piece[:0], w.items))
+	w.piece = w.blocks.appendTo(appendFilter(w.piece[:0], w.items, w.filterBits))
 	at := w.put(w.piece)
 	w.segments.end(at)
 	w.info.indexBytes += int64(at.length)
