@@ -2,6 +2,7 @@ package functions
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 	"unicode/utf16"
@@ -180,7 +181,10 @@ func withRegexp(compute func(*expr.Step, *javaregexp.Regexp) error) func(*expr.N
 	}
 }
 
-func matches(s *expr.Step, r *javaregexp.Regexp) error { return s.PutBool(r.Matches(s.Bytes(0))) }
+func matches(s *expr.Step, r *javaregexp.Regexp) error {
+	found, err := r.Matches(s.Bytes(0))
+	return cmp.Or(err, s.PutBool(found))
+}
 
 func checkGroup(s *expr.Step, r *javaregexp.Regexp) error {
 	group := s.Int(2)
@@ -193,7 +197,7 @@ func checkGroup(s *expr.Step, r *javaregexp.Regexp) error {
 func extractFirst(s *expr.Step, r *javaregexp.Regexp) error {
 	search := r.Search(s.Bytes(0), 0)
 	if !search.Next() {
-		return s.PutBytes(nil)
+		return cmp.Or(search.Err, s.PutBytes(nil))
 	}
 	if err := checkGroup(s, r); err != nil {
 		return err
@@ -202,19 +206,20 @@ func extractFirst(s *expr.Step, r *javaregexp.Regexp) error {
 }
 
 func extractAll(s *expr.Step, r *javaregexp.Regexp) error {
-	for search := r.Search(s.Bytes(0), 0); search.Next(); {
+	search := r.Search(s.Bytes(0), 0)
+	for search.Next() {
 		if err := checkGroup(s, r); err != nil {
 			return err
 		}
 		s.Out.Children[0].AppendBytes(search.Group(s.Int(2)))
 	}
-	return s.PutList()
+	return cmp.Or(search.Err, s.PutList())
 }
 
 func matchPosition(s *expr.Step, r *javaregexp.Regexp) error {
 	search := r.Search(s.Bytes(0), 0)
 	if !search.Next() {
-		return s.PutInt(0)
+		return cmp.Or(search.Err, s.PutInt(0))
 	}
 	// Java counts a character beyond U+FFFF as two.
 	position := 1
@@ -239,31 +244,33 @@ func replaceMatches(s *expr.Step, r *javaregexp.Regexp) error {
 	}
 	out, done := s.Out.Bytes, 0
 	out = append(out, skipped...)
-	for search := r.Search(text, 0); search.Next() && len(out) <= expr.LargestColumn; done = search.End {
+	search := r.Search(text, 0)
+	for ; search.Next() && len(out) <= expr.LargestColumn; done = search.End {
 		var err error
 		out, err = search.Expand(append(out, text[done:search.Start]...), s.Bytes(2))
 		if err != nil {
 			return sparkError("INVALID_REGEXP_REPLACE", "%v", err)
 		}
 	}
-	return s.PutAppended(append(out, text[done:]...))
+	return cmp.Or(search.Err, s.PutAppended(append(out, text[done:]...)))
 }
 
 // appendParts splits text as Java does. An empty pattern gives characters, with nothing after the last.
-func appendParts(parts *column.Vector, text []byte, r *javaregexp.Regexp, emptyPattern bool, limit int) {
-	done := 0
-	for search := r.Search(text, 0); limit != 1 && search.Next(); {
+func appendParts(parts *column.Vector, text []byte, r *javaregexp.Regexp, emptyPattern bool, limit int) error {
+	done, search := 0, r.Search(text, 0)
+	for limit != 1 && search.Next() {
 		if search.End > 0 && (!emptyPattern || search.End < len(text)) {
 			parts.AppendBytes(text[done:search.Start])
 			done, limit = search.End, limit-1
 		}
 	}
 	parts.AppendBytes(text[done:])
+	return search.Err
 }
 
 func splitText(s *expr.Step, r *javaregexp.Regexp) error {
-	appendParts(s.Out.Children[0], s.Bytes(0), r, len(s.Bytes(1)) == 0, s.Int(2))
-	return s.PutList()
+	err := appendParts(s.Out.Children[0], s.Bytes(0), r, len(s.Bytes(1)) == 0, s.Int(2))
+	return cmp.Or(err, s.PutList())
 }
 
 func textToMap(n *expr.Node) expr.RowFunc {
@@ -276,10 +283,14 @@ func textToMap(n *expr.Node) expr.RowFunc {
 			return err
 		}
 		pairs.Reset()
-		appendParts(pairs, s.Bytes(0), between, len(s.Bytes(1)) == 0, -1)
+		if err := appendParts(pairs, s.Bytes(0), between, len(s.Bytes(1)) == 0, -1); err != nil {
+			return err
+		}
 		for i := range pairs.Len {
 			halves.Reset()
-			appendParts(halves, pairs.BytesAt(i), separator, len(s.Bytes(2)) == 0, 2)
+			if err := appendParts(halves, pairs.BytesAt(i), separator, len(s.Bytes(2)) == 0, 2); err != nil {
+				return err
+			}
 			halves.AppendNull()
 			s.Out.Children[0].AppendRow(halves, 0)
 			s.Out.Children[1].AppendRow(halves, 1)

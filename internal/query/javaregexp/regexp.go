@@ -1,10 +1,12 @@
-// Package javaregexp matches Java's regular expressions with Go's engine, in
-// time linear in the text. It refuses by name what that engine cannot do.
+// Package javaregexp matches Java's regular expressions.
+//
+// A pattern is translated for Go's engine, which takes time linear in the text. One that it cannot match, as with
+// lookaround or a back reference, goes to a backtracking engine that gives up after a set amount of work.
 package javaregexp
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -23,10 +25,31 @@ type Regexp struct {
 	literal []byte
 	// groups gives Go's number for each of Java's groups, and lineBreaks those of the groups for $.
 	groups, lineBreaks []int
+	// slow takes the place of whole for a pattern that must backtrack.
+	slow *backtracker
 }
 
 // Compile prepares a pattern.
 func Compile(pattern string) (*Regexp, error) {
+	if r, err := compileLinear(pattern); err == nil {
+		return r, nil
+	}
+	return compileSlow(pattern)
+}
+
+func compileSlow(pattern string) (*Regexp, error) {
+	slow, err := compileBacktracker(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("regular expression %.80q: %w", pattern, err)
+	}
+	r := &Regexp{slow: slow}
+	for group := range slow.groups + 1 {
+		r.groups = append(r.groups, group)
+	}
+	return r, nil
+}
+
+func compileLinear(pattern string) (*Regexp, error) {
 	t := translator{rest: pattern}
 	r := &Regexp{}
 	err := t.translate()
@@ -36,11 +59,8 @@ func Compile(pattern string) (*Regexp, error) {
 	if err == nil && t.looksBack {
 		r.resumed, err = regexp.Compile("(?s:.)(?:" + t.out.String() + ")")
 	}
-	if detail, ok := errors.AsType[*syntax.Error](err); ok {
-		err = explain(detail)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("regular expression %.80q: %w", pattern, err)
+		return nil, err
 	}
 	for i, name := range r.whole.SubexpNames() {
 		if name == lineBreakGroup {
@@ -59,8 +79,6 @@ func Compile(pattern string) (*Regexp, error) {
 // explain tells what Java might take from what is malformed in any dialect.
 func explain(err *syntax.Error) error {
 	switch {
-	case err.Code == syntax.ErrInvalidRepeatSize:
-		return unsupported("the count "+err.Expr, "counts ascend, and are at most 1000; compare length(…) for more")
 	case err.Code == syntax.ErrInvalidEscape, strings.HasPrefix(strings.ToLower(err.Expr), `\p`):
 		return unsupported(fmt.Sprintf("%.40s", err.Expr),
 			`name a category such as \p{L}, a script such as \p{IsLatin}, or a character such as \x01`)
@@ -73,11 +91,15 @@ func explain(err *syntax.Error) error {
 func (r *Regexp) Groups() int { return len(r.groups) - 1 }
 
 // Matches reports whether the pattern is found anywhere in text.
-func (r *Regexp) Matches(text []byte) bool {
-	if r.literal != nil {
-		return bytes.Contains(text, r.literal)
+func (r *Regexp) Matches(text []byte) (bool, error) {
+	switch {
+	case r.literal != nil:
+		return bytes.Contains(text, r.literal), nil
+	case r.slow != nil:
+		return r.slow.find(r.slow.newMatcher(text, 0), 0)
+	default:
+		return r.whole.Match(text), nil
 	}
-	return r.whole.Match(text)
 }
 
 // Search finds one match after another in a text, as Java's Matcher does.
@@ -88,6 +110,9 @@ type Search struct {
 	// Start and End bound the current match.
 	Start, End int
 	bounds     []int
+	// Err is set once Next is false because the search was given up.
+	Err     error
+	matcher *matcher
 }
 
 // Search starts a search at a byte offset.
@@ -114,6 +139,9 @@ func (s *Search) find() bool {
 		at := bytes.Index(s.text[s.from:], r.literal)
 		s.Start, s.End = s.from+at, s.from+at+len(r.literal)
 		return at >= 0
+	}
+	if r.slow != nil {
+		return s.backtrack()
 	}
 	engine, base := r.whole, s.from
 	if r.resumed != nil && s.from > 0 {
@@ -142,13 +170,23 @@ func (s *Search) find() bool {
 	return true
 }
 
+func (s *Search) backtrack() (found bool) {
+	if s.matcher == nil {
+		s.matcher = s.regexp.slow.newMatcher(s.text, s.from)
+	}
+	found, s.Err = s.regexp.slow.find(s.matcher, s.from)
+	s.bounds = s.matcher.bounds
+	s.Start, s.End = s.bounds[0], s.bounds[1]
+	return found
+}
+
 // Group returns the text of a group of the current match, which is empty if it took no part.
 func (s *Search) Group(group int) []byte {
 	if group == 0 {
 		return s.text[s.Start:s.End]
 	}
 	group = s.regexp.groups[group]
-	return s.text[s.bounds[2*group]:s.bounds[2*group+1]]
+	return s.text[max(s.bounds[2*group], 0):max(s.bounds[2*group+1], 0)]
 }
 
 // Expand appends a replacement for the current match, in which $1 and ${name} are groups and \ escapes.
@@ -177,7 +215,7 @@ func (s *Search) Expand(dst, replacement []byte) ([]byte, error) {
 func (r *Regexp) reference(text []byte) (group int, rest []byte) {
 	name, rest, closed := bytes.Cut(text, []byte{'}'})
 	if closed && text[0] == '{' {
-		return slices.Index(r.groups, r.whole.SubexpIndex(strings.TrimPrefix(string(name), "{"))), rest
+		return r.groupNamed(string(name[1:])), rest
 	}
 	for group = -1; len(text) > 0 && text[0]-'0' < 10; text = text[1:] {
 		longer := max(group, 0)*10 + int(text[0]-'0')
@@ -187,4 +225,11 @@ func (r *Regexp) reference(text []byte) (group int, rest []byte) {
 		group = longer
 	}
 	return group, text
+}
+
+func (r *Regexp) groupNamed(name string) int {
+	if r.slow != nil {
+		return cmp.Or(r.slow.names[name], -1)
+	}
+	return slices.Index(r.groups, r.whole.SubexpIndex(name))
 }

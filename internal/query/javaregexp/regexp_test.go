@@ -1,6 +1,7 @@
 package javaregexp
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
@@ -18,6 +19,16 @@ var searches = []struct{ pattern, text, marked string }{
 	{`\Q.*\E`, "a.*", "a<.*>"},
 	{`[]\u00e9]`, "]é", "<]><é>"},
 	{`,`, "a,,b", "a<,><,>b"},
+	{`a(?=b)`, "aab", "a<a>b"},
+	{`(?<!a)b`, "abb", "ab<b>"},
+	{`(?<=^|é,)\d+`, "1,2é,34", "<1>,2é,<34>"},
+	{`(?i)(\w)\1`, "aAbcc", "<aA>b<cc>"},
+	{`(?<q>['"]).*?\k<q>`, `"a'b" 'c'`, `<"a'b"> <'c'>`},
+	{`a++a|(?>b|bc)d`, "aa bcd bd", "aa bcd <bd>"},
+	{`[a-z&&[^b]]+`, "abc", "<a>b<c>"},
+	{`(?x) a \  b # c`, "a b", "<a b>"},
+	{`\Ga`, "aaba", "<a><a>ba"},
+	{`(?=a)(a|ab){2,3}c`, "aababac", "a<ababac>"},
 }
 
 // mark puts each match in angle brackets.
@@ -42,12 +53,43 @@ func TestSearchesAsJavaDoes(t *testing.T) {
 	}
 }
 
-func TestWhatNeedsBacktrackingIsRefusedByName(t *testing.T) {
-	for pattern, name := range map[string]string{
-		`a(?=b)`: "looking ahead", `(?<!a)b`: "behind", `(a)\1`: "back reference", `a++`: "possessive",
-		`(?>a)`: "atomic", `[a-z&&[^b]]`: "&&", `(?x)a`: "flag",
-		`a{1001}`: "at most 1000", `\p{InGreek}`: "InGreek", `\G`: `\G`,
+func TestBothEnginesSearchAlike(t *testing.T) {
+	for _, c := range searches {
+		r, err := compileSlow(c.pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := mark(r, c.text); got != c.marked {
+			t.Errorf("%s finds %q, want %q", c.pattern, got, c.marked)
+		}
+	}
+}
+
+func TestOnlyWhatMustBacktracks(t *testing.T) {
+	for pattern, must := range map[string]bool{`(a+)+$`: false, `(?i)\b[a-z]{2}`: false, `(a)\1`: true, `a{1001}`: true} {
+		if r, err := Compile(pattern); err != nil || must != (r.slow != nil) {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}
+
+func TestBacktrackingIsBounded(t *testing.T) {
+	for pattern, text := range map[string]string{
+		`^(a+)+(?=b)`: strings.Repeat("a", 60), `^(?!(a|a)*b)`: strings.Repeat("a", 60),
+		`^(a|b)*(?=c)`: strings.Repeat("a", 2*deepestLoop),
 	} {
+		r, err := Compile(pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := r.Matches([]byte(text)); !errors.Is(err, ErrTooSlow) {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
+}
+
+func TestWhatIsMissingIsRefusedByName(t *testing.T) {
+	for pattern, name := range map[string]string{`(?U)a`: "flag", `\p{InGreek}`: "InGreek", `\X`: `\X`} {
 		_, err := Compile(pattern)
 		if err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "not supported") {
 			t.Errorf("%s: %v", pattern, err)
@@ -61,10 +103,15 @@ func FuzzSearch(f *testing.F) {
 		f.Add(c.pattern, c.text)
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		r, err := Compile(pattern)
-		if err == nil && (mark(r, text) != text) != r.Matches([]byte(text)) {
-			t.Errorf("%q in %q: Matches is %t, but a search finds %q",
-				pattern, text, r.Matches([]byte(text)), mark(r, text))
+		for _, compile := range []func(string) (*Regexp, error){Compile, compileSlow} {
+			r, err := compile(pattern)
+			if err != nil {
+				continue
+			}
+			matches, _ := r.Matches([]byte(text))
+			if marked := mark(r, text); (marked != text) != matches {
+				t.Errorf("%q in %q: Matches is %t, but a search finds %q", pattern, text, matches, marked)
+			}
 		}
 	})
 }

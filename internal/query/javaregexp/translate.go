@@ -18,7 +18,27 @@ const (
 	endOfText      = `(?:(?P<` + lineBreakGroup + `>\r\n|[` + lineEnds + `])?\z)`
 )
 
-type flags struct{ foldCase, unicodeCase, dotAll, multiline bool }
+type flags struct{ foldCase, unicodeCase, dotAll, multiline, comments, unixLines bool }
+
+// set turns flags on and off by their letters.
+func (f *flags) set(on, off string) error {
+	byLetter := map[rune]*bool{
+		'i': &f.foldCase, 'u': &f.unicodeCase, 's': &f.dotAll, 'm': &f.multiline, 'x': &f.comments, 'd': &f.unixLines,
+	}
+	for i, letter := range on + off {
+		if byLetter[letter] == nil {
+			return unsupported(fmt.Sprintf("the flag (?%c)", letter), "the flags are i, u, s, m, x and d")
+		}
+		*byLetter[letter] = i < len(on)
+	}
+	return nil
+}
+
+var (
+	// errBacktracks is for what Go's engine cannot do.
+	errBacktracks = errors.New("a back reference cannot stand here")
+	errNoCount    = errors.New(`a { must start a count that ascends, such as {2,5}; write \{ for the character`)
+)
 
 // translator rewrites Java's syntax as Go's.
 type translator struct {
@@ -87,13 +107,13 @@ func (t *translator) quantifier(r rune) error {
 	if r == '{' {
 		counts := repetition.FindString(t.rest)
 		if counts == "" {
-			return errors.New(`a { must start a count such as {2,5}; write \{ for the character`)
+			return errNoCount
 		}
 		t.cut(counts)
 		t.out.WriteString(counts)
 	}
 	if t.cut("+") {
-		return unsupported("a possessive quantifier", "leave out its last +")
+		return errBacktracks
 	}
 	return nil
 }
@@ -101,12 +121,8 @@ func (t *translator) quantifier(r rune) error {
 var flagGroup = regexp.MustCompile(`^\?([a-zA-Z]*)(?:-([a-zA-Z]*))?([:)])`)
 
 func (t *translator) group() error {
-	switch {
-	case t.cut("?=") || t.cut("?!") || t.cut("?<=") || t.cut("?<!"):
-		return unsupported("looking ahead or behind",
-			"match the context too and capture the part that you need, or combine two tests with AND")
-	case t.cut("?>"):
-		return unsupported("an atomic group", "use (?:…)")
+	if t.cut("?=") || t.cut("?!") || t.cut("?<=") || t.cut("?<!") || t.cut("?>") {
+		return errBacktracks
 	}
 	parts := flagGroup.FindStringSubmatch(t.rest)
 	if parts == nil || parts[3] == ":" {
@@ -117,12 +133,11 @@ func (t *translator) group() error {
 		return nil
 	}
 	t.cut(parts[0])
-	for i, letter := range parts[1] + parts[2] {
-		flag := map[rune]*bool{'i': &t.foldCase, 'u': &t.unicodeCase, 's': &t.dotAll, 'm': &t.multiline}[letter]
-		if flag == nil {
-			return unsupported(fmt.Sprintf("the flag (?%c)", letter), "the flags are i, u, s and m")
-		}
-		*flag = i < len(parts[1])
+	if err := t.set(parts[1], parts[2]); err != nil {
+		return err
+	}
+	if t.comments || t.unixLines {
+		return errBacktracks
 	}
 	if parts[3] == ":" {
 		t.out.WriteString("(?:")
@@ -150,13 +165,13 @@ func (t *translator) class() error {
 			t.out.WriteByte(']')
 			return nil
 		case r == '[' || r == '&' && t.cut("&"):
-			return unsupported("a class inside a class, or &&,", `list the characters, and write \[ for a bracket`)
+			return errBacktracks
 		case r == '\\':
 			if err := t.escape(true); err != nil {
 				return err
 			}
 		case t.foldCase && !t.unicodeCase && r >= utf8.RuneSelf && unicode.SimpleFold(r) != r:
-			return unsupported("(?i) with a letter outside ASCII in a class", "use (?iu)")
+			return errBacktracks
 		default:
 			t.out.WriteRune(r)
 		}
@@ -192,7 +207,7 @@ func (t *translator) escape(inClass bool) error {
 	case members != "":
 		t.out.WriteString("[" + members + "]")
 	case name[0] >= '1' && name[0] <= '9' || name == "k":
-		return unsupported("a back reference", "extract both parts and compare them with =")
+		return errBacktracks
 	case name == "Z" && !inClass:
 		t.out.WriteString(endOfText)
 	case name == "R" && !inClass:
