@@ -25,7 +25,7 @@ func newTableCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(newTableShowCommand(), newTableHistoryCommand(), newTableCatCommand(),
-		newTableOptimizeCommand(), newTableVacuumCommand(), newTableRestoreCommand())
+		newTableOptimizeCommand(), newTableVacuumCommand(), newTableRestoreCommand(), newTableDeleteCommand())
 	return command
 }
 
