@@ -40,16 +40,7 @@ func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string)
 	if err != nil {
 		t.Fatal(err)
 	}
-	jars, err := filepath.Glob(filepath.Join(rig.Tool(t, "python"), "lib", "python*", "site-packages", "pyspark",
-		"jars"))
-	if err != nil || len(jars) == 0 {
-		t.Fatal("Spark is missing; run integration/tools/install.sh spark")
-	}
-	spark := rig.Command(t, rig.Tool(t, "java", "bin", "java"), "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/sun.util.calendar=ALL-UNNAMED",
-		"-cp", filepath.Join(jars[0], "*"), rig.Root("integration", "scripts", "SparkAnswers.java"), t.TempDir())
-	spark.Stdin = bytes.NewReader(questions)
-	answers := json.NewDecoder(strings.NewReader(rig.MustRun(t, spark)))
+	answers := askSpark(t, "expressions", questions)
 	for i := range recording.Cases {
 		if err := answers.Decode(&recording.Cases[i].Answer); err != nil {
 			t.Fatalf("Spark's answer to %s: %v", recording.Cases[i].SQL, err)
@@ -64,4 +55,18 @@ func compareWithSpark(t *testing.T, recording *sparktest.Recording, name string)
 		}
 	}
 	recording.Check(t)
+}
+
+// askSpark runs SparkAnswers.java.
+func askSpark(t *testing.T, kind string, questions []byte) *json.Decoder {
+	jars, err := filepath.Glob(filepath.Join(rig.Tool(t, "python"), "lib", "python*", "site-packages", "pyspark",
+		"jars"))
+	if err != nil || len(jars) == 0 {
+		t.Fatal("Spark is missing; run integration/tools/install.sh spark")
+	}
+	spark := rig.Command(t, rig.Tool(t, "java", "bin", "java"), "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/sun.util.calendar=ALL-UNNAMED",
+		"-cp", filepath.Join(jars[0], "*"), rig.Root("integration", "scripts", "SparkAnswers.java"), t.TempDir(), kind)
+	spark.Stdin = bytes.NewReader(questions)
+	return json.NewDecoder(strings.NewReader(rig.MustRun(t, spark)))
 }

@@ -52,8 +52,8 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(newInitCommand(), newCheckCommand(), newRunCommand(), newStatusCommand(), newSkewCommand(),
-		newResetCommand(), newBackfillCommand(), newTableCommand(), newExportCommand(), newSchemaCommand(),
-		newVersionCommand())
+		newResetCommand(), newBackfillCommand(), newSQLCommand(), newTableCommand(),
+		newExportCommand(), newSchemaCommand(), newVersionCommand())
 	return root
 }
 

@@ -61,10 +61,9 @@ func TestLeftJoinLateralKeepsARowWithNoElements(t *testing.T) {
 
 func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 	for query, mentions := range map[string][]string{
-		"SELECT to_number(s, '999') AS v FROM source": {"job.yaml:5:10", "to_number is not supported",
-			"CAST to DECIMAL"},
+		"SELECT sentences(s) AS v FROM source":                   {"job.yaml:5:10", "sentences is not supported", "use split"},
 		"SELECT row_number() OVER (ORDER BY n) AS v FROM source": {"could never be final", "no watermark"},
-		"SELECT s FROM source WHERE s RLIKE 'a(?!b)'":            {"looking ahead or behind is not supported"},
+		"SELECT s FROM source WHERE s RLIKE '(?U)a'":             {"the flag (?U) is not supported"},
 		"SELECT s, aprox_count_distinct(n) FROM source":          {"unknown function", `"approx_count_distinct"`},
 	} {
 		sqlWorkspace(t, query).refuse(runJob, mentions...)

@@ -1,5 +1,9 @@
-// Asks Spark about expressions. Standard input is a recording of internal/testkit/sparktest without its
-// answers, and standard output gets one answer a line, and then the names of Spark's functions.
+// Asks Spark questions, and prints one answer a line. The arguments are a folder to work in, and what to ask:
+//
+//   expressions  Standard input is a recording of internal/testkit/sparktest without its answers. The
+//                names of Spark's functions follow the answers.
+//   queries      Standard input has a query on each line, as a JSON string.
+//   examples     The queries are those that DESCRIBE FUNCTION EXTENDED prints for each function.
 //
 // A scalar expression is analysed, optimised and compiled as in any query, and the compiled code
 // is then given one row at a time, so that an error in one row does not hide the others.
@@ -8,11 +12,17 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.StringJoiner;
 import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.spark.SparkThrowable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
@@ -34,10 +44,11 @@ public class SparkAnswers {
   static final ObjectMapper JSON = new ObjectMapper();
 
   public static void main(String[] args) throws Exception {
-    JsonNode recording = JSON.readTree(System.in);
     SparkSession spark =
         SparkSession.builder()
             .master("local[1]")
+            .config("spark.driver.bindAddress", "127.0.0.1")
+            .config("spark.driver.host", "127.0.0.1")
             .config("spark.log.level", "OFF")
             .config("spark.ui.enabled", false)
             .config("spark.sql.adaptive.enabled", false)
@@ -45,18 +56,84 @@ public class SparkAnswers {
             .config("spark.sql.session.timeZone", "UTC")
             .config("spark.sql.warehouse.dir", args[0])
             .getOrCreate();
+    switch (args[1]) {
+      case "queries" -> answerQueries(spark);
+      case "examples" -> answerExamples(spark);
+      default -> answerExpressions(spark, JSON.readTree(System.in));
+    }
+    spark.stop();
+  }
+
+  static void print(Object answer) throws IOException {
+    System.out.write(JSON.writeValueAsBytes(answer));
+    System.out.println();
+  }
+
+  static List<String> texts(SparkSession spark, String sql) {
+    return spark.sql(sql).as(Encoders.STRING()).collectAsList();
+  }
+
+  static void answerQueries(SparkSession spark) throws IOException {
+    BufferedReader lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    for (String line = lines.readLine(); line != null; line = lines.readLine()) {
+      print(answerQuery(spark, JSON.readTree(line).asText()));
+    }
+  }
+
+  // An example follows a prompt, and ends with a semicolon at the end of a line, or else with its line.
+  static final Pattern EXAMPLE = Pattern.compile("(?m)^\\s*> ((?:(?!^\\s*> )[\\s\\S])+?(?=;\\s*$)|.+)");
+
+  static void answerExamples(SparkSession spark) throws IOException {
+    for (String name : texts(spark, "SHOW FUNCTIONS")) {
+      SparkSession session = spark.newSession();
+      boolean configured = false;
+      Matcher examples = EXAMPLE.matcher(String.join("\n", texts(spark, "DESCRIBE FUNCTION EXTENDED `" + name + "`")));
+      while (examples.find()) {
+        String sql = examples.group(1);
+        if (sql.regionMatches(true, 0, "SET ", 0, 4)) {
+          String[] setting = sql.substring(4).split("=");
+          session.sql(sql);
+          configured = !setting[1].trim().equals(spark.conf().get(setting[0].trim()));
+        } else {
+          print(answerQuery(configured ? session : spark, sql).put("function", name).put("configured", configured));
+        }
+      }
+    }
+  }
+
+  static ObjectNode answerQuery(SparkSession spark, String sql) {
+    ObjectNode answer = JSON.createObjectNode().put("sql", sql);
+    try {
+      QueryExecution query = spark.sql(sql).queryExecution();
+      StructField[] fields = query.analyzed().schema().fields();
+      InternalRow[] rows = query.executedPlan().executeCollect();
+      ArrayNode names = answer.putArray("names"), types = answer.putArray("types"), values = answer.putArray("rows");
+      for (StructField field : fields) {
+        names.add(field.name());
+        types.add(field.dataType().catalogString());
+      }
+      for (InternalRow row : rows) {
+        ArrayNode shown = values.addArray();
+        for (int i = 0; i < fields.length; i++) {
+          shown.add(show(row, i, fields[i].dataType()));
+        }
+      }
+    } catch (Throwable error) {
+      answer.put("failed", condition(error));
+    }
+    return answer;
+  }
+
+  static void answerExpressions(SparkSession spark, JsonNode recording) throws IOException {
     Dataset<Row> table = spark.sql(tableQuery(recording.get("columns")));
     InternalRow[] rows = table.queryExecution().executedPlan().executeCollect();
     // A checkpoint hides the values from the optimiser, which would fold them.
     table.localCheckpoint().createOrReplaceTempView("t");
     for (JsonNode question : recording.get("cases")) {
       spark.conf().set("spark.sql.session.timeZone", question.get("zone").asText());
-      System.out.write(JSON.writeValueAsBytes(answer(spark, question, rows)));
-      System.out.println();
+      print(answer(spark, question, rows));
     }
-    System.out.write(JSON.writeValueAsBytes(spark.sql("SHOW FUNCTIONS").as(Encoders.STRING()).collectAsList()));
-    System.out.println();
-    spark.stop();
+    print(texts(spark, "SHOW FUNCTIONS"));
   }
 
   static String tableQuery(JsonNode columns) {

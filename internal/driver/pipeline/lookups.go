@@ -21,10 +21,11 @@ type lookup struct {
 
 // RefreshLookups reads the lookups that are older than the job allows. One that cannot be read again stays as it was.
 func (e *Engine) RefreshLookups(ctx context.Context, now time.Time) error {
+	// A join with VALUES needs preparing too, though it reads nothing.
+	tables, changed := map[*plan.Scan]*operator.Lookup{}, e.lookups == nil
 	if e.lookups == nil {
 		e.lookups = lookups{}
 	}
-	tables, changed := map[*plan.Scan]*operator.Lookup{}, false
 	for _, o := range e.Outputs {
 		for _, scan := range o.Plan.Lookups {
 			key := scan.Lookup + " " + schema.DDL(scan.Fields)

@@ -12,8 +12,12 @@ import (
 func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 	// The static steps see no watermark, and their groups do not spill.
 	static := &Engine{joins: e.joins, batch: Batch{Now: now}}
+	read := func(scan *plan.Scan, emit Emit) error { return tables[scan].each(emit) }
 	for _, node := range e.graph.Nodes {
-		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, tables, &e.budget}
+		if len(node.Inputs) > 1 {
+			continue // A lookup that changes is an input, and no table.
+		}
+		l := lookups{&Worker{engine: static, isAlone: true}, node.Plan, read, &e.budget}
 		if err := l.prepareJoin(node.Step); err != nil {
 			return err
 		}
@@ -35,7 +39,7 @@ func (e *Engine) SetLookups(tables map[*plan.Scan]*Lookup, now int64) error {
 type lookups struct {
 	worker *Worker
 	plan   *plan.Plan
-	tables map[*plan.Scan]*Lookup
+	read   func(*plan.Scan, Emit) error
 	budget *state.Budget
 }
 
@@ -60,15 +64,11 @@ func (l lookups) prepareJoin(step plan.Step) error {
 
 // evaluate passes all of a step's rows to a stage, which it does not flush.
 func (l lookups) evaluate(step *plan.Node, to stage) error {
-	if scan, ok := step.Step.(*plan.Scan); ok {
-		c := newChunk(l.plan.Width())
-		return l.tables[scan].each(func(columns []*column.Vector, rows int) error {
-			for i, id := range scan.IDs {
-				c.columns[id] = columns[i]
-			}
-			c.rows = rows
-			return to.push(&c)
-		})
+	switch own := step.Step.(type) {
+	case *plan.Scan:
+		return l.scan(own, to)
+	case *plan.Limit:
+		return l.evaluateUpTo(step.Input(), &limitStage{base: l.baseOf(step, to), limit: own.Rows})
 	}
 	if err := l.prepareJoin(step.Step); err != nil {
 		return err
@@ -83,6 +83,23 @@ func (l lookups) evaluate(step *plan.Node, to stage) error {
 		}
 	}
 	return nil
+}
+
+func (l lookups) scan(step *plan.Scan, to stage) error {
+	c := newChunk(l.plan.Width())
+	emit := func(columns []*column.Vector, rows int) error {
+		for i, id := range step.IDs {
+			c.columns[id] = columns[i]
+		}
+		if c.rows = rows; rows == 0 {
+			return nil
+		}
+		return to.push(&c)
+	}
+	if step.IsOneRow() {
+		return emit(nil, 1)
+	}
+	return l.read(step, emit)
 }
 
 // newStage returns the way into a step, and what to call after its last rows.

@@ -32,6 +32,9 @@ func (b *base) rejected() int { return len(b.worker.outcome.Rejects) }
 // reject sets aside the record of a row that failed. The caller drops all of that record's
 // rows, and goes through a chunk in order. A row without a record stops the job.
 func (b *base) reject(c *chunk, row int, reason Reason, detail string) error {
+	if b.node.Plan.RunsOnce {
+		return failure.Permanentf("%s", detail)
+	}
 	if c.records == nil {
 		return failure.Settingf(b.node.Plan.Key, "%s\nThis is in a lookup, or after an aggregate, "+
 			"a join of streams or a window function, so there is no record to reject. Guard the expression, "+

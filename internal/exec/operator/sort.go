@@ -16,6 +16,8 @@ type sortStage struct {
 	program *expr.Program
 	held    chunk
 	keys    []*column.Vector
+	// keepsFirst, unless 0, is how many of the first rows are wanted.
+	keepsFirst int
 }
 
 func newSortStage(b base, step *plan.Sort) *sortStage {
@@ -37,13 +39,31 @@ func (s *sortStage) push(c *chunk) error {
 		s.keys[i].AppendRange(key, 0, c.rows)
 	}
 	s.held.append(c, s.carried)
+	if s.keepsFirst > 0 && s.held.rows > 2*s.keepsFirst+chunkRows {
+		s.keepOnly(s.order()[:s.keepsFirst])
+	}
 	return state.CheckSizes(slices.Concat(s.held.columns, s.keys))
 }
 
-func (s *sortStage) flush() error {
+func (s *sortStage) order() []int32 {
 	order := appendSequence(nil, 0, s.held.rows)
 	slices.SortFunc(order, func(a, b int32) int { return s.compare(int(a), int(b)) })
-	for rows := range slices.Chunk(order, chunkRows) {
+	return order
+}
+
+func (s *sortStage) keepOnly(rows []int32) {
+	kept := newChunk(len(s.held.columns))
+	kept.gather(&s.held, s.carried, rows)
+	s.held = newChunk(len(kept.columns))
+	s.held.append(&kept, s.carried)
+	for i, key := range s.keys {
+		s.keys[i] = column.New(key.Type)
+		s.keys[i].AppendRows(key, rows)
+	}
+}
+
+func (s *sortStage) flush() error {
+	for rows := range slices.Chunk(s.order(), chunkRows) {
 		s.out.gather(&s.held, s.carried, rows)
 		if err := s.next.push(&s.out); err != nil {
 			return err

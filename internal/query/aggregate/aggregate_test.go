@@ -124,7 +124,7 @@ func TestResultsDoNotDependOnHowRowsAreSplit(t *testing.T) {
 		"first(s) IGNORE NULLS", "max_by(n, s)",
 		"percentile_approx(n, array(0.1, 0.9))", "percentile(x, 0.3)", "listagg(DISTINCT s, '-')", "last(DISTINCT s)",
 	}
-	for _, f := range catalog {
+	for _, f := range slices.Concat(commonFunctions, frequencyFunctions(), statisticalFunctions()) {
 		name := f.names[0]
 		if strings.HasPrefix(name, "bool_") || name == "count_if" {
 			calls = append(calls, name+"(b)")
@@ -138,6 +138,25 @@ func TestResultsDoNotDependOnHowRowsAreSplit(t *testing.T) {
 		for _, length := range []int{1, 64, 600} {
 			if got := f.text(f.inParts(length, r)); got != want {
 				t.Errorf("%s in runs of %d gives %.100s, want %.100s", text, length, got, want)
+			}
+		}
+	}
+}
+
+// A sketch's bytes may depend on the order of merging, and what is read from a small one does not.
+func TestSketchesDoNotDependOnHowRowsAreSplit(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for text, reader := range map[string]string{
+		"hll_sketch_agg(n)": "hll_sketch_estimate", "theta_sketch_agg(n)": "theta_sketch_estimate",
+		"kll_sketch_agg_double(x)": "kll_sketch_get_n_double", "bitmap_construct_agg(n)": "bitmap_count",
+	} {
+		f := newFixture(text, shuffled(120, r), 2)
+		for _, length := range []int{1, 64, 120} {
+			binder := &expr.Binder{Functions: functions.Catalog()}
+			read := expr.Compile(must(binder.Apply(0, reader, expr.Column(0, "sketch", f.call.Type, 0))))
+			counts, _ := read.Eval(expr.Input{Columns: []*column.Vector{must(f.results(f.inParts(length, r)))}, Rows: 2})
+			if !slices.Equal(counts[0].Ints, []int64{60, 60}) {
+				t.Errorf("%s in runs of %d counts %v", text, length, counts[0].Ints)
 			}
 		}
 	}

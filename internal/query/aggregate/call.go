@@ -24,6 +24,8 @@ type Call struct {
 	try bool
 	// options are the constant arguments, as text.
 	options []string
+	// finishing are those that shape the result, and not the state.
+	finishing []string
 	// nullableArgs counts the leading arguments that may be null. A null in any other skips the row.
 	nullableArgs   int
 	newAccumulator func() accumulator
@@ -45,16 +47,18 @@ func (c *Call) String() string {
 	if c.try {
 		return "try_" + c.Meaning()
 	}
-	return c.Meaning()
+	return c.with(slices.Concat(c.options, c.finishing))
 }
 
 // Meaning is the same for two calls if one can go on from the other's state. Checkpoints compare it.
-func (c *Call) Meaning() string {
+func (c *Call) Meaning() string { return c.with(c.options) }
+
+func (c *Call) with(options []string) string {
 	var parts []string
 	for _, arg := range c.Args {
 		parts = append(parts, arg.String())
 	}
-	list := strings.Join(append(parts, c.options...), ", ")
+	list := strings.Join(append(parts, options...), ", ")
 	if list == "" {
 		list = "*"
 	}
@@ -119,6 +123,7 @@ func Bind(binder *expr.Binder, written *sql.Call, args []*expr.Node, filter *exp
 	if err := f.bind(b); err != nil {
 		return nil, err
 	}
+	b.noteOrder()
 	if written.IgnoreNulls && !f.takesIgnoreNulls {
 		return nil, b.errorf("does not take IGNORE NULLS; remove it")
 	}
@@ -161,6 +166,9 @@ func (b *binding) coerce(kind schema.Kind, wanted string) error {
 
 func (b *binding) wantComparable(args ...*expr.Node) error {
 	for _, arg := range args {
+		if arg.Type.Contains(schema.CalendarInterval) {
+			return b.errorf("cannot compare %s; use make_dt_interval or make_ym_interval", arg)
+		}
 		if arg.Type.Contains(schema.Variant) {
 			return b.errorf("cannot compare %s: a VARIANT has no order or equality; cast it, or use to_json on it", arg)
 		}

@@ -162,24 +162,6 @@ func finishWith(newAccumulator func() accumulator) finisher {
 	}
 }
 
-// finishPercentile interpolates between the two nearest values.
-func finishPercentile(fractions []float64) finisher {
-	return func(held []*column.Vector, rows []int32, out *column.Vector) error {
-		values := column.Gather(nil, held[0].Floats, rows)
-		slices.SortFunc(values, column.CompareFloats)
-		appendQuantiles(out, len(values) == 0, fractions, func(fraction float64, out *column.Vector) {
-			position := fraction * float64(len(values)-1)
-			below := int(position)
-			if float64(below) == position || values[below] == values[below+1] {
-				out.AppendFloat(values[below])
-			} else {
-				out.AppendFloat((float64(below+1)-position)*values[below] + (position-float64(below))*values[below+1])
-			}
-		})
-		return nil
-	}
-}
-
 // appendQuantiles appends null, one quantile or an array of them, as the type of out asks.
 func appendQuantiles(out *column.Vector, empty bool, fractions []float64, appendOne func(float64, *column.Vector)) {
 	switch {

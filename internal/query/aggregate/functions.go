@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -25,7 +24,9 @@ func (f *function) signature() string { return f.names[0] + "(" + f.parameters +
 
 func names(all ...string) []string { return all }
 
-var catalog = []function{
+var catalog = slices.Concat(commonFunctions, frequencyFunctions(), statisticalFunctions(), sketchFunctions())
+
+var commonFunctions = []function{
 	{
 		names: names("count"), parameters: "* or x, …", least: 0, most: math.MaxInt,
 		bind:    bindCount,
@@ -157,9 +158,9 @@ var catalog = []function{
 		summary: "The distinct values that are not null, in order of first appearance.",
 	},
 	{
-		names: names("listagg", "string_agg"), parameters: "x[, separator]", least: 1, most: 2,
+		names: names("listagg", "string_agg"), parameters: "x[, separator]", least: 1, most: math.MaxInt,
 		bind:    bindListAgg,
-		summary: "The values that are not null as one text, in source order.",
+		summary: "The values that are not null as one text, in source order or `WITHIN GROUP (ORDER BY …)`.",
 	},
 	{
 		names: names("approx_count_distinct"), parameters: "x[, relative_sd]", least: 1, most: 2,
@@ -174,13 +175,18 @@ var catalog = []function{
 	},
 	{
 		names: names("percentile"), parameters: "x, fraction or array", least: 2, most: 2,
-		bind: bindPercentile,
+		bind: bindPercentile(interpolated),
 		summary: "The exact percentile, interpolated, as is `percentile_cont(fraction) WITHIN GROUP (ORDER BY x)`. " +
 			"It keeps every value.",
 	},
 	{
+		names: names("percentile_disc"), parameters: "fraction) WITHIN GROUP (ORDER BY x", least: 2, most: 2,
+		bind:    bindPercentile(discrete),
+		summary: "The first value that has at least the fraction of the values up to it. It keeps every value.",
+	},
+	{
 		names: names("median"), parameters: "x", least: 1, most: 1,
-		bind:    bindPercentile,
+		bind:    bindPercentile(interpolated),
 		summary: "The exact median, interpolated. It keeps every value.",
 	},
 }
@@ -341,27 +347,6 @@ func bindCollect(distinct bool) func(*binding) error {
 	}
 }
 
-func bindListAgg(b *binding) error {
-	if b.Args[0].Type.Kind == schema.Binary {
-		return b.errorf("of BINARY is not supported: CAST it to STRING, or use base64")
-	}
-	var separator []byte
-	if len(b.Args) == 2 {
-		option, err := b.takeOption(schema.Of(schema.String))
-		if err != nil {
-			return err
-		}
-		separator = render.AppendValidUTF8(nil, option.BytesAt(0))
-	}
-	if err := b.coerce(schema.String, "text"); err != nil {
-		return err
-	}
-	fields := b.argFields()
-	b.Type = b.Args[0].Type
-	b.newAccumulator = func() accumulator { return newCollector(fields, false, finishJoined(separator)) }
-	return nil
-}
-
 func bindCardinality(b *binding) error {
 	const coarsest, finest = 4, 18
 	deviation := 0.05
@@ -433,21 +418,4 @@ func bindApproxPercentile(b *binding) error {
 		return b.coerce(schema.Double, "a number or a time")
 	}
 	return nil
-}
-
-func bindPercentile(b *binding) (err error) {
-	if b.Args[0].Type.Kind.IsInterval() {
-		return b.errorf("of an interval is not supported: use percentile_approx, or CAST the interval to BIGINT")
-	}
-	fractions := []float64{0.5}
-	b.Type = doubleType
-	if len(b.Args) == 2 {
-		fractions, err = b.takeFractions(doubleType)
-		if err != nil {
-			return err
-		}
-	}
-	fields := []schema.Field{field("arg0", doubleType)}
-	b.newAccumulator = func() accumulator { return newCollector(fields, false, finishPercentile(fractions)) }
-	return b.coerce(schema.Double, "a number")
 }

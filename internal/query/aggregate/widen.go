@@ -10,7 +10,9 @@ import (
 )
 
 // HoldsHashes reports whether the call's state holds hashes of its values, which differ from one type to the next.
-func (c *Call) HoldsHashes() bool { return c.name == "approx_count_distinct" }
+func (c *Call) HoldsHashes() bool {
+	return c.name == "approx_count_distinct" || c.name == "hll_sketch_agg" || c.name == "theta_sketch_agg"
+}
 
 // WidenState returns states that the call exported over narrower values, as it would export them now.
 func (c *Call) WidenState(states *column.Vector) *column.Vector {

@@ -89,7 +89,8 @@ type Binding struct {
 	mistakes []error
 }
 
-func (b *Binding) zone() *time.Location { return cmp.Or(b.binder.Zone, time.UTC) }
+// Zone returns the job's time zone.
+func (b *Binding) Zone() *time.Location { return cmp.Or(b.binder.Zone, time.UTC) }
 
 // within returns a binder with the same functions and zone, and another scope.
 func (b *Binding) within(scope Scope) *Binder {
@@ -243,6 +244,9 @@ func (b *Binding) call(call *sql.Call) *Node {
 		return b.fail(call.Pos, err)
 	} else if n != nil {
 		return n
+	}
+	if call.Subquery != nil {
+		return b.Failf(call.Pos, "a subquery is not supported here")
 	}
 	f := b.lookup(call.Pos, call.Name)
 	switch {
@@ -405,7 +409,7 @@ func countFields(t schema.Type, limit int) (count int) {
 // Finish completes a typed node, and folds it if it is constant. A constant that
 // fails is left to fail on the rows that reach it.
 func (b *Binding) Finish(n *Node) *Node {
-	n.Zone = b.zone()
+	n.Zone = b.Zone()
 	n.countTerms()
 	if n.terms > sql.MostTerms {
 		b.Failf(n.Pos, "the expression has over %d terms, which is the limit", sql.MostTerms)

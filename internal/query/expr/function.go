@@ -51,6 +51,8 @@ type Function struct {
 	Exact bool
 	// NamesDefaults shows omitted arguments in the name of an unaliased column.
 	NamesDefaults bool
+	// HasKey says that the second argument is a secret, which must not be printed if it is a constant.
+	HasKey bool
 	// Generates marks a function that makes rows, which only the planner may apply.
 	Generates bool
 	Varies    Variation

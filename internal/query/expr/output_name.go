@@ -89,6 +89,9 @@ func (c *Catalog) appendCallName(dst []byte, call *sql.Call) []byte {
 		if i == 0 && call.Distinct {
 			dst = append(dst, "DISTINCT "...)
 		}
+		if i == 1 && f != nil && f.HasKey {
+			return append(dst, "key"...)
+		}
 		return c.appendName(dst, args[i])
 	})
 	if call.Filter != nil {

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"strconv"
@@ -20,7 +21,12 @@ import (
 func (n *Node) String() string { return string(n.appendSQL(nil)) }
 
 func (n *Node) appendSQL(dst []byte) []byte {
-	arg := func(dst []byte, i int) []byte { return n.Args[i].appendSQL(dst) }
+	arg := func(dst []byte, i int) []byte {
+		if i == 1 && n.Function != nil && n.Function.HasKey && n.Args[i].Value != nil {
+			return fmt.Appendf(dst, "<key %.8x>", sha256.Sum256(n.Args[i].appendSQL(nil)))
+		}
+		return n.Args[i].appendSQL(dst)
+	}
 	last := len(n.Args) - 1
 	switch n.Op {
 	case opColumn:

@@ -139,9 +139,12 @@ func (o operation) typing(b *expr.Binding, n *expr.Node) *expr.Node {
 	left, right := n.Args[0].Type, n.Args[1].Type
 	n.Guarded = n.Function.Lenient && (!left.Kind.IsNumeric() || !right.Kind.IsNumeric())
 	var ok bool
-	if isTemporal(left.Kind) || isTemporal(right.Kind) {
+	switch {
+	case left.Kind == schema.CalendarInterval || right.Kind == schema.CalendarInterval:
+		n.Type, ok = o.typeCalendar(b, n.Args)
+	case isTemporal(left.Kind) || isTemporal(right.Kind):
 		n.Type, ok = o.typeTemporal(b, n.Args)
-	} else {
+	default:
 		n.Type, ok = o.typeNumbers(b, n.Args)
 	}
 	if !ok {
@@ -206,6 +209,8 @@ func (o operation) decimalType(a, b schema.Type) schema.Type {
 func (o operation) kernel(n *expr.Node) expr.Kernel {
 	left, right := n.Args[0].Type.Kind, n.Args[1].Type.Kind
 	switch {
+	case right == schema.CalendarInterval:
+		return expr.PerRow(o.moveBySpan)
 	case isDatetime(left) || left.IsInterval() && left != right:
 		return expr.PerRow(o.temporal(left, right))
 	case left == schema.Decimal && o == integerDivide:

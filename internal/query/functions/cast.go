@@ -57,7 +57,7 @@ func castKernel(n *expr.Node) expr.Kernel {
 		return castFromVariant(n)
 	case to == schema.Variant:
 		return expr.PerRow(toVariant(n))
-	case column.LayoutOf(from) == column.BytesLayout && column.LayoutOf(to) == column.BytesLayout,
+	case (from == schema.String || from == schema.Binary) && column.LayoutOf(to) == column.BytesLayout,
 		from.IsIntegral() && to.IsIntegral() && from <= to, from == schema.Boolean && to.IsIntegral(),
 		from == schema.Float && to == schema.Double:
 		return expr.Retype

@@ -5,6 +5,7 @@
 package functions
 
 import (
+	"slices"
 	"sync"
 
 	"lakehouse.example/ingest/internal/query/expr"
@@ -26,15 +27,18 @@ func families() []family {
 		{"Arithmetic", arithmeticFunctions()},
 		{"Mathematics", mathFunctions()},
 		{"Bits", bitFunctions()},
+		{"Chance", randomFunctions()},
 		{"Strings", textFunctions()},
 		{"Matching", matchFunctions()},
-		{"Encoding and formatting", encodingFunctions()},
-		{"Hashes", hashFunctions()},
+		{"Encoding and formatting", slices.Concat(encodingFunctions(), numberFormatFunctions())},
+		{"Hashes and ciphers", slices.Concat(hashFunctions(), cipherFunctions())},
+		{"Sketches and bitmaps", sketchFunctions()},
 		{"URLs", urlFunctions()},
 		{"Converting times", timeConversionFunctions()},
 		{"Parts of times", timePartFunctions()},
-		{"Calculating with times", timeCalculationFunctions()},
-		{"JSON and CSV", jsonFunctions()},
+		{"Calculating with times", slices.Concat(timeCalculationFunctions(), calendarIntervalFunctions())},
+		{"JSON and CSV", slices.Concat(jsonFunctions(), csvFunctions())},
+		{"XML", xmlFunctions()},
 		{"Variants", variantFunctions()},
 		{"Arrays", arrayFunctions()},
 		{"Structs and maps", mapFunctions()},

@@ -27,8 +27,12 @@ type csvReader struct {
 	quoted bool
 }
 
+func defaultCSVReader(n *expr.Node) *csvReader {
+	return &csvReader{formatOptions: defaultOptions(n), separator: []byte{','}, quote: '"', escape: '\\'}
+}
+
 func newCSVReader(n *expr.Node) (*csvReader, error) {
-	r := &csvReader{formatOptions: defaultOptions(n), separator: []byte{','}, quote: '"', escape: '\\'}
+	r := defaultCSVReader(n)
 	return r, readOptions(n, 2, r.set)
 }
 

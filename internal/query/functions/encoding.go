@@ -75,11 +75,10 @@ func encodingFunctions() []*expr.Function {
 		},
 		{
 			Signature: "format_number(x NUMBER, places INTEGER|STRING) STRING",
-			Syntax:    "format_number(x NUMBER, places INTEGER)",
 			Typing:    typeFormatNumber,
-			Row:       formatNumber,
+			Prepare:   keeping(formatNumber),
 			Exact:     true,
-			Summary:   "A number as 12,345.68, halves to the even digit.",
+			Summary:   "A number as 12,345.68, halves to the even digit; or by a pattern such as `$#,##0.00`.",
 		},
 		{
 			Signature: "format_string(format STRING, values...) STRING",
@@ -180,6 +179,9 @@ func decodeStrictBase64(s *expr.Step) error {
 
 func typeToBinary(b *expr.Binding, n *expr.Node) *expr.Node {
 	format := strings.ToLower(b.ConstantText(n, 1, "the format"))
+	if binaryFormats[format] == nil && n.Function.Lenient {
+		return expr.NullOf(binaryType, n.Pos)
+	}
 	if binaryFormats[format] == nil {
 		return b.Failf(n.Args[1].Pos, "the format of %s is hex, base64 or utf-8", n.Op)
 	}

@@ -18,14 +18,14 @@ import (
 const mostPlaces = 340
 
 func typeFormatNumber(b *expr.Binding, n *expr.Node) *expr.Node {
-	if n.Args[1].Type.Kind == schema.String {
-		return b.Failf(n.Args[1].Pos,
-			"format_number with a pattern is not supported: give the number of places, or use format_string")
-	}
+	b.CheckText(n.Args[1], checkWith(parseDecimalPattern))
 	return n
 }
 
-func formatNumber(s *expr.Step) error {
+func formatNumber(s *expr.Step, patterns *memo[*decimalPattern]) error {
+	if s.Args[1].Type.Kind == schema.String {
+		return formatByPattern(s, patterns)
+	}
 	places := min(s.Int(1), mostPlaces)
 	floating := s.Args[0].Type.Kind.IsFloating()
 	switch {

@@ -1,6 +1,8 @@
 package functions
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/tidwall/gjson"
@@ -28,7 +30,37 @@ func generatorFunctions() []*expr.Function {
 			Exact:     true,
 			Summary:   "The values dealt into so many rows, in the columns col0, col1 and so on.",
 		},
+		{
+			Signature: "range(start BIGINT, end BIGINT?, step BIGINT?, partitions INT?)",
+			Syntax:    "range([start BIGINT,] end BIGINT, step BIGINT = 1)",
+			Typing:    returning(schema.ArrayOf(schema.StructOf(schema.Field{Name: "id", Type: longType}))),
+			Row:       countUp,
+			Generates: true,
+			Summary:   "The numbers from start, or 0, and short of end, in the column id; at most 8 million.",
+		},
 	}
+}
+
+func countUp(s *expr.Step) error {
+	start, end, step := int64(0), s.Long(0), int64(1)
+	if len(s.Args) > 1 {
+		start, end = end, s.Long(1)
+	}
+	if len(s.Args) > 2 {
+		step = s.Long(2)
+	}
+	if step == 0 {
+		return errors.New("the step of range cannot be 0")
+	}
+	if (float64(end)-float64(start))/float64(step) > largestValue/8 {
+		return errValueTooLarge
+	}
+	rows := s.Out.Children[0]
+	for id, fits := start, true; fits && cmp.Compare(end, id) == cmp.Compare(step, 0); id, fits = addExact(id, step) {
+		rows.Children[0].AppendInt(id)
+		rows.CloseStruct()
+	}
+	return s.PutList()
 }
 
 func typeJSONTuple(_ *expr.Binding, n *expr.Node) *expr.Node {

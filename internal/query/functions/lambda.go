@@ -54,6 +54,13 @@ func lambdaFunctions() []*expr.Function {
 			Summary:   "The entries for which `(key, value) -> ...` is true.",
 		},
 		{
+			Signature: "map_zip_with(a MAP, b MAP, f LAMBDA)",
+			Typing:    typeZipMaps,
+			Variables: keyAndBothValues,
+			Control:   zipMaps,
+			Summary:   "The keys of both maps, each with the result of `(key, x, y) -> ...`; a missing value is null.",
+		},
+		{
 			Signature: "transform_keys(map MAP, f LAMBDA)",
 			Typing:    typeTransformSide(0),
 			Variables: entryTypes,

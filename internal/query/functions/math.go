@@ -95,7 +95,8 @@ func mathFunctions() []*expr.Function {
 			Summary:   "sqrt(a * a + b * b), without overflow on the way.",
 		},
 		{
-			Signature: "width_bucket(x DOUBLE, low DOUBLE, high DOUBLE, count BIGINT) BIGINT",
+			Signature: "width_bucket(x DOUBLE|INTERVAL, low DOUBLE|INTERVAL, high DOUBLE|INTERVAL, count BIGINT) BIGINT",
+			Typing:    alikeBounds,
 			Row:       widthBucket,
 			Summary:   "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after.",
 		},
@@ -249,8 +250,21 @@ func asinh(x float64) float64 {
 	return ln(x + math.Sqrt(float64(x*x)+1))
 }
 
+func alikeBounds(b *expr.Binding, n *expr.Node) *expr.Node {
+	for _, bound := range n.Args[1:3] {
+		if x := n.Args[0]; bound.Type.Kind != x.Type.Kind && !bound.IsNull() && !x.IsNull() {
+			return b.Failf(bound.Pos, "width_bucket cannot take %s and %s", x.Type, bound.Type)
+		}
+	}
+	return n
+}
+
 func widthBucket(s *expr.Step) error {
-	x, low, high, count := s.Float(0), s.Float(1), s.Float(2), s.Long(3)
+	number := s.Float
+	if s.Args[0].Type.Kind.IsInterval() {
+		number = func(arg int) float64 { return float64(s.Long(arg)) }
+	}
+	x, low, high, count := number(0), number(1), number(2), s.Long(3)
 	if count <= 0 || count == math.MaxInt64 || math.IsNaN(x) || low == high || !isFinite(low) || !isFinite(high) {
 		return nil
 	}

@@ -122,7 +122,7 @@ func textFunctions() []*expr.Function {
 			Row:       func(s *expr.Step) error { return s.PutBool(utf8.Valid(s.Bytes(0))) },
 			Summary:   "Whether the text's bytes are UTF-8.",
 		},
-	}, textBuildingFunctions())
+	}, textCheckingFunctions(), textBuildingFunctions())
 }
 
 // units measures text in characters, or binary in bytes.

@@ -85,12 +85,6 @@ func timeConversionFunctions() []*expr.Function {
 			Summary:   "The time printed by the pattern.",
 		},
 		{
-			Signature: "to_char(ts, pattern STRING) STRING",
-			Aliases:   "to_varchar",
-			Typing:    typeToChar,
-			Summary:   "date_format, for a date or a timestamp.",
-		},
-		{
 			Signature:     "unix_timestamp" + source + " = now(), " + standard + ") BIGINT",
 			Aliases:       "to_unix_timestamp",
 			NamesDefaults: true,
@@ -216,14 +210,6 @@ func parseByPattern(s *expr.Step, patterns *memo[*datetime.Pattern]) error {
 		return sparkError("CANNOT_PARSE_TIMESTAMP",
 			"%s does not fit the pattern %s; use try_to_timestamp to get null instead", s.Show(0), s.Show(1))
 	}
-}
-
-func typeToChar(b *expr.Binding, n *expr.Node) *expr.Node {
-	if !isDatetime(n.Args[0].Type.Kind) {
-		return b.Failf(n.Pos, "to_char of %s is not supported: use format_number or format_string for numbers, "+
-			"and hex or base64 for bytes", expr.TypeName(n.Args[0].Type))
-	}
-	return b.Apply(n.Pos, "date_format", n.Args...)
 }
 
 func typeDateFormat(b *expr.Binding, n *expr.Node) *expr.Node {

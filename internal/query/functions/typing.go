@@ -24,10 +24,13 @@ func unifyEvery(b *expr.Binding, nodes []*expr.Node, chosen func(i int) bool) sc
 
 // requireOrder refuses a type whose values cannot be compared.
 func requireOrder(b *expr.Binding, n *expr.Node, t schema.Type) {
-	if t.Contains(schema.Variant) {
+	switch {
+	case t.Contains(schema.Variant):
 		b.Failf(n.Pos, "%s cannot compare values of %s; CAST them to a plain type first, as in v:id::string", n.Op, t)
-	} else if t.Contains(schema.Map) {
+	case t.Contains(schema.Map):
 		b.Failf(n.Pos, "%s cannot compare values of %s; compare sort_array(map_entries(…)) instead", n.Op, t)
+	case t.Contains(schema.CalendarInterval):
+		b.Failf(n.Pos, "%s cannot compare intervals from make_interval; use make_dt_interval or make_ym_interval", n.Op)
 	}
 }
 

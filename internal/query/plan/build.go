@@ -64,6 +64,8 @@ type planner struct {
 	*Plan
 	mistakes
 	catalog *Catalog
+	// files is nil unless the plan RunsOnce.
+	files Files
 	// operators binds over nodes that are already bound.
 	operators *expr.Binder
 	// uses counts the columns with each meaning.
@@ -172,6 +174,10 @@ func (p *planner) planQuery() {
 			p.sound(sql.Errorf(output.node.Pos, "the output has two columns named %s; rename one with AS", name))
 			continue
 		}
+		if output.node.Type.Contains(schema.CalendarInterval) {
+			p.sound(sql.Errorf(output.node.Pos, "no sink holds an interval from make_interval; add it to a time, "+
+				"or CAST it to STRING"))
+		}
 		earlier.name(output)
 		p.Columns = append(p.Columns, schema.Field{Name: output.name, Type: output.node.Type})
 		p.Root.Output = append(p.Root.Output, idOf(output.node))
@@ -179,7 +185,7 @@ func (p *planner) planQuery() {
 }
 
 var otherFunctions = sync.OnceValue(func() []string {
-	names := append(aggregate.Names(), "window", "session_window")
+	names := append(aggregate.Names(), "window", "session_window", "grouping", "grouping_id")
 	names = append(names, overFunctions...)
 	for _, g := range generators {
 		names = append(names, g.name, g.name+"_outer")

@@ -48,6 +48,9 @@ var joinNames = map[sql.JoinKind]string{
 func (p *Plan) Describe(node *Node) (name, detail string) {
 	switch step := node.Step.(type) {
 	case *Scan:
+		if step.IsOneRow() {
+			return "values", ""
+		}
 		if step.Lookup != "" {
 			return "lookup", step.Lookup + ": " + schema.DDL(step.Fields)
 		}

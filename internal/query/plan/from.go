@@ -17,6 +17,14 @@ type commonTables struct {
 	outer *commonTables
 }
 
+// fromClause plans the FROM of a query, which may have none.
+func (p *planner) fromClause(written *sql.Query, visible *commonTables) *relation {
+	if written.From == nil {
+		return oneRow()
+	}
+	return p.from(written.From, visible)
+}
+
 // from plans an entry of FROM. A common table is planned anew at each use.
 func (p *planner) from(written sql.Relation, visible *commonTables) *relation {
 	r, err := p.fromEntry(written, visible)
@@ -61,6 +69,16 @@ func (p *planner) fromEntry(written sql.Relation, visible *commonTables) (*relat
 		return p.join(w, visible)
 	case *sql.LateralView:
 		return p.lateralView(w, visible)
+	case *sql.OneRow:
+		return oneRow(), nil
+	case *sql.Values:
+		return p.values(w)
+	case *sql.FileTable:
+		return p.fileTable(w)
+	case *sql.Pivot:
+		return p.pivot(w, visible)
+	case *sql.Unpivot:
+		return p.unpivot(w, visible)
 	default:
 		return nil, sql.Errorf(written.Position(), "this form of FROM is not supported")
 	}
@@ -104,6 +122,10 @@ func (p *planner) named(written *sql.TableName, known ...string) (*relation, err
 			return p.scan(step, p.catalog.Lookups[name]), nil
 		}
 		known = append(known, name)
+	}
+	if p.RunsOnce {
+		return nil, sql.Errorf(written.Pos, "there is no table named %s%s; name one by its path, as in delta.`lake/orders`",
+			written.Name, suggest.Hint(written.Name, known))
 	}
 	streams := "the stream is called "
 	if len(sources) > 1 {

@@ -20,6 +20,7 @@ type generator struct {
 var generators = []generator{
 	{name: "explode"}, {name: "posexplode", positions: true}, {name: "inline", inline: true},
 	{name: "json_tuple", inline: true, computed: true}, {name: "stack", inline: true, computed: true},
+	{name: "range", inline: true, computed: true}, {name: "variant_explode", inline: true, computed: true},
 }
 
 func generatorFor(name string) *generator {
@@ -53,7 +54,7 @@ func (g *generator) fields(list schema.Type) []schema.Field {
 func (s scope) generator(call *sql.Call, names []string) (*Generate, []attribute, error) {
 	g := generatorFor(call.Name)
 	if g == nil {
-		return nil, nil, sql.Errorf(call.Pos, "LATERAL VIEW %s is not supported; use explode, posexplode or inline",
+		return nil, nil, sql.Errorf(call.Pos, "%s is not supported as a generator; use explode, posexplode or inline",
 			call.Name)
 	}
 	list, err := s.generatorList(g, call)

@@ -7,7 +7,6 @@ import (
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
-	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // grouping is an Aggregate while its SELECT is being bound.
@@ -21,6 +20,8 @@ type grouping struct {
 	// keys are expressions over the input, and keyColumns what they are afterwards.
 	keys, keyColumns []*expr.Node
 	keyIndex         expr.Index
+	// sets is nil for a plain GROUP BY.
+	sets *groupingSets
 }
 
 func (p *planner) newGrouping() *grouping {
@@ -48,8 +49,9 @@ func (g *grouping) addKey(key *expr.Node, pos sql.Pos) error {
 	switch {
 	case g.resultIDs.readBy(key):
 		return sql.Errorf(pos, "GROUP BY cannot hold an aggregate; group by the other columns")
-	case key.Type.Contains(schema.Map):
-		return sql.Errorf(pos, "cannot group by %s, which holds a map; group by map_entries or to_json of it", key)
+	case !key.Type.IsComparable():
+		return sql.Errorf(pos, "cannot group by %s, which holds a map or a variant; "+
+			"group by map_entries or to_json of it", key)
 	case !g.isKey(key):
 		g.keys = append(g.keys, key)
 		g.keyIndex.Add(key)
@@ -59,16 +61,20 @@ func (g *grouping) addKey(key *expr.Node, pos sql.Pos) error {
 
 // apply adds the Aggregate to r. pos is where to blame the grouping as a whole.
 func (g *grouping) apply(r *relation, window *timeWindow, pos sql.Pos) {
+	if g.sets != nil {
+		g.sound(g.repeatForSets(r, pos))
+	}
 	// Reordering GROUP BY must not change the state.
 	slices.SortStableFunc(g.keys, func(a, b *expr.Node) int { return cmp.Compare(a.String(), b.String()) })
-	ownsWindow := window != nil && g.isKey(window.column) && !g.readsInside(window.column)
+	ownsWindow := window != nil && g.isKey(window.column) && !g.readsInside(window.column) &&
+		g.masked(window.column) == window.column
 	if window != nil && !ownsWindow {
 		r.unplanned = !g.sound(g.expandWindow(r, window)) || r.unplanned
 	}
 	g.keyIndex = expr.Index{}
 	for _, key := range g.keys {
 		g.keyIndex.Add(key)
-		computed, column := g.compute(key)
+		computed, column := g.compute(g.masked(key))
 		g.keyColumns = append(g.keyColumns, column)
 		if !ownsWindow || !expr.Equal(key, window.column) {
 			g.step.Keys = append(g.step.Keys, computed)
@@ -96,6 +102,9 @@ func (g *grouping) readsInside(column *expr.Node) bool {
 // after rewrites an expression over the input as one over the Aggregate's output.
 func (g *grouping) after(n *expr.Node) *expr.Node {
 	return expr.Rewrite(n, func(part *expr.Node) *expr.Node {
+		if level := g.level(part); level != nil {
+			return level
+		}
 		if i := g.keyIndex.Find(part); i >= 0 {
 			return at(g.keyColumns[i], part.Pos)
 		}

@@ -12,7 +12,13 @@ func (p *planner) join(written *sql.Join, visible *commonTables) (*relation, err
 	left, right := p.from(written.Left, visible), p.from(written.Right, visible)
 	both := p.sideBySide(left, right)
 	conditions := p.joinConditions(written, left, right, both)
-	joined, err := p.joinRelations(written, left, right, conditions)
+	var joined *relation
+	var err error
+	if written.Kind == sql.FullJoin && !left.streaming && !right.streaming {
+		joined, err = p.joinLookupsFully(written, left, right, both, conditions, visible)
+	} else {
+		joined, err = p.joinRelations(written, left, right, conditions)
+	}
 	if written.Kind == sql.SemiJoin || written.Kind == sql.AntiJoin {
 		rightIDs := right.ids()
 		both.partial = left.partial

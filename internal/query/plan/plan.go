@@ -29,6 +29,8 @@ type Plan struct {
 	Types []schema.Type
 	Names []string
 	Zone  *time.Location
+	// RunsOnce is set for a query that is no job's, and has no stream.
+	RunsOnce bool
 
 	// Scans are where streams enter, and Lookups where static tables do.
 	Scans, Lookups []*Scan

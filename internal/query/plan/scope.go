@@ -24,6 +24,8 @@ type scope struct {
 	grouping *grouping
 	// overs collects window functions. It is nil where none may stand.
 	overs *overs
+	// subqueries is nil where none may stand.
+	subqueries *subqueries
 	// aliases are select items that may be named. A column of the same name wins if preferColumn says so.
 	aliases      *relation
 	preferColumn func(*expr.Node) bool
@@ -157,7 +159,9 @@ func at(column *expr.Node, pos sql.Pos) *expr.Node {
 func (s scope) Call(call *sql.Call) (*expr.Node, error) {
 	switch {
 	case call.Subquery != nil:
-		return nil, sql.Errorf(call.Pos, "EXISTS must be a whole condition of WHERE, with only AND or NOT around it")
+		return s.subqueryCall(call)
+	case call.Name == "grouping" || call.Name == "grouping_id":
+		return s.levelCall(call)
 	case call.Over != nil:
 		return s.overCall(call)
 	case slices.Contains(overFunctions, call.Name):
@@ -180,7 +184,7 @@ func (s scope) aggregateCall(written *sql.Call) (*expr.Node, error) {
 			"aggregates belong in SELECT and HAVING", written.Name, s.clause)
 	}
 	inner := s.newScope(s.input, "another aggregate")
-	inner.window = s.window
+	inner.window, inner.subqueries = s.window, s.subqueries
 	call, err := inner.bindAggregate(written)
 	if err != nil {
 		return nil, err

@@ -42,13 +42,15 @@ func withCommonTables(written *sql.Query, visible *commonTables) *commonTables {
 
 func (p *planner) query(written *sql.Query, visible *commonTables) *relation {
 	visible = withCommonTables(written, visible)
-	if written.From == nil {
-		p.sound(sql.Errorf(written.Pos, "this SELECT has no FROM; read from a source or a lookup"))
-		return unknownRelation()
-	}
-	r := p.where(p.from(written.From, visible), written.Where, visible)
+	return p.selectFrom(p.fromClause(written, visible), written, visible)
+}
+
+// selectFrom plans all of a query but its WITH and its FROM.
+func (p *planner) selectFrom(r *relation, written *sql.Query, visible *commonTables) *relation {
+	r = p.where(r, written.Where, visible)
 	s := &selection{scope: p.newScope(r, "SELECT"), written: written, generatedIDs: idSet{}}
 	s.overs = &overs{named: written.Windows, ids: idSet{}}
+	s.subqueries = &subqueries{visible: visible}
 	s.bindItems()
 	s.bindKeys()
 	s.bindHaving()
@@ -77,7 +79,8 @@ func resultClauses(q *sql.Query) (all []sql.Expr) {
 
 func aggregates(q *sql.Query) bool {
 	isAggregate := func(call *sql.Call) bool { return call.Over == nil && aggregate.Exists(call.Name) }
-	return len(q.GroupBy) > 0 || q.GroupByAll || q.Having != nil || findCall(resultClauses(q), isAggregate) != nil
+	return len(q.GroupBy) > 0 || q.GroupingSets != nil || q.GroupByAll || q.Having != nil ||
+		findCall(resultClauses(q), isAggregate) != nil
 }
 
 func (s *selection) bindItems() {
@@ -85,6 +88,9 @@ func (s *selection) bindItems() {
 	s.keysUnknown = s.window == unknownWindow
 	if aggregates(s.written) {
 		s.grouping = s.newGrouping()
+	}
+	if s.written.GroupingSets != nil {
+		s.grouping.sets = &groupingSets{asked: map[int]levelCall{}}
 	}
 	for _, item := range s.written.Items {
 		bound, err := s.bindItem(item)
@@ -164,11 +170,16 @@ func (s *selection) bindOrPosition(in scope, written sql.Expr) (*expr.Node, erro
 func (s *selection) bindKeys() {
 	in := s.scope
 	in.clause, in.grouping, in.overs = "GROUP BY", nil, nil
+	var entries []*expr.Node
 	for _, written := range s.written.GroupBy {
 		key, err := s.bindOrPosition(in, written)
 		if !s.sound(err) || !s.sound(s.addKey(key, written.Position())) {
 			s.keysUnknown = true
 		}
+		entries = append(entries, key)
+	}
+	if s.written.GroupingSets != nil && !s.keysUnknown {
+		s.keysUnknown = !s.sound(s.grouping.bindSets(s.written, entries))
 	}
 	if !s.written.GroupByAll {
 		return
@@ -237,8 +248,8 @@ func (s *selection) bindOrder() {
 	in.clause, in.preferColumn = "ORDER BY", func(*expr.Node) bool { return false }
 	for _, written := range s.sortKeys() {
 		key, err := s.bindOrPosition(in, written.Expr)
-		if err == nil && key.Type.Contains(schema.Map) {
-			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map", key)
+		if err == nil && !key.Type.IsComparable() {
+			err = sql.Errorf(written.Expr.Position(), "cannot order by %s, which holds a map or a variant", key)
 		}
 		if s.sound(err) {
 			bound := SortKey{Expr: key, Descending: written.Descending, NullsFirst: written.NullsFirst}
@@ -265,6 +276,10 @@ func (s *selection) sortKeys() (keys []sql.SortKey) {
 }
 
 func (s *selection) group() {
+	s.checkSubqueries()
+	if s.grouping == nil {
+		s.subqueries.joinAll(s.input)
+	}
 	switch {
 	case s.keysUnknown:
 		s.input.unplanned = true
@@ -279,8 +294,9 @@ func (s *selection) group() {
 	if len(s.written.GroupBy) > 0 {
 		pos = s.written.GroupBy[0].Position()
 	}
+	laterKeys := s.subqueries.joinBefore(s.grouping, s.input)
 	s.grouping.apply(s.input, s.window, pos)
-	later := append(s.order.expressions(), present(&s.having, &s.qualify)...)
+	later := slices.Concat(s.order.expressions(), present(&s.having, &s.qualify), laterKeys)
 	for _, step := range s.overs.steps {
 		later = append(later, step.expressions()...)
 	}
@@ -291,6 +307,7 @@ func (s *selection) group() {
 		later = append(later, &step.List)
 	}
 	s.rewriteAfter(s.grouping, later)
+	s.subqueries.joinAll(s.input)
 	if s.having != nil {
 		s.sound(s.filter(s.input, s.having))
 	}
@@ -376,7 +393,7 @@ func (s *selection) limit() error {
 	if !isWhole || value.Ints[0] < 0 || value.Ints[0] > math.MaxInt32 {
 		return sql.Errorf(written.Position(), "LIMIT takes a constant whole number, zero or more")
 	}
-	if len(s.order.Keys) == 0 {
+	if len(s.order.Keys) == 0 && !s.RunsOnce {
 		s.input.add(&Sort{}) // Which rows stay must not depend on how groups are sharded.
 	}
 	s.input.add(&Limit{Rows: int(value.Ints[0])})

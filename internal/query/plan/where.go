@@ -7,22 +7,31 @@ import (
 	"lakehouse.example/ingest/internal/query/sql"
 )
 
-// where applies a WHERE, which may be nil. Each [NOT] EXISTS in it becomes a semi or an anti join.
+// where applies a WHERE, which may be nil. Each whole [NOT] EXISTS or IN in it becomes a semi or an anti join.
 func (p *planner) where(r *relation, written sql.Expr, visible *commonTables) *relation {
-	plain, subqueries := splitExists(written)
+	plain, whole := splitExists(written)
+	in := p.newScope(r, "WHERE")
+	in.subqueries = &subqueries{visible: visible}
 	for _, part := range plain {
-		condition, err := p.newScope(r, "WHERE").bindCondition(part)
+		condition, err := in.bindCondition(part)
+		in.subqueries.joinAll(r)
 		if p.sound(err) {
 			p.sound(p.filter(r, condition))
 		}
 	}
-	for _, subquery := range subqueries {
-		r = p.exists(r, subquery, visible)
+	for _, subquery := range whole {
+		if subquery.Name == "exists" {
+			r = p.exists(r, subquery, visible)
+			continue
+		}
+		var err error
+		r, err = p.among(r, subquery.Call, visible)
+		p.sound(err)
 	}
 	return r
 }
 
-// existence is EXISTS (…) as a semi join, or NOT EXISTS (…) as an anti join.
+// existence is EXISTS (…) or IN (…) as a semi join, or NOT EXISTS (…) as an anti join.
 type existence struct {
 	*sql.Call
 	kind sql.JoinKind
@@ -54,7 +63,9 @@ func asExistence(condition sql.Expr) (existence, bool) {
 		kind, condition = sql.AntiJoin, not.Args[0]
 	}
 	call, isCall := condition.(*sql.Call)
-	return existence{call, kind}, isCall && call.Subquery != nil
+	// NOT IN is no anti join, since a null on either side makes it unknown.
+	return existence{call, kind}, isCall && call.Subquery != nil &&
+		(call.Name == "exists" || call.Name == "in" && kind == sql.SemiJoin)
 }
 
 func (p *planner) exists(outer *relation, written existence, visible *commonTables) *relation {

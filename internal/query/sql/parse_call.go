@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func (p *parser) call() Expr {
 	call := &Call{Pos: p.pos(), Name: strings.ToLower(p.take().text)}
@@ -8,7 +11,6 @@ func (p *parser) call() Expr {
 		call.Subquery = p.subquery()
 		return call
 	}
-	p.refuseSubquery()
 	p.expect("(")
 	if call.Name == "cast" || call.Name == "try_cast" {
 		cast := &Cast{Pos: call.Pos, Expr: p.expr(), Try: call.Name == "try_cast"}
@@ -17,13 +19,16 @@ func (p *parser) call() Expr {
 		p.expect(")")
 		return cast
 	}
+	if name := soleParameters[strings.TrimSuffix(call.Name, "_outer")]; name != "" {
+		p.accept(name, "=>")
+	}
 	if !p.at(")") {
 		p.arguments(call)
 	}
 	p.nullTreatment(call)
 	p.expect(")")
-	if call.Name == "percentile_cont" && p.accept("WITHIN", "GROUP", "(", "ORDER", "BY") {
-		p.percentileOrder(call)
+	if p.accept("WITHIN", "GROUP") {
+		p.withinGroup(call)
 	}
 	if p.accept("FILTER", "(") {
 		p.expect("WHERE")
@@ -34,21 +39,37 @@ func (p *parser) call() Expr {
 	if p.at("OVER", "(") || p.at("OVER") && isName(p.peek(1)) && !p.at("OVER", "FROM") {
 		p.take()
 		call.Over = p.windowSpec()
-	}
-	if p.at("WITHIN", "GROUP") {
-		p.unexpected("the end of the call")
+		if slices.Contains([]string{"rank", "dense_rank", "percent_rank"}, call.Name) {
+			call.Args = nil // Spark takes any, and ranks by the window's order all the same.
+		}
 	}
 	return call
 }
 
-// percentileOrder makes percentile(x, fraction) of percentile_cont(fraction) WITHIN GROUP (ORDER BY x).
-func (p *parser) percentileOrder(call *Call) {
-	call.Name, call.Args = "percentile", append([]Expr{p.expr()}, call.Args...)
-	if p.at("DESC") {
-		p.failf(p.pos(), "DESC is not supported in percentile_cont: take the fraction from 1 instead")
-	}
-	p.accept("ASC")
+// withinGroup puts the keys among the arguments, so that percentile_cont(fraction) is percentile(x, fraction).
+func (p *parser) withinGroup(call *Call) {
+	p.expect("(")
+	p.expect("ORDER")
+	p.expect("BY")
+	call.Order = list(p, p.sortKey)
 	p.expect(")")
+	switch {
+	case call.Name == "listagg" || call.Name == "string_agg":
+		for _, key := range call.Order {
+			call.Args = append(call.Args, key.Expr)
+		}
+	case !slices.Contains([]string{"mode", "percentile_cont", "percentile_disc"}, call.Name):
+		p.failf(call.Pos, "WITHIN GROUP is not supported after %s: use sort_array(collect_list(…))", call.Name)
+	case len(call.Order) > 1:
+		p.failf(call.Pos, "%s is ordered by one value", call.Name)
+	default:
+		call.Name, call.Args = strings.TrimSuffix(call.Name, "_cont"), append([]Expr{call.Order[0].Expr}, call.Args...)
+	}
+}
+
+// soleParameters names the parameter of each generator that has one, for explode(collection => …).
+var soleParameters = map[string]string{
+	"explode": "COLLECTION", "posexplode": "COLLECTION", "inline": "INPUT", "variant_explode": "INPUT",
 }
 
 func (p *parser) nullTreatment(call *Call) {

@@ -84,7 +84,9 @@ func (p *parser) predicate(left Expr) Expr {
 		p.expect("AND")
 		return negateIf(negated, operator(pos, "between", left, low, p.value()))
 	case "IN":
-		p.refuseSubquery()
+		if p.atSubquery() {
+			return negateIf(negated, &Call{Pos: pos, Name: "in", Args: []Expr{left}, Subquery: p.subquery()})
+		}
 		return negateIf(negated, operator(pos, "in", append([]Expr{left}, parenthesized(p, p.expr)...)...))
 	case "RLIKE", "REGEXP":
 		return negateIf(negated, operator(pos, "rlike", left, p.value()))
@@ -124,12 +126,6 @@ func (p *parser) test(pos Pos, left Expr) Expr {
 	default:
 		p.unexpected("NULL, TRUE, FALSE or DISTINCT FROM")
 		return left
-	}
-}
-
-func (p *parser) refuseSubquery() {
-	if p.atSubquery() {
-		p.failf(p.pos(), "a subquery in an expression is not supported: JOIN its table, or use EXISTS in WHERE")
 	}
 }
 

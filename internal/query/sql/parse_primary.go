@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"encoding/hex"
 	"errors"
 	"strconv"
 	"strings"
@@ -22,8 +23,9 @@ func (p *parser) primary() Expr {
 		return p.star(t.pos, nil)
 	case p.atLambda():
 		return p.lambda()
+	case p.atSubquery():
+		return &Call{Pos: t.pos, Name: "scalarsubquery", Subquery: p.subquery()}
 	case p.at("("):
-		p.refuseSubquery()
 		items := parenthesized(p, p.namedExpr)
 		if _, named := items[0].(*Named); named || len(items) > 1 {
 			return &Call{Pos: t.pos, Name: "struct", Args: items}
@@ -162,6 +164,13 @@ func (p *parser) word() Expr {
 		return &Literal{Pos: t.pos, Type: schema.Of(schema.Boolean), Text: strings.ToLower(t.key)}
 	case typed && after.kind == stringToken:
 		return &Literal{Pos: p.take().pos, Type: schema.Of(kind), Text: p.text()}
+	case t.key == "X" && after.kind == stringToken:
+		digits := strings.Repeat("0", len(after.text)%2) + after.text
+		value, err := hex.DecodeString(digits)
+		if p.next += 2; err != nil {
+			p.failf(t.pos, "%.40q is not hexadecimal", after.text)
+		}
+		return &Literal{Pos: t.pos, Type: schema.Of(schema.Binary), Text: string(value)}
 	case t.key == "TIME" && after.kind == stringToken:
 		p.failf(t.pos, "the type TIME is not supported: compare date_format(ts, 'HH:mm:ss') with a string")
 	case t.key == "INTERVAL" && p.atInterval():

@@ -74,6 +74,9 @@ func (p *parser) queryTerm() *Query {
 	if p.at("(") {
 		return p.subquery()
 	}
+	if p.at("VALUES") {
+		return selectAll(p.values())
+	}
 	return p.selectClauses()
 }
 
@@ -95,7 +98,13 @@ func (p *parser) commonTable() CommonTable {
 }
 
 func (p *parser) atSubquery() bool {
-	return p.at("(", "SELECT") || p.at("(", "WITH") && isName(p.peek(2))
+	return p.at("(", "SELECT") || p.at("(", "WITH") && isName(p.peek(2)) || p.at("(", "VALUES") && p.atValue(2)
+}
+
+// atValue tells what follows the keyword VALUES from what may follow a column of that name.
+func (p *parser) atValue(ahead int) bool {
+	t := p.peek(ahead)
+	return t.key == "(" || t.kind == numberToken || t.kind == stringToken
 }
 
 func (p *parser) selectClauses() *Query {
@@ -116,10 +125,7 @@ func (p *parser) selectClauses() *Query {
 		q.Where = p.wholeExpr()
 	}
 	if p.accept("GROUP", "BY") {
-		q.GroupByAll = p.peek(1).key != "," && p.accept("ALL")
-		if !q.GroupByAll {
-			q.GroupBy = list(p, p.groupKey)
-		}
+		p.groupBy(q)
 	}
 	if p.accept("HAVING") {
 		q.Having = p.wholeExpr()
@@ -131,13 +137,6 @@ func (p *parser) selectClauses() *Query {
 		q.Qualify = p.wholeExpr()
 	}
 	return q
-}
-
-func (p *parser) groupKey() Expr {
-	if p.at("ROLLUP", "(") || p.at("CUBE", "(") || p.at("GROUPING", "SETS") {
-		p.unexpected("an expression")
-	}
-	return p.wholeExpr()
 }
 
 func (p *parser) selectItem() SelectItem {
@@ -191,6 +190,10 @@ func (p *parser) joins(relation Relation) Relation {
 		switch {
 		case p.at("LATERAL", "VIEW"):
 			relation = p.lateralView(relation)
+		case p.at("PIVOT"):
+			relation = p.pivot(relation)
+		case p.at("UNPIVOT"):
+			relation = p.unpivot(relation)
 		case joinWords[p.peek(0).key]:
 			relation = p.join(relation)
 		default:
@@ -271,40 +274,3 @@ func (p *parser) lateralJoin(input Relation, outer bool) Relation {
 }
 
 func (p *parser) atTableAlias() bool { return p.atAlias() && !joinWords[p.peek(0).key] }
-
-func (p *parser) table() Relation {
-	pos := p.pos()
-	switch {
-	case p.atSubquery() || p.at("(", "(", "SELECT"):
-		sub := &Subquery{Pos: pos, Query: p.subquery()}
-		sub.Alias, sub.Columns = p.tableAlias()
-		return sub
-	case p.accept("("):
-		defer p.nest()()
-		relation := p.from()
-		p.expect(")")
-		return relation
-	case p.at("VALUES") || p.at("LATERAL") || clauseWords[p.peek(0).key]:
-		p.unexpected("a table")
-	}
-	table := &TableName{Pos: pos, Name: p.name()}
-	if p.at(".") {
-		p.failf(pos, "there is no catalog: a table is a source, a view, a lookup, or a name from WITH")
-	} else if p.at("(") {
-		p.failf(pos, "table functions such as %s(…) are not supported: use LATERAL VIEW explode(…), "+
-			"or GROUP BY window(…)", table.Name)
-	}
-	table.Alias, table.Columns = p.tableAlias()
-	return table
-}
-
-func (p *parser) tableAlias() (alias string, columns []string) {
-	if !p.accept("AS") && !p.atTableAlias() {
-		return "", nil
-	}
-	alias = p.name()
-	if p.at("(") {
-		columns = parenthesized(p, p.name)
-	}
-	return alias, columns
-}

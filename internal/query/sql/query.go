@@ -12,6 +12,8 @@ type Query struct {
 	From    Relation
 	Where   Expr
 	GroupBy []Expr
+	// GroupingSets is nil without ROLLUP, CUBE or GROUPING SETS. Each set lists places in GroupBy.
+	GroupingSets [][]int
 	// GroupByAll is GROUP BY ALL.
 	GroupByAll bool
 	Having     Expr
@@ -43,7 +45,7 @@ type SortKey struct {
 	NullsFirst bool
 }
 
-// Relation is an entry of FROM: a *TableName, *Subquery, *Union, *Join or *LateralView.
+// Relation is an entry of FROM: a *TableName, *Subquery, *Union, *Join or *LateralView, or a type of tables.go.
 type Relation interface{ Position() Pos }
 
 // TableName names a source, a view, a lookup or a common table.
@@ -126,7 +128,10 @@ type Call struct {
 	IgnoreNulls bool
 	// Over is set for a window function.
 	Over *WindowSpec
-	// Subquery is set for EXISTS (SELECT …), which has no Args.
+	// Order is that of WITHIN GROUP. Its expressions are among Args too.
+	Order []SortKey
+	// Subquery is set for a query inside an expression. Name is then exists, in or scalarsubquery, and the one
+	// of Args is what comes before IN.
 	Subquery *Query
 }
 

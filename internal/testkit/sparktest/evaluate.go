@@ -173,6 +173,8 @@ func show(v *column.Vector, row int) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case kind == schema.String && utf8.Valid(v.BytesAt(row)):
 		return "'" + string(v.BytesAt(row)) + "'"
+	case kind == schema.CalendarInterval:
+		return string(render.AppendText(nil, v, row, nil))
 	case kind == schema.Variant:
 		return string(render.AppendJSON(nil, v, row))
 	case v.Layout == column.BytesLayout:

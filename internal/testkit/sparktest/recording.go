@@ -16,6 +16,8 @@ type Recording struct {
 	Cases   []Case   `json:"cases"`
 	// Functions names all of Spark's functions.
 	Functions []string `json:"functions"`
+	// Queries need no table.
+	Queries []Query `json:"queries,omitempty"`
 }
 
 // GroupColumn is the INT column, counting from 0, by which aggregates are grouped.

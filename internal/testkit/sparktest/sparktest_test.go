@@ -30,7 +30,7 @@ func TestRecordedAnswers(t *testing.T) {
 var planned = strings.Fields(
 	"window session_window explode explode_outer posexplode posexplode_outer inline inline_outer " +
 		"variant_explode_outer " +
-		"row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value")
+		"grouping grouping_id row_number rank dense_rank percent_rank cume_dist ntile lag lead nth_value")
 
 func TestEverySparkFunctionWorksOrIsRefusedByName(t *testing.T) {
 	recording, err := Load(filepath.Join(*folder, "scalars.json.gz"))

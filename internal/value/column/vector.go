@@ -45,7 +45,7 @@ func LayoutOf(kind schema.Kind) Layout {
 		return FloatLayout
 	case schema.Decimal:
 		return DecimalLayout
-	case schema.String, schema.Binary, schema.Variant:
+	case schema.String, schema.Binary, schema.Variant, schema.CalendarInterval:
 		return BytesLayout
 	case schema.Array, schema.Map:
 		return ListLayout

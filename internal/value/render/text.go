@@ -41,6 +41,8 @@ func AppendText(dst []byte, v *column.Vector, row int, zone *time.Location) []by
 		return datetime.AppendTimestamp(dst, v.Ints[row], time.UTC)
 	case schema.DayTimeInterval, schema.YearMonthInterval:
 		return appendInterval(dst, v.Ints[row], v.Type)
+	case schema.CalendarInterval:
+		return datetime.SpanOf(v.BytesAt(row)).AppendText(dst)
 	case schema.Array:
 		return append(appendEntries(append(dst, '['), v, row, zone), ']')
 	case schema.Map:

@@ -30,6 +30,8 @@ func (t Type) Arrow() arrow.DataType {
 	switch t.Kind {
 	case Decimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case CalendarInterval:
+		return arrow.BinaryTypes.Binary
 	case Array:
 		return arrow.ListOfField(arrowFields(t.Fields)[0])
 	case Map:

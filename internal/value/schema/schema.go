@@ -30,6 +30,8 @@ const (
 	DayTimeInterval
 	YearMonthInterval
 	Variant
+	// CalendarInterval mixes months, days and time. Only expressions hold it.
+	CalendarInterval
 	Array
 	Map
 	Struct
@@ -43,7 +45,7 @@ var kindNames = [...]string{
 	Decimal: "DECIMAL", Float: "FLOAT", Double: "DOUBLE", String: "STRING", Binary: "BINARY",
 	Date: "DATE", Timestamp: "TIMESTAMP", TimestampNTZ: "TIMESTAMP_NTZ",
 	DayTimeInterval: "INTERVAL DAY TO SECOND", YearMonthInterval: "INTERVAL YEAR TO MONTH",
-	Variant: "VARIANT", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
+	Variant: "VARIANT", CalendarInterval: "INTERVAL", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -132,7 +134,9 @@ func (t Type) Contains(kind Kind) bool {
 }
 
 // IsComparable reports whether values of t can be compared, grouped and hashed.
-func (t Type) IsComparable() bool { return !t.Contains(Map) && !t.Contains(Variant) }
+func (t Type) IsComparable() bool {
+	return !t.Contains(Map) && !t.Contains(Variant) && !t.Contains(CalendarInterval)
+}
 
 // String returns the type as Spark DDL.
 func (t Type) String() string {
