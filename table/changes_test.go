@@ -93,7 +93,8 @@ func keepUp(t *rapid.T, x *deltatest.Table) {
 	case 0:
 		_, err = compaction.Optimize(x.Ctx, x.Log(), compaction.Options{})
 	case 1:
-		_, err = compaction.Optimize(x.Ctx, x.Log(), compaction.Options{Clustering: compaction.ClusterBy("id"), TargetFileSize: 100})
+		_, err = compaction.Optimize(x.Ctx, x.Log(),
+			compaction.Options{Clustering: compaction.ClusterBy("id"), TargetFileSize: 100})
 	case 2:
 		err = x.Log().Checkpoint(x.Ctx)
 	case 3:

@@ -6,9 +6,11 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,13 +105,16 @@ func TestBenchClustering(t *testing.T) {
 	const files, rowsPerFile = 1000, 2000
 	dir := t.TempDir()
 	location := filepath.Join(dir, "table")
-	accounts := accountsOf(fmt.Sprintf("SELECT range AS id FROM range(%d)", files*rowsPerFile), 0)
-	rig.QueryDuckDB(t, fmt.Sprintf(
-		"COPY (SELECT *, id %% %d AS part FROM (%s)) TO '%s' (FORMAT parquet, PARTITION_BY part)",
-		files, accounts, filepath.Join(dir, "in")))
+	random := rand.New(rand.NewPCG(1, 1))
+	for file := range files {
+		var rows strings.Builder
+		for row := range rowsPerFile {
+			fmt.Fprintf(&rows, `{"id":%d,"customer":"customer-%d"}`+"\n", file*rowsPerFile+row, random.IntN(100_000))
+		}
+		rig.WriteFile(t, filepath.Join(dir, "in", fmt.Sprint(file, ".json")), rows.String())
+	}
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), `name: accounts
-source: {type: files, path: in, format: parquet, max_files_per_batch: 1}
-query: SELECT id, customer, balance, changed FROM source
+source: {type: files, path: in, schema: "id BIGINT, customer STRING", max_files_per_batch: 1}
 sink: {type: delta, path: table, auto_compact: false}
 `)
 	rig.MustRun(t, rig.Ingest(t, "run", job, "--available-now"))
@@ -120,15 +125,15 @@ sink: {type: delta, path: table, auto_compact: false}
 		rig.Must(t, err)
 		return snapshot
 	}
-	const where = "customer = 'customer-500000'"
+	const where = "customer = 'customer-50000'"
 	before, want := latest(), rig.DuckDB.Read(t, location, where)
 	target := slices.Collect(before.Files())[0].Size * 9 / 10
 	usage := rig.Measure(t, rig.Ingest(t, "table", "optimize", location, "--cluster-by", "customer",
 		"--target-file-size", fmt.Sprint(target)))
-	if got := rig.DuckDB.Read(t, location, where); !slices.Equal(got, want) {
+	if got := rig.DuckDB.Read(t, location, where); len(want) == 0 || !slices.Equal(got, want) {
 		t.Fatalf("the filter gave %v, and now gives %v", want, got)
 	}
-	read := rig.FilesToRead(t, location, "customer", "customer-500000")
+	read := rig.FilesToRead(t, location, "customer", "customer-50000")
 	t.Logf("clustering %d files into %d takes %v; delta-rs then reads %d, which is %s%%",
 		before.FileCount(), latest().FileCount(), usage, read,
 		atMost(100*float64(read)/float64(latest().FileCount()), 2))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
@@ -28,15 +29,15 @@ func TestConformanceSparkAndWeTakeTurnsOnVariants(t *testing.T) {
 			}
 			row := func(id int, v string) string { return fmt.Sprintf(`{"id":%d,"v":%s,"inside":{"v":%[2]s}}`, id, v) }
 			var want []string
-			values := "(0, '{}')"
+			values := []string{"(0, '{}')"}
 			for i, document := range documents {
 				want = append(want, row(10+i, document))
-				values += fmt.Sprintf(", (%d, '%s')", 20+i, document)
+				values = append(values, fmt.Sprintf("(%d, '%s')", 20+i, document))
 			}
 			j.feed(want...)
 			j.run()
 			query("INSERT INTO $table SELECT /*+ COALESCE(1) */ id, parse_json(j), named_struct('v', parse_json(j)) " +
-				"FROM VALUES " + values + " AS t(id, j)")
+				"FROM VALUES " + strings.Join(values, ", ") + " AS t(id, j)")
 			query(`INSERT INTO $table SELECT 30, parse_json('{"a":5}'), named_struct('v', parse_json('{"a":5}'))`)
 			j.feed(row(0, `{"z":0}`))
 			j.run()
@@ -54,7 +55,8 @@ func TestConformanceSparkAndWeTakeTurnsOnVariants(t *testing.T) {
 				asSparkPrints = append(asSparkPrints, printed.Row)
 			}
 			wantRows(t, "Spark", asSparkPrints, want)
-			wantRows(t, "ingest", rig.Ourselves.Read(t, j.table, ""), want)
+			printed := strings.Fields(j.upkeep("cat", "--json"))
+			wantRows(t, "ingest", slices.Sorted(slices.Values(printed)), want)
 			wantRows(t, "a path in Spark",
 				query("SELECT id FROM $table WHERE try_variant_get(v, '$.b.c[2]', 'string') = 'x'"),
 				[]string{`{"id":10}`, `{"id":20}`})

@@ -22,7 +22,7 @@ const ChangeType = "_change_type"
 // with returns a view of the folder whose files have more columns than the table, at the end.
 func (f *Folder) with(hidden ...schema.Field) *Folder {
 	view := *f
-	view.Layout, view.hidden = f.Layout.With(hidden...), len(hidden)
+	view.Layout, view.hidden = f.With(hidden...), len(hidden)
 	return &view
 }
 

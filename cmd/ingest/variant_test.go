@@ -1,0 +1,34 @@
+package main
+
+import "testing"
+
+func (w *workspace) keepRecords(query, sinkKeys string) {
+	w.write("job.yaml", "name: raw\nsource: {type: files, path: in, format: text, schema: value VARIANT}\n"+
+		"query: "+query+"\nsink: {type: delta, path: out, "+sinkKeys+"}\n")
+}
+
+func TestRecordsOfAnyShapeAreKeptAsVariants(t *testing.T) {
+	w := newWorkspace(t)
+	w.keepRecords("SELECT value:id::int AS id, value, value:tags[0] FROM source", "key: [id]")
+	w.copyBatch(`{"id": 1, "tags": ["a"]}`, `{"id": 2, "tags": [{"deep": 1.25}]}`, `{"id": 3`)
+	w.copyBatch(`{"id": "1", "other": null}`)
+	w.wantRows("out", `{"id":1,"value":{"id":"1","other":null},"tags":null}`,
+		`{"id":2,"value":{"id":2,"tags":[{"deep":1.25}]},"tags":{"deep":1.25}}`)
+}
+
+func TestAVariantIsExplodedButNeverCompared(t *testing.T) {
+	w := newWorkspace(t)
+	w.send(`{"a": 1, "b": [true]}`)
+	for query, sinkKeys := range map[string]string{
+		"SELECT value FROM source":                               "key: [value]",
+		"SELECT value, 1 AS n FROM source":                       "partition_by: [value]",
+		"SELECT DISTINCT value FROM source":                      "",
+		"SELECT value, count(*) AS n FROM source GROUP BY value": "",
+	} {
+		w.keepRecords(query, sinkKeys)
+		w.refuse(runJob, "ariant")
+	}
+	w.keepRecords("SELECT e.* FROM source LATERAL VIEW variant_explode(source.value) e", "")
+	w.succeed(runJob...)
+	w.wantRows("out", `{"pos":0,"key":"a","value":1}`, `{"pos":1,"key":"b","value":[true]}`)
+}
