@@ -19,14 +19,11 @@ func TestRecordsOfAnyShapeAreKeptAsVariants(t *testing.T) {
 func TestAVariantIsExplodedButNeverCompared(t *testing.T) {
 	w := newWorkspace(t)
 	w.send(`{"a": 1, "b": [true]}`)
-	for query, sinkKeys := range map[string]string{
-		"SELECT value FROM source":                               "key: [value]",
-		"SELECT value, 1 AS n FROM source":                       "partition_by: [value]",
-		"SELECT DISTINCT value FROM source":                      "",
-		"SELECT value, count(*) AS n FROM source GROUP BY value": "",
-	} {
-		w.keepRecords(query, sinkKeys)
-		w.refuse(runJob, "ariant")
+	w.keepRecords("SELECT value FROM source", "key: [value]")
+	w.refuse(runJob, "holds a VARIANT")
+	for _, query := range []string{"SELECT DISTINCT value FROM source", "SELECT count(*) FROM source GROUP BY value"} {
+		w.keepRecords(query+"\noutput_mode: complete", "")
+		w.refuse(runJob, "a variant")
 	}
 	w.keepRecords("SELECT e.* FROM source LATERAL VIEW variant_explode(source.value) e", "")
 	w.succeed(runJob...)

@@ -55,7 +55,9 @@ func TestConformanceSparkAndWeTakeTurnsOnVariants(t *testing.T) {
 				asSparkPrints = append(asSparkPrints, printed.Row)
 			}
 			wantRows(t, "Spark", asSparkPrints, want)
-			printed := strings.Fields(j.upkeep("cat", "--json"))
+			wantRows(t, "the name of a path", query("SELECT v:b.c[2]::string FROM $table WHERE id = 10"),
+				[]string{`{"c":"x"}`})
+			printed := strings.Fields(j.upkeep("cat", "--format", "jsonl"))
 			wantRows(t, "ingest", slices.Sorted(slices.Values(printed)), want)
 			wantRows(t, "a path in Spark",
 				query("SELECT id FROM $table WHERE try_variant_get(v, '$.b.c[2]', 'string') = 'x'"),

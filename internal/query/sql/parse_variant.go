@@ -1,20 +1,21 @@
 package sql
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 )
 
 // variantPath parses what follows the colon of v:a.b[0]['c'], which is variant_get(v, '$.a.b[0].c').
-// Its last operand is the name of the last step, for the column to be called by.
+// Its last operand is the last member's name, for the column to be called by.
 func (p *parser) variantPath(pos Pos, variant Expr) Expr {
 	path, last := "$", ""
 	for first := true; p.err == nil; first = false {
 		switch {
 		case p.at("[") && p.peek(1).kind == numberToken:
 			p.take()
-			last = strconv.Itoa(p.size())
-			path += "[" + last + "]"
+			path += "[" + strconv.Itoa(p.size()) + "]"
+			last = cmp.Or(last, path[1:])
 			p.expect("]")
 		case p.accept("["):
 			last = p.text()
