@@ -83,8 +83,9 @@ func (c *capture) poll() (count int) {
 func (c *capture) awaitConnector() {
 	const enoughForEachPartition = 12
 	random, revisions := rand.New(rand.NewPCG(2, 2)), map[string]bool{}
-	c.Run(c.t, fmt.Sprintf("INSERT INTO customers VALUES (%d, 'none')", -c.revision.Add(1)))
-	revisions[fmt.Sprintf(`"after":{"id":%d,`, -c.revision.Load())] = true
+	customer := -c.revision.Add(1)
+	c.Run(c.t, fmt.Sprintf("INSERT INTO customers VALUES (%d, 'none')", customer))
+	revisions[fmt.Sprintf(`"after":{"id":%d,`, customer)] = true
 	for range enoughForEachPartition {
 		id := int(-c.revision.Add(1))
 		c.Run(c.t, c.insert(random, id))

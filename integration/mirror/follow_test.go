@@ -115,26 +115,28 @@ func TestConformanceAJobFollowsSparksChanges(t *testing.T) {
 	const feed, vectors = "'delta.enableChangeDataFeed' = true", "'delta.enableDeletionVectors' = true"
 	for name, properties := range map[string]string{
 		"rewritten files": "'delta.enableDeletionVectors' = false", "deletion vectors": vectors,
-		"a change feed, with mapped columns": feed + ", 'delta.columnMapping.mode' = 'id'",
-		"both":                               feed + ", " + vectors,
+		"a change feed and mapped columns": feed + ", 'delta.columnMapping.mode' = 'id'",
+		"both":                             feed + ", " + vectors,
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFollower(t)
 			const rows = "SELECT int(id) AS id, concat('p', id % 2) AS part, int(id) AS n FROM range"
+			table := "delta.`" + f.path("upstream") + "`"
+			rig.RunSpark(t, "CREATE TABLE "+table+" (id INT, part STRING, n INT) USING delta "+
+				"PARTITIONED BY (part) TBLPROPERTIES ("+properties+")")
 			for _, statement := range []string{
-				"CREATE TABLE {} USING delta PARTITIONED BY (part) TBLPROPERTIES (" + properties + ") AS " +
-					rows + "(40)",
+				"INSERT INTO {} " + rows + "(40)",
 				"UPDATE {} SET n = -n, part = 'p2' WHERE id < 5",
 				"UPDATE {} SET id = id + 1 WHERE id > 30",
 				"DELETE FROM {} WHERE id % 7 = 0",
 				"MERGE INTO {} t USING (" + rows + "(25, 50)) s ON t.id = s.id " +
 					"WHEN MATCHED AND s.id % 3 = 0 THEN DELETE " +
 					"WHEN MATCHED THEN UPDATE SET n = 0 WHEN NOT MATCHED THEN INSERT *",
-				"RESTORE {} TO VERSION AS OF 1",
+				"RESTORE {} TO VERSION AS OF 2",
 				"DELETE FROM {} WHERE part = 'p1'",
 				"INSERT OVERWRITE {} " + rows + "(10, 20)",
 			} {
-				rig.RunSpark(t, strings.ReplaceAll(statement, "{}", "delta.`"+f.path("upstream")+"`"))
+				rig.RunSpark(t, strings.ReplaceAll(statement, "{}", table))
 				f.check(statement)
 			}
 		})

@@ -29,7 +29,7 @@ const (
 	// ChangeType is a STRING: Upserted, Snapshotted, Deleted, Tombstoned or Truncated.
 	ChangeType = "_change_type"
 	// ChangePosition is a BINARY, or null if unknown: the place in the database's log.
-	// bytes.Compare orders those of one key.
+	// bytes.Compare orders those of one key, though several may be equal.
 	ChangePosition = "_change_position"
 	// ChangeTime is a TIMESTAMP, or null if unknown: when the change was committed.
 	ChangeTime = "_change_time"

@@ -212,6 +212,7 @@ func TestBareValuesAreNeverGuessed(t *testing.T) {
 		{"TIMESTAMP", spec.Changes{}, `0`, `"1970-01-01T00:00:00.000000Z"`},
 		{"TIMESTAMP", spec.Changes{}, `"2023-11-14T22:13:20Z"`, `"2023-11-14T22:13:20.000000Z"`},
 		{"TIMESTAMP", spec.Changes{}, `1700000000000`, `error: set changes.time_units to {v: micros}`},
+		{"TIMESTAMP", spec.Changes{}, `"1700000000000"`, `error: ambiguous`},
 		{"TIMESTAMP", spec.Changes{}, `-1500`, `error: ambiguous`},
 		{"TIMESTAMP", spec.Changes{}, `1700000000000000000`, `error: set changes.time_units for v`},
 		{"TIMESTAMP", in("millis"), `-1500`, `"1969-12-31T23:59:58.500000Z"`},
@@ -249,8 +250,7 @@ func TestPositionsOrderAsTheLogDoes(t *testing.T) {
 	for _, ascending := range [][]string{
 		{`"lsn":9`, `"lsn":255`, `"lsn":256`, `"lsn":"9000000000"`},
 		{
-			`"file":"b.999999","pos":9,"row":0`, `"file":"b.999999","pos":9,"row":256`,
-			`"file":"b.999999","pos":10,"row":0`, `"file":"b.1000000","pos":4,"row":0`,
+			`"file":"b.999999","pos":9,"row":5`, `"file":"b.999999","pos":256,"row":0`, `"file":"b.1000000","pos":4`,
 		},
 		{
 			`"commit_lsn":"00000027:00000758:0005","change_lsn":"00000027:00000758:0004"`,
@@ -269,6 +269,13 @@ func TestPositionsOrderAsTheLogDoes(t *testing.T) {
 		unknown := `{"op":"r","after":{"id":1},"source":{"lsn":null}}`
 		expect(t, unknown, r.read(unknown, spec.ChangePosition, spec.ChangeTime), "null null")
 	}
+}
+
+func TestNoChangeOfACompressedTransactionLooksOlderThanAnother(t *testing.T) {
+	r := newReading(t, "id INT", spec.Changes{}, cell.Options{})
+	const event = `{"op":"u","after":{"id":1},"source":{"file":"b.000001","pos":9,"row":%d}}`
+	first := r.read(fmt.Sprintf(event, 5), spec.ChangePosition)
+	expect(t, "the next statement's first row", r.read(fmt.Sprintf(event, 0), spec.ChangePosition), first)
 }
 
 // FuzzEvents holds a reader that has seen other events to the answer of a new one, and to its columns' lengths.

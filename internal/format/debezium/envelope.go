@@ -27,7 +27,6 @@ const (
 	lsnField
 	fileField
 	posField
-	rowField
 	commitLSNField
 	changeLSNField
 )
@@ -36,7 +35,7 @@ const (
 var envelopeFields = func() []schema.Field {
 	fields := textFields("op", "source", "before", "after", "schema", "payload")
 	fields[sourceField].Type = schema.StructOf(
-		textFields("ts_ms", "lsn", "file", "pos", "row", "commit_lsn", "change_lsn")...)
+		textFields("ts_ms", "lsn", "file", "pos", "commit_lsn", "change_lsn")...)
 	return fields
 }()
 

@@ -82,7 +82,7 @@ func appendPosition(v *column.Vector, e *envelope) {
 	if lsn, isPostgres := parseCount(e.source(lsnField)); isPostgres {
 		v.Bytes = binary.BigEndian.AppendUint64(v.Bytes, lsn)
 	} else if file := e.source(fileField); len(file) > 0 {
-		v.Bytes = appendBinlogPosition(v.Bytes, file, e.source(posField), e.source(rowField))
+		v.Bytes = appendBinlogPosition(v.Bytes, file, e.source(posField))
 	} else if commit := e.source(commitLSNField); len(commit) > 0 {
 		// SQL Server's and Db2's are hexadecimal, of one width.
 		v.Bytes = append(append(v.Bytes, commit...), e.source(changeLSNField)...)
@@ -95,16 +95,16 @@ func appendPosition(v *column.Vector, e *envelope) {
 }
 
 // appendBinlogPosition goes by the number that ends the file's name, since that outgrows its six digits.
-func appendBinlogPosition(dst, file, pos, row []byte) []byte {
+// It leaves out the row's number. In a compressed transaction all statements have one pos and each counts its rows
+// from 0, so a later change would look like a repeat and be lost.
+func appendBinlogPosition(dst, file, pos []byte) []byte {
 	number, hasNumber := parseCount(file[bytes.LastIndexByte(file, '.')+1:])
 	offset, hasOffset := parseCount(pos)
 	if !hasNumber || !hasOffset {
 		return dst
 	}
-	inEvent, _ := parseCount(row)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(number))
-	dst = binary.BigEndian.AppendUint64(dst, offset)
-	return binary.BigEndian.AppendUint32(dst, uint32(inEvent))
+	return binary.BigEndian.AppendUint64(dst, offset)
 }
 
 // parseCount reads up to 19 digits.

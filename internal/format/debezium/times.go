@@ -116,6 +116,9 @@ func toMicros(count int64, unit time.Duration) (int64, bool) {
 func (c *converter) counted(unit time.Duration, convert func(count int64) (micros int64, err error)) conversion {
 	return func(v *column.Vector, value []byte) error {
 		count, isCount := parseInteger(value)
+		if value[0] == '"' && len(value) > len(`""`) {
+			count, isCount = parseInteger(value[1 : len(value)-1]) // Some tools quote every long.
+		}
 		switch {
 		case !isCount && value[0] == '"':
 			return c.timeAsText(v, value)
