@@ -37,8 +37,8 @@ lint:
 	$(INSTALL) lint python
 	go vet -tags integration ./...
 	.tools/lint/bin/golangci-lint run ./...
-	.tools/python/bin/ruff check --line-length 120 integration/scripts deploy/airflow
-	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow
+	.tools/python/bin/ruff check --line-length 120 integration/scripts deploy/airflow internal/extension/python
+	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow internal/extension/python
 
 integration: build
 	$(INSTALL) $(FOR_INTEGRATION)

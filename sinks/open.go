@@ -14,6 +14,7 @@ import (
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
+	"lakehouse.example/ingest/sinks/internal/callback"
 	"lakehouse.example/ingest/sinks/internal/console"
 	"lakehouse.example/ingest/sinks/internal/delta"
 	"lakehouse.example/ingest/sinks/internal/files"
@@ -44,6 +45,8 @@ type Config struct {
 	OverwriteSchema bool
 	// Deletes says that rows can leave the output. Open then checks that the sink lets them be deleted.
 	Deletes bool
+	// Deliver, unless nil, takes each batch in place of a sink of any Type. It is at least once.
+	Deliver func(ctx context.Context, batch int64, rows arrow.Table) error
 
 	Type        string
 	Key         []string
@@ -117,6 +120,9 @@ var openers = map[string]func(context.Context, sink.Config) (sink.Sink, error){
 // Open checks what exists against config. It writes nothing: the first Publish creates what is missing.
 func Open(ctx context.Context, config Config) (*Sink, error) {
 	open := openers[config.Type]
+	if config.Deliver != nil {
+		open = func(_ context.Context, own sink.Config) (sink.Sink, error) { return callback.Open(own, config.Deliver) }
+	}
 	if open == nil {
 		return nil, failure.Settingf("type", "there is no sink of type %q", config.Type)
 	}

@@ -48,14 +48,12 @@ type Sample struct {
 // Check reads a job file, connects to all that it names, and tries the queries on
 // some input. It writes nothing. The error lists every problem, with its line. log may be nil.
 func Check(ctx context.Context, path string, log *slog.Logger) (Review, error) {
-	review, err := admin.Check(ctx, path, false, log)
-	return newReview(review), err
+	return Extensions{}.Check(ctx, path, log)
 }
 
 // CheckOffline is as much of [Check] as needs no server, credential or checkpoint.
 func CheckOffline(ctx context.Context, path string, log *slog.Logger) (Review, error) {
-	review, err := admin.Check(ctx, path, true, log)
-	return newReview(review), err
+	return Extensions{}.CheckOffline(ctx, path, log)
 }
 
 func newReview(r admin.Review) Review {

@@ -23,13 +23,7 @@ type Job struct {
 // Load reads a job file. Its error lists every mistake in the file's keys and
 // values, with their lines. The queries are checked when the job is run or checked.
 // A job with a catalog asks it here for the tables that it names.
-func Load(path string) (*Job, error) {
-	settings, err := job.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return &Job{settings: settings}, nil
-}
+func Load(path string) (*Job, error) { return Extensions{}.Load(path) }
 
 // Name returns the job's name.
 func (j *Job) Name() string { return j.settings.Name }

@@ -28,9 +28,9 @@ func newCheckCommand() *cobra.Command {
 }
 
 func (f *checkFlags) run(command *cobra.Command, path string) error {
-	check := stream.Check
+	check := extensions.Check
 	if f.offline {
-		check = stream.CheckOffline
+		check = extensions.CheckOffline
 	}
 	review, problems := check(command.Context(), path, newLog(os.Stderr))
 	if f.json {

@@ -15,7 +15,8 @@ const modulePrefix = "lakehouse.example/ingest/"
 // mayImport names, for each group of packages, the other groups that it may import.
 // Every group may import internal/report and internal/value.
 var mayImport = map[string]string{
-	"stream":     "internal/driver internal/admin internal/job internal/spark/handover",
+	"stream": "internal/driver internal/admin internal/job internal/spark/handover internal/extension " +
+		"internal/connector/source internal/connector/callback internal/query internal/spec",
 	"checkpoint": "internal/storage",
 	"sinks": "table txlog compaction internal/connector/kafkaclient internal/format internal/spec " +
 		"internal/storage",
@@ -24,17 +25,18 @@ var mayImport = map[string]string{
 		"internal/storage",
 	"txlog": "internal/format internal/query/sql internal/storage",
 
-	"internal/admin": "internal/driver internal/job internal/spark checkpoint sinks table " +
+	"internal/admin": "internal/driver internal/extension internal/job internal/spark checkpoint sinks table " +
 		"internal/connector internal/exec internal/format internal/query internal/spec internal/storage",
-	"internal/driver": "internal/job internal/spark checkpoint sinks " +
-		"internal/connector internal/exec internal/query internal/spec internal/storage",
+	"internal/driver": "internal/extension internal/job internal/spark checkpoint sinks table " +
+		"internal/connector internal/exec internal/format/decode internal/query internal/spec internal/storage",
 	"internal/spark": "internal/job internal/driver/pipeline internal/driver/publish internal/driver/record " +
 		"checkpoint " +
 		"sinks internal/connector/source internal/exec/state internal/format/decode internal/query internal/spec " +
 		"internal/storage",
 	"internal/monitor":   "stream",
 	"internal/catalog":   "txlog internal/spec internal/storage",
-	"internal/job":       "internal/catalog internal/query/sql internal/spec internal/storage",
+	"internal/job":       "internal/catalog internal/extension internal/query/sql internal/spec internal/storage",
+	"internal/extension": "internal/connector/source internal/query internal/spec",
 	"internal/exec":      "internal/query internal/spec",
 	"internal/query":     "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec",
 	"internal/connector": "txlog internal/format internal/spec internal/storage",

@@ -18,6 +18,9 @@ func (w *workspace) draftJob(args []string, mentions ...string) {
 	}
 	w.write("job.yaml", text)
 	w.succeed(slices.Concat(runJob, []string{"--finalize"})...)
+	if strings.Contains(text, "\ntests:") {
+		w.succeed(testJob...)
+	}
 }
 
 // sampleHours are the counts of three records at 10:00, 10:30 and 13:00 on 29 March 2024.

@@ -20,7 +20,7 @@ func jobCommand(name, short string, run func(*cobra.Command, *stream.Job) error)
 	return &cobra.Command{
 		Use: name + " JOB", Short: short, Args: oneJobFile, ValidArgsFunction: completeJobFile,
 		RunE: func(command *cobra.Command, args []string) error {
-			job, err := stream.Load(args[0])
+			job, err := extensions.Load(args[0])
 			if err != nil {
 				return err
 			}

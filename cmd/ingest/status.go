@@ -27,7 +27,7 @@ func newStatusCommand() *cobra.Command {
 }
 
 func (f *statusFlags) run(command *cobra.Command, path string) error {
-	job, err := stream.Load(path)
+	job, err := extensions.Load(path)
 	if err != nil {
 		return err
 	}

@@ -15,3 +15,13 @@ sink:
 rejects:
   path: out/rejects
 trigger: available_now
+tests:
+  - name: each line of a basket is a row
+    given:
+      source:
+        - {id: a, millis: 1735725600000, lines: [{sku: tea, quantity: 2, price: 1.25}, {sku: jam, quantity: 1, price: 4}]}
+        - {id: empty, millis: 1735725600000, lines: []}
+    expect:
+      output:
+        - {basket: a, day: 2025-01-01, sku: tea, amount: 2.50}
+        - {basket: a, day: 2025-01-01, sku: jam, amount: 4}

@@ -24,3 +24,15 @@ sink:
   type: delta
   path: out/regions
 trigger: available_now
+tests:
+  - name: a repeat counts once, and midnight is Berlin's
+    given:
+      stores: [{store: oslo, region: north}]
+      source:
+        - {id: a, ts: "2025-01-01T22:50:00Z", store: oslo, amount: 5}
+        - {id: a, ts: "2025-01-01T22:50:00Z", store: oslo, amount: 5}
+        - {id: b, ts: "2025-01-01T23:10:00Z", store: paris, amount: 2}
+    expect:
+      output:
+        - {day: 2025-01-01, region: north, revenue: 5}
+        - {day: 2025-01-02, region: unknown, revenue: 2}

@@ -19,3 +19,15 @@ sink:
   type: delta
   path: s3://lake/rolling-sales
   auto_vacuum: true
+tests:
+  - name: an order counts in twelve windows
+    given:
+      source: [{id: a, ts: "2025-01-01 10:02:00", store: oslo, amount: 5}]
+    expect:
+      output: [
+        {until: "2025-01-01 10:05:00", revenue: 5}, {until: "2025-01-01 10:10:00", revenue: 5},
+        {until: "2025-01-01 10:15:00", revenue: 5}, {until: "2025-01-01 10:20:00", revenue: 5},
+        {until: "2025-01-01 10:25:00", revenue: 5}, {until: "2025-01-01 10:30:00", revenue: 5},
+        {until: "2025-01-01 10:35:00", revenue: 5}, {until: "2025-01-01 10:40:00", revenue: 5},
+        {until: "2025-01-01 10:45:00", revenue: 5}, {until: "2025-01-01 10:50:00", revenue: 5},
+        {until: "2025-01-01 10:55:00", revenue: 5}, {until: "2025-01-01 11:00:00", revenue: 5}]

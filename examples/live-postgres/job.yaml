@@ -17,3 +17,10 @@ sink:
   table: live_sales
 checkpoint: out/checkpoint
 trigger: 1 second
+tests:
+  - name: a later order updates its day's row
+    given:
+      - source: [{id: a, ts: "2025-01-01 10:00:00", store: oslo, amount: 5}]
+      - source: [{id: b, ts: "2025-01-01 11:00:00", store: oslo, amount: 2}]
+    expect:
+      output: [{day: 2025-01-01, store: oslo, orders: 2, revenue: 7}]

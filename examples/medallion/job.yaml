@@ -45,3 +45,15 @@ outputs:
     sink: {type: postgres, url: "${DATABASE_URL}", table: daily_sales}
 checkpoint: s3://lake/_checkpoints/medallion
 trigger: 1 second
+tests:
+  - name: only sound orders are summed, each once
+    given:
+      messages:
+        - {value: {id: a, ts: "2025-01-01 10:00:10", store: " Oslo", amount: 5}}
+        - {value: {id: a, ts: "2025-01-01 10:00:10", store: " Oslo", amount: 5}}
+        - {value: {id: b, ts: "2025-01-01 10:30:00", store: "oslo", amount: 2}}
+        - {value: no order}
+    expect:
+      clean: [{id: a, store: oslo}, {id: b, store: oslo}]
+      by_hour: [{hour: "2025-01-01 10:00:00", orders: 2, revenue: 7, best_minute: 5}]
+      live: [{day: 2025-01-01, store: oslo, revenue: 7}]

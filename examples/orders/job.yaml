@@ -17,3 +17,14 @@ sink:
   type: delta
   path: out/sales
 trigger: available_now
+tests:
+  - name: an order is counted in its hour
+    given:
+      source:
+        - {id: a, ts: "2025-01-01 10:05:00", store: oslo, amount: 5}
+        - {id: b, ts: "2025-01-01 10:59:59", store: oslo, amount: 2.50}
+        - {id: c, ts: "2025-01-01 11:00:00", store: oslo, amount: 1}
+    expect:
+      output:
+        - {window_start: "2025-01-01 10:00:00", orders: 2, revenue: 7.50}
+        - {window_start: "2025-01-01 11:00:00", orders: 1, revenue: 1}

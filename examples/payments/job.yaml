@@ -35,3 +35,15 @@ outputs:
     sink: {type: postgres, url: "${DATABASE_URL}", table: unpaid_orders}
 checkpoint: s3://lake/_checkpoints/payments
 trigger: 1 second
+tests:
+  - name: a payment after half an hour is too late
+    given:
+      orders:
+        - {id: a, ts: "2025-01-01 10:00:00", store: oslo, amount: 5}
+        - {id: b, ts: "2025-01-01 10:00:00", store: oslo, amount: 2}
+      payments:
+        - {order_id: a, ts: "2025-01-01 10:30:00", amount: 5}
+        - {order_id: b, ts: "2025-01-01 10:30:01", amount: 2}
+    expect:
+      paid: [{id: a, amount: 5}]
+      unpaid: [{id: b}]

@@ -18,3 +18,14 @@ sink:
   type: delta
   path: out/visits
 trigger: available_now
+tests:
+  - name: half an hour without a click ends a visit
+    given:
+      source:
+        - {clicked: "2025-01-01 10:00:00", visitor: v, url: "https://shop.example/tea"}
+        - {clicked: "2025-01-01 10:20:00", visitor: v, url: "https://shop.example/checkout"}
+        - {clicked: "2025-01-01 11:00:00", visitor: v, url: "https://shop.example/jam"}
+    expect:
+      output:
+        - {clicks: 2, landing_page: /tea, bought: true}
+        - {clicks: 1, landing_page: /jam, bought: false}

@@ -10,6 +10,7 @@ import (
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/driver/record"
+	"lakehouse.example/ingest/internal/extension"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
@@ -65,11 +66,12 @@ func (c *checking) startingPoint() *pipeline.Aligned {
 
 // Check reads a job file, connects to all that it names, and tries the queries on some input. With offline, it
 // reaches no server. It writes nothing. The error lists every problem, with its line. log may be nil.
-func Check(ctx context.Context, path string, offline bool, log *slog.Logger) (Review, error) {
+func Check(ctx context.Context, path string, added extension.Set, offline bool, log *slog.Logger) (Review, error) {
 	settings, problems := job.LoadPartly(path, offline)
 	if settings == nil {
 		return Review{}, job.Combine(problems)
 	}
+	settings.Extensions = added
 	c := &checking{Pipeline: pipeline.New(settings, log), problems: problems, offline: offline}
 	defer c.Close()
 	c.planQueries(ctx)

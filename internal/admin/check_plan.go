@@ -24,9 +24,14 @@ func (c *checking) planQueries(ctx context.Context) {
 		c.readColumns(ctx, s)
 	}
 	lookups := c.readLookups(ctx)
+	if !j.HasMistakeIn("functions", "python") {
+		for _, mistake := range c.LoadPython(ctx) {
+			c.passes("", mistake)
+		}
+	}
 	switch {
-	case j.HasMistakeIn("lookups") && len(lookups) == 0 || len(c.Sources) == 0:
-		// Not even the names of the tables are known.
+	case j.HasMistakeIn("lookups") && len(lookups) == 0 || len(c.Sources) == 0 || j.HasMistakeIn("functions"):
+		// Not even the names of the tables or the functions are known.
 		for _, o := range c.Outputs {
 			_, err := sql.ParseQuery(o.Query)
 			c.passes(o.QueryKey, err)
@@ -53,7 +58,7 @@ func (c *checking) keysOfQueries() []string {
 }
 
 func (c *checking) readColumns(ctx context.Context, s *pipeline.Source) {
-	if pipeline.Openers[s.Type] == nil {
+	if c.Opener(s.Source.Source) == nil {
 		return
 	}
 	if !c.offline {
@@ -109,6 +114,9 @@ func (c *checking) readLookups(ctx context.Context) map[string]plan.Table {
 // checkQueriesAlone finds the mistakes in the SQL that a mistake in another key would hide.
 func (c *checking) checkQueriesAlone(lookups map[string]plan.Table) {
 	catalog := c.NewCatalog(lookups)
+	if len(c.FunctionMistakes(catalog)) > 0 {
+		return
+	}
 	for i := range catalog.Sources {
 		loosen(&catalog.Sources[i].Timing)
 		catalog.Sources[i].Changes = nil

@@ -17,7 +17,7 @@ import (
 func repairSource(p *pipeline.Pipeline, s *pipeline.Source, workers int) *repair.Source {
 	return &repair.Source{
 		Settings: s.Source.Source, Zone: p.Job.Timezone, Watermark: s.Watermark, Dedupe: s.Dedupe,
-		Dating: p.DatingOf(s), Open: pipeline.Openers[s.Type], Workers: workers,
+		Dating: p.DatingOf(s), Open: p.Opener(s.Source.Source), Workers: workers,
 	}
 }
 

@@ -166,7 +166,14 @@ func (r *resetting) newOutput(o *resetOutput, generation int64) record.Output {
 	old := &r.last.Outputs[o.Output.Index]
 	next := record.NewOutput(old.ID, generation)
 	next.Name, next.Place, next.Horizon = old.Name, old.Place, r.horizonOf(o)
-	next.Lineage = map[int]lineage.Lineage{}
+	next.Lineage, next.ReplaysFrom = map[int]lineage.Lineage{}, old.ReplaysFrom
+	if r.Start != startCurrent {
+		// What it rejected it may now read again, and a replay would count that twice.
+		next.ReplaysFrom = map[string]int64{}
+		for _, reason := range pipeline.AllReasons {
+			next.ReplaysFrom[string(reason)] = r.last.ID + 1
+		}
+	}
 	for _, s := range o.Output.Sources {
 		id := r.last.Sources[s.Index].ID
 		next.Lineage[id] = old.Lineage[id].AfterReset(r.TruncateOutput || o.isNew)

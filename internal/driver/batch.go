@@ -33,6 +33,8 @@ type batch struct {
 	turns    []turn
 	// endsCatchUp marks the empty batch after which an output runs with the others.
 	endsCatchUp bool
+	// replayed is nil unless the input is the rejects table.
+	replayed *pipeline.Rejected
 
 	tally  *pipeline.Tally
 	states []progress.StateProgress
@@ -136,6 +138,9 @@ func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWr
 	}
 	s.meter.Expect(slices.Collect(maps.Values(ranges))...)
 	to := pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter}
+	if b.replayed != nil {
+		return s.engine.ReadRejected(ctx, b.replayed, to)
+	}
 	for _, from := range pipeline.LookupsFirst(sources) {
 		if err := s.engine.Read(ctx, from, ranges[from], to); err != nil {
 			return err
@@ -145,6 +150,9 @@ func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWr
 }
 
 func (s *session) checkRejects(b *batch) error {
+	if b.replayed != nil {
+		return nil
+	}
 	for i, o := range s.engine.Outputs {
 		if totals := s.last.Outputs[o.Index].Totals; totals.Read == totals.Tombstone {
 			if err := b.tally.CheckFirstBatch(i); err != nil {
@@ -171,6 +179,9 @@ func (s *session) completeRecord(b *batch) {
 		}
 	}
 	s.recordInputs(b)
+	if b.replayed != nil {
+		s.recordReplay(b)
+	}
 	b.Progress = s.progressOf(b)
 	if b.endsCatchUp {
 		b.Outputs[s.catchingUp.Index].CatchUp = nil

@@ -35,6 +35,8 @@ type Options struct {
 	// Console is where a console sink prints. Nil means standard output.
 	Console  io.Writer
 	Observer progress.Observer
+	// replay is nil unless the run is one.
+	replay *replaying
 }
 
 // runner is one run: what outlasts its sessions.

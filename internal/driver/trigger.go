@@ -20,6 +20,8 @@ const (
 
 func (s *session) runTriggers(ctx context.Context) error {
 	switch {
+	case s.run.replay != nil:
+		return s.runReplay(ctx)
 	case s.catchingUp != nil:
 		return s.catchUp(ctx)
 	case s.run.trigger.IsBounded():

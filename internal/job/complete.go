@@ -13,9 +13,10 @@ import (
 )
 
 var requiredForType = map[string]map[string][]string{
-	"source": {"kafka": {"brokers"}, "files": {"path"}, "delta": {"path"}, "socket": {"address"}},
+	"source": {"kafka": {"brokers"}, "files": {"path"}, "delta": {"path"}, "socket": {"address"},
+		"go": {"function"}},
 	"sink": {"delta": {"path"}, "postgres": {"url", "table"}, "mysql": {"url", "table"},
-		"kafka": {"brokers", "topic"}, "files": {"path"}},
+		"kafka": {"brokers", "topic"}, "files": {"path"}, "python": {"function"}, "go": {"function"}},
 }
 
 // complete checks what no single key can, and fills in the defaults that depend on other keys.
@@ -47,6 +48,8 @@ func (d *decoder) complete(written *document) *Job {
 	for _, output := range job.Outputs {
 		d.completeOutput(job, output)
 	}
+	d.completeCode(job)
+	d.checkTests(job)
 	d.checkTableNames(job)
 	d.checkSinksDiffer(job)
 	d.completeCheckpoint(job)

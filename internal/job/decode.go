@@ -142,6 +142,8 @@ func (d *decoder) value(key string, node ast.Node, target reflect.Value, tag ref
 	case t == reflect.TypeFor[*View]() && !isMapping:
 		query, _ := d.text(key, node)
 		target.Set(reflect.ValueOf(&View{SQL: SQL{Query: query, QueryKey: key}}))
+	case t == reflect.TypeFor[Tests]():
+		target.Set(reflect.ValueOf(d.tests(key, node)))
 	case t == reflect.TypeFor[*Output]():
 		target.Set(reflect.ValueOf(new(newOutput())))
 		d.section(key, node, target.Elem())

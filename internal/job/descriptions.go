@@ -5,7 +5,7 @@ import "cmp"
 // describe returns what an editor shows for a key. A key that means something
 // else in one section is also listed under that section's type, as in "Sink.path".
 func describe(key string) string {
-	return cmp.Or(jobKeys[key], inputKeys[key], serverKeys[key], sinkKeys[key])
+	return cmp.Or(jobKeys[key], inputKeys[key], serverKeys[key], sinkKeys[key], codeKeys[key])
 }
 
 var jobKeys = map[string]string{

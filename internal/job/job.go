@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/catalog"
+	"lakehouse.example/ingest/internal/extension"
 	"lakehouse.example/ingest/internal/spec"
 )
 
@@ -27,6 +28,12 @@ type Job struct {
 	StateDir    string            `key:"state_dir"`
 	// Catalog is nil unless the job has one. Each table that it names has been given its path.
 	Catalog *catalog.Catalog
+
+	Functions map[string]*spec.Function `key:"functions"`
+	Python    string                    `key:"python"`
+	Tests     Tests                     `key:"tests"`
+	// Extensions is what the program adds.
+	Extensions extension.Set
 
 	file *file
 }
@@ -68,7 +75,8 @@ type SQL struct {
 type View struct {
 	SQL
 	spec.Timing
-	Name string
+	Process *spec.Process `key:"process"`
+	Name    string
 }
 
 // Output is a query and the sink that takes its rows.
@@ -78,6 +86,8 @@ type Output struct {
 	Sink spec.Sink       `key:"sink"`
 	// Name is "output" in the short form.
 	Name string
+	// StandIn, unless nil, takes the rows in place of the sink.
+	StandIn extension.Deliver
 	// section is empty in the short form.
 	section string
 }

@@ -59,6 +59,8 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) *jsonSchema {
 		return &jsonSchema{Type: []string{"string", "integer"}}
 	case t == reflect.TypeFor[spec.Text]():
 		return &jsonSchema{Type: []string{"string", "integer", "object"}}
+	case t == reflect.TypeFor[Tests]():
+		return testsSchema()
 	case tag.Get("one_of") != "":
 		return &jsonSchema{AnyOf: []*jsonSchema{{Enum: strings.Fields(tag.Get("one_of"))},
 			{Type: []string{"string"}, Pattern: variable}}}

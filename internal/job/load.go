@@ -64,12 +64,25 @@ func LoadPartly(path string, offline bool) (*Job, []error) {
 	if err != nil {
 		return nil, []error{fmt.Errorf("cannot read the job file: %w", err)}
 	}
-	folder, err := filepath.Abs(filepath.Dir(path))
+	return parseText(path, filepath.Dir(path), text, offline)
+}
+
+// Parse is Load for the text of a job file, whose paths start at the working directory. Errors call it by name.
+func Parse(name, text string) (*Job, error) {
+	job, mistakes := parseText(name, ".", text, false)
+	if len(mistakes) > 0 {
+		return nil, Combine(mistakes)
+	}
+	return job, nil
+}
+
+func parseText(name, folder, text string, offline bool) (*Job, []error) {
+	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return nil, []error{err}
 	}
 	d := &decoder{
-		file:    &file{name: path, folder: folder, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
+		file:    &file{name: name, folder: folder, lines: strings.Split(text, "\n"), entries: map[string]entry{}},
 		anchors: map[string]ast.Node{},
 		offline: offline,
 	}

@@ -30,7 +30,7 @@ var (
 
 	connectionKey = regexp.MustCompile(
 		`\.(url|brokers|address|path|table|topics?|username|password|token)$|(^|\.)(s3|tls|sasl)\.|^checkpoint$`)
-	sqlKey = regexp.MustCompile(`(^|\.)(query|dedupe|watermark\.expression)$|^views\.[^.]*$`)
+	sqlKey = regexp.MustCompile(`(^|\.)(query|dedupe|watermark\.expression)$|^views\.[^.]*$|^functions\.[^.]*\.sql$`)
 )
 
 func isConnectionKey(key string) bool { return connectionKey.MatchString(key) }

@@ -1,8 +1,10 @@
 package spec
 
+import "time"
+
 // Sink is the sink section. A "for" tag lists the types that take the key.
 type Sink struct {
-	Type   string `key:"type" one_of:"delta postgres mysql kafka files console"`
+	Type   string `key:"type" one_of:"delta postgres mysql kafka files console python go"`
 	Shared bool   `key:"shared" for:"delta postgres mysql kafka files"`
 	// Key is nil when the file has none, and empty for key: [].
 	Key         []string `key:"key" for:"delta postgres mysql"`
@@ -38,4 +40,10 @@ type Sink struct {
 	MessageTimestamp string    `key:"message_timestamp" for:"kafka"`
 
 	Limit int `key:"limit" for:"console" min:"0"`
+
+	Function string            `key:"function" for:"python go"`
+	Timeout  time.Duration     `key:"timeout" for:"python"`
+	Options  map[string]string `key:"options" for:"go"`
+	// PythonName is Function, taken apart.
+	PythonName PythonName
 }

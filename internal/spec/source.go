@@ -5,7 +5,7 @@ import "time"
 // Source is the source section. A "for" tag lists the types that take the key.
 // A zero value means that the key was not given.
 type Source struct {
-	Type string `key:"type" one_of:"kafka files delta rate socket"`
+	Type string `key:"type" one_of:"kafka files delta rate socket go"`
 
 	Format string `key:"format" for:"kafka files socket" one_of:"json csv parquet avro protobuf text binary"`
 
@@ -67,6 +67,9 @@ type Source struct {
 
 	RowsPerSecond int    `key:"rows_per_second" for:"rate" min:"1"`
 	Address       string `key:"address" for:"socket"`
+
+	Function string            `key:"function" for:"go"`
+	Options  map[string]string `key:"options" for:"go"`
 }
 
 // Text is a value that may also be written as a YAML mapping, which arrives as JSON.

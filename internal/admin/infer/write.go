@@ -105,6 +105,7 @@ func (d *draft) write() string {
 		p.linef("  key: %s", list(d.mirrorKey()))
 	}
 	p.linef("trigger: 10 seconds")
+	d.writeTest(&p)
 	return p.String()
 }
 

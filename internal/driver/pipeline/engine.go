@@ -139,6 +139,7 @@ func (e *Engine) Begin(ctx context.Context, now time.Time, outputs []operator.Ou
 		return err
 	}
 	e.placeNames.all = nil
+	e.Pipeline.code.workers.UseContext(ctx)
 	for range e.Probes {
 		outputs = append(outputs, operator.Output{Write: DiscardRows})
 	}

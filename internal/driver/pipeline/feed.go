@@ -23,8 +23,9 @@ type Feeder struct {
 	tally  *Tally
 	shape  shapeTally
 	// rejects are those of the last block, in order of record and then of output.
-	rejects []outputReject
-	origins originWriter
+	rejects     []outputReject
+	origins     originWriter
+	restriction operator.Restriction
 }
 
 // scan is a set of fields that some outputs read.
@@ -74,7 +75,15 @@ func (f *Feeder) blame(err error) error { return f.engine.Pipeline.Job.Blame(f.s
 // Feed runs the block with the given number through the engine.
 func (f *Feeder) Feed(ctx context.Context, sequence int64, block *source.Block, reader source.Reader) error {
 	f.rows, f.rejects, f.origins.reader = f.rows[:0], f.rejects[:0], reader
+	if replayed, isReplay := reader.(*rejectedReader); isReplay {
+		f.restriction = operator.Restriction{Outputs: replayed.run[0].outputs, PassesDedupe: replayed.run[0].passesDedupe}
+	}
+	f.worker.Restriction = f.restriction
 	for i := range f.scans {
+		if !f.restriction.Reaches(f.scans[i].node) {
+			f.rows = append(f.rows, operator.Rows{})
+			continue
+		}
 		if err := f.addRows(ctx, &f.scans[i], block, reader); err != nil {
 			return f.blame(err)
 		}
@@ -137,8 +146,11 @@ func (f *Feeder) addRows(ctx context.Context, s *scan, block *source.Block, read
 }
 
 func (f *Feeder) addReject(reject operator.Reject) {
+	if reject.Reason != operator.Late && isAfterDedupe(reject.Node.Original) {
+		reject.Detail = afterDedupe + reject.Detail
+	}
 	for _, output := range reject.Node.Outputs {
-		if output < len(f.engine.Outputs) {
+		if output < len(f.engine.Outputs) && f.restriction.Admits(output) {
 			f.rejects = append(f.rejects, outputReject{reject, output})
 		}
 	}

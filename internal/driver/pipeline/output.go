@@ -81,8 +81,10 @@ func (o *Output) mindsOrder() bool {
 	return len(key) > 0 && (err != nil || o.Plan.Aggregate == nil || slices.ContainsFunc(grouping, isMissing))
 }
 
-// KeepsMarks is false for the console, which is at least once.
-func (o *Output) KeepsMarks() bool { return o.Sink.Type != "console" }
+// KeepsMarks is false for the console and the user's own code, which are at least once.
+func (o *Output) KeepsMarks() bool {
+	return o.Sink.Type != "console" && !isCode(o.Sink) && o.StandIn == nil
+}
 
 // BlameSink gives an error the line of the output's sink.
 func (p *Pipeline) BlameSink(o *Output, err error) error {
@@ -106,6 +108,9 @@ func (p *Pipeline) OpenSink(
 	if config.Key, err = o.Key(); err != nil {
 		return nil, p.BlameSink(o, err)
 	}
+	if config.Deliver, err = p.deliverer(ctx, o); err != nil {
+		return nil, p.BlameSink(o, err)
+	}
 	config.Schema, config.OverwriteSchema, config.Log = schema.ToArrow(o.Plan.Columns), overwriteSchema, p.Log
 	config.Deletes = o.Plan.Deletes && !o.Plan.IsOneRow
 	if len(p.Outputs) > 1 {
@@ -123,7 +128,7 @@ func (p *Pipeline) openSink(ctx context.Context, c *checkpoint.Checkpoint, confi
 
 // Table returns what a record keeps of a Delta sink, and nil for any other.
 func (o *Output) Table() *record.Table {
-	if o.Sink.Type != "delta" {
+	if o.Sink.Type != "delta" || o.StandIn != nil {
 		return nil
 	}
 	key, _ := o.Key()
@@ -166,7 +171,7 @@ func DescribeSink(s spec.Sink) string {
 		return s.Type + "[" + s.Path + "]"
 	case "kafka":
 		return "kafka[" + s.Topic + "]"
-	case "console":
+	case "console", "python", "go":
 		return s.Type
 	default:
 		return s.Type + "[" + s.Table + "]"

@@ -32,6 +32,8 @@ type Pipeline struct {
 	Outputs []*Output
 	// Console is where a console sink prints. It may be nil.
 	Console io.Writer
+
+	code ownCode
 }
 
 // Source is one of the job's.
@@ -64,6 +66,7 @@ func New(j *job.Job, log *slog.Logger) *Pipeline {
 	for i, o := range j.Outputs {
 		p.Outputs = append(p.Outputs, &Output{Output: o, Index: i})
 	}
+	p.declareCode()
 	return p
 }
 
@@ -82,15 +85,16 @@ func Open(ctx context.Context, j *job.Job, log *slog.Logger) (*Pipeline, error) 
 			return nil, err
 		}
 	}
-	if mistakes := p.Plan(lookups); len(mistakes) > 0 {
+	if mistakes := append(p.Plan(lookups), p.LoadPython(ctx)...); len(mistakes) > 0 {
 		p.Close()
 		return nil, job.Combine(mistakes)
 	}
 	return p, nil
 }
 
-// Close closes the sources.
+// Close closes the sources, and ends Python.
 func (p *Pipeline) Close() {
+	p.code.workers.Close()
 	for _, s := range p.Sources {
 		if s.Input != nil {
 			s.Input.Close()
@@ -110,6 +114,9 @@ func (p *Pipeline) Plan(lookups map[string]plan.Table) (mistakes []error) {
 		}
 	}
 	p.Catalog = p.NewCatalog(lookups)
+	if note(p.FunctionMistakes(p.Catalog)); len(mistakes) > 0 {
+		return mistakes
+	}
 	for _, o := range p.Outputs {
 		note(p.planOutput(o))
 	}
@@ -126,14 +133,16 @@ func (p *Pipeline) Plan(lookups map[string]plan.Table) (mistakes []error) {
 
 // NewCatalog returns the tables that queries may name.
 func (p *Pipeline) NewCatalog(lookups map[string]plan.Table) *plan.Catalog {
-	catalog := &plan.Catalog{Zone: p.Job.Timezone, Lookups: lookups}
+	catalog := &plan.Catalog{Zone: p.Job.Timezone, Lookups: lookups, Code: p.code.Code}
 	for _, s := range p.Sources {
 		catalog.Sources = append(catalog.Sources, plan.Source{
 			Name: s.Name, Table: s.Table, Timing: s.Timing, Changes: s.Changes, Key: s.Key, IsLookup: s.IsLookup,
 		})
 	}
 	for _, v := range p.Job.Views {
-		catalog.Views = append(catalog.Views, plan.View{Name: v.Name, SQL: v.Query, Key: v.QueryKey, Timing: v.Timing})
+		catalog.Views = append(catalog.Views, plan.View{
+			Name: v.Name, SQL: v.Query, Key: v.QueryKey, Timing: v.Timing, Process: v.Process,
+		})
 	}
 	return catalog
 }
@@ -143,10 +152,10 @@ func QueryOf(o *job.Output) plan.Query {
 	sink := plan.Sink{Key: o.KeyOf("sink"), History: o.Sink.History}
 	switch o.Sink.Type {
 	case "delta", "postgres", "mysql":
-		sink.KeyName, sink.KeyColumns, sink.IsTable, sink.CanFetch = "key", o.Sink.Key, true, true
+		sink.KeyName, sink.KeyColumns, sink.IsTable, sink.CanFetch = "key", o.Sink.Key, true, o.StandIn == nil
 	case "kafka":
 		sink.KeyName, sink.KeyColumns = "message_key", o.Sink.MessageKey
-	case "console":
+	case "console", "python", "go":
 	default:
 		sink.OnlyAdds = true
 	}

@@ -25,8 +25,8 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// Openers holds each type of source by its name in the job file.
-var Openers = map[string]func(spec.Source, source.Env) (source.Source, error){
+// openers holds each type of source by its name in the job file.
+var openers = map[string]func(spec.Source, source.Env) (source.Source, error){
 	"delta": delta.Open, "files": files.Open, "kafka": kafka.Open, "rate": rate.Open, "socket": socket.Open,
 }
 
@@ -36,7 +36,7 @@ const Earliest = "earliest"
 func (p *Pipeline) open(
 	ctx context.Context, settings spec.Source, log *slog.Logger,
 ) (source.Source, plan.Table, error) {
-	opened, err := Openers[settings.Type](settings, source.Env{Zone: p.Job.Timezone, Log: log})
+	opened, err := p.Opener(settings)(settings, source.Env{Zone: p.Job.Timezone, Log: log})
 	if err != nil {
 		return nil, plan.Table{}, err
 	}
@@ -163,7 +163,7 @@ func (p *Pipeline) DatingOf(s *Source) lineage.Dating {
 }
 
 // CanReplay is false for the sources that have no past.
-func (s *Source) CanReplay() bool { return s.Type != "rate" && s.Type != "socket" }
+func (s *Source) CanReplay() bool { return s.Type != "rate" && s.Type != "socket" && s.Type != "go" }
 
 // Wanted returns the columns that any of the outputs reads of the source, with the fields of structs that any reads.
 func (s *Source) Wanted(outputs []*Output) []schema.Field {
@@ -209,6 +209,8 @@ func DescribeSource(s spec.Source) string {
 		return fmt.Sprintf("kafka[%s]", s.TopicPattern)
 	case s.Type == "kafka":
 		return fmt.Sprintf("kafka[%s]", strings.Join(slices.Sorted(slices.Values(s.Topics)), ", "))
+	case s.Type == "go":
+		return fmt.Sprintf("go[%s]", strings.ToLower(s.Function))
 	case s.Path != "":
 		return fmt.Sprintf("%s[%s]", s.Type, s.Path)
 	default:

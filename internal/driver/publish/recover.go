@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,7 +118,7 @@ func (p *Publisher) Finish(ctx context.Context, last *pipeline.Aligned) error {
 // finishRemoved returns the output's receipt.
 func (p *Publisher) finishRemoved(ctx context.Context, batch int64, o *record.Output) (json.RawMessage, error) {
 	d := &o.Delivery
-	if d.Staged == nil || o.Place[0] == "console" {
+	if d.Staged == nil || slices.Contains([]string{"console", "python", "go"}, o.Place[0]) {
 		return d.Receipt, nil
 	}
 	err := failure.Permanentf("the job no longer says how to reach it")

@@ -89,6 +89,8 @@ type Output struct {
 	// CatchUp is set while the output reads again what the job has read, and says how far it has come.
 	CatchUp  []Source `json:"catch_up,omitempty"`
 	Delivery Delivery `json:"delivery"`
+	// ReplaysFrom gives, by their reason, the first batch whose rejects no replay has taken.
+	ReplaysFrom map[string]int64 `json:"replays_from,omitempty"`
 }
 
 // NewOutput returns an output at the start of a generation.

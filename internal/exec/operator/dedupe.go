@@ -150,6 +150,9 @@ func (d *dedupe) newStage(b base, _ int) stage {
 }
 
 func (s *dedupeStage) push(c *chunk) error {
+	if s.worker.Restriction.PassesDedupe {
+		return s.next.push(c)
+	}
 	c, values, err := s.eval(s.program, c)
 	if err != nil || c.rows == 0 {
 		return err

@@ -106,6 +106,9 @@ func (s *lookupJoinStage) applyCondition(c *chunk, table *joinTable, start, end 
 	s.pairs.gather(c, s.inputs, s.left)
 	s.pairs.gatherColumns(table.rows, s.static, s.right)
 	results, failures := s.condition.Eval(expr.Input{Columns: s.pairs.columns, Rows: s.pairs.rows, Now: s.now()})
+	if err := s.condition.Interruption(); err != nil {
+		return err
+	}
 	for _, failed := range failures {
 		if err := s.reject(&s.pairs, int(failed.Row), Error, failed.Err.Error()); err != nil {
 			return err

@@ -40,6 +40,8 @@ func newSignedStep(base stepBase) step {
 		return newEverything(b, node.Step.(*plan.Everything))
 	case plan.KindNet:
 		return newNet(b, node.Step.(*plan.Net))
+	case plan.KindProcess:
+		return newProcess(b, node.Step.(*plan.Process))
 	default:
 		return nil
 	}

@@ -124,6 +124,9 @@ func (b *base) leave(turn *turnstile, c *chunk) {
 func (b *base) eval(program *expr.Program, c *chunk) (*chunk, []*column.Vector, error) {
 	for {
 		results, failures := program.Eval(expr.Input{Columns: c.columns, Rows: c.rows, Now: b.now()})
+		if err := program.Interruption(); err != nil {
+			return nil, nil, err
+		}
 		if len(failures) == 0 {
 			return c, results, nil
 		}

@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"slices"
+
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -70,6 +72,26 @@ type Worker struct {
 	// retracts is set while the rows that are pushed are taken back, and sweep while a Sweep waits for them.
 	retracts bool
 	sweep    *sweepStage
+	// Restriction is for the next block.
+	Restriction Restriction
+}
+
+// Restriction is for rejected records that are read again. The zero Restriction is for any others.
+type Restriction struct {
+	// Outputs, unless nil, are the only ones that get the records.
+	Outputs []int
+	// PassesDedupe says that a dedupe has admitted them before.
+	PassesDedupe bool
+}
+
+// Admits reports whether the records go to an output.
+func (r Restriction) Admits(output int) bool {
+	return r.Outputs == nil || slices.Contains(r.Outputs, output)
+}
+
+// Reaches reports whether the records go to a node.
+func (r Restriction) Reaches(node *graph.Node) bool {
+	return r.Outputs == nil || slices.ContainsFunc(node.Outputs, r.Admits)
 }
 
 func (e *Engine) newWorker() *Worker {
@@ -90,6 +112,7 @@ func (w *Worker) resetOutcome() {
 func (w *Worker) Process(sequence int64, rows []Rows) (*Outcome, error) {
 	w.sequence = sequence
 	w.resetOutcome()
+	defer func() { w.Restriction = Restriction{} }()
 	if err := w.engine.pauses.admit(sequence, &w.engine.budget); err != nil {
 		return nil, err
 	}
@@ -119,7 +142,7 @@ func (w *Worker) Process(sequence int64, rows []Rows) (*Outcome, error) {
 // after returns the stage that takes a node's rows to all of its readers.
 func (w *Worker) after(node *graph.Node) stage {
 	if w.outlets[node.Index] == nil {
-		out := &outlet{rows: &w.outcome.Nodes[node.Index].Rows}
+		out := &outlet{rows: &w.outcome.Nodes[node.Index].Rows, edges: node.Readers, restriction: &w.Restriction}
 		for _, edge := range node.Readers {
 			reader := w.newStage(edge)
 			if edge.Renamed != nil {
@@ -134,13 +157,19 @@ func (w *Worker) after(node *graph.Node) stage {
 
 // outlet counts a node's rows, and lends them to each reader in turn.
 type outlet struct {
-	rows    *int64
-	readers []stage
+	rows *int64
+	// readers follows edges.
+	readers     []stage
+	edges       []*graph.Edge
+	restriction *Restriction
 }
 
 func (o *outlet) push(c *chunk) error {
 	*o.rows += int64(c.rows)
-	for _, reader := range o.readers {
+	for i, reader := range o.readers {
+		if !o.restriction.Reaches(o.edges[i].To) {
+			continue
+		}
 		if err := reader.push(c); err != nil {
 			return err
 		}

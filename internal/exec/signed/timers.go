@@ -1,6 +1,8 @@
 package signed
 
 import (
+	"slices"
+
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/value/rowcode"
 )
@@ -49,4 +51,20 @@ func (t *Timers) Fire(watermark int64, visit func(name []byte) error) error {
 		}
 	}
 	return nil
+}
+
+// First returns the earliest timer, with a copy of its name. Its time is state.Never if there is none.
+func (t *Timers) First() (at int64, name []byte) {
+	for subkey := range t.Map.Ascend(nil, nil) {
+		return rowcode.ReadTime(subkey), slices.Clone(subkey[rowcode.TimeSize:])
+	}
+	return state.Never, nil
+}
+
+// Last returns the time of the latest timer, or state.Beginning.
+func (t *Timers) Last() int64 {
+	for subkey := range t.Map.Descend(nil, nil) {
+		return rowcode.ReadTime(subkey)
+	}
+	return state.Beginning
 }

@@ -38,6 +38,8 @@ type Program struct {
 	errs   []RowError
 	// usedNow is set once a result has depended on the day, so that it is not taken for a constant.
 	usedNow bool
+	// interruption is the error that kept a job's own function from answering.
+	interruption error
 
 	// ids numbers expressions so that equal ones have equal numbers.
 	ids   map[*Node]int
@@ -95,7 +97,7 @@ func (p *Program) identify(n *Node) int {
 // that failed, in ascending order. A failed row is null in every result. Both are lent until the
 // next call, and a result may be a column of the input.
 func (p *Program) Eval(in Input) ([]*column.Vector, []RowError) {
-	p.input = in
+	p.input, p.interruption = in, nil
 	p.whole.rows = in.Rows
 	p.whole.epoch++
 	p.selected.selection = in.Selection

@@ -11,6 +11,8 @@ func describeChanging(step Step) (name, detail string) {
 		return "revise", "a group's new row takes back its last"
 	case *Remember:
 		return "remember", "a row that is taken back gets the results that it had"
+	case *Process:
+		return "process", step.Name + " by " + strings.Join(step.KeyNames, ", ")
 	case *Everything:
 		return "gather", "every row, in every batch"
 	case *Sweep:
@@ -53,6 +55,8 @@ func describeChangingState(step Step) string {
 			return "each key of the sink for good, since the query does not show it to be unique"
 		}
 		return "nothing past the batch"
+	case *Process:
+		return "each key's state and timers, until the processor removes them"
 	case *LookupJoin:
 		return "each current row of the lookup"
 	default:

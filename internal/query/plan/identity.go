@@ -125,6 +125,8 @@ func (w stepWriter) settings(p *Plan, node *Node) {
 		w.columns(step.Kept)
 	case *Everything:
 		w.columns(step.Kept)
+	case *Process:
+		fmt.Fprint(w, step.Name, len(step.Keys), step.KeyNames, schema.DDL(step.Fields))
 	case *Identify, *Sweep, *Net:
 		w.apart()
 	case *Sort:

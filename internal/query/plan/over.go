@@ -267,7 +267,7 @@ func (s scope) bindPartitioning(spec *sql.WindowSpec) (*Over, error) {
 		return nil, sql.Errorf(spec.Pos, "* cannot stand in OVER; name the columns")
 	}
 	for _, key := range keys {
-		if key.Type.Contains(schema.Map) {
+		if !key.Type.IsComparable() {
 			return nil, sql.Errorf(key.Pos, "cannot partition or order by %s, which holds a map; use to_json of it",
 				key)
 		}
@@ -292,7 +292,7 @@ var overUsages = map[string]struct {
 
 func (s scope) bindOverFunction(written *sql.Call) (*OverCall, schema.Type, error) {
 	call := &OverCall{Name: written.Name}
-	if aggregate.Exists(written.Name) {
+	if s.catalog.isAggregate(written.Name) {
 		var err error
 		if call.Aggregate, err = s.bindAggregate(written); err != nil {
 			return nil, schema.Type{}, err

@@ -32,6 +32,7 @@ var signedNames = map[string]string{
 	KindSignedAggregate: "the total over changing rows", KindSignedJoin: "the join of changing rows",
 	KindSignedOver: "the window function over changing rows", KindRemember: "the copy of a lookup's or a call's results",
 	KindLookup: "the changing lookup", KindEverything: "the copy of the answer", KindNet: "the check of the sink's key",
+	KindProcess: "the processor",
 }
 
 func isSignedKind(kind string) bool { return signedNames[kind] != "" }
@@ -51,6 +52,8 @@ func (n *Node) signedKind() string {
 		return KindEverything
 	case *Net:
 		return KindNet
+	case *Process:
+		return KindProcess
 	}
 	if n.Flow != Signed {
 		return ""
@@ -95,6 +98,8 @@ func (d describer) signed(node *Node, s *StateSchema) {
 		s.Keys, kept = d.keys(step.StaticKeys), step.Static.Output
 	case *Everything:
 		kept = step.Kept
+	case *Process:
+		s.Keys, s.Rule = d.keys(Expressions(step.Keys)), step.Name
 	case *Net:
 		s.Keys, s.Rule = d.keys(step.Keys), fmt.Sprint("counted: ", step.KeepsKeys)
 	}

@@ -183,6 +183,8 @@ func (p *planner) timingOf(node *Node) timing {
 		return p.timeJoin(node, step, [2]timing(inputs))
 	case *Over:
 		return p.timeOver(node, step, in)
+	case *Process:
+		return p.timeProcess(node, step, in)
 	case *Filter:
 		noteTop(node.Input(), step.Condition)
 	case *Changes:

@@ -22,7 +22,7 @@ const mostKeys = 16
 // uniqueKeys returns those that the query shows of a node's rows, the most telling first.
 func (p *planner) uniqueKeys(node *Node) []uniqueKey {
 	switch step := node.Step.(type) {
-	case *Scan, *Union:
+	case *Scan, *Union, *Process:
 		return nil
 	case *Changes:
 		return []uniqueKey{{ids: withColumnsOf(nil, addresses(step.Keys))}}

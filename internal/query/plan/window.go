@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -88,7 +87,7 @@ func isWindowCall(name string) bool { return name == "window" || name == "sessio
 func (p *planner) findWindow(query *sql.Query, input *relation) *timeWindow {
 	written := slices.Concat(query.GroupBy, resultClauses(query))
 	call := findCall(written, func(call *sql.Call) bool { return isWindowCall(call.Name) })
-	if call == nil && slices.ContainsFunc(query.GroupBy, mayMeanWindow) {
+	if call == nil && slices.ContainsFunc(query.GroupBy, p.catalog.mayMeanWindow) {
 		return unknownWindow
 	} else if call == nil {
 		return nil
@@ -103,9 +102,9 @@ func (p *planner) findWindow(query *sql.Query, input *relation) *timeWindow {
 }
 
 // mayMeanWindow reports whether a key calls a function that does not exist, as a misspelt window does.
-func mayMeanWindow(key sql.Expr) bool {
+func (c *Catalog) mayMeanWindow(key sql.Expr) bool {
 	call, ok := key.(*sql.Call)
-	return ok && !functions.Catalog().Has(call.Name) && !aggregate.Exists(call.Name)
+	return ok && !functions.Catalog().Has(call.Name) && !c.isAggregate(call.Name) && c.Functions[call.Name] == nil
 }
 
 // findCall returns the first call that matches, or nil.

@@ -12,7 +12,12 @@ import (
 // ErrTakenOver means that a newer run of the same job has started. It is exit 3.
 var ErrTakenOver = errors.New("another run of this job took over")
 
+// ErrPermanent is what errors.Is finds in an error that needs a person.
+var ErrPermanent = errors.New("the error needs a person")
+
 type permanent struct{ error }
+
+func (permanent) Is(target error) bool { return target == ErrPermanent }
 
 func (p permanent) Unwrap() error { return p.error }
 

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package python
+
+import "os"
+
+func widen(...*os.File) {}
