@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X main.release=$(VERSION)
+LDFLAGS := -s -w -X lakehouse.example/ingest/stream/command.release=$(VERSION)
 INSTALL := integration/tools/install.sh
 SERVERS := python minio kafka postgres mysql pgbouncer
 FOR_INTEGRATION := $(SERVERS) spark_engine prometheus chromium
@@ -53,6 +53,8 @@ soak: build
 	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
 	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^Test(Pipeline)?Schedules$$' \
 		-schedules 100000 -pipelines 20000
+	INGEST_TEST_SPILL=all go test -count=1 -timeout 1h ./stream/...
+	go test -count=1 ./internal/exec/operator -run WhatHasSpilled -seeds 50
 
 bench: build
 	$(INSTALL) $(SERVERS) spark

@@ -34,7 +34,7 @@ func (j *Job) Bounded() bool { return j.settings.Trigger.IsBounded() }
 // Interval returns the time from one trigger to the next. It is zero for a job that does not wait.
 func (j *Job) Interval() time.Duration { return j.settings.Trigger.Interval }
 
-// MemoryLimit returns how many bytes the job's state may take.
+// MemoryLimit returns the job's memory_limit, or the default, in bytes.
 func (j *Job) MemoryLimit() int64 { return pipeline.MemoryLimit(j.settings) }
 
 // RunOptions change how a job runs. The zero value runs it as its file says.

@@ -53,7 +53,7 @@ func TestConformanceOfSparkCasesAfterEachFile(t *testing.T) {
 type caseRunner func(inputs []string, want []map[string]json.RawMessage)
 
 func forEachCase(t *testing.T, check func(c *sparkCase, inputs []string, run caseRunner)) {
-	dirs, err := filepath.Glob(rig.Root("cmd", "ingest", "testdata", "spark-cases", "*", "expected.json"))
+	dirs, err := filepath.Glob(rig.Root("stream", "command", "testdata", "spark-cases", "*", "expected.json"))
 	if err != nil || len(dirs) == 0 {
 		t.Fatal("no cases:", err)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 func TestExportedProgramsPassRuffAndMypy(t *testing.T) {
-	jobs, err := filepath.Glob(rig.Root("cmd", "ingest", "testdata", "export", "*.yaml"))
+	jobs, err := filepath.Glob(rig.Root("stream", "command", "testdata", "export", "*.yaml"))
 	if err != nil || len(jobs) == 0 {
 		t.Fatal("no jobs:", err)
 	}
@@ -59,7 +59,7 @@ func sameOnBoth(t *testing.T, files map[string]string, env ...string) []string {
 
 func TestConformanceTextStaysText(t *testing.T) {
 	t.Parallel()
-	job, err := os.ReadFile(rig.Root("cmd", "ingest", "testdata", "export", "quoting.yaml"))
+	job, err := os.ReadFile(rig.Root("stream", "command", "testdata", "export", "quoting.yaml"))
 	rig.Must(t, err)
 	rows := sameOnBoth(t, map[string]string{
 		"job.yaml": string(job),

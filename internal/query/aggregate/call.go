@@ -127,17 +127,20 @@ func Bind(binder *expr.Binder, written *sql.Call, args []*expr.Node, filter *exp
 	if written.IgnoreNulls && !f.takesIgnoreNulls {
 		return nil, b.errorf("does not take IGNORE NULLS; remove it")
 	}
-	if b.distinct {
-		if err := b.wantComparable(b.Args...); err != nil {
-			return nil, err
-		}
-		fields, finish := b.argFields(), finishWith(b.newAccumulator)
-		if b.OnlyCounts() {
-			finish = nil
-		}
-		b.newAccumulator = func() accumulator { return newCollector(fields, true, finish) }
+	return b.Call, b.applyDistinct()
+}
+
+// applyDistinct lets a call with DISTINCT collect its values before it folds them.
+func (b *binding) applyDistinct() error {
+	if !b.distinct {
+		return nil
 	}
-	return b.Call, nil
+	fields, finish := b.argFields(), finishWith(b.newAccumulator)
+	if b.OnlyCounts() {
+		finish = nil
+	}
+	b.newAccumulator = func() accumulator { return newCollector(fields, true, finish) }
+	return b.wantComparable(b.Args...)
 }
 
 func (b *binding) errorf(format string, args ...any) error {

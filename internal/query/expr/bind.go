@@ -29,6 +29,8 @@ type Binder struct {
 	OtherFunctions []string
 	// Fields, unless nil, saves searching a struct anew for each of its fields.
 	Fields FieldIndex
+	// Own are the job's functions.
+	Own map[string]*OwnFunction
 }
 
 // Bind types a parsed expression.
@@ -240,6 +242,9 @@ func (b *Binding) Field(pos sql.Pos, n *Node, name string) *Node {
 func Describe(n *Node) string { return excerpt(n.appendSQL(nil)) }
 
 func (b *Binding) call(call *sql.Call) *Node {
+	if own := b.binder.Own[call.Name]; own != nil {
+		return b.callOwn(own, call)
+	}
 	if n, err := b.scope().Call(call); err != nil {
 		return b.fail(call.Pos, err)
 	} else if n != nil {

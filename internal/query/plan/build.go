@@ -24,6 +24,7 @@ type Catalog struct {
 	Sources []Source
 	Views   []View
 	Lookups map[string]Table
+	Code
 }
 
 // Table is the columns of a source or a lookup. A * leaves out Metadata.
@@ -48,6 +49,7 @@ type Source struct {
 // View is a named query. Key is its place in the job file.
 type View struct {
 	Name, SQL, Key string
+	Process *spec.Process
 	spec.Timing
 }
 

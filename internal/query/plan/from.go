@@ -162,6 +162,9 @@ func (p *planner) view(view View, pos sql.Pos) (*relation, error) {
 		return unknownRelation(), nil
 	}
 	r := p.query(query, nil)
+	if view.Process != nil {
+		r = p.addProcess(r, view.Process, "views."+view.Name+".process")
+	}
 	p.addTiming(r, view.Timing, Clock{Name: view.Name, IsView: true})
 	return r, nil
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -107,7 +106,7 @@ func (s *pivotScope) checkAggregates(written *sql.Pivot) error {
 
 // Call implements expr.Scope.
 func (s pivotScope) Call(call *sql.Call) (*expr.Node, error) {
-	if !aggregate.Exists(call.Name) {
+	if !s.catalog.isAggregate(call.Name) {
 		return s.scope.Call(call)
 	}
 	narrowed := *call

@@ -144,6 +144,8 @@ func (n *Node) Closes() bool {
 		return step.Period != nil
 	case *Current:
 		return step.End != nil
+	case *Process:
+		return step.Time != nil
 	case *Dedupe:
 		return true
 	default:

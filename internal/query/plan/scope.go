@@ -38,7 +38,7 @@ func (p *planner) newScope(input *relation, clause string) scope {
 func (s scope) binder() *expr.Binder {
 	return &expr.Binder{
 		Functions: functions.Catalog(), Zone: s.Zone, Scope: s,
-		OtherFunctions: otherFunctions(), Fields: s.operators.Fields,
+		OtherFunctions: otherFunctions(), Fields: s.operators.Fields, Own: s.catalog.Functions,
 	}
 }
 
@@ -166,7 +166,7 @@ func (s scope) Call(call *sql.Call) (*expr.Node, error) {
 		return s.overCall(call)
 	case slices.Contains(overFunctions, call.Name):
 		return nil, sql.Errorf(call.Pos, "%s is a window function; add OVER (PARTITION BY … ORDER BY …)", call.Name)
-	case aggregate.Exists(call.Name):
+	case s.catalog.isAggregate(call.Name):
 		return s.aggregateCall(call)
 	case isWindowCall(call.Name):
 		return s.windowCall(call)
@@ -208,6 +208,9 @@ func (s scope) bindAggregate(written *sql.Call) (*aggregate.Call, error) {
 	}
 	if err := errors.Join(err, filterErr); err != nil {
 		return nil, err
+	}
+	if own := s.catalog.Aggregates[written.Name]; own != nil {
+		return own.Bind(s.operators, written, args, filter)
 	}
 	return aggregate.Bind(s.operators, written, args, filter)
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/functions"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -77,8 +76,8 @@ func resultClauses(q *sql.Query) (all []sql.Expr) {
 	return append(all, q.Qualify)
 }
 
-func aggregates(q *sql.Query) bool {
-	isAggregate := func(call *sql.Call) bool { return call.Over == nil && aggregate.Exists(call.Name) }
+func (p *planner) aggregates(q *sql.Query) bool {
+	isAggregate := func(call *sql.Call) bool { return call.Over == nil && p.catalog.isAggregate(call.Name) }
 	return len(q.GroupBy) > 0 || q.GroupingSets != nil || q.GroupByAll || q.Having != nil ||
 		findCall(resultClauses(q), isAggregate) != nil
 }
@@ -86,7 +85,7 @@ func aggregates(q *sql.Query) bool {
 func (s *selection) bindItems() {
 	s.window = s.findWindow(s.written, s.input)
 	s.keysUnknown = s.window == unknownWindow
-	if aggregates(s.written) {
+	if s.aggregates(s.written) {
 		s.grouping = s.newGrouping()
 	}
 	if s.written.GroupingSets != nil {

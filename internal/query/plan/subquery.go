@@ -136,7 +136,7 @@ func (b *subqueryBinding) scalar() (*expr.Node, error) {
 	}
 	parts, query := map[string]*expr.Node{"n": found[0], "value": found[1]}, b.call.Subquery
 	mayLackItsGroup := len(rows.keys) > 0 || rows.streaming && query.Having == nil
-	if !isOneGroup(query) || !mayLackItsGroup {
+	if !b.isOneGroup(query) || !mayLackItsGroup {
 		return b.composed("if(n > 1, raise_error('a subquery that stands for one value gave several rows; "+
 			"add an aggregate such as max'), value)", parts)
 	}

@@ -18,7 +18,9 @@ type correlated struct {
 }
 
 // isOneGroup reports whether a query aggregates all of its rows together.
-func isOneGroup(q *sql.Query) bool { return aggregates(q) && len(q.GroupBy) == 0 && !q.GroupByAll }
+func (p *planner) isOneGroup(q *sql.Query) bool {
+	return p.aggregates(q) && len(q.GroupBy) == 0 && !q.GroupByAll
+}
 
 // correlate plans a subquery without the conditions that name columns of outer, and selects what they compare.
 func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTables) (*correlated, error) {
@@ -36,13 +38,13 @@ func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTabl
 			continue
 		}
 		innerKey, outerKey := keysOf(condition, inner, outer)
-		if innerKey == nil || !mayCorrelate(call, query) {
+		if innerKey == nil || !p.mayCorrelate(call, query) {
 			return nil, sql.Errorf(condition.Position(), "this use of the outer query is not supported: a subquery may "+
 				"compare its columns with the outer ones only by =, and not under LIMIT, HAVING, grouping sets or a "+
 				"window function; use JOIN, or EXISTS as a whole condition of WHERE")
 		}
 		own.Items, rows.outerKeys = append(own.Items, sql.SelectItem{Expr: innerKey}), append(rows.outerKeys, outerKey)
-		if aggregates(query) && !query.GroupByAll {
+		if p.aggregates(query) && !query.GroupByAll {
 			own.GroupBy = append(own.GroupBy, innerKey)
 		}
 	}
@@ -72,9 +74,9 @@ func (c *correlated) readColumns() {
 }
 
 // mayCorrelate reports whether a query gives, with further keys, what it would give for each of their values.
-func mayCorrelate(call *sql.Call, q *sql.Query) bool {
+func (p *planner) mayCorrelate(call *sql.Call, q *sql.Query) bool {
 	hasOver := findCall(resultClauses(q), func(c *sql.Call) bool { return c.Over != nil }) != nil
-	givesRowForNone := isOneGroup(q) && (q.Having != nil || call.Name != "scalarsubquery")
+	givesRowForNone := p.isOneGroup(q) && (q.Having != nil || call.Name != "scalarsubquery")
 	return q.Limit == nil && q.GroupingSets == nil && !hasOver && !givesRowForNone
 }
 

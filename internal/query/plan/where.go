@@ -70,7 +70,7 @@ func asExistence(condition sql.Expr) (existence, bool) {
 
 func (p *planner) exists(outer *relation, written existence, visible *commonTables) *relation {
 	query := written.Subquery
-	if query.From == nil || aggregates(query) || query.Qualify != nil || query.Limit != nil {
+	if query.From == nil || p.aggregates(query) || query.Qualify != nil || query.Limit != nil {
 		p.sound(sql.Errorf(written.Pos, "the query of EXISTS can have only FROM and WHERE; move the rest into a WITH"))
 		return outer
 	}
