@@ -39,6 +39,7 @@ func families() []family {
 		{"Calculating with times", slices.Concat(timeCalculationFunctions(), calendarIntervalFunctions())},
 		{"JSON and CSV", slices.Concat(jsonFunctions(), csvFunctions())},
 		{"XML", xmlFunctions()},
+		{"Avro and Protobuf", messageFunctions()},
 		{"Variants", variantFunctions()},
 		{"Arrays", arrayFunctions()},
 		{"Structs and maps", mapFunctions()},

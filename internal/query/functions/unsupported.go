@@ -6,8 +6,7 @@ import "strings"
 var unsupported = []struct{ names, advice string }{
 	{"input_file_name input_file_block_start input_file_block_length", "select the column _file"},
 	{"monotonically_increasing_id spark_partition_id", "use uuid(), or the columns _partition and _offset"},
-	{"from_avro from_protobuf schema_of_avro", "set format on the source"},
-	{"to_avro to_protobuf", "use to_json"},
+	{"to_avro", "set format on a Kafka sink"},
 	{"schema_of_variant_agg", "group by schema_of_variant(v), and count"},
 	{
 		"time make_time to_time try_to_time current_time time_diff time_trunc",
