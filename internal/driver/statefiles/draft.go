@@ -91,6 +91,9 @@ func (d *draft) Finish() (lsm.Handle, error) {
 	} else if f.local.Load() != nil {
 		f.localBytes = f.size
 	}
+	if f.upload != nil {
+		return f, f.endUpload()
+	}
 	return f, nil
 }
 

@@ -315,6 +315,16 @@ func (f *file) uploadAll() error {
 	case !isSound:
 		return f.files.folder.failed(errChanged)
 	}
+	return f.endUpload()
+}
+
+// endUpload leaves a large file to be committed with its batch, while the next one computes. An upload to a bucket
+// holds its last part in memory until then, so only a batch's first few wait.
+func (f *file) endUpload() error {
+	const mostWaiting = 2
+	if isRemote(f.files.Checkpoint) && f.files.waiting.Add(1) > mostWaiting {
+		return f.upload.Commit()
+	}
 	return nil
 }
 

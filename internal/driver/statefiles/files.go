@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/exec/state/lsm"
@@ -48,7 +49,9 @@ type Files struct {
 	batch  int64
 	counts map[string]int
 	token  uint64
-	open   map[string]*file
+	// waiting counts the batch's large uploads that are written and not committed.
+	waiting atomic.Int64
+	open    map[string]*file
 }
 
 // New returns storage that has touched nothing yet.
@@ -68,6 +71,7 @@ func (f *Files) Attach(run *checkpoint.Run, last *checkpoint.Batch) {
 func (f *Files) Begin(batch *checkpoint.Batch) {
 	f.batch, f.token = batch.ID, uint64(batch.Attempt)
 	clear(f.counts)
+	f.waiting.Store(0)
 }
 
 // smallBytes is the size up to which a file is held in memory.

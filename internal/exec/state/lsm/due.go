@@ -53,13 +53,17 @@ func (t *Tree) NextDue() (int64, error) {
 	after := t.freed
 	for width := int64(0); ; width = min(max(width*growth, firstWidth), Never/growth) {
 		first, err := t.raiseSoonest(after)
-		if err != nil || first == Never || !t.IsRevised {
+		if err != nil || first == Never || !t.IsRevised || t.isStillDue(first) {
 			return first, err
 		}
 		after = first + min(width, Never-1-max(first, 0))
 		next := Never
 		err = t.Due(after)(func(e *Entry) error {
-			if next = min(next, e.Expiry); next == first {
+			if e.Expiry < next {
+				next = e.Expiry
+				t.nextDue.copy(&e.Name)
+			}
+			if next == first {
 				return errFound
 			}
 			return nil
@@ -72,6 +76,13 @@ func (t *Tree) NextDue() (int64, error) {
 			return next, err
 		}
 	}
+}
+
+// isStillDue reports whether the entry that NextDue last found expires at a time. That saves listing all that do.
+func (t *Tree) isStillDue(expiry int64) bool {
+	r := t.NewReader()
+	e := r.Get(&t.nextDue, r.Probe(&t.nextDue, WholeKey))
+	return e != nil && e.Expiry == expiry
 }
 
 // raiseSoonest notes that no entry that counts expires by a time, and returns the first timer after it.

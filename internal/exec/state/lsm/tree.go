@@ -44,7 +44,9 @@ type Tree struct {
 	// written counts the bytes that the batch has flushed.
 	written    int64
 	indexBytes atomic.Int64
-	gaps       map[gapKey]*gap
+	// nextDue is the entry that NextDue last found.
+	nextDue Name
+	gaps    map[gapKey]*gap
 }
 
 // run is files in order, which share no position.
