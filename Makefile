@@ -45,7 +45,7 @@ integration: build
 	$(INTEGRATION) -timeout 18m -skip '^Test(Conformance|Soak|Bench)'
 
 conformance: build
-	$(INSTALL) $(SERVERS) spark_engine spark_s3 java deploy airflow debezium gcs azurite clouds
+	$(INSTALL) $(SERVERS) spark_engine spark_formats spark_s3 java deploy airflow debezium gcs azurite clouds
 	$(INTEGRATION) -timeout 2h -v -run '^TestConformance'
 
 soak: build

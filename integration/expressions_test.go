@@ -64,9 +64,10 @@ func askSpark(t *testing.T, kind string, questions []byte) *json.Decoder {
 	if err != nil || len(jars) == 0 {
 		t.Fatal("Spark is missing; run integration/tools/install.sh spark")
 	}
+	classPath := filepath.Join(jars[0], "*") + ":" + filepath.Join(rig.Tool(t, "spark_formats"), "*")
 	spark := rig.Command(t, rig.Tool(t, "java", "bin", "java"), "-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
 		"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED", "--add-opens=java.base/sun.util.calendar=ALL-UNNAMED",
-		"-cp", filepath.Join(jars[0], "*"), rig.Root("integration", "scripts", "SparkAnswers.java"), t.TempDir(), kind)
+		"-cp", classPath, rig.Root("integration", "scripts", "SparkAnswers.java"), t.TempDir(), kind)
 	spark.Stdin = bytes.NewReader(questions)
 	return json.NewDecoder(strings.NewReader(rig.MustRun(t, spark)))
 }

@@ -24,7 +24,8 @@ var smallTables = strings.NewReplacer(
 	"{orders}", "(SELECT *, timestamp_seconds(1704067200 + id * id * 200) AS ts FROM VALUES "+
 		"(1, 'north', 'web', 5.00), (2, 'north', 'shop', 7.50), (3, 'north', 'web', 1.25), (4, 'south', 'shop', 20), "+
 		"(5, 'east', NULL, NULL), (6, NULL, 'web', 3) t(id, store, kind, amount)) o",
-	"{stores}", "(SELECT * FROM VALUES ('north', 1), ('north', 3), ('south', 2), ('west', 9), (NULL, 4) t(store, size)) s")
+	"{stores}",
+	"(SELECT * FROM VALUES ('north', 1), ('north', 3), ('south', 2), ('west', 9), (NULL, 4) t(store, size)) s")
 
 func TestConformanceQueries(t *testing.T) {
 	written, err := os.ReadFile(rig.Root("integration", "testdata", "queries.sql"))

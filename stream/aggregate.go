@@ -42,7 +42,9 @@ func (a Accumulator[S]) internal(name string) (own *aggregate.Own, err error) {
 		return nil, errors.New("it needs Params, Add, Merge and Result")
 	}
 	params := schema.ToArrow(own.Params)
-	own.NewGroups = func() aggregate.OwnGroups { return &groups[S]{Accumulator: a, params: params, returns: own.Returns} }
+	own.NewGroups = func() aggregate.OwnGroups {
+		return &groups[S]{Accumulator: a, params: params, returns: own.Returns}
+	}
 	return own, checkState[S]()
 }
 

@@ -113,7 +113,8 @@ checkpoint: s3://checkpoint
 				}
 				table.log[i] = events[sent:]
 			}
-			if err := job.Run(ctx, stream.RunOptions{AvailableNow: true, Log: slog.New(slog.DiscardHandler)}); err != nil {
+			options := stream.RunOptions{AvailableNow: true, Log: slog.New(slog.DiscardHandler)}
+			if err := job.Run(ctx, options); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -35,7 +35,8 @@ func (open OpenSource) internal(string) (extension.OpenSource, error) {
 		return nil, errors.New("it is nil")
 	}
 	return func(settings spec.Source, _ source.Env) (source.Source, error) {
-		return callback.New(func(ctx context.Context) (callback.Reader, error) { return open(ctx, settings.Options) }), nil
+		openReader := func(ctx context.Context) (callback.Reader, error) { return open(ctx, settings.Options) }
+		return callback.New(openReader), nil
 	}, nil
 }
 

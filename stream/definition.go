@@ -65,7 +65,8 @@ func (e Extensions) Define(d Definition) (*Job, error) {
 	for _, s := range d.Sources {
 		own := root.child("sources").child(s.Name)
 		if own.setAll(s.Options, Options{"type": s.Type}); s.EventTime != "" {
-			own.setAll(Options{"watermark.column": s.EventTime, "watermark.delay": fmt.Sprint(s.Delay.Milliseconds(), "ms")})
+			own.setAll(Options{"watermark.column": s.EventTime,
+				"watermark.delay": fmt.Sprint(s.Delay.Milliseconds(), "ms")})
 		}
 	}
 	for _, v := range d.Views {

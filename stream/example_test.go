@@ -98,7 +98,8 @@ func ExampleExtensions_Define() {
 }
 
 func ExampleSource() {
-	if err := printQuery(stream.Extensions{}, "SELECT count(*) AS n FROM clicks GROUP BY window(ts, '1 day')"); err != nil {
+	const query = "SELECT count(*) AS n FROM clicks GROUP BY window(ts, '1 day')"
+	if err := printQuery(stream.Extensions{}, query); err != nil {
 		log.Fatal(err)
 	}
 	// Output: {"n":3}

@@ -15,7 +15,8 @@ import (
 var (
 	stateEncoder, _ = cbor.EncOptions{Time: cbor.TimeRFC3339Nano, Sort: cbor.SortCanonical}.EncMode()
 	stateDecoder, _ = cbor.DecOptions{
-		MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, MaxNestedLevels: 1000, UTF8: cbor.UTF8DecodeInvalid,
+		MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32, MaxNestedLevels: 1000,
+		UTF8: cbor.UTF8DecodeInvalid,
 	}.DecMode()
 )
 

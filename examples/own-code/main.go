@@ -36,11 +36,12 @@ func onReadings(key *stream.Key[sensor], rows arrow.RecordBatch) error {
 func onTimer(key *stream.Key[sensor], at time.Time) error {
 	since, readings := at.Add(-patience), key.State.Readings
 	heard := slices.IndexFunc(readings, func(t time.Time) bool { return t.After(since) })
-	if heard < 0 {
+	switch {
+	case heard < 0:
 		heard, key.State = len(readings), nil
-	} else if !readings[heard].After(at) {
+	case !readings[heard].After(at):
 		return nil
-	} else {
+	default:
 		key.State.Readings = readings[heard:]
 	}
 	key.Out().Field(0).(*array.TimestampBuilder).AppendTime(since)

@@ -17,7 +17,8 @@ func TestBenchPython(t *testing.T) {
 	input, output := t.TempDir(), t.TempDir()
 	for file := range files {
 		rig.QueryDuckDB(t, fmt.Sprintf(`COPY (SELECT (hash(range) %% 100000 / 100)::DOUBLE AS amount,
-			['Mozilla', 'curl', 'Safari'][range %% 3 + 1] || '/' || range %% 997 || if(range %% 5 = 0, ' Mobile', '') AS agent
+			['Mozilla', 'curl', 'Safari'][range %% 3 + 1] || '/' || range %% 997 ||
+				if(range %% 5 = 0, ' Mobile', '') AS agent
 			FROM range(%d)) TO '%s/%d.parquet'`, each, input, file))
 	}
 	ours := func(value string, workers int) func() rig.Usage {

@@ -54,7 +54,8 @@ var statefuls = []stateful{
 	},
 	{
 		name: "changes", source: "changes: {key: [k]}", output: "output_mode: update", millions: 8,
-		query: "SELECT a.v % 10 AS digit, count(*) AS n, sum(b.v) AS total FROM a JOIN b ON a.k = b.k GROUP BY a.v % 10",
+		query: "SELECT a.v % 10 AS digit, count(*) AS n, sum(b.v) AS total FROM a JOIN b ON a.k = b.k " +
+			"GROUP BY a.v % 10",
 	},
 }
 
@@ -78,7 +79,8 @@ func (s stateful) start(t *testing.T, keys string) *stateJob {
 	text := "name: bench\nsources:\n"
 	for _, name := range s.sources() {
 		rig.Must(t, os.Mkdir(j.path(name), 0o755))
-		text += fmt.Sprintf("  %s: {type: files, path: %[1]s, format: json, schema: 'ts TIMESTAMP, k STRING, v BIGINT', "+
+		text += fmt.Sprintf("  %s: {type: files, path: %[1]s, format: json, schema: 'ts TIMESTAMP, k "+
+			"STRING, v BIGINT', "+
 			"max_files_per_batch: 1, ordered_names: true, %s}\n", name, s.source)
 	}
 	rig.WriteFile(t, j.path("job.yaml"), fmt.Sprintf("%squery: %q\nsink: {type: delta, path: table}\n%s\n%s\n",
@@ -149,8 +151,12 @@ func TestBenchStatePastTheLimit(t *testing.T) {
 			if want, got := ample.digest(), tight.digest(); got != want || strings.Contains(got, `"n":0`) {
 				t.Errorf("the rows are %s with the limit, and %s without", got, want)
 			}
-			held := quantile(batches, 0.999, func(p stream.StateProgress) float64 { return float64(p.MemoryUsedBytes >> 20) })
-			stored := quantile(spilled, 0.999, func(p stream.StateProgress) float64 { return float64(p.CheckpointBytes >> 20) })
+			held := quantile(batches, 0.999, func(p stream.StateProgress) float64 {
+				return float64(p.MemoryUsedBytes >> 20)
+			})
+			stored := quantile(spilled, 0.999, func(p stream.StateProgress) float64 {
+				return float64(p.CheckpointBytes >> 20)
+			})
 			t.Logf("no limit %s; with it %s; the checkpoint has %.0f MB", free, limited, stored)
 			t.Logf("times the limit: state %s, peak %s; speed %s, or by CPU %.2f", atLeast(held/limit, 10),
 				atMost(limited.PeakMB/limit, 1.25), atLeast(free.Seconds/limited.Seconds, 0.25), free.CPU/limited.CPU)
@@ -207,7 +213,8 @@ func TestBenchSmallBatchesOverLargeState(t *testing.T) {
 				1000*many.cpu, many.bytesPerBatch, 1000*few.cpu, few.bytesPerBatch,
 				atMost(many.cpu/few.cpu, 2), atMost(many.bytesPerBatch/few.bytesPerBatch, 2))
 			t.Logf("a scheduled run: %s, against %s; time %s, memory %s", many.scheduled, few.scheduled,
-				atMost(many.scheduled.Seconds/few.scheduled.Seconds, 3), atMost(many.scheduled.PeakMB/few.scheduled.PeakMB, 3))
+				atMost(many.scheduled.Seconds/few.scheduled.Seconds, 3),
+				atMost(many.scheduled.PeakMB/few.scheduled.PeakMB, 3))
 		})
 	}
 }

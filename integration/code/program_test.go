@@ -75,7 +75,8 @@ func killProgram(t *testing.T, binary string, kills int) {
 		theirs AS (SELECT sensor, max(ts), count(*) FROM runs GROUP BY sensor, run),
 		ours AS (FROM delta_scan('%[1]s/out/silences'))
 		SELECT (SELECT count(*) > 1000 FROM ours) AS many,
-			(SELECT count(*) FROM ((FROM ours EXCEPT ALL FROM theirs) UNION ALL (FROM theirs EXCEPT ALL FROM ours))) AS wrong`,
+			(SELECT count(*) FROM ((FROM ours EXCEPT ALL FROM theirs) UNION ALL
+				(FROM theirs EXCEPT ALL FROM ours))) AS wrong`,
 		folder))
 	wantMentions(t, got[0], `{"many":true,"wrong":0}`)
 }

@@ -47,7 +47,8 @@ func TestWhatPythonDoesToARun(t *testing.T) {
 		{"raises", "def f(n): return n + 0 // (n - 2)", "", 0, "[1, 3]", "ZeroDivisionError"},
 		{"exits", "def f(n): return sys.exit(3) if n == 2 else n", "", 0, "[1, 3]", "SystemExit"},
 		{"overflows", "def f(n): return 2**40 if n == 2 else n", "", 0, "[1, 3]", "1099511627776"},
-		{"raises on arrays", "def f(n):\n  assert 2 not in n.to_pylist()\n  return n", vectorized, 0, "[1, 3]", "own.py"},
+		{"raises on arrays", "def f(n):\n  assert 2 not in n.to_pylist()\n  return n", vectorized, 0, "[1, 3]",
+			"own.py"},
 		{"dies once", once + "def f(n): return os._exit(9) if once() else n", "", 0, all, "died"},
 		{"dies always", "def f(n): os.abort()", "", 1, "", "3 times"},
 		{"hangs", "def f(n): time.sleep(600)", "timeout: 1s", 1, "", "raise timeout"},
@@ -174,7 +175,7 @@ trigger: 0s
 	killWorkers := func(int) {
 		ids, err := os.ReadFile(filepath.Join(folder, "workers"))
 		rig.Must(t, err)
-		for _, text := range strings.Fields(string(ids)) {
+		for text := range strings.FieldsSeq(string(ids)) {
 			id, _ := strconv.Atoi(text)
 			// One that has ended may have left its id to a stranger.
 			if group, _ := syscall.Getpgid(id); group == running.Process.Pid {

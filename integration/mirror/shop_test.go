@@ -122,11 +122,11 @@ var auditTriggers = map[string]string{
 func newShop(t *testing.T, kind string, keys int) *shop {
 	s := &shop{Database: rig.SharedLogged(t, kind).NewDatabase(t), t: t, columns: orderColumns[kind], keys: keys}
 	s.SetMaxIdleConns(4)
-	definitions := "id int PRIMARY KEY, revision bigint NOT NULL, customer int NOT NULL"
+	definitions := []string{"id int PRIMARY KEY", "revision bigint NOT NULL", "customer int NOT NULL"}
 	for _, c := range s.columns {
-		definitions += ", " + c.name + " " + c.stored
+		definitions = append(definitions, c.name+" "+c.stored)
 	}
-	s.Run(t, "CREATE TABLE orders ("+definitions+");"+
+	s.Run(t, "CREATE TABLE orders ("+strings.Join(definitions, ", ")+");"+
 		"CREATE TABLE customers (id int PRIMARY KEY, region varchar(9));"+
 		"CREATE TABLE audit (id int, revision bigint, amount decimal(12,2), note varchar(32));"+auditTriggers[kind])
 	if kind == "postgres" {
@@ -145,11 +145,11 @@ func newShop(t *testing.T, kind string, keys int) *shop {
 }
 
 func (s *shop) insert(r *rand.Rand, id int) string {
-	values := fmt.Sprintf("%d, %d, %d", id, s.revision.Add(1), r.IntN(customerCount))
+	values := []string{fmt.Sprintf("%d, %d, %d", id, s.revision.Add(1), r.IntN(customerCount))}
 	for _, c := range s.columns {
-		values += ", " + c.literal(r)
+		values = append(values, c.literal(r))
 	}
-	return "INSERT INTO orders VALUES (" + values + ")"
+	return "INSERT INTO orders VALUES (" + strings.Join(values, ", ") + ")"
 }
 
 // statement draws one, which may fail for a key that is taken.
@@ -197,12 +197,12 @@ func (s *shop) transact(r *rand.Rand) (committed bool) {
 type answers map[string][]string
 
 func (s *shop) answers() answers {
-	shown := "id, revision, customer"
+	shown := []string{"id", "revision", "customer"}
 	for _, c := range s.columns {
-		shown += ", " + fmt.Sprintf(c.shown, c.name)
+		shown = append(shown, fmt.Sprintf(c.shown, c.name))
 	}
 	return answers{
-		"mirror": s.Lines(s.t, "SELECT "+shown+" FROM orders"),
+		"mirror": s.Lines(s.t, "SELECT "+strings.Join(shown, ", ")+" FROM orders"),
 		"revenue": s.Lines(s.t, "SELECT region, count(*), sum(amount), min(amount) "+
 			"FROM orders o JOIN customers c ON c.id = o.customer GROUP BY region"),
 		"history": s.Lines(s.t, "SELECT id, revision, amount, note, "+

@@ -21,7 +21,9 @@ type recorded struct {
 	sparkcase.Answer
 }
 
-func casePath(name string) string { return rig.Root("stream", "command", "testdata", "spark-cases", name) }
+func casePath(name string) string {
+	return rig.Root("stream", "command", "testdata", "spark-cases", name)
+}
 
 func newCase(t *testing.T, name string) *recorded {
 	c := &recorded{&job{t: t, dir: t.TempDir()}, sparkcase.Read(t, casePath(name))}

@@ -91,6 +91,10 @@ install_spark_engine() {
     org.apache.kafka:kafka-clients:3.9.1 org.apache.commons:commons-pool2:2.12.1
 }
 
+install_spark_formats() {
+  copy_jars spark_formats org.apache.spark:spark-avro_2.13:4.1.4 org.apache.spark:spark-protobuf_2.13:4.1.4
+}
+
 install_spark_s3() {
   copy_jars spark_s3 org.apache.hadoop:hadoop-aws:3.4.2 software.amazon.awssdk:bundle:2.29.52 \
     software.amazon.s3.analyticsaccelerator:analyticsaccelerator-s3:1.2.1

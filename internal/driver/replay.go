@@ -40,7 +40,8 @@ func Replay(ctx context.Context, j *job.Job, options ReplayOptions) (progress.Re
 	for _, name := range options.Reasons {
 		reason := operator.Reason(name)
 		if !slices.Contains(pipeline.AllReasons, reason) {
-			return task.report, failure.Permanentf("there is no reason %q; choose malformed, error, future or late", name)
+			return task.report,
+				failure.Permanentf("there is no reason %q; choose malformed, error, future or late", name)
 		}
 		task.reasons = append(task.reasons, reason)
 	}

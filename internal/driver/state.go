@@ -78,7 +78,9 @@ func (s *session) loadStep(ctx context.Context, node *graph.Node, watermark int6
 	return part.LoadIfItFits()
 }
 
-func (s *session) openTable(ctx context.Context, table *state.Table, files []checkpoint.StateFile, watermark int64) error {
+func (s *session) openTable(
+	ctx context.Context, table *state.Table, files []checkpoint.StateFile, watermark int64,
+) error {
 	if len(files) > 0 && files[0].Note == "" {
 		read := func(r io.Reader) error { return table.ReadFormat1(r, watermark) }
 		for _, file := range slices.Backward(files) {

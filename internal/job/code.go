@@ -32,10 +32,12 @@ func (d *decoder) completeCode(job *Job) {
 	for _, name := range namesIn(d, "functions", job.Functions) {
 		key := "functions." + name
 		if other, isDoubled := taken[strings.ToLower(name)]; isDoubled {
-			d.report(key, "the functions %s and %s are one to a query, which ignores letter case; rename one", other, name)
+			d.report(key, "the functions %s and %s are one to a query, which ignores letter case; rename one", other,
+				name)
 		}
 		if taken[strings.ToLower(name)] = name; !functionName.MatchString(name) && isValidName(name) {
-			d.report(key, "a query could not call %q; name it with letters, digits and _, beginning with a letter", name)
+			d.report(key, "a query could not call %q; name it with letters, digits and _, beginning with a letter",
+				name)
 		}
 		d.completeFunction(key, job.Functions[name])
 	}
@@ -96,7 +98,8 @@ var codeKeys = map[string]string{
 	"timeout": "How long Python may take without getting further. The default is 1 minute for a function, and " +
 		"10 for a sink.",
 
-	"function":    "For python, a file or a module, a colon and a function's name. For go, a name that the program adds.",
+	"function": "For python, a file or a module, a colon and a function's name. For go, a name that the " +
+		"program adds.",
 	"options":     "Settings that the program's own code is given.",
 	"process":     "A processor that a Go program adds, through which the view's rows pass.",
 	"Process.key": "The columns for each value of which the processor keeps a state and timers.",

@@ -18,7 +18,8 @@ func defaultCheckpoint(job *Job, output *Output) string {
 
 func (d *decoder) completeCheckpoint(job *Job) {
 	if job.StateDir = d.resolvePath("state_dir", job.StateDir); strings.Contains(job.StateDir, "://") {
-		d.report("state_dir", "state_dir is a cache on a local disk, and cannot be a URL; give a folder, or leave it out")
+		d.report("state_dir",
+			"state_dir is a cache on a local disk, and cannot be a URL; give a folder, or leave it out")
 	}
 	job.Checkpoint = d.resolvePath("checkpoint", job.Checkpoint)
 	switch {

@@ -90,7 +90,7 @@ func (d *decoder) tables(key string, node ast.Node) map[string]TestRows {
 				if _, isRow := row.(*ast.MappingNode); !isRow {
 					d.report(key, "a row names its columns, as in {id: 1, store: north}")
 				}
-				rows.Rows = append(rows.Rows, d.appendJSON(nil, key, row))
+				rows.Rows = append(rows.Rows, d.appendJSON(nil, row))
 			})
 		case *ast.StringNode:
 			path, _ := d.text(key, value)
@@ -107,7 +107,7 @@ func (d *decoder) tables(key string, node ast.Node) map[string]TestRows {
 const mostRowBytes = 1 << 20
 
 // appendJSON keeps a number's digits as they were typed, which a trip through a float would not.
-func (d *decoder) appendJSON(dst []byte, key string, node ast.Node) []byte {
+func (d *decoder) appendJSON(dst []byte, node ast.Node) []byte {
 	if len(dst) > mostRowBytes {
 		return dst
 	}
@@ -116,13 +116,13 @@ func (d *decoder) appendJSON(dst []byte, key string, node ast.Node) []byte {
 		dst = append(dst, '{')
 		for i, pair := range node.Values {
 			dst = appendJSONString(append(dst, ","[:min(i, 1)]...), pair.Key.GetToken().Value)
-			dst = d.appendJSON(append(dst, ':'), key, pair.Value)
+			dst = d.appendJSON(append(dst, ':'), pair.Value)
 		}
 		return append(dst, '}')
 	case *ast.SequenceNode:
 		dst = append(dst, '[')
 		for i, item := range node.Values {
-			dst = d.appendJSON(append(dst, ","[:min(i, 1)]...), key, item)
+			dst = d.appendJSON(append(dst, ","[:min(i, 1)]...), item)
 		}
 		return append(dst, ']')
 	case *ast.NullNode:
@@ -186,7 +186,8 @@ func (j *Job) PlaceOf(key string) string {
 }
 
 func testsSchema() *jsonSchema {
-	rows, _ := json.Marshal(&jsonSchema{Type: []string{"array", "string"}, Items: &jsonSchema{Type: []string{"object"}}})
+	rows, _ := json.Marshal(&jsonSchema{Type: []string{"array", "string"},
+		Items: &jsonSchema{Type: []string{"object"}}})
 	tables := &jsonSchema{Type: []string{"object"}, Others: rows}
 	return &jsonSchema{Type: []string{"array"}, Items: &jsonSchema{
 		Type: []string{"object"}, Required: testKeys[:3], Others: json.RawMessage("false"),

@@ -35,7 +35,8 @@ func (g *generator) checkShape() {
 		g.refuse(j.Sources[changing].Key+".changes", "Spark's program does not apply changes"+remedy)
 	case len(j.Functions) > 0:
 		g.refuse("functions", "Spark's program has none of the job's own functions"+remedy)
-	case g.Output.Sink.Function != "" || j.Sources[0].Function != "" || len(j.Extensions.Functions)+len(j.Extensions.Aggregates) > 0:
+	case g.Output.Sink.Function != "" || j.Sources[0].Function != "" ||
+		len(j.Extensions.Functions)+len(j.Extensions.Aggregates) > 0:
 		g.refuse("name", "Spark's program cannot call a sink in Python, or what a Go program adds"+remedy)
 	case g.Output.Sink.Type == "files":
 		g.refuse("sink.type", "Spark's program has no files sink"+remedy)

@@ -82,7 +82,9 @@ func TestALookupCanBeAddedToARunningJob(t *testing.T) {
 	t.Parallel()
 	l := newEnrichment(t, enriched)
 	job := readFile(t, l.path("job.yaml"))
-	without := job[:strings.Index(job, "lookups:")] + job[strings.Index(job, "query:"):]
+	sources, _, _ := strings.Cut(job, "lookups:")
+	_, output, _ := strings.Cut(job, "query:")
+	without := sources + "query:" + output
 	l.write("job.yaml", strings.Replace(without, enriched, "SELECT n, '' AS owner FROM payments", 1))
 	l.pay(1, 1)
 	l.apply(revision(1, "a", 0, 1))

@@ -38,8 +38,8 @@ var mayImport = map[string]string{
 	"internal/job":       "internal/catalog internal/extension internal/query/sql internal/spec internal/storage",
 	"internal/extension": "internal/connector/source internal/query internal/spec",
 	"internal/exec":      "internal/query internal/spec",
-	"internal/query":     "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec " +
-"internal/format/avro internal/format/protobuf",
+	"internal/query": "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec " +
+		"internal/format/avro internal/format/protovalue",
 	"internal/connector": "txlog internal/format internal/spec internal/storage",
 	"internal/format":    "txlog internal/connector/source internal/query/sql internal/spec internal/storage",
 	"internal/storage":   "internal/spec",

@@ -59,7 +59,8 @@ func newRootCommand() *cobra.Command {
 	root.SetVersionTemplate(versionLine())
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(newInitCommand(), newCheckCommand(), newTestCommand(), newRunCommand(), newStatusCommand(),
-		newSkewCommand(), newResetCommand(), newBackfillCommand(), newReplayCommand(), newSQLCommand(), newTableCommand(),
+		newSkewCommand(), newResetCommand(), newBackfillCommand(), newReplayCommand(), newSQLCommand(),
+		newTableCommand(),
 		newExportCommand(), newSchemaCommand(), newVersionCommand())
 	return root
 }

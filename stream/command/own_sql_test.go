@@ -27,7 +27,7 @@ func TestATestNeedsNoServerAndShowsWhatDiffers(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("job.yaml", withFunctions)
 	wantMentions(t, w.succeed(testJob...).stdout, "ok   a fifth is tax")
-	w.replace("job.yaml", "net: 8,", "net: 8.01,")
+	w.editJob("net: 8,", "net: 8.01,")
 	got := w.run(testJob...)
 	if got.exit != 1 || strings.Contains(got.stdout, "id: 2") {
 		t.Errorf("exit %d, and:\n%s", got.exit, got.stdout)

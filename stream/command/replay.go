@@ -20,12 +20,14 @@ type replayFlags struct {
 func newReplayCommand() *cobra.Command {
 	var flags replayFlags
 	command := jobCommand("replay", "Feed rejected records to a job again, once it is mended", flags.run)
-	command.Long = "Feed the records in the rejects table to the job again, each only to the output that rejected it.\n\n" +
+	command.Long = "Feed the records in the rejects table to the job again, each only to the output that " +
+		"rejected it.\n\n" +
 		"It is one batch, which moves no watermark. It is exactly once, and safe to kill and to repeat.\n" +
 		"If there is anything to feed, a run of the job that is under way exits 3."
 	command.Example = "  ingest replay job.yaml --dry-run\n  ingest replay job.yaml --reason malformed"
 	set := command.Flags()
-	set.StringSliceVar(&flags.reasons, "reason", nil, "feed only the rejects with this `REASON`: malformed, error or future")
+	set.StringSliceVar(&flags.reasons, "reason", nil,
+		"feed only the rejects with this `REASON`: malformed, error or future")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "count the records, and change nothing")
 	set.BoolVar(&flags.json, "json", false, "print the counts as a line of JSON")
 	return command
@@ -51,7 +53,8 @@ func (f *replayFlags) run(command *cobra.Command, job *stream.Job) error {
 		printOutputReplayed(os.Stdout, o, command.Flags().Arg(0), len(replayed.Outputs) > 1)
 	}
 	if replayed.NotKept > 0 {
-		fmt.Printf("%s cannot be replayed, since not all of the bytes were kept; ingest backfill reads the source again.\n",
+		fmt.Printf("%s cannot be replayed, since not all of the bytes were kept; ingest backfill reads the "+
+			"source again.\n",
 			words.Count(replayed.NotKept, "record"))
 	}
 	if replayed.Strays > 0 {

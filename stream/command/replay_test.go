@@ -27,9 +27,9 @@ rejects: {path: rejects, max_ratio: 1}
 	return w
 }
 
-func (w *workspace) replace(name, old, now string) {
+func (w *workspace) editJob(old, now string) {
 	w.t.Helper()
-	w.write(name, strings.Replace(readFile(w.t, w.path(name)), old, now, 1))
+	w.write("job.yaml", strings.Replace(readFile(w.t, w.path("job.yaml")), old, now, 1))
 }
 
 func sale(id int, clock, amount string) string {
@@ -43,7 +43,7 @@ func TestReplayFeedsOnlyTheOutputThatRejected(t *testing.T) {
 	w := newMending(t, "SELECT id, CAST(amount AS BIGINT) AS amount FROM source")
 	w.write("in/1.json", sale(1, "10:00", "1")+sale(2, "10:01", "3000000000")+sale(3, "10:02", `"many"`))
 	w.succeed(runJob...)
-	w.replace("job.yaml", "amount INT", "amount BIGINT")
+	w.editJob("amount INT", "amount BIGINT")
 	wantMentions(t, w.succeed("replay", "job.yaml", "--dry-run").stdout, "Would replay 2 records")
 	w.wantRows("amounts", `{"id":1,"amount":1}`)
 
@@ -60,7 +60,7 @@ func TestARecordThatFailedAfterDedupeIsNoRepeatOfItself(t *testing.T) {
 	w := newMending(t, "SELECT id, 6 DIV amount AS share FROM source")
 	w.write("in/1.json", sale(1, "10:00", "2")+sale(2, "10:01", "0")+sale(2, "10:01", "0"))
 	w.succeed(runJob...)
-	w.replace("job.yaml", "DIV amount", "DIV greatest(amount, 1)")
+	w.editJob("DIV amount", "DIV greatest(amount, 1)")
 	w.succeed(replayJob...)
 	wantMentions(t, w.succeed(replayJob...).stdout, "Nothing to replay")
 	w.wantRows("amounts", `{"id":1,"share":3}`, `{"id":2,"share":6}`)
@@ -73,7 +73,7 @@ func TestReplaySaysHowToBackfillWhatIsTooLate(t *testing.T) {
 	w.write("in/1.json", sale(1, "10:00", "1")+sale(2, "10:01", "3000000000")+
 		sale(3, "12:00", "3")+sale(4, "12:01", "4000000000"))
 	w.succeed(runJob...)
-	w.replace("job.yaml", "amount INT", "amount BIGINT")
+	w.editJob("amount INT", "amount BIGINT")
 	const backfill = "backfill job.yaml --output amounts --from 2025-01-01 --to 2025-01-02"
 	wantMentions(t, w.succeed(replayJob...).stdout, "cannot take 1 record", "1.json:2", "ingest "+backfill)
 	w.succeed(append(runJob, "--finalize")...)
@@ -88,7 +88,7 @@ func TestRejectsThatAResetReadsAgainAreNotReplayed(t *testing.T) {
 	w := newMending(t, "SELECT id, 6 DIV amount AS share FROM source")
 	w.write("in/1.json", sale(1, "10:00", "2")+sale(2, "10:01", "0"))
 	w.succeed(runJob...)
-	w.replace("job.yaml", "DIV amount", "DIV greatest(amount, 1)")
+	w.editJob("DIV amount", "DIV greatest(amount, 1)")
 	w.succeed(resetJob("--output", "amounts", "--truncate-output", "--start", "earliest")...)
 	w.succeed(runJob...)
 	wantMentions(t, w.succeed(replayJob...).stdout, "Nothing to replay")
@@ -109,7 +109,7 @@ func TestAReplayThatIsKilledAnywhereCountsEachRecordOnce(t *testing.T) {
 		}
 		w.write(fmt.Sprintf("in/%02d.json", round), lines)
 		w.succeed(runJob...)
-		w.replace("job.yaml", "DIV amount", "DIV greatest(amount, 1)")
+		w.editJob("DIV amount", "DIV greatest(amount, 1)")
 		// The first round shows how long a replay takes, and the others end ever later in it.
 		killed := w.command(replayJob...)
 		if err := killed.Start(); err != nil {
@@ -118,13 +118,14 @@ func TestAReplayThatIsKilledAnywhereCountsEachRecordOnce(t *testing.T) {
 		started := time.Now()
 		if round > 0 {
 			time.Sleep(took * time.Duration(round) / rounds)
-			killed.Process.Kill()
+			_ = killed.Process.Kill() // It may have ended.
 		}
-		if killed.Wait(); round == 0 {
+		_ = killed.Wait()
+		if round == 0 {
 			took = time.Since(started)
 		}
 		w.succeed(replayJob...)
-		w.replace("job.yaml", "DIV greatest(amount, 1)", "DIV amount")
+		w.editJob("DIV greatest(amount, 1)", "DIV amount")
 	}
 	w.wantRows("amounts", want...)
 }

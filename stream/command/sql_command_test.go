@@ -17,13 +17,14 @@ func TestSQLWithoutATable(t *testing.T) {
 	w := newWorkspace(t)
 	w.wantOutput([]string{"sql", "SELECT 1 + 1 AS n, 'a', 'a'"}, "n  a  a\n-  -  -\n2  a  a\n")
 	w.wantOutput([]string{"sql", "VALUES (1, NULL), (2, 'x,y')", "--format", "csv"}, "col1,col2\n1,\n2,\"x,y\"\n")
-	w.wantOutput(asLines("SELECT hour(TIMESTAMP '2025-01-01 00:00:00Z') AS h", "--timezone", "Asia/Tokyo"), "{\"h\":9}\n")
+	w.wantOutput(asLines("SELECT hour(TIMESTAMP '2025-01-01 00:00:00Z') AS h", "--timezone", "Asia/Tokyo"),
+		"{\"h\":9}\n")
 	piped := w.command(asLines("-")...)
 	piped.Stdin = strings.NewReader("-- a comment\nSELECT make_interval(0, 14) AS i;\n")
 	if out, err := piped.Output(); err != nil || string(out) != "{\"i\":\"1 years 2 months\"}\n" {
 		t.Errorf("from standard input: %s, %v", out, err)
 	}
-	w.refuse(asLines("SELECT 1,\n  lenght('a')"), `"length"`, "\n    lenght('a')\n    ^")
+	w.refuse(asLines("SELECT 1,\n  lengthh('a')"), `"length"`, "\n    lengthh('a')\n    ^")
 	w.refuse(asLines("SELECT 1 / id FROM range(2)"), "[DIVIDE_BY_ZERO]")
 	w.refuse(asLines("SELECT * FROM orders"), "delta.`lake/orders`")
 	w.refuse(asLines("SELECT *"), "no columns")
@@ -37,7 +38,8 @@ func TestSQLOverATableAtAnyVersion(t *testing.T) {
 	first := w.glob("out/*.parquet")[0]
 	w.copyBatch(keyed("a", 30))
 	w.mustDo(os.Chtimes(w.glob("out/_delta_log/*0.json")[0], time.Time{}, time.Date(2025, 3, 1, 10, 0, 0, 0, time.UTC)))
-	w.wantOutput(asLines("SELECT k, sum(n) AS n FROM delta.`out` GROUP BY k ORDER BY n DESC LIMIT 1"), keyed("a", 31)+"\n")
+	w.wantOutput(asLines("SELECT k, sum(n) AS n FROM delta.`out` GROUP BY k ORDER BY n DESC LIMIT 1"),
+		keyed("a", 31)+"\n")
 	for _, earlier := range []string{"`out` VERSION AS OF 0", "`out@v0`", "`out` TIMESTAMP AS OF '2025-03-02'"} {
 		query := "SELECT * FROM delta.`out` now ANTI JOIN delta." + earlier + " before USING (k, n)"
 		w.wantOutput(asLines(query), keyed("a", 30)+"\n")
@@ -76,7 +78,8 @@ func TestSQLOverFiles(t *testing.T) {
 
 func TestAJobCannotNameAPath(t *testing.T) {
 	t.Parallel()
-	sqlWorkspace(t, "SELECT * FROM source JOIN csv.`names.csv`").refuse(runJob, "job.yaml:5:29", "under sources or lookups")
+	sqlWorkspace(t, "SELECT * FROM source JOIN csv.`names.csv`").refuse(runJob, "job.yaml:5:29",
+		"under sources or lookups")
 }
 
 // The answer of `ingest sql` is compared with Spark's elsewhere, so a job that agrees with it agrees with Spark.
@@ -85,7 +88,8 @@ func TestAJobOverChangingRowsHoldsTheAnswerOfSQL(t *testing.T) {
 	const vips = "(VALUES ('a', 10), ('c', 20)) v(name, bonus)"
 	for _, query := range []string{
 		"SELECT owner, id % 2 AS odd, grouping_id() AS level, sum(balance) AS total FROM accounts GROUP BY CUBE(1, 2)",
-		"SELECT * FROM (SELECT owner, id % 2 AS odd, balance FROM accounts) PIVOT (max(balance) FOR odd IN (0 AS e, 1 AS o))",
+		"SELECT * FROM (SELECT owner, id % 2 AS odd, balance FROM accounts) PIVOT (max(balance) FOR odd IN (0 " +
+			"AS e, 1 AS o))",
 		"SELECT id, (SELECT bonus FROM " + vips + " WHERE name = owner) AS bonus FROM accounts",
 		"SELECT id FROM accounts WHERE owner NOT IN (SELECT name FROM " + vips + ") OR balance > 8",
 		"SELECT id FROM accounts WHERE id IN (SELECT balance FROM accounts)",
@@ -123,7 +127,8 @@ func TestGroupingSetsCloseWithTheWindowThatAllOfThemHave(t *testing.T) {
 func TestASubqueryOverALookupThatChanges(t *testing.T) {
 	t.Parallel()
 	l := newEnrichment(t, "SELECT n, (SELECT count(*) FROM accounts) AS known, "+
-		"(SELECT count(*) FROM accounts WHERE id = account) AS own FROM payments WHERE account NOT IN (SELECT balance FROM accounts)")
+		"(SELECT count(*) FROM accounts WHERE id = account) AS own FROM payments WHERE account NOT IN (SELECT "+
+		"balance FROM accounts)")
 	l.pay(1, 1)
 	l.succeed(runJob...)
 	l.pay(2, 1, 2, 3)
@@ -137,10 +142,13 @@ func TestAKeyOfAESIsNeverShownOrStored(t *testing.T) {
 	const key = "0123456789abcdef"
 	w := sqlWorkspace(t, "SELECT hex(aes_encrypt(s, '"+key+"', 'ECB')) AS c, count(*) AS n FROM source GROUP BY 1\n"+
 		"output_mode: complete")
-	shown := w.succeed(runJob...).stderr + w.succeed("check", "job.yaml").stdout + w.succeed("status", "job.yaml").stdout
-	for _, file := range w.glob("out/_checkpoints/sql/offsets/*") {
-		shown += readFile(t, file)
+	texts := []string{
+		w.succeed(runJob...).stderr, w.succeed("check", "job.yaml").stdout, w.succeed("status", "job.yaml").stdout,
 	}
+	for _, file := range w.glob("out/_checkpoints/sql/offsets/*") {
+		texts = append(texts, readFile(t, file))
+	}
+	shown := strings.Join(texts, "")
 	if !strings.Contains(shown, "aes_encrypt") || strings.Contains(shown, key) ||
 		strings.Contains(shown, fmt.Sprintf("%X", key)) {
 		t.Errorf("the call is missing, or has its key:\n%s", shown)

@@ -61,7 +61,8 @@ func TestLeftJoinLateralKeepsARowWithNoElements(t *testing.T) {
 
 func TestUnsupportedSQLIsRefusedByName(t *testing.T) {
 	for query, mentions := range map[string][]string{
-		"SELECT sentences(s) AS v FROM source":                   {"job.yaml:5:10", "sentences is not supported", "use split"},
+		"SELECT sentences(s) AS v FROM source": {"job.yaml:5:10", "sentences is not supported",
+			"use split"},
 		"SELECT row_number() OVER (ORDER BY n) AS v FROM source": {"could never be final", "no watermark"},
 		"SELECT s FROM source WHERE s RLIKE '(?U)a'":             {"the flag (?U) is not supported"},
 		"SELECT s, aprox_count_distinct(n) FROM source":          {"unknown function", `"approx_count_distinct"`},

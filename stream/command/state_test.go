@@ -56,7 +56,8 @@ func TestStateThatFitsNeedsNoStateDir(t *testing.T) {
 
 func TestAnEditRewritesStateThatHasSpilled(t *testing.T) {
 	t.Parallel()
-	const query = "  SELECT int(k) AS id, count(DISTINCT v) AS kinds, string(collect_list(v)) AS every, sum(v) AS total " +
+	const query = "  SELECT int(k) AS id, count(DISTINCT v) AS kinds, string(collect_list(v)) AS every, " +
+		"sum(v) AS total " +
 		"FROM source GROUP BY window(ts, '1 minute'), k\n"
 	w := newWorkspace(t)
 	w.write("job.yaml", `name: edited

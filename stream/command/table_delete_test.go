@@ -9,7 +9,8 @@ import (
 func TestTableDelete(t *testing.T) {
 	t.Parallel()
 	for _, sinkKeys := range []string{
-		"", "partition_by: [k]", "properties: {delta.enableDeletionVectors: 'true', delta.enableChangeDataFeed: 'true'}",
+		"", "partition_by: [k]",
+		"properties: {delta.enableDeletionVectors: 'true', delta.enableChangeDataFeed: 'true'}",
 	} {
 		w := newCopyJob(t, sinkKeys)
 		w.copyBatch(keyed("a", 1), keyed("b", 2), keyed("b", 4), `{"k":"c","n":null}`)
@@ -24,7 +25,8 @@ func TestTableDelete(t *testing.T) {
 			t.Errorf("with %q, the table changed", sinkKeys)
 		}
 		// A row for which the condition is null stays.
-		wantMentions(t, w.succeed(onOut("delete", "--where", "n NOT IN (1, 4)")...).stdout, "deleted 2 rows", "version 2")
+		wantMentions(t, w.succeed(onOut("delete", "--where", "n NOT IN (1, 4)")...).stdout, "deleted 2 rows",
+			"version 2")
 		wantMentions(t, w.succeed(onOut("history")...).stdout, "DELETE")
 		w.copyBatch(keyed("d", 5))
 		w.wantRows("out", keyed("a", 1), keyed("b", 4), `{"k":"c","n":null}`, keyed("d", 5))
@@ -56,7 +58,8 @@ func TestTableDeleteBesideARunningJob(t *testing.T) {
 	for isOver := false; !isOver; {
 		isOver = len(ended) > 0
 		var rows int
-		if report := w.succeed(onOut("delete", "--where", "k = 'gone'")...).stdout; strings.HasPrefix(report, "deleted") {
+		if report := w.succeed(onOut("delete", "--where", "k = 'gone'")...).stdout; strings.HasPrefix(report,
+			"deleted") {
 			_, err := fmt.Sscanf(report, "deleted %d", &rows)
 			w.mustDo(err)
 		}

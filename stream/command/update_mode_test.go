@@ -83,7 +83,8 @@ func TestANewOutputOverChangesMustReadThemAll(t *testing.T) {
 	l := newLedger(t, byVersion, allAccounts, "")
 	l.apply(revision(1, "a", 1, 1), revision(2, "a", 2, 1))
 	job := readFile(t, l.path("job.yaml"))
-	l.write("job.yaml", job[:strings.Index(job, "query:")]+`outputs:
+	sources, _, _ := strings.Cut(job, "query:")
+	l.write("job.yaml", sources+`outputs:
   output: {query: "`+allAccounts+`", output_mode: update, sink: {type: delta, path: out}}
   totals: {query: "`+byOwner+`", output_mode: update, sink: {type: delta, path: totals}}
 checkpoint: checkpoint

@@ -14,7 +14,8 @@ func Queries(seed uint64, count int) (queries []string) {
 		d.groups = 1
 		pattern := d.one("", "", "(?i)", "(?m)", "(?s)") + "(" + d.pattern(2) + ")" + d.pattern(2) + "(?!@)"
 		queries = append(queries, fmt.Sprintf(`SELECT regexp_replace(t, r'%s', '<$0|$1>') FROM VALUES %s t(t)`,
-			pattern, d.values(func() string { return "'" + d.several(8, "a", "a", "b", "A", "é", "1", " ", `\n`) + "'" })))
+			pattern,
+			d.values(func() string { return "'" + d.several(8, "a", "a", "b", "A", "é", "1", " ", `\n`) + "'" })))
 	}
 	for range count / 3 {
 		opening := d.one("", "", "S", "MI") + d.one("", "", "$")
@@ -24,7 +25,8 @@ func Queries(seed uint64, count int) (queries []string) {
 			return d.one("", "-") + d.one("0", "5", "12", "1234", "12345") + d.one("", ".5", ".25")
 		}
 		text := func() string {
-			return "'" + d.one("", "", "-", "+", "<") + d.one("", "", "$") + d.one("", "5", "005", "1,234", ",12", " 1 ") +
+			return "'" + d.one("", "", "-", "+", "<") + d.one("", "", "$") +
+				d.one("", "5", "005", "1,234", ",12", " 1 ") +
 				d.one("", "", ".", ".5", ".25") + d.one("", "", "", "-", ">", " ") + "'"
 		}
 		printing := fmt.Sprintf("SELECT n, to_char(n, '%s') FROM VALUES %s t(n)", format, d.values(number))
@@ -76,7 +78,8 @@ func (d *patternDraw) piece(depth int) string {
 		quantifier += d.one("", "", "?", "+")
 	}
 	character := func() string {
-		return d.one("a", "a", "b", "é", ".", `\w`, `\W`, `\s`, `\d`, "[ab]", "[^a]", "[a-z&&[^b]]", `[^\sb[A]]`, `\p{L}`)
+		return d.one("a", "a", "b", "é", ".", `\w`, `\W`, `\s`, `\d`, "[ab]", "[^a]", "[a-z&&[^b]]", `[^\sb[A]]`,
+			`\p{L}`)
 	}
 	switch choice := d.IntN(12); {
 	case choice < 5 || depth == 0:

@@ -81,7 +81,9 @@ func openTable(ctx context.Context, at moment, log *slog.Logger) (*deltaTable, e
 
 func (t *deltaTable) columns() plan.Table { return plan.Table{Data: t.fields} }
 
-func (t *deltaTable) read(ctx context.Context, wanted []schema.Field, conditions []*expr.Node, emit operator.Emit) error {
+func (t *deltaTable) read(
+	ctx context.Context, wanted []schema.Field, conditions []*expr.Node, emit operator.Emit,
+) error {
 	var skipping []string
 	for _, condition := range conditions {
 		if suitsStatistics(condition) {
@@ -111,5 +113,7 @@ var plainOperations = strings.Fields("column constant field and or = < <= > >= i
 func suitsStatistics(n *expr.Node) bool {
 	widens := n.Op == "cast" && n.Type.Kind.IsNumeric() && column.CanWiden(n.Args[0].Type, n.Type)
 	isPlain := slices.Contains(plainOperations, n.Op) && (n.Op != "constant" || n.Type.Kind <= schema.TimestampNTZ)
-	return (widens || isPlain) && !slices.ContainsFunc(n.Args, func(arg *expr.Node) bool { return !suitsStatistics(arg) })
+	return (widens || isPlain) && !slices.ContainsFunc(n.Args, func(arg *expr.Node) bool {
+		return !suitsStatistics(arg)
+	})
 }

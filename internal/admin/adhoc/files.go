@@ -27,7 +27,9 @@ type fileSet struct {
 	table    plan.Table
 }
 
-func openFiles(ctx context.Context, format, path string, zone *time.Location, log *slog.Logger) (_ *fileSet, err error) {
+func openFiles(
+	ctx context.Context, format, path string, zone *time.Location, log *slog.Logger,
+) (_ *fileSet, err error) {
 	if !storage.IsCloud(path) {
 		if path, err = filepath.Abs(path); err != nil {
 			return nil, err

@@ -28,8 +28,8 @@ import (
 )
 
 func (t *trial) standInForInput(ctx context.Context, j *job.Job) error {
-	real := pipeline.New(j, t.log)
-	defer real.Close()
+	actual := pipeline.New(j, t.log)
+	defer actual.Close()
 	own := t.job
 	own.Sources, own.Lookups = nil, maps.Clone(j.Lookups)
 	own.Extensions.Sources = map[string]extension.OpenSource{}
@@ -40,7 +40,7 @@ func (t *trial) standInForInput(ctx context.Context, j *job.Job) error {
 			copied.Watermark = new(*s.Watermark)
 			copied.Watermark.IdleTimeout = nil
 		}
-		if err := t.replace(ctx, real, s.Name, &copied.Source, false); err != nil {
+		if err := t.replace(ctx, actual, s.Name, &copied.Source, false); err != nil {
 			return j.Blame(s.Key, err)
 		}
 		own.Sources = append(own.Sources, &copied)
@@ -50,7 +50,7 @@ func (t *trial) standInForInput(ctx context.Context, j *job.Job) error {
 		if !slices.ContainsFunc(t.Steps, isGiven) && isLocal(lookup.Source) {
 			continue
 		}
-		if err := t.replace(ctx, real, name, &lookup.Source, true); err != nil {
+		if err := t.replace(ctx, actual, name, &lookup.Source, true); err != nil {
 			return j.Blame("lookups."+name, err)
 		}
 		own.Lookups[name] = lookup
@@ -64,25 +64,27 @@ func isLocal(settings spec.Source) bool {
 
 // replace points a table's settings at a stand-in with the same columns.
 func (t *trial) replace(
-	ctx context.Context, real *pipeline.Pipeline, name string, settings *spec.Source, isWhole bool,
+	ctx context.Context, actual *pipeline.Pipeline, name string, settings *spec.Source, isWhole bool,
 ) error {
-	table, err := t.columnsOf(ctx, real, name, *settings)
+	table, err := t.columnsOf(ctx, actual, name, *settings)
 	if err != nil {
 		return err
 	}
 	model := standIn{trial: t, name: name, settings: *settings, table: table, isWhole: isWhole}
-	t.job.Extensions.Sources[strings.ToLower(name)] = func(_ spec.Source, env source.Env) (source.Source, error) {
-		opened := model
-		opened.env = env
-		return &opened, nil
-	}
+	t.job.Extensions.Sources[strings.ToLower(name)] = model.asSource
 	*settings = spec.Source{Type: "go", Function: name, Changes: settings.Changes}
 	return nil
 }
 
+func (s *standIn) asSource(_ spec.Source, env source.Env) (source.Source, error) {
+	opened := *s
+	opened.env = env
+	return &opened, nil
+}
+
 // columnsOf returns those that the job file, the test or this machine's files give a table.
 func (t *trial) columnsOf(
-	ctx context.Context, real *pipeline.Pipeline, name string, settings spec.Source,
+	ctx context.Context, actual *pipeline.Pipeline, name string, settings spec.Source,
 ) (table plan.Table, err error) {
 	if ddl, isGiven := t.Schemas[name]; isGiven && (settings.Type == "delta" || settings.Type == "go") {
 		table.Data, err = sql.ParseSchema(ddl)
@@ -103,7 +105,7 @@ func (t *trial) columnsOf(
 	}
 	if isDeclared || isLocal(settings) || settings.Type == "go" {
 		settings.TLS, settings.SASL = nil, nil
-		if table, err = real.TableOf(ctx, settings); err == nil || isDeclared {
+		if table, err = actual.TableOf(ctx, settings); err == nil || isDeclared {
 			return table, err
 		}
 	}

@@ -75,7 +75,9 @@ func run(ctx context.Context, j *job.Job, test job.Test, log *slog.Logger) (Resu
 		return result, err
 	}
 	options := driver.Options{AvailableNow: true, Log: log}
-	options.Observer.Batch = func(batch progress.Progress) { result.Rejected = append(result.Rejected, batch.Rejected...) }
+	options.Observer.Batch = func(batch progress.Progress) {
+		result.Rejected = append(result.Rejected, batch.Rejected...)
+	}
 	for t.step = range test.Steps {
 		options.Finalize = t.step == len(test.Steps)-1
 		if err := driver.Run(ctx, t.job, options); err != nil {

@@ -112,7 +112,8 @@ func (b *blocks) add(record arrow.RecordBatch) error {
 	fields := b.source.columns
 	got, err := schema.FromArrow(record.Schema().Fields())
 	if err != nil || !schema.StructOf(got...).Equal(schema.StructOf(fields...)) {
-		b.err = failure.Permanentf("the source gave rows of %s, and its Schema is %s", record.Schema(), schema.DDL(fields))
+		b.err = failure.Permanentf("the source gave rows of %s, and its Schema is %s", record.Schema(),
+			schema.DDL(fields))
 		return b.err
 	}
 	lent, rows := column.FromRecord(fields, record), int(record.NumRows())

@@ -76,7 +76,8 @@ func (f *Feeder) blame(err error) error { return f.engine.Pipeline.Job.Blame(f.s
 func (f *Feeder) Feed(ctx context.Context, sequence int64, block *source.Block, reader source.Reader) error {
 	f.rows, f.rejects, f.origins.reader = f.rows[:0], f.rejects[:0], reader
 	if replayed, isReplay := reader.(*rejectedReader); isReplay {
-		f.restriction = operator.Restriction{Outputs: replayed.run[0].outputs, PassesDedupe: replayed.run[0].passesDedupe}
+		f.restriction = operator.Restriction{Outputs: replayed.run[0].outputs,
+			PassesDedupe: replayed.run[0].passesDedupe}
 	}
 	f.worker.Restriction = f.restriction
 	for i := range f.scans {

@@ -174,7 +174,8 @@ func (p *Pipeline) sortReject(found *Rejected, last *Aligned, reasons []operator
 		// It has been replayed, or the job has begun anew since.
 	case reason == operator.Late:
 		found.Outputs[o.Index].AddLate(progress.Rejected{
-			Reason: row.reason, Detail: row.detail, Position: describePosition(row.Position), Source: s.Name, Output: o.Name,
+			Reason: row.reason, Detail: row.detail, Position: describePosition(row.Position), Source: s.Name,
+			Output: o.Name,
 		})
 	case !row.isKept:
 		found.NotKept++
@@ -196,7 +197,8 @@ func (p *Pipeline) checkReplayable(s *Source, o *Output, reason operator.Reason)
 			"replayed one could undo a later one; send the rows again, or reset the output", s.Name))
 	case reason != operator.Malformed && slices.ContainsFunc(o.Plan.Scans[first+1:], isOwn):
 		return p.Job.Blame(o.QueryKey, failure.Permanentf("the output %s reads %s twice, so a record that failed in "+
-			"one place has counted in the other; replay with --reason malformed, and backfill the rest", o.Name, s.Name))
+			"one place has counted in the other; replay with --reason malformed, and backfill the rest", o.Name,
+			s.Name))
 	default:
 		return nil
 	}

@@ -15,7 +15,8 @@ import (
 )
 
 func sealed(body []byte) []byte {
-	return fmt.Appendf(nil, `{"format":2,"crc32c":%d,"body":%s}`, crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)), body)
+	return fmt.Appendf(nil, `{"format":2,"crc32c":%d,"body":%s}`,
+		crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)), body)
 }
 
 // FuzzCheckpoint gives a checkpoint's files any content, perhaps with the right checksum. Reading them either works

@@ -67,7 +67,8 @@ func (s setup) start(t testing.TB) *harness {
 	}
 	watermark := &spec.Watermark{Column: "ts", Delay: new(time.Hour), MaxFuture: new(time.Hour)}
 	source := plan.Source{
-		Name: "source", Table: plan.Table{Data: eventFields}, Timing: spec.Timing{Watermark: watermark, Dedupe: s.dedupe},
+		Name: "source", Table: plan.Table{Data: eventFields},
+		Timing: spec.Timing{Watermark: watermark, Dedupe: s.dedupe},
 	}
 	catalog := &plan.Catalog{Zone: time.UTC, Sources: []plan.Source{source}}
 	p, mistakes := catalog.Build(plan.Query{SQL: s.query, Mode: s.mode})

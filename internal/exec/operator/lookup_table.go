@@ -56,7 +56,8 @@ type joinBuilder struct {
 }
 
 func newJoinBuilder(b base, join *plan.LookupJoin, budget *state.Budget) *joinBuilder {
-	s := &joinBuilder{base: b, budget: budget, program: expr.Compile(join.StaticKeys...), ids: distinct(join.Static.Output)}
+	s := &joinBuilder{base: b, budget: budget, program: expr.Compile(join.StaticKeys...),
+		ids: distinct(join.Static.Output)}
 	s.room = budget.Limit / 2
 	for _, other := range b.worker.engine.joins {
 		s.room -= int64(other.bytes)

@@ -22,7 +22,8 @@ type spilledPartitions struct {
 }
 
 func (o *over) advanceSpilled(next stage) error {
-	p := &spilledPartitions{over: o, frames: newFrames(o.node, o.past, next), rows: newEmptyChunk(o.node.Plan, o.step.Kept)}
+	p := &spilledPartitions{over: o, frames: newFrames(o.node, o.past, next),
+		rows: newEmptyChunk(o.node.Plan, o.step.Kept)}
 	if o.past != nil {
 		p.finder = o.past.table.NewFinder()
 	}

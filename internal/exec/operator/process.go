@@ -49,7 +49,8 @@ type process struct {
 const processHead = rowcode.TimeSize + 8
 
 func newProcess(base signedStep, step *plan.Process) *process {
-	s := &process{signedStep: base, step: step, rows: column.NewAll(step.Fields), rowSchema: schema.ToArrow(step.Fields)}
+	s := &process{signedStep: base, step: step, rows: column.NewAll(step.Fields),
+		rowSchema: schema.ToArrow(step.Fields)}
 	s.turnstiles, s.states, s.timers, s.input = newTurnstiles(1), s.addMap(""), s.newTimers(), s.newDeltas("input")
 	var keyFields []schema.Field
 	var keyIDs []int

@@ -49,7 +49,8 @@ func (s *current) addEmptyGroup(next stage) error {
 	if err := set.Results(firstRow, results.vectorsOf(nil, whole.CallIDs)); err != nil {
 		return err
 	}
-	if err := s.replace(next, nil, rowcode.Append(nil, results.vectorsOf(nil, s.step.Kept), 0), state.Never); err != nil {
+	if err := s.replace(next, nil, rowcode.Append(nil, results.vectorsOf(nil, s.step.Kept), 0),
+		state.Never); err != nil {
 		return err
 	}
 	return s.out.flush(next)

@@ -41,7 +41,8 @@ type counted struct {
 
 func newSignedOver(base signedStep, step *plan.Over) *signedOver {
 	o := &signedOver{signedStep: base, step: step, reach: step.Reach()}
-	o.rows, o.timers, o.input.Deltas, o.changed = o.addMap(""), o.newTimers(), o.newDeltas("input"), o.newDeltas("changed")
+	o.rows, o.timers, o.input.Deltas, o.changed = o.addMap(""), o.newTimers(), o.newDeltas("input"),
+		o.newDeltas("changed")
 	o.computed = distinct(o.node.Output)
 	o.before = newFrames(o.node, nil, &differenceStage{over: o, sign: -1})
 	o.after = newFrames(o.node, nil, &differenceStage{over: o, sign: 1})

@@ -59,7 +59,7 @@ func pages(m *state.Map, key, from []byte) iter.Seq[[]Entry] {
 			if len(page) == 0 || !yield(page) || isLast {
 				return
 			}
-			from = append(page[len(page)-1].Subkey, 0)
+			from = append(slices.Clip(page[len(page)-1].Subkey), 0)
 		}
 	}
 }

@@ -38,7 +38,8 @@ func TestStoredRowsAndHeadersKeepTheirBytes(t *testing.T) {
 	if got := hex.EncodeToString(sampleRow()); got != want {
 		t.Errorf("a row is stored as %s, want %s", got, want)
 	}
-	if got := hex.EncodeToString(appendFields(nil, sampleFields[:3])); got != "03016e050000000178080000000164062602"+"00" {
+	if got := hex.EncodeToString(appendFields(nil,
+		sampleFields[:3])); got != "03016e050000000178080000000164062602"+"00" {
 		t.Errorf("a header is stored as %s", got)
 	}
 }
@@ -76,7 +77,8 @@ func FuzzRow(f *testing.F) {
 			return
 		}
 		written := appendRow(nil, columns, 0)
-		if rest, ok := readRow(columns, written); !ok || len(rest) > 0 || !bytes.Equal(appendRow(nil, columns, 1), written) {
+		if rest, ok := readRow(columns, written); !ok || len(rest) > 0 ||
+			!bytes.Equal(appendRow(nil, columns, 1), written) {
 			t.Errorf("%x was written as %x, which is not read back", row, written)
 		}
 	})

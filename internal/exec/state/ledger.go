@@ -71,7 +71,7 @@ func (l *Ledger) Close(watermark int64, free func(id int32)) (isSparse bool) {
 		free(id)
 		l.held--
 	})
-	l.Index.Settle(watermark)
+	l.Settle(watermark)
 	l.Clear()
 	return l.IsSparse()
 }

@@ -196,7 +196,8 @@ func TestWhatComesAndGoesWithinABatchIsNotSaved(t *testing.T) {
 func BenchmarkMap(b *testing.B) {
 	for name, limit := range map[string]int64{"whole": 1 << 32, "spilled": 8 << 20} {
 		b.Run(name, func(b *testing.B) {
-			r, random, key := startMap(b, spilltest.NewFiles(), limit, nil), rand.New(rand.NewPCG(1, 2)), make([]byte, 8)
+			r, random, key := startMap(b, spilltest.NewFiles(), limit, nil), rand.New(rand.NewPCG(1, 2)),
+				make([]byte, 8)
 			for n := 0; b.Loop(); n++ {
 				binary.LittleEndian.PutUint64(key, random.Uint64N(1<<20))
 				r.Get(key, nil)

@@ -233,7 +233,8 @@ func TestPlaceholdersNeverReachAColumn(t *testing.T) {
 	for _, c := range [][2]string{
 		{"STRING", text}, {"STRING NOT NULL", text}, {"BINARY", base64}, {"STRING", base64},
 		{"ARRAY<STRING>", "[" + text + "]"}, {"STRING", "[" + text + "]"}, {"ARRAY<BINARY>", "[" + base64 + "]"},
-		{"ARRAY<INT>", numbers}, {"ARRAY<DOUBLE>", numbers}, {"STRING", numbers}, {"VARIANT", text}, {"VARIANT", numbers},
+		{"ARRAY<INT>", numbers}, {"ARRAY<DOUBLE>", numbers}, {"STRING", numbers}, {"VARIANT", text},
+		{"VARIANT", numbers},
 		{"ARRAY<STRING>", `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`},
 		{"MAP<STRING,STRING>", "{" + text + ":" + text + "}"},
 	} {

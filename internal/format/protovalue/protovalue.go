@@ -31,7 +31,8 @@ func Find(set []byte, name string) (Message, error) {
 	err := proto.Unmarshal(set, &parsed)
 	files, linkErr := protodesc.NewFiles(&parsed)
 	if err := errors.Join(err, linkErr); err != nil {
-		return Message{}, fmt.Errorf("this is no descriptor set from protoc --descriptor_set_out --include_imports: %w", err)
+		return Message{},
+			fmt.Errorf("this is no descriptor set from protoc --descriptor_set_out --include_imports: %w", err)
 	}
 	for _, file := range parsed.File {
 		for _, message := range file.MessageType {
@@ -54,8 +55,9 @@ func Find(set []byte, name string) (Message, error) {
 // structOf leaves out a message that has no fields.
 func structOf(message protoreflect.MessageDescriptor, inside []protoreflect.FullName) (schema.Type, error) {
 	if slices.Contains(inside, message.FullName()) {
-		return schema.Type{}, fmt.Errorf("a message inside itself, as %s is, is not supported: set format on the source",
-			message.FullName())
+		return schema.Type{},
+			fmt.Errorf("a message inside itself, as %s is, is not supported: set format on the source",
+				message.FullName())
 	}
 	var fields []schema.Field
 	for i := range message.Fields().Len() {

@@ -57,7 +57,9 @@ func fill(message protoreflect.Message, t schema.Type, v *column.Vector, row int
 	return nil
 }
 
-func set(message protoreflect.Message, field protoreflect.FieldDescriptor, t schema.Type, v *column.Vector, row int) error {
+func set(
+	message protoreflect.Message, field protoreflect.FieldDescriptor, t schema.Type, v *column.Vector, row int,
+) error {
 	if !field.IsList() && !field.IsMap() {
 		value, err := valueOf(field, t, v, row)
 		if err == nil {

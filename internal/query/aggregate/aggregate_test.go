@@ -154,7 +154,8 @@ func TestSketchesDoNotDependOnHowRowsAreSplit(t *testing.T) {
 		for _, length := range []int{1, 64, 120} {
 			binder := &expr.Binder{Functions: functions.Catalog()}
 			read := expr.Compile(must(binder.Apply(0, reader, expr.Column(0, "sketch", f.call.Type, 0))))
-			counts, _ := read.Eval(expr.Input{Columns: []*column.Vector{must(f.results(f.inParts(length, r)))}, Rows: 2})
+			counts, _ := read.Eval(expr.Input{Columns: []*column.Vector{must(f.results(f.inParts(length, r)))},
+				Rows: 2})
 			if !slices.Equal(counts[0].Ints, []int64{60, 60}) {
 				t.Errorf("%s in runs of %d counts %v", text, length, counts[0].Ints)
 			}

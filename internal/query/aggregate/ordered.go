@@ -46,7 +46,7 @@ func bindListAgg(b *binding) error {
 		return err
 	}
 	// Only leading arguments may be null, so the keys go first.
-	b.Type, b.Args, b.nullableArgs = b.Args[0].Type, append(keys, b.Args[0]), len(keys)
+	b.Type, b.Args, b.nullableArgs = b.Args[0].Type, append(slices.Clip(keys), b.Args[0]), len(keys)
 	fields, join := b.argFields(), finishJoined(separator)
 	finish := func(held []*column.Vector, rows []int32, out *column.Vector) error {
 		slices.SortStableFunc(rows, func(a, b int32) int {

@@ -27,11 +27,13 @@ func sketchFunctions() []function {
 			summary: "A Theta sketch that keeps 2^`precision` (12) hashes.",
 		},
 		{
-			names: names("theta_union_agg"), parameters: "sketch[, precision]", least: 1, most: 2, bind: bindTheta(true),
+			names: names("theta_union_agg"), parameters: "sketch[, precision]", least: 1, most: 2,
+			bind:    bindTheta(true),
 			summary: "The union of Theta sketches.",
 		},
 		{
-			names: names("theta_intersection_agg"), parameters: "sketch", least: 1, most: 1, bind: bindThetaIntersection,
+			names: names("theta_intersection_agg"), parameters: "sketch", least: 1, most: 1,
+			bind:    bindThetaIntersection,
 			summary: "The intersection of Theta sketches; null if there are none.",
 		},
 		{

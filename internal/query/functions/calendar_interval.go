@@ -16,7 +16,8 @@ func calendarIntervalFunctions() []*expr.Function {
 			Typing:        returning(schema.Of(schema.CalendarInterval)),
 			Row:           makeInterval,
 			NamesDefaults: true,
-			Summary:       "An interval of months, days and time, to add to a time or to another. No sink can hold one.",
+			Summary: "An interval of months, days and time, to add to a time or to another. No sink " +
+				"can hold one.",
 		},
 		{
 			Signature:     "try_make_interval" + parts,
@@ -68,7 +69,8 @@ func (o operation) moveBySpan(s *expr.Step) error {
 	case schema.CalendarInterval:
 		span := datetime.SpanOf(s.Bytes(0))
 		micros, fits := addExact(span.Micros, by.Micros)
-		return putSpan(s, datetime.Span{Months: span.Months + by.Months, Days: span.Days + by.Days, Micros: micros}, fits)
+		return putSpan(s, datetime.Span{Months: span.Months + by.Months, Days: span.Days + by.Days, Micros: micros},
+			fits)
 	case schema.Date:
 		if by.Micros != 0 {
 			return sparkError("INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION",

@@ -106,9 +106,11 @@ func encrypt(s *expr.Step, keys *memo[aesKey]) error {
 	case mode.ivSize == 0:
 		return sparkError("UNSUPPORTED_FEATURE", "the mode ECB takes no IV")
 	case len(iv) != mode.ivSize:
-		return sparkError("INVALID_PARAMETER_VALUE", "an IV for %s has %d bytes, not %d", mode.name, mode.ivSize, len(iv))
+		return sparkError("INVALID_PARAMETER_VALUE", "an IV for %s has %d bytes, not %d", mode.name, mode.ivSize,
+			len(iv))
 	}
-	out := append(s.Out.Bytes, iv...)
+	out := s.Out.Bytes
+	out = append(out, iv...)
 	if mode.name == "GCM" {
 		return s.PutAppended(key.gcm.Seal(out, iv, data, aad))
 	}

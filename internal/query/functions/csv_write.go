@@ -30,7 +30,7 @@ func csvFunctions() []*expr.Function {
 
 type csvWriter struct {
 	*csvReader
-	form                           render.JSON
+	form                            render.JSON
 	quotesAll, trimsStart, trimsEnd bool
 }
 

@@ -95,10 +95,11 @@ func mathFunctions() []*expr.Function {
 			Summary:   "sqrt(a * a + b * b), without overflow on the way.",
 		},
 		{
-			Signature: "width_bucket(x DOUBLE|INTERVAL, low DOUBLE|INTERVAL, high DOUBLE|INTERVAL, count BIGINT) BIGINT",
-			Typing:    alikeBounds,
-			Row:       widthBucket,
-			Summary:   "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after.",
+			Signature: "width_bucket(x DOUBLE|INTERVAL, low DOUBLE|INTERVAL, high DOUBLE|INTERVAL, count " +
+				"BIGINT) BIGINT",
+			Typing:  alikeBounds,
+			Row:     widthBucket,
+			Summary: "Which of so many equal buckets holds x, counting from 1; 0 before them, and count + 1 after.",
 		},
 		{Signature: "factorial(n INT) BIGINT", Row: factorial, Summary: "n!; null outside 0 to 20."},
 		unary("sin", math.Sin, "The sine of x radians."),

@@ -33,7 +33,8 @@ func messageFunctions() []*expr.Function {
 			Signature: "from_protobuf(data BINARY, " + descriptors,
 			Typing:    typeFromProtobuf,
 			Prepare:   fromProtobuf,
-			Summary: "A message as a struct. The descriptors are a set from `protoc --include_imports`, or its path from " +
+			Summary: "A message as a struct. The descriptors are a set from `protoc --include_imports`, or " +
+				"its path from " +
 				"the working folder. Options: mode (FAILFAST), and emit.default.values (false), without which a zero " +
 				"that proto3 does not write is null.",
 		},
@@ -193,7 +194,8 @@ func fromProtobuf(n *expr.Node) expr.RowFunc {
 	reader := protovalue.Reader{Message: foundMessage(n), KeepsZeros: options.keepsZeros}
 	return func(s *expr.Step) error {
 		if err := reader.Append(s.Out, s.Bytes(0)); err != nil && !options.isPermissive {
-			return sparkError("MALFORMED_PROTOBUF_MESSAGE", "%v; pass map('mode', 'PERMISSIVE') to get null instead", err)
+			return sparkError("MALFORMED_PROTOBUF_MESSAGE", "%v; pass map('mode', 'PERMISSIVE') to get null instead",
+				err)
 		}
 		return nil
 	}

@@ -20,7 +20,8 @@ func numberFormatFunctions() []*expr.Function {
 			Signature: "to_number(text STRING, format STRING)",
 			Typing:    typeToNumber,
 			Prepare:   toNumber,
-			Summary: "Text as a decimal. In the format, `9` is a digit, `0` starts a run that must be full, `,` or `G` " +
+			Summary: "Text as a decimal. In the format, `9` is a digit, `0` starts a run that must be full, " +
+				"`,` or `G` " +
 				"parts thousands, `.` or `D` is the point, `$` is itself, and `S`, `MI` or `PR` is the sign.",
 		},
 		{
@@ -157,13 +158,15 @@ func (r *numberReader) runs(format []string, mayNeedFilling bool) bool {
 	r.lengths = append(r.lengths[:0], 0)
 	for len(format) > 0 && len(r.rest) > 0 {
 		c := r.rest[0]
-		if c-'0' < 10 {
+		isDigit, isSpace := c-'0' < 10, c <= ' ' && unicode.IsSpace(rune(c))
+		if !isDigit && !isSpace && c != ',' {
+			break
+		}
+		if isDigit {
 			r.digits = append(r.digits, c)
 			r.lengths[len(r.lengths)-1]++
 		} else if c == ',' {
 			r.lengths = append(r.lengths, 0)
-		} else if c > ' ' || !unicode.IsSpace(rune(c)) {
-			break
 		}
 		r.rest = r.rest[1:]
 	}

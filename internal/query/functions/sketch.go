@@ -49,7 +49,8 @@ func sketchFunctions() []*expr.Function {
 			Summary:   "Which bitmap holds n. Grouping by it lets bitmaps count distinct integers exactly.",
 		},
 		{Signature: "bitmap_bit_position(n BIGINT) BIGINT", Row: bitmapPosition, Summary: "Where n is in that bitmap."},
-		{Signature: "bitmap_count(bitmap BINARY) BIGINT", Row: countBits, Exact: true, Summary: "The bits that are set."},
+		{Signature: "bitmap_count(bitmap BINARY) BIGINT", Row: countBits, Exact: true,
+			Summary: "The bits that are set."},
 	}
 	for _, kind := range []schema.Kind{schema.Long, schema.Float, schema.Double} {
 		all = append(all, kllFunctions(kind)...)
@@ -73,7 +74,8 @@ func kllFunctions(kind schema.Kind) []*expr.Function {
 			Signature: "kll_sketch_get_quantile_" + suffix + "(sketch BINARY, rank)",
 			Typing:    typeOneOrMany(doubleType, schema.Of(kind)),
 			Row:       with(forOneOrMany(appendQuantile)),
-			Summary:   "The value at a rank from 0 to 1, or at each of an array, in a sketch from kll_sketch_agg_" + suffix + ".",
+			Summary: "The value at a rank from 0 to 1, or at each of an array, in a sketch from kll_sketch_agg_" +
+				suffix + ".",
 		},
 		{
 			Signature: "kll_sketch_get_rank_" + suffix + "(sketch BINARY, value)",

@@ -12,10 +12,13 @@ func textCheckingFunctions() []*expr.Function {
 	return []*expr.Function{
 		{
 			Signature: "make_valid_utf8(text STRING) STRING",
-			Row:       func(s *expr.Step) error { return s.PutAppended(render.AppendValidUTF8(s.Out.Bytes, s.Bytes(0))) },
-			Summary:   "The text, with U+FFFD for bytes that are not UTF-8.",
+			Row: func(s *expr.Step) error {
+				return s.PutAppended(render.AppendValidUTF8(s.Out.Bytes, s.Bytes(0)))
+			},
+			Summary: "The text, with U+FFFD for bytes that are not UTF-8.",
 		},
-		{Signature: "validate_utf8(text STRING) STRING", Row: validateUTF8, Summary: "The text; an error unless it is UTF-8."},
+		{Signature: "validate_utf8(text STRING) STRING", Row: validateUTF8,
+			Summary: "The text; an error unless it is UTF-8."},
 		{
 			Signature: "try_validate_utf8(text STRING) STRING",
 			Row:       validateUTF8,
@@ -45,7 +48,8 @@ func textCheckingFunctions() []*expr.Function {
 
 func validateUTF8(s *expr.Step) error {
 	if !utf8.Valid(s.Bytes(0)) {
-		return sparkError("INVALID_UTF8_STRING", "%s is not UTF-8; use try_validate_utf8 to get null instead", s.Show(0))
+		return sparkError("INVALID_UTF8_STRING", "%s is not UTF-8; use try_validate_utf8 to get null instead",
+			s.Show(0))
 	}
 	return s.PutBytes(s.Bytes(0))
 }

@@ -49,7 +49,8 @@ func holdsXML(t schema.Type) bool {
 	case schema.Array:
 		return t.Element().Kind != schema.Array && holdsXML(t.Element())
 	case schema.Map:
-		return t.Fields[0].Type.Kind == schema.String && t.Fields[1].Type.Kind != schema.Array && holdsXML(t.Fields[1].Type)
+		return t.Fields[0].Type.Kind == schema.String && t.Fields[1].Type.Kind != schema.Array &&
+			holdsXML(t.Fields[1].Type)
 	case schema.Struct:
 		return !slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !holdsXML(field.Type) })
 	default:

@@ -2,6 +2,7 @@ package javaregexp
 
 import (
 	"errors"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -48,15 +49,15 @@ type matcher struct {
 type loop struct{ rounds, start int }
 
 // spend reports whether the search may go on.
-func (m *matcher) spend(steps int) bool {
-	m.steps -= steps
+func (m *matcher) spend() bool {
+	m.steps--
 	return m.steps > 0
 }
 
 // skip returns the offset after the character at an offset, or -1 unless it is in the set.
 func (m *matcher) skip(set charSet, at int) int {
 	r, width := utf8.DecodeRune(m.text[at:])
-	if width == 0 || !m.spend(1) || !set(r) {
+	if width == 0 || !m.spend() || !set(r) {
 		return -1
 	}
 	return at + width
@@ -93,7 +94,7 @@ func (b *backtracker) find(m *matcher, from int) (bool, error) {
 	}
 	for at := from; at <= len(m.text); {
 		found := b.start(m, at)
-		if !m.spend(1) {
+		if !m.spend() {
 			return false, ErrTooSlow
 		}
 		if found {
@@ -127,8 +128,8 @@ func sequence(parts []piece) piece {
 		return parts[0]
 	}
 	whole := piece{before: func(next step) step {
-		for i := len(parts) - 1; i >= 0; i-- {
-			next = parts[i].before(next)
+		for _, part := range slices.Backward(parts) {
+			next = part.before(next)
 		}
 		return next
 	}}
@@ -149,7 +150,7 @@ func either(choices []piece) piece {
 		}
 		return func(m *matcher, at int) bool {
 			for _, choice := range steps {
-				if m.spend(1) && choice(m, at) {
+				if m.spend() && choice(m, at) {
 					return true
 				}
 			}
@@ -202,11 +203,13 @@ func lookBehind(body piece, wanted bool) piece {
 	return where(func(m *matcher, at int) bool {
 		outer, found := m.target, false
 		m.target = at
-		for start, length := at, 0; !found && length <= body.most && m.spend(1); start, length = m.back(start), length+1 {
+		start := at
+		for length := 0; !found && length <= body.most && m.spend(); length++ {
 			found = length >= body.least && alone(m, start)
 			if start == 0 {
 				break
 			}
+			start = m.back(start)
 		}
 		m.target = outer
 		return found == wanted
@@ -271,7 +274,7 @@ func takeMost(set charSet, c count, next step) step {
 			}
 			at = after
 		}
-		for ; taken >= c.least && m.spend(1); at, taken = m.back(at), taken-1 {
+		for ; taken >= c.least && m.spend(); at, taken = m.back(at), taken-1 {
 			if next(m, at) {
 				return true
 			}
@@ -288,7 +291,7 @@ func repeatGroup(body piece, c count, number int, next step) step {
 			m.steps = 0
 		}
 		m.loops[number], m.depth = loop{state.rounds + 1, at}, m.depth+1
-		found := m.spend(1) && round(m, at)
+		found := m.spend() && round(m, at)
 		m.loops[number], m.depth = state, m.depth-1
 		return found
 	}

@@ -66,7 +66,8 @@ func TestBothEnginesSearchAlike(t *testing.T) {
 }
 
 func TestOnlyWhatMustBacktracks(t *testing.T) {
-	for pattern, must := range map[string]bool{`(a+)+$`: false, `(?i)\b[a-z]{2}`: false, `(a)\1`: true, `a{1001}`: true} {
+	mustBacktrack := map[string]bool{`(a+)+$`: false, `(?i)\b[a-z]{2}`: false, `(a)\1`: true, `a{1001}`: true}
+	for pattern, must := range mustBacktrack {
 		if r, err := Compile(pattern); err != nil || must != (r.slow != nil) {
 			t.Errorf("%s: %v", pattern, err)
 		}

@@ -49,7 +49,7 @@ type Source struct {
 // View is a named query. Key is its place in the job file.
 type View struct {
 	Name, SQL, Key string
-	Process *spec.Process
+	Process        *spec.Process
 	spec.Timing
 }
 

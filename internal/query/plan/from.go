@@ -124,8 +124,9 @@ func (p *planner) named(written *sql.TableName, known ...string) (*relation, err
 		known = append(known, name)
 	}
 	if p.RunsOnce {
-		return nil, sql.Errorf(written.Pos, "there is no table named %s%s; name one by its path, as in delta.`lake/orders`",
-			written.Name, suggest.Hint(written.Name, known))
+		return nil,
+			sql.Errorf(written.Pos, "there is no table named %s%s; name one by its path, as in delta.`lake/orders`",
+				written.Name, suggest.Hint(written.Name, known))
 	}
 	streams := "the stream is called "
 	if len(sources) > 1 {

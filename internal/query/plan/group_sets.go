@@ -72,7 +72,8 @@ func (g *grouping) repeatForSets(r *relation, pos sql.Pos) (err error) {
 	return err
 }
 
-// masked returns a key as the Aggregate groups by it. One that every set has stays as it is, and so does its event time.
+// masked returns a key as the Aggregate groups by it. One that every set has stays as it is, and so does its event
+// time.
 func (g *grouping) masked(key *expr.Node) *expr.Node {
 	if g.sets == nil {
 		return key
@@ -119,7 +120,8 @@ func (g *grouping) level(n *expr.Node) *expr.Node {
 	call, id := g.sets.asked[columnID], at(g.after(g.sets.id), n.Pos)
 	if call.name == "grouping_id" {
 		if len(call.args) > 0 && !slices.EqualFunc(call.args, g.sets.keys, expr.Equal) {
-			g.sound(sql.Errorf(n.Pos, "grouping_id takes no arguments, or all the keys in order: %s", list(g.sets.keys)))
+			g.sound(sql.Errorf(n.Pos, "grouping_id takes no arguments, or all the keys in order: %s",
+				list(g.sets.keys)))
 		}
 		return id
 	}

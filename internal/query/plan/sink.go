@@ -229,7 +229,7 @@ func (p *planner) sweepHistory(key []int) error {
 		return errors.New("with history the sink's key must be that of the source's changes; " +
 			"select those columns as they are, and name just them")
 	}
-	p.KeyColumns, p.Deletes = append(key, start), true
+	p.KeyColumns, p.Deletes = append(slices.Clip(key), start), true
 	insertAbove(origin, &Sweep{Keys: append(keys, p.column(step.History.StartID)), IsHistory: true}, Upserts)
 	return nil
 }

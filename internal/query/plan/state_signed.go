@@ -30,8 +30,10 @@ const (
 var signedNames = map[string]string{
 	KindChanges: "the changing source", KindCurrent: "the copy of an aggregate's rows",
 	KindSignedAggregate: "the total over changing rows", KindSignedJoin: "the join of changing rows",
-	KindSignedOver: "the window function over changing rows", KindRemember: "the copy of a lookup's or a call's results",
-	KindLookup: "the changing lookup", KindEverything: "the copy of the answer", KindNet: "the check of the sink's key",
+	KindSignedOver: "the window function over changing rows",
+	KindRemember:   "the copy of a lookup's or a call's results",
+	KindLookup:     "the changing lookup", KindEverything: "the copy of the answer",
+	KindNet:     "the check of the sink's key",
 	KindProcess: "the processor",
 }
 

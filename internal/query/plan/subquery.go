@@ -34,7 +34,9 @@ func (q *subqueries) joinBefore(g *grouping, r *relation) (laterKeys []**expr.No
 	}
 	var before, after [][]*LookupJoin
 	for _, joins := range slices.Backward(q.waiting) {
-		isRead := slices.ContainsFunc(joins, func(j *LookupJoin) bool { return slices.ContainsFunc(read, j.staticIDs.readBy) })
+		isRead := slices.ContainsFunc(joins, func(j *LookupJoin) bool {
+			return slices.ContainsFunc(read, j.staticIDs.readBy)
+		})
 		for _, join := range joins {
 			if isRead {
 				read = append(read, join.Keys...)

@@ -39,9 +39,11 @@ func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTabl
 		}
 		innerKey, outerKey := keysOf(condition, inner, outer)
 		if innerKey == nil || !p.mayCorrelate(call, query) {
-			return nil, sql.Errorf(condition.Position(), "this use of the outer query is not supported: a subquery may "+
-				"compare its columns with the outer ones only by =, and not under LIMIT, HAVING, grouping sets or a "+
-				"window function; use JOIN, or EXISTS as a whole condition of WHERE")
+			return nil,
+				sql.Errorf(condition.Position(), "this use of the outer query is not supported: a subquery may "+
+					"compare its columns with the outer ones only by =, and not under LIMIT, HAVING, "+
+					"grouping sets or a "+
+					"window function; use JOIN, or EXISTS as a whole condition of WHERE")
 		}
 		own.Items, rows.outerKeys = append(own.Items, sql.SelectItem{Expr: innerKey}), append(rows.outerKeys, outerKey)
 		if p.aggregates(query) && !query.GroupByAll {
@@ -60,7 +62,9 @@ func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTabl
 }
 
 func (r *relation) isKnown() bool {
-	return !r.partial && !r.unplanned && !slices.ContainsFunc(r.attributes, func(a attribute) bool { return a.node == nil })
+	return !r.partial && !r.unplanned && !slices.ContainsFunc(r.attributes, func(a attribute) bool {
+		return a.node == nil
+	})
 }
 
 // readColumns sets values and keys from the attributes.

@@ -23,7 +23,8 @@ func (p *planner) values(written *sql.Values) (*relation, error) {
 			return nil, err
 		}
 		if len(cells) == 0 || rows != nil && len(cells) != len(rows[0]) {
-			return nil, sql.Errorf(row.Position(), "this row of VALUES has %d columns; all need the same number", len(cells))
+			return nil,
+				sql.Errorf(row.Position(), "this row of VALUES has %d columns; all need the same number", len(cells))
 		}
 		rows = append(rows, cells)
 	}
@@ -80,7 +81,8 @@ func (p *planner) unifyColumn(name string, rows [][]*expr.Node, index int) ([]*e
 		mixesText := (common.Kind == schema.String) != (cell.Type.Kind == schema.String) &&
 			min(common.Kind, cell.Type.Kind) != schema.Null
 		if !ok || mixesText {
-			return nil, sql.Errorf(cell.Pos, "the column %s has both %s and %s; CAST one of them", name, common, cell.Type)
+			return nil,
+				sql.Errorf(cell.Pos, "the column %s has both %s and %s; CAST one of them", name, common, cell.Type)
 		}
 		cells, common = append(cells, cell), wider
 	}

@@ -36,7 +36,8 @@ func answerQuery(ctx context.Context, text string) (answer Query, isRefused bool
 		return Query{Failed: err.Error()}, true
 	}
 	for _, field := range query.Columns() {
-		answer.Names, answer.Types = append(answer.Names, field.Name), append(answer.Types, expr.CatalogName(field.Type))
+		answer.Names, answer.Types = append(answer.Names, field.Name),
+			append(answer.Types, expr.CatalogName(field.Type))
 	}
 	err = query.Run(ctx, func(columns []*column.Vector, rows int) error {
 		for row := range rows {
@@ -72,7 +73,8 @@ func (q Query) differenceFrom(ours Query) string {
 		return fmt.Sprintf("Spark gives %q; ingest gives %q", q.Rows, ours.Rows)
 	}
 	if !endsInOrder.MatchString(q.SQL) {
-		q.Rows, ours.Rows = slices.SortedFunc(slices.Values(q.Rows), slices.Compare), slices.SortedFunc(slices.Values(ours.Rows), slices.Compare)
+		q.Rows, ours.Rows = slices.SortedFunc(slices.Values(q.Rows), slices.Compare),
+			slices.SortedFunc(slices.Values(ours.Rows), slices.Compare)
 	}
 	for row, want := range q.Rows {
 		for i, value := range want {
@@ -128,7 +130,8 @@ func (q Query) whyLeftOut() string {
 }
 
 // otherAnswers are the examples for which docs/sql.md names another answer.
-var otherAnswers = regexp.MustCompile(`approx_top_k\(expr\) |mode\(col, false\)|try_avg\(col\).*2147483647 months`)
+var otherAnswers = regexp.MustCompile(
+	`schema_of_avro|approx_top_k\(expr\) |mode\(col, false\)|try_avg\(col\).*2147483647 months`)
 
 // byName matches the refusal of a function, or of one of its forms.
 var byName = regexp.MustCompile(`not supported|^(\w*make_timestamp\w*|schema_of_json) cannot take \d arguments`)

@@ -7,7 +7,8 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// CheckValues fails unless a vector that a user's code filled holds only what its type allows. Arrow does not see to it.
+// CheckValues fails unless a vector that a user's code filled holds only what its type allows. Arrow does not see to
+// it.
 func (v *Vector) CheckValues() error {
 	if !v.IsValidText(0, v.Len) {
 		return errors.New("a STRING is not UTF-8; declare it BINARY")

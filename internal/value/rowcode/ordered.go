@@ -82,10 +82,10 @@ func appendChildren(dst []byte, v *column.Vector, i int) []byte {
 // appendEscaped ends text with two zeros, and follows each zero within it by a higher byte.
 func appendEscaped(dst, text []byte) []byte {
 	for {
-		zero := bytes.IndexByte(text, 0)
-		if zero < 0 {
-			return append(append(dst, text...), 0, 0)
+		before, after, hasZero := bytes.Cut(text, []byte{0})
+		if dst = append(dst, before...); !hasZero {
+			return append(dst, 0, 0)
 		}
-		dst, text = append(append(dst, text[:zero]...), 0, 1), text[zero+1:]
+		dst, text = append(dst, 0, 1), after
 	}
 }

@@ -87,7 +87,9 @@ func (q *quantiles[T]) Merge(stored []byte) error {
 
 func (q *quantiles[T]) Bytes() []byte { return must(q.items.ToSlice()) }
 
-func (q *quantiles[T]) Size() int { return 200 + 8*max(int(q.items.GetK()), int(q.items.GetNumRetained())) }
+func (q *quantiles[T]) Size() int {
+	return 200 + 8*max(int(q.items.GetK()), int(q.items.GetNumRetained()))
+}
 
 func (q *quantiles[T]) Count() int64 { return int64(q.items.GetN()) }
 

@@ -45,7 +45,8 @@ func TestHLLsOfTwoPrecisionsMergeAtTheLower(t *testing.T) {
 	for _, precisions := range [][2]int{{10, 14}, {14, 10}} {
 		both := NewHLL(0)
 		for i, precision := range precisions {
-			if err := both.Merge(withRange(NewHLL(precision), int64(i)*30_000, int64(i)*30_000+50_000).Bytes()); err != nil {
+			if err := both.Merge(withRange(NewHLL(precision), int64(i)*30_000,
+				int64(i)*30_000+50_000).Bytes()); err != nil {
 				t.Fatal(err)
 			}
 		}

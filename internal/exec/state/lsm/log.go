@@ -107,7 +107,7 @@ func (t *Tree) SortLogs() error { return t.SortLogsOutlasting(Beginning) }
 
 // SortLogsOutlasting sorts the logs that a watermark will not free.
 func (t *Tree) SortLogsOutlasting(watermark int64) error {
-	for age := len(t.runs) - 1; age >= 0; age-- {
+	for age := range slices.Backward(t.runs) {
 		if !t.runs[age].isLog() || t.runs[age].files[0].Expiry <= watermark {
 			continue
 		}

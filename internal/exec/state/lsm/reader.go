@@ -115,7 +115,8 @@ func (r *Reader) nextCursor() *cursor {
 // isShared reports whether a second cursor is at the first one's position.
 func (r *Reader) isShared() bool {
 	heap := r.heap
-	return len(heap) > 1 && heap[1].Position == heap[0].Position || len(heap) > 2 && heap[2].Position == heap[0].Position
+	return len(heap) > 1 && heap[1].Position == heap[0].Position || len(heap) > 2 &&
+		heap[2].Position == heap[0].Position
 }
 
 // Next returns the search's next entry that is not deleted, or nil.
