@@ -174,6 +174,6 @@ func (s *metrics) addCounts(p stream.Progress) {
 func outcomesOf(r stream.Rows) map[string]int64 {
 	return map[string]int64{
 		"read": r.Read, "malformed": r.Malformed, "future": r.Future, "error": r.Error, "late": r.Late,
-		"duplicate": r.Duplicate, "tombstone": r.Tombstone, "written": r.Written,
+		"duplicate": r.Duplicate, "tombstone": r.Tombstone, "written": r.Written, "deleted": r.Deleted,
 	}
 }
