@@ -51,6 +51,7 @@ conformance: build
 soak: build
 	$(INSTALL) $(SERVERS) spark
 	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
+	INGEST_TEST_SPILL=all go test -count=1 -timeout 1h ./stream/... ./internal/exec/...
 	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^Test(Pipeline)?Schedules$$' \
 		-schedules 100000 -pipelines 20000
 	INGEST_TEST_SPILL=all go test -count=1 -timeout 1h ./stream/...

@@ -40,6 +40,9 @@ func putObject(t *testing.T, minio *rig.MinIO, location string, content []byte) 
 
 const samplePayment = `{"order_id": "o-large", "ts": "2025-03-01T11:52:00Z", "amount": 1200.00}`
 
+// sampleChange is an event of Debezium's that fits both the orders and the customers of the manual.
+const sampleChange = `{"op": "c", "after": {"id": 1, "customer": 1, "amount": 12.50, "tier": "gold"}}`
+
 func sampleOrders(t *testing.T) string {
 	return readFile(t, rig.Root("examples/orders/in/orders.jsonl")) +
 		`{"id": "o-large", "ts": "2025-03-01T11:50:00Z", "store": "oslo", "amount": 1200.00}`
@@ -48,11 +51,13 @@ func sampleOrders(t *testing.T) string {
 func newReader(t *testing.T) *reader {
 	r := &reader{kafka: rig.SharedKafka(t), minio: rig.SharedMinIO(t)}
 	r.shared, r.topics = r.minio.NewBucket(t), r.kafka.NewTopic(t, 1)+"-"
-	for _, topic := range []string{"orders", "payments", "large-orders", "card-payments"} {
+	for _, topic := range []string{"orders", "payments", "large-orders", "card-payments", "shop.public.orders"} {
 		r.kafka.CreateTopic(t, r.topics+topic, 1)
 	}
 	r.kafka.Produce(t, r.topics+"orders", 0, strings.Split(sampleOrders(t), "\n")...)
 	r.kafka.Produce(t, r.topics+"card-payments", 0, samplePayment)
+
+	r.kafka.Produce(t, r.topics+"shop.public.orders", 0, sampleChange)
 
 	const paymentSchema = `{"type":"record","name":"Payment","fields":[{"name":"id","type":"string"}]}`
 	registry := srfake.New()
@@ -75,8 +80,11 @@ func newReader(t *testing.T) *reader {
 // localize changes only how a job reaches its servers. Logins, roles and keys have tests of their own.
 func (r *reader) localize(t *testing.T, job string) string {
 	for _, rule := range [][2]string{
-		{`brokers: \[.*\]`, "brokers: " + r.kafka.Address},
-		{`(topics: \[|topic: )`, "${1}" + r.topics},
+		{`brokers: (\[.*\]|localhost:9092)`, "brokers: " + r.kafka.Address},
+		// Catalogs have tests of their own, so a table's name gives way to its path.
+		{`(?m)^catalog:.*\n|^  table: shop\.big_orders\n`, ""},
+		{`table: shop\.orders`, "path: s3://lake/orders"},
+		{`(topics: \[?|topic: )`, "${1}" + r.topics},
 		{`http://localhost:8081`, r.registry},
 		{`(?m)^  (tls|sasl|s3):.*\n(    .*\n)*|^s3:\n(  .*\n)*`, ""},
 		{`(?m)(^source:\n(?:  .*\n)*?  path: )s3://[\w-]+`, "${1}s3a" + strings.TrimPrefix(r.shared, "s3")},
@@ -119,6 +127,8 @@ func TestEveryJobInTheManualRuns(t *testing.T) {
 				rig.WriteFile(t, dir+"/payments/1.jsonl", samplePayment)
 				rig.WriteFile(t, dir+"/stores.csv", readFile(t, rig.Root("examples/enrich/stores.csv")))
 				rig.WriteFile(t, dir+"/exports/march.csv", "booked;account;amount\n01/03/2025;rent;1.200,50\n")
+				rig.WriteFile(t, dir+"/customers/1.jsonl", sampleChange)
+				rig.WriteFile(t, dir+"/stock/1.jsonl", `{"item": 1, "store": "oslo", "worth": 5, "version": 1}`)
 				r.run(t, dir, job)
 			})
 		}

@@ -52,7 +52,7 @@ var pipelineFaults = map[string][]patch{
 		{publishFile, "&d.Outputs[i].Delivery); err != nil {", "&d.Outputs[i].Delivery); err != nil && i == 0 {"},
 	},
 	"a removed output does not get its last batch": {
-		{recoverFile, `if d.Staged == nil || o.Place[0] == "console" {`, "if true {"},
+		{recoverFile, "if d.Staged == nil || slices.Contains(", "if true || slices.Contains("},
 	},
 	"an output runs whenever any does": {
 		{"internal/driver/schedule.go", "if !cohortRuns[s.engine.Cohorts[i]] {", "if len(b.supplies) == 0 {"},

@@ -132,7 +132,7 @@ func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWr
 	var sources []*pipeline.Source
 	ranges := map[*pipeline.Source]*source.Range{}
 	for _, own := range b.supplies {
-		if own.hasRecords() {
+		if own.hasRecords() || own.IsLookup && own.Range != nil {
 			sources, ranges[own.Source] = append(sources, own.Source), own.Range
 		}
 	}

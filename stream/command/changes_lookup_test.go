@@ -67,6 +67,16 @@ func TestAChangingLookupCanBeGroupedAndFeedAWindow(t *testing.T) {
 	wantMentions(t, l.rows("rejects")[0], `"reason":"late"`)
 }
 
+func TestAnAggregateOfALookupWithNoChangesYetHasItsRow(t *testing.T) {
+	t.Parallel()
+	l := newEnrichment(t, "SELECT n, known FROM payments CROSS JOIN (SELECT count(*) AS known FROM accounts)")
+	l.pay(1, 1)
+	l.succeed(runJob...)
+	l.pay(2, 1)
+	l.apply(revision(1, "a", 0, 1))
+	l.wantRows("out", `{"n":1,"known":0}`, `{"n":2,"known":1}`)
+}
+
 func TestOnlyALookupsOwnChangesMustAllApply(t *testing.T) {
 	t.Parallel()
 	l := newEnrichment(t, enriched)

@@ -45,7 +45,8 @@ type pass struct {
 // Read runs a range of a source through the engine on all of its workers. The source must give the engine's Wanted.
 func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Reading) error {
 	if input.Empty {
-		return nil
+		// An aggregate of a lookup that has no rows still has one.
+		return e.ApplyLookup(s, to.Tally)
 	}
 	started := time.Now()
 	to.Meter.begin(input)

@@ -40,6 +40,9 @@ func (s *changingLookup) advance(_ stage, settled func()) error {
 func (e *Engine) AdvanceLookup(node *graph.Node) (*Outcome, error) {
 	e.tail.resetOutcome()
 	s := e.steps[node.Index]
+	if !s.shared().runs {
+		return &e.tail.outcome, nil
+	}
 	s.shared().part.Pin()
 	defer s.shared().part.Unpin()
 	return &e.tail.outcome, s.advance(e.tail.after(node), func() {})

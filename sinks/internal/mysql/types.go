@@ -54,6 +54,9 @@ func (s *server) NewColumn(field schema.Field) (database.Column, error) {
 	}
 	c := declared.column()
 	c.Name = field.Name
+	if c.Class == database.Text {
+		c.Charset = "utf8mb4"
+	}
 	return c, checkName(field.Name)
 }
 
