@@ -73,6 +73,12 @@ install_clouds() {
   "$tools/clouds/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements-clouds.txt"
 }
 
+# The engines that the benchmarks race. The tests read with an older DuckDB, whose Delta extension is on PyPI.
+install_peers() {
+  python3 -m venv "$tools/peers"
+  "$tools/peers/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements-peers.txt"
+}
+
 install_spark() {
   install python
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$here/requirements-spark.txt"

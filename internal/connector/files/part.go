@@ -15,8 +15,13 @@ import (
 	"lakehouse.example/ingest/internal/storage"
 )
 
-// partOverlap is how far past its end a part is read at first, to finish its last line.
-const partOverlap = 4 << 10
+const (
+	// partOverlap is how far past its end a part is read at first, to finish its last line.
+	partOverlap = 4 << 10
+	// partLead is how far before its start. Only the last of those bytes counts, but on some processors the kernel
+	// copies four times as fast when the file and the buffer are aligned alike.
+	partLead = 64
+)
 
 // parts divide a file into runs of pieceSize bytes. Each stands for the lines that start in it.
 type parts struct {
@@ -104,9 +109,9 @@ func (p *piece) partOffset() int64 { return int64(p.part) * pieceSize }
 // copyPart fills a piece from its part of the file, and returns how many lines start in it.
 func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64, err error) {
 	// The byte before the part says whether a line starts with it.
-	offset := max(p.partOffset()-1, 0)
+	offset := max(p.partOffset()-partLead, 0)
 	own := int(min(p.partOffset()+pieceSize, p.file.Size) - offset)
-	atEOF, err := p.readMore(ctx, store, offset, own+partOverlap-1)
+	atEOF, err := p.readMore(ctx, store, offset, own+partOverlap-partLead)
 	if err != nil {
 		return 0, err
 	}
@@ -116,6 +121,7 @@ func (p *piece) copyPart(ctx context.Context, store storage.Store) (lines int64,
 	p.file.parts.checksum.Add(weighRun(xxh3.Hash(p.data[p.partOffset()-offset:own]), int64(p.part)))
 	start := 0
 	if p.part > 0 {
+		clear(p.data[:partLead-1])
 		start = bytes.IndexByte(p.data[:own-1], '\n') + 1
 		if start == 0 {
 			return 0, nil

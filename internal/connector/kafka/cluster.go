@@ -200,6 +200,12 @@ func (s *kafka) eachLeader(partitions []*partition, ask func(leader kmsg.Request
 	return group.Wait()
 }
 
+func (s *kafka) noteRoundTrip(took time.Duration) {
+	if least := s.roundTrip.Load(); least == 0 || int64(took) < least {
+		s.roundTrip.Store(int64(took))
+	}
+}
+
 // listOffsets gives found the offset of each partition at a time, or at earliest or latest. Calls to found do not
 // overlap.
 func (s *kafka) listOffsets(
@@ -218,10 +224,12 @@ func (s *kafka) listOffsets(
 				kmsg.ListOffsetsRequestTopicPartition{Partition: p.id, CurrentLeaderEpoch: p.epoch, Timestamp: millis,
 					MaxNumOffsets: 1})
 		}
+		asked := time.Now()
 		response, err := request.RequestWith(ctx, leader)
 		if err != nil {
 			return err
 		}
+		s.noteRoundTrip(time.Since(asked))
 		mutex.Lock()
 		defer mutex.Unlock()
 		answers := 0

@@ -24,6 +24,9 @@ const (
 	// These bound what one fetch asks of a partition. Kafka still sends a larger record batch whole.
 	leastFetch = 32 << 10
 	mostFetch  = 2 << 20
+	// A distant broker is asked for that much for each nearTrip that it takes to answer, up to mostReach times.
+	nearTrip  = 3 * time.Millisecond
+	mostReach = 8
 	// fetchAhead bounds what is fetched of partitions whose turn has not come.
 	fetchAhead = 8 << 20
 	// fetchWait is spent only if the records that were sampled are not there.
@@ -54,7 +57,11 @@ type fetcher struct {
 }
 
 func newFetcher(s *kafka, segments []*segment, batch *decode.Batch) *fetcher {
-	return &fetcher{source: s, segments: segments, batch: batch, pieces: make(chan piece, piecesAhead)}
+	reach := int(min(max(time.Duration(s.roundTrip.Load())/nearTrip, 1), mostReach))
+	for _, one := range segments {
+		one.most = int64(reach) * mostFetch
+	}
+	return &fetcher{source: s, segments: segments, batch: batch, pieces: make(chan piece, reach*piecesAhead)}
 }
 
 // next returns the range's next piece. Calls do not overlap.
@@ -194,7 +201,8 @@ func (f *fetcher) fetch(ctx context.Context, segments []*segment) {
 func fetchRequest(own []*partition, segmentOf map[*partition]*segment) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // No session.
-	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, mostFetch+fetchAhead, int32(fetchWait.Milliseconds())
+	request.MinBytes, request.MaxBytes = 1, mostReach*mostFetch+fetchAhead
+	request.MaxWaitMillis = int32(fetchWait.Milliseconds())
 	for i, p := range own {
 		if i == 0 || own[i-1].topic != p.topic {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID})

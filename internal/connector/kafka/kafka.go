@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -46,7 +47,9 @@ type kafka struct {
 	patience time.Duration
 
 	client *kgo.Client
-	start  source.Start
+	// roundTrip is the least time that a broker has taken to list offsets, or zero.
+	roundTrip atomic.Int64
+	start     source.Start
 	// at is nil until a new job's start is resolved.
 	at *position
 	// until is nil unless ranges stop at Start.Until.

@@ -43,6 +43,8 @@ type segment struct {
 	fetchedFrom int64
 	// bytesPerOffset is what the last fetch showed, or zero.
 	bytesPerOffset int64
+	// most bounds the bytes of one fetch.
+	most int64
 	// err is the outcome of the last fetch.
 	err error
 }
@@ -57,8 +59,8 @@ func (s *segment) fetchSize() (size int) {
 		return size
 	}
 	const firstGuess = 1024
-	offsets := min(s.stop-s.next, mostFetch)
-	return int(min(leastFetch+2*offsets*cmp.Or(s.bytesPerOffset, firstGuess), mostFetch))
+	offsets := min(s.stop-s.next, s.most)
+	return int(min(leastFetch+2*offsets*cmp.Or(s.bytesPerOffset, firstGuess), s.most))
 }
 
 // accept moves past the whole batches of a fetch. It keeps those with records

@@ -31,6 +31,8 @@ type signedOver struct {
 	before, after *frames
 	partition     *decoded
 	out           *revisions
+	// next is set while the step advances.
+	next stage
 }
 
 // counted is a row of a partition, under its subkey.
@@ -59,6 +61,13 @@ type differenceStage struct {
 }
 
 func (s *differenceStage) push(c *chunk) error {
+	// Few of the first ranks stay as they were, and every step that follows cancels those out anyway.
+	if o := s.over; o.step.Top != nil {
+		if err := o.settle(); err != nil {
+			return err
+		}
+		return o.engine.tail.pushSigned(o.next, c, s.sign < 0)
+	}
 	s.columns = c.vectorsOf(s.columns, s.over.computed)
 	for row := range c.rows {
 		s.row = rowcode.Append(s.row[:0], s.columns, row)
@@ -74,6 +83,7 @@ type signedOverStage struct {
 	over    *signedOver
 	program *expr.Program
 	kept    []*column.Vector
+	contest contest
 }
 
 func (o *signedOver) newStage(b base, _ int) stage {
@@ -95,25 +105,22 @@ func (s *signedOverStage) push(c *chunk) error {
 	step := s.over.step
 	keys, values := values[:len(step.Partition)], values[len(step.Partition):]
 	s.kept = c.vectorsOf(s.kept, step.Kept)
-	for row := range c.rows {
-		if step.Period != nil {
-			s.encoded = rowcode.AppendTime(s.encoded, values[len(step.Order)].Ints[row])
-		}
-		s.encoded = column.AppendRowKey(s.encoded, keys, row)
+	s.contest.encode(step, keys, values, c.rows)
+	if step.Top != nil && s.node.Inputs[0].Flow == plan.Adds {
+		s.contest.dropOutranked(step.Top)
+	}
+	for _, row := range s.contest.rows {
+		s.encoded = append(s.encoded, s.contest.keyOf(row)...)
 		s.endPart()
-		start := len(s.encoded)
-		for i, key := range step.Order {
-			order := rowcode.Order{Descending: key.Descending, NullsLast: !key.NullsFirst}
-			s.encoded = order.Append(s.encoded, values[i], row)
-		}
-		orderLength := len(s.encoded) - start
-		s.encoded = signed.EndSorted(rowcode.Append(s.encoded, s.kept, row), orderLength)
+		order := s.contest.orderOf(row)
+		s.encoded = signed.EndSorted(rowcode.Append(append(s.encoded, order...), s.kept, int(row)), len(order))
 		s.endPart()
 	}
 	return s.submit()
 }
 
 func (o *signedOver) advance(next stage, settled func()) error {
+	o.next = next
 	err := o.input.Drain(func(run []signed.Delta) error {
 		for changes := range signed.ByKey(run) {
 			if err := o.update(changes); err != nil {

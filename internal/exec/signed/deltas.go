@@ -4,12 +4,13 @@ package signed
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"iter"
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/state"
+	"lakehouse.example/ingest/internal/value/arena"
+	"lakehouse.example/ingest/internal/value/radix"
 )
 
 // Delta is how many copies of a row a batch adds under a key. It is negative if it takes some back.
@@ -27,20 +28,19 @@ type Deltas struct {
 	mostBytes int
 
 	// arena holds, for each entry, the length of its key, the key and the row.
-	arena         []byte
+	arena         arena.Arena
 	entries       []entry
 	hasOverflowed bool
 	run           []Delta
 }
 
 type entry struct {
-	// head is the first of its bytes, which decide most comparisons.
-	head       uint64
-	start, end int
-	count      int64
+	start, length int
+	count         int64
 }
 
-const entrySize = 32
+// entrySize includes what sorting takes.
+const entrySize = 80
 
 // NewDeltas returns one that holds mostBytes in memory. name tells it from others with the same Map.
 func NewDeltas(overflow *state.Map, name string, mostBytes int) *Deltas {
@@ -49,22 +49,31 @@ func NewDeltas(overflow *state.Map, name string, mostBytes int) *Deltas {
 
 // Add notes a change.
 func (d *Deltas) Add(key, row []byte, count int64) {
-	start := len(d.arena)
-	d.arena = append(append(binary.AppendUvarint(d.arena, uint64(len(key))), key...), row...)
-	d.note(start, count)
+	var room [binary.MaxVarintLen64]byte
+	head := binary.AppendUvarint(room[:0], uint64(len(key)))
+	encoded := d.arena.Extend(len(head) + len(key) + len(row))
+	_ = append(append(append(encoded[:0], head...), key...), row...)
+	d.note(len(encoded), count)
 }
 
-func (d *Deltas) note(start int, count int64) {
-	var head [8]byte
-	copy(head[:], d.arena[start:])
-	d.entries = append(d.entries, entry{binary.BigEndian.Uint64(head[:]), start, len(d.arena), count})
+// note makes an entry of the arena's last bytes.
+func (d *Deltas) note(length int, count int64) {
+	if len(d.entries) == cap(d.entries) {
+		d.entries = slices.Grow(d.entries, len(d.entries))
+	}
+	d.entries = append(d.entries, entry{d.arena.End() - length, length, count})
 }
 
-func (d *Deltas) bytesOf(e entry) []byte { return d.arena[e.start:e.end] }
+func (d *Deltas) bytesOf(e entry) []byte { return d.arena.At(e.start, e.length) }
+
+func (d *Deltas) empty() {
+	d.arena.Reset()
+	d.entries = d.entries[:0]
+}
 
 // Settle keeps to the share of memory. Call it every few thousand changes.
 func (d *Deltas) Settle() error {
-	if len(d.arena)+entrySize*len(d.entries) <= d.mostBytes {
+	if d.arena.End()+entrySize*len(d.entries) <= d.mostBytes {
 		return nil
 	}
 	return d.moveToOverflow()
@@ -80,29 +89,46 @@ func (d *Deltas) moveToOverflow() error {
 			return err
 		}
 	}
-	d.arena, d.entries, d.hasOverflowed = d.arena[:0], d.entries[:0], true
+	d.empty()
+	d.hasOverflowed = true
 	return nil
 }
 
 // addUp sorts the entries, and leaves one for each row whose changes do not cancel out.
 func (d *Deltas) addUp() {
-	compare := func(a, b entry) int {
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
-		}
-		return bytes.Compare(d.bytesOf(a), d.bytesOf(b))
+	order := make([]radix.Item, len(d.entries))
+	for i := range order {
+		order[i].Value = uint64(i)
 	}
-	slices.SortFunc(d.entries, compare)
-	kept := d.entries[:0]
-	for _, e := range d.entries {
-		last := len(kept) - 1
-		if last < 0 || compare(kept[last], e) != 0 {
+	d.sortFrom(new(radix.Sorter), order, 0)
+	kept := make([]entry, 0, len(order))
+	for _, item := range order {
+		e, last := d.entries[item.Value], len(kept)-1
+		if last < 0 || !bytes.Equal(d.bytesOf(kept[last]), d.bytesOf(e)) {
 			kept = append(kept, e)
 		} else if kept[last].count += e.count; kept[last].count == 0 {
 			kept = kept[:last]
 		}
 	}
 	d.entries = kept
+}
+
+// sortFrom orders the numbers of entries whose bytes agree up to a depth, eight bytes at a time.
+func (d *Deltas) sortFrom(sorter *radix.Sorter, items []radix.Item, depth int) {
+	const step, fewest, deepest = 8, 5, 64
+	bytesOf := func(item radix.Item) []byte { return d.bytesOf(d.entries[item.Value]) }
+	if len(items) < fewest || depth >= deepest {
+		slices.SortFunc(items, func(a, b radix.Item) int { return bytes.Compare(bytesOf(a), bytesOf(b)) })
+		return
+	}
+	for i, item := range items {
+		var digits [step]byte
+		text := bytesOf(item)
+		copy(digits[:], text[min(depth, len(text)):])
+		items[i].Key = binary.BigEndian.Uint64(digits[:])
+	}
+	sorter.Sort(items)
+	radix.EachTie(items, 2, func(tied []radix.Item) { d.sortFrom(sorter, tied, depth+step) })
 }
 
 // A run ends with the first key that takes it past runLength changes or runBytes. Only a key with
@@ -132,9 +158,10 @@ func (d *Deltas) Drain(visit func(run []Delta) error) error {
 
 // forget lets go of what an unusually large batch took.
 func (d *Deltas) forget() {
-	d.arena, d.entries, d.hasOverflowed = d.arena[:0], d.entries[:0], false
-	if cap(d.arena) > runBytes {
-		d.arena, d.entries, d.run = nil, nil, nil
+	d.empty()
+	d.hasOverflowed = false
+	if d.arena.Bytes() > runBytes {
+		d.arena, d.entries, d.run = arena.Arena{}, nil, nil
 	}
 }
 
@@ -147,7 +174,7 @@ func (d *Deltas) cutRun(entries []entry) {
 		if len(d.run) > 0 && endsRun(len(d.run), size, d.run[len(d.run)-1].Key, next.Key) {
 			return
 		}
-		d.run, size = append(d.run, next), size+e.end-e.start
+		d.run, size = append(d.run, next), size+e.length
 	}
 }
 
@@ -184,17 +211,18 @@ func (d *Deltas) drainOverflow(visit func(run []Delta) error) error {
 
 // readRun fills d.run from the Map.
 func (d *Deltas) readRun(from []byte) {
-	d.arena, d.entries = d.arena[:0], d.entries[:0]
+	d.empty()
+	size := 0
 	for encoded, value := range d.overflow.Ascend(d.name, from) {
 		if n := len(d.entries); n > 0 {
 			last := deltaOf(d.bytesOf(d.entries[n-1]), 0)
-			if endsRun(n, len(d.arena), last.Key, deltaOf(encoded, 0).Key) {
+			if endsRun(n, size, last.Key, deltaOf(encoded, 0).Key) {
 				break
 			}
 		}
-		start := len(d.arena)
-		d.arena = append(d.arena, encoded...)
-		d.note(start, CountOf(value))
+		d.arena.Append(encoded)
+		d.note(len(encoded), CountOf(value))
+		size += len(encoded)
 	}
 	d.cutRun(d.entries)
 }

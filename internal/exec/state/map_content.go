@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"lakehouse.example/ingest/internal/value/arena"
 	"lakehouse.example/ingest/internal/value/keytable"
 )
 
@@ -12,7 +13,7 @@ import (
 type mapContent struct {
 	names   keytable.Table
 	entries []mapEntry
-	values  []byte
+	values  arena.Arena
 	// garbage counts the bytes of values that no entry has any more.
 	garbage int
 	changed []int32
@@ -47,7 +48,7 @@ func (e *mapEntry) is(flag entryFlags) bool { return e.flags&flag != 0 }
 
 func (c *mapContent) size() int {
 	const entryBytes = 24
-	return c.names.Bytes() + entryBytes*cap(c.entries) + cap(c.values) + 4*cap(c.changed)
+	return c.names.Bytes() + entryBytes*cap(c.entries) + c.values.Bytes() + 4*cap(c.changed)
 }
 
 func splitName(name []byte) (key, subkey []byte) {
@@ -65,15 +66,15 @@ func (c *mapContent) intern(name []byte) int32 {
 
 func (c *mapContent) valueOf(id int32) []byte {
 	e := &c.entries[id]
-	return c.values[e.offset:][:e.length:e.length]
+	return c.values.At(e.offset, int(e.length))
 }
 
 func (c *mapContent) setValue(e *mapEntry, value []byte) {
 	if len(value) <= int(e.length) {
-		c.garbage += int(e.length) - copy(c.values[e.offset:], value)
+		c.garbage += int(e.length) - copy(c.values.At(e.offset, len(value)), value)
 	} else {
 		c.garbage += int(e.length)
-		e.offset, c.values = len(c.values), append(c.values, value...)
+		e.offset = c.values.Append(value)
 	}
 	e.length = uint32(len(value))
 }
@@ -99,7 +100,7 @@ func (c *mapContent) forgetChanges() {
 // isSparse reports whether most of the memory is wasted, given the live entries. Each may have a head beside it.
 func (c *mapContent) isSparse(held int) bool {
 	const little = 1024
-	return len(c.entries) > 3*held+little || 2*c.garbage > len(c.values)+16*len(c.entries)+little
+	return len(c.entries) > 3*held+little || 2*c.garbage > c.values.End()+16*len(c.entries)+little
 }
 
 // compacted returns a copy of the live entries, which must all be saved.

@@ -42,6 +42,7 @@ type reading struct {
 }
 
 type member struct {
+	name string
 	// key is the name in quotes, and a colon.
 	key []byte
 	*reading
@@ -102,7 +103,7 @@ func (r resolver) member(name string, written, wanted *Schema, parent schema.Typ
 	if declares(parent, name) {
 		column = parent.Fields[schema.Index(parent.Fields, name)].Type
 	}
-	return &member{jsonscan.AppendKey(nil, name), r.resolve(written, wanted, column)}
+	return &member{name, jsonscan.AppendKey(nil, name), r.resolve(written, wanted, column)}
 }
 
 // resolve takes the zero type for a column that the job does not declare.

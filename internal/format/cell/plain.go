@@ -90,3 +90,12 @@ func plainNumber(text []byte) (unscaled int64, scale int, ok bool) {
 	// A double keeps the sign of zero.
 	return unscaled, scale, len(text) <= MostPlainDigits && (unscaled != 0 || !negative)
 }
+
+// EndOfPlainTime is the year 9999, in microseconds since 1970. Times between the two need no check.
+const EndOfPlainTime = 253_370_764_800_000_000
+
+// RowReader reads binary messages straight into columns. It is for one goroutine.
+type RowReader interface {
+	// AppendRow reports whether the message is one that it can take. If not, it may have added to some columns.
+	AppendRow(columns []*column.Vector, message []byte) bool
+}

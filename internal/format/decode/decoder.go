@@ -53,6 +53,7 @@ type Decoder struct {
 	messages   Messages
 	narrowed   []*Decoder
 	sampler    sampler
+	shortcuts  []shortcut
 
 	// changes takes the scanner's place for Debezium's events. upserts counts those of the block,
 	// and truncate is one more than its first record that truncates, or zero.
@@ -100,8 +101,10 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 	}
 	block := d.reset(len(records))
 	surveying := d.batch.survey.isOpen()
+	sampled := lastWithValue(records)
 	for i := 0; i < len(records); i++ {
-		if d.runs != nil && (!surveying || len(block.Records) >= surveyedRecords) {
+		needsNames := surveying && len(block.Records) < surveyedRecords
+		if d.runs != nil && !needsNames {
 			i = d.appendRun(records, i)
 			if i == len(records) {
 				break
@@ -110,6 +113,10 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 		record := records[i]
 		if record == nil && d.batch.format.Name != Binary {
 			block.Tombstones++
+			continue
+		}
+		if len(d.shortcuts) > 0 && !needsNames && i != sampled && d.appendFlat(i, record) {
+			block.Records = append(block.Records, int32(i))
 			continue
 		}
 		if err := d.append(ctx, i, record); err != nil {
@@ -121,7 +128,8 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			continue
 		}
 		block.Records = append(block.Records, int32(i))
-		if surveying && len(block.Records) <= surveyedRecords {
+		d.learnShortcut(ctx, i, record)
+		if needsNames {
 			d.batch.survey.addNames(d.scanner.Names())
 		}
 	}

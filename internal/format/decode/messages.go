@@ -21,6 +21,7 @@ import (
 // messageReader reads bare binary messages, which all have one schema.
 type messageReader interface {
 	AppendJSON(dst, message []byte) ([]byte, error)
+	Flat(wanted []schema.Field) cell.RowReader
 }
 
 func (f *Format) openRegistry() (err error) {

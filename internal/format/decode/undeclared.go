@@ -20,12 +20,19 @@ type sampler struct {
 	large int
 }
 
+// lastWithValue returns the index of the last record that is no tombstone, or -1.
+func lastWithValue(records [][]byte) int {
+	last := len(records) - 1
+	for last >= 0 && records[last] == nil {
+		last--
+	}
+	return last
+}
+
 // sampleUndeclared must follow the decoding of records.
 func (d *Decoder) sampleUndeclared(records [][]byte) []string {
 	json, hasNames := d.scanner.(*jsonscan.Scanner)
-	for len(records) > 0 && records[len(records)-1] == nil {
-		records = records[:len(records)-1]
-	}
+	records = records[:lastWithValue(records)+1]
 	if !hasNames || len(records) == 0 {
 		return nil
 	}

@@ -25,6 +25,7 @@ type reading struct {
 }
 
 type member struct {
+	name string
 	// key is the name in quotes, and a colon.
 	key   []byte
 	field protoreflect.FieldDescriptor
@@ -110,7 +111,7 @@ func isAlike(a, b protoreflect.FieldDescriptor) bool {
 }
 
 func (r resolver) member(name string, own, counterpart protoreflect.FieldDescriptor, column schema.Type) member {
-	m := member{key: jsonscan.AppendKey(nil, name), field: own, isMap: r.file.isMap(own)}
+	m := member{name: name, key: jsonscan.AppendKey(nil, name), field: own, isMap: r.file.isMap(own)}
 	if m.isMap && !own.IsMap() && column.Kind == schema.Array {
 		m.isMap = false // The job takes the entries as they are spelled.
 	}

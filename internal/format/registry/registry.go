@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/format/avro"
+	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/protobuf"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
@@ -142,6 +143,18 @@ func (r *Registry) AppendJSON(ctx context.Context, dst []byte, record Record) ([
 		return dst, err
 	}
 	return w.appendJSON(dst, afterID, body)
+}
+
+// Flat takes a value that AppendJSON has accepted. It returns its frame, and a quicker way into columns for what
+// follows that frame in any value, which may be nil.
+func (r *Registry) Flat(
+	ctx context.Context, topic string, value []byte, wanted []schema.Field,
+) (frame []byte, reader cell.RowReader) {
+	id, body, _ := cutID(value)
+	if w, err := r.writerFor(ctx, writerKey{topic: topic, id: id}); err == nil {
+		body, reader = w.flat(body, wanted)
+	}
+	return value[:len(value)-len(body)], reader
 }
 
 func (r *Registry) writerFor(ctx context.Context, key writerKey) (*writer, error) {

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/format/avro"
+	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/protobuf"
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // writer reads the records that name one schema, or says why they cannot be read.
@@ -50,12 +52,27 @@ func (w *writer) appendJSON(dst, afterID, body []byte) ([]byte, error) {
 	if len(candidates) == 0 {
 		return dst, fmt.Errorf("the schema has no message at the indexes %v", indexes)
 	}
-	message := w.choose(candidates, body)
+	return w.readerOf(w.choose(candidates, body)).AppendJSON(dst, body)
+}
+
+func (w *writer) readerOf(message protobuf.Message) *protobuf.Reader {
 	reader, known := w.readers.Load(message)
 	if !known {
 		reader, _ = w.readers.LoadOrStore(message, protobuf.NewReader(message, w.target))
 	}
-	return reader.(*protobuf.Reader).AppendJSON(dst, body)
+	return reader.(*protobuf.Reader)
+}
+
+// flat is for Registry.Flat, and takes what follows the schema id.
+func (w *writer) flat(afterID []byte, wanted []schema.Field) (body []byte, reader cell.RowReader) {
+	if w.avro != nil {
+		return afterID, w.avro.Flat(wanted)
+	}
+	indexes, body, err := cutIndexes(afterID)
+	if candidates := w.file.At(indexes); err == nil && len(candidates) == 1 {
+		reader = w.readerOf(candidates[0]).Flat(wanted)
+	}
+	return body, reader
 }
 
 // choose settles indexes that could mean two messages: by the one that the job names, or else by the first that fits.

@@ -31,6 +31,19 @@ type Call struct {
 	newAccumulator func() accumulator
 }
 
+// IsAssociative reports whether the result is known to be the very same however the states of its parts are merged.
+// That of a sum of doubles is not.
+func (c *Call) IsAssociative() bool {
+	switch c.name {
+	case "count", "count_if", "min", "max", "bool_and", "bool_or", "approx_count_distinct":
+		return true
+	case "sum", "avg":
+		return c.Type.Kind == schema.Decimal || c.Type.Kind.IsIntegral()
+	default:
+		return false
+	}
+}
+
 // Inputs returns what [Set.Add] needs evaluated: the arguments, then the filter.
 func (c *Call) Inputs() []*expr.Node {
 	if c.Filter == nil {

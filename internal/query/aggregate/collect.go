@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/keytable"
@@ -44,21 +45,53 @@ func (c *collector) grow(n int) {
 	c.counts.grow(n)
 }
 
+// distinctScratch is working memory that all collectors share, since a job may have thousands.
+type distinctScratch struct {
+	keys              keytable.Keys
+	sequence, entries []int32
+}
+
+var distinctScratches = sync.Pool{New: func() any { return new(distinctScratch) }}
+
 func (c *collector) add(groups, rows []int32, args []*column.Vector, first int64) {
-	for i, group := range groups {
-		c.keep(group, args, int(rows[i]), first+int64(rows[i]))
+	if c.distinct == nil {
+		for i, group := range groups {
+			c.addEntry(group, args, int(rows[i]), first+int64(rows[i]))
+		}
+		return
+	}
+	s := distinctScratches.Get().(*distinctScratch)
+	defer distinctScratches.Put(s)
+	for len(s.sequence) < len(rows) {
+		s.sequence = append(s.sequence, int32(len(s.sequence)))
+	}
+	s.keys.EncodeWithin(groups, rows, args)
+	s.entries = c.distinct.InternRows(s.entries[:0], &s.keys, s.sequence[:len(rows)])
+	for i, entry := range s.entries {
+		c.keepAs(entry, groups[i], args, int(rows[i]), first+int64(rows[i]))
 	}
 }
 
+// keep is add for one row.
 func (c *collector) keep(group int32, args []*column.Vector, row int, position int64) {
-	if c.distinct != nil {
-		c.key = column.AppendRowKey(binary.LittleEndian.AppendUint32(c.key[:0], uint32(group)), args, row)
-		entry := c.distinct.Intern(c.key, keytable.Hash(c.key))
-		if int(entry) < len(c.positions) {
-			c.positions[entry] = min(c.positions[entry], position)
-			return
-		}
+	if c.distinct == nil {
+		c.addEntry(group, args, row, position)
+		return
 	}
+	c.key = column.AppendRowKey(binary.LittleEndian.AppendUint32(c.key[:0], uint32(group)), args, row)
+	c.keepAs(c.distinct.Intern(c.key, keytable.Hash(c.key)), group, args, row, position)
+}
+
+// keepAs takes a row that distinct has given the number of an entry, which may be the next one.
+func (c *collector) keepAs(entry, group int32, args []*column.Vector, row int, position int64) {
+	if int(entry) < len(c.positions) {
+		c.positions[entry] = min(c.positions[entry], position)
+	} else {
+		c.addEntry(group, args, row, position)
+	}
+}
+
+func (c *collector) addEntry(group int32, args []*column.Vector, row int, position int64) {
 	c.held.add(args, row)
 	c.previous, c.positions = append(c.previous, c.cells[group]), append(c.positions, position)
 	c.groups, c.cells[group] = append(c.groups, group), int32(len(c.positions))

@@ -3,9 +3,11 @@ package aggregate
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/decimal"
+	"lakehouse.example/ingest/internal/value/radix"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -25,20 +27,41 @@ type summary struct {
 	pending []float64
 }
 
-// sorted returns the samples with the pending values among them.
-func (s *summary) sorted() []sample {
-	fresh := make([]sample, len(s.pending))
-	for i, value := range s.pending {
-		fresh[i] = sample{value: value, weight: 1}
-	}
-	slices.SortFunc(fresh, func(a, b sample) int { return column.CompareFloats(a.value, b.value) })
-	return interleave(s.samples, fresh)
+// sortScratch is working memory that all summaries share.
+type sortScratch struct {
+	sorter        radix.Sorter
+	items         []radix.Item
+	fresh, merged []sample
 }
 
-// interleave merges two summaries. A sample's rank in the other is only as
+var sortScratches = sync.Pool{New: func() any { return new(sortScratch) }}
+
+// sorted lends a summary's samples with the pending values among them.
+func (w *sortScratch) sorted(s *summary) []sample {
+	w.items, w.fresh = w.items[:0], w.fresh[:0]
+	for _, value := range s.pending {
+		w.items = append(w.items, radix.Item{Key: orderOf(value), Value: math.Float64bits(value)})
+	}
+	w.sorter.Sort(w.items)
+	for _, item := range w.items {
+		w.fresh = append(w.fresh, sample{value: math.Float64frombits(item.Value), weight: 1})
+	}
+	w.merged = interleave(w.merged[:0], s.samples, w.fresh)
+	return w.merged
+}
+
+// orderOf returns a number that sorts as a value does in SQL, with NaN last.
+func orderOf(value float64) uint64 {
+	if math.IsNaN(value) {
+		return math.MaxUint64
+	}
+	bits := math.Float64bits(value)
+	return bits ^ (uint64(int64(bits)>>63) | 1<<63)
+}
+
+// interleave appends the merge of two summaries. A sample's rank in the other is only as
 // certain as that of the next sample there.
-func interleave(a, b []sample) []sample {
-	merged := make([]sample, 0, len(a)+len(b))
+func interleave(merged, a, b []sample) []sample {
 	for len(a) > 0 && len(b) > 0 {
 		if column.CompareFloats(b[0].value, a[0].value) < 0 {
 			a, b = b, a
@@ -57,7 +80,7 @@ func totalWeight(samples []sample) (total int64) {
 	return total
 }
 
-// thin drops the samples that the accuracy can spare, but never the least or the greatest.
+// thin drops, in place, the samples that the accuracy can spare, but never the least or the greatest.
 func thin(samples []sample, accuracy int64) []sample {
 	widest := 2 * totalWeight(samples) / accuracy
 	kept := samples[:0]
@@ -69,7 +92,7 @@ func thin(samples []sample, accuracy int64) []sample {
 		}
 		kept = append(kept, s)
 	}
-	return slices.Clone(kept)
+	return kept
 }
 
 // quantile returns the sample whose rank is surely nearest to the wanted one.
@@ -104,11 +127,22 @@ func (q *quantileSketcher) add(groups, rows []int32, args []*column.Vector, _ in
 
 func (q *quantileSketcher) insert(s *summary, value float64) {
 	const shortestRun = 1024
-	q.held -= s.size()
+	if len(s.pending) == cap(s.pending) {
+		q.held -= s.size()
+		s.pending = slices.Grow(s.pending, max(len(s.pending), 1))
+		q.held += s.size()
+	}
 	s.pending = append(s.pending, value)
 	if len(s.pending) >= max(shortestRun, len(s.samples)) {
-		s.samples, s.pending = thin(s.sorted(), q.accuracy), s.pending[:0]
+		q.absorbPending(s)
 	}
+}
+
+func (q *quantileSketcher) absorbPending(s *summary) {
+	w := sortScratches.Get().(*sortScratch)
+	defer sortScratches.Put(w)
+	q.held -= s.size()
+	s.samples, s.pending = append(s.samples[:0], thin(w.sorted(s), q.accuracy)...), s.pending[:0]
 	q.held += s.size()
 }
 
@@ -162,7 +196,7 @@ func (q *quantileSketcher) merge(groups, rows []int32, states *column.Vector) {
 		if len(s.samples) == 0 {
 			s.samples = others
 		} else if len(others) > 0 {
-			s.samples = thin(interleave(s.samples, others), q.accuracy)
+			s.samples = slices.Clone(thin(interleave(nil, s.samples, others), q.accuracy))
 		}
 		q.held += s.size()
 		for _, value := range values[next:end] {
@@ -172,8 +206,10 @@ func (q *quantileSketcher) merge(groups, rows []int32, states *column.Vector) {
 }
 
 func (q *quantileSketcher) result(groups []int32, out *column.Vector) error {
+	w := sortScratches.Get().(*sortScratch)
+	defer sortScratches.Put(w)
 	for _, group := range groups {
-		samples := q.cells[group].sorted()
+		samples := w.sorted(&q.cells[group])
 		appendQuantiles(out, len(samples) == 0, q.fractions, func(fraction float64, out *column.Vector) {
 			appendFromFloat(out, quantile(samples, fraction))
 		})

@@ -10,6 +10,8 @@ import (
 const (
 	baseSteps    = 10_000_000
 	stepsPerByte = 200
+	// firstTrySteps are those for each byte, where Go's engine can take over.
+	firstTrySteps = 16
 	// deepestLoop bounds the rounds of groups that are open at once, each of which takes stack.
 	deepestLoop = 100_000
 )
@@ -26,9 +28,11 @@ type piece struct {
 	// before returns the step that matches the piece and then next.
 	before func(next step) step
 	// set is nil unless the piece is one character.
-	set charSet
+	set *class
 	// least and most count the characters that it can match.
 	least, most int
+	// starts has the ASCII characters that can be the first that it takes.
+	starts asciiSet
 }
 
 const unbounded = 1 << 30
@@ -54,8 +58,25 @@ func (m *matcher) spend() bool {
 	return m.steps > 0
 }
 
-// skip returns the offset after the character at an offset, or -1 unless it is in the set.
-func (m *matcher) skip(set charSet, at int) int {
+// class is a set of characters, with its ASCII in a table.
+type class struct {
+	ascii asciiSet
+	all   charSet
+}
+
+// skip returns the offset after the character at an offset, or -1 unless it is in the class.
+func (m *matcher) skip(c *class, at int) int {
+	if at < len(m.text) && m.text[at] < utf8.RuneSelf {
+		if c.ascii[m.text[at]] && m.spend() {
+			return at + 1
+		}
+		return -1
+	}
+	return m.skipAny(c.all, at)
+}
+
+// skipAny is skip without a table.
+func (m *matcher) skipAny(set charSet, at int) int {
 	r, width := utf8.DecodeRune(m.text[at:])
 	if width == 0 || !m.spend() || !set(r) {
 		return -1
@@ -78,13 +99,17 @@ type backtracker struct {
 	start         step
 	groups, loops int
 	names         map[string]int
+	// cannotStart has the bytes at which no match can begin.
+	cannotStart [256]bool
 }
 
-func (b *backtracker) newMatcher(text []byte, from int) *matcher {
-	return &matcher{
-		text: text, bounds: make([]int, 2*(b.groups+1)), opened: make([]int, b.groups+1), loops: make([]loop, b.loops),
-		lastEnd: from, steps: baseSteps + stepsPerByte*len(text),
-	}
+func (b *backtracker) newMatcher() *matcher {
+	return &matcher{bounds: make([]int, 2*(b.groups+1)), opened: make([]int, b.groups+1), loops: make([]loop, b.loops)}
+}
+
+// begin starts on a text, with so many steps to spend.
+func (m *matcher) begin(text []byte, from, steps int) {
+	m.text, m.lastEnd, m.steps = text, from, steps
 }
 
 // find leaves the first match from an offset on in the matcher's bounds.
@@ -93,6 +118,9 @@ func (b *backtracker) find(m *matcher, from int) (bool, error) {
 		m.bounds[i] = -1
 	}
 	for at := from; at <= len(m.text); {
+		for at < len(m.text) && b.cannotStart[m.text[at]] {
+			at++
+		}
 		found := b.start(m, at)
 		if !m.spend() {
 			return false, ErrTooSlow
@@ -108,9 +136,10 @@ func (b *backtracker) find(m *matcher, from int) (bool, error) {
 }
 
 func oneOf(set charSet) piece {
-	return piece{set: set, least: 1, most: 1, before: func(next step) step {
+	c := &class{set.ascii(), set}
+	return piece{set: c, least: 1, most: 1, starts: c.ascii, before: func(next step) step {
 		return func(m *matcher, at int) bool {
-			at = m.skip(set, at)
+			at = m.skip(c, at)
 			return at >= 0 && next(m, at)
 		}
 	}}
@@ -134,6 +163,9 @@ func sequence(parts []piece) piece {
 		return next
 	}}
 	for _, part := range parts {
+		if whole.least == 0 {
+			whole.starts.add(&part.starts)
+		}
 		whole.least, whole.most = min(whole.least+part.least, unbounded), min(whole.most+part.most, unbounded)
 	}
 	return whole
@@ -158,13 +190,14 @@ func either(choices []piece) piece {
 		}
 	}}
 	for _, choice := range choices {
+		whole.starts.add(&choice.starts)
 		whole.least, whole.most = min(whole.least, choice.least), max(whole.most, choice.most)
 	}
 	return whole
 }
 
 func capture(group int, body piece) piece {
-	return piece{least: body.least, most: body.most, before: func(next step) step {
+	return piece{least: body.least, most: body.most, starts: body.starts, before: func(next step) step {
 		inner := body.before(func(m *matcher, at int) bool {
 			start, end := m.bounds[2*group], m.bounds[2*group+1]
 			m.bounds[2*group], m.bounds[2*group+1] = m.opened[group], at
@@ -187,7 +220,7 @@ func capture(group int, body piece) piece {
 // atomic keeps the first way in which body matches.
 func atomic(body piece) piece {
 	alone := body.before(finish)
-	return piece{least: body.least, most: body.most, before: func(next step) step {
+	return piece{least: body.least, most: body.most, starts: body.starts, before: func(next step) step {
 		return func(m *matcher, at int) bool { return alone(m, at) && next(m, m.reached) }
 	}}
 }
@@ -217,13 +250,14 @@ func lookBehind(body piece, wanted bool) piece {
 }
 
 func backReference(group int, f flags) piece {
-	return piece{most: unbounded, before: func(next step) step {
+	anything := charSet(func(rune) bool { return true })
+	return piece{most: unbounded, starts: anything.ascii(), before: func(next step) step {
 		return func(m *matcher, at int) bool {
 			if 2*group >= len(m.bounds) || m.bounds[2*group] < 0 {
 				return false
 			}
 			for _, wanted := range string(m.text[m.bounds[2*group]:m.bounds[2*group+1]]) {
-				at = m.skip(f.folded(only(wanted)), at)
+				at = m.skipAny(f.folded(only(wanted)), at)
 				if at < 0 {
 					return false
 				}
@@ -242,6 +276,7 @@ type count struct {
 // repeat takes the matcher's loop of the given number for its own.
 func repeat(body piece, c count, number int) piece {
 	whole := piece{least: min(body.least*c.least, unbounded), most: min(body.most*c.most, unbounded)}
+	whole.starts = body.starts
 	switch {
 	case body.set == nil:
 		whole.before = func(next step) step { return repeatGroup(body, c, number, next) }
@@ -253,7 +288,7 @@ func repeat(body piece, c count, number int) piece {
 	return whole
 }
 
-func takeFewest(set charSet, c count, next step) step {
+func takeFewest(set *class, c count, next step) step {
 	return func(m *matcher, at int) bool {
 		for taken := 0; at >= 0 && taken <= c.most; at, taken = m.skip(set, at), taken+1 {
 			if taken >= c.least && next(m, at) {
@@ -264,9 +299,10 @@ func takeFewest(set charSet, c count, next step) step {
 	}
 }
 
-func takeMost(set charSet, c count, next step) step {
+func takeMost(set *class, c count, next step) step {
 	return func(m *matcher, at int) bool {
-		taken := 0
+		taken := set.ascii.span(m.text[at:], c.most)
+		at, m.steps = at+taken, m.steps-taken
 		for ; taken < c.most; taken++ {
 			after := m.skip(set, at)
 			if after < 0 {

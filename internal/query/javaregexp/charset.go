@@ -20,18 +20,31 @@ func union(sets []charSet) charSet {
 	return func(r rune) bool { return slices.ContainsFunc(sets, func(s charSet) bool { return s(r) }) }
 }
 
-// tabled looks ASCII up in a table.
-func (s charSet) tabled() charSet {
-	var ascii [utf8.RuneSelf]bool
-	for r := range ascii {
-		ascii[r] = s(rune(r))
+// asciiSet says which ASCII characters a set has.
+type asciiSet [utf8.RuneSelf]bool
+
+func (s charSet) ascii() (table asciiSet) {
+	for r := range table {
+		table[r] = s(rune(r))
 	}
-	return func(r rune) bool {
-		if r < utf8.RuneSelf {
-			return ascii[r]
+	return table
+}
+
+func (s *asciiSet) add(other *asciiSet) {
+	for r, has := range other {
+		s[r] = s[r] || has
+	}
+}
+
+// span counts the bytes at the start of text that are in the set, up to a limit.
+func (s *asciiSet) span(text []byte, limit int) int {
+	text = text[:min(len(text), limit)]
+	for i, c := range text {
+		if c >= utf8.RuneSelf || !s[c] {
+			return i
 		}
-		return s(r)
 	}
+	return len(text)
 }
 
 // folded adds the other cases of a set's letters, if the flags say so.
@@ -80,9 +93,9 @@ func (p *parser) class() charSet {
 	}
 	endOperand()
 	if isNegated {
-		return union(lacking).tabled()
+		return union(lacking)
 	}
-	return union(lacking).inverse().tabled()
+	return union(lacking).inverse()
 }
 
 func (p *parser) classMember() charSet {
@@ -136,9 +149,9 @@ func (p *parser) character() (rune, charSet) {
 // named folds a set such as \p{Lower}. One such as \W has both cases already.
 func (p *parser) named(set charSet) charSet {
 	if strings.Contains(p.out.String(), "^") || strings.HasPrefix(p.out.String(), `\P`) {
-		return set.tabled()
+		return set
 	}
-	return p.folded(set).tabled()
+	return p.folded(set)
 }
 
 // inRanges takes the first and the last character of each range, ascending.

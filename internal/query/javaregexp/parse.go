@@ -29,6 +29,9 @@ func compileBacktracker(pattern string) (*backtracker, error) {
 		return nil, p.err
 	}
 	p.start = whole.before(finish)
+	for c, starts := range whole.starts {
+		p.cannotStart[c] = !starts && whole.least > 0
+	}
 	return &p.backtracker, nil
 }
 

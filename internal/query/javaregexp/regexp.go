@@ -1,7 +1,8 @@
 // Package javaregexp matches Java's regular expressions.
 //
-// A pattern is translated for Go's engine, which takes time linear in the text. One that it cannot match, as with
-// lookaround or a back reference, goes to a backtracking engine that gives up after a set amount of work.
+// A backtracking engine has the first try, since it is the quicker on most texts. If it takes long, Go's engine
+// takes over, whose time is linear in the text. A pattern that Go's cannot match, as with lookaround or a back
+// reference, gets much more work from the first, and is then given up.
 package javaregexp
 
 import (
@@ -15,7 +16,7 @@ import (
 	"unicode/utf8"
 )
 
-// Regexp is a compiled pattern.
+// Regexp is a compiled pattern. It serves one search at a time.
 type Regexp struct {
 	whole *regexp.Regexp
 	// resumed takes one character before the pattern, so that a search from the middle of a text
@@ -25,25 +26,30 @@ type Regexp struct {
 	literal []byte
 	// groups gives Go's number for each of Java's groups, and lineBreaks those of the groups for $.
 	groups, lineBreaks []int
-	// slow takes the place of whole for a pattern that must backtrack.
-	slow *backtracker
+	// backtracker is nil for a pattern that only Go's engine takes, as whole is for one that must backtrack.
+	backtracker *backtracker
+	matcher     *matcher
 }
 
 // Compile prepares a pattern.
 func Compile(pattern string) (*Regexp, error) {
-	if r, err := compileLinear(pattern); err == nil {
-		return r, nil
+	r, err := compileLinear(pattern)
+	if err != nil {
+		return compileBacktracking(pattern)
 	}
-	return compileSlow(pattern)
+	if b, err := compileBacktracker(pattern); err == nil && b.groups == r.Groups() {
+		r.backtracker, r.matcher = b, b.newMatcher()
+	}
+	return r, nil
 }
 
-func compileSlow(pattern string) (*Regexp, error) {
-	slow, err := compileBacktracker(pattern)
+func compileBacktracking(pattern string) (*Regexp, error) {
+	b, err := compileBacktracker(pattern)
 	if err != nil {
 		return nil, fmt.Errorf("regular expression %.80q: %w", pattern, err)
 	}
-	r := &Regexp{slow: slow}
-	for group := range slow.groups + 1 {
+	r := &Regexp{backtracker: b, matcher: b.newMatcher()}
+	for group := range b.groups + 1 {
 		r.groups = append(r.groups, group)
 	}
 	return r, nil
@@ -92,14 +98,9 @@ func (r *Regexp) Groups() int { return len(r.groups) - 1 }
 
 // Matches reports whether the pattern is found anywhere in text.
 func (r *Regexp) Matches(text []byte) (bool, error) {
-	switch {
-	case r.literal != nil:
-		return bytes.Contains(text, r.literal), nil
-	case r.slow != nil:
-		return r.slow.find(r.slow.newMatcher(text, 0), 0)
-	default:
-		return r.whole.Match(text), nil
-	}
+	search := r.Search(text, 0)
+	found := search.Next()
+	return found, search.Err
 }
 
 // Search finds one match after another in a text, as Java's Matcher does.
@@ -111,13 +112,19 @@ type Search struct {
 	Start, End int
 	bounds     []int
 	// Err is set once Next is false because the search was given up.
-	Err     error
-	matcher *matcher
+	Err error
+	// backtracks is set while the backtracker is on it.
+	backtracks bool
 }
 
 // Search starts a search at a byte offset.
 func (r *Regexp) Search(text []byte, from int) Search {
-	return Search{regexp: r, text: text, from: from}
+	if r.whole == nil {
+		r.matcher.begin(text, from, baseSteps+stepsPerByte*len(text))
+	} else if r.matcher != nil {
+		r.matcher.begin(text, from, firstTrySteps*(len(text)+8))
+	}
+	return Search{regexp: r, text: text, from: from, backtracks: r.backtracker != nil}
 }
 
 // Next moves to the next match, if there is one. Unlike in Go, it may be empty and touch the last.
@@ -140,8 +147,11 @@ func (s *Search) find() bool {
 		s.Start, s.End = s.from+at, s.from+at+len(r.literal)
 		return at >= 0
 	}
-	if r.slow != nil {
-		return s.backtrack()
+	if s.backtracks {
+		if found := s.backtrack(); s.Err == nil || r.whole == nil {
+			return found
+		}
+		s.backtracks, s.Err = false, nil
 	}
 	engine, base := r.whole, s.from
 	if r.resumed != nil && s.from > 0 {
@@ -171,11 +181,8 @@ func (s *Search) find() bool {
 }
 
 func (s *Search) backtrack() (found bool) {
-	if s.matcher == nil {
-		s.matcher = s.regexp.slow.newMatcher(s.text, s.from)
-	}
-	found, s.Err = s.regexp.slow.find(s.matcher, s.from)
-	s.bounds = s.matcher.bounds
+	found, s.Err = s.regexp.backtracker.find(s.regexp.matcher, s.from)
+	s.bounds = s.regexp.matcher.bounds
 	s.Start, s.End = s.bounds[0], s.bounds[1]
 	return found
 }
@@ -185,7 +192,9 @@ func (s *Search) Group(group int) []byte {
 	if group == 0 {
 		return s.text[s.Start:s.End]
 	}
-	group = s.regexp.groups[group]
+	if !s.backtracks {
+		group = s.regexp.groups[group]
+	}
 	return s.text[max(s.bounds[2*group], 0):max(s.bounds[2*group+1], 0)]
 }
 
@@ -228,8 +237,8 @@ func (r *Regexp) reference(text []byte) (group int, rest []byte) {
 }
 
 func (r *Regexp) groupNamed(name string) int {
-	if r.slow != nil {
-		return cmp.Or(r.slow.names[name], -1)
+	if r.whole == nil {
+		return cmp.Or(r.backtracker.names[name], -1)
 	}
 	return slices.Index(r.groups, r.whole.SubexpIndex(name))
 }

@@ -2,6 +2,9 @@ package javaregexp
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -55,7 +58,7 @@ func TestSearchesAsJavaDoes(t *testing.T) {
 
 func TestBothEnginesSearchAlike(t *testing.T) {
 	for _, c := range searches {
-		r, err := compileSlow(c.pattern)
+		r, err := compileBacktracking(c.pattern)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -65,12 +68,70 @@ func TestBothEnginesSearchAlike(t *testing.T) {
 	}
 }
 
+func randomPattern(random *rand.Rand, depth int) string {
+	oneOf := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	var parts []string
+	for range 1 + random.IntN(3) {
+		switch part := oneOf("a", "b", "é", ".", "[^a]", `\w`, `\s`, "^", `\b`, "(", "(", "(?:"); {
+		case part == "^" || part == `\b`:
+			parts = append(parts, part)
+		case part[0] != '(':
+			parts = append(parts, part+oneOf("", "", "*", "+", "?", "*?", "{1,2}"))
+		case depth > 0:
+			body := randomPattern(random, depth-1) + oneOf("", "|"+randomPattern(random, depth-1))
+			// The engines differ over a round of a loop that takes no text, and Java sides with the backtracker.
+			parts = append(parts, part+body+oneOf(")", ")?"), part+"b"+strings.ReplaceAll(body, "|", "|a")+")*")
+		}
+	}
+	return strings.Join(parts, "")
+}
+
+func TestBothEnginesFindTheSameGroups(t *testing.T) {
+	random, letters := rand.New(rand.NewPCG(1, 2)), []rune("aabBé \n")
+	groups := func(r *Regexp, text string) (found []string) {
+		for search := r.Search([]byte(text), 0); search.Next(); {
+			for group := range r.Groups() + 1 {
+				found = append(found, fmt.Sprint(search.Start, string(search.Group(group))))
+			}
+		}
+		return found
+	}
+	for range 3000 {
+		pattern := []string{"", "(?i)", "(?s)"}[random.IntN(3)] + randomPattern(random, 2)
+		linear, err := compileLinear(pattern)
+		both, other := Compile(pattern)
+		if err != nil || other != nil {
+			t.Fatal(pattern, err, other)
+		}
+		for length := range 10 {
+			text := make([]rune, length)
+			for i := range text {
+				text[i] = letters[random.IntN(len(letters))]
+			}
+			if got, want := groups(both, string(text)), groups(linear, string(text)); !slices.Equal(got, want) {
+				t.Fatalf("%s in %q finds %q, and in Go's engine %q", pattern, string(text), got, want)
+			}
+		}
+	}
+}
+
 func TestOnlyWhatMustBacktracks(t *testing.T) {
 	mustBacktrack := map[string]bool{`(a+)+$`: false, `(?i)\b[a-z]{2}`: false, `(a)\1`: true, `a{1001}`: true}
 	for pattern, must := range mustBacktrack {
-		if r, err := Compile(pattern); err != nil || must != (r.slow != nil) {
+		if r, err := Compile(pattern); err != nil || must != (r.whole == nil) {
 			t.Errorf("%s: %v", pattern, err)
 		}
+	}
+}
+
+func TestGosEngineTakesOverWhereBacktrackingWouldTakeLong(t *testing.T) {
+	r, err := Compile(`(x)|(a+)+b|c$`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	long := strings.Repeat("a", 60)
+	if got, want := mark(r, "x"+long+" ab c"), "<x>"+long+" <ab> <c>"; got != want {
+		t.Errorf("found %q", got)
 	}
 }
 
@@ -104,7 +165,7 @@ func FuzzSearch(f *testing.F) {
 		f.Add(c.pattern, c.text)
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		for _, compile := range []func(string) (*Regexp, error){Compile, compileSlow} {
+		for _, compile := range []func(string) (*Regexp, error){Compile, compileLinear, compileBacktracking} {
 			r, err := compile(pattern)
 			if err != nil {
 				continue

@@ -5,11 +5,14 @@
 package keytable
 
 import (
+	"encoding/binary"
 	"math/bits"
+	"runtime"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
+	"lakehouse.example/ingest/internal/value/arena"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/poison"
 )
@@ -39,6 +42,19 @@ func (k *Keys) Encode(columns []*column.Vector, rows int) {
 	}
 }
 
+// EncodeWithin is Encode for the given rows, each after the number of its group. The keys are numbered from 0.
+func (k *Keys) EncodeWithin(groups, rows []int32, columns []*column.Vector) {
+	poison.Bytes(k.bytes)
+	k.bytes, k.ends, k.Hashes = k.bytes[:0], append(k.ends[:0], 0), k.Hashes[:0]
+	for i, row := range rows {
+		k.bytes = column.AppendRowKey(binary.LittleEndian.AppendUint32(k.bytes, uint32(groups[i])), columns, int(row))
+		k.ends = append(k.ends, len(k.bytes))
+	}
+	for i := range int32(len(rows)) {
+		k.Hashes = append(k.Hashes, Hash(k.At(i)))
+	}
+}
+
 // At returns a row's key.
 func (k *Keys) At(row int32) []byte { return k.bytes[k.ends[row]:k.ends[row+1]] }
 
@@ -52,7 +68,7 @@ func Shard(hash uint64, n int) int { return int(uint64(uint32(hash)) * uint64(n)
 type Table struct {
 	// slots hold the upper half of a key's hash above its id plus one; 0 is free.
 	slots []uint64
-	arena []byte
+	arena arena.Arena
 	ends  []int
 }
 
@@ -65,21 +81,22 @@ const (
 func (t *Table) Len() int { return len(t.ends) }
 
 // Bytes returns the memory that the table holds.
-func (t *Table) Bytes() int { return 8*cap(t.slots) + cap(t.arena) + 8*cap(t.ends) }
+func (t *Table) Bytes() int { return 8*cap(t.slots) + t.arena.Bytes() + 8*cap(t.ends) }
 
 // Key returns the key with the given id, without copying it.
 func (t *Table) Key(id int32) []byte {
-	if id == 0 {
-		return t.arena[:t.ends[0]]
+	previous := 0
+	if id > 0 {
+		previous = t.ends[id-1]
 	}
-	return t.arena[t.ends[id-1]:t.ends[id]]
+	return t.arena.Between(previous, t.ends[id])
 }
 
 // Reset empties the table and keeps its memory.
 func (t *Table) Reset() {
 	clear(t.slots)
-	poison.Bytes(t.arena)
-	t.arena, t.ends = t.arena[:0], t.ends[:0]
+	t.arena.Reset()
+	t.ends = t.ends[:0]
 }
 
 // probe returns the slot that holds key, or else the free one where it belongs.
@@ -108,8 +125,8 @@ func (t *Table) Intern(key []byte, hash uint64) int32 {
 	}
 	slot := t.probe(key, hash)
 	if *slot == 0 {
-		t.arena = append(t.arena, key...)
-		t.ends = append(t.ends, len(t.arena))
+		t.arena.Append(key)
+		t.ends = append(t.ends, t.arena.End())
 		*slot = hash&hashBits | uint64(len(t.ends))
 	}
 	return int32(*slot) - 1
@@ -117,16 +134,46 @@ func (t *Table) Intern(key []byte, hash uint64) int32 {
 
 // InternRows appends to ids the id of each of the given rows' keys.
 func (t *Table) InternRows(ids []int32, keys *Keys, rows []int32) []int32 {
-	for _, row := range rows {
-		ids = append(ids, t.Intern(keys.At(row), keys.Hashes[row]))
+	for some := range slices.Chunk(rows, warmedTogether) {
+		t.warm(keys.Hashes, some)
+		for _, row := range some {
+			ids = append(ids, t.Intern(keys.At(row), keys.Hashes[row]))
+		}
 	}
 	return ids
 }
 
-// Reserve makes room for n keys in all, as long as those that the table has. It must have some.
+const warmedTogether = 32
+
+// warm reads what finding the rows' keys will, a level at a time, so that their cache misses overlap.
+func (t *Table) warm(hashes []uint64, rows []int32) {
+	const alwaysCached = 2048
+	if len(t.slots) <= alwaysCached {
+		return
+	}
+	var found [warmedTogether]uint64
+	mask := uint64(len(t.slots) - 1)
+	for i, row := range rows {
+		found[i] = t.slots[hashes[row]>>32&mask]
+	}
+	var ends [warmedTogether]int
+	for i, row := range rows {
+		if found[i] != 0 && (found[i]^hashes[row])&hashBits == 0 {
+			ends[i] = t.ends[int32(found[i])-1]
+		}
+	}
+	var touched byte
+	for _, end := range ends[:len(rows)] {
+		if end > 0 {
+			touched |= t.arena.At(end-1, 1)[0]
+		}
+	}
+	runtime.KeepAlive(touched)
+}
+
+// Reserve makes room for n keys in all.
 func (t *Table) Reserve(n int) {
-	t.arena = append(make([]byte, 0, max(n*len(t.arena)/t.Len(), len(t.arena))), t.arena...)
-	t.ends = append(make([]int, 0, max(n, t.Len())), t.ends...)
+	t.ends = slices.Grow(t.ends, max(n-t.Len(), 0))
 	slots := 1 << bits.Len(uint(4*n/3))
 	if slots > len(t.slots) {
 		t.resize(slots)

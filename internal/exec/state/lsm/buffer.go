@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+
+	"lakehouse.example/ingest/internal/value/radix"
 )
 
 // buffer collects entries in any order, and gives them back sorted. Of two with one name, the later counts.
@@ -14,10 +16,10 @@ type buffer struct {
 	pages [][]byte
 	bytes int
 	// items has an entry's hash as its key, and its place as its value.
-	items []item
+	items []radix.Item
 	// stretches say which items share a period.
 	stretches []stretch
-	sorter    sorter
+	sorter    radix.Sorter
 }
 
 type stretch struct {
@@ -43,7 +45,7 @@ func (b *buffer) add(e *Entry) {
 		b.pages, b.bytes, last = append(b.pages, newPage(size)), b.bytes+size, last+1
 	}
 	page := b.pages[last]
-	b.items = append(grownByHalf(b.items), item{e.Hash, uint64(last)<<32 | uint64(len(page))})
+	b.items = append(grownByHalf(b.items), radix.Item{Key: e.Hash, Value: uint64(last)<<32 | uint64(len(page))})
 	page = little.AppendUint64(appendSized(appendSized(page, e.Key), e.Subkey), uint64(e.Expiry))
 	b.pages[last] = append(binary.AppendUvarint(page, uint64(len(e.Value))<<1|bit(e.IsDeleted)), e.Value...)
 
@@ -73,7 +75,7 @@ func (b *buffer) release() {
 }
 
 // grownByHalf makes room for an item, in fewer steps than append takes.
-func grownByHalf(items []item) []item {
+func grownByHalf(items []radix.Item) []radix.Item {
 	if len(items) < cap(items) {
 		return items
 	}
@@ -82,9 +84,9 @@ func grownByHalf(items []item) []item {
 
 func (b *buffer) at(place uint64) []byte { return b.pages[place>>32][uint32(place):] }
 
-func (b *buffer) read(it item, e *Entry) {
-	p := parser{rest: b.at(it.value)}
-	e.Hash, e.Key, e.Subkey = it.key, p.sized(), p.sized()
+func (b *buffer) read(it radix.Item, e *Entry) {
+	p := parser{rest: b.at(it.Value)}
+	e.Hash, e.Key, e.Subkey = it.Key, p.sized(), p.sized()
 	e.Expiry = int64(little.Uint64(p.take(8)))
 	length := p.uvarint()
 	e.Value, e.IsDeleted = p.take(length>>1), length&1 == 1
@@ -97,8 +99,8 @@ func (b *buffer) drain(visit func(*Entry) error) error {
 	start := 0
 	for _, s := range b.stretches {
 		items := b.items[start:s.end]
-		b.sorter.sort(items)
-		eachTie(items, 2, b.sortTie)
+		b.sorter.Sort(items)
+		radix.EachTie(items, 2, b.sortTie)
 		if err := b.visitAll(s.period, items, visit); err != nil {
 			return err
 		}
@@ -112,23 +114,23 @@ func (b *buffer) groupByPeriod() {
 	if len(b.stretches) < 2 {
 		return
 	}
-	order := make([]item, len(b.stretches))
+	order := make([]radix.Item, len(b.stretches))
 	for i, s := range b.stretches {
-		order[i] = item{unsigned(s.period), uint64(i)}
+		order[i] = radix.Item{Key: unsigned(s.period), Value: uint64(i)}
 	}
-	b.sorter.sort(order)
-	items, stretches := make([]item, 0, len(b.items)), []stretch(nil)
-	eachTie(order, 1, func(tied []item) {
+	b.sorter.Sort(order)
+	items, stretches := make([]radix.Item, 0, len(b.items)), []stretch(nil)
+	radix.EachTie(order, 1, func(tied []radix.Item) {
 		for _, it := range tied {
 			start := 0
-			if it.value > 0 {
-				start = b.stretches[it.value-1].end
+			if it.Value > 0 {
+				start = b.stretches[it.Value-1].end
 			}
-			items = append(items, b.items[start:b.stretches[it.value].end]...)
+			items = append(items, b.items[start:b.stretches[it.Value].end]...)
 		}
-		stretches = append(stretches, stretch{signed(tied[0].key), len(items)})
+		stretches = append(stretches, stretch{signed(tied[0].Key), len(items)})
 	})
-	b.items, b.stretches, b.sorter.scratch = items, stretches, b.items
+	b.items, b.stretches = items, stretches
 }
 
 // The parts of a name that are sorted by their bytes.
@@ -138,19 +140,19 @@ const (
 )
 
 // sortTie orders items that share a hash.
-func (b *buffer) sortTie(items []item) {
-	hash := items[0].key
+func (b *buffer) sortTie(items []radix.Item) {
+	hash := items[0].Key
 	b.sortFrom(items, keyPart, 0)
 	for i := range items {
-		items[i].key = hash
+		items[i].Key = hash
 	}
 }
 
 // sortFrom orders items whose names agree up to a byte of one part, seven bytes at a time.
-func (b *buffer) sortFrom(items []item, part, depth int) {
+func (b *buffer) sortFrom(items []radix.Item, part, depth int) {
 	const step = 7
 	for i := range items {
-		p := parser{rest: b.at(items[i].value)}
+		p := parser{rest: b.at(items[i].Value)}
 		text := p.sized()
 		if part == subkeyPart {
 			text = p.sized()
@@ -159,37 +161,37 @@ func (b *buffer) sortFrom(items []item, part, depth int) {
 		var digits [step + 1]byte
 		copy(digits[:step], text[depth:])
 		digits[step] = byte(min(len(text)-depth, step+1))
-		items[i].key = binary.BigEndian.Uint64(digits[:])
+		items[i].Key = binary.BigEndian.Uint64(digits[:])
 	}
-	b.sorter.sort(items)
-	eachTie(items, 2, func(tied []item) {
+	b.sorter.Sort(items)
+	radix.EachTie(items, 2, func(tied []radix.Item) {
 		switch {
-		case byte(tied[0].key) > step:
+		case byte(tied[0].Key) > step:
 			b.sortFrom(tied, part, depth+step)
 		case part == keyPart:
 			b.sortFrom(tied, subkeyPart, 0)
 		default:
 			for i := range tied[1:] {
-				tied[i].value = replaced
+				tied[i].Value = replaced
 			}
 		}
 	})
 }
 
-func (b *buffer) visitAll(period int64, items []item, visit func(*Entry) error) error {
+func (b *buffer) visitAll(period int64, items []radix.Item, visit func(*Entry) error) error {
 	const together = 64
 	e := Entry{Name: Name{Position: Position{Period: period}}}
 	for some := range slices.Chunk(items, together) {
 		// The entries lie far apart. Touching several first lets their cache misses overlap.
 		var touched byte
 		for _, it := range some {
-			if it.value != replaced {
-				touched |= b.at(it.value)[0]
+			if it.Value != replaced {
+				touched |= b.at(it.Value)[0]
 			}
 		}
 		runtime.KeepAlive(touched)
 		for _, it := range some {
-			if it.value == replaced {
+			if it.Value == replaced {
 				continue
 			}
 			b.read(it, &e)

@@ -1,5 +1,7 @@
 package lsm
 
+import "lakehouse.example/ingest/internal/value/radix"
+
 // Runs is a set of a tree's runs, as it stands. The last bit is for all the runs that have no bit of their own.
 type Runs uint64
 
@@ -25,12 +27,12 @@ func (s Scope) itemOf(name *Name) uint64 {
 
 // prober is a Reader's scratch space for probes.
 type prober struct {
-	order     []item
+	order     []radix.Item
 	items     []uint64
 	positions []Position
 	words     []*[8]byte
 	found     []Runs
-	sorter    sorter
+	sorter    radix.Sorter
 }
 
 // noWord is a word of a filter that holds nothing.
@@ -58,12 +60,12 @@ func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 	clear(r.found)
 	// In order of hash, many share a segment.
 	for i := range names {
-		r.order[i] = item{names[i].Hash, uint64(i)}
+		r.order[i] = radix.Item{Key: names[i].Hash, Value: uint64(i)}
 	}
-	r.sorter.sort(r.order)
+	r.sorter.Sort(r.order)
 	r.positions = resized(r.positions, len(names))
 	for i, it := range r.order {
-		r.items[i], r.positions[i] = scope.itemOf(&names[it.value]), names[it.value].Position
+		r.items[i], r.positions[i] = scope.itemOf(&names[it.Value]), names[it.Value].Position
 	}
 	for age := range r.tree.runs {
 		c := r.cursorOf(age)
@@ -72,13 +74,13 @@ func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 			if c.covered.has(position) {
 				r.words[i] = c.covered.filter.word(r.items[i])
 			} else {
-				r.words[i] = r.wordFor(c, &names[r.order[i].value], r.items[i])
+				r.words[i] = r.wordFor(c, &names[r.order[i].Value], r.items[i])
 			}
 		}
 		// The words are read in a loop of their own, so that the cache misses overlap.
 		for i, word := range r.words {
 			if hasBits(word, r.items[i]) {
-				r.found[r.order[i].value] |= runBit(age)
+				r.found[r.order[i].Value] |= runBit(age)
 			}
 		}
 	}

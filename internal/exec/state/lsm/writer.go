@@ -3,6 +3,8 @@ package lsm
 import (
 	"encoding/binary"
 	"hash/crc32"
+
+	"lakehouse.example/ingest/internal/value/radix"
 )
 
 const (
@@ -42,8 +44,8 @@ type writer struct {
 	items   []uint64
 	entries int
 	// timers has an expiry as its key, and the number of a block as its value.
-	timers []item
-	sorter sorter
+	timers []radix.Item
+	sorter radix.Sorter
 	piece  []byte
 }
 
@@ -94,7 +96,7 @@ func (w *writer) isFull(continues bool) bool {
 }
 
 func (w *writer) addTimer(e *Entry) {
-	timer := item{unsigned(e.Expiry), uint64((w.segments.len()-1)<<blockBits | (w.blocks.len() - 1))}
+	timer := radix.Item{Key: unsigned(e.Expiry), Value: uint64((w.segments.len()-1)<<blockBits | (w.blocks.len() - 1))}
 	if len(w.timers) == 0 || w.timers[len(w.timers)-1] != timer {
 		w.timers = append(grownByHalf(w.timers), timer)
 	}
@@ -167,15 +169,15 @@ func (w *writer) finishSegment() {
 
 // putTimers writes them in order, each as its distance from the one before, and its block.
 func (w *writer) putTimers() {
-	w.sorter.sort(w.timers)
+	w.sorter.Sort(w.timers)
 	for timers := w.timers; len(timers) > 0; {
-		some, previous := timers[:min(len(timers), timersInPiece)], timers[0].key
+		some, previous := timers[:min(len(timers), timersInPiece)], timers[0].Key
 		w.info.soonest = min(w.info.soonest, signed(previous))
 		w.timings.begin(&Name{Position: Position{Period: signed(previous)}}, false)
 		w.piece = w.piece[:0]
 		for _, timer := range some {
-			w.piece = binary.AppendUvarint(binary.AppendUvarint(w.piece, timer.key-previous), timer.value)
-			previous = timer.key
+			w.piece = binary.AppendUvarint(binary.AppendUvarint(w.piece, timer.Key-previous), timer.Value)
+			previous = timer.Key
 		}
 		w.timings.end(w.put(w.piece))
 		timers = timers[len(some):]

@@ -1,15 +1,13 @@
-package lsm
+// Package radix sorts by 64-bit numbers, in time that is about linear.
+package radix
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
-// item is a number to sort by, and what it stands for.
-type item struct{ key, value uint64 }
+// Item is a number to sort by, and what it stands for.
+type Item struct{ Key, Value uint64 }
 
-// sorter is a stable radix sort from the highest bits that differ. Hashes and times take it two passes or three.
-type sorter struct{ scratch []item }
+// Sorter is a stable radix sort from the highest bits that differ. Hashes and times take it two passes or three.
+type Sorter struct{ scratch []Item }
 
 const (
 	// insertionSortUpTo is the length at which counting costs more than it saves.
@@ -18,14 +16,15 @@ const (
 	mostDigitBits = 10
 )
 
-func (s *sorter) sort(items []item) {
+// Sort orders items by their keys.
+func (s *Sorter) Sort(items []Item) {
 	if len(items) <= insertionSortUpTo {
 		insertionSort(items)
 		return
 	}
-	least, most := items[0].key, items[0].key
+	least, most := items[0].Key, items[0].Key
 	for _, it := range items {
-		least, most = min(least, it.key), max(most, it.key)
+		least, most = min(least, it.Key), max(most, it.Key)
 	}
 	if least == most {
 		return
@@ -34,7 +33,7 @@ func (s *sorter) sort(items []item) {
 	var counts [1 << mostDigitBits]int32
 	ends := counts[:(most-least)>>shift+1]
 	for _, it := range items {
-		ends[(it.key-least)>>shift]++
+		ends[(it.Key-least)>>shift]++
 	}
 	var start, largest int32
 	for digit, count := range ends {
@@ -42,7 +41,7 @@ func (s *sorter) sort(items []item) {
 	}
 	s.scratch = append(s.scratch[:0], items...)
 	for _, it := range s.scratch {
-		place := &ends[(it.key-least)>>shift]
+		place := &ends[(it.Key-least)>>shift]
 		items[*place] = it
 		*place++
 	}
@@ -52,25 +51,25 @@ func (s *sorter) sort(items []item) {
 	}
 	start = 0
 	for _, end := range ends {
-		s.sort(items[start:end])
+		s.Sort(items[start:end])
 		start = end
 	}
 }
 
-func insertionSort(items []item) {
+func insertionSort(items []Item) {
 	for i := 1; i < len(items); i++ {
 		it, place := items[i], i
-		for ; place > 0 && items[place-1].key > it.key; place-- {
+		for ; place > 0 && items[place-1].Key > it.Key; place-- {
 			items[place] = items[place-1]
 		}
 		items[place] = it
 	}
 }
 
-// eachTie visits the stretches of sorted items that share a key, if they are at least so long.
-func eachTie(items []item, shortest int, visit func(tied []item)) {
+// EachTie visits the stretches of sorted items that share a key, if they are at least so long.
+func EachTie(items []Item, shortest int, visit func(tied []Item)) {
 	for start, end := 0, 0; start < len(items); start = end {
-		for end = start + 1; end < len(items) && items[end].key == items[start].key; {
+		for end = start + 1; end < len(items) && items[end].Key == items[start].Key; {
 			end++
 		}
 		if end-start >= shortest {
@@ -78,10 +77,3 @@ func eachTie(items []item, shortest int, visit func(tied []item)) {
 		}
 	}
 }
-
-// unsigned maps a time to a number with the same order, and signed maps it back.
-func unsigned(t int64) uint64 { return uint64(t) ^ 1<<63 }
-
-func signed(key uint64) int64 { return int64(key ^ 1<<63) }
-
-func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
