@@ -58,7 +58,7 @@ soak: build
 	go test -count=1 ./internal/exec/operator -run WhatHasSpilled -seeds 50
 
 bench: build
-	$(INSTALL) $(SERVERS) spark
+	$(INSTALL) $(SERVERS) spark peers flink java
 	$(INTEGRATION) -timeout 2h -v -p 1 -run '^TestBench'
 	go test -count=1 ./internal/query/plan -run Width -stopwatch
 

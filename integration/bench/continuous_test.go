@@ -82,5 +82,5 @@ func TestBenchContinuous(t *testing.T) {
 	}
 	millis := func(d time.Duration) float64 { return 1000 * d.Seconds() }
 	t.Logf("%d records at %d a second; milliseconds added: median %.1f, 99th percentile %s", len(added), flowRate,
-		median(added, millis), atMost(quantile(added, 0.99, millis), 20))
+		median(added, millis), rig.AtMost(quantile(added, 0.99, millis), 20))
 }

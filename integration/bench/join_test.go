@@ -114,10 +114,10 @@ func (w joinWorkload) race(t *testing.T) {
 		read("payments", "{order_id: 'BIGINT', ts: 'TIMESTAMP', amount: 'DECIMAL(10,2)', method: 'VARCHAR'}"),
 		paidOrders)
 	var held int64
-	results := alternate(w.ours(t, &held), w.timeDuckDB(t, query))
+	results := rig.Alternate(w.ours(t, &held), w.timeDuckDB(t, query))
 	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")
 	t.Logf("ingest %s, holding up to %d rows; DuckDB %s", results[0], held, results[1])
-	t.Logf("times DuckDB's speed: %s", atLeast(results[1].Seconds/results[0].Seconds, 1.5))
+	t.Logf("times DuckDB's speed: %s", rig.AtLeast(results[1].Seconds/results[0].Seconds, 1.5))
 }
 
 func TestBenchJoin(t *testing.T) {
@@ -137,9 +137,9 @@ func TestBenchJoin(t *testing.T) {
 		var heldShort, heldLong int64
 		short := newJoinWorkload(t,
 			joinInput{orders: input.orders / 10, perSecond: input.perSecond, files: input.files / 10})
-		results := alternate(short.ours(t, &heldShort), long.ours(t, &heldLong))
+		results := rig.Alternate(short.ours(t, &heldShort), long.ours(t, &heldLong))
 		t.Logf("a million orders %s, %d rows; ten million %s, %d rows", results[0], heldShort, results[1], heldLong)
 		t.Logf("state grows by %s, memory by %s",
-			atMost(float64(heldLong)/float64(heldShort), 1.2), atMost(results[1].PeakMB/results[0].PeakMB, 1.2))
+			rig.AtMost(float64(heldLong)/float64(heldShort), 1.2), rig.AtMost(results[1].PeakMB/results[0].PeakMB, 1.2))
 	})
 }

@@ -94,9 +94,9 @@ sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
 	theirTime := median(theirSeconds, func(seconds float64) float64 { return seconds })
 	ourBytes, theirBytes := (folderBytes(t, ours)-ourStart)/rounds, (folderBytes(t, theirs)-theirStart)/theirRounds
 	t.Logf("a batch takes us %.3f s on average, and delta-rs %.3f s: %s times its speed",
-		total/rounds, theirTime, atLeast(theirTime/(total/rounds), 5))
+		total/rounds, theirTime, rig.AtLeast(theirTime/(total/rounds), 5))
 	t.Logf("a batch adds %d bytes to our table, and %d to theirs: %s times as many",
-		ourBytes, theirBytes, atLeast(float64(theirBytes)/float64(ourBytes), 20))
+		ourBytes, theirBytes, rig.AtLeast(float64(theirBytes)/float64(ourBytes), 20))
 	t.Logf("the local indexes take %d bytes, once", folderBytes(t, dir)-folderBytes(t, ours)-folderBytes(t, theirs)-
 		folderBytes(t, filepath.Join(dir, "in")))
 }
@@ -136,5 +136,5 @@ sink: {type: delta, path: table, auto_compact: false}
 	read := rig.FilesToRead(t, location, "customer", "customer-50000")
 	t.Logf("clustering %d files into %d takes %v; delta-rs then reads %d, which is %s%%",
 		before.FileCount(), latest().FileCount(), usage, read,
-		atMost(100*float64(read)/float64(latest().FileCount()), 2))
+		rig.AtMost(100*float64(read)/float64(latest().FileCount()), 2))
 }

@@ -35,7 +35,7 @@ checkpoint: out/checkpoint
 		return rig.Measure(t, rig.Ingest(t, "run", job, "--available-now", "--finalize"))
 	}
 
-	results := alternate(together, raw.ours(t),
+	results := rig.Alternate(together, raw.ours(t),
 		stores.ours(t), onlyReading("store").ours(t), countries.ours(t), onlyReading("country").ours(t))
 	for name, alone := range map[string]workload{"raw": raw, "stores": stores, "countries": countries} {
 		shared := workload{output: filepath.Join(folder, "out", name)}
@@ -45,7 +45,7 @@ checkpoint: out/checkpoint
 	own := max(results[2].Seconds-results[3].Seconds, 0) + max(results[4].Seconds-results[5].Seconds, 0)
 	t.Logf("together %s; the dearest alone %s; the others' own work %.2f s, and alone %s and %s",
 		results[0], results[1], own, results[2], results[4])
-	t.Logf("against the dearest plus the others' own work: %s", atMost(results[0].Seconds/(dearest+own), 1.2))
+	t.Logf("against the dearest plus the others' own work: %s", rig.AtMost(results[0].Seconds/(dearest+own), 1.2))
 }
 
 // The binary of the last release runs the same jobs in turn with this one.
@@ -68,10 +68,10 @@ func TestBenchAgainstTheLastRelease(t *testing.T) {
 		t.Run(one.name, func(t *testing.T) {
 			before := one.workload
 			before.binary, before.output = released, t.TempDir()
-			results := alternate(one.ours(t), before.ours(t))
+			results := rig.Alternate(one.ours(t), before.ours(t))
 			one.checkAnswer(t, fmt.Sprintf("FROM delta_scan('%s')", before.table()))
 			t.Logf("now %s; the release %s; times its speed: %s",
-				results[0], results[1], atLeast(results[1].Seconds/results[0].Seconds, 0.97))
+				results[0], results[1], rig.AtLeast(results[1].Seconds/results[0].Seconds, 0.97))
 		})
 	}
 }

@@ -51,14 +51,14 @@ parallelism: %d
 	}
 	t.Run("vectorized", func(t *testing.T) {
 		// Both runs start Python and load the file, so that their difference is the calls.
-		r := alternate(ours("score(amount)", 1), ours("amount", 1), peer("arrays"))
+		r := rig.Alternate(ours("score(amount)", 1), ours("amount", 1), peer("arrays"))
 		t.Logf("with the function %s; without %s; the function alone %.3f s", r[0], r[1], r[2].Seconds)
-		t.Logf("times its own time: %s", atMost((r[0].Seconds-r[1].Seconds)/r[2].Seconds, 2))
+		t.Logf("times its own time: %s", rig.AtMost((r[0].Seconds-r[1].Seconds)/r[2].Seconds, 2))
 	})
 	t.Run("plain", func(t *testing.T) {
-		r := alternate(ours("device(agent)", 2), peer("spark"))
+		r := rig.Alternate(ours("device(agent)", 2), peer("spark"))
 		workload{output: output}.checkAnswer(t, "FROM '"+output+"/peer/*.parquet'")
 		t.Logf("ingest %s; PySpark %.3f s", r[0], r[1].Seconds)
-		t.Logf("times PySpark's speed: %s", atLeast(r[1].Seconds/r[0].Seconds, 3))
+		t.Logf("times PySpark's speed: %s", rig.AtLeast(r[1].Seconds/r[0].Seconds, 3))
 	})
 }

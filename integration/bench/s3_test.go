@@ -120,7 +120,7 @@ func TestBenchRequestsForABatch(t *testing.T) {
 			}
 			size := func(requests []string) float64 { return float64(len(requests)) }
 			t.Logf("requests for the median batch: %s, such as\n%s",
-				atMost(median(batches, size), test.target), strings.Join(batches[4], "\n"))
+				rig.AtMost(median(batches, size), test.target), strings.Join(batches[4], "\n"))
 			idle := j.takeRequests(5 * time.Second)
 			writes := slices.DeleteFunc(slices.Clone(idle), func(r string) bool { return strings.HasPrefix(r, "GET ") })
 			if len(writes) > 0 {
@@ -169,5 +169,5 @@ func TestBenchLatencyOnASlowStore(t *testing.T) {
 		t.Fatalf("%d rows, and a shortest wait of %s", len(rows), slices.Min(waits))
 	}
 	t.Logf("seconds until an event is readable: median %.2f, 99th percentile %s",
-		median(waits, time.Duration.Seconds), atMost(quantile(waits, 0.99, time.Duration.Seconds), 1))
+		median(waits, time.Duration.Seconds), rig.AtMost(quantile(waits, 0.99, time.Duration.Seconds), 1))
 }

@@ -35,16 +35,16 @@ const withinADay = "watermark: {column: ts, delay: 1 day}"
 
 var statefuls = []stateful{
 	{
-		name: "tumbling windows", source: withinADay, millions: 38,
+		name: "tumbling windows", source: withinADay, millions: 33,
 		query: "SELECT window.start, k, count(*) AS n, sum(v) AS total FROM a GROUP BY window(ts, '1 day'), k",
 	},
 	{
-		name: "sessions", source: withinADay, millions: 26,
+		name: "sessions", source: withinADay, millions: 24,
 		query: "SELECT session_window.start, k, sum(v) AS total FROM a GROUP BY session_window(ts, '6 hours'), k",
 	},
 	{name: "dedupe", source: withinADay + ", dedupe: [k]", query: "SELECT ts, v FROM a", millions: 50},
 	{
-		name: "distinct", output: "output_mode: update", millions: 26,
+		name: "distinct", output: "output_mode: update", millions: 29,
 		query: "SELECT v % 10 AS digit, count(DISTINCT k) AS n FROM a GROUP BY v % 10",
 	},
 	{
@@ -53,7 +53,7 @@ var statefuls = []stateful{
 			"AND b.ts BETWEEN a.ts - INTERVAL 6 HOURS AND a.ts + INTERVAL 6 HOURS",
 	},
 	{
-		name: "changes", source: "changes: {key: [k]}", output: "output_mode: update", millions: 8,
+		name: "changes", source: "changes: {key: [k]}", output: "output_mode: update", millions: 9,
 		query: "SELECT a.v % 10 AS digit, count(*) AS n, sum(b.v) AS total FROM a JOIN b ON a.k = b.k " +
 			"GROUP BY a.v % 10",
 	},
@@ -136,9 +136,9 @@ func appendKeyed(line []byte, n, key int) []byte {
 func TestBenchStatePastTheLimit(t *testing.T) {
 	const limit, mostMillions = 256, 50
 	random, each := rand.New(rand.NewPCG(5, 6)), scaled(1_000_000)
-	input := dataFolder(t, fmt.Sprint("random-keys-", each), func(folder string) {
+	input := dataFolder(t, fmt.Sprint("drawn-keys-", each), func(folder string) {
 		writeFiles(t, folder, mostMillions, mostMillions*each, func(line []byte, n int) []byte {
-			return appendKeyed(line, n, random.IntN(mostMillions*each))
+			return appendKeyed(line, n, random.IntN(2*mostMillions*each))
 		})
 	})
 	for _, s := range statefuls {
@@ -158,8 +158,9 @@ func TestBenchStatePastTheLimit(t *testing.T) {
 				return float64(p.CheckpointBytes >> 20)
 			})
 			t.Logf("no limit %s; with it %s; the checkpoint has %.0f MB", free, limited, stored)
-			t.Logf("times the limit: state %s, peak %s; speed %s, or by CPU %.2f", atLeast(held/limit, 10),
-				atMost(limited.PeakMB/limit, 1.25), atLeast(free.Seconds/limited.Seconds, 0.25), free.CPU/limited.CPU)
+			t.Logf("times the limit: state %s, peak %s; speed %s, or by CPU %.2f", rig.AtLeast(held/limit, 10),
+				rig.AtMost(limited.PeakMB/limit, 1.25), rig.AtLeast(free.Seconds/limited.Seconds, 0.25),
+				free.CPU/limited.CPU)
 		})
 	}
 }
@@ -211,10 +212,10 @@ func TestBenchSmallBatchesOverLargeState(t *testing.T) {
 			few, many := s.measureSmallBatches(t, 10_000), s.measureSmallBatches(t, scaled(10_000_000))
 			t.Logf("a batch: %.1f ms of CPU and %.0f bytes, against %.1f ms and %.0f; CPU %s, bytes %s",
 				1000*many.cpu, many.bytesPerBatch, 1000*few.cpu, few.bytesPerBatch,
-				atMost(many.cpu/few.cpu, 2), atMost(many.bytesPerBatch/few.bytesPerBatch, 2))
+				rig.AtMost(many.cpu/few.cpu, 2), rig.AtMost(many.bytesPerBatch/few.bytesPerBatch, 2))
 			t.Logf("a scheduled run: %s, against %s; time %s, memory %s", many.scheduled, few.scheduled,
-				atMost(many.scheduled.Seconds/few.scheduled.Seconds, 3),
-				atMost(many.scheduled.PeakMB/few.scheduled.PeakMB, 3))
+				rig.AtMost(many.scheduled.Seconds/few.scheduled.Seconds, 3),
+				rig.AtMost(many.scheduled.PeakMB/few.scheduled.PeakMB, 3))
 		})
 	}
 }

@@ -4,11 +4,11 @@ package bench
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -22,6 +22,8 @@ type workload struct {
 	columns, peerQuery string
 	// output holds what the last runs wrote.
 	output string
+	// source may take the place of the folder.
+	source string
 	// binary may name another build than this one.
 	binary string
 }
@@ -44,12 +46,14 @@ func minutesBy(t *testing.T, folder, key string) workload {
 func (w workload) table() string { return filepath.Join(w.output, "table") }
 
 func (w workload) ours(t *testing.T, environment ...string) func() rig.Usage {
+	files := fmt.Sprintf("{type: files, path: %q, format: json, schema: %q, max_files_per_batch: 2}", w.folder,
+		w.schema)
 	job := rig.WriteFile(t, filepath.Join(w.output, "job.yaml"), fmt.Sprintf(`name: bench
-source: {type: files, path: %q, format: json, schema: %q, max_files_per_batch: 2}
+source: %s
 watermark: {column: %s, delay: 10 seconds}
 query: %q
 sink: {type: delta, path: table}
-`, w.folder, w.schema, w.timeColumn, w.query))
+`, cmp.Or(w.source, files), w.timeColumn, w.query))
 	return func() rig.Usage {
 		rig.Must(t, os.RemoveAll(w.table()))
 		cmd := rig.Ingest(t, "run", job, "--available-now", "--finalize", "--json")
@@ -67,14 +71,20 @@ func (w workload) peerSQL() string {
 
 func (w workload) timeDuckDB(t *testing.T, query string) func() rig.Usage {
 	return func() rig.Usage {
-		cmd := rig.Python(t, "time_duckdb.py", fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", query, w.output))
-		whole := rig.Meter(t, cmd)
-		querySeconds, err := strconv.ParseFloat(strings.TrimSpace(rig.MustRun(t, cmd)), 64)
-		rig.Must(t, err)
-		usage := whole()
-		usage.Seconds = querySeconds
-		return usage
+		return rig.TimePeer(t, rig.PeerDuckDB, fmt.Sprintf("COPY (%s) TO '%s/peer.parquet'", query, w.output))
 	}
+}
+
+// timeClickHouse is for a workload over the generated events.
+func (w workload) timeClickHouse(t *testing.T) func() rig.Usage {
+	const columns = "id Int64, ts DateTime64(3), store String, customer String, amount Decimal(10,2), " +
+		"quantity Int32, country String, device String, page String, promoted Bool"
+	query := strings.NewReplacer("approx_quantile(amount, 0.99)", "quantile(0.99)(amount)",
+		"FROM source", fmt.Sprintf("FROM file('%s/*.json', JSONEachRow, '%s')", w.folder, columns))
+	statement := fmt.Sprintf("INSERT INTO FUNCTION file('%s/clickhouse.parquet') SETTINGS "+
+		"engine_file_truncate_on_insert = 1 %s SETTINGS date_time_input_format = 'best_effort'",
+		w.output, query.Replace(w.peerQuery))
+	return func() rig.Usage { return rig.TimePeer(t, rig.PeerClickHouse, statement) }
 }
 
 // checkAnswer wants our table to hold exactly the rows of a relation in DuckDB.
@@ -89,25 +99,105 @@ func (w workload) checkAnswer(t *testing.T, relation string) {
 	}
 }
 
-func (w workload) raceDuckDB(t *testing.T, records int, speed, megabytes float64) {
-	results := alternate(w.ours(t), w.timeDuckDB(t, w.peerSQL()))
+// race prints a row of the table in docs/performance.md.
+func (w workload) race(t *testing.T, speed, megabytes float64) {
+	results := rig.Alternate(w.ours(t), w.timeDuckDB(t, w.peerSQL()), w.timeClickHouse(t))
+	ours, duckDB, clickHouse := results[0], results[1], results[2]
+	t.Logf("| ingest %s | DuckDB %s | ClickHouse %s | times the faster's speed %s | MB %s |", ours, duckDB, clickHouse,
+		rig.AtLeast(min(duckDB.Seconds, clickHouse.Seconds)/ours.Seconds, speed), rig.AtMost(ours.PeakMB, megabytes))
+	got := rig.QueryDuckDB(t, fmt.Sprintf("SELECT (SELECT count(*) FROM '%s/peer.parquet') = count(*) AS same "+
+		"FROM '%[1]s/clickhouse.parquet'", w.output))
+	if got[0] != `{"same":true}` {
+		t.Error("the peers gave different numbers of rows")
+	}
+}
+
+func (w workload) checkAgainstDuckDB(t *testing.T) {
 	w.checkAnswer(t, "FROM '"+w.output+"/peer.parquet'")
-	ours, theirs := results[0], results[1]
-	t.Logf("ingest %s, %.2f M events/s; DuckDB %s", ours, float64(records)/ours.Seconds/1e6, theirs)
-	t.Logf("times DuckDB's speed: %s; MB: %s",
-		atLeast(theirs.Seconds/ours.Seconds, speed), atMost(ours.PeakMB, megabytes))
+}
+
+func byCountry(t *testing.T, folder, call, peerCall string) workload {
+	return overEvents(t, folder,
+		"SELECT window.start AS start, country, "+call+" AS result FROM source GROUP BY window(ts, '1 "+
+			"minute'), country",
+		"SELECT date_trunc('minute', ts) AS start, country, "+peerCall+" AS result FROM source GROUP BY ALL")
+}
+
+// checkQuantiles wants each within a few ranks of the true one.
+func (w workload) checkQuantiles(t *testing.T) {
+	w.peerQuery = "SELECT date_trunc('minute', ts) AS start, country, quantile_disc(amount, [0.9897, 0.9903]) AS " +
+		"bounds FROM source GROUP BY ALL"
+	w.checkAnswer(t, fmt.Sprintf("SELECT start, country, if(result BETWEEN bounds[1] AND bounds[2], result, NULL) "+
+		"FROM (%s) LEFT JOIN delta_scan('%s') USING (start, country)", w.peerSQL(), w.table()))
 }
 
 func TestBenchThroughput(t *testing.T) {
 	events := generatedEvents(t, filesOfInput, totalEvents)
-	t.Run("a thousand keys", func(t *testing.T) { minutesBy(t, events, "store").raceDuckDB(t, totalEvents, 1.5, 150) })
-	t.Run("a million keys", func(t *testing.T) { minutesBy(t, events, "customer").raceDuckDB(t, totalEvents, 1, 400) })
-	t.Run("all columns", func(t *testing.T) {
-		overEvents(t, events, "SELECT * FROM source", "FROM source").raceDuckDB(t, totalEvents, 1.25, 300)
-	})
+	const distinct = "count(DISTINCT customer)"
+	quantiles := byCountry(t, events, "percentile_approx(amount, 0.99)", "approx_quantile(amount, 0.99)")
+	for _, one := range []struct {
+		name string
+		workload
+		speed, megabytes float64
+		check            func(workload, *testing.T)
+	}{
+		{"a thousand keys", minutesBy(t, events, "store"), 3, 64, workload.checkAgainstDuckDB},
+		{"a million keys", minutesBy(t, events, "customer"), 2.5, 200, workload.checkAgainstDuckDB},
+		{"all columns", overEvents(t, events, everything, everything), 2.5, 100, workload.checkAgainstDuckDB},
+		{"distinct", byCountry(t, events, distinct, distinct), 2, 200, workload.checkAgainstDuckDB},
+		{"quantiles", quantiles, 2, 100, workload.checkQuantiles},
+	} {
+		t.Run(one.name, func(t *testing.T) {
+			one.race(t, one.speed, one.megabytes)
+			one.check(one.workload, t)
+		})
+	}
+}
+
+const everything = "SELECT * FROM source"
+
+func TestBenchTwoCores(t *testing.T) {
+	events := generatedEvents(t, filesOfInput, totalEvents)
+	for name, w := range map[string]workload{
+		"a thousand keys": minutesBy(t, events, "store"),
+		"a million keys":  minutesBy(t, events, "customer"),
+		"distinct":        byCountry(t, events, "count(DISTINCT customer)", ""),
+		"quantiles":       byCountry(t, events, "percentile_approx(amount, 0.99)", ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			results := rig.Alternate(w.ours(t, "GOMAXPROCS=1"), w.ours(t, "GOMAXPROCS=2"))
+			one, two := results[0], results[1]
+			t.Logf("one core %s; two %s; of %d", one, two, runtime.NumCPU())
+			// While one core works alone, the other's time is missing from the CPU.
+			t.Logf("two cores against one: %s; percent of the work that is serial: %s",
+				rig.AtLeast(one.Seconds/two.Seconds, 1.85), rig.AtMost(100*(2*two.Seconds-two.CPU)/two.CPU, 3))
+		})
+	}
+}
+
+func TestBenchDeltaToDelta(t *testing.T) {
+	events := generatedEvents(t, filesOfInput, totalEvents)
+	landed, copied := overEvents(t, events, everything, ""), overEvents(t, events, everything, "")
+	landed.ours(t)()
+	copied.source = fmt.Sprintf("{type: delta, path: %q}", landed.table())
+	var files []string
+	for _, row := range rig.QueryDuckDB(t, "SELECT DISTINCT filename FROM delta_scan('"+landed.table()+"', "+
+		"filename = true)") {
+		var file struct{ Filename string }
+		rig.Must(t, json.Unmarshal([]byte(row), &file))
+		files = append(files, "'"+strings.TrimPrefix(file.Filename, "file://")+"'")
+	}
+	results := rig.Alternate(copied.ours(t), copied.timeDuckDB(t, "FROM read_parquet(["+strings.Join(files, ", ")+"])"))
+	copied.checkAgainstDuckDB(t)
+	t.Logf("ingest %s; DuckDB %s; times its speed: %s",
+		results[0], results[1], rig.AtLeast(results[1].Seconds/results[0].Seconds, 1.5))
+}
+
+func TestBenchOtherShapes(t *testing.T) {
+	events := generatedEvents(t, filesOfInput, totalEvents)
 	t.Run("Wikipedia edits", func(t *testing.T) {
 		folder, records := repeatedEdits(t)
-		workload{
+		w := workload{
 			folder: folder, schema: "time TIMESTAMP, channel STRING, added BIGINT", timeColumn: "time",
 			output: t.TempDir(),
 			query: "SELECT window.start AS start, channel, count(*) AS n, " +
@@ -115,22 +205,20 @@ func TestBenchThroughput(t *testing.T) {
 			columns: "{time: 'TIMESTAMP', channel: 'VARCHAR', added: 'BIGINT'}",
 			peerQuery: "SELECT date_trunc('hour', time) AS start, channel, count(*) AS n, " +
 				"sum(added)::BIGINT AS added FROM source GROUP BY ALL",
-		}.raceDuckDB(t, records, 1.5, 150)
+		}
+		results := rig.Alternate(w.ours(t), w.timeDuckDB(t, w.peerSQL()))
+		w.checkAgainstDuckDB(t)
+		t.Logf("%d records: ingest %s; DuckDB %s; times its speed: %s",
+			records, results[0], results[1], rig.AtLeast(results[1].Seconds/results[0].Seconds, 1.5))
 	})
 	t.Run("sliding windows and sessions", func(t *testing.T) { compareWindows(t, events) })
-	t.Run("cores", func(t *testing.T) {
-		w := minutesBy(t, events, "store")
-		results := alternate(w.ours(t, "GOMAXPROCS=1"), w.ours(t, "GOMAXPROCS=2"))
-		t.Logf("one core %s; two %s; of %d", results[0], results[1], runtime.NumCPU())
-		t.Logf("two cores against one: %s", atLeast(results[0].Seconds/results[1].Seconds, 1.7))
-	})
 	t.Run("ten times the input", func(t *testing.T) {
 		const tenth = totalEvents / 10
-		results := alternate(minutesBy(t, generatedEvents(t, filesOfInput/10, tenth), "store").ours(t),
+		results := rig.Alternate(minutesBy(t, generatedEvents(t, filesOfInput/10, tenth), "store").ours(t),
 			minutesBy(t, events, "store").ours(t))
 		t.Logf("a million events %s; ten million %s", results[0], results[1])
 		t.Logf("time grows by %s, memory by %s",
-			atMost(results[1].Seconds/results[0].Seconds, 11), atMost(results[1].PeakMB/results[0].PeakMB, 1.2))
+			rig.AtMost(results[1].Seconds/results[0].Seconds, 11), rig.AtMost(results[1].PeakMB/results[0].PeakMB, 1.2))
 	})
 }
 
@@ -138,9 +226,9 @@ func compareWindows(t *testing.T, events string) {
 	tumbling := minutesBy(t, events, "store")
 	sliding := overEvents(t, events,
 		"SELECT window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source "+
-			"GROUP BY window(ts, '1 hour', '1 minute'), store",
+			"GROUP BY window(ts, '1 day', '1 minute'), store",
 		"SELECT start - to_minutes(back) AS start, store, sum(n)::BIGINT, sum(total) FROM ("+
-			tumbling.peerQuery+"), range(60) AS minutes(back) GROUP BY ALL")
+			tumbling.peerQuery+"), range(1440) AS minutes(back) GROUP BY ALL")
 	sessions := overEvents(t, events,
 		"SELECT session_window.start AS start, store, count(*) AS n, sum(amount) AS total FROM source "+
 			"GROUP BY session_window(ts, '2 seconds'), store",
@@ -150,12 +238,13 @@ func compareWindows(t *testing.T, events string) {
 				coalesce(epoch_ms(ts) - lag(epoch_ms(ts)) OVER (PARTITION BY store ORDER BY ts) > 2000, true)::INT
 				AS begins FROM source))
 		 GROUP BY store, session`)
-	results := alternate(tumbling.ours(t), sliding.ours(t), sessions.ours(t))
+	results := rig.Alternate(tumbling.ours(t), sliding.ours(t), sessions.ours(t))
 	sliding.checkAnswer(t, sliding.peerSQL())
 	sessions.checkAnswer(t, sessions.peerSQL())
 	t.Logf("tumbling %s; sliding %s; sessions %s", results[0], results[1], results[2])
 	t.Logf("against tumbling: sliding %s, sessions %s",
-		atLeast(results[0].Seconds/results[1].Seconds, 0.5), atLeast(results[0].Seconds/results[2].Seconds, 0.5))
+		rig.AtLeast(results[0].Seconds/results[1].Seconds, 0.5),
+		rig.AtLeast(results[0].Seconds/results[2].Seconds, 0.5))
 }
 
 func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
@@ -167,7 +256,7 @@ func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
 	})
 	w := minutesBy(t, folder, "store")
 	theirs := filepath.Join(w.output, "spark")
-	results := alternate(w.ours(t), func() rig.Usage {
+	results := rig.Alternate(w.ours(t), func() rig.Usage {
 		rig.Must(t, os.RemoveAll(theirs))
 		return rig.Measure(t, rig.Python(t, "scheduled_spark.py", folder, eventSchema, w.query, theirs))
 	})
@@ -175,5 +264,5 @@ func TestBenchAScheduledRunAgainstSpark(t *testing.T) {
 	w.checkAnswer(t, fmt.Sprintf("FROM delta_scan('%s') UNION ALL FROM delta_scan('%s') WHERE minute(start) = 16",
 		theirs, w.table()))
 	t.Logf("ingest %s; Spark %.1f s", results[0], results[1].Seconds)
-	t.Logf("times faster than Spark: %s", atLeast(results[1].Seconds/results[0].Seconds, 100))
+	t.Logf("times faster than Spark: %s", rig.AtLeast(results[1].Seconds/results[0].Seconds, 100))
 }

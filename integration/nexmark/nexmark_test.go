@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package nexmark compares the answers to the Nexmark benchmark's queries with DuckDB's.
+// Package nexmark compares the answers to the Nexmark benchmark's queries with DuckDB's, and races it and Flink.
 package nexmark
 
 import (
@@ -28,7 +28,7 @@ type query struct {
 	PartitionBy []string `yaml:"partition_by"`
 }
 
-func TestNexmarkAgreesWithDuckDB(t *testing.T) {
+func readQueries(t *testing.T) map[string]query {
 	text, err := os.ReadFile("testdata/queries.yaml")
 	rig.Must(t, err)
 	var queries map[string]query
@@ -36,9 +36,13 @@ func TestNexmarkAgreesWithDuckDB(t *testing.T) {
 	if len(queries) != 23 {
 		t.Fatalf("%d queries", len(queries))
 	}
+	return queries
+}
+
+func TestNexmarkAgreesWithDuckDB(t *testing.T) {
 	events := t.TempDir()
-	writeEvents(t, events)
-	for name, q := range queries {
+	writeEvents(t, events, small)
+	for name, q := range readQueries(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
@@ -76,19 +80,21 @@ func (q query) jobFile(events string) string {
 	return text.String()
 }
 
-// compare has DuckDB answer the query, read the table, and subtract each from the other.
-func (q query) compare(t *testing.T, events, table string) {
-	tables := []string{
-		fmt.Sprintf("side AS (FROM '%s/side.csv')", events),
-		fmt.Sprintf("got AS MATERIALIZED (FROM delta_scan('%s'))", table),
-	}
+// forDuckDB returns the query over the events' files.
+func (q query) forDuckDB(events string) string {
+	tables := []string{fmt.Sprintf("side AS (FROM '%s/side.csv')", events)}
 	for name, schema := range schemas {
 		columns := regexp.MustCompile(`(\w+) (\w+)`).ReplaceAllString(schema, "$1: '$2'")
-		tables = append(tables,
-			fmt.Sprintf("%s AS (FROM read_json('%s/%[1]s/*.jsonl', columns = {%[3]s}))", name, events, columns))
+		const table = "%s AS NOT MATERIALIZED (FROM read_json('%s/%[1]s/*.jsonl', format = 'nd', columns = {%[3]s}))"
+		tables = append(tables, fmt.Sprintf(table, name, events, columns))
 	}
-	tables = append(tables, "want AS MATERIALIZED ("+cmp.Or(q.DuckDB, q.SQL)+")")
-	differences := rig.QueryDuckDB(t, "WITH "+strings.Join(tables, ", ")+`
+	return "WITH " + strings.Join(tables, ", ") + " FROM (" + cmp.Or(q.DuckDB, q.SQL) + ")"
+}
+
+// compare has DuckDB answer the query, read the table, and subtract each from the other.
+func (q query) compare(t *testing.T, events, table string) {
+	const both = "WITH got AS MATERIALIZED (FROM delta_scan('%s')), want AS MATERIALIZED (%s)"
+	differences := rig.QueryDuckDB(t, fmt.Sprintf(both, table, q.forDuckDB(events))+`
 		(SELECT 'missing' AS problem, to_json(r) AS row FROM (FROM want EXCEPT ALL FROM got) r LIMIT 5) UNION ALL
 		(SELECT 'extra', to_json(r) FROM (FROM got EXCEPT ALL FROM want) r LIMIT 5) UNION ALL
 		SELECT 'the answer is empty, and so proves nothing', NULL WHERE NOT EXISTS (FROM want)`)

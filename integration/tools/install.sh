@@ -79,6 +79,11 @@ install_peers() {
   "$tools/peers/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements-peers.txt"
 }
 
+install_flink() {
+  rm -rf "${tools:?}/flink"
+  python3 -m pip install --quiet --disable-pip-version-check --no-deps --target "$tools/flink" apache-flink-libraries==2.3.0
+}
+
 install_spark() {
   install python
   "$tools/python/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$here/requirements-spark.txt"

@@ -30,7 +30,8 @@ func (s *session) addInput(ctx context.Context, from *pipeline.Source) (err erro
 	s.inputs = append(s.inputs, in)
 	how := source.Start{
 		Wanted: s.engine.Wanted(from), Bounded: s.run.trigger.IsBounded(), Moved: in.hasMoved,
-		Unlimited: s.run.trigger.Once || from.IsLookup || handover.Rebuilds(&s.last.Record, s.Outputs[0].Plan),
+		Continuous: s.isContinuous(),
+		Unlimited:  s.run.trigger.Once || from.IsLookup || handover.Rebuilds(&s.last.Record, s.Outputs[0].Plan),
 	}
 	position, err := s.last.PositionOf(ctx, s.checkpoint, from)
 	if err == nil && s.catchingUp != nil {

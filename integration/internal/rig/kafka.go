@@ -27,6 +27,8 @@ type Kafka struct {
 	Address                      string
 	TLSAddress, MutualTLSAddress string
 	SASLAddress, SASLTLSAddress  string
+	// RelayAddress works while a [Relay] leads from it to RelayTarget.
+	RelayAddress, RelayTarget string
 	Certificates
 
 	properties string
@@ -56,7 +58,8 @@ process.roles=broker,controller
 node.id=1
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=PLAIN
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAIN:PLAINTEXT,TLS:SSL,MUTUAL:SSL,SASL:SASL_PLAINTEXT,BOTH:SASL_SSL
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAIN:PLAINTEXT,RELAY:PLAINTEXT,\
+  TLS:SSL,MUTUAL:SSL,SASL:SASL_PLAINTEXT,BOTH:SASL_SSL
 listener.name.mutual.ssl.client.auth=required
 ssl.keystore.type=PEM
 ssl.truststore.type=PEM
@@ -86,13 +89,15 @@ func formatKafka(t testing.TB) *Kafka {
 	k := &Kafka{
 		Address: FreeAddress(t), TLSAddress: FreeAddress(t), MutualTLSAddress: FreeAddress(t),
 		SASLAddress: FreeAddress(t), SASLTLSAddress: FreeAddress(t), Certificates: NewCertificates(t),
+		RelayAddress: FreeAddress(t), RelayTarget: FreeAddress(t),
 	}
 	dir, controller := t.TempDir(), FreeAddress(t)
 	listeners := fmt.Sprintf("PLAIN://%s,TLS://%s,MUTUAL://%s,SASL://%s,BOTH://%s",
 		k.Address, k.TLSAddress, k.MutualTLSAddress, k.SASLAddress, k.SASLTLSAddress)
 	lines := []string{
 		kafkaProperties, "log.dirs=" + filepath.Join(dir, "data"), "controller.quorum.voters=1@" + controller,
-		"listeners=" + listeners + ",CONTROLLER://" + controller, "advertised.listeners=" + listeners,
+		"listeners=" + listeners + ",CONTROLLER://" + controller + ",RELAY://" + k.RelayTarget,
+		"advertised.listeners=" + listeners + ",RELAY://" + k.RelayAddress,
 		"ssl.keystore.location=" + k.BundleFile, "ssl.truststore.location=" + k.CAFile,
 	}
 	for _, listener := range []string{"sasl", "both"} {

@@ -85,6 +85,9 @@ func (s *kafka) ask(ctx context.Context, call func(context.Context) error) error
 
 // sample returns the job's partitions in order, with their offsets. It takes two round trips.
 func (s *kafka) sample(ctx context.Context) (partitions []*partition, err error) {
+	if partitions = s.sampleEnds(ctx); partitions != nil {
+		return partitions, nil
+	}
 	err = s.ask(ctx, func(ctx context.Context) error {
 		if partitions, err = s.findPartitions(ctx); err != nil {
 			return err
@@ -102,7 +105,33 @@ func (s *kafka) sample(ctx context.Context) (partitions []*partition, err error)
 		})
 		return group.Wait()
 	})
+	if err == nil {
+		s.sampled, s.sampledAt = partitions, time.Now()
+	}
 	return partitions, err
+}
+
+// sampleEnds is sample in one request, for a continuous run that has just made them all. It returns nil if anything
+// seems amiss. What it cannot see, the fetch does, since that names the topic's id and the leader's epoch.
+func (s *kafka) sampleEnds(ctx context.Context) (partitions []*partition) {
+	const recent = 250 * time.Millisecond
+	if !s.start.Continuous || time.Since(s.sampledAt) > recent {
+		return nil
+	}
+	for _, p := range s.sampled {
+		partitions = append(partitions, new(*p))
+	}
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	hasShrunk := false
+	err := s.listOffsets(ctx, partitions, latest, readCommitted, func(p *partition, offset int64) {
+		p.end, hasShrunk = offset, hasShrunk || offset < p.end
+	})
+	if err != nil || hasShrunk {
+		return nil
+	}
+	s.sampled = partitions
+	return partitions
 }
 
 // findPartitions gives a topic that is missing a moment to appear: one just created takes that to reach every broker.

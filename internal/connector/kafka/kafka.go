@@ -50,6 +50,9 @@ type kafka struct {
 	// roundTrip is the least time that a broker has taken to list offsets, or zero.
 	roundTrip atomic.Int64
 	start     source.Start
+	// sampled are the partitions as they were last described, and sampledAt is when.
+	sampled   []*partition
+	sampledAt time.Time
 	// at is nil until a new job's start is resolved.
 	at *position
 	// until is nil unless ranges stop at Start.Until.

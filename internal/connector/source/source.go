@@ -52,6 +52,8 @@ type Start struct {
 	Bounded bool
 	// Unlimited lifts the job's limit on the size of a batch.
 	Unlimited bool
+	// Continuous says that Plan is called every few milliseconds.
+	Continuous bool
 	// Until, unless nil, stops ranges at a place that another reading of this source has reached.
 	// All ranges together then hold what the source still has of the input before it, and nothing after it.
 	Until *Place

@@ -1,15 +1,12 @@
 package operator
 
 import (
-	"bytes"
-	"cmp"
-	"slices"
-
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/query/aggregate"
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/radix"
 )
 
 // emitter turns groups into chunks for the stages after an aggregate.
@@ -80,14 +77,21 @@ type finished struct {
 
 // addInOrder passes on groups of any shards by their end and their key, which no parallelism changes.
 func (e *emitter) addInOrder(all []finished) error {
-	slices.SortFunc(all, func(a, b finished) int {
-		return cmp.Or(cmp.Compare(a.end, b.end), bytes.Compare(a.key, b.key))
+	var sorter radix.Sorter
+	order := make([]radix.Item, len(all))
+	for i, f := range all {
+		order[i] = radix.Item{Key: radix.KeyOf(f.end), Value: uint64(i)}
+	}
+	sorter.Sort(order)
+	radix.EachTie(order, 2, func(tied []radix.Item) {
+		sorter.SortByBytes(tied, func(i uint64) []byte { return all[i].key })
 	})
 	var groups []int32
-	for i, f := range all {
+	for i, item := range order {
+		f := &all[item.Value]
 		e.addKey(f.key, f.start, f.end)
 		groups = append(groups, f.group)
-		if i+1 < len(all) && all[i+1].set == f.set && len(groups) < chunkRows {
+		if i+1 < len(all) && all[order[i+1].Value].set == f.set && len(groups) < chunkRows {
 			continue
 		}
 		if err := e.addResults(f.set, groups); err != nil {

@@ -47,6 +47,9 @@ func (b *buckets) emitPeriod(to *emitter, shards []*bucket, all bool, start, end
 	var ordered []finished
 	for _, k := range shards {
 		b.emitting = k.groups(b.emitting[:0], all)
+		if b.node.IsOrdered {
+			ordered = slices.Grow(ordered, len(b.emitting))
+		}
 		for groups := range slices.Chunk(b.emitting, chunkRows) {
 			if b.node.IsOrdered {
 				for _, group := range groups {

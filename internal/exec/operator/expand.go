@@ -10,6 +10,9 @@ import (
 
 const (
 	chunkBytes = 4 << 20
+	// A worker keeps its turn at a stateful step until its block's last chunk. So that the others need not wait
+	// while it expands, a run may be this many times as long as a chunk.
+	longestExpansion = 16
 	// mostRecordBytes bounds the rows that one record may turn into, since they share a chunk.
 	mostRecordBytes = 512 << 20
 )
@@ -28,7 +31,7 @@ func (b *base) inRuns(c *chunk, extra int, copies func(row int) int, expand func
 			rows, recordBytes = rows+n, recordBytes+n*size
 		}
 		bytes += recordBytes
-		if rows >= chunkRows || bytes >= chunkBytes || end == c.rows {
+		if rows >= longestExpansion*chunkRows || bytes >= chunkBytes || end == c.rows {
 			upTo := end
 			if recordBytes > mostRecordBytes {
 				upTo = row

@@ -10,6 +10,7 @@ import (
 
 	"lakehouse.example/ingest/internal/exec/state"
 	"lakehouse.example/ingest/internal/value/arena"
+	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/internal/value/radix"
 )
 
@@ -23,15 +24,17 @@ type Delta struct {
 // nothing behind. It is for one goroutine at a time.
 type Deltas struct {
 	overflow *state.Map
-	// name is its key in that Map.
+	// name begins its keys in that Map.
 	name      []byte
 	mostBytes int
 
-	// arena holds, for each entry, the length of its key, the key and the row.
-	arena         arena.Arena
-	entries       []entry
-	hasOverflowed bool
-	run           []Delta
+	// arena holds, for each entry, the start of its key's hash, the key's length, the key and the row.
+	// So keys come out in the order of the files of state, and one lookup finds the way to the next in the cache.
+	arena   arena.Arena
+	entries []entry
+	// piles counts those in the Map.
+	piles int
+	run   []Delta
 }
 
 type entry struct {
@@ -39,18 +42,21 @@ type entry struct {
 	count         int64
 }
 
+const hashBytes = 4
+
 // entrySize includes what sorting takes.
 const entrySize = 80
 
 // NewDeltas returns one that holds mostBytes in memory. name tells it from others with the same Map.
 func NewDeltas(overflow *state.Map, name string, mostBytes int) *Deltas {
-	return &Deltas{overflow: overflow, name: []byte(name), mostBytes: mostBytes}
+	return &Deltas{overflow: overflow, name: []byte(name + "/"), mostBytes: mostBytes}
 }
 
 // Add notes a change.
 func (d *Deltas) Add(key, row []byte, count int64) {
-	var room [binary.MaxVarintLen64]byte
-	head := binary.AppendUvarint(room[:0], uint64(len(key)))
+	var room [hashBytes + binary.MaxVarintLen64]byte
+	head := binary.BigEndian.AppendUint32(room[:0], uint32(keytable.Hash(key)>>32))
+	head = binary.AppendUvarint(head, uint64(len(key)))
 	encoded := d.arena.Extend(len(head) + len(key) + len(row))
 	_ = append(append(append(encoded[:0], head...), key...), row...)
 	d.note(len(encoded), count)
@@ -79,28 +85,13 @@ func (d *Deltas) Settle() error {
 	return d.moveToOverflow()
 }
 
-func (d *Deltas) moveToOverflow() error {
-	d.addUp()
-	for entries := range slices.Chunk(d.entries, runLength) {
-		for _, e := range entries {
-			AddCount(d.overflow, d.name, d.bytesOf(e), e.count)
-		}
-		if err := d.overflow.Settle(); err != nil {
-			return err
-		}
-	}
-	d.empty()
-	d.hasOverflowed = true
-	return nil
-}
-
 // addUp sorts the entries, and leaves one for each row whose changes do not cancel out.
 func (d *Deltas) addUp() {
 	order := make([]radix.Item, len(d.entries))
 	for i := range order {
 		order[i].Value = uint64(i)
 	}
-	d.sortFrom(new(radix.Sorter), order, 0)
+	new(radix.Sorter).SortByBytes(order, func(value uint64) []byte { return d.bytesOf(d.entries[value]) })
 	kept := make([]entry, 0, len(order))
 	for _, item := range order {
 		e, last := d.entries[item.Value], len(kept)-1
@@ -111,24 +102,6 @@ func (d *Deltas) addUp() {
 		}
 	}
 	d.entries = kept
-}
-
-// sortFrom orders the numbers of entries whose bytes agree up to a depth, eight bytes at a time.
-func (d *Deltas) sortFrom(sorter *radix.Sorter, items []radix.Item, depth int) {
-	const step, fewest, deepest = 8, 5, 64
-	bytesOf := func(item radix.Item) []byte { return d.bytesOf(d.entries[item.Value]) }
-	if len(items) < fewest || depth >= deepest {
-		slices.SortFunc(items, func(a, b radix.Item) int { return bytes.Compare(bytesOf(a), bytesOf(b)) })
-		return
-	}
-	for i, item := range items {
-		var digits [step]byte
-		text := bytesOf(item)
-		copy(digits[:], text[min(depth, len(text)):])
-		items[i].Key = binary.BigEndian.Uint64(digits[:])
-	}
-	sorter.Sort(items)
-	radix.EachTie(items, 2, func(tied []radix.Item) { d.sortFrom(sorter, tied, depth+step) })
 }
 
 // A run ends with the first key that takes it past runLength changes or runBytes. Only a key with
@@ -143,7 +116,7 @@ const (
 // their rows. The runs are lent for the call, and do not depend on the order of adding.
 func (d *Deltas) Drain(visit func(run []Delta) error) error {
 	defer d.forget()
-	if d.hasOverflowed {
+	if d.piles > 0 {
 		return d.drainOverflow(visit)
 	}
 	d.addUp()
@@ -159,9 +132,10 @@ func (d *Deltas) Drain(visit func(run []Delta) error) error {
 // forget lets go of what an unusually large batch took.
 func (d *Deltas) forget() {
 	d.empty()
-	d.hasOverflowed = false
+	d.piles = 0
 	if d.arena.Bytes() > runBytes {
-		d.arena, d.entries, d.run = arena.Arena{}, nil, nil
+		d.arena.Release()
+		d.entries, d.run = nil, nil
 	}
 }
 
@@ -185,46 +159,9 @@ func endsRun(length, size int, last, next []byte) bool {
 }
 
 func deltaOf(encoded []byte, count int64) Delta {
+	encoded = encoded[hashBytes:]
 	length, width := binary.Uvarint(encoded)
 	return Delta{Key: encoded[width:][:length], Row: encoded[width:][length:], Count: count}
-}
-
-func (d *Deltas) drainOverflow(visit func(run []Delta) error) error {
-	if err := d.moveToOverflow(); err != nil {
-		return err
-	}
-	var from []byte
-	for {
-		d.readRun(from)
-		if err := d.overflow.Settle(); err != nil || len(d.run) == 0 {
-			return err
-		}
-		for _, e := range d.entries[:len(d.run)] {
-			d.overflow.Delete(d.name, d.bytesOf(e))
-		}
-		from = append(from[:0], d.bytesOf(d.entries[len(d.run)-1])...)
-		if err := visit(d.run); err != nil {
-			return err
-		}
-	}
-}
-
-// readRun fills d.run from the Map.
-func (d *Deltas) readRun(from []byte) {
-	d.empty()
-	size := 0
-	for encoded, value := range d.overflow.Ascend(d.name, from) {
-		if n := len(d.entries); n > 0 {
-			last := deltaOf(d.bytesOf(d.entries[n-1]), 0)
-			if endsRun(n, size, last.Key, deltaOf(encoded, 0).Key) {
-				break
-			}
-		}
-		d.arena.Append(encoded)
-		d.note(len(encoded), CountOf(value))
-		size += len(encoded)
-	}
-	d.cutRun(d.entries)
 }
 
 // ByKey yields the parts of a run that have one key.

@@ -1,7 +1,7 @@
 package signed
 
 import (
-	"fmt"
+	"bytes"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -17,26 +17,30 @@ func TestChangesComeBackAddedUpAndInOrder(t *testing.T) {
 	}
 	d := NewDeltas(nil, "", 1<<30)
 	for _, changes := range []int{0, 3, 100, 50_000} {
-		sums := map[string]int64{}
+		want := map[[2]string]int64{}
 		for range changes {
 			key, row, count := text(), text(), int64(2*random.IntN(2)-1)
 			d.Add([]byte(key), []byte(row), count)
-			sums[string(rune(len(key)))+key+row] += count
+			want[[2]string{key, row}] += count
 		}
-		var got, want []string
-		for _, name := range slices.Sorted(maps.Keys(sums)) {
-			if sums[name] != 0 {
-				want = append(want, fmt.Sprint(name, sums[name]))
-			}
-		}
+		maps.DeleteFunc(want, func(_ [2]string, count int64) bool { return count == 0 })
+		got, isDone := map[[2]string]int64{}, map[string]bool{}
 		err := d.Drain(func(run []Delta) error {
-			for _, c := range run {
-				got = append(got, fmt.Sprint(string(rune(len(c.Key)))+string(c.Key)+string(c.Row), c.Count))
+			for own := range ByKey(run) {
+				key := string(own[0].Key)
+				if isDone[key] ||
+					!slices.IsSortedFunc(own, func(a, b Delta) int { return bytes.Compare(a.Row, b.Row) }) {
+					t.Errorf("the changes of %q are apart, or out of order", key)
+				}
+				isDone[key] = true
+				for _, change := range own {
+					got[[2]string{key, string(change.Row)}] = change.Count
+				}
 			}
 			return nil
 		})
-		if err != nil || !slices.Equal(got, want) {
-			t.Fatalf("of %d changes: %v\n%q\nwant\n%q", changes, err, got, want)
+		if err != nil || !maps.Equal(got, want) {
+			t.Fatalf("of %d changes: %v\n%v\nwant\n%v", changes, err, got, want)
 		}
 	}
 }

@@ -87,6 +87,7 @@ func start(interpreter, folder string, log *slog.Logger) (*process, error) {
 	}
 	p.command = exec.Command(interpreter, "-u", "-c", program) //nolint:noctx // stop ends it.
 	p.command.Dir, p.command.ExtraFiles = folder, []*os.File{theirRequests, theirReplies}
+	p.command.Env = append([]string{keepsArrays, keepsFreedMemory}, os.Environ()...)
 	// What the user's code started may hold the output open after the worker has gone.
 	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = p.printed, p.printed, time.Second
 	if err := p.command.Start(); err != nil {
@@ -207,3 +208,7 @@ func (p *printed) lastWords() string {
 	}
 	return fmt.Sprintf(", having last printed: %.500s", p.last)
 }
+
+// Without these, glibc hands a function's arrays back to the kernel after every call, and NumPy takes half again as
+// long. The user's own values come later, and so win.
+const keepsArrays, keepsFreedMemory = "MALLOC_MMAP_THRESHOLD_=33554432", "MALLOC_TRIM_THRESHOLD_=67108864"

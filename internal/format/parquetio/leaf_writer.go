@@ -125,15 +125,15 @@ func appendPlain(dst []byte, element *format.SchemaElement, v *column.Vector, fr
 			dst = le.AppendUint32(dst, uint32(value))
 		}
 	case format.Int64:
-		dst = append(dst, arrow.GetBytes(v.Ints[from:to])...)
+		dst = append(withRoom(dst, 8*(to-from)), arrow.GetBytes(v.Ints[from:to])...)
 	case format.Float:
 		for _, value := range v.Floats[from:to] {
 			dst = le.AppendUint32(dst, math.Float32bits(float32(value)))
 		}
 	case format.Double:
-		dst = append(dst, arrow.GetBytes(v.Floats[from:to])...)
+		dst = append(withRoom(dst, 8*(to-from)), arrow.GetBytes(v.Floats[from:to])...)
 	default:
-		dst = slices.Grow(dst, int(v.Offsets[to]-v.Offsets[from])+4*(to-from))
+		dst = withRoom(dst, int(v.Offsets[to]-v.Offsets[from])+4*(to-from))
 		for row := from; row < to; row++ {
 			value := v.BytesAt(row)
 			dst = append(le.AppendUint32(dst, uint32(len(value))), value...)
@@ -215,15 +215,15 @@ func (l *leafWriter) flushPage() error {
 		Statistics: format.Statistics{NullCount: int64(len(l.def) - bytes.Count(l.def, []byte{l.maxDef}))},
 	}
 	page, err := l.seal(s, s.body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
-	l.pages = append(l.pages, page)
+	l.pages = append(l.pages, page...)
 	l.usedDictionary = l.usedDictionary || encoding == format.RLEDictionary
 	l.chunk.NumValues += int64(len(l.def))
 	l.def, l.rep, l.plain, l.indexes = l.def[:0], l.rep[:0], l.plain[:0], l.indexes[:0]
 	return err
 }
 
-// seal returns a page with its header, compressed, and counts it into the chunk.
-func (l *leafWriter) seal(s *pageScratch, body []byte, header format.PageHeader) (page []byte, err error) {
+// seal returns the pieces of a page with its header, compressed, and counts it into the chunk.
+func (l *leafWriter) seal(s *pageScratch, body []byte, header format.PageHeader) (page [][]byte, err error) {
 	s.compressed, err = l.codec.Encode(s.compressed, body)
 	if err != nil {
 		return nil, err
@@ -233,7 +233,31 @@ func (l *leafWriter) seal(s *pageScratch, body []byte, header format.PageHeader)
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
 	l.chunk.TotalUncompressedSize += int64(len(head) + len(body))
 	l.chunk.TotalCompressedSize += int64(len(head) + len(s.compressed))
-	return bytes.Join([][]byte{head, s.compressed}, nil), err
+	return inBlocks(head, s.compressed), err
+}
+
+// Closed pages wait in blocks that serve again, since they would be most of a job's garbage.
+const blockBytes = 32 << 10
+
+var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
+
+// inBlocks returns a copy of a page. What would leave most of a block empty gets memory of its own.
+func inBlocks(head, body []byte) (pieces [][]byte) {
+	for len(head)+len(body) > blockBytes/2 {
+		block := append(spareBlocks.Get().(*[blockBytes]byte)[:0], head...)
+		taken := min(len(body), blockBytes-len(block))
+		pieces, head, body = append(pieces, append(block, body[:taken]...)), nil, body[taken:]
+	}
+	if len(head)+len(body) > 0 {
+		pieces = append(pieces, slices.Concat(head, body))
+	}
+	return pieces
+}
+
+func recycle(piece []byte) {
+	if cap(piece) == blockBytes {
+		spareBlocks.Put((*[blockBytes]byte)(piece[:blockBytes]))
+	}
 }
 
 // finishChunk returns the closed pages, which will be written at offset, and begins the next chunk.
@@ -243,6 +267,7 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 	if l.usedDictionary {
 		s := scratches.Get().(*pageScratch)
 		defer scratches.Put(s)
+		dataBytes := l.chunk.TotalCompressedSize
 		page, err := l.seal(s, l.dictionary.plain, format.PageHeader{
 			Type: format.DictionaryPage,
 			DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{
@@ -252,8 +277,8 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 		if err != nil {
 			return nil, l.chunk, err
 		}
-		pages = slices.Insert(pages, 0, page)
-		l.chunk.DictionaryPageOffset, l.chunk.DataPageOffset = offset, offset+int64(len(page))
+		pages = slices.Insert(pages, 0, page...)
+		l.chunk.DictionaryPageOffset, l.chunk.DataPageOffset = offset, offset+l.chunk.TotalCompressedSize-dataBytes
 		l.chunk.Encoding = append(l.chunk.Encoding, format.RLEDictionary)
 	}
 	chunk := l.chunk

@@ -182,6 +182,7 @@ func (w *Writer) flushRowGroup() error {
 			if err := w.emit(page); err != nil {
 				return err
 			}
+			recycle(page)
 		}
 		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: metadata})
 		group.TotalByteSize += metadata.TotalUncompressedSize

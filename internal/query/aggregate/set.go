@@ -67,13 +67,16 @@ func (s *Scratch) keepSet(groups, rows []int32, v *column.Vector) (keptGroups, k
 }
 
 func (s *Scratch) keepTrue(groups, rows []int32, condition *column.Vector) (keptGroups, keptRows []int32) {
-	s.groups, s.rows = s.groups[:0], s.rows[:0]
+	groups, rows = s.keepSet(groups, rows, condition)
+	s.groups, s.rows = slices.Grow(s.groups[:0], len(rows)), slices.Grow(s.rows[:0], len(rows))
+	keptGroups, keptRows = s.groups[:len(rows)], s.rows[:len(rows)]
+	kept := 0
 	for i, row := range rows {
-		if condition.IsTrue(int(row)) {
-			s.groups, s.rows = append(s.groups, groups[i]), append(s.rows, row)
-		}
+		// With no branch, there is none to guess wrong.
+		keptGroups[kept], keptRows[kept] = groups[i], row
+		kept += int(condition.Ints[row] & 1)
 	}
-	return s.groups, s.rows
+	return keptGroups[:kept], keptRows[:kept]
 }
 
 // Merge folds row rows[i] of exported states, a vector for each call, into

@@ -2,7 +2,11 @@
 // for a large one costs more than filling it does, and takes its memory twice.
 package arena
 
-import "lakehouse.example/ingest/internal/value/poison"
+import (
+	"sync"
+
+	"lakehouse.example/ingest/internal/value/poison"
+)
 
 const (
 	pageBits  = 16
@@ -56,6 +60,8 @@ func (a *Arena) extendPast(length int) []byte {
 	case first < len(a.pages) && len(a.pages[first]) >= a.end-first<<pageBits:
 	case last == 0:
 		a.growFirstPage()
+	case first == last:
+		a.pages = append(a.pages[:first], sparePages.Get().(*[pageBytes]byte)[:])
 	default:
 		memory := make([]byte, (last+1-first)*pageBytes)
 		for a.pages = a.pages[:first]; len(memory) > 0; memory = memory[pageBytes:] {
@@ -104,4 +110,19 @@ func (a *Arena) Reset() {
 		poison.Bytes(page)
 	}
 	a.free, a.end = nil, 0
+}
+
+// sparePages serve again, since memory that is new to the process costs more than filling it does.
+var sparePages = sync.Pool{New: func() any { return new([pageBytes]byte) }}
+
+// Release empties the arena, and gives its memory to others. No run of it may be in use.
+func (a *Arena) Release() {
+	a.Reset()
+	for i, page := range a.pages {
+		isShared := i > 0 && len(a.pages[i-1]) > pageBytes
+		if len(page) == pageBytes && !isShared {
+			sparePages.Put((*[pageBytes]byte)(page))
+		}
+	}
+	a.pages = nil
 }

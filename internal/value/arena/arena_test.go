@@ -12,7 +12,7 @@ func TestRunsComeBackWhateverTheirLengths(t *testing.T) {
 	var a Arena
 	for round := range 300 {
 		if a.Reset(); round%5 == 0 {
-			a = Arena{}
+			a.Release()
 		}
 		var runs [][]byte
 		starts, ends := []int{}, []int{0}

@@ -1,10 +1,21 @@
 // Package radix sorts by 64-bit numbers, in time that is about linear.
 package radix
 
-import "math/bits"
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
 
 // Item is a number to sort by, and what it stands for.
 type Item struct{ Key, Value uint64 }
+
+// KeyOf maps a signed number to a key with the same order.
+func KeyOf(number int64) uint64 { return uint64(number) ^ 1<<63 }
+
+// NumberOf undoes KeyOf.
+func NumberOf(key uint64) int64 { return int64(key ^ 1<<63) }
 
 // Sorter is a stable radix sort from the highest bits that differ. Hashes and times take it two passes or three.
 type Sorter struct{ scratch []Item }
@@ -76,4 +87,26 @@ func EachTie(items []Item, shortest int, visit func(tied []Item)) {
 			visit(items[start:end])
 		}
 	}
+}
+
+// SortByBytes orders items by the bytes that their values stand for, and overwrites their keys.
+func (s *Sorter) SortByBytes(items []Item, bytesOf func(value uint64) []byte) {
+	s.sortFrom(items, bytesOf, 0)
+}
+
+// sortFrom takes items whose bytes agree up to a depth, and goes on eight bytes at a time.
+func (s *Sorter) sortFrom(items []Item, bytesOf func(uint64) []byte, depth int) {
+	const step, fewest, deepest = 8, 5, 64
+	if len(items) < fewest || depth >= deepest {
+		slices.SortFunc(items, func(a, b Item) int { return bytes.Compare(bytesOf(a.Value), bytesOf(b.Value)) })
+		return
+	}
+	for i, item := range items {
+		var digits [step]byte
+		text := bytesOf(item.Value)
+		copy(digits[:], text[min(depth, len(text)):])
+		items[i].Key = binary.BigEndian.Uint64(digits[:])
+	}
+	s.Sort(items)
+	EachTie(items, 2, func(tied []Item) { s.sortFrom(tied, bytesOf, depth+step) })
 }

@@ -1,6 +1,7 @@
 package lsm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"runtime"
@@ -116,7 +117,7 @@ func (b *buffer) groupByPeriod() {
 	}
 	order := make([]radix.Item, len(b.stretches))
 	for i, s := range b.stretches {
-		order[i] = radix.Item{Key: unsigned(s.period), Value: uint64(i)}
+		order[i] = radix.Item{Key: radix.KeyOf(s.period), Value: uint64(i)}
 	}
 	b.sorter.Sort(order)
 	items, stretches := make([]radix.Item, 0, len(b.items)), []stretch(nil)
@@ -128,7 +129,7 @@ func (b *buffer) groupByPeriod() {
 			}
 			items = append(items, b.items[start:b.stretches[it.Value].end]...)
 		}
-		stretches = append(stretches, stretch{signed(tied[0].Key), len(items)})
+		stretches = append(stretches, stretch{radix.NumberOf(tied[0].Key), len(items)})
 	})
 	b.items, b.stretches = items, stretches
 }
@@ -141,6 +142,9 @@ const (
 
 // sortTie orders items that share a hash.
 func (b *buffer) sortTie(items []radix.Item) {
+	if b.isInOrder(items) {
+		return
+	}
 	hash := items[0].Key
 	b.sortFrom(items, keyPart, 0)
 	for i := range items {
@@ -148,10 +152,43 @@ func (b *buffer) sortTie(items []radix.Item) {
 	}
 }
 
+// isInOrder reports whether items have one key and rising subkeys, as the rows of a join do.
+func (b *buffer) isInOrder(items []radix.Item) bool {
+	var key, subkey []byte
+	for some := range slices.Chunk(items, touchedTogether) {
+		b.touch(some)
+		for _, it := range some {
+			p := parser{rest: b.at(it.Value)}
+			nextKey, nextSubkey := p.sized(), p.sized()
+			if it != items[0] && (!bytes.Equal(key, nextKey) || bytes.Compare(subkey, nextSubkey) >= 0) {
+				return false
+			}
+			key, subkey = nextKey, nextSubkey
+		}
+	}
+	return true
+}
+
+const touchedTogether = 64
+
+// touch lets the cache misses of several entries overlap, since they lie far apart.
+func (b *buffer) touch(items []radix.Item) {
+	var touched byte
+	for _, it := range items {
+		if it.Value != replaced {
+			touched |= b.at(it.Value)[0]
+		}
+	}
+	runtime.KeepAlive(touched)
+}
+
 // sortFrom orders items whose names agree up to a byte of one part, seven bytes at a time.
 func (b *buffer) sortFrom(items []radix.Item, part, depth int) {
 	const step = 7
 	for i := range items {
+		if i%touchedTogether == 0 {
+			b.touch(items[i:min(i+touchedTogether, len(items))])
+		}
 		p := parser{rest: b.at(items[i].Value)}
 		text := p.sized()
 		if part == subkeyPart {
@@ -179,17 +216,9 @@ func (b *buffer) sortFrom(items []radix.Item, part, depth int) {
 }
 
 func (b *buffer) visitAll(period int64, items []radix.Item, visit func(*Entry) error) error {
-	const together = 64
 	e := Entry{Name: Name{Position: Position{Period: period}}}
-	for some := range slices.Chunk(items, together) {
-		// The entries lie far apart. Touching several first lets their cache misses overlap.
-		var touched byte
-		for _, it := range some {
-			if it.Value != replaced {
-				touched |= b.at(it.Value)[0]
-			}
-		}
-		runtime.KeepAlive(touched)
+	for some := range slices.Chunk(items, touchedTogether) {
+		b.touch(some)
 		for _, it := range some {
 			if it.Value == replaced {
 				continue

@@ -115,9 +115,4 @@ func bit(isSet bool) uint64 {
 	return 0
 }
 
-// unsigned maps a time to a number with the same order, and signed maps it back.
-func unsigned(t int64) uint64 { return uint64(t) ^ 1<<63 }
-
-func signed(key uint64) int64 { return int64(key ^ 1<<63) }
-
 func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -96,7 +96,8 @@ func (w *writer) isFull(continues bool) bool {
 }
 
 func (w *writer) addTimer(e *Entry) {
-	timer := radix.Item{Key: unsigned(e.Expiry), Value: uint64((w.segments.len()-1)<<blockBits | (w.blocks.len() - 1))}
+	timer := radix.Item{Key: radix.KeyOf(e.Expiry),
+		Value: uint64((w.segments.len()-1)<<blockBits | (w.blocks.len() - 1))}
 	if len(w.timers) == 0 || w.timers[len(w.timers)-1] != timer {
 		w.timers = append(grownByHalf(w.timers), timer)
 	}
@@ -172,8 +173,8 @@ func (w *writer) putTimers() {
 	w.sorter.Sort(w.timers)
 	for timers := w.timers; len(timers) > 0; {
 		some, previous := timers[:min(len(timers), timersInPiece)], timers[0].Key
-		w.info.soonest = min(w.info.soonest, signed(previous))
-		w.timings.begin(&Name{Position: Position{Period: signed(previous)}}, false)
+		w.info.soonest = min(w.info.soonest, radix.NumberOf(previous))
+		w.timings.begin(&Name{Position: Position{Period: radix.NumberOf(previous)}}, false)
 		w.piece = w.piece[:0]
 		for _, timer := range some {
 			w.piece = binary.AppendUvarint(binary.AppendUvarint(w.piece, timer.Key-previous), timer.Value)
