@@ -48,12 +48,34 @@ func arrivals(ctx context.Context, consumer *kgo.Client, count int) []time.Time 
 	return times
 }
 
-// TestBenchContinuous measures how much later a consumer sees each record in the job's topic than in its source.
+// TestBenchContinuous sets the job beside a bare client that only copies the records.
 func TestBenchContinuous(t *testing.T) {
 	k := rig.SharedKafka(t)
-	in, out := k.NewTopic(t, flowPartitions), k.NewTopic(t, flowPartitions)
-	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(continuousJob, k.Address, in, out))
-	running := rig.Start(t, rig.Ingest(t, "run", file))
+	t.Run("a bare client", func(t *testing.T) {
+		in, out := k.NewTopic(t, flowPartitions), k.NewTopic(t, flowPartitions)
+		client := k.Client(t, kgo.ConsumeTopics(in), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+		go func() {
+			for t.Context().Err() == nil {
+				client.PollFetches(t.Context()).EachRecord(func(r *kgo.Record) {
+					client.Produce(t.Context(), &kgo.Record{Topic: out, Partition: r.Partition, Value: r.Value}, nil)
+				})
+			}
+		}()
+		measureFlow(t, k, in, out)
+	})
+	t.Run("ingest", func(t *testing.T) {
+		in, out := k.NewTopic(t, flowPartitions), k.NewTopic(t, flowPartitions)
+		file := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(continuousJob, k.Address, in, out))
+		running := rig.Start(t, rig.Ingest(t, "run", file))
+		measureFlow(t, k, in, out)
+		if running.Stop(syscall.SIGTERM) != 0 {
+			t.Fatalf("the job failed:\n%s", running.Log())
+		}
+	})
+}
+
+// measureFlow says how much later a consumer sees each record in one topic than in the other.
+func measureFlow(t *testing.T, k *rig.Kafka, in, out string) {
 	count := int((flowWarmUp + *flowFor).Seconds() * flowRate)
 	ctx, cancel := context.WithTimeout(t.Context(), flowWarmUp+*flowFor+time.Minute)
 	defer cancel()
@@ -73,8 +95,8 @@ func TestBenchContinuous(t *testing.T) {
 		producer.Produce(ctx, &kgo.Record{Topic: in, Partition: int32(id / 10 % flowPartitions), Value: value}, nil)
 	}
 	before, after := <-inSource, <-inSink
-	if ctx.Err() != nil || running.Stop(syscall.SIGTERM) != 0 {
-		t.Fatalf("not every record arrived, or the job failed:\n%s", running.Log())
+	if ctx.Err() != nil {
+		t.Fatal("not every record arrived")
 	}
 	var added []time.Duration
 	for id := int(flowWarmUp.Seconds() * flowRate); id < count; id++ {
