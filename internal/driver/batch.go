@@ -137,7 +137,7 @@ func (s *session) read(ctx context.Context, b *batch, rejects *pipeline.RejectWr
 		}
 	}
 	s.meter.Expect(slices.Collect(maps.Values(ranges))...)
-	to := pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter}
+	to := pipeline.Reading{Tally: b.tally, Rejects: rejects, Meter: &s.meter, IsContinuous: s.isContinuous()}
 	if b.replayed != nil {
 		return s.engine.ReadRejected(ctx, b.replayed, to)
 	}

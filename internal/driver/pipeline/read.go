@@ -29,8 +29,9 @@ func (l lock) release() { <-l }
 type Reading struct {
 	Tally *Tally
 	// Rejects and Meter may be nil.
-	Rejects *RejectWriter
-	Meter   *Meter
+	Rejects      *RejectWriter
+	Meter        *Meter
+	IsContinuous bool
 }
 
 // pass is the workers' way through one range.
@@ -56,7 +57,7 @@ func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Re
 	defer fail(nil)
 	feeders := e.Feeders(s)
 	var workers sync.WaitGroup
-	for _, f := range feeders {
+	for _, f := range feeders[:to.workersFor(input, len(feeders))] {
 		workers.Go(func() {
 			if err := p.work(ctx, working, f); err != nil {
 				fail(err)
@@ -71,6 +72,15 @@ func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Re
 		return err
 	}
 	return e.ApplyLookup(s, to.Tally)
+}
+
+// workersFor gives a continuous run's small range one worker, since waking another would take longer than the work.
+func (r Reading) workersFor(input *source.Range, most int) int {
+	const littleWork = 1000
+	if r.IsContinuous && input.Work > 0 && input.Work < littleWork {
+		return 1
+	}
+	return most
 }
 
 func (p *pass) work(ctx, working context.Context, f *Feeder) error {
