@@ -12,6 +12,8 @@ INTEGRATION := go test -tags integration -count=1 ./integration/...
 POISONED := ./internal/value/... ./internal/query/aggregate ./internal/format/... ./internal/exec/... \
 	./internal/testkit/sparktest ./stream
 
+PYTHON := integration/scripts deploy/airflow internal/extension/python
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
@@ -37,8 +39,8 @@ lint:
 	$(INSTALL) lint python
 	go vet -tags integration ./...
 	.tools/lint/bin/golangci-lint run ./...
-	.tools/python/bin/ruff check --line-length 120 integration/scripts deploy/airflow internal/extension/python
-	.tools/python/bin/mypy --strict --ignore-missing-imports integration/scripts deploy/airflow internal/extension/python
+	.tools/python/bin/ruff check --line-length 120 $(PYTHON) internal/extension/python
+	.tools/python/bin/mypy --strict --ignore-missing-imports $(PYTHON) internal/extension/python
 
 integration: build
 	$(INSTALL) $(FOR_INTEGRATION)

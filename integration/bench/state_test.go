@@ -76,15 +76,14 @@ type stateJob struct {
 
 func (s stateful) start(t *testing.T, keys string) *stateJob {
 	j := &stateJob{stateful: s, t: t, folder: t.TempDir()}
-	text := "name: bench\nsources:\n"
+	var sources strings.Builder
 	for _, name := range s.sources() {
 		rig.Must(t, os.Mkdir(j.path(name), 0o755))
-		text += fmt.Sprintf("  %s: {type: files, path: %[1]s, format: json, schema: 'ts TIMESTAMP, k "+
-			"STRING, v BIGINT', "+
-			"max_files_per_batch: 1, ordered_names: true, %s}\n", name, s.source)
+		fmt.Fprintf(&sources, "  %s: {type: files, path: %[1]s, format: json, max_files_per_batch: 1, "+
+			"schema: 'ts TIMESTAMP, k STRING, v BIGINT', ordered_names: true, %s}\n", name, s.source)
 	}
-	rig.WriteFile(t, j.path("job.yaml"), fmt.Sprintf("%squery: %q\nsink: {type: delta, path: table}\n%s\n%s\n",
-		text, s.query, s.output, keys))
+	const job = "name: bench\nsources:\n%squery: %q\nsink: {type: delta, path: table}\n%s\n%s\n"
+	rig.WriteFile(t, j.path("job.yaml"), fmt.Sprintf(job, &sources, s.query, s.output, keys))
 	return j
 }
 

@@ -128,7 +128,7 @@ func (c *contest) dropOutranked(top *plan.Top) {
 	c.sorter.Sort(c.ranked)
 	c.rows = c.rows[:0]
 	radix.EachTie(c.ranked, 1, func(rivals []radix.Item) {
-		if len(rivals) > int(top.Rank) {
+		if len(rivals) > top.Rank {
 			rivals = c.winners(rivals, top)
 		}
 		for _, one := range rivals {
@@ -152,7 +152,7 @@ func (c *contest) winners(rivals []radix.Item, top *plan.Top) []radix.Item {
 		if top.Call.Name == "dense_rank" {
 			ahead = levels
 		}
-		if ahead >= int(top.Rank) {
+		if ahead >= top.Rank {
 			return rivals[:i]
 		}
 		levels++

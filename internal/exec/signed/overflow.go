@@ -126,9 +126,9 @@ func (d *Deltas) mergeRun(readers *pileHeap) {
 	}
 }
 
-// takeLeast appends the next change to dst, and returns its count over all the piles.
-func (d *Deltas) takeLeast(readers *pileHeap, dst []byte) (encoded []byte, count int64) {
-	encoded = append(dst, (*readers)[0].encoded...)
+// takeLeast appends the next change to an empty buffer, and returns its count over all the piles.
+func (d *Deltas) takeLeast(readers *pileHeap, encoded []byte) (_ []byte, count int64) {
+	encoded = append(encoded, (*readers)[0].encoded...)
 	for len(*readers) > 0 && bytes.Equal((*readers)[0].encoded, encoded) {
 		count += (*readers)[0].count
 		if d.step((*readers)[0]) {

@@ -168,8 +168,8 @@ func (f *Function) try(ctx context.Context, asked *request, body []byte) (*reply
 	switch {
 	case errors.Is(err, errHangs):
 		worker.stop(0)
-		return nil,
-			fmt.Errorf("Python got no further for %s, and was ended; raise timeout if it needs longer", patience)
+		const hung = "the Python worker got no further for %s, and was ended; raise timeout if it needs longer"
+		return nil, fmt.Errorf(hung, patience)
 	case errors.Is(err, errTooLarge):
 		worker.stop(0)
 		return nil, &extension.RaisedError{Err: err}

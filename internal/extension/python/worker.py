@@ -70,7 +70,7 @@ class Function:
         self.call: Callable[..., Any] = getattr(load_module(request["module"]), request["function"])
         if not callable(self.call):
             raise TypeError(f"{request['function']} is a {type(self.call).__name__}, which cannot be called")
-        self.returns = pa.ipc.open_stream(body).schema.field(0).type if body else None
+        self.returns: Any = pa.ipc.open_stream(body).schema.field(0).type if body else None
         self.zone = request.get("zone", "UTC")
         self.results: list[Any] = []
 
@@ -80,14 +80,15 @@ class Function:
         except Exception as error:  # Such as a year that datetime cannot hold.
             raise failure_of(error) from error
         failed: dict[int, str] = {}
-        self.results = results = []
+        results: list[Any] = []
+        self.results = results
         call, append = self.call, results.append
         for row in zip(*columns) if columns else [()] * args.num_rows:
             try:
                 append(call(*row))
             except (ConnectionError, TimeoutError) as error:
                 raise failure_of(error) from error
-            except (Exception, SystemExit) as error:
+            except (Exception, SystemExit) as error:  # noqa: BLE001 - Whatever the function raises fails its row.
                 failed[len(results)] = describe(error)
                 append(None)
         array = self.convert(results, failed)
@@ -141,7 +142,8 @@ class Function:
 
 def zone_named(name: str) -> datetime.tzinfo:
     with contextlib.suppress(ValueError):
-        return datetime.datetime.strptime("Z" if name == "UTC" else name, "%z").tzinfo or datetime.timezone.utc
+        offset = datetime.datetime.strptime("Z" if name == "UTC" else name, "%z").utcoffset()
+        return datetime.timezone(offset or datetime.timedelta())
     return zoneinfo.ZoneInfo(name)
 
 

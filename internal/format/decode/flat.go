@@ -64,7 +64,7 @@ func (d *Decoder) appendFlat(index int, record []byte) bool {
 	row := len(d.block.Records)
 	isTaken := s.reader.AppendRow(d.data, record[len(s.frame):])
 	for i, v := range d.data {
-		isTaken = isTaken && !(d.batch.data[i].NotNull && v.IsNull(row))
+		isTaken = isTaken && (!d.batch.data[i].NotNull || !v.IsNull(row))
 	}
 	if !isTaken {
 		for _, v := range d.data {

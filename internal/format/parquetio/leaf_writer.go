@@ -244,7 +244,8 @@ var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 // inBlocks returns a copy of a page. What would leave most of a block empty gets memory of its own.
 func inBlocks(head, body []byte) (pieces [][]byte) {
 	for len(head)+len(body) > blockBytes/2 {
-		block := append(spareBlocks.Get().(*[blockBytes]byte)[:0], head...)
+		block := spareBlocks.Get().(*[blockBytes]byte)[:0]
+		block = append(block, head...)
 		taken := min(len(body), blockBytes-len(block))
 		pieces, head, body = append(pieces, append(block, body[:taken]...)), nil, body[taken:]
 	}
