@@ -10,6 +10,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 
 	"lakehouse.example/ingest/internal/report/suggest"
+	"lakehouse.example/ingest/internal/value/render"
 )
 
 // Tests is the tests section.
@@ -115,7 +116,7 @@ func (d *decoder) appendJSON(dst []byte, node ast.Node) []byte {
 	case *ast.MappingNode:
 		dst = append(dst, '{')
 		for i, pair := range node.Values {
-			dst = appendJSONString(append(dst, ","[:min(i, 1)]...), pair.Key.GetToken().Value)
+			dst = render.AppendJSONString(append(dst, ","[:min(i, 1)]...), []byte(pair.Key.GetToken().Value))
 			dst = d.appendJSON(append(dst, ':'), pair.Value)
 		}
 		return append(dst, '}')
@@ -130,21 +131,16 @@ func (d *decoder) appendJSON(dst []byte, node ast.Node) []byte {
 	case *ast.BoolNode:
 		return strconv.AppendBool(dst, node.Value)
 	case *ast.LiteralNode:
-		return appendJSONString(dst, node.Value.Value)
+		return render.AppendJSONString(dst, []byte(node.Value.Value))
 	case *ast.StringNode:
-		return appendJSONString(dst, node.Value)
+		return render.AppendJSONString(dst, []byte(node.Value))
 	default:
 		text := node.GetToken().Value
 		if json.Valid([]byte(text)) {
 			return append(dst, text...)
 		}
-		return appendJSONString(dst, text)
+		return render.AppendJSONString(dst, []byte(text))
 	}
-}
-
-func appendJSONString(dst []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // Any string can be.
-	return append(dst, quoted...)
 }
 
 // checkTests holds the names in the tests to the job's.

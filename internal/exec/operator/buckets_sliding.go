@@ -16,11 +16,11 @@ import (
 func (b *buckets) emitSliding(to *emitter, wanted []int64, after, upTo int64) error {
 	starts := b.ids(func(*bucket) bool { return true })
 	builders, windows := make([]windowBuilder, len(b.shards)), make([]*bucket, len(b.shards))
+	usesBlocks := b.sharesMuch(wanted, after, upTo)
 	for i, shard := range b.shards {
 		builders[i] = windowBuilder{
 			calls: b.step.Calls, states: b.newStates(), shard: shard, starts: starts,
-			onlyChanged: b.mode == spec.Update,
-			usesBlocks:  b.sharesMuch(wanted, after, upTo),
+			onlyChanged: b.mode == spec.Update, usesBlocks: usesBlocks,
 		}
 		windows[i] = &builders[i].window
 	}
