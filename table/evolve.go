@@ -137,6 +137,8 @@ func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err erro
 	case t.Kind == schema.DayTimeInterval || t.Kind == schema.YearMonthInterval:
 		return t, failure.Permanentf("column %s is an interval, which a Delta table cannot hold; "+
 			"CAST it to BIGINT or STRING", path)
+	case t.Kind == schema.Time:
+		return t, failure.Permanentf("column %s is a TIME, which a Delta table cannot hold; CAST it to STRING", path)
 	case t.Kind == schema.Struct && len(t.Fields) == 0:
 		return t, failure.Permanentf("column %s is a struct without fields, which a Delta table cannot hold; "+
 			"leave it out", path)

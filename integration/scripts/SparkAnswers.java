@@ -54,6 +54,7 @@ public class SparkAnswers {
             .config("spark.sql.adaptive.enabled", false)
             .config("spark.sql.shuffle.partitions", 1)
             .config("spark.sql.session.timeZone", "UTC")
+            .config("spark.sql.timeType.enabled", true)
             .config("spark.sql.warehouse.dir", args[0])
             .getOrCreate();
     switch (args[1]) {

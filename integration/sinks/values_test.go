@@ -39,6 +39,8 @@ var exactValues = []struct{ expression, postgresType, mysqlType, postgres, mysql
 		"9999-12-31 22:59:59.807126+00", "9999-12-31 22:59:59.807126"},
 	{"TIMESTAMP_NTZ '2024-03-31 02:30:00.000001'", "timestamp without time zone", "datetime(6)",
 		"2024-03-31 02:30:00.000001", ""},
+	{"TIME '23:59:59.999999'", "time without time zone", "time(6)", "23:59:59.999999", ""},
+	{"CAST('0:01' AS TIME(0))", "time without time zone", "time(6)", "00:01:00", "00:01:00.000000"},
 	{"array(9007199254740993, NULL)", "jsonb", "json", "[9007199254740993, null]", ""},
 	{"array(CAST('0.30000000000000004' AS DOUBLE), CAST('NaN' AS DOUBLE))", "jsonb", "json",
 		`[0.30000000000000004, "NaN"]`, ""},

@@ -39,7 +39,7 @@ var mayImport = map[string]string{
 	"internal/extension": "internal/connector/source internal/query internal/spec",
 	"internal/exec":      "internal/query internal/spec",
 	"internal/query": "internal/format/cell internal/format/jsonscan internal/format/deltaschema internal/spec " +
-		"internal/format/avro internal/format/protovalue",
+		"internal/format/avro internal/format/fit internal/format/protovalue",
 	"internal/connector": "txlog internal/format internal/spec internal/storage",
 	"internal/format":    "txlog internal/connector/source internal/query/sql internal/spec internal/storage",
 	"internal/storage":   "internal/spec",

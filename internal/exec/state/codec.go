@@ -131,7 +131,7 @@ var storedKinds = []schema.Kind{
 	schema.Null, schema.Boolean, schema.Byte, schema.Short, schema.Int, schema.Long, schema.Decimal, schema.Float,
 	schema.Double, schema.String, schema.Binary, schema.Date, schema.Timestamp, schema.TimestampNTZ,
 	schema.DayTimeInterval, schema.YearMonthInterval, schema.Array, schema.Map, schema.Struct, schema.Variant,
-	schema.CalendarInterval,
+	schema.CalendarInterval, schema.Time,
 }
 
 func appendHeader(dst []byte, columns []Column) []byte { return appendFields(dst, fieldsOf(columns)) }

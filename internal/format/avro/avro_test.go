@@ -63,6 +63,10 @@ var resolutions = map[string]resolution{
 		written: field(`"int"`), wanted: record(`{"name": "w", "aliases": ["v"], "type": "int"}`), ddl: "v INT, w INT",
 		message: "\x02", want: `{"w":1,"v":1}`,
 	},
+	"a time of day": {
+		written: field(`{"type": "int", "logicalType": "time-millis"}`), ddl: "v TIME", message: "\x02",
+		want: `{"v":"00:00:00.001"}`,
+	},
 	"bytes declared as text": {written: field(`"bytes"`), ddl: "v STRING", message: "\x02a", want: `{"v":"a"}`},
 	"text declared as bytes": {written: field(`"string"`), ddl: "v BINARY", message: "\x02a", want: `{"v":"YQ=="}`},
 	"branches reordered": {

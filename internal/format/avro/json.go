@@ -206,7 +206,9 @@ func (w *writer) float(x *reading, value float32) {
 }
 
 func (w *writer) integer(x *reading, value int64) {
-	switch {
+	switch unit := x.typed.clockUnit; {
+	case x.column == schema.Time && unit != 0 && uint64(value) < uint64(24*time.Hour/unit):
+		w.out = append(datetime.AppendClock(append(w.out, '"'), value*unit.Microseconds()), '"')
 	case x.typed.logical != "" && !x.column.IsIntegral():
 		w.time(timeTypes[x.typed.logical], value)
 	case x.promoted == floatKind && x.column.IsFloating():

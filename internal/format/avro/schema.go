@@ -1,19 +1,24 @@
-// Package avro reads Avro's binary encoding and its container files, and writes their records as JSON.
+// Package avro reads and writes Avro's binary encoding, and reads its container files.
 //
 // A Schema is parsed as leniently as Java parses one (schema.go), and gives columns
 // (columns.go). NewReader resolves a writer's schema against a reader's and the job's
 // columns, once (resolve.go, defaults.go), and then follows the result for each record (json.go).
+// An Encoding goes the other way (write.go), in a given schema or a derived one (derive.go).
 package avro
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
+
+	"lakehouse.example/ingest/internal/value/schema"
 )
 
 // kind is the name of one of Avro's types.
@@ -47,6 +52,8 @@ type Schema struct {
 	// logical is empty unless the logical type is known here and suits the kind.
 	logical          string
 	precision, scale int
+	// clockUnit is that of a logical time of day. Spark takes one for a plain number, unless it is declared TIME.
+	clockUnit time.Duration
 	// connectName is what Kafka Connect calls the type.
 	connectName string
 	size        int64
@@ -68,6 +75,20 @@ type field struct {
 
 // Name returns the full name of a named type, and otherwise nothing.
 func (s *Schema) Name() string { return s.name }
+
+// Type returns that of a whole value, where Fields takes a record apart.
+func (s *Schema) Type() schema.Type { return typeOf(s, nil) }
+
+func (s *Schema) String() string {
+	switch {
+	case s.kind == unionKind:
+		return fmt.Sprint(s.branches)
+	case s.logical == "decimal":
+		return fmt.Sprintf("decimal(%d,%d)", s.precision, s.scale)
+	default:
+		return cmp.Or(s.logical, string(s.kind))
+	}
+}
 
 // IsBytes reports whether the schema is bytes and nothing more.
 func (s *Schema) IsBytes() bool { return s.kind == bytesKind }
@@ -234,6 +255,10 @@ func (s *Schema) setLogical(definition gjson.Result) {
 		s.precision, s.scale = int(precision), int(scale)
 	case "big-decimal":
 		suits = s.kind == bytesKind
+	case "time-millis":
+		s.clockUnit = time.Millisecond
+	case "time-micros":
+		s.clockUnit = time.Microsecond
 	case "uuid":
 		suits = s.kind == fixedKind && s.size == 16
 	default:

@@ -89,9 +89,21 @@ func (p *Parser) Append(v *column.Vector, text []byte) error {
 		return p.appendDate(v, text)
 	case kind == schema.Timestamp || kind == schema.TimestampNTZ:
 		return p.appendTimestamp(v, text)
+	case kind == schema.Time:
+		return appendClock(v, text)
 	default:
 		return Mismatch(Quote(text), v.Type)
 	}
+}
+
+// appendClock refuses the digits that a cast would drop.
+func appendClock(v *column.Vector, text []byte) error {
+	clock, ok := datetime.ParseClock(text)
+	if !ok || datetime.TruncateClock(clock, v.Type.Precision) != clock {
+		return Mismatch(Quote(text), v.Type)
+	}
+	v.AppendInt(clock)
+	return nil
 }
 
 // appendVariant reads text as JSON.

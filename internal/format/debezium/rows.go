@@ -129,7 +129,7 @@ func (c *converter) conversionFor(name string, kind schema.Kind, sent *connectSc
 		return c.date
 	case meaning.what == aTimestamp && (isTime || kind == schema.String):
 		return c.timestampIn(meaning.unit)
-	case meaning.what == aTimeOfDay && kind == schema.String:
+	case meaning.what == aTimeOfDay && (kind == schema.String || kind == schema.Time):
 		return c.timeOfDayIn(meaning.unit)
 	case sent != nil && isTime:
 		return c.timeAsText

@@ -182,13 +182,12 @@ func (c *converter) timeOfDayIn(unit time.Duration) conversion {
 		if !isCount || !ok {
 			return c.scanner.AppendValue(v, value)
 		}
+		var text []byte
 		if micros < 0 {
-			v.Bytes, micros = append(v.Bytes, '-'), -micros
+			text, micros = append(text, '-'), -micros
 		}
 		seconds := micros / datetime.MicrosPerSecond
-		v.Bytes = fmt.Appendf(v.Bytes, "%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
-		v.Bytes = datetime.AppendFraction(v.Bytes, micros%datetime.MicrosPerSecond)
-		v.CloseBytes()
-		return nil
+		text = fmt.Appendf(text, "%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+		return c.cells.Append(v, datetime.AppendFraction(text, micros%datetime.MicrosPerSecond))
 	}
 }

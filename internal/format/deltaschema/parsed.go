@@ -26,7 +26,7 @@ func (l *Layout) ParsedStatsType() schema.Type {
 
 // HasBounds reports whether statistics give the least and the greatest value of a type.
 func HasBounds(t schema.Type) bool {
-	return !t.Kind.IsNested() && t.Kind != schema.Binary && t.Kind != schema.Variant && t.Kind != schema.Null
+	return t.Kind != schema.Null && t.Kind != schema.Binary && t.Kind <= schema.TimestampNTZ
 }
 
 // mapLeaves changes or drops each field that is not a struct, and drops structs that end up empty.

@@ -5,6 +5,7 @@ package deltaschema
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -81,6 +82,10 @@ func (t *typeJSON) parse(path string) (schema.Type, error) {
 		}
 	}
 	var precision, scale int
+	// No table has a TIME, but the files sink describes its columns as one does.
+	if _, err := fmt.Sscanf(t.Type, "time(%d)", &precision); err == nil && uint(precision) <= schema.TimeDigits {
+		return schema.TimeOf(precision), nil
+	}
 	if _, err := fmt.Sscanf(t.Type, "decimal(%d,%d)", &precision, &scale); err != nil ||
 		precision < 1 || precision > schema.MaxPrecision || scale < 0 || scale > precision {
 		return schema.Type{}, fmt.Errorf("column %s has the type %s, which is not supported", path, t.Type)
@@ -131,6 +136,8 @@ func format(t schema.Type) *typeJSON {
 			}
 		}
 		return &typeJSON{Type: "struct", Fields: fields}
+	case schema.Time:
+		return &typeJSON{Type: strings.ToLower(t.String())}
 	case schema.Array:
 		return &typeJSON{Type: "array", ElementType: format(t.Element()), ContainsNull: new(!t.Fields[0].NotNull)}
 	case schema.Map:

@@ -58,6 +58,8 @@ func AppendValue(v *column.Vector, text string) bool {
 		whole, ok = datetime.ParseDate([]byte(text))
 	case t.Kind == schema.Timestamp:
 		whole, ok = datetime.ParseTimestamp([]byte(text), time.UTC)
+	case t.Kind == schema.Time:
+		whole, ok = datetime.ParseClock([]byte(text))
 	case t.Kind == schema.TimestampNTZ:
 		whole, ok = datetime.ParseTimestampNTZ([]byte(text))
 	}

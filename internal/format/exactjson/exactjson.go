@@ -119,6 +119,8 @@ func parseWhole(t schema.Type, text string) (value int64, ok bool) {
 		return datetime.ParseTimestamp([]byte(text), time.UTC)
 	case schema.TimestampNTZ:
 		return datetime.ParseTimestampNTZ([]byte(text))
+	case schema.Time:
+		return datetime.ParseClock([]byte(text))
 	case schema.DayTimeInterval, schema.YearMonthInterval:
 		return sql.ParseIntervalValue(text, t)
 	default:

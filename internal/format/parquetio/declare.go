@@ -104,7 +104,8 @@ var physicalTypes = map[schema.Kind]format.Type{
 	schema.Boolean: format.Boolean, schema.Byte: format.Int32, schema.Short: format.Int32, schema.Int: format.Int32,
 	schema.Long: format.Int64, schema.Float: format.Float, schema.Double: format.Double, schema.Decimal: format.Int32,
 	schema.String: format.ByteArray, schema.Binary: format.ByteArray, schema.Date: format.Int32,
-	schema.Timestamp: format.Int64, schema.TimestampNTZ: format.Int64, schema.Null: format.Int32,
+	schema.Timestamp: format.Int64, schema.TimestampNTZ: format.Int64, schema.Time: format.Int64,
+	schema.Null: format.Int32,
 }
 
 // describeLeaf gives an element the types that Spark would, and reports whether there are any.
@@ -124,6 +125,8 @@ func describeLeaf(element *format.SchemaElement, t schema.Type) bool {
 		annotate(element, &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
 	case schema.TimestampNTZ:
 		element.LogicalType.Value = &format.TimestampType{Unit: micros}
+	case schema.Time:
+		element.LogicalType.Value = &format.TimeType{Unit: micros}
 	case schema.Null:
 		element.LogicalType.Value = new(format.NullType)
 	case schema.Decimal:

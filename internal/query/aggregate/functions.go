@@ -404,7 +404,7 @@ func bindApproxPercentile(b *binding) error {
 		}
 	}
 	input := b.Args[0].Type
-	isTime := input.Kind >= schema.Date && input.Kind <= schema.YearMonthInterval
+	isTime := input.Kind >= schema.Date && input.Kind <= schema.YearMonthInterval && input.Kind != schema.Time
 	if !input.Kind.IsNumeric() && !isTime {
 		input = doubleType
 	}

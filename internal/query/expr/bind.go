@@ -181,8 +181,8 @@ func (b *Binding) literal(e *sql.Literal) *Node {
 
 // isBareCall reports whether a name is a function that needs no parentheses.
 func isBareCall(name *sql.Name) bool {
-	return len(name.Parts) == 1 &&
-		(strings.EqualFold(name.Parts[0], "current_date") || strings.EqualFold(name.Parts[0], "current_timestamp"))
+	bare := []string{"current_date", "current_time", "current_timestamp"}
+	return len(name.Parts) == 1 && slices.Contains(bare, strings.ToLower(name.Parts[0]))
 }
 
 func (b *Binding) name(name *sql.Name) *Node {

@@ -82,11 +82,13 @@ func CommonType(a, b schema.Type) (schema.Type, bool) {
 	case b.Kind == schema.String:
 		return a, true
 	case a.Kind == schema.String:
-		return b, b.Kind <= schema.TimestampNTZ || b.Kind == schema.Variant
+		return b, b.Kind <= schema.Time || b.Kind == schema.Variant
 	case a.Kind == schema.Timestamp:
 		return a, b.Kind == schema.TimestampNTZ
 	case a.Kind == schema.Date:
 		return b, isTimestamp(b.Kind)
+	case a.Kind == schema.Time:
+		return schema.TimeOf(max(a.Precision, b.Precision)), b.Kind == schema.Time
 	case a.Kind.IsInterval() && a.Kind == b.Kind:
 		aFrom, aTo := a.Units()
 		bFrom, bTo := b.Units()

@@ -70,6 +70,7 @@ func Castable(from, to schema.Type) bool {
 		return EveryField(from, to, Castable)
 	default:
 		return f == t || f == schema.String && t != schema.Null || either(isDatetime, isDatetime) ||
+			f == schema.Time && isExact(t) ||
 			either(schema.Kind.IsInterval, isExact) || either(schema.Kind.IsNumeric, castsAsNumber)
 	}
 }
@@ -78,7 +79,8 @@ func Castable(from, to schema.Type) bool {
 func isInVariants(t schema.Type, withObjects bool) bool {
 	isObject := t.Kind == schema.Struct || t.Kind == schema.Map
 	hasOtherKeys := t.Kind == schema.Map && t.Fields[0].Type.Kind != schema.String
-	if t.Kind.IsInterval() || t.Kind == schema.Null || hasOtherKeys || isObject && !withObjects {
+	if t.Kind.IsInterval() || t.Kind == schema.Time || t.Kind == schema.Null || hasOtherKeys || isObject &&
+		!withObjects {
 		return false
 	}
 	return !slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return !isInVariants(f.Type, withObjects) })

@@ -15,8 +15,8 @@ type Function struct {
 	//
 	//	lpad(text STRING, length INT, pad STRING = ' ') STRING
 	//
-	// A type is one of SQL's, a TextClass, or one of ANY, LAMBDA, NUMBER, INTEGER, DECIMAL, INTERVAL, ARRAY, MAP
-	// and STRUCT; or several with | between them. A ? after it makes the argument optional, and ... lets it repeat
+	// A type is one of SQL's, a TextClass, or one of ANY, LAMBDA, NUMBER, INTEGER, DECIMAL, TIME, INTERVAL, ARRAY,
+	// MAP and STRUCT; or several with | between them. A ? after it makes the argument optional, and ... lets it repeat
 	// or be absent. Without a result type, the result has the first argument's, unless Typing says otherwise.
 	Signature string
 	// Syntax is how the manual shows an operator.

@@ -36,6 +36,8 @@ type Node struct {
 	Written bool
 	// Guarded makes the result null even where it is an argument that fails.
 	Guarded bool
+	// Nullable marks a column that Spark is known to take for nullable.
+	Nullable bool
 	// Zone is the job's. It is set after the node is typed.
 	Zone *time.Location
 
@@ -100,6 +102,12 @@ func (n *Node) Constant() (*column.Vector, bool) { return n.Value, n.Value != ni
 
 // IsNull reports whether n is a null constant.
 func (n *Node) IsNull() bool { return n.Value != nil && n.Value.IsNull(0) }
+
+// IsNullable reports whether Spark is sure to take n for nullable. It knows the plain cases only.
+func (n *Node) IsNullable() bool {
+	passesNulls := n.Op == opField || n.Function != nil && !n.Function.SeesNulls && n.Function.Control == nil
+	return n.Nullable || n.IsNull() || passesNulls && slices.ContainsFunc(n.Args, (*Node).IsNullable)
+}
 
 // Text returns the value of a string constant.
 func (n *Node) Text() (string, bool) {

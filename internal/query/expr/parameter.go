@@ -34,6 +34,7 @@ var classes = map[string]class{
 	"NUMBER":   {schema.Kind.IsNumeric, doubleType, doubleType},
 	"INTEGER":  {has: schema.Kind.IsIntegral, fromNull: intType},
 	"DECIMAL":  {only(schema.Decimal), schema.DecimalOf(38, 18), schema.DecimalOf(38, 18)},
+	"TIME":     {has: only(schema.Time), fromNull: schema.TimeOf(schema.TimeDigits)},
 	"INTERVAL": {has: schema.Kind.IsInterval},
 	"ARRAY":    {has: only(schema.Array), fromNull: schema.ArrayOf(nullType)},
 	"MAP":      {has: only(schema.Map), fromNull: schema.MapOf(nullType, nullType)},

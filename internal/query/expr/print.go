@@ -136,7 +136,9 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 		return fmt.Appendf(dst, "TIMESTAMP '%sZ'", text)
 	case t.Kind == schema.Date || t.Kind == schema.TimestampNTZ:
 		return fmt.Appendf(dst, "%s '%s'", t, text)
-	case t.Kind.IsFloating() && (!isFinite(v.Floats[row]) || text == "-0.0"),
+	case t.Kind == schema.Time && t.Precision == schema.TimeDigits:
+		return fmt.Appendf(dst, "TIME '%s'", text)
+	case t.Kind == schema.Time, t.Kind.IsFloating() && (!isFinite(v.Floats[row]) || text == "-0.0"),
 		t.Kind == schema.Decimal && t.Precision != literalPrecision(text, t.Scale):
 		return fmt.Appendf(dst, "CAST('%s' AS %s)", text, t)
 	default:

@@ -142,6 +142,8 @@ func (o operation) typing(b *expr.Binding, n *expr.Node) *expr.Node {
 	switch {
 	case left.Kind == schema.CalendarInterval || right.Kind == schema.CalendarInterval:
 		n.Type, ok = o.typeCalendar(b, n.Args)
+	case left.Kind == schema.Time || right.Kind == schema.Time:
+		n.Type, ok = o.typeClock(b, n.Args)
 	case isTemporal(left.Kind) || isTemporal(right.Kind):
 		n.Type, ok = o.typeTemporal(b, n.Args)
 	default:
@@ -211,6 +213,8 @@ func (o operation) kernel(n *expr.Node) expr.Kernel {
 	switch {
 	case right == schema.CalendarInterval:
 		return expr.PerRow(o.moveBySpan)
+	case left == schema.Time:
+		return expr.PerRow(o.moveClock)
 	case isDatetime(left) || left.IsInterval() && left != right:
 		return expr.PerRow(o.temporal(left, right))
 	case left == schema.Decimal && o == integerDivide:

@@ -33,7 +33,7 @@ func castFunctions() []*expr.Function {
 		},
 		{Signature: "typeof(x) STRING", Typing: typeOf, Summary: "The name of x's type."},
 	}
-	const types = "boolean tinyint smallint int bigint float double decimal string binary date timestamp"
+	const types = "boolean tinyint smallint int bigint float double decimal string binary date timestamp time"
 	for name := range strings.FieldsSeq(types) {
 		all = append(all, &expr.Function{
 			Signature: name + "(x)",
@@ -69,6 +69,10 @@ func castKernel(n *expr.Node) expr.Kernel {
 		return expr.PerRow(parser(n.Type))
 	case from.IsNested():
 		return castNested(n)
+	case to == schema.Time:
+		return expr.PerRow(func(s *expr.Step) error {
+			return s.PutLong(datetime.TruncateClock(s.Long(0), n.Type.Precision))
+		})
 	case isDatetime(from) && isDatetime(to):
 		return expr.PerRow(convertDatetime)
 	default:

@@ -11,14 +11,14 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// numberCast converts among numbers, booleans, timestamps as seconds, and intervals as their smallest unit.
+// numberCast converts among numbers, booleans, times as seconds, and intervals as their smallest unit.
 func numberCast(from, to schema.Type) expr.Kernel {
 	switch {
 	case from.Kind.IsInterval():
 		return expr.PerRow(fromInterval)
 	case to.Kind.IsInterval():
 		return expr.PerRow(toInterval)
-	case from.Kind == schema.Timestamp:
+	case from.Kind == schema.Timestamp || from.Kind == schema.Time:
 		return expr.PerRow(fromTimestamp)
 	case to.Kind == schema.Timestamp:
 		return expr.PerRow(toTimestamp)

@@ -40,6 +40,11 @@ func parser(to schema.Type) expr.RowFunc {
 			value, ok := datetime.ParseTimestampNTZ(s.Bytes(0))
 			return putParsed(s, value, ok)
 		}
+	case kind == schema.Time:
+		return func(s *expr.Step) error {
+			value, ok := datetime.ParseClock(s.Bytes(0))
+			return putParsed(s, datetime.TruncateClock(value, to.Precision), ok)
+		}
 	default:
 		return parseInterval
 	}

@@ -37,6 +37,7 @@ func families() []family {
 		{"Converting times", timeConversionFunctions()},
 		{"Parts of times", timePartFunctions()},
 		{"Calculating with times", slices.Concat(timeCalculationFunctions(), calendarIntervalFunctions())},
+		{"Times of day", timeOfDayFunctions()},
 		{"JSON and CSV", slices.Concat(jsonFunctions(), csvFunctions())},
 		{"XML", xmlFunctions()},
 		{"Avro and Protobuf", messageFunctions()},

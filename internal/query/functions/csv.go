@@ -68,7 +68,7 @@ func typeFromCSV(b *expr.Binding, n *expr.Node) *expr.Node {
 	}
 	for _, field := range fields {
 		kind := field.Type.Kind
-		if kind.IsNested() || kind.IsInterval() || kind == schema.Null {
+		if kind.IsNested() || kind.IsInterval() || kind == schema.Time || kind == schema.Null {
 			return b.Failf(n.Args[1].Pos, "%s is not supported in from_csv: read %s as a STRING",
 				field.Type, field.Name)
 		}

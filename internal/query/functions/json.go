@@ -129,7 +129,8 @@ func parseTypeOrJSON(text string) (schema.Type, error) {
 }
 
 func holdsJSON(t schema.Type) bool {
-	return !t.Kind.IsInterval() && (t.Kind != schema.Map || t.Fields[0].Type.Kind == schema.String) &&
+	return !t.Kind.IsInterval() && t.Kind != schema.Time &&
+		(t.Kind != schema.Map || t.Fields[0].Type.Kind == schema.String) &&
 		!slices.ContainsFunc(t.Fields, func(field schema.Field) bool { return !holdsJSON(field.Type) })
 }
 

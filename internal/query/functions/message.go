@@ -25,6 +25,13 @@ func messageFunctions() []*expr.Function {
 				"and avroSchema, a later schema to read it as.",
 		},
 		{
+			Signature: "to_avro(value, schema STRING?) BINARY",
+			Typing:    typeToAvro,
+			Prepare:   toAvro,
+			Summary: "The inverse. Fields go by name. Without a schema it takes the one that Spark derives, " +
+				"or asks for one where that is in doubt.",
+		},
+		{
 			Signature: "schema_of_avro(schema STRING, options MAP<STRING,STRING>?) STRING",
 			Typing:    typeSchemaOfAvro,
 			Summary:   "The type that from_avro gives.",

@@ -12,7 +12,17 @@ import (
 )
 
 func timeCalculationFunctions() []*expr.Function {
-	const fields = "(year INT, month INT, day INT, hour INT, minute INT, second DECIMAL(16,6)"
+	made := func(name, aliases, zone, result, summary string) *expr.Function {
+		return &expr.Function{
+			Signature: name + "(part, more...) " + result,
+			Syntax:    name + "(year, month, day, hour, minute, second" + zone + ")",
+			Aliases:   aliases,
+			Typing:    typeMadeTimestamp,
+			Row:       makeTimestamp,
+			Lenient:   strings.HasPrefix(name, "try_"),
+			Summary:   summary,
+		}
+	}
 	return []*expr.Function{
 		{
 			Signature: "date_add(date DATE, days) DATE",
@@ -56,31 +66,14 @@ func timeCalculationFunctions() []*expr.Function {
 			Prepare:   countUnits,
 			Summary:   "The whole units between what the job's clocks read at start and at end.",
 		},
-		{Signature: "make_date(year INT, month INT, day INT) DATE", Row: makeTime, Summary: "That date."},
-		{
-			Signature: "make_timestamp" + fields + ", zone ZONE?) TIMESTAMP",
-			Aliases:   "make_timestamp_ltz",
-			Row:       makeTime,
-			Summary:   "That time in the zone, or in the job's.",
-		},
-		{
-			Signature: "try_make_timestamp" + fields + ", zone ZONE?) TIMESTAMP",
-			Aliases:   "try_make_timestamp_ltz",
-			Row:       makeTime,
-			Lenient:   true,
-			Summary:   "make_timestamp, or null if there is no such time.",
-		},
-		{
-			Signature: "make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ",
-			Row:       makeTime,
-			Summary:   "That time, without a zone.",
-		},
-		{
-			Signature: "try_make_timestamp_ntz" + fields + ") TIMESTAMP_NTZ",
-			Row:       makeTime,
-			Lenient:   true,
-			Summary:   "make_timestamp_ntz, or null if there is no such time.",
-		},
+		{Signature: "make_date(year INT, month INT, day INT) DATE", Row: makeDate, Summary: "That date."},
+		made("make_timestamp", "make_timestamp_ltz", "[, zone]", "TIMESTAMP",
+			"That time in the zone, or in the job's. A DATE and a TIME may stand for the six fields."),
+		made("try_make_timestamp", "try_make_timestamp_ltz", "[, zone]", "TIMESTAMP",
+			"make_timestamp, or null if there is no such time."),
+		made("make_timestamp_ntz", "", "", "TIMESTAMP_NTZ", "That time, without a zone."),
+		made("try_make_timestamp_ntz", "", "", "TIMESTAMP_NTZ",
+			"make_timestamp_ntz, or null if there is no such time."),
 		{
 			Signature: "make_dt_interval(days INT = 0, hours INT = 0, minutes INT = 0, " +
 				"seconds DECIMAL(18,6) = 0) INTERVAL DAY TO SECOND",
@@ -191,32 +184,44 @@ func countUnits(n *expr.Node) expr.RowFunc {
 	}
 }
 
-func makeTime(s *expr.Step) error {
+func noSuchTime(s *expr.Step) error {
+	return sparkError("DATETIME_FIELD_OUT_OF_BOUNDS", "there is no such time as %s", s.ShowCall())
+}
+
+func makeDate(s *expr.Step) error {
 	days, ok := datetime.MakeDate(s.Int(0), s.Int(1), s.Int(2))
-	var clock int64
-	if len(s.Args) > 3 {
-		seconds, _ := s.Decimal(5)
-		hour, minute, micros := s.Long(3), s.Long(4), int64(seconds.LowBits())
-		ok = ok && uint64(hour) < 24 && uint64(minute) < 60 && micros >= 0 && micros <= datetime.MicrosPerMinute
-		clock = hour*datetime.MicrosPerHour + minute*datetime.MicrosPerMinute + micros
+	if !ok {
+		return noSuchTime(s)
+	}
+	return s.PutLong(days)
+}
+
+// clockOf reads an hour, a minute and a second from three arguments. The second may be 60.
+func clockOf(s *expr.Step, first int) (clock int64, ok bool) {
+	seconds, _ := s.Decimal(first + 2)
+	hour, minute, micros := s.Long(first), s.Long(first+1), int64(seconds.LowBits())
+	ok = uint64(hour) < 24 && uint64(minute) < 60 && micros >= 0 && micros <= datetime.MicrosPerMinute
+	return hour*datetime.MicrosPerHour + minute*datetime.MicrosPerMinute + micros, ok
+}
+
+func makeTimestamp(s *expr.Step) (err error) {
+	days, clock, fields := s.Long(0), s.Long(1), 2
+	if s.Args[0].Type.Kind != schema.Date {
+		var isDate, isClock bool
+		days, isDate = datetime.MakeDate(s.Int(0), s.Int(1), s.Int(2))
+		if clock, isClock = clockOf(s, 3); !isDate || !isClock {
+			return noSuchTime(s)
+		}
+		fields = 6
 	}
 	zone := zoneOf(s, s.Node.Type)
-	if len(s.Args) > 6 && ok {
-		var err error
-		zone, err = namedZone(s, 6)
-		if err != nil {
+	if len(s.Args) > fields {
+		if zone, err = namedZone(s, fields); err != nil {
 			return err
 		}
 	}
-	switch {
-	case !ok:
-		return sparkError("DATETIME_FIELD_OUT_OF_BOUNDS", "there is no such time as %s", s.ShowCall())
-	case s.Node.Type.Kind == schema.Date:
-		return s.PutLong(days)
-	default:
-		micros, ok := datetime.Instant(days, clock, zone)
-		return putTimestamp(s, micros, ok)
-	}
+	micros, ok := datetime.Instant(days, clock, zone)
+	return putTimestamp(s, micros, ok)
 }
 
 func makeDayTimeInterval(s *expr.Step) error {

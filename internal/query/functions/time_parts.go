@@ -26,7 +26,7 @@ func timePartFunctions() []*expr.Function {
 	}
 	ofClock := func(name string, unit int64, summary string) *expr.Function {
 		return &expr.Function{
-			Signature: name + "(ts " + anyTimestamp + ") INT",
+			Signature: name + "(ts " + anyTimestamp + "|TIME) INT",
 			Row: func(s *expr.Step) error {
 				_, clock := civilTime(s, 0)
 				return s.PutLong(clock / unit % 60)
@@ -125,11 +125,11 @@ func typeDatePart(b *expr.Binding, n *expr.Node) *expr.Node {
 	unit := fieldUnits[field]
 	from, to := source.Units()
 	switch {
-	case source.Kind.IsInterval() && (unit < from || unit > to):
+	case source.Kind.IsInterval() && (unit < from || unit > to), source.Kind == schema.Time && unit < schema.Hour:
 		return b.Failf(n.Pos, "%s has no field %q", expr.TypeName(source), field)
 	case unit == schema.Second:
 		n.Type = schema.DecimalOf(8, 6)
-		if !source.Kind.IsInterval() && source.Kind != schema.TimestampNTZ {
+		if !source.Kind.IsInterval() && source.Kind != schema.TimestampNTZ && source.Kind != schema.Time {
 			n.Args[1] = b.Coerce(n.Args[1], timestampType)
 		}
 	case source.Kind.IsInterval() && (unit == schema.Year || unit == schema.Day):

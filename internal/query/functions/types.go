@@ -16,6 +16,7 @@ var (
 	binaryType    = schema.Of(schema.Binary)
 	dateType      = schema.Of(schema.Date)
 	timestampType = schema.Of(schema.Timestamp)
+	timeType      = schema.TimeOf(schema.TimeDigits)
 	ntzType       = schema.Of(schema.TimestampNTZ)
 )
 

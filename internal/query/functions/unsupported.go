@@ -6,12 +6,7 @@ import "strings"
 var unsupported = []struct{ names, advice string }{
 	{"input_file_name input_file_block_start input_file_block_length", "select the column _file"},
 	{"monotonically_increasing_id spark_partition_id", "use uuid(), or the columns _partition and _offset"},
-	{"to_avro", "set format on a Kafka sink"},
 	{"schema_of_variant_agg", "group by schema_of_variant(v), and count"},
-	{
-		"time make_time to_time try_to_time current_time time_diff time_trunc",
-		"there is no TIME type; use date_format(ts, 'HH:mm:ss')",
-	},
 	{"java_method reflect try_reflect", "there is no JVM; write a function under functions"},
 	{
 		"current_user user session_user current_catalog current_database current_schema version",

@@ -33,6 +33,7 @@ func (p *planner) unique(meaning string) string {
 // compute makes a column for value, to be filled by a Project or an Aggregate.
 func (p *planner) compute(value *expr.Node) (Computed, *expr.Node) {
 	node := p.newColumn(value.String(), value.Type, value.Pos)
+	node.Nullable = value.IsNullable() && !value.Type.Kind.IsNested()
 	p.origins[idOf(node)] = value
 	return Computed{ID: idOf(node), Expr: value}, node
 }

@@ -182,6 +182,7 @@ func (p *planner) scan(step *Scan, table Table) *relation {
 			name = p.unique(schema.QuoteName(cmp.Or(step.Lookup, step.Source)) + "." + name)
 		}
 		node := p.newColumn(name, field.Type, 0)
+		node.Nullable = !field.NotNull
 		step.IDs = append(step.IDs, idOf(node))
 		r.name(attribute{name: field.Name, node: node, hidden: i >= len(table.Data)})
 	}

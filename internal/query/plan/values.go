@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
@@ -57,6 +58,7 @@ func (p *planner) stack(r *relation, meaning string, names []string, rows [][]*e
 			pairs[row] = append(pairs[row], expr.Text(fmt.Sprint("col", i), pos), cell)
 		}
 		column := p.newColumn(p.unique(meaning+"."+schema.QuoteName(name)), cells[0].Type, pos)
+		column.Nullable = slices.ContainsFunc(cells, (*expr.Node).IsNull) && !column.Type.Kind.IsNested()
 		step.IDs, columns = append(step.IDs, idOf(column)), append(columns, attribute{name: name, node: column})
 	}
 	var err error

@@ -172,7 +172,7 @@ func (p *parser) word() Expr {
 		}
 		return &Literal{Pos: t.pos, Type: schema.Of(schema.Binary), Text: string(value)}
 	case t.key == "TIME" && after.kind == stringToken:
-		p.failf(t.pos, "the type TIME is not supported: compare date_format(ts, 'HH:mm:ss') with a string")
+		return &Literal{Pos: p.take().pos, Type: schema.TimeOf(schema.TimeDigits), Text: p.text()}
 	case t.key == "INTERVAL" && p.atInterval():
 		return p.intervalLiteral()
 	case t.key == "CASE" && p.atCase():

@@ -17,13 +17,13 @@ var typeNames = map[string]schema.Kind{
 	"DECIMAL": schema.Decimal, "DEC": schema.Decimal, "NUMERIC": schema.Decimal,
 	"STRING": schema.String, "VARCHAR": schema.String, "CHAR": schema.String, "CHARACTER": schema.String,
 	"BINARY": schema.Binary, "DATE": schema.Date, "TIMESTAMP": schema.Timestamp, "TIMESTAMP_LTZ": schema.Timestamp,
-	"TIMESTAMP_NTZ": schema.TimestampNTZ, "INTERVAL": schema.DayTimeInterval,
+	"TIMESTAMP_NTZ": schema.TimestampNTZ, "TIME": schema.Time, "INTERVAL": schema.DayTimeInterval,
 	"VARIANT": schema.Variant, "ARRAY": schema.Array, "MAP": schema.Map, "STRUCT": schema.Struct,
 }
 
 // foreignTypes gives the nearest type for those that are not supported, or belong to other dialects.
 var foreignTypes = map[string]string{
-	"JSON": "VARIANT", "TEXT": "STRING", "UUID": "STRING", "TIME": "STRING",
+	"JSON": "VARIANT", "TEXT": "STRING", "UUID": "STRING",
 	"GEOMETRY": "BINARY", "GEOGRAPHY": "BINARY", "DATETIME": "TIMESTAMP",
 }
 
@@ -41,6 +41,8 @@ func (p *parser) dataType() schema.Type {
 		p.failf(t.pos, "unknown type %q%s", t.text, suggest.Hint(t.text, slices.Sorted(maps.Keys(typeNames))))
 	case kind == schema.Decimal:
 		return p.decimalType(t.pos)
+	case kind == schema.Time:
+		return p.timeType(t.pos)
 	case kind == schema.DayTimeInterval:
 		return p.intervalType()
 	case kind.IsNested():
@@ -75,6 +77,19 @@ func (p *parser) decimalType(pos Pos) schema.Type {
 		p.failf(pos, "%s is not a type: the precision is 1 to %d, and the scale at most the precision",
 			t, schema.MaxPrecision)
 	}
+	return t
+}
+
+func (p *parser) timeType(pos Pos) schema.Type {
+	t := schema.TimeOf(schema.TimeDigits)
+	if p.accept("(") {
+		t.Precision = p.size()
+		p.expect(")")
+	}
+	if t.Precision > schema.TimeDigits {
+		p.failf(pos, "%s is not a type: it has at most %d digits after the seconds", t, schema.TimeDigits)
+	}
+	p.accept("WITHOUT", "TIME", "ZONE")
 	return t
 }
 

@@ -119,7 +119,7 @@ var mistakes = map[string]string{
 	"SELECT »“a”":                                       "single quotes",
 	"SELECT CAST(a AS »STRNG)":                          "STRING",
 	"SELECT CAST(a AS »DECIMAL(39,2))":                  "1 to 38",
-	"SELECT CAST(a AS »TIME)":                           "not supported: use STRING",
+	"SELECT CAST(a AS »TEXT)":                           "not supported: use STRING",
 	"SELECT CASE WHEN a THEN b »FROM source":            "expected END",
 	"SELECT »X'zz'":                                     "hexadecimal",
 	"SELECT »1234567890123456789012345678901234567890":  "38 digits",

@@ -179,6 +179,8 @@ func show(v *column.Vector, row int) string {
 		return string(render.AppendJSON(nil, v, row))
 	case v.Layout == column.BytesLayout:
 		return fmt.Sprintf("x%x", v.BytesAt(row))
+	case kind == schema.Time: // Spark counts nanoseconds.
+		return strconv.FormatInt(v.Ints[row]*1000, 10)
 	case kind >= schema.Date:
 		return strconv.FormatInt(v.Ints[row], 10)
 	default:

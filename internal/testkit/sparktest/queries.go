@@ -134,7 +134,7 @@ var otherAnswers = regexp.MustCompile(
 	`schema_of_avro|approx_top_k\(expr\) |mode\(col, false\)|try_avg\(col\).*2147483647 months`)
 
 // byName matches the refusal of a function, or of one of its forms.
-var byName = regexp.MustCompile(`not supported|^(\w*make_timestamp\w*|schema_of_json) cannot take \d arguments`)
+var byName = regexp.MustCompile(`not supported|^schema_of_json cannot take \d arguments`)
 
 // CheckExamples wants Spark's answer for 95% of its examples, and for each of the rest a refusal or an answer
 // that the manual names.

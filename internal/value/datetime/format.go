@@ -185,11 +185,7 @@ func AppendDate(dst []byte, days int64) []byte {
 // AppendTimestamp prints an instant in a zone as 2024-03-09 10:00:00.5, as a cast to STRING does.
 func AppendTimestamp(dst []byte, micros int64, zone *time.Location) []byte {
 	days, clock := Split(micros, zone)
-	dst = append(AppendDate(dst, days), ' ')
-	dst = append(appendPadded(dst, int(clock/MicrosPerHour), 2), ':')
-	dst = append(appendPadded(dst, int(clock/MicrosPerMinute%60), 2), ':')
-	dst = appendPadded(dst, int(clock/MicrosPerSecond%60), 2)
-	return AppendFraction(dst, clock%MicrosPerSecond)
+	return AppendClock(append(AppendDate(dst, days), ' '), clock)
 }
 
 // AppendFraction prints a part of a second with its point and no trailing zeros; zero prints nothing.

@@ -39,6 +39,8 @@ func AppendText(dst []byte, v *column.Vector, row int, zone *time.Location) []by
 		return datetime.AppendTimestamp(dst, v.Ints[row], zone)
 	case schema.TimestampNTZ:
 		return datetime.AppendTimestamp(dst, v.Ints[row], time.UTC)
+	case schema.Time:
+		return datetime.AppendClock(dst, v.Ints[row])
 	case schema.DayTimeInterval, schema.YearMonthInterval:
 		return appendInterval(dst, v.Ints[row], v.Type)
 	case schema.CalendarInterval:

@@ -20,6 +20,7 @@ var arrowPrimitives = map[Kind]arrow.DataType{
 	Date:              arrow.FixedWidthTypes.Date32,
 	Timestamp:         &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
 	TimestampNTZ:      &arrow.TimestampType{Unit: arrow.Microsecond},
+	Time:              arrow.FixedWidthTypes.Time64us,
 	DayTimeInterval:   arrow.FixedWidthTypes.Duration_us,
 	YearMonthInterval: arrow.FixedWidthTypes.MonthInterval,
 	Variant:           arrowVariant,
@@ -80,6 +81,10 @@ func TypeFromArrow(dataType arrow.DataType) (Type, error) {
 		}
 		if t.TimeZone != "" {
 			return Of(Timestamp), nil
+		}
+	case *arrow.Time64Type:
+		if t.Unit == arrow.Microsecond {
+			return TimeOf(TimeDigits), nil
 		}
 	case *arrow.MapType:
 		key, value := t.KeyField(), t.ItemField()

@@ -27,6 +27,8 @@ const (
 	Date
 	Timestamp
 	TimestampNTZ
+	// Time is a time of day, in microseconds since midnight.
+	Time
 	DayTimeInterval
 	YearMonthInterval
 	Variant
@@ -40,10 +42,13 @@ const (
 // MaxPrecision is the most digits that a decimal holds.
 const MaxPrecision = 38
 
+// TimeDigits is the most digits that a TIME has after its seconds.
+const TimeDigits = 6
+
 var kindNames = [...]string{
 	Null: "VOID", Boolean: "BOOLEAN", Byte: "TINYINT", Short: "SMALLINT", Int: "INT", Long: "BIGINT",
 	Decimal: "DECIMAL", Float: "FLOAT", Double: "DOUBLE", String: "STRING", Binary: "BINARY",
-	Date: "DATE", Timestamp: "TIMESTAMP", TimestampNTZ: "TIMESTAMP_NTZ",
+	Date: "DATE", Timestamp: "TIMESTAMP", TimestampNTZ: "TIMESTAMP_NTZ", Time: "TIME",
 	DayTimeInterval: "INTERVAL DAY TO SECOND", YearMonthInterval: "INTERVAL YEAR TO MONTH",
 	Variant: "VARIANT", CalendarInterval: "INTERVAL", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
 }
@@ -65,7 +70,7 @@ func (k Kind) IsNested() bool { return k >= Array }
 // Type is a Spark data type. Treat it as immutable.
 type Type struct {
 	Kind Kind
-	// Precision and Scale belong to decimals.
+	// Precision and Scale belong to decimals. A TIME's precision is its digits after the seconds.
 	Precision, Scale int
 	// From and To are an interval's largest and smallest unit, where they are known.
 	From, To Unit
@@ -102,6 +107,9 @@ func Of(kind Kind) Type { return Type{Kind: kind} }
 func DecimalOf(precision, scale int) Type {
 	return Type{Kind: Decimal, Precision: precision, Scale: scale}
 }
+
+// TimeOf returns TIME(digits).
+func TimeOf(digits int) Type { return Type{Kind: Time, Precision: digits} }
 
 // ArrayOf returns ARRAY<element>.
 func ArrayOf(element Type) Type {
@@ -143,6 +151,8 @@ func (t Type) String() string {
 	switch t.Kind {
 	case Decimal:
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+	case Time:
+		return fmt.Sprintf("TIME(%d)", t.Precision)
 	case Array:
 		return fmt.Sprintf("ARRAY<%s>", t.Element())
 	case Map:

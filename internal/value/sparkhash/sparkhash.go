@@ -74,6 +74,8 @@ func appendHashed(dst []byte, v *column.Vector, row int) []byte {
 			dst = append(dst[:0], dst[1:]...)
 		}
 		return dst
+	case kind == schema.Time: // Spark counts nanoseconds.
+		return binary.LittleEndian.AppendUint64(dst, uint64(v.Ints[row]*1000))
 	case kind <= schema.Int || kind == schema.Date || kind == schema.YearMonthInterval:
 		return binary.LittleEndian.AppendUint32(dst, uint32(v.Ints[row]))
 	default:

@@ -60,6 +60,8 @@ type Column struct {
 	Digits, Scale int
 	// MaxChars and MaxBytes bound text and binary, unless they are zero.
 	MaxChars, MaxBytes int64
+	// IsTime marks a Parsed column that also takes a TIME.
+	IsTime bool
 	// Finite means that NaN and the infinities are refused.
 	Finite bool
 	// Alters, if set, says how the column would change a string or bytes, and returns "" if it would not.
@@ -100,6 +102,8 @@ func (c *Column) takes(t schema.Type) bool {
 		return is(Date)
 	case kind == schema.Timestamp || kind == schema.TimestampNTZ:
 		return is(Timestamp)
+	case kind == schema.Time:
+		return c.IsTime && c.Scale >= t.Precision
 	case kind == schema.Variant:
 		return is(JSON, RoundedJSON, Text)
 	case kind.IsNested():

@@ -6,11 +6,11 @@ package encode
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"lakehouse.example/ingest/internal/format/avro"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/column"
@@ -68,7 +68,7 @@ func Open(ctx context.Context, settings spec.Sink, columns []schema.Field) (*Enc
 
 func derive(format string, columns []schema.Field) (derived sr.Schema, err error) {
 	if format == "avro" {
-		derived.Schema, err = deriveAvro(columns)
+		derived.Schema, err = avro.Derive(columns)
 		return derived, err
 	}
 	derived.Type = sr.TypeProtobuf
@@ -95,6 +95,14 @@ func (e *Encoder) Append(dst []byte, rows *column.Vector, row int) ([]byte, erro
 	return e.appendRow(dst, rows, row)
 }
 
-func inColumn(name string, err error) error {
-	return fmt.Errorf("column %s: %w", schema.QuoteName(name), err)
+func compileAvro(text string, references []reference, columns []schema.Field) (appender, error) {
+	var used []string
+	for _, r := range references {
+		used = append(used, r.text)
+	}
+	target, err := avro.Parse(text, used...)
+	if err != nil {
+		return nil, err
+	}
+	return avro.Encoding{}.Appender(target, schema.StructOf(columns...))
 }

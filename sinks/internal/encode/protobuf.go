@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"lakehouse.example/ingest/internal/format/fit"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -52,7 +53,7 @@ func messageConverter(message protoreflect.MessageDescriptor, columns []schema.F
 			err = errors.New("the query does not select it, and the schema requires it")
 		}
 		if err != nil {
-			return nil, inColumn(string(field.Name()), err)
+			return nil, fit.InColumn(string(field.Name()), err)
 		}
 	}
 	return func(v *column.Vector, row int) (_ protoreflect.Value, err error) {
@@ -61,14 +62,14 @@ func messageConverter(message protoreflect.MessageDescriptor, columns []schema.F
 			if !child.IsNull(row) {
 				err = setters[i](m, child, row)
 			} else if !takesNull[i] {
-				err = errNull
+				err = fit.ErrNull
 			}
 			if err != nil {
-				return protoreflect.Value{}, inColumn(columns[i].Name, err)
+				return protoreflect.Value{}, fit.InColumn(columns[i].Name, err)
 			}
 		}
 		return protoreflect.ValueOfMessage(m), nil
-	}, checkCovered(columns, taken)
+	}, fit.CheckCovered(columns, taken)
 }
 
 func fieldSetter(field protoreflect.FieldDescriptor, from schema.Type) (setter, error) {
@@ -78,7 +79,7 @@ func fieldSetter(field protoreflect.FieldDescriptor, from schema.Type) (setter, 
 	case field.IsList() && from.Kind == schema.Array:
 		return listSetter(field, from)
 	case field.IsMap() || field.IsList():
-		return nil, mismatch(from, "a map or a repeated field")
+		return nil, fit.TypeError(from, "a map or a repeated field")
 	}
 	convert, err := valueConverter(field, from)
 	return func(m protoreflect.Message, v *column.Vector, row int) error {
@@ -135,7 +136,7 @@ func mapSetter(field protoreflect.FieldDescriptor, from schema.Type) (setter, er
 // item converts a part of a list or a map, where Protobuf has no null.
 func (convert converter) item(v *column.Vector, row int) (protoreflect.Value, error) {
 	if v.IsNull(row) {
-		return protoreflect.Value{}, errNull
+		return protoreflect.Value{}, fit.ErrNull
 	}
 	return convert(v, row)
 }
@@ -154,7 +155,7 @@ func valueConverter(field protoreflect.FieldDescriptor, from schema.Type) (conve
 			return convert(&column.Vector{Children: []*column.Vector{v}}, row)
 		}, err
 	default:
-		return nil, mismatch(from, string(message.FullName()))
+		return nil, fit.TypeError(from, string(message.FullName()))
 	}
 }
 

@@ -8,22 +8,23 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"lakehouse.example/ingest/internal/format/fit"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// asText are the kinds that a string field takes. Protobuf has no type of its own for the last three.
-var asText = []schema.Kind{schema.String, schema.Decimal, schema.Date, schema.TimestampNTZ}
+// asText are the kinds that a string field takes. Protobuf has no type of its own for the last four.
+var asText = []schema.Kind{schema.String, schema.Decimal, schema.Date, schema.TimestampNTZ, schema.Time}
 
 func scalarConverter(field protoreflect.FieldDescriptor, from schema.Type) (converter, error) {
 	if !takes(field.Kind(), from) {
-		return nil, mismatch(from, field.Kind().String())
+		return nil, fit.TypeError(from, field.Kind().String())
 	}
 	return func(v *column.Vector, row int) (protoreflect.Value, error) {
 		value, fits := scalar(field, v, row)
 		if !fits {
-			return value, misfit(v, row, field.Kind().String())
+			return value, fit.ValueError(v, row, field.Kind().String())
 		}
 		return value, nil
 	}, nil
@@ -54,7 +55,7 @@ func scalar(field protoreflect.FieldDescriptor, v *column.Vector, row int) (_ pr
 	case protoreflect.BoolKind:
 		return protoreflect.ValueOfBool(v.IsTrue(row)), true
 	case protoreflect.FloatKind:
-		return protoreflect.ValueOfFloat32(float32(v.Floats[row])), fitsFloat32(v.Floats[row])
+		return protoreflect.ValueOfFloat32(float32(v.Floats[row])), fit.Float32(v.Floats[row])
 	case protoreflect.DoubleKind:
 		return protoreflect.ValueOfFloat64(v.Floats[row]), true
 	case protoreflect.StringKind:
@@ -73,7 +74,7 @@ func scalar(field protoreflect.FieldDescriptor, v *column.Vector, row int) (_ pr
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
 		return protoreflect.ValueOfUint32(uint32(v.Ints[row])), v.Ints[row] >= 0 && v.Ints[row] <= math.MaxUint32
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return protoreflect.ValueOfInt32(int32(v.Ints[row])), fitsInt32(v.Ints[row])
+		return protoreflect.ValueOfInt32(int32(v.Ints[row])), fit.Int32(v.Ints[row])
 	default:
 		return protoreflect.ValueOfInt64(v.Ints[row]), true
 	}

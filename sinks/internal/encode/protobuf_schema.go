@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"lakehouse.example/ingest/internal/format/fit"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -59,8 +60,8 @@ func declareMessage(name string, fields []schema.Field) (string, error) {
 	fmt.Fprintf(&text, "message %s {\n", name)
 	for i, field := range fields {
 		declared, err := declareField(field, i+1)
-		if err = cmp.Or(checkName(field.Name), err); err != nil {
-			return "", inColumn(field.Name, err)
+		if err = cmp.Or(fit.CheckName(field.Name), err); err != nil {
+			return "", fit.InColumn(field.Name, err)
 		}
 		text.WriteString(declared)
 	}
@@ -70,7 +71,7 @@ func declareMessage(name string, fields []schema.Field) (string, error) {
 var protobufTypes = map[schema.Kind]string{
 	schema.Boolean: "bool", schema.Byte: "int32", schema.Short: "int32", schema.Int: "int32", schema.Long: "int64",
 	schema.Float: "float", schema.Double: "double", schema.String: "string", schema.Binary: "bytes",
-	schema.Decimal: "string", schema.Date: "string", schema.TimestampNTZ: "string",
+	schema.Decimal: "string", schema.Date: "string", schema.TimestampNTZ: "string", schema.Time: "string",
 	schema.Timestamp: ".google.protobuf.Timestamp",
 }
 

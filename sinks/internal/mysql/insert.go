@@ -107,7 +107,7 @@ func (e *encoder) appendLiteral(out []byte, v *column.Vector, row int, isKey boo
 		return appendText(out, v.BytesAt(row))
 	case kind == schema.Binary:
 		return append(hex.AppendEncode(append(out, "x'"...), v.BytesAt(row)), '\'')
-	case kind == schema.Date || kind == schema.Timestamp || kind == schema.TimestampNTZ:
+	case kind >= schema.Date && kind <= schema.Time:
 		return append(render.AppendText(append(out, '\''), v, row, time.UTC), '\'')
 	case database.IsJSON(v.Type):
 		e.json = render.AppendJSON(e.json[:0], v, row)

@@ -22,7 +22,7 @@ var typeNames = map[schema.Kind]string{
 	schema.Byte: "tinyint", schema.Short: "smallint", schema.Int: "int", schema.Long: "bigint",
 	schema.Decimal: "decimal", schema.Float: "float", schema.Double: "double",
 	schema.String: "longtext", schema.Binary: "longblob",
-	schema.Date: "date", schema.Timestamp: "datetime", schema.TimestampNTZ: "datetime",
+	schema.Date: "date", schema.Timestamp: "datetime", schema.TimestampNTZ: "datetime", schema.Time: "time",
 	schema.Variant: "json", schema.Array: "json", schema.Map: "json", schema.Struct: "json",
 }
 
@@ -47,8 +47,8 @@ func (s *server) NewColumn(field schema.Field) (database.Column, error) {
 	case name == "decimal":
 		declared.columnType = fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 		declared.digits, declared.scale = t.Precision, t.Scale
-	case name == "datetime":
-		declared.columnType, declared.scale = "datetime(6)", 6
+	case name == "datetime" || name == "time":
+		declared.columnType, declared.scale = name+"(6)", 6
 	case name == "longtext":
 		declared.columnType = "longtext CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 	}
@@ -110,7 +110,7 @@ func (d declaration) column() database.Column {
 	case "set":
 		c = database.Column{Class: database.Parsed, Alters: setOf(membersOf(d.columnType))}
 	case "time":
-		c = database.Column{Class: database.Parsed, Alters: timeOf(d.scale)}
+		c = database.Column{Class: database.Parsed, Alters: timeOf(d.scale), IsTime: true, Scale: d.scale}
 	case "year":
 		c = database.Column{Class: database.Parsed, Alters: year}
 	}

@@ -124,6 +124,8 @@ func appendValue(out []byte, v *column.Vector, row int) []byte {
 		return network.AppendUint32(out, uint32(v.Ints[row]-epochDays))
 	case schema.Timestamp, schema.TimestampNTZ:
 		return network.AppendUint64(out, uint64(v.Ints[row]-epochMicros))
+	case schema.Time:
+		return network.AppendUint64(out, uint64(v.Ints[row]))
 	case schema.DayTimeInterval:
 		return appendInterval(out, v.Ints[row], 0)
 	case schema.YearMonthInterval:

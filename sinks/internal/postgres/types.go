@@ -43,6 +43,7 @@ var sqlTypes = map[schema.Kind]sqlType{
 	schema.Date:              {"date", pgtype.DateOID},
 	schema.Timestamp:         {"timestamptz", pgtype.TimestamptzOID},
 	schema.TimestampNTZ:      {"timestamp", pgtype.TimestampOID},
+	schema.Time:              {"time", pgtype.TimeOID},
 	schema.DayTimeInterval:   {"interval", pgtype.IntervalOID},
 	schema.YearMonthInterval: {"interval", pgtype.IntervalOID},
 	schema.Variant:           {"jsonb", pgtype.JSONBOID},
@@ -104,6 +105,11 @@ func columnOf(oid uint32, modifier int) database.Column {
 		}
 		const first = firstDay * microsPerDay
 		return database.Column{Class: database.Timestamp, Min: first, Max: math.MaxInt64, Scale: modifier}
+	case pgtype.TimeOID:
+		if modifier == noModifier {
+			modifier = schema.TimeDigits
+		}
+		return database.Column{Class: database.Parsed, IsTime: true, Scale: modifier}
 	case pgtype.IntervalOID:
 		if modifier != noModifier {
 			return database.Column{Class: database.Parsed} // It would round.
