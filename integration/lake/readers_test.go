@@ -173,6 +173,23 @@ func TestReadersAgreeOnEveryPartitionType(t *testing.T) {
 	s.agree("as written", sqlReaders, "true", "amount < 0 AND flag AND day > DATE '2025-01-02'")
 }
 
+// Only pages of some size are stored as differences.
+func TestReadersAgreeOnEveryEncoding(t *testing.T) {
+	const query = `SELECT id, (hash(id) >> 1)::BIGINT AS scattered, nullif(id % 7, 0)::INT AS small,
+		(id / 8)::DECIMAL(12, 3) AS amount, if(id = 9000, -9223372036854775807, id) AS outlier,
+		'customer-é' || hash(id) % 10000000 AS prefixed, md5(id::TEXT) AS unlike, repeat('x', id % 19) AS few,
+		['a long beginning ' || id, NULL] AS listed FROM range(20000) t(id)`
+	s := newSample(t, localTable(t), query, "")
+	s.write(1, 20_000)
+	s.agree("as written", allReaders, "id % 97 = 0 OR outlier < 0", "prefixed > 'customer-é999'")
+	encodings := rig.QueryDuckDB(t, "SELECT encodings FROM parquet_metadata('"+s.table+"/*.parquet')")
+	for _, wanted := range []string{"DELTA_BINARY_PACKED", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY"} {
+		if !strings.Contains(strings.Join(encodings, ""), wanted) {
+			t.Errorf("no column is in %s: %s", wanted, encodings)
+		}
+	}
+}
+
 func TestReadersAgreeOnCodecsAndTableFeatures(t *testing.T) {
 	// PyArrow is left out: delta-rs refuses it column mapping and deletion vectors.
 	for _, keys := range []string{

@@ -212,6 +212,18 @@ type diskUpload struct {
 	final string
 	// place is os.Rename, which replaces, or os.Link, which does not.
 	place func(temp, final string) error
+	// unsent counts the bytes that the disk has not been told of.
+	unsent int
+}
+
+func (u *diskUpload) Write(data []byte) (int, error) {
+	const worthSending = 4 << 20
+	n, err := u.File.Write(data)
+	if u.unsent += n; u.unsent >= worthSending {
+		startWriteback(u.File)
+		u.unsent = 0
+	}
+	return n, err
 }
 
 func (u *diskUpload) Commit() error {

@@ -44,8 +44,10 @@ func (w *Writer) Copy(f *File) error {
 	if err != nil {
 		return explain(err, nil, nil)
 	}
+	source := &window{source: f.tail.source, data: w.copied}
+	defer func() { w.copied = source.data }()
 	for _, group := range from.RowGroups {
-		source := &window{source: f.tail.source, end: group.FileOffset + group.TotalCompressedSize}
+		source.end = group.FileOffset + group.TotalCompressedSize
 		for at := group.FileOffset; at < source.end; at += int64(len(source.data)) {
 			if err := source.fetch(at); err != nil {
 				return explain(err, nil, source.err)

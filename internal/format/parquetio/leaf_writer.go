@@ -30,16 +30,13 @@ type leafWriter struct {
 	element format.SchemaElement
 	codec   compress.Codec
 
-	// The open page: its levels, and its values either plain or as indexes into the dictionary.
-	def, rep []byte
-	plain    []byte
-	indexes  []int32
+	// leafMemory is borrowed until the file is closed.
+	*leafMemory
 
 	// The open column chunk.
-	chunk      format.ColumnMetaData
-	pages      [][]byte
-	bounds     Stats
-	dictionary dictionary
+	chunk  format.ColumnMetaData
+	pages  [][]byte
+	bounds Stats
 	// useDictionary stays set while values repeat enough. usedDictionary says that a closed page needs it.
 	useDictionary, usedDictionary bool
 
@@ -53,10 +50,31 @@ type leafWriter struct {
 	part *column.Vector
 }
 
+// leafMemory serves one file after another, since growing it anew would be most of a job's garbage.
+type leafMemory struct {
+	// The open page: its levels, and its values either plain or as indexes into the dictionary.
+	def, rep   []byte
+	plain      []byte
+	indexes    []int32
+	dictionary dictionary
+}
+
+// spareMemory holds that of columns which are not strings, and of those which are.
+var spareMemory = map[bool]*sync.Pool{false: {New: newLeafMemory}, true: {New: newLeafMemory}}
+
+func newLeafMemory() any { return new(leafMemory) }
+
+// release is for after the last chunk.
+func (l *leafWriter) release() {
+	spareMemory[l.element.Type.V == format.ByteArray].Put(l.leafMemory)
+	l.leafMemory = new(leafMemory)
+}
+
 func newLeafWriter(r route, t schema.Type, element format.SchemaElement, reports bool) *leafWriter {
 	return &leafWriter{
 		route: r, element: element, reports: reports, total: Stats{Path: r.outside},
 		gathered: column.New(t), useDictionary: element.Type.V == format.ByteArray,
+		leafMemory: spareMemory[element.Type.V == format.ByteArray].Get().(*leafMemory),
 	}
 }
 
@@ -102,9 +120,9 @@ func (l *leafWriter) addValues(v *column.Vector, from, to int) {
 	}
 	if !l.dictionary.paysOff() {
 		l.plain = l.dictionary.decode(l.plain, l.indexes)
-		l.indexes, l.useDictionary = nil, false
+		l.indexes, l.useDictionary = l.indexes[:0], false
 		if !l.usedDictionary {
-			l.dictionary = dictionary{}
+			l.dictionary.reset()
 		}
 	}
 }
@@ -160,7 +178,10 @@ func appendDecimals(dst []byte, element *format.SchemaElement, v *column.Vector,
 }
 
 // pageScratch is shared by all columns, so that a wide table does not hold it for each.
-type pageScratch struct{ body, encoded, compressed []byte }
+type pageScratch struct {
+	body, encoded, compressed []byte
+	differences               differences
+}
 
 var scratches = sync.Pool{New: func() any { return new(pageScratch) }}
 
@@ -187,7 +208,8 @@ func (s *pageScratch) addValues(l *leafWriter) (encoding format.Encoding, err er
 			s.body[start+i/8] |= value << (i % 8)
 		}
 	default:
-		s.body = append(s.body, l.plain...)
+		s.body, encoding, err = s.differences.appendTo(s.body, l.plain, l.element.Type.V)
+		return encoding, err
 	}
 	return format.Plain, nil
 }
@@ -217,6 +239,9 @@ func (l *leafWriter) flushPage() error {
 	page, err := l.seal(s, s.body, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
 	l.pages = append(l.pages, page...)
 	l.usedDictionary = l.usedDictionary || encoding == format.RLEDictionary
+	if !slices.Contains(l.chunk.Encoding, encoding) {
+		l.chunk.Encoding = append(l.chunk.Encoding, encoding)
+	}
 	l.chunk.NumValues += int64(len(l.def))
 	l.def, l.rep, l.plain, l.indexes = l.def[:0], l.rep[:0], l.plain[:0], l.indexes[:0]
 	return err
@@ -264,7 +289,7 @@ func recycle(piece []byte) {
 // finishChunk returns the closed pages, which will be written at offset, and begins the next chunk.
 func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData, error) {
 	pages := l.pages
-	l.chunk.DataPageOffset, l.chunk.Encoding = offset, []format.Encoding{format.Plain, format.RLE}
+	l.chunk.DataPageOffset, l.chunk.Encoding = offset, append(l.chunk.Encoding, format.RLE)
 	if l.usedDictionary {
 		s := scratches.Get().(*pageScratch)
 		defer scratches.Put(s)
@@ -280,7 +305,9 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 		}
 		pages = slices.Insert(pages, 0, page...)
 		l.chunk.DictionaryPageOffset, l.chunk.DataPageOffset = offset, offset+l.chunk.TotalCompressedSize-dataBytes
-		l.chunk.Encoding = append(l.chunk.Encoding, format.RLEDictionary)
+		if !slices.Contains(l.chunk.Encoding, format.Plain) {
+			l.chunk.Encoding = append(l.chunk.Encoding, format.Plain)
+		}
 	}
 	chunk := l.chunk
 	chunk.Type, chunk.PathInSchema, chunk.Codec = l.element.Type.V, l.path, l.codec.CompressionCodec()
@@ -289,6 +316,7 @@ func (l *leafWriter) finishChunk(offset int64) ([][]byte, format.ColumnMetaData,
 		l.total.include(l.bounds.Min, 0, l.bounds.Max, 0)
 	}
 	l.chunk, l.pages, l.bounds = format.ColumnMetaData{}, nil, Stats{}
-	l.dictionary, l.usedDictionary = dictionary{}, false
+	l.dictionary.reset()
+	l.usedDictionary = false
 	return pages, chunk, nil
 }

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"bytes"
 	"math"
+	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -27,7 +28,13 @@ func (s *Stats) observe(v *column.Vector, from, to int) {
 	var low, high int
 	switch v.Layout {
 	case column.IntLayout:
-		low, high = extremes(v.Ints[from:to])
+		least, greatest := v.Ints[from], v.Ints[from]
+		for _, value := range v.Ints[from:to] {
+			least, greatest = min(least, value), max(greatest, value)
+		}
+		both := &column.Vector{Type: v.Type, Len: 2, Ints: []int64{least, greatest}}
+		s.include(both, 0, both, 1)
+		return
 	case column.FloatLayout:
 		low, high = extremes(v.Floats[from:to])
 	case column.BytesLayout:
@@ -46,7 +53,7 @@ func (s *Stats) observe(v *column.Vector, from, to int) {
 }
 
 // extremes returns the places of the least and the greatest value. A NaN is the greatest, and ends the search.
-func extremes[T int64 | float64](values []T) (low, high int) {
+func extremes(values []float64) (low, high int) {
 	least, greatest := values[0], values[0]
 	for i, value := range values {
 		switch {
@@ -54,7 +61,7 @@ func extremes[T int64 | float64](values []T) (low, high int) {
 			least, low = value, i
 		case value > greatest:
 			greatest, high = value, i
-		case value != value: //nolint:gocritic // Only NaN differs from itself.
+		case math.IsNaN(value):
 			return low, i
 		}
 	}
@@ -63,14 +70,27 @@ func extremes[T int64 | float64](values []T) (low, high int) {
 
 func extremeBytes(v *column.Vector, from, to int) (low, high int) {
 	least, greatest := v.BytesAt(from), v.BytesAt(from)
+	floor := column.HeadOf(v.Bytes, v.Offsets[from], v.Offsets[from+1])
+	ceiling := floor
 	for row := from + 1; row < to; row++ {
+		head := column.HeadOf(v.Bytes, v.Offsets[row], v.Offsets[row+1])
+		if isBelow(floor, head)&isBelow(head, ceiling) == 1 {
+			continue
+		}
 		if value := v.BytesAt(row); bytes.Compare(value, greatest) > 0 {
-			greatest, high = value, row-from
+			greatest, ceiling, high = value, head, row-from
 		} else if bytes.Compare(value, least) < 0 {
-			least, low = value, row-from
+			least, floor, low = value, head, row-from
 		}
 	}
 	return low, high
+}
+
+// isBelow returns 1 or 0.
+func isBelow(a, b column.Head) uint64 {
+	_, borrow := bits.Sub64(a.Low, b.Low, 0)
+	_, borrow = bits.Sub64(a.High, b.High, borrow)
+	return borrow
 }
 
 func (s *Stats) include(lows *column.Vector, low int, highs *column.Vector, high int) {

@@ -60,6 +60,8 @@ type Writer struct {
 	leaves  []*leafWriter
 	// rows counts those of the open row group.
 	rows int64
+	// copied is the memory through which Copy passes bytes.
+	copied []byte
 }
 
 // CheckCompression fails unless NewWriter takes the name.
@@ -198,6 +200,9 @@ func (w *Writer) flushRowGroup() error {
 func (w *Writer) Close() error {
 	if err := w.flushRowGroup(); err != nil {
 		return err
+	}
+	for _, leaf := range w.leaves {
+		leaf.release()
 	}
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &w.footer)
 	if err != nil {
