@@ -6,6 +6,7 @@ import (
 	"lakehouse.example/ingest/internal/query/plan"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/internal/value/radix"
 )
 
@@ -42,6 +43,18 @@ func (e *emitter) addKey(key []byte, start, end int64) {
 	column.AppendRowFromKey(e.keys, key)
 	if e.bounds != nil {
 		appendWindow(e.bounds, start, end)
+	}
+}
+
+// addKeys is addKey for groups of one period.
+func (e *emitter) addKeys(keys *keytable.Table, groups []int32, start, end int64) {
+	for _, group := range groups {
+		column.AppendRowFromKey(e.keys, keys.Key(group))
+	}
+	if e.bounds != nil {
+		e.bounds.Children[0].AppendInts(start, len(groups))
+		e.bounds.Children[1].AppendInts(end, len(groups))
+		e.bounds.Len += len(groups)
 	}
 }
 

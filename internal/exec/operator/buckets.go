@@ -106,8 +106,12 @@ func (b *buckets) bucket(shard int, id, expiry int64) *bucket {
 // before it. Growing by steps would copy each group five times.
 func (k *bucket) reserve(shard map[int64]*bucket) {
 	const fewest, share = 1024, 8
+	if shard[k.before] == nil {
+		return
+	}
+	k.set.ReserveLike(shard[k.before].set, fewest, share)
 	held := k.keys.Len()
-	if k.reserved || held < fewest || shard[k.before] == nil {
+	if k.reserved || held < fewest {
 		return
 	}
 	if expected := shard[k.before].keys.Len(); held < expected && held*share >= expected {
@@ -206,7 +210,7 @@ func (b *buckets) Count(watermark int64) (c state.Counts) {
 				continue
 			}
 			c.Held, c.Bytes = c.Held+int64(k.keys.Len()), c.Bytes+k.Bytes()
-			k.changes.Each(func(int32) { c.Changed++ })
+			c.Changed += k.changes.Count()
 		}
 	}
 	return c
@@ -236,9 +240,7 @@ func (b *buckets) Save(w *state.Writer, all bool, watermark int64) error {
 			}
 			ids = k.groups(ids[:0], all)
 			for groups := range slices.Chunk(ids, chunkRows) {
-				for _, group := range groups {
-					w.Add(k.keys.Key(group), id, k.expiry)
-				}
+				w.AddKeys(&k.keys, groups, id, k.expiry)
 				k.set.Brief().Export(groups, w.Columns)
 				if err := w.Flush(); err != nil {
 					return err

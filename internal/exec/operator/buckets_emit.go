@@ -57,9 +57,7 @@ func (b *buckets) emitPeriod(to *emitter, shards []*bucket, all bool, start, end
 				}
 				continue
 			}
-			for _, group := range groups {
-				to.addKey(k.keys.Key(group), start, end)
-			}
+			to.addKeys(&k.keys, groups, start, end)
 			if err := to.addResults(k.set, groups); err != nil {
 				return err
 			}

@@ -96,15 +96,15 @@ func (v *bucketValues) saveBucket(w *state.Writer, id int64, k *bucket, first in
 	// Values may be wide.
 	const together = 256
 	values := k.set.Values(v.calls[0])
-	var numbers []int32
+	var numbers, groups []int32
 	for start := first; start < values.Len(); start += together {
-		numbers = numbers[:0]
+		numbers, groups = numbers[:0], groups[:0]
 		for number := start; number < min(start+together, values.Len()); number++ {
 			if group, counts := values.Group(number); counts {
-				w.Add(k.keys.Key(group), id, k.expiry)
-				numbers = append(numbers, int32(number))
+				numbers, groups = append(numbers, int32(number)), append(groups, group)
 			}
 		}
+		w.AddKeys(&k.keys, groups, id, k.expiry)
 		values.Export(numbers, w.Columns)
 		if err := w.Flush(); err != nil {
 			return err

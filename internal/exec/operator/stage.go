@@ -173,14 +173,15 @@ func (s *filterStage) push(c *chunk) error {
 	if err != nil || c.rows == 0 {
 		return err
 	}
-	condition, rows := results[0], s.selection[:0]
-	for row := range c.rows {
-		if condition.IsTrue(row) {
-			rows = append(rows, int32(row))
+	condition, rows, kept := results[0], resized(s.selection, c.rows), 0
+	for row, value := range condition.Ints[:c.rows] {
+		// With no branch on the value, there is none to guess wrong.
+		if rows[kept] = int32(row); !condition.IsNull(row) {
+			kept += int(value & 1)
 		}
 	}
-	s.selection = rows
-	return s.forward(c, rows)
+	s.selection = rows[:kept]
+	return s.forward(c, s.selection)
 }
 
 type projectStage struct {

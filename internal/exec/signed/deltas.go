@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"runtime"
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/state"
@@ -93,7 +94,10 @@ func (d *Deltas) addUp() {
 	}
 	new(radix.Sorter).SortByBytes(order, func(value uint64) []byte { return d.bytesOf(d.entries[value]) })
 	kept := make([]entry, 0, len(order))
-	for _, item := range order {
+	for i, item := range order {
+		if i%touchedTogether == 0 {
+			d.touch(order[i:min(i+touchedTogether, len(order))])
+		}
 		e, last := d.entries[item.Value], len(kept)-1
 		if last < 0 || !bytes.Equal(d.bytesOf(kept[last]), d.bytesOf(e)) {
 			kept = append(kept, e)
@@ -102,6 +106,17 @@ func (d *Deltas) addUp() {
 		}
 	}
 	d.entries = kept
+}
+
+const touchedTogether = 64
+
+// touch lets the cache misses of several entries overlap, since they lie far apart.
+func (d *Deltas) touch(order []radix.Item) {
+	var touched byte
+	for _, item := range order {
+		touched |= d.arena.At(d.entries[item.Value].start, 1)[0]
+	}
+	runtime.KeepAlive(touched)
 }
 
 // A run ends with the first key that takes it past runLength changes or runBytes. Only a key with
@@ -142,6 +157,12 @@ func (d *Deltas) forget() {
 // cutRun fills d.run from the first of the entries.
 func (d *Deltas) cutRun(entries []entry) {
 	d.run = d.run[:0]
+	var touched byte
+	for _, e := range entries[:min(len(entries), runLength)] {
+		encoded := d.bytesOf(e)
+		touched |= encoded[0] | encoded[len(encoded)/2] | encoded[len(encoded)-1]
+	}
+	runtime.KeepAlive(touched)
 	size := 0
 	for _, e := range entries {
 		next := deltaOf(d.bytesOf(e), e.count)

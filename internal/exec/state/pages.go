@@ -51,6 +51,20 @@ func (c *Changes) Each(visit func(id int32)) {
 	}
 }
 
+// Count returns how many entries have changed.
+func (c *Changes) Count() (count int64) {
+	for page, isTouched := range c.pages {
+		if !isTouched {
+			continue
+		}
+		start, end := span(page, len(c.marks))
+		for _, isMarked := range c.marks[start:end] {
+			count += int64(bitOf(isMarked))
+		}
+	}
+	return count
+}
+
 // Clear forgets the changes.
 func (c *Changes) Clear() {
 	for page, isTouched := range c.pages {

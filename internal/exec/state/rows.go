@@ -1,8 +1,11 @@
 package state
 
 import (
+	"slices"
+
 	"lakehouse.example/ingest/internal/exec/state/lsm"
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/keytable"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -50,6 +53,18 @@ func (r *Rows) Add(key []byte, start, expiry int64) {
 	r.Keys.AppendBytes(key)
 	r.Starts.AppendInt(start)
 	r.Expiries.AppendInt(expiry)
+}
+
+// AddKeys is Add for some of a table's keys.
+func (r *Rows) AddKeys(keys *keytable.Table, ids []int32, start, expiry int64) {
+	data, offsets := r.Keys.Bytes, r.Keys.Offsets
+	for _, id := range ids {
+		data = append(data, keys.Key(id)...)
+		offsets = append(offsets, int32(len(data)))
+	}
+	r.Keys.Bytes, r.Keys.Offsets, r.Keys.Len = data, offsets, r.Keys.Len+len(ids)
+	r.Starts.AppendInts(start, len(ids))
+	r.Expiries.AppendInts(expiry, len(ids))
 }
 
 // NumberOf returns an entry's.
@@ -103,7 +118,10 @@ type Writer struct {
 	table *Table
 	entry Entry
 	// The entries that expire by soon are logged, and not sorted.
-	soon int64
+	soon   int64
+	packer packer
+	// logged takes those entries when they are mixed with others. It may be nil.
+	logged *Rows
 }
 
 func (t *Table) newWriter() *Writer { return &Writer{Rows: *t.NewRows(), table: t, soon: Beginning} }
@@ -118,15 +136,35 @@ func (w *Writer) Flush() error {
 }
 
 func (w *Writer) encode(rows *Rows) error {
-	for row := range rows.Len() {
-		w.table.encodeRow(&w.entry, rows, row)
-		if w.entry.Expiry > w.soon {
-			w.table.tree.Add(&w.entry)
-		} else if err := w.table.tree.Log(&w.entry); err != nil {
-			return err
-		}
+	expiries := rows.Expiries.Ints
+	if len(expiries) > 0 && slices.Max(expiries) <= w.soon {
+		return w.log(rows)
 	}
-	return w.table.tree.FlushIfFull()
+	var soon []int32
+	for row, expiry := range expiries {
+		if expiry <= w.soon {
+			soon = append(soon, int32(row))
+			continue
+		}
+		w.table.encodeRow(&w.entry, rows, row)
+		w.table.tree.Add(&w.entry)
+	}
+	if err := w.table.tree.FlushIfFull(); err != nil || len(soon) == 0 {
+		return err
+	}
+	if w.logged == nil {
+		w.logged = w.table.NewRows()
+	}
+	defer w.logged.Reset()
+	for i, v := range rows.vectors() {
+		w.logged.vectors()[i].AppendRows(v, soon)
+	}
+	return w.log(w.logged)
+}
+
+func (w *Writer) log(rows *Rows) error {
+	pack := func(dst []byte) []byte { return w.packer.pack(dst, rows.vectors()) }
+	return w.table.tree.Log(int64(rows.Len()), slices.Max(rows.Expiries.Ints), pack)
 }
 
 func (w *Writer) close() error {

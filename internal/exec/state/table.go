@@ -102,6 +102,7 @@ func (t *Table) options() lsm.Options {
 	options := lsm.Options{
 		Storage: t.part.budget.Storage, FileBytes: t.part.budget.fileBytes(), Header: appendHeader(nil, t.Columns),
 		SortBytes: t.part.budget.sortBytes(), Owner: t.Owner(), FindsEntries: t.FindsEntries, IsRevised: t.IsRevised,
+		Unpack: t.unpackLog,
 	}
 	if t.HasLifetimes {
 		options.Lifetime = FirstInt
@@ -242,9 +243,9 @@ const batchesInLog = 4
 // foresee returns the watermark of so many batches on, if it keeps its pace. While that is not known, it is hopeful.
 // After a small batch the job has caught up and may stop, so it expects nothing, and no restart is left with sorting.
 func (t *Table) foresee(watermark int64, counts Counts, batches int64) int64 {
-	const fewEntries, longestPace = 4096, 1 << 56
+	const fewEntries, fewBytes, longestPace = 4096, 4 * megabyte, 1 << 56
 	switch {
-	case counts.Changed < fewEntries:
+	case counts.Changed < fewEntries && counts.Bytes/max(counts.Held, 1)*counts.Changed < fewBytes:
 		return Beginning
 	case t.watermark == Beginning || watermark > Never-batches*longestPace:
 		return Never - 1

@@ -18,8 +18,9 @@ type finisher func(held []*column.Vector, rows []int32, out *column.Vector) erro
 type collector struct {
 	// cells hold each group's newest entry plus one; previous links an entry to the one before.
 	cells[int32]
-	previous  []int32
-	groups    []int32
+	previous []int32
+	groups   []int32
+	// positions and held stay empty if the result is the count. The values are then only in distinct.
 	positions []int64
 	held      heldRows
 	// distinct numbers pairs of group and value as the entries are numbered. It is nil if repeats count.
@@ -84,18 +85,41 @@ func (c *collector) keep(group int32, args []*column.Vector, row int, position i
 
 // keepAs takes a row that distinct has given the number of an entry, which may be the next one.
 func (c *collector) keepAs(entry, group int32, args []*column.Vector, row int, position int64) {
-	if int(entry) < len(c.positions) {
-		c.positions[entry] = min(c.positions[entry], position)
-	} else {
+	if int(entry) >= len(c.groups) {
 		c.addEntry(group, args, row, position)
+	} else if c.finish != nil {
+		c.positions[entry] = min(c.positions[entry], position)
 	}
 }
 
 func (c *collector) addEntry(group int32, args []*column.Vector, row int, position int64) {
-	c.held.add(args, row)
-	c.previous, c.positions = append(c.previous, c.cells[group]), append(c.positions, position)
-	c.groups, c.cells[group] = append(c.groups, group), int32(len(c.positions))
+	if c.finish != nil {
+		c.held.add(args, row)
+		c.positions = append(c.positions, position)
+	}
+	c.previous, c.groups = append(c.previous, c.cells[group]), append(c.groups, group)
+	c.cells[group] = int32(len(c.groups))
 	c.counts.cells[group]++
+}
+
+// keyOf returns a distinct entry's value as a key.
+func (c *collector) keyOf(entry int32) []byte {
+	const groupBytes = 4
+	return c.distinct.Key(entry)[groupBytes:]
+}
+
+// exportEntries appends their positions and their values.
+func (c *collector) exportEntries(entries []int32, columns []*column.Vector) {
+	if c.finish != nil {
+		columns[0].Ints, columns[0].Len = column.Gather(columns[0].Ints, c.positions, entries),
+			columns[0].Len+len(entries)
+		c.held.appendTo(columns[1:], entries)
+		return
+	}
+	columns[0].AppendInts(0, len(entries))
+	for _, entry := range entries {
+		column.AppendRowFromKey(columns[1:], c.keyOf(entry))
+	}
 }
 
 // entries lists a group's entries in source order, reusing the memory of list.
@@ -105,7 +129,9 @@ func (c *collector) entries(list []int32, group int32) []int32 {
 		list = append(list, link-1)
 	}
 	slices.Reverse(list)
-	slices.SortFunc(list, func(a, b int32) int { return cmp.Compare(c.positions[a], c.positions[b]) })
+	if c.finish != nil {
+		slices.SortFunc(list, func(a, b int32) int { return cmp.Compare(c.positions[a], c.positions[b]) })
+	}
 	return list
 }
 
@@ -126,10 +152,7 @@ func (c *collector) export(groups []int32, states *column.Vector) {
 	elements := states.Children[0]
 	for _, group := range groups {
 		list = c.entries(list, group)
-		for _, entry := range list {
-			elements.Children[0].AppendInt(c.positions[entry])
-		}
-		c.held.appendTo(elements.Children[1:], list)
+		c.exportEntries(list, elements.Children)
 		elements.Len += len(list)
 		states.CloseList()
 	}

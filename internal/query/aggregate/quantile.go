@@ -109,6 +109,16 @@ func quantile(samples []sample, fraction float64) float64 {
 	return best
 }
 
+// exactQuantile narrows down the values by one byte of their order at a time, which is quicker than sorting them.
+func (w *sortScratch) exactQuantile(values []float64, fraction float64) float64 {
+	rank := max(int(math.Ceil(fraction*float64(len(values))))-1, 0)
+	w.items = w.items[:0]
+	for _, value := range values {
+		w.items = append(w.items, radix.Item{Key: orderOf(value), Value: math.Float64bits(value)})
+	}
+	return math.Float64frombits(radix.Select(w.items, rank).Value)
+}
+
 // quantileSketcher is percentile_approx.
 type quantileSketcher struct {
 	cells[summary]
@@ -126,14 +136,16 @@ func (q *quantileSketcher) add(groups, rows []int32, args []*column.Vector, _ in
 }
 
 func (q *quantileSketcher) insert(s *summary, value float64) {
-	const shortestRun = 1024
 	if len(s.pending) == cap(s.pending) {
 		q.held -= s.size()
-		s.pending = slices.Grow(s.pending, max(len(s.pending), 1))
+		s.pending = slices.Grow(s.pending, len(s.pending)/2+1)
 		q.held += s.size()
 	}
 	s.pending = append(s.pending, value)
-	if len(s.pending) >= max(shortestRun, len(s.samples)) {
+	// Fewer values than twice the accuracy cannot be thinned much, and take less room as they are.
+	const shortestRun = 1024
+	if len(s.pending) >= max(shortestRun, len(s.samples)) &&
+		(len(s.samples) > 0 || int64(len(s.pending)/2) >= q.accuracy) {
 		q.absorbPending(s)
 	}
 }
@@ -165,19 +177,18 @@ func (*quantileSketcher) stateType() schema.Type {
 
 func (q *quantileSketcher) export(groups []int32, states *column.Vector) {
 	elements := states.Children[0]
-	appendSample := func(s sample) {
-		elements.Children[0].AppendFloat(s.value)
-		elements.Children[1].AppendInt(s.weight)
-		elements.Children[2].AppendInt(s.slack)
-		elements.CloseStruct()
-	}
+	values, weights, slacks := elements.Children[0], elements.Children[1], elements.Children[2]
 	for _, group := range groups {
-		for _, s := range q.cells[group].samples {
-			appendSample(s)
+		s := &q.cells[group]
+		for _, one := range s.samples {
+			values.AppendFloat(one.value)
+			weights.AppendInt(one.weight)
+			slacks.AppendInt(one.slack)
 		}
-		for _, value := range q.cells[group].pending {
-			appendSample(sample{value: value})
-		}
+		values.Floats, values.Len = append(values.Floats, s.pending...), values.Len+len(s.pending)
+		weights.AppendInts(0, len(s.pending))
+		slacks.AppendInts(0, len(s.pending))
+		elements.Len = values.Len
 		states.CloseList()
 	}
 }
@@ -209,6 +220,12 @@ func (q *quantileSketcher) result(groups []int32, out *column.Vector) error {
 	w := sortScratches.Get().(*sortScratch)
 	defer sortScratches.Put(w)
 	for _, group := range groups {
+		if s := &q.cells[group]; len(s.samples) == 0 && len(q.fractions) == 1 {
+			appendQuantiles(out, len(s.pending) == 0, q.fractions, func(fraction float64, out *column.Vector) {
+				appendFromFloat(out, w.exactQuantile(s.pending, fraction))
+			})
+			continue
+		}
 		samples := w.sorted(&q.cells[group])
 		appendQuantiles(out, len(samples) == 0, q.fractions, func(fraction float64, out *column.Vector) {
 			appendFromFloat(out, quantile(samples, fraction))

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -83,16 +85,12 @@ func (v Values) Group(number int) (group int32, counts bool) {
 
 // AppendKey appends bytes that are equal for the values that DISTINCT takes for one.
 func (v Values) AppendKey(dst []byte, number int) []byte {
-	page, row := v.c.held.at(int32(number))
-	return column.AppendRowKey(dst, page, row)
+	return append(dst, v.c.keyOf(int32(number))...)
 }
 
 // Export appends values to a vector for each of the ValueFields.
 func (v Values) Export(numbers []int32, columns []*column.Vector) {
-	for _, number := range numbers {
-		columns[0].AppendInt(v.c.positions[number])
-	}
-	v.c.held.appendTo(columns[1:], numbers)
+	v.c.exportEntries(numbers, columns)
 }
 
 // MarkRepeated says that a value's group has it already, among those that were not restored.
@@ -106,4 +104,21 @@ func (v Values) MarkRepeated(number int) {
 func (v Values) Restore(group int32, columns []*column.Vector, row int) {
 	v.c.keep(group, columns[1:], row, columns[0].Ints[row])
 	v.c.counts.cells[group]--
+}
+
+// ReserveLike makes room for as many distinct values as another set of the same calls has, wherever this one has
+// the fewest already, and one share of them.
+func (s *Set) ReserveLike(other *Set, fewest, share int) {
+	for i, a := range s.accumulators {
+		c, isCollector := a.(*collector)
+		if !isCollector || c.distinct == nil || len(c.groups) < fewest {
+			continue
+		}
+		held, expected := len(c.groups), len(other.accumulators[i].(*collector).groups)
+		if cap(c.groups) < expected && held*share >= expected {
+			expected += expected / 16
+			c.distinct.Reserve(expected)
+			c.groups, c.previous = slices.Grow(c.groups, expected-held), slices.Grow(c.previous, expected-held)
+		}
+	}
 }

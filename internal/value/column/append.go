@@ -12,6 +12,16 @@ func (v *Vector) AppendInt(value int64) {
 	v.Len++
 }
 
+// AppendInts adds n rows with one value.
+func (v *Vector) AppendInts(value int64, n int) {
+	v.Ints = slices.Grow(v.Ints, n)[:v.Len+n]
+	added := v.Ints[v.Len:]
+	for i := range added {
+		added[i] = value
+	}
+	v.Len += n
+}
+
 // AppendBool adds a row to a boolean vector.
 func (v *Vector) AppendBool(value bool) {
 	var bit int64

@@ -70,15 +70,14 @@ func (v *Vector) AppendKey(dst []byte, i int) []byte {
 	}
 	switch v.Layout {
 	case IntLayout:
-		return binary.LittleEndian.AppendUint64(append(dst, 1), uint64(v.Ints[i]))
+		return AppendIntKey(dst, v.Ints[i])
 	case FloatLayout:
 		return binary.LittleEndian.AppendUint64(append(dst, 1), math.Float64bits(NormalizeFloat(v.Floats[i])))
 	case DecimalLayout:
 		dst = binary.LittleEndian.AppendUint64(append(dst, 1), v.Decimals[i].LowBits())
 		return binary.LittleEndian.AppendUint64(dst, uint64(v.Decimals[i].HighBits()))
 	case BytesLayout:
-		value := v.BytesAt(i)
-		return append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
+		return AppendBytesKey(dst, v.BytesAt(i))
 	case ListLayout:
 		start, end := v.Span(i)
 		dst = binary.AppendUvarint(dst, uint64(end-start)+1)
@@ -89,6 +88,16 @@ func (v *Vector) AppendKey(dst []byte, i int) []byte {
 	default:
 		return AppendRowKey(append(dst, 1), v.Children, i)
 	}
+}
+
+// AppendIntKey is AppendKey for a value with the IntLayout.
+func AppendIntKey(dst []byte, value int64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, 1), uint64(value))
+}
+
+// AppendBytesKey is AppendKey for a value with the BytesLayout.
+func AppendBytesKey(dst, value []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
 }
 
 // AppendRowKey appends the key of row i of each vector in turn.

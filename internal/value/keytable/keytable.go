@@ -5,7 +5,6 @@
 package keytable
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"runtime"
 	"slices"
@@ -13,50 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakehouse.example/ingest/internal/value/arena"
-	"lakehouse.example/ingest/internal/value/column"
-	"lakehouse.example/ingest/internal/value/poison"
 )
-
-// Keys are the encoded and hashed keys of a chunk's rows.
-type Keys struct {
-	Hashes []uint64
-	bytes  []byte
-	ends   []int
-}
-
-// Encode replaces the keys with those of the first rows of columns.
-func (k *Keys) Encode(columns []*column.Vector, rows int) {
-	poison.Bytes(k.bytes)
-	data := k.bytes[:0]
-	k.ends = slices.Grow(k.ends[:0], rows+1)[:rows+1]
-	k.Hashes = slices.Grow(k.Hashes[:0], rows)[:rows]
-	for row := range rows {
-		for _, v := range columns {
-			data = v.AppendKey(data, row)
-		}
-		k.ends[row+1] = len(data)
-	}
-	k.bytes = data
-	for row := range rows {
-		k.Hashes[row] = Hash(k.At(int32(row)))
-	}
-}
-
-// EncodeWithin is Encode for the given rows, each after the number of its group. The keys are numbered from 0.
-func (k *Keys) EncodeWithin(groups, rows []int32, columns []*column.Vector) {
-	poison.Bytes(k.bytes)
-	k.bytes, k.ends, k.Hashes = k.bytes[:0], append(k.ends[:0], 0), k.Hashes[:0]
-	for i, row := range rows {
-		k.bytes = column.AppendRowKey(binary.LittleEndian.AppendUint32(k.bytes, uint32(groups[i])), columns, int(row))
-		k.ends = append(k.ends, len(k.bytes))
-	}
-	for i := range int32(len(rows)) {
-		k.Hashes = append(k.Hashes, Hash(k.At(i)))
-	}
-}
-
-// At returns a row's key.
-func (k *Keys) At(row int32) []byte { return k.bytes[k.ends[row]:k.ends[row+1]] }
 
 // Hash hashes a key, alike in every process and release.
 func Hash(key []byte) uint64 { return xxh3.Hash(key) }
@@ -69,7 +25,8 @@ type Table struct {
 	// slots hold the upper half of a key's hash above its id plus one; 0 is free.
 	slots []uint64
 	arena arena.Arena
-	ends  []int
+	// Key i lies between ends[i] and ends[i+1].
+	ends []int
 }
 
 const (
@@ -78,25 +35,19 @@ const (
 )
 
 // Len returns the number of keys.
-func (t *Table) Len() int { return len(t.ends) }
+func (t *Table) Len() int { return max(len(t.ends)-1, 0) }
 
 // Bytes returns the memory that the table holds.
 func (t *Table) Bytes() int { return 8*cap(t.slots) + t.arena.Bytes() + 8*cap(t.ends) }
 
 // Key returns the key with the given id, without copying it.
-func (t *Table) Key(id int32) []byte {
-	previous := 0
-	if id > 0 {
-		previous = t.ends[id-1]
-	}
-	return t.arena.Between(previous, t.ends[id])
-}
+func (t *Table) Key(id int32) []byte { return t.arena.Between(t.ends[id], t.ends[id+1]) }
 
 // Reset empties the table and keeps its memory.
 func (t *Table) Reset() {
 	clear(t.slots)
 	t.arena.Reset()
-	t.ends = t.ends[:0]
+	t.ends = t.ends[:min(len(t.ends), 1)]
 }
 
 // probe returns the slot that holds key, or else the free one where it belongs.
@@ -120,34 +71,74 @@ func (t *Table) Find(key []byte, hash uint64) int32 {
 
 // Intern returns a key's id, giving it the next one if it is new.
 func (t *Table) Intern(key []byte, hash uint64) int32 {
-	if 4*len(t.ends) >= 3*len(t.slots) {
-		t.resize(max(minSlots, 2*len(t.slots)))
-	}
+	t.makeRoom(1)
 	slot := t.probe(key, hash)
 	if *slot == 0 {
-		t.arena.Append(key)
-		t.ends = append(t.ends, t.arena.End())
-		*slot = hash&hashBits | uint64(len(t.ends))
+		t.add(slot, key, hash)
 	}
 	return int32(*slot) - 1
+}
+
+// makeRoom keeps a table of middling size emptier, since there a collision costs more than a cache miss.
+func (t *Table) makeRoom(more int) {
+	for {
+		most := len(t.slots) / 4 * 3
+		if len(t.slots) >= 128 && len(t.slots) <= alwaysCached {
+			most = len(t.slots) / 8 * 3
+		}
+		if t.Len()+more <= most {
+			return
+		}
+		t.resize(max(minSlots, 2*len(t.slots)))
+	}
+}
+
+func (t *Table) add(slot *uint64, key []byte, hash uint64) {
+	t.arena.Append(key)
+	*slot = hash&hashBits | uint64(len(t.ends))
+	t.ends = append(t.ends, t.arena.End())
 }
 
 // InternRows appends to ids the id of each of the given rows' keys.
 func (t *Table) InternRows(ids []int32, keys *Keys, rows []int32) []int32 {
 	for some := range slices.Chunk(rows, warmedTogether) {
+		if t.Len() < warmedTogether {
+			// Room for all of them would be several times what a small table needs.
+			for _, row := range some {
+				ids = append(ids, t.Intern(keys.At(row), keys.Hashes[row]))
+			}
+			continue
+		}
+		t.makeRoom(len(some))
 		t.warm(keys.Hashes, some)
-		for _, row := range some {
-			ids = append(ids, t.Intern(keys.At(row), keys.Hashes[row]))
+		ids = t.internWithRoom(ids, keys, some)
+	}
+	return ids
+}
+
+// internWithRoom has probe written out, since the calls would cost as much as the search.
+func (t *Table) internWithRoom(ids []int32, keys *Keys, rows []int32) []int32 {
+	slots, mask := t.slots, uint64(len(t.slots)-1)
+	for _, row := range rows {
+		key, hash := keys.At(row), keys.Hashes[row]
+		for i := hash >> 32; ; i++ {
+			slot := &slots[i&mask]
+			if *slot == 0 {
+				t.add(slot, key, hash)
+			} else if (*slot^hash)&hashBits != 0 || string(t.Key(int32(*slot)-1)) != string(key) {
+				continue
+			}
+			ids = append(ids, int32(*slot)-1)
+			break
 		}
 	}
 	return ids
 }
 
-const warmedTogether = 32
+const warmedTogether, alwaysCached = 32, 4096
 
 // warm reads what finding the rows' keys will, a level at a time, so that their cache misses overlap.
 func (t *Table) warm(hashes []uint64, rows []int32) {
-	const alwaysCached = 2048
 	if len(t.slots) <= alwaysCached {
 		return
 	}
@@ -159,7 +150,7 @@ func (t *Table) warm(hashes []uint64, rows []int32) {
 	var ends [warmedTogether]int
 	for i, row := range rows {
 		if found[i] != 0 && (found[i]^hashes[row])&hashBits == 0 {
-			ends[i] = t.ends[int32(found[i])-1]
+			ends[i] = t.ends[int32(found[i])]
 		}
 	}
 	var touched byte
@@ -173,14 +164,16 @@ func (t *Table) warm(hashes []uint64, rows []int32) {
 
 // Reserve makes room for n keys in all.
 func (t *Table) Reserve(n int) {
-	t.ends = slices.Grow(t.ends, max(n-t.Len(), 0))
-	slots := 1 << bits.Len(uint(4*n/3))
-	if slots > len(t.slots) {
+	if slots := 1 << bits.Len(uint(4*n/3)); slots > len(t.slots) {
 		t.resize(slots)
 	}
+	t.ends = slices.Grow(t.ends, max(n-t.Len(), 0))
 }
 
 func (t *Table) resize(slots int) {
+	if t.ends == nil {
+		t.ends = []int{0}
+	}
 	old := t.slots
 	t.slots = make([]uint64, slots)
 	mask := uint64(len(t.slots) - 1)

@@ -110,3 +110,26 @@ func (s *Sorter) sortFrom(items []Item, bytesOf func(uint64) []byte, depth int) 
 	s.Sort(items)
 	EachTie(items, 2, func(tied []Item) { s.sortFrom(tied, bytesOf, depth+step) })
 }
+
+// Select returns the item that Sort would put at the given place. It overwrites the items.
+func Select(items []Item, place int) Item {
+	for {
+		var differing uint64
+		for _, it := range items {
+			differing |= it.Key ^ items[0].Key
+		}
+		if differing == 0 {
+			return items[place]
+		}
+		shift := max(bits.Len64(differing)-8, 0)
+		var counts [256]int
+		for _, it := range items {
+			counts[byte(it.Key>>shift)]++
+		}
+		var digit byte
+		for ; place >= counts[digit]; digit++ {
+			place -= counts[digit]
+		}
+		items = slices.DeleteFunc(items, func(it Item) bool { return byte(it.Key>>shift) != digit })
+	}
+}

@@ -96,11 +96,24 @@ func (b *buffer) read(it radix.Item, e *Entry) {
 // drain is the buffer's Entries, in order. It leaves the buffer empty.
 func (b *buffer) drain(visit func(*Entry) error) error {
 	defer b.release()
+	b.sortByPosition()
+	return b.visitSorted(visit)
+}
+
+func (b *buffer) sortByPosition() {
 	b.groupByPeriod()
 	start := 0
 	for _, s := range b.stretches {
+		b.sorter.Sort(b.items[start:s.end])
+		start = s.end
+	}
+}
+
+// visitSorted is the Entries of a buffer that is sorted by position.
+func (b *buffer) visitSorted(visit func(*Entry) error) error {
+	start := 0
+	for _, s := range b.stretches {
 		items := b.items[start:s.end]
-		b.sorter.Sort(items)
 		radix.EachTie(items, 2, b.sortTie)
 		if err := b.visitAll(s.period, items, visit); err != nil {
 			return err
@@ -108,6 +121,27 @@ func (b *buffer) drain(visit func(*Entry) error) error {
 		start = s.end
 	}
 	return nil
+}
+
+// cut divides a buffer that is sorted by position into at most so many views of like size, which share no position.
+func (b *buffer) cut(most int) (parts []*buffer) {
+	for start := 0; start < len(b.items); most-- {
+		end := start + (len(b.items)-start+most-1)/most
+		for end < len(b.items) && b.items[end].Key == b.items[end-1].Key {
+			end++
+		}
+		part := &buffer{pages: b.pages, items: b.items[start:end]}
+		for _, s := range b.stretches {
+			if s.end > start {
+				part.stretches = append(part.stretches, stretch{s.period, min(s.end, end) - start})
+			}
+			if s.end >= end {
+				break
+			}
+		}
+		parts, start = append(parts, part), end
+	}
+	return parts
 }
 
 // groupByPeriod leaves one stretch for each period, ascending.

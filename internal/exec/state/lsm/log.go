@@ -1,29 +1,22 @@
 package lsm
 
 import (
-	"encoding/binary"
 	"slices"
 )
 
 // Sorting is most of the cost of a save, and is wasted on entries that expire before anything looks for them, as
 // those of short windows and joins do while a job catches up. They go to a log: a file of pieces of entries in any
-// order, with no index. A log is sorted only if it is ever to be searched or merged.
+// order and in the owner's own form, with no index. A log is sorted only if it is ever to be searched or merged.
 
 func (i *Info) isLog() bool { return i.indexBytes == 0 }
 
 func (r *run) isLog() bool { return len(r.files) > 0 && r.files[0].isLog() }
 
-// logWriter writes a log. An entry has its period and its expiry as distances from the last one's in the piece.
-type logWriter struct {
-	writer
-	period, expiry int64
-}
-
-// Log is Add for an entry that will soon expire. It may not be a deletion, and no entry of its name may be added after
-// it until Flush.
-func (t *Tree) Log(e *Entry) error {
+// Log is Add for so many entries that will soon expire, the last of them at expiry. pack appends them as
+// Options.Unpack reads them. None may be a deletion, and no entry of their names may be added after them until Flush.
+func (t *Tree) Log(count, expiry int64, pack func(dst []byte) []byte) error {
 	if t.log == nil {
-		t.log = &logWriter{writer: writer{tree: t}}
+		t.log = &writer{tree: t}
 	}
 	w := t.log
 	if w.draft == nil {
@@ -31,19 +24,18 @@ func (t *Tree) Log(e *Entry) error {
 			return err
 		}
 	}
-	piece := binary.AppendVarint(binary.AppendVarint(w.piece, e.Period-w.period), e.Expiry-w.expiry)
-	w.piece = appendSized(appendSized(appendSized(piece, e.Key), e.Subkey), e.Value)
-	w.period, w.expiry, w.info.Rows, w.info.Expiry = e.Period, e.Expiry, w.info.Rows+1, max(w.info.Expiry, e.Expiry)
-	if len(w.piece) < writeBytes {
+	w.pending = pack(w.pending)
+	w.info.Rows, w.info.Expiry = w.info.Rows+count, max(w.info.Expiry, expiry)
+	if len(w.pending) < writeBytes {
 		return nil
 	}
 	return w.endPiece()
 }
 
-func (w *logWriter) endPiece() error {
+// endPiece makes one of all that is pending.
+func (w *writer) endPiece() error {
 	w.segments.begin(&Name{}, false)
-	w.segments.end(w.put(w.piece))
-	w.piece, w.period, w.expiry = w.piece[:0], 0, 0
+	w.segments.end(w.seal(0))
 	return w.flush()
 }
 
@@ -64,7 +56,7 @@ func (t *Tree) CloseLog() error {
 	return nil
 }
 
-// logged returns the entries of a log that have not expired.
+// logged returns the entries of a log.
 func (f *file) logged() Entries {
 	return func(visit func(*Entry) error) error {
 		if err := f.open(); err != nil {
@@ -76,30 +68,12 @@ func (f *file) logged() Entries {
 			if err != nil {
 				return err
 			}
-			if err := f.visitLogged(piece, visit); err != nil {
+			if err := f.tree.Unpack(f.header, piece)(visit); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-}
-
-func (f *file) visitLogged(piece []byte, visit func(*Entry) error) error {
-	var e Entry
-	for p := (parser{rest: piece}); len(p.rest) > 0; {
-		e.Period += p.varint()
-		e.Expiry += p.varint()
-		if e.Key, e.Subkey, e.Value = p.sized(), p.sized(), p.sized(); p.isBroken {
-			return f.malformed()
-		}
-		if e.Expiry <= f.tree.freed {
-			continue
-		}
-		if err := visit(&e); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // SortLogs must come before any search. Those of the batch under way must have been through Free.
@@ -124,13 +98,16 @@ func (t *Tree) SortLogsOutlasting(watermark int64) error {
 func (t *Tree) sortLog(log *file) (sorted []*run, err error) {
 	var pending buffer
 	endRun := func() error {
-		files, err := t.write(pending.drain, int64(len(pending.items)))
+		files, err := t.writeBuffer(&pending)
 		if len(files) > 0 {
 			sorted = append(sorted, &run{files: files})
 		}
 		return err
 	}
 	err = log.logged()(func(e *Entry) error {
+		if e.Expiry <= t.freed {
+			return nil
+		}
 		e.Hash = t.hash(e.Key)
 		if pending.add(e); pending.size() < t.SortBytes {
 			return nil

@@ -26,6 +26,8 @@ type Options struct {
 	IsRevised bool
 	// IsUnhashed makes all hashes 0, so that entries are in the order of their keys.
 	IsUnhashed bool
+	// Unpack returns the entries in a piece of a log, given its Header. It may be nil if nothing is logged.
+	Unpack func(header, piece []byte) Entries
 	// Lifetime returns how long before its expiry an entry began. It may be nil.
 	Lifetime func(*Entry) int64
 }
@@ -36,7 +38,7 @@ type Tree struct {
 	Options
 	runs    []*run
 	pending buffer
-	log     *logWriter
+	log     *writer
 	// freed is the watermark of the last batch. The entries that had expired by then are gone, whatever files hold.
 	freed int64
 	// Credit is how many bytes merges may still read. It should outlast a restart.
@@ -144,7 +146,7 @@ func (t *Tree) Flush() error {
 	if len(t.pending.items) == 0 {
 		return nil
 	}
-	files, err := t.write(t.pending.drain, int64(len(t.pending.items)))
+	files, err := t.writeBuffer(&t.pending)
 	if err != nil {
 		return err
 	}

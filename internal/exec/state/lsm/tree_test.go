@@ -2,12 +2,14 @@ package lsm
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,6 +19,7 @@ import (
 type memory struct {
 	files         map[string][]byte
 	read, written int64
+	writing       sync.Mutex
 }
 
 type memoryFile struct {
@@ -26,6 +29,8 @@ type memoryFile struct {
 }
 
 func (m *memory) Create(string, bool) (Draft, error) {
+	m.writing.Lock()
+	defer m.writing.Unlock()
 	name := fmt.Sprint(m.written, "-", len(m.files))
 	m.files[name] = nil
 	return &memoryFile{storage: m, name: name}, nil
@@ -38,6 +43,8 @@ func (f *memoryFile) Abort()       {}
 func (f *memoryFile) Close()       { delete(f.storage.files, f.name) }
 
 func (f *memoryFile) Finish() (Handle, error) {
+	f.storage.writing.Lock()
+	defer f.storage.writing.Unlock()
 	f.storage.files[f.name] = f.Bytes()
 	f.storage.written += int64(f.Len())
 	return f, nil
@@ -119,6 +126,8 @@ func randomName(random *rand.Rand, tree *Tree) Name {
 }
 
 func TestATreeHoldsWhatAMapWould(t *testing.T) {
+	defer func(usual int) { partBytes = usual }(partBytes)
+	partBytes = 16 << 10
 	for seed := range uint64(3) {
 		random, want := rand.New(rand.NewPCG(seed, 1)), model{}
 		tree, storage := newTree(4 << 10 << random.IntN(8))
@@ -154,11 +163,27 @@ func TestATreeHoldsWhatAMapWould(t *testing.T) {
 	}
 }
 
+func unpackJSON(_, piece []byte) Entries {
+	return func(visit func(*Entry) error) error {
+		for entries := json.NewDecoder(bytes.NewReader(piece)); entries.More(); {
+			var e Entry
+			if err := errors.Join(entries.Decode(&e), visit(&e)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 func logSome(t *testing.T, tree *Tree, want model, random *rand.Rand, watermark int64) {
 	checkEndOfBatch(t, tree, want, watermark)
+	tree.Unpack = unpackJSON
 	for range random.IntN(500) {
 		e := &Entry{Name: randomName(random, tree), Expiry: watermark + 200, Value: []byte("logged")}
-		must(t, tree.Log(e))
+		must(t, tree.Log(1, e.Expiry, func(dst []byte) []byte {
+			encoded, _ := json.Marshal(e)
+			return append(dst, encoded...)
+		}))
 		want[nameOf(&e.Name)] = e
 	}
 	must(t, tree.CloseLog())
@@ -269,7 +294,6 @@ func FuzzFile(f *testing.F) {
 		if !isMended && err == nil && rows != len(intact) {
 			t.Errorf("read %d entries of %d without an error", rows, len(intact))
 		}
-		_ = damaged.runs[0].files[0].visitLogged(damage, func(*Entry) error { return nil })
 		_ = damaged.Due(50)(func(*Entry) error { return nil })
 		r, name := damaged.NewReader(), Name{Position: Position{Hash: tree.hash(nil)}}
 		r.Descend(&name, r.Probe(&name, WholeKey))

@@ -3,6 +3,10 @@ package lsm
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakehouse.example/ingest/internal/value/radix"
 )
@@ -64,6 +68,36 @@ func (t *Tree) write(entries Entries, count int64) ([]*file, error) {
 		return nil, err
 	}
 	return w.files, nil
+}
+
+// partBytes are worth a goroutine and a file of their own.
+var partBytes = 4 << 20
+
+const mostParts = 4
+
+// writeBuffer returns files that hold a buffer's entries, and empties it. It writes the parts of a large one side by
+// side.
+func (t *Tree) writeBuffer(b *buffer) ([]*file, error) {
+	count, most := int64(len(b.items)), min(b.size()/partBytes, runtime.GOMAXPROCS(0), mostParts)
+	if most < 2 {
+		return t.write(b.drain, count)
+	}
+	defer b.release()
+	b.sortByPosition()
+	parts := b.cut(most)
+	written := make([][]*file, len(parts))
+	var writing errgroup.Group
+	for i, part := range parts {
+		writing.Go(func() (err error) {
+			written[i], err = t.write(part.visitSorted, count)
+			return err
+		})
+	}
+	if err := writing.Wait(); err != nil {
+		closeAll(slices.Concat(written...))
+		return nil, err
+	}
+	return slices.Concat(written...), nil
 }
 
 func (w *writer) add(e *Entry) error {
@@ -140,8 +174,14 @@ func (w *writer) beginFile(first Position) error {
 }
 
 func (w *writer) put(piece []byte) extent {
-	at := extent{w.info.Size, len(piece) + crc32.Size}
-	w.pending = little.AppendUint32(append(w.pending, piece...), checksum(w.salt, at.offset, piece))
+	w.pending = append(w.pending, piece...)
+	return w.seal(len(w.pending) - len(piece))
+}
+
+// seal makes a piece of the pending bytes from start on.
+func (w *writer) seal(start int) extent {
+	at := extent{w.info.Size, len(w.pending) - start + crc32.Size}
+	w.pending = little.AppendUint32(w.pending, checksum(w.salt, at.offset, w.pending[start:]))
 	w.info.Size += int64(at.length)
 	return at
 }
