@@ -15,6 +15,9 @@ POISONED := ./internal/value/... ./internal/query/aggregate ./internal/format/..
 
 PYTHON := integration/scripts deploy/airflow internal/extension/python
 
+# A pattern for the benchmarks to run, as in: make bench BENCH='Throughput|Nexmark'
+BENCH ?= .
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 
@@ -62,7 +65,7 @@ soak: build
 
 bench: build
 	$(INSTALL) $(SERVERS) spark peers flink java
-	$(INTEGRATION) -timeout 2h -v -p 1 -run '^TestBench'
+	$(INTEGRATION) -timeout 2h -v -p 1 -run '^TestBench($(BENCH))'
 	go test -count=1 ./internal/query/plan -run Width -stopwatch
 
 dist:

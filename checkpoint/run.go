@@ -62,14 +62,19 @@ func (c *Checkpoint) writeMetadata(ctx context.Context) error {
 	if c.exists && c.format == formatVersion {
 		return nil
 	}
+	var isOurs bool
 	var err error
 	if c.exists || c.repair {
 		err = putRecord(ctx, c, metadataFile, metadata{Job: c.job})
 	} else {
-		_, err = createRecord(ctx, c, metadataFile, metadata{Job: c.job})
+		isOurs, err = createRecord(ctx, c, metadataFile, metadata{Job: c.job})
 	}
 	if err != nil {
 		return err
+	}
+	if isOurs {
+		c.exists, c.format = true, formatVersion
+		return nil
 	}
 	return c.checkMetadata(ctx)
 }

@@ -31,6 +31,9 @@ func (j *Job) Name() string { return j.settings.Name }
 // Bounded reports whether the job's own trigger makes a run end by itself.
 func (j *Job) Bounded() bool { return j.settings.Trigger.IsBounded() }
 
+// Continuous reports whether the job has the continuous trigger.
+func (j *Job) Continuous() bool { return j.settings.Trigger.Continuous }
+
 // Interval returns the time from one trigger to the next. It is zero for a job that does not wait.
 func (j *Job) Interval() time.Duration { return j.settings.Trigger.Interval }
 

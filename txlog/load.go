@@ -31,10 +31,13 @@ func (l *Log) readPointer(ctx context.Context) (version int64, err error) {
 }
 
 // load builds the snapshot of the newest version that is not past last.
-func (l *Log) load(ctx context.Context, last int64) (*Snapshot, error) {
-	first, err := l.readPointer(ctx)
-	if err != nil {
-		return nil, err
+func (l *Log) load(ctx context.Context, last int64) (_ *Snapshot, err error) {
+	// The pointer only shortens the listing, and a log that was just missing has a short one.
+	var first int64
+	if !l.wasMissing.Swap(false) {
+		if first, err = l.readPointer(ctx); err != nil {
+			return nil, err
+		}
 	}
 	damaged := map[string]bool{}
 	for {
@@ -50,6 +53,7 @@ func (l *Log) load(ctx context.Context, last int64) (*Snapshot, error) {
 			return nil, err
 		}
 		if snapshot.Exists() || first == 0 {
+			l.wasMissing.Store(found.newest() < 0)
 			return snapshot, l.replay(ctx, snapshot, found.newest())
 		}
 		first = 0

@@ -27,6 +27,8 @@ type Log struct {
 	unprobed storage.Store
 	// checkpointed is the version of the newest sound checkpoint seen, or 0.
 	checkpointed atomic.Int64
+	// wasMissing says that the last listing found no commit.
+	wasMissing atomic.Bool
 }
 
 // Open returns the log at a location, which need not hold a table yet. It reads nothing.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"lakehouse.example/ingest/integration/internal/rig"
@@ -173,6 +174,16 @@ func TestBenchTwoCores(t *testing.T) {
 				rig.AtLeast(one.Seconds/two.Seconds, 1.85), rig.AtMost(100*(2*two.Seconds-two.CPU)/two.CPU, 3))
 		})
 	}
+	// Two jobs that share nothing show what the machine's second core is worth.
+	first := minutesBy(t, events, "store").ours(t, "GOMAXPROCS=1")
+	second := minutesBy(t, events, "store").ours(t, "GOMAXPROCS=1")
+	results := rig.Alternate(first, func() rig.Usage {
+		var beside sync.WaitGroup
+		defer beside.Wait()
+		beside.Go(func() { second() })
+		return first()
+	})
+	t.Logf("two jobs on a core each, against one: %.2f", 2*results[0].Seconds/results[1].Seconds)
 }
 
 func TestBenchDeltaToDelta(t *testing.T) {

@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"lakehouse.example/ingest/internal/connector/source"
@@ -26,14 +25,9 @@ func (s *session) idlePauses() (shortest, longest time.Duration) {
 	return shortestPause, longestPause
 }
 
-// ballast is never touched, and so takes no memory. It counts as live, though, and without it the heap of a job with
-// no state is so small that rows would meet a collection many times a second.
-var ballast = sync.OnceValue(func() []byte { return make([]byte, 64<<20) })
-
 // flow keeps a batch open for the trigger's interval, and computes each range that comes in that time as part of it.
 // The batch's supplies end up as one range for each source.
 func (s *session) flow(ctx context.Context, b *batch) error {
-	ballast()
 	end := b.Started.Add(s.run.trigger.Interval)
 	shortest, longest := s.idlePauses()
 	pause, asked := shortest, b.Started

@@ -76,15 +76,27 @@ func checkParallelism(command *cobra.Command, workers int) error {
 	return nil
 }
 
+// ballast is never touched, and so takes no memory. It counts as live, though, and without it the heap of a job with
+// little state is so small that rows would meet a collection many times a second.
+var ballast []byte
+
+func ballastFor(job *stream.Job) int {
+	if job.Continuous() {
+		return 64 << 20
+	}
+	return 4 << 20
+}
+
 // tuneCollector collects early, which is cheap since state holds no pointers, and
 // harder still near memory_limit, so that garbage does not get the process killed first.
 func tuneCollector(job *stream.Job) {
 	const garbagePercent = 50
 	if _, set := os.LookupEnv("GOGC"); !set {
 		debug.SetGCPercent(garbagePercent)
+		ballast = make([]byte, ballastFor(job))
 	}
 	if _, set := os.LookupEnv("GOMEMLIMIT"); !set {
-		debug.SetMemoryLimit(heapLimit(job.MemoryLimit()))
+		debug.SetMemoryLimit(heapLimit(job.MemoryLimit()) + int64(len(ballast)))
 	}
 }
 

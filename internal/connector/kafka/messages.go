@@ -11,6 +11,9 @@ func (r *reader) Key(index int) []byte { return r.records[index].key }
 // Header implements decode.Messages. Of several with the name, the last counts.
 func (r *reader) Header(index int, name string) (found []byte) {
 	in := wire{data: r.records[index].headers}
+	if len(in.data) <= 1 { // Only their count.
+		return nil
+	}
 	for count := in.varint(); count > 0 && !in.damaged; count-- {
 		key, value := in.bytes(), in.bytes()
 		if string(key) == name {

@@ -179,6 +179,9 @@ func Latest(ctx context.Context, c *checkpoint.Checkpoint) (*Decided, error) {
 
 // ReportOf returns a batch's commit, or nil if it has none yet.
 func ReportOf(ctx context.Context, c *checkpoint.Checkpoint, d *Decided) (*Report, error) {
+	if !d.Exists() {
+		return nil, nil
+	}
 	content, err := c.Report(ctx, &d.Batch)
 	if err != nil || content == nil {
 		return nil, err

@@ -170,9 +170,9 @@ func (f *flatReader) pass(x *flatValue) bool {
 	case integerForm:
 		f.long()
 	case textForm:
-		return utf8.Valid(f.take(f.long()))
+		return column.IsUTF8(f.sized())
 	case decimalForm:
-		f.take(f.long())
+		f.sized()
 	case doubleForm:
 		f.take(8)
 	case booleanForm:
@@ -203,11 +203,11 @@ func (f *flatReader) append(x *flatValue, v *column.Vector) (ok bool) {
 		v.AppendInt(days)
 		return days >= 0 && days < cell.EndOfPlainTime/datetime.MicrosPerDay
 	case textForm:
-		text := f.take(f.long())
+		text := f.sized()
 		v.AppendBytes(text)
-		return utf8.Valid(text)
+		return column.IsUTF8(text)
 	case decimalForm:
-		unscaled, fits := smallInteger(f.take(f.long()))
+		unscaled, fits := smallInteger(f.sized())
 		return fits && x.typed.scale >= 0 && cell.AppendExactDecimal(v, unscaled, x.typed.scale)
 	case doubleForm:
 		value := math.Float64frombits(binary.LittleEndian.Uint64(f.take(8)))
@@ -225,6 +225,17 @@ func (f *flatReader) append(x *flatValue, v *column.Vector) (ok bool) {
 	default:
 		return false
 	}
+}
+
+// sized takes bytes after their length, which is mostly one byte itself.
+func (f *flatReader) sized() []byte {
+	const longOrNegative = 0x81
+	if in := f.in; len(in) > 0 && in[0]&longOrNegative == 0 && int(in[0]>>1) < len(in) {
+		end := 1 + int(in[0]>>1)
+		f.in = in[end:]
+		return in[1:end]
+	}
+	return f.take(f.long())
 }
 
 // smallInteger reads a big-endian two's complement of under eight bytes.

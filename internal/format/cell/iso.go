@@ -64,6 +64,33 @@ func (p *Parser) LeadingISO(text []byte, kind schema.Kind) (micros int64, length
 	}
 }
 
+// SameDayISO is the fastest path. It reads all of a text such as 2024-03-09T10:00:00[.123456][Z], on the day that
+// LeadingISO read last, where that needs no zone's rules.
+func (p *Parser) SameDayISO(text []byte, kind schema.Kind) (micros int64, ok bool) {
+	const (
+		upToSeconds, longest = len("2024-03-09T10:00:00"), len("2024-03-09T10:00:00.123456")
+		// These are ".0000000", and the headroom of secondOfDay for it.
+		zeros, headroom = 0x303030303030302e, 0x767676767676767f
+	)
+	isInUTC := len(text) > 0 && text[len(text)-1] == 'Z'
+	if isInUTC {
+		text = text[:len(text)-1]
+	}
+	needsNoZone := kind == schema.Timestamp && (isInUTC || p.Zone == time.UTC) || kind != schema.Timestamp && !isInUTC
+	if len(text) < upToSeconds || len(text) > longest || text[10] != 'T' && text[10] != ' ' || !needsNoZone {
+		return 0, false
+	}
+	seconds, ok := secondOfDay(binary.LittleEndian.Uint64(text[11:]))
+	// The fraction is moved to the start of the word, and what it lacks becomes zeros.
+	spare := uint(8 * (upToSeconds + 8 - len(text)))
+	digits := (binary.LittleEndian.Uint64(text[len(text)-8:]) ^ zeros<<spare) >> spare
+	pairs := digits>>8*10 + digits>>16
+	fraction := pairs&0xff*10_000 + pairs>>16&0xff*100 + pairs>>32&0xff
+	ok = ok && (digits|(digits+headroom))&0x8080808080808080 == 0 && p.day.valid &&
+		binary.LittleEndian.Uint64(text) == p.day.yearMonth && binary.LittleEndian.Uint16(text[8:]) == p.day.day
+	return p.day.micros + seconds*datetime.MicrosPerSecond + int64(fraction), ok
+}
+
 // millisInUTC reads the commonest ending, ".123Z".
 func millisInUTC(text []byte) (int64, bool) {
 	if len(text) < len(".123Z") || text[0] != '.' || text[4] != 'Z' {

@@ -152,18 +152,26 @@ func (o *outlines) appendStrings(v *column.Vector, group [][]byte, row, place in
 }
 
 func (s *Scanner) appendTimes(v *column.Vector, group [][]byte, row, place int) int {
-	for ; row < len(group) && s.cells.TimestampPattern == nil; row++ {
+	if s.cells.TimestampPattern != nil {
+		return row
+	}
+	first, times, kind := row, v.Ints, v.Type.Kind
+	for ; row < len(group); row++ {
 		value, record := s.outlines.at(row, place), group[row]
 		if record[value.start] != '"' {
 			break
 		}
 		contents := record[value.start+1 : value.end-1]
-		micros, length := s.cells.LeadingISO(contents, v.Type.Kind)
-		if length == 0 || length < len(contents) {
-			break
+		micros, ok := s.cells.SameDayISO(contents, kind)
+		if !ok {
+			var length int
+			if micros, length = s.cells.LeadingISO(contents, kind); length == 0 || length < len(contents) {
+				break
+			}
 		}
-		v.AppendInt(micros)
+		times = append(times, micros)
 	}
+	v.Ints, v.Len = times, v.Len+row-first
 	return row
 }
 

@@ -2,7 +2,6 @@ package protobuf
 
 import (
 	"math"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -120,7 +119,10 @@ func (f *flatReader) AppendRow(columns []*column.Vector, message []byte) bool {
 
 func (f *flatReader) parse(message []byte) bool {
 	for last := uint64(0); len(message) > 0; {
-		tag, size := protowire.ConsumeVarint(message)
+		tag, size := uint64(message[0]), 1
+		if tag >= 0x80 {
+			tag, size = protowire.ConsumeVarint(message)
+		}
 		number := tag >> 3
 		if size < 0 || number <= last || number >= uint64(len(f.byNumber)) {
 			return false
@@ -150,9 +152,14 @@ func (f *flatField) consume(data []byte) (size int) {
 	case protowire.Fixed32Type:
 		_, size = protowire.ConsumeFixed32(data)
 	default:
-		f.bytes, size = protowire.ConsumeBytes(data)
+		if len(data) > 0 && data[0] < 0x80 && int(data[0]) < len(data) {
+			size = 1 + int(data[0])
+			f.bytes = data[1:size]
+		} else {
+			f.bytes, size = protowire.ConsumeBytes(data)
+		}
 	}
-	if f.kind == protoreflect.StringKind && !utf8.Valid(f.bytes) || f.kind == protoreflect.MessageKind &&
+	if f.kind == protoreflect.StringKind && !column.IsUTF8(f.bytes) || f.kind == protoreflect.MessageKind &&
 		!f.readTime() {
 		return malformed
 	}

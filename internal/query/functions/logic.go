@@ -136,9 +136,7 @@ func (truth outcomes) compare(*expr.Node) expr.Kernel {
 		out, a, b := s.Allocate().Ints, s.Args[0], s.Args[1]
 		switch a.Layout {
 		case column.IntLayout:
-			for i, x := range a.Ints[:len(out)] {
-				out[i] = truth[bit(x >= b.Ints[i])+bit(x > b.Ints[i])]
-			}
+			truth.compareInts(out, a.Ints, b.Ints)
 		case column.FloatLayout:
 			for i, x := range a.Floats[:len(out)] {
 				out[i] = truth[column.CompareFloats(x, b.Floats[i])+1]
@@ -148,14 +146,32 @@ func (truth outcomes) compare(*expr.Node) expr.Kernel {
 				out[i] = truth[x.Cmp(b.Decimals[i])+1]
 			}
 		case column.BytesLayout:
-			for i := range out {
-				out[i] = truth[bytes.Compare(a.BytesAt(i), b.BytesAt(i))+1]
-			}
+			truth.compareBytes(out, a, b)
 		default:
 			for i := range out {
 				out[i] = truth[column.Compare(a, i, b, i)+1]
 			}
 		}
+	}
+}
+
+func (truth outcomes) compareInts(out, a, b []int64) {
+	less, equal, greater := truth[0], truth[1], truth[2]
+	a, b = a[:len(out)], b[:len(out)]
+	for i, x := range a {
+		out[i] = less&bit(x < b[i]) | equal&bit(x == b[i]) | greater&bit(x > b[i])
+	}
+}
+
+func (truth outcomes) compareBytes(out []int64, a, b *column.Vector) {
+	if truth[0] == truth[2] {
+		for i := range out {
+			out[i] = truth[bit(bytes.Equal(a.BytesAt(i), b.BytesAt(i)))]
+		}
+		return
+	}
+	for i := range out {
+		out[i] = truth[bytes.Compare(a.BytesAt(i), b.BytesAt(i))+1]
 	}
 }
 

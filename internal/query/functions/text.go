@@ -133,7 +133,7 @@ var characters units
 func unitsOf(s *expr.Step) units { return units{s.Args[0].Type.Kind == schema.Binary} }
 
 func (u units) count(text []byte) int {
-	if u.inBytes {
+	if u.inBytes || isASCII(text) {
 		return len(text)
 	}
 	return utf8.RuneCount(text)

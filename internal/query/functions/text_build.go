@@ -2,6 +2,7 @@ package functions
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 	"unicode"
@@ -21,13 +22,13 @@ func textBuildingFunctions() []*expr.Function {
 		{
 			Signature: "upper(text STRING) STRING",
 			Aliases:   "ucase",
-			Prepare:   changeCase(cases.Upper, 'a'),
+			Build:     changeCase(cases.Upper, 'a'),
 			Summary:   "In capitals.",
 		},
 		{
 			Signature: "lower(text STRING) STRING",
 			Aliases:   "lcase",
-			Prepare:   changeCase(cases.Lower, 'A'),
+			Build:     changeCase(cases.Lower, 'A'),
 			Summary:   "In small letters.",
 		},
 		{
@@ -107,26 +108,56 @@ func textBuildingFunctions() []*expr.Function {
 	}
 }
 
+const eachByte, highBits = 0x0101010101010101, 0x8080808080808080
+
 func isASCII(text []byte) bool {
-	return !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= binary.LittleEndian.Uint64(text)
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&highBits == 0
 }
 
 // changeCase flips the ASCII letters from first on by itself, and leaves other text to Unicode's full rules.
-func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, first byte) func(*expr.Node) expr.RowFunc {
-	return func(*expr.Node) expr.RowFunc {
+func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, first byte) func(*expr.Node) expr.Kernel {
+	return func(*expr.Node) expr.Kernel {
 		caser := newCaser(language.Und)
-		return func(s *expr.Step) error {
-			text, start := s.Bytes(0), len(s.Out.Bytes)
-			if !isASCII(text) {
-				return s.PutAppended(appendCased(s.Out.Bytes, caser, text))
+		byRow := expr.PerRow(func(s *expr.Step) error {
+			if !isASCII(s.Bytes(0)) {
+				return s.PutAppended(appendCased(s.Out.Bytes, caser, s.Bytes(0)))
 			}
-			s.Out.Bytes = append(s.Out.Bytes, text...)
-			for i, c := range text {
-				if c-first < 26 {
-					s.Out.Bytes[start+i] = c ^ 0x20
-				}
-			}
+			start := len(s.Out.Bytes)
+			s.Out.Bytes = append(s.Out.Bytes, s.Bytes(0)...)
+			flipLetters(s.Out.Bytes[start:], first)
 			return s.PutBytes(nil)
+		})
+		return func(s *expr.Step) {
+			in := s.Args[0]
+			if !isASCII(in.Bytes[in.Offsets[0]:in.Offsets[s.Rows]]) {
+				byRow(s)
+				return
+			}
+			out := s.Reset()
+			out.AppendRange(in, 0, s.Rows)
+			flipLetters(out.Bytes, first)
+		}
+	}
+}
+
+// flipLetters takes ASCII, where no sum carries into the next byte.
+func flipLetters(text []byte, first byte) {
+	const letters = 26
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		isLetter := (word + uint64(0x80-first)*eachByte) &^ (word + uint64(0x80-first-letters)*eachByte) & highBits
+		binary.LittleEndian.PutUint64(text, word^isLetter>>2)
+	}
+	for i, c := range text {
+		if c-first < letters {
+			text[i] = c ^ 0x20
 		}
 	}
 }
