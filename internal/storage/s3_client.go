@@ -3,7 +3,10 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +60,7 @@ func newBucket(ctx context.Context, name, query string, lent *loan) (*bucket, er
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		options.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		options.ContinueHeaderThresholdBytes = -1
-		options.HTTPClient = countingClient{options.HTTPClient}
+		options.HTTPClient = countingClient{redialingClient{options.HTTPClient}}
 		options.Retryer = newRetryer(retry.IsErrorRetryableFunc(b.credentials.renewIfExpired))
 		options.APIOptions = append(options.APIOptions, addDeadline, addChecksum)
 	})
@@ -129,6 +132,23 @@ func (c countingClient) Do(request *http.Request) (*http.Response, error) {
 		counts.S3Failures.Add(1)
 	}
 	return response, err
+}
+
+// redialingClient drops a connection that the server has given up. MinIO keeps one open after a request on it has
+// stalled, as in a paused process, and answers every later request there as if the client had left.
+type redialingClient struct{ s3.HTTPClient }
+
+func (c redialingClient) Do(request *http.Request) (*http.Response, error) {
+	const statusClientLeft = 499
+	var used net.Conn
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { used = info.Conn }}
+	response, err := c.HTTPClient.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	if err != nil || response.StatusCode != statusClientLeft {
+		return response, err
+	}
+	used.Close()
+	response.Body.Close()
+	return nil, errors.New("the server has given up the connection")
 }
 
 func newRetryer(more ...retry.IsErrorRetryable) aws.Retryer {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -103,6 +104,22 @@ func TestThrottlingIsWaitedOut(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	check(t, open(t, server.Location("t")).Put(t.Context(), "x", nil))
+}
+
+func TestAConnectionThatTheServerHasGivenUpIsLeft(t *testing.T) {
+	server := storagetest.NewS3(t)
+	var givenUp atomic.Pointer[string]
+	server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		givenUp.CompareAndSwap(nil, &r.RemoteAddr)
+		if r.RemoteAddr == *givenUp.Load() {
+			answer(w, 499, "ClientDisconnected")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	if _, err := open(t, server.Location("t")).Stat(t.Context(), "x"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAThrottledRoleIsAssumedInTheEnd(t *testing.T) {
