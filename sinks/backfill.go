@@ -6,12 +6,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/internal/sinks/sink"
 )
 
 // Backfill replaces, in one transaction, the rows whose column (or field within
 // it) is in [from, to) by those that fill writes. The bounds are microseconds,
-// or days for a date. The job's mark stays as it is.
+// or days for a date. The job's mark stays as it is. If that goes on to
+// another generation meanwhile, nothing is replaced.
 func (s *Sink) Backfill(
 	ctx context.Context, column []string, from, to int64, fill func(write func(arrow.RecordBatch) error) error,
 ) error {

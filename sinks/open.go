@@ -11,17 +11,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/sinks/callback"
+	"lakehouse.example/ingest/internal/sinks/console"
+	"lakehouse.example/ingest/internal/sinks/delta"
+	"lakehouse.example/ingest/internal/sinks/files"
+	"lakehouse.example/ingest/internal/sinks/kafka"
+	"lakehouse.example/ingest/internal/sinks/mysql"
+	"lakehouse.example/ingest/internal/sinks/postgres"
+	"lakehouse.example/ingest/internal/sinks/sink"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
-	"lakehouse.example/ingest/sinks/internal/callback"
-	"lakehouse.example/ingest/sinks/internal/console"
-	"lakehouse.example/ingest/sinks/internal/delta"
-	"lakehouse.example/ingest/sinks/internal/files"
-	"lakehouse.example/ingest/sinks/internal/kafka"
-	"lakehouse.example/ingest/sinks/internal/mysql"
-	"lakehouse.example/ingest/sinks/internal/postgres"
-	"lakehouse.example/ingest/sinks/internal/sink"
 )
 
 // Config is what opening a sink takes. The fields from Type on are the keys of a job file's sink section.

@@ -14,7 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakehouse.example/ingest/internal/report/failure"
-	"lakehouse.example/ingest/sinks/internal/sink"
+	"lakehouse.example/ingest/internal/sinks/sink"
 	"lakehouse.example/ingest/txlog"
 )
 

@@ -240,9 +240,14 @@ func (b *backfill) leaveOut(from, to int64, why string) {
 
 // approve shows what would be removed and put back, and fails unless that is safe or accepted.
 func (b *backfill) approve(ctx context.Context) error {
-	_, others, err := b.sink.Inspect(ctx, nil)
+	mark, others, err := b.sink.Inspect(ctx, nil)
 	if err != nil {
 		return b.BlameSink(b.output, err)
+	}
+	// The sink's commit notices only a reset that comes after the replacement has begun.
+	if mark.Generation > b.entry.Generation {
+		return failure.Permanentf("the sink has been through a later reset than the job's batch %d, so nothing was "+
+			"changed; let the job catch up, and run the backfill again if it is still needed", b.last.ID)
 	}
 	old, err := b.sink.Count(ctx, b.span.Column, b.span.From, b.span.To, b.written.sumColumn)
 	if err != nil {

@@ -156,7 +156,7 @@ func (r *resetting) choose(ctx context.Context) error {
 		_, err := r.ChooseOutput(r.Output)
 		return err
 	case !r.isWhole() && r.last.Spark != nil:
-		return failure.Permanentf("the job has run on Spark with one output; reset all of it, without --output")
+		return failure.Permanentf("the job has run on Spark; reset all of it, without --output")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -20,19 +21,50 @@ const (
 // mentions reports whether the job's SQL holds a name.
 // Spark must find a column that the query names, even if nothing comes of it.
 func (g *generator) mentions(name string) bool {
-	sql := append([]string{g.Output.Query}, g.Stream.Dedupe...)
-	if w := g.Stream.Watermark; w != nil {
-		sql = append(sql, w.Column, w.Expression)
+	var sql []string
+	var timings []spec.Timing
+	for _, s := range g.Job.Sources {
+		timings = append(timings, s.Timing)
+		if c := s.Changes; c != nil {
+			sql = append(append(sql, c.SequenceBy, c.DeleteWhen), c.Key...)
+		}
 	}
-	pattern := `(?i)(^|\W)` + regexp.QuoteMeta(strings.ReplaceAll(name, "`", "``")) + `($|\W)`
-	return regexp.MustCompile(pattern).MatchString(strings.Join(sql, " "))
+	for _, view := range g.Job.Views {
+		sql, timings = append(sql, view.Query), append(timings, view.Timing)
+	}
+	for _, o := range g.Job.Outputs {
+		sql = append(sql, o.Query)
+	}
+	for _, t := range timings {
+		if sql = append(sql, t.Dedupe...); t.Watermark != nil {
+			sql = append(sql, t.Watermark.Column, t.Watermark.Expression)
+		}
+	}
+	return mentions(strings.Join(sql, " "), name)
 }
 
-func (r *reading) usedFields() []schema.Field {
-	if r.lookup == "" {
-		return r.Plan.Scans[0].Fields
+func mentions(sql, name string) bool {
+	pattern := `(?i)(^|\W)` + regexp.QuoteMeta(strings.ReplaceAll(name, "`", "``")) + `($|\W)`
+	return regexp.MustCompile(pattern).MatchString(sql)
+}
+
+// usedFields returns all of a field that a query scans more than once.
+func (r *reading) usedFields() (used []schema.Field) {
+	table := r.Tables[r.name]
+	if r.query == nil {
+		return table.Data
 	}
-	return r.Tables[r.lookup].Data
+	for _, scan := range r.query.Plan.Scans {
+		for i := 0; i < len(scan.Fields) && scan.Source == r.name; i++ {
+			field := scan.Fields[i]
+			if at := schema.Index(used, field.Name); at < 0 {
+				used = append(used, field)
+			} else if whole := schema.Index(table.Data, field.Name); whole >= 0 {
+				used[at] = table.Data[whole]
+			}
+		}
+	}
+	return used
 }
 
 // needed leaves out the declared fields that the query does without, so that their values make no record malformed.
@@ -50,7 +82,7 @@ func (r *reading) needed(declared, used []schema.Field) (fields []schema.Field) 
 	return fields
 }
 
-func (r *reading) fields() []schema.Field { return r.needed(r.Tables[r.lookup].Data, r.usedFields()) }
+func (r *reading) fields() []schema.Field { return r.needed(r.Tables[r.name].Data, r.usedFields()) }
 
 var microsPerEpochUnit = map[string]int{"epoch_seconds": 1_000_000, "epoch_millis": 1000, "epoch_micros": 1}
 
@@ -83,7 +115,7 @@ func (r *reading) asParsed(field schema.Field) schema.Field {
 func (r *reading) recordSchema() string {
 	var parsed []schema.Field
 	fields := r.fields()
-	for _, field := range r.Tables[r.lookup].Data {
+	for _, field := range r.Tables[r.name].Data {
 		if at := schema.Index(fields, field.Name); at >= 0 {
 			parsed = append(parsed, r.asParsed(fields[at]))
 		} else if r.Format == "csv" {
@@ -95,7 +127,7 @@ func (r *reading) recordSchema() string {
 
 func (r *reading) parserOptions() (options dict) {
 	options.set("columnNameOfCorruptRecord", literal(corrupt))
-	if r.lookup != "" {
+	if r.query == nil {
 		options.set("mode", `"FAILFAST"`)
 	}
 	if microsPerEpochUnit[r.TimestampFormat] == 0 {
@@ -118,7 +150,7 @@ func (r *reading) parserOptions() (options dict) {
 // parse turns the text column into a record, and that into columns.
 func (r *reading) parse() {
 	if r.Format == "text" {
-		field := r.Tables[r.lookup].Data[0]
+		field := r.Tables[r.name].Data[0]
 		parsed := fmt.Sprintf("try_cast(%s AS %s)", text, r.asParsed(field).Type)
 		const members = "struct(%s AS %s, if(%[1]s IS NULL, '', NULL) AS %[3]s)"
 		r.add("record = F.expr(%s)", literal(fmt.Sprintf(members, parsed, quoted(field.Name), corrupt)))
@@ -138,14 +170,20 @@ func (r *reading) unpack() {
 		columns = append(columns, r.value(dotted(record, field.Name), field.Type, &faults)+" AS "+quoted(field.Name))
 	}
 	r.add("malformed = F.expr(%s)", literal(strings.Join(faults, " OR ")))
+	observed := literal("input " + r.name)
+	if r.Changes != nil {
+		r.add(`refusal = F.raise_error("a malformed change cannot be applied")`)
+		isRecord := map[bool]code{false: "", true: codef(" & F.col(%s).isNotNull()", literal(text))}[r.Type == "kafka"]
+		r.add("rows = rows.where(F.when(malformed%s, refusal).otherwise(True))", isRecord)
+	}
 	switch {
 	case r.Type == "kafka":
 		r.add("tombstone = F.col(%s).isNull()", literal(text))
 		r.add(`counts = F.count_if(malformed & ~tombstone).alias("malformed"), ` +
 			`F.count_if(tombstone).alias("tombstone")`)
-		r.add(`rows = rows.observe("input", *counts)`)
-	case r.lookup == "":
-		r.add(`rows = rows.observe("input", F.count_if(malformed).alias("malformed"))`)
+		r.add("rows = rows.observe(%s, *counts)", observed)
+	case r.query != nil:
+		r.add(`rows = rows.observe(%s, F.count_if(malformed).alias("malformed"))`, observed)
 	}
 	r.add("rows = rows.where(~malformed)")
 	for _, column := range r.metadataColumns() {

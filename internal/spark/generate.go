@@ -1,8 +1,7 @@
 package spark
 
 import (
-	"cmp"
-	"fmt"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -12,19 +11,27 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// Query is a job that has been planned.
-type Query struct {
+// Pipeline is a job that has been planned.
+type Pipeline struct {
 	Job *job.Job
-	// Stream and Output are the job's only ones.
-	Stream *job.Source
+	// Tables holds the columns of each source and lookup.
+	Tables  map[string]plan.Table
+	Queries []Query
+}
+
+// Query is one of its outputs.
+type Query struct {
 	Output *job.Output
 	Plan   *plan.Plan
-	// Tables holds the columns of each lookup, and those of the source under "".
-	Tables map[string]plan.Table
 	// Key names the columns by which an output row replaces another.
 	Key []string
 	// EmitAfter is watermark.emit_after in microseconds, if the job has one.
 	EmitAfter int64
+}
+
+// IsPlain reports whether the job is one stream into one sink, with no state but an aggregate's and a dedupe's.
+func (p Pipeline) IsPlain() bool {
+	return len(p.Job.Sources) == 1 && len(p.Queries) == 1 && p.Queries[0].Plan.IsSimple()
 }
 
 // Program is a job in PySpark.
@@ -37,7 +44,7 @@ type Program struct {
 }
 
 type generator struct {
-	Query
+	Pipeline
 	Program
 	refusals []error
 	// live holds the keys whose variables the program expands when it runs.
@@ -45,30 +52,46 @@ type generator struct {
 	// connectors names the formats that need a jar, and buckets holds the settings of each place that may be on S3.
 	connectors map[string]bool
 	buckets    []code
+	// sinkParts are the files in python/ that the sinks need, and functions those that are generated.
+	sinkParts, functions []string
+	readers              int
 }
 
 // Generate writes a job's program. Its error is permanent, and names each key that Spark cannot honour.
-func Generate(q Query) (*Program, error) {
-	g := &generator{Query: q, live: map[string]bool{}, connectors: map[string]bool{}}
-	g.checkShape()
+func Generate(ctx context.Context, p Pipeline) (*Program, error) {
+	g := &generator{Pipeline: p, live: map[string]bool{}, connectors: map[string]bool{}}
+	var queries []*querying
+	for i, q := range p.Queries {
+		queries = append(queries, &querying{generator: g, Query: q, number: number(i + 1)})
+		queries[i].checkSteps()
+	}
+	if g.checkJob(); len(g.refusals) > 0 {
+		return nil, job.Combine(g.refusals)
+	}
+	g.defineTables(ctx)
+	var outputs []code
+	for _, q := range queries {
+		outputs = append(outputs, q.output(ctx))
+	}
+	settings := g.settings()
 	if len(g.refusals) > 0 {
 		return nil, job.Combine(g.refusals)
 	}
-	g.checkJob()
-	readers, build := g.readers(), g.build()
-	if len(g.refusals) > 0 {
-		return nil, job.Combine(g.refusals)
+	var parts []string
+	for _, name := range g.sinkParts {
+		parts = append(parts, part(name))
 	}
-	sinkSettings, sinkParts := g.sink()
-	body := []string{g.settings(sinkSettings), strings.Join(readers, "\n\n\n"), build}
-	for _, name := range append(sinkParts, "run") {
-		body = append(body, part(name))
-	}
-	text := strings.Join(body, "\n\n\n")
+	listed := string(codef("OUTPUTS = %s", enclosed("[", outputs, "]", 0)))
+	text := strings.Join(slices.Concat(parts, []string{settings}, g.functions, []string{listed, part("run")}), "\n\n\n")
 	text = strings.Join(slices.Concat([]string{part("base")}, helpersFor(text), []string{text}), "\n\n\n")
 	g.noteDifferences()
 	g.Text = g.header() + "\n" + importsFor(text) + "\n\n" + text + "\n"
 	return &g.Program, nil
+}
+
+// define adds a function to the program.
+func (g *generator) define(signature code, statements body) {
+	g.functions = append(g.functions, statements.under(string(signature)))
 }
 
 func (g *generator) header() string {
@@ -100,25 +123,19 @@ func (b body) under(signature string) string {
 
 var connectorPackages = map[string]string{
 	"delta": "io.delta:delta-spark_4.1_2.13:4.4.1",
+	"avro":  "org.apache.spark:spark-avro_2.13:VERSION",
 	"kafka": "org.apache.spark:spark-sql-kafka-0-10_2.13:VERSION",
 }
 
-func (g *generator) settings(sink body) string {
+func (g *generator) settings() string {
 	j := g.Job
 	var lines body
 	lines.add("NAME = %s", g.text("name"))
 	lines.add("FOLDER = %s", literal(j.Folder()))
-	lines.add("QUERY = %s", g.query())
-	lines.add("OUTPUT_MODE = %s", literal(string(g.Output.Mode)))
-	var columns, connectors, startup, session dict
-	for _, column := range g.Plan.Columns {
-		columns.set(column.Name, literal(typeName(column.Type)))
-	}
-	lines.add("COLUMNS = %s", columns.at(0))
 	lines.add("TRIGGER = %s", g.trigger())
-	lines = append(lines, sink...)
 	lines.add("CHECKPOINT = %s", g.checkpoint())
 
+	var connectors, startup, session dict
 	for _, name := range slices.Sorted(maps.Keys(g.connectors)) {
 		connectors.set(name, literal(connectorPackages[name]))
 	}
@@ -130,18 +147,12 @@ func (g *generator) settings(sink body) string {
 	session.set("spark.sql.ansi.enabled", `"true"`)
 	session.set("spark.sql.variable.substitute", `"false"`)
 	session.set("spark.sql.streaming.fileStreamSink.ignoreMetadata", `"true"`)
-	if g.Output.Sink.Type == "delta" {
-		session.set("spark.sql.parquet.compression.codec", g.text("sink.compression"))
-		session.set("spark.databricks.delta.skipRecordingEmptyCommits", `"false"`)
-		session.set("spark.databricks.delta.autoCompact.enabled", literal(fmt.Sprint(g.Output.Sink.AutoCompact)))
-	}
+	session.set("spark.sql.timeType.enabled", `"true"`)
 	lines.add("CONNECTORS: dict[str, str] = %s", connectors.at(0))
 	lines.add("STARTUP: dict[str, str] = %s", startup.at(0))
 	lines.add("SETTINGS = %s", append(session, g.buckets...).at(0))
 	return string(join(lines, "\n"))
 }
-
-func (g *generator) query() code { return cmp.Or(g.text("query"), literal(g.Output.Query)) }
 
 func (g *generator) trigger() code {
 	switch trigger := g.Job.Trigger; {
@@ -159,55 +170,10 @@ func (g *generator) trigger() code {
 
 func (g *generator) checkpoint() code {
 	if g.Job.Written("checkpoint") == nil {
-		return `TABLE + "/_checkpoints/" + urllib.parse.quote(NAME, safe="$&+:=@")`
+		table := g.text(g.Job.Outputs[0].KeyOf("sink") + ".path")
+		return codef(`location(%s) + "/_checkpoints/" + urllib.parse.quote(NAME, safe="$&+:=@")`, table)
 	}
 	return g.location("checkpoint", g.Job.Checkpoint, "")
-}
-
-func (g *generator) build() string {
-	j := g.Job
-	var b body
-	for i, name := range slices.Sorted(maps.Keys(j.Lookups)) {
-		b.add("read_lookup_%s(spark).createOrReplaceTempView(%s)", number(i+1), literal(quoted(name)))
-	}
-	b.add("events = read_source(spark, tenure)")
-	closes := g.Plan.ClosesGroups() && g.Plan.CheckRebuild() == nil
-	if w := g.Stream.Watermark; w != nil {
-		if w.Expression != "" {
-			b.add("events = events.withColumn(%s, F.expr(%s))", literal(w.Column), g.text("watermark.expression"))
-		}
-		b.add("time = F.col(%s)", literal(quoted(w.Column)))
-		b.add("events = events.where(time <= F.current_timestamp() + F.lit(%s).cast(\"interval\"))",
-			g.duration("watermark.max_future", *w.MaxFuture))
-		b.add("events = events.withWatermark(%s, %s)",
-			literal(quoted(w.Column)), g.duration("watermark.delay", *w.Delay))
-	}
-	if len(g.Stream.Dedupe) > 0 {
-		b.add("events = events.dropDuplicatesWithinWatermark(%s)", enclosed("[", literals(g.Stream.Dedupe), "]", 1))
-	}
-	if closes {
-		b.add("# The groups before this time are closed, and in the sink already.")
-		if g.Stream.Watermark.EmitAfter == "" {
-			b.add("open_from = tenure.open_from")
-		} else {
-			b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)",
-				number(g.Plan.OpenFrom(g.EmitAfter)))
-		}
-		b.add("if open_from is not None:\n        events = events.where(F.unix_micros(time) >= open_from)")
-	}
-	b.add("events.createOrReplaceTempView(%s)", literal(quoted(g.Stream.Name)))
-	if len(g.metadata("")) > 0 && starInList.MatchString(g.Output.Query) {
-		b.add("result = spark.sql(QUERY).select(*map(quoted, COLUMNS))  # A * leaves out the record's metadata.")
-	} else {
-		b.add("result = spark.sql(QUERY).toDF(*COLUMNS)")
-	}
-	column, lead, _ := g.Plan.OverlapColumn()
-	if closes && column != nil {
-		b.add("if open_from is not None:\n        result = result.where(F.unix_micros(F.col(%s)) >= open_from + %s)",
-			literal(dotted(column...)), number(lead))
-	}
-	b.add("return result")
-	return b.under("build(spark: SparkSession, tenure: Tenure) -> DataFrame")
 }
 
 func quoted(name string) string { return schema.QuoteName(name) }

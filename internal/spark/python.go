@@ -125,13 +125,16 @@ func helpersFor(text string) []string {
 
 // imports holds each statement's last word as the name that it brings. An empty one parts the groups.
 var imports = []string{
-	"import datetime", "import itertools", "import json", "import os", "import re", "import signal",
-	"import ssl", "import sys", "import threading", "import urllib.parse",
+	"import base64", "import contextlib", "import datetime", "import importlib", "import itertools", "import json",
+	"import os", "import re", "import runpy", "import signal", "import ssl", "import sys", "import threading",
+	"import time", "import urllib.parse", "import urllib.request",
 	"from collections.abc import Callable", "from collections.abc import Iterator",
-	"from dataclasses import dataclass", "",
-	"import psycopg", "import pymysql", "from psycopg.rows import TupleRow", "from pymysql.cursors import Cursor",
+	"from dataclasses import dataclass", "from typing import Protocol", "",
+	"import psycopg", "import pyarrow", "import pymysql",
 	"from pyspark.errors import AnalysisException, StreamingQueryException",
-	"from pyspark.sql import DataFrame, SparkSession", "from pyspark.sql import functions as F",
+	"from pyspark.sql import Column", "from pyspark.sql import DataFrame, SparkSession",
+	"from pyspark.sql import functions as F", "from pyspark.sql.avro.functions import from_avro",
+	"from pyspark.sql.pandas.types import to_arrow_schema", "from pyspark.sql.protobuf.functions import from_protobuf",
 	"from pyspark.sql.streaming.listener import StreamingQueryProgress",
 	"from pyspark.sql.streaming.query import StreamingQuery",
 	"from pyspark.sql.window import Window",
@@ -141,5 +144,7 @@ func importsFor(text string) string {
 	needed := slices.DeleteFunc(slices.Clone(imports), func(statement string) bool {
 		return statement != "" && !names(text, statement[strings.LastIndexByte(statement, ' ')+1:])
 	})
-	return strings.Replace(strings.Join(needed, "\n"), "Callable\nfrom collections.abc import", "Callable,", 1)
+	joined := strings.NewReplacer("Callable\nfrom collections.abc import", "Callable,",
+		"Column\nfrom pyspark.sql import", "Column,")
+	return joined.Replace(strings.Join(needed, "\n"))
 }

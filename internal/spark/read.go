@@ -2,51 +2,64 @@ package spark
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"lakehouse.example/ingest/internal/format/decode"
+	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// reading writes the function that reads the source, or one lookup.
+// reading writes the function that reads a lookup, or a source for one output.
 type reading struct {
 	*generator
 	spec.Source
 	body
-	// lookup is empty for the source, and section is its key in the job file.
-	lookup, section string
-	options         dict
+	// name is the table's, and section its key in the job file.
+	name, section string
+	// query is nil for a lookup.
+	query   *querying
+	options dict
 }
 
-func (g *generator) readers() (functions []string) {
-	for i, name := range slices.Sorted(maps.Keys(g.Job.Lookups)) {
-		r := &reading{generator: g, Source: g.Job.Lookups[name].Source, lookup: name, section: "lookups." + name}
-		r.read("spark.read")
-		if r.Type == "files" {
-			r.add("rows = rows.cache()")
-		}
-		// A shuffle would lose the order of records.
-		r.add("return F.broadcast(rows)")
-		functions = append(functions, r.under(fmt.Sprintf("read_lookup_%d(spark: SparkSession) -> DataFrame", i+1)))
+// defineLookup returns the function's name.
+func (g *generator) defineLookup(ctx context.Context, name string) code {
+	r := &reading{generator: g, Source: g.Job.Lookups[name].Source, name: name, section: "lookups." + name}
+	r.read(ctx, "spark.read")
+	if r.Type == "files" {
+		r.add("rows = rows.cache()")
 	}
-	r := &reading{generator: g, Source: g.Stream.Source, section: "source"}
-	r.read("spark.readStream")
+	// A shuffle would lose the order of records.
+	r.add("return F.broadcast(rows)")
+	return r.finish("(spark: SparkSession)")
+}
+
+// defineSource returns the function's name.
+func (q *querying) defineSource(ctx context.Context, s *job.Source) code {
+	r := &reading{generator: q.generator, Source: s.Source, name: s.Name, section: s.Key, query: q}
+	r.read(ctx, "spark.readStream")
 	r.add("return rows")
-	return append(functions, r.under("read_source(spark: SparkSession, tenure: Tenure) -> DataFrame"))
+	return r.finish("(spark: SparkSession, tenure: Tenure)")
+}
+
+func (r *reading) finish(parameters code) (function code) {
+	r.readers++
+	function = "read_" + number(r.readers)
+	r.define(function+parameters+" -> DataFrame", r.body)
+	return function
 }
 
 func (r *reading) setting(key string) code { return r.text(r.section + "." + key) }
 
-func (r *reading) read(reader code) {
+func (r *reading) read(ctx context.Context, reader code) {
 	r.Format = decode.FormatOf(r.Source)
 	r.checkSource()
 	switch r.Type {
 	case "kafka":
-		r.readKafka()
+		r.readKafka(ctx)
 	case "delta":
 		r.readDelta(reader)
 	default:
@@ -57,7 +70,8 @@ func (r *reading) read(reader code) {
 // fileLimit takes files one at a time where a later row replaces an earlier one,
 // since Spark reads a batch's files in any order.
 func (r *reading) fileLimit() code {
-	if len(r.Key) > 0 && r.Plan.Aggregate == nil {
+	isSequenced := r.Changes != nil && (r.Changes.SequenceBy != "" || r.Changes.Format != "")
+	if len(r.query.Key) > 0 && r.query.Plan.Aggregate == nil && !isSequenced {
 		return `"1"`
 	}
 	return r.setting("max_files_per_batch")
@@ -65,10 +79,13 @@ func (r *reading) fileLimit() code {
 
 func (r *reading) readDelta(reader code) {
 	r.connectors["delta"] = true
-	if r.lookup == "" {
+	if r.query != nil {
 		r.options.set("startingVersion", r.setting("starting_version"))
 		r.options.set("startingTimestamp", r.setting("starting_timestamp"))
 		r.options.set("maxFilesPerTrigger", r.fileLimit())
+		if r.Changes.HasFormat(spec.DeltaChanges) {
+			r.options.set("readChangeFeed", `"true"`)
+		}
 		if r.OnDataLoss == "skip" {
 			r.options.set("failOnDataLoss", `"false"`)
 		}
@@ -94,14 +111,17 @@ func (r *reading) readDelta(reader code) {
 
 func (r *reading) readFiles(reader code) {
 	r.options.set("recursiveFileLookup", `"true"`)
-	if r.lookup == "" {
+	if r.query != nil {
 		r.options.set("maxFileAge", `"36500d"`)
 		r.options.set("maxFilesPerTrigger", r.fileLimit())
 	}
 	format := "text"
 	switch r.Format {
-	case "parquet":
-		format, reader = r.Format, codef("%s.schema(%s)", reader, literal(schema.DDL(r.Tables[r.lookup].Data)))
+	case "parquet", "avro":
+		if r.Format == "avro" {
+			r.connectors["avro"] = true
+		}
+		format, reader = r.Format, codef("%s.schema(%s)", reader, literal(schema.DDL(r.Tables[r.name].Data)))
 	case "csv":
 		r.add("schema = %s", literal(r.recordSchema()))
 		format, reader = r.Format, reader+".schema(schema)"
@@ -115,7 +135,7 @@ func (r *reading) readFiles(reader code) {
 	r.add("path = file_pattern(%s)", r.location(r.section+".path", r.Path, r.section))
 	r.add("rows = %s.format(%s).options(**options).load(path)", reader, literal(format))
 	switch metadata := r.metadataColumns(); r.Format {
-	case "parquet":
+	case "parquet", "avro":
 		r.selectColumns(append([]string{"*"}, metadata...))
 	case "csv":
 		r.selectColumns(append([]string{"struct(*) AS " + record}, metadata...))
@@ -129,7 +149,7 @@ func (r *reading) readFiles(reader code) {
 	}
 }
 
-func (r *reading) readKafka() {
+func (r *reading) readKafka(ctx context.Context) {
 	r.connectors["kafka"] = true
 	r.options.set("kafka.bootstrap.servers", r.setting("brokers"))
 	r.options.set("subscribe", r.setting("topics"))
@@ -137,12 +157,12 @@ func (r *reading) readKafka() {
 	r.options.set("kafka.isolation.level", `"read_committed"`)
 	r.options.set("failOnDataLoss", literal(fmt.Sprint(r.OnDataLoss != "skip")))
 	r.options.set("maxOffsetsPerTrigger", r.setting("max_records_per_batch"))
-	if slices.Contains(r.metadata(""), "_headers") {
+	if slices.Contains(r.metadata(r.name), "_headers") {
 		r.options.set("includeHeaders", `"true"`)
 	}
 	r.secureKafka()
 	start := literal(cmp.Or(string(r.Start), "earliest"))
-	if r.hasVariable("source.start") {
+	if r.hasVariable(r.section + ".start") {
 		start = r.setting("start")
 	}
 	r.options = append(r.options, codef("**kafka_start(spark, tenure.offsets or %s)", start))
@@ -152,7 +172,8 @@ func (r *reading) readKafka() {
 		r.add("if tenure.rebuild:\n        del options[\"maxOffsetsPerTrigger\"]")
 	}
 	r.add(`rows = spark.readStream.format("kafka").options(**options).load()`)
-	r.selectColumns(append([]string{"CAST(value AS STRING) AS " + text}, r.metadataColumns()...))
+	r.addMessageText(ctx)
+	r.selectColumns(append([]string{text}, r.metadataColumns()...))
 	r.parse()
 }
 
@@ -180,7 +201,7 @@ func (r *reading) secureKafka() {
 		mechanism := literal(strings.ToUpper(r.SASL.Mechanism))
 		protocol = "SASL_" + protocol
 		r.options.set("kafka.sasl.mechanism", mechanism)
-		user, password := r.setting("sasl.username"), r.secret("source.sasl.password", r.SASL.Password)
+		user, password := r.setting("sasl.username"), r.secret(r.section+".sasl.password", r.SASL.Password)
 		r.options.set("kafka.sasl.jaas.config", codef("kafka_login(%s, %s, %s)", mechanism, user, password))
 	}
 	r.options.set("kafka.security.protocol", literal(protocol))
@@ -190,9 +211,9 @@ func (r *reading) selectColumns(expressions []string) {
 	r.add("rows = rows.selectExpr%s", enclosed("(", literals(expressions), ")", 1))
 }
 
-// metadata returns the names of the metadata columns that the query may need of a lookup, or of the source.
-func (g *generator) metadata(lookup string) []string {
-	all := schema.Names(g.Tables[lookup].Metadata)
+// metadata returns the names of a table's metadata columns that the job's SQL may need.
+func (g *generator) metadata(table string) []string {
+	all := schema.Names(g.Tables[table].Metadata)
 	return slices.DeleteFunc(all, func(name string) bool { return !g.mentions(name) })
 }
 
@@ -203,12 +224,12 @@ var metadataOrigins = map[string]string{
 }
 
 func (r *reading) metadataColumns() (columns []string) {
-	for _, name := range r.metadata(r.lookup) {
+	for _, name := range r.metadata(r.name) {
 		hasValue := r.Type == "kafka" || r.Type == "files" && (r.Format == "json" || r.Format == "text")
 		if origin := metadataOrigins[name]; origin != "" && (name != "_value" || hasValue) {
 			columns = append(columns, origin+" AS "+name)
 		} else if schema.Index(r.usedFields(), name) >= 0 {
-			r.refuse("query", "Spark cannot give the column %s of this %s", name, r.Type+" source")
+			r.refuse(r.section, "Spark cannot give the column %s of this %s", name, r.Type+" source")
 		}
 	}
 	return columns

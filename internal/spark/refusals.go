@@ -7,13 +7,16 @@ import (
 	"strings"
 
 	"lakehouse.example/ingest/internal/job"
+	"lakehouse.example/ingest/internal/query/plan"
+	"lakehouse.example/ingest/internal/query/sql"
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/storage"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
 func (g *generator) refuse(key, format string, args ...any) {
-	err := g.Job.Blame(g.place(key), failure.Permanentf(format, args...))
+	err := g.Job.Blame(key, failure.Permanentf(format, args...))
 	if !slices.ContainsFunc(g.refusals, func(other error) bool { return other.Error() == err.Error() }) {
 		g.refusals = append(g.refusals, err)
 	}
@@ -25,44 +28,65 @@ var (
 		`(?i)(\bdistinct|\b(struct|array|hash|xxhash64|concat|coalesce)\s*\()\s*(\w+\.)?\*`)
 )
 
-// checkShape refuses what only our engine runs.
-func (g *generator) checkShape() {
-	const remedy = "; run this job without --engine spark"
+const remedy = "; run this job without --engine spark"
+
+// checkJob refuses what only our engine runs, in all but the outputs.
+func (g *generator) checkJob() {
 	j := g.Job
-	changing := slices.IndexFunc(j.Sources, func(s *job.Source) bool { return s.Changes != nil })
-	switch {
-	case changing >= 0:
-		g.refuse(j.Sources[changing].Key+".changes", "Spark's program does not apply changes"+remedy)
-	case len(j.Functions) > 0:
-		g.refuse("functions", "Spark's program has none of the job's own functions"+remedy)
-	case g.Output.Sink.Function != "" || j.Sources[0].Function != "" ||
-		len(j.Extensions.Functions)+len(j.Extensions.Aggregates) > 0:
-		g.refuse("name", "Spark's program cannot call a sink in Python, or what a Go program adds"+remedy)
-	case g.Output.Sink.Type == "files":
-		g.refuse("sink.type", "Spark's program has no files sink"+remedy)
-	case g.Plan.Deletes:
-		g.refuse("query", "rows can leave this query's answer, and Spark would leave them in the sink"+remedy)
-	case len(j.Sources) > 1:
-		g.refuse("sources", "a job for Spark has one source, and this has %d"+remedy, len(j.Sources))
-	case len(j.Outputs) > 1:
-		g.refuse("outputs", "a job for Spark has one output, and this has %d"+remedy, len(j.Outputs))
-	case len(j.Views) > 0:
-		g.refuse("views", "a job for Spark has no views; write them as WITH in the query")
-	case !g.Plan.IsSimple():
-		g.refuse("query", "a query for Spark has no join of streams, window function over a stream, UNION of streams "+
-			"or second aggregate"+remedy)
+	if len(j.Extensions.Functions)+len(j.Extensions.Aggregates) > 0 {
+		g.refuse("name", "Spark's program cannot call what a Go program adds"+remedy)
+	}
+	if isOtherCloud(j.Checkpoint) && j.Written("checkpoint") != nil {
+		g.refuse("checkpoint", "Spark cannot keep its checkpoint there: "+otherCloud)
 	}
 	for _, key := range j.KeysWithVariables() {
 		if slices.ContainsFunc(j.Written(key), isFromFile) {
 			g.refuse(key, "Spark's program reads no secret from a file; take %s from an environment variable", key)
 		}
 	}
-	table := g.Tables[""]
-	for _, entry := range g.Stream.Dedupe {
-		isEventTime := strings.EqualFold(entry, g.Stream.Watermark.Column)
-		if !isEventTime && schema.Index(slices.Concat(table.Data, table.Metadata), entry) < 0 {
-			g.refuse("dedupe", "Spark's dedupe takes only columns, and %s is an expression"+remedy, entry)
+	for _, s := range j.Sources {
+		if s.IsLookup {
+			g.refuse(s.Key+".changes", "Spark cannot follow the changes of a lookup; mirror it into a Delta table")
 		}
+		g.checkTiming(s.Timing, slices.Concat(g.Tables[s.Name].Data, g.Tables[s.Name].Metadata))
+	}
+	for _, view := range j.Views {
+		g.checkTiming(view.Timing, nil)
+	}
+	for name, lookup := range j.Lookups {
+		if lookup.Type == "files" && lookup.Refresh != nil {
+			g.refuse("lookups."+name+".refresh",
+				"Spark cannot refresh a files lookup; keep it in a Delta table, or remove refresh")
+		}
+	}
+}
+
+var plainName = regexp.MustCompile(`^\w+$`)
+
+// checkTiming takes the columns of a source, and none for a view.
+func (g *generator) checkTiming(t spec.Timing, columns []schema.Field) {
+	if t.Watermark == nil {
+		return
+	}
+	if t.Watermark.IdleTimeout != nil {
+		g.refuse(t.WatermarkKey+".idle_timeout",
+			"Spark has no idle_timeout: only rows move its watermark; remove the key")
+	}
+	for _, entry := range t.Dedupe {
+		if !plainName.MatchString(entry) && schema.Index(columns, entry) < 0 {
+			g.refuse(t.DedupeKey, "Spark's dedupe takes only columns, and %s is an expression"+remedy, entry)
+		}
+	}
+	if t.Watermark.EmitAfter == "" {
+		return
+	}
+	key, p := t.WatermarkKey+".emit_after", g.Queries[0].Plan
+	switch _, _, err := p.OverlapColumn(); {
+	case !g.IsPlain() || !p.ClosesGroups() || p.CheckRebuild() != nil:
+		g.refuse(key, "on Spark, emit_after works only for one output of windows that the watermark closes, "+
+			"without dedupe or sessions; remove it")
+	case err != nil:
+		g.refuse(key, "on Spark, emit_after cannot work: %v; select window.start", err)
 	}
 }
 
@@ -72,55 +96,75 @@ const otherCloud = "its program is given only the connector for S3"
 
 func isOtherCloud(path string) bool { return storage.IsCloud(path) && !storage.IsS3(path) }
 
-func (g *generator) checkJob() {
-	p := g.Plan
-	if isOtherCloud(g.Output.Sink.Path) {
-		g.refuse("sink.path", "Spark cannot write there: "+otherCloud)
-	} else if isOtherCloud(g.Job.Checkpoint) {
-		g.refuse("checkpoint", "Spark cannot keep its checkpoint there: "+otherCloud)
+// checkSteps refuses a query that Structured Streaming has no steps for, and a sink that it cannot write.
+func (q *querying) checkSteps() {
+	q.checkSink()
+	hasChanges := func(s *job.Source) bool { return s.Changes != nil && !s.IsLookup }
+	if at := slices.IndexFunc(q.sources(), hasChanges); at >= 0 {
+		q.checkMirror(q.sources()[at])
+		return
 	}
-	if g.Stream.Watermark != nil {
-		g.checkWatermark()
+	for _, node := range q.Plan.Stateful {
+		if why := q.whyNot(node); why != "" {
+			q.refuse(q.Output.QueryKey, "%s", why)
+			return
+		}
 	}
-	if p.ClosesGroups() && p.Aggregate.Period.Unit != nil {
-		g.refuse("query", "Spark cannot close local days or other calendar units in append mode; "+
-			"group by window(…), or set output_mode: update")
+	if q.Plan.Deletes {
+		q.refuse(q.Output.QueryKey, rowsCanLeave)
 	}
-	if g.Output.Sink.Type == "kafka" {
-		g.refuse("sink.type", "Spark cannot write a kafka sink exactly once; write to delta, postgres or mysql")
-	}
-	isOutsideKey := func(name string) bool { return !slices.Contains(g.Key, name) }
-	if len(g.Key) > 0 && p.Aggregate == nil && slices.ContainsFunc(g.Stream.Dedupe, isOutsideKey) {
-		g.refuse("sink.key", "Spark's dedupe loses the order of records, so the later row of a sink key cannot win; "+
-			"remove dedupe or the key")
-	}
-	metadata := g.metadata("")
-	if len(metadata) > 0 && starInValue.MatchString(g.Output.Query) {
-		g.refuse("query", "on Spark, a * in DISTINCT or in a call would also take in %s; name the columns", metadata[0])
-	}
-	for name, lookup := range g.Job.Lookups {
-		if lookup.Type == "files" && lookup.Refresh != nil {
-			g.refuse("lookups."+name+".refresh",
-				"Spark cannot refresh a files lookup; keep it in a Delta table, or remove refresh")
+	for _, s := range q.sources() {
+		isOutsideKey := func(name string) bool { return !slices.Contains(q.Key, name) }
+		if len(q.Key) > 0 && q.Plan.Aggregate == nil && slices.ContainsFunc(s.Dedupe, isOutsideKey) {
+			q.refuse(q.sinkKey("key"), "Spark's dedupe loses the order of records, so the later row of a sink key "+
+				"cannot win; remove dedupe or the key")
+		}
+		if metadata := q.metadata(s.Name); len(metadata) > 0 && starInValue.MatchString(q.Output.Query) {
+			q.refuse(q.Output.QueryKey,
+				"on Spark, a * in DISTINCT or in a call would also take in %s; name the columns",
+				metadata[0])
 		}
 	}
 }
 
-func (g *generator) checkWatermark() {
-	w, p := g.Stream.Watermark, g.Plan
-	if w.IdleTimeout != nil {
-		g.refuse("watermark.idle_timeout", "Spark has no idle_timeout: only rows move its watermark; remove the key")
+const rowsCanLeave = "rows can leave this query's answer, and Spark would leave them in the sink" + remedy
+
+// whyNot returns nothing for a stateful step that Spark has too.
+func (q *querying) whyNot(node *plan.Node) string {
+	switch step := node.Step.(type) {
+	case *plan.Over:
+		return "Spark runs no window function over a stream" + remedy
+	case *plan.Process:
+		return "Spark's program cannot call what a Go program adds" + remedy
+	case *plan.StreamJoin:
+		switch {
+		case step.Kind == sql.AntiJoin:
+			return "Spark has no anti join of streams, and no NOT EXISTS; use LEFT JOIN, and keep the rows " +
+				"without a match"
+		case q.Output.Mode != spec.Append:
+			return "Spark joins streams only in append mode" + remedy
+		case len(q.Key) > 0:
+			return "Spark's join loses the order of records, so the later row of a sink key cannot win; remove the key"
+		}
+	case *plan.Aggregate:
+		if node.Kind() != plan.KindAggregate {
+			return "Spark aggregates the result of an aggregate only in append mode" + remedy
+		} else if step.Closes() && step.Period.Unit != nil {
+			return "Spark cannot close local days or other calendar units in append mode; " +
+				"group by window(…), or set output_mode: update"
+		}
 	}
-	if w.EmitAfter == "" {
-		return
-	}
-	_, _, err := p.OverlapColumn()
-	switch {
-	case err != nil:
-		g.refuse("watermark.emit_after", "on Spark, emit_after cannot work: %v; select window.start", err)
-	case !p.ClosesGroups() || p.CheckRebuild() != nil:
-		g.refuse("watermark.emit_after", "on Spark, emit_after works only for windows that the watermark closes, "+
-			"without dedupe or sessions; remove it")
+	return ""
+}
+
+func (q *querying) checkSink() {
+	switch s := q.Output.Sink; {
+	case s.Type == "kafka":
+		q.refuse(q.sinkKey("type"), "Spark cannot write a kafka sink exactly once; write to delta, postgres or mysql")
+	case s.Type == "files" || s.Function != "":
+		q.refuse(q.sinkKey("type"), "Spark's program has no %s sink"+remedy, s.Type)
+	case isOtherCloud(s.Path):
+		q.refuse(q.sinkKey("path"), "Spark cannot write there: "+otherCloud)
 	}
 }
 
@@ -128,15 +172,19 @@ func (g *generator) checkWatermark() {
 func (r *reading) checkSource() {
 	refuseIf := func(isBroken bool, key, why string) {
 		if isBroken {
-			r.refuse(r.section+"."+key, "Spark cannot honour %s: %s", r.place(r.section+"."+key), why)
+			r.refuse(r.section+"."+key, "Spark cannot honour %s: %s", r.section+"."+key, why)
 		}
 	}
 	refuseIf(r.Type == "rate" || r.Type == "socket",
 		"type", "a "+r.Type+" source is for trying things out; use kafka, files or delta")
-	refuseIf(slices.Contains([]string{"avro", "protobuf", "binary"}, r.Format),
-		"format", "it reads json, csv, parquet and text; land "+r.Format+" in a Delta table with ingest first")
+	refuseIf(r.Function != "", "type", "it cannot call what a Go program adds")
+	refuseIf(r.Format == "binary" || r.Format == "protobuf" && r.Type == "files",
+		"format", "it has no such reader; land "+r.Format+" in a Delta table with ingest first")
 	refuseIf(isOtherCloud(r.Path), "path", otherCloud)
-	refuseIf(r.SchemaRegistry != nil, "schema_registry", "it has no client for a schema registry")
+	refuseIf(r.SchemaRegistry != nil && r.Format == "protobuf", "schema_registry",
+		"it cannot compile a registry's Protobuf; land it in a Delta table with ingest first")
+	refuseIf(r.SchemaRegistry != nil && r.Format == "avro" && r.TopicPattern != "", "topic_pattern",
+		"it asks the registry only for the subjects of topics; name them")
 	refuseIf(r.Format != "csv" && r.Encoding != "" && !strings.EqualFold(r.Encoding, "utf-8"),
 		"encoding", "it reads "+r.Format+" only as UTF-8")
 
@@ -151,7 +199,7 @@ func (r *reading) checkSource() {
 	refuseIf(r.OnDamagedFile == "reject", "on_damaged_file", "it has no rejects table to put a file in")
 	refuseIf(len(r.Folders) > 0, "folders", "it reads all of path; narrow that instead")
 	refuseIf(r.Type == "files" && r.Start != "" && r.Start != "earliest", "start", "it reads every file")
-	for _, own := range r.Stream.Own {
+	for _, own := range r.Own {
 		refuseIf(r.Type == "files" && sparkWouldList(r.Path, own),
 			"path", "it would read the job's own table or file "+own+", which lies under it; move that")
 	}

@@ -13,34 +13,16 @@ import (
 	"lakehouse.example/ingest/internal/storage"
 )
 
-// place returns where a key, as the short forms spell it, stands in the job file.
-func (g *generator) place(key string) string {
-	section, rest, _ := strings.Cut(key, ".")
-	switch section {
-	case "source":
-		section = g.Stream.Key
-	case "watermark":
-		section = g.Stream.WatermarkKey
-	case "dedupe":
-		section = g.Stream.DedupeKey
-	case "query", "output_mode", "sink":
-		section = g.Output.KeyOf(section)
-	}
-	return strings.TrimSuffix(section+"."+rest, ".")
-}
-
-func (g *generator) written(key string) []job.Part { return g.Job.Written(g.place(key)) }
-
 func isVariable(p job.Part) bool { return p.Variable != "" }
 
 func (g *generator) hasVariable(key string) bool {
-	return slices.ContainsFunc(g.written(key), isVariable)
+	return slices.ContainsFunc(g.Job.Written(key), isVariable)
 }
 
 // text returns a key's value with its variables left to the program, and nothing if the job lacks the key.
 func (g *generator) text(key string) code {
-	g.live[g.place(key)] = true
-	return template(g.written(key))
+	g.live[key] = true
+	return template(g.Job.Written(key))
 }
 
 func (g *generator) duration(key string, value time.Duration) code {
@@ -63,11 +45,13 @@ func (g *generator) duration(key string, value time.Duration) code {
 // urlWithoutPassword matches a URL whose password, if it has one, is a variable. NUL stands for a variable.
 var urlWithoutPassword = regexp.MustCompile(`^(jdbc:)?[a-z]+://([^:@/]*(:\x00)?@)?[^@]*$`)
 
+var notInAName = regexp.MustCompile(`\W`)
+
 // secret is text for a key that may hold a password.
 // One that stands in the job file moves to a variable named after the key.
 func (g *generator) secret(key string, value spec.Secret) code {
 	var parts []string
-	for _, p := range g.written(key) {
+	for _, p := range g.Job.Written(key) {
 		parts = append(parts, p.Text)
 		if isVariable(p) && p.Text == "" {
 			parts = append(parts, "\x00")
@@ -79,8 +63,8 @@ func (g *generator) secret(key string, value spec.Secret) code {
 	if outline == "\x00" || isSafeURL {
 		return g.text(key)
 	}
-	name := "INGEST_" + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
-	g.live[g.place(key)], g.secrets = true, append(g.secrets, name+"="+string(value))
+	name := "INGEST_" + strings.ToUpper(notInAName.ReplaceAllString(key, "_"))
+	g.live[key], g.secrets = true, append(g.secrets, name+"="+string(value))
 	g.note("The program holds no secret: it takes %s from the variable %s.", key, name)
 	return codef("env(%s)", literal(name))
 }
@@ -108,43 +92,45 @@ func (g *generator) location(key, resolved, section string) code {
 		given.set("encryption.key", kmsKey)
 	}
 	// Later entries win, and a checkpoint in the sink's bucket has the sink's settings.
-	g.buckets = slices.Insert(g.buckets, 0, codef("**s3_settings(%s, %s)", path, given.at(1)))
+	if settings := codef("**s3_settings(%s, %s)", path, given.at(1)); !slices.Contains(g.buckets, settings) {
+		g.buckets = slices.Insert(g.buckets, 0, settings)
+	}
 	return path
 }
 
-// sink returns the sink's settings, and the parts that write to it.
-func (g *generator) sink() (settings body, parts []string) {
-	s := g.Output.Sink
-	if s.Type == "console" {
-		settings.add("LIMIT = %s", number(s.Limit))
-		return settings, []string{"console"}
+func (q *querying) sinkKey(name string) string { return q.Output.KeyOf("sink") + "." + name }
+
+// sink returns the object that writes to the sink, and adds the parts that define it.
+func (q *querying) sink() code {
+	need := func(parts ...string) {
+		for _, name := range parts {
+			if !slices.Contains(q.sinkParts, name) {
+				q.sinkParts = append(q.sinkParts, name)
+			}
+		}
 	}
-	key := g.Key
-	if g.Output.Mode == spec.Complete {
-		key = nil
+	s := q.Output.Sink
+	switch need(s.Type); s.Type {
+	case "console":
+		return codef("ConsoleSink(%s)", number(s.Limit))
+	case "postgres", "mysql":
+		need("database")
+		database := map[string]code{"postgres": "Postgres", "mysql": "MySQL"}[s.Type]
+		return enclosed("DatabaseSink(",
+			[]code{database, q.secret(q.sinkKey("url"), s.URL), q.text(q.sinkKey("table"))},
+			")", 2)
 	}
-	settings.add("KEY: list[str] = %s", enclosed("[", literals(key), "]", 0))
-	if s.Type != "delta" {
-		settings.add("URL = %s", g.secret("sink.url", s.URL))
-		settings.add("TABLE = %s", g.text("sink.table"))
-		return settings, []string{s.Type, "database", "tenure"}
-	}
-	g.connectors["delta"] = true
-	settings.add("TABLE = %s", g.location("sink.path", s.Path, "sink"))
-	settings.add("PARTITION_BY: list[str] = %s", enclosed("[", literals(s.PartitionBy), "]", 0))
+	q.connectors["delta"] = true
 	var options dict
 	if s.MergeSchema {
 		options.set("mergeSchema", `"true"`)
 	}
 	for name := range s.Properties {
 		if strings.HasPrefix(name, "delta.") {
-			options.set(name, g.text("sink.properties."+name))
+			options.set(name, q.text(q.sinkKey("properties."+name)))
 		}
 	}
 	slices.Sort(options)
-	settings.add("WRITE_OPTIONS: dict[str, str] = %s", options.at(0))
-	if len(key) > 0 {
-		return settings, []string{"delta", "delta_merge", "tenure"}
-	}
-	return settings, []string{"delta", "delta_save", "tenure"}
+	table := q.location(q.sinkKey("path"), s.Path, q.Output.KeyOf("sink"))
+	return enclosed("DeltaSink(", []code{table, enclosed("[", literals(s.PartitionBy), "]", 3), options.at(3)}, ")", 2)
 }

@@ -29,8 +29,9 @@ func newExportWorkspace(t *testing.T, job string) *workspace {
 func TestSparkRefusesWhatOnlyOurEngineDoes(t *testing.T) {
 	t.Parallel()
 	const (
-		topic   = "source: {type: kafka, brokers: '127.0.0.1:1', topics: t, schema: v INT, "
-		minutes = "SELECT window, k, count(*) AS n FROM source GROUP BY window(ts, '1 minute'), k"
+		topic    = "source: {type: kafka, brokers: '127.0.0.1:1', topics: t, schema: v INT, "
+		changing = "output_mode: update\nsource: {type: files, path: in, schema: 'k STRING, v INT', changes: "
+		minutes  = "SELECT window, k, count(*) AS n FROM source GROUP BY window(ts, '1 minute'), k"
 	)
 	for _, c := range []struct{ mention, job string }{
 		{"oauthbearer", topic + "sasl: {mechanism: oauthbearer, token_file: secret}}"},
@@ -51,20 +52,24 @@ func TestSparkRefusesWhatOnlyOurEngineDoes(t *testing.T) {
 		{"lower(k) is an expression", filesSourceWith("dedupe: ['lower(k)']")},
 		{"own table or file", timedSource + "checkpoint: in/checkpoint"},
 		{"own table or file", "source: {type: files, path: 'i*', schema: k STRING}\nrejects: {path: in/bad}"},
-		{"no views", timedSource + "views: {v: SELECT k FROM source}\nquery: SELECT * FROM v"},
-		{"one source", "sources: {a: " + timedFiles + ", b: {type: delta, path: table}}\n" +
-			"query: SELECT k FROM a UNION ALL SELECT k FROM b"},
-		{"join of streams", timedSource + "query: SELECT a.k FROM source a JOIN source b ON a.ts = b.ts"},
+		{"anti join", timedSource + "query: SELECT a.k FROM source a ANTI JOIN source b ON a.ts = b.ts"},
+		{"only in append mode", timedSource +
+			"output_mode: update\nquery: SELECT a.k, count(*) AS n FROM source a JOIN source b ON a.ts = " +
+			"b.ts GROUP BY 1"},
 		{"window function", timedSource + "query: SELECT lag(k) OVER (PARTITION BY k ORDER BY ts) AS l FROM source"},
-		{"second aggregate", timedSource +
-			"query: SELECT sum(n) AS n FROM (" + minutes + ") GROUP BY window(window, '1 hour')"},
+		{"result of an aggregate", timedSource +
+			"output_mode: update\nquery: SELECT k, sum(n) AS n FROM (" + minutes + ") GROUP BY k"},
+		{"Debezium", changing + "{format: debezium, key: [k]}}"},
+		{"only selects and filters", changing + "{key: [k]}}\nquery: SELECT v, count(*) AS n FROM source GROUP BY v"},
+		{"changes of a lookup", timedSource +
+			"lookups: {l: {type: files, path: l, schema: k STRING, changes: {key: [k]}}}"},
 	} {
 		w := newExportWorkspace(t, c.job+sparkSink)
 		w.refuse([]string{"export", "spark", "job.yaml"}, c.mention)
 		w.refuse([]string{"run", "job.yaml", "--engine", "spark"}, c.mention)
 	}
 	for mention, outputs := range map[string]string{
-		"one output": "{a: {sink: {type: delta, path: a}}, b: {sink: {type: delta, path: b}}}",
+		"no files sink": "{a: {sink: {type: delta, path: a}}, b: {sink: {type: files, path: b}}}",
 		"kafka sink": "{a: {sink: {type: kafka, brokers: '127.0.0.1:1', topic: t, " +
 			"format: binary, message_value: [k]}}}",
 	} {

@@ -41,7 +41,7 @@ func TestExportMatchesGoldenFiles(t *testing.T) {
 			program := strings.ReplaceAll(exported.stdout, w.dir, "/jobs")
 			header, _, _ := strings.Cut(program, "TAKEN_OVER =")
 			_, generated, _ := strings.Cut(program, "\nNAME =")
-			generated, _, _ = strings.Cut(generated, "    return result\n")
+			generated, _, _ = strings.Cut(generated, "# Errors that no retry")
 			got, golden := header+"\nNAME ="+generated, strings.TrimSuffix(file, "yaml")+"golden"
 			if *updateExports {
 				if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {

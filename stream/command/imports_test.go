@@ -18,8 +18,7 @@ var mayImport = map[string]string{
 	"stream": "internal/driver internal/admin internal/job internal/spark/handover internal/extension " +
 		"internal/connector/source internal/connector/callback internal/query internal/spec",
 	"checkpoint": "internal/storage",
-	"sinks": "table txlog compaction internal/connector/kafkaclient internal/format internal/spec " +
-		"internal/storage",
+	"sinks":      "txlog internal/sinks internal/spec internal/storage",
 	"compaction": "table txlog internal/format internal/storage",
 	"table": "txlog internal/format internal/query/sql internal/query/expr internal/query/functions " +
 		"internal/storage",
@@ -32,6 +31,8 @@ var mayImport = map[string]string{
 	"internal/spark": "internal/job internal/driver/pipeline internal/driver/publish internal/driver/record " +
 		"checkpoint " +
 		"sinks internal/connector/source internal/exec/state internal/format/decode internal/query internal/spec " +
+		"internal/format/protobuf internal/storage",
+	"internal/sinks": "table txlog compaction internal/connector/kafkaclient internal/format internal/spec " +
 		"internal/storage",
 	"internal/monitor":   "stream",
 	"internal/catalog":   "txlog internal/spec internal/storage",

@@ -69,11 +69,21 @@ func (s Settings) seeds() []string {
 	return seeds
 }
 
+type optionKey struct{}
+
+// WithOption returns a context whose clients have one more option, so that a test can put its own network under them.
+func WithOption(ctx context.Context, option kgo.Opt) context.Context {
+	return context.WithValue(ctx, optionKey{}, option)
+}
+
 // NewClient returns a client with further options. It reads the TLS files and does not yet connect.
 func (s Settings) NewClient(ctx context.Context, more ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(s.seeds()...), kgo.ClientID("ingest"),
 		kgo.DialTimeout(dialTimeout), kgo.DisableClientMetrics(),
+	}
+	if option, ok := ctx.Value(optionKey{}).(kgo.Opt); ok {
+		options = append(options, option)
 	}
 	// MSK offers IAM only over TLS.
 	if s.TLS != nil || s.SASL != nil && s.SASL.Mechanism == mskIAM {

@@ -7,7 +7,7 @@ import (
 	"lakehouse.example/ingest/sinks"
 )
 
-// Handover is what a job of one source and one output needs to change engines.
+// Handover is what a job needs to change engines.
 type Handover struct {
 	Reread Reread `json:"reread,omitzero"`
 	// Spark is set from the hand-over to Spark up to the batch that takes the job back. In those

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"lakehouse.example/ingest/internal/report/suggest"
 )
@@ -102,4 +105,24 @@ func messageAt(
 		}
 	}
 	return nil
+}
+
+// DescriptorSet returns the message's file after all that it imports, as protoc --include_imports writes them.
+func (m Message) DescriptorSet() []byte {
+	var set descriptorpb.FileDescriptorSet
+	added := map[string]bool{}
+	var add func(file protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if added[file.Path()] {
+			return
+		}
+		added[file.Path()] = true
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i))
+		}
+		set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
+	}
+	add(m.descriptor.ParentFile())
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&set) // The descriptors have been checked.
+	return encoded
 }

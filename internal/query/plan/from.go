@@ -163,6 +163,9 @@ func (p *planner) view(view View, pos sql.Pos) (*relation, error) {
 		return unknownRelation(), nil
 	}
 	r := p.query(query, nil)
+	if !slices.Contains(p.Views, view.Name) {
+		p.Views = append(p.Views, view.Name)
+	}
 	if view.Process != nil {
 		r = p.addProcess(r, view.Process, "views."+view.Name+".process")
 	}

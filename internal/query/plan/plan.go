@@ -34,6 +34,8 @@ type Plan struct {
 
 	// Scans are where streams enter, and Lookups where static tables do.
 	Scans, Lookups []*Scan
+	// Views names those that the query reads, each after the ones that it reads itself.
+	Views []string
 	// Clocks are the watermarks that the query passes. Its own is the least of them.
 	Clocks []*Clock
 	// Stateful are the nodes that keep state between batches, inputs before their readers.

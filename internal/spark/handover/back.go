@@ -18,11 +18,11 @@ import (
 // returns publish.ErrStale. It may give the publisher its lease.
 func TakeBack(ctx context.Context, p *publish.Publisher, last *pipeline.Aligned) error {
 	switch {
-	case last.Spark == nil && (last.Exists() || !p.Pipeline.IsSingle()):
+	case last.Spark == nil && (last.Exists() || !isPlain(p.Pipeline)):
 		return nil
-	case !p.Pipeline.IsSingle() || last.IsAdded[0] && last.Exists():
-		return failure.Permanentf("the job has run on Spark with one source and one output; " +
-			"let ingest run one batch of it as it was, and then edit it")
+	case !isPlain(p.Pipeline) || len(last.Removed) > 0 || last.IsAdded[0] && last.Exists():
+		return failure.Permanentf("the job has run on Spark, and only one source into one output, without joins or " +
+			"changes, can be handed back. Leave it on Spark, or start it anew with ingest reset")
 	}
 	h := newHandover(p)
 	// A look takes the sink's mark as it is, which the run must not.

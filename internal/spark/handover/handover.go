@@ -1,4 +1,4 @@
-// Package handover runs a job of one source and one output on Spark, and moves it between the engines.
+// Package handover runs a job on Spark, and moves it between the engines.
 //
 // A job changes engines by one empty batch, which starts a generation and moves the sink's mark.
 // Both engines write only from the mark before, so that batch shuts the old one out, and a crash
@@ -55,8 +55,6 @@ func closedBy(r *record.Record) int64 {
 func checkMovable(p *pipeline.Pipeline) error {
 	o := p.Outputs[0]
 	switch {
-	case !p.IsSingle():
-		return errors.New("only a job of one source and one output can be")
 	case p.Sources[0].Type != "kafka":
 		return fmt.Errorf("only a kafka source can be, and this is a %s source", p.Sources[0].Type)
 	case o.Mode == spec.Update && o.Plan.Aggregate != nil && o.Sink.Key != nil && len(o.Sink.Key) == 0:
@@ -273,6 +271,9 @@ func (h *handover) toSpark(ctx context.Context) error {
 }
 
 func (h *handover) tryToSpark(ctx context.Context) error {
+	if !isPlain(h.Pipeline) {
+		return h.pipelineToSpark(ctx)
+	}
 	if err := h.settle(ctx); err != nil {
 		return err
 	}

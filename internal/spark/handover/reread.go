@@ -48,12 +48,14 @@ func Withheld(r *record.Record, p *plan.Plan) int64 {
 // IsWrittenBySpark reports whether the mark of an output's sink is Spark's.
 func IsWrittenBySpark(ctx context.Context, t *publish.Target, last *record.Decided) bool {
 	mark, _, err := t.Sink.Inspect(ctx, last.Outputs[t.Output.Index].Delivery.Receipt)
-	return err == nil && sparkAt(last, mark) != nil
+	isOfPipeline := last.IsWithSpark() && len(last.Outputs) > 1 && mark.Generation == last.Generation
+	return err == nil && (isOfPipeline || sparkAt(last, mark) != nil)
 }
 
 // CheckCurrentIsKnown fails if Spark has read on from the position that the checkpoint has.
 func CheckCurrentIsKnown(last *record.Record, found sinks.Mark) error {
-	if last.Spark.Owns(found) && (found != last.Outputs[0].Delivery.Final() || last.Sources[0].End == nil) {
+	isPastIt := last.Spark.Owns(found) && (found != last.Outputs[0].Delivery.Final() || last.Sources[0].End == nil)
+	if isPastIt || last.Spark != nil && len(last.Outputs) > 1 {
 		return failure.Permanentf("--start current needs the position of Spark's last batch, " +
 			"which the checkpoint lacks. For a kafka source, let ingest run --engine spark write one more batch; " +
 			"otherwise choose earliest or latest")

@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"lakehouse.example/ingest/checkpoint"
@@ -31,7 +33,7 @@ func Export(ctx context.Context, j *job.Job, handOver bool, log *slog.Logger) (*
 		return nil, err
 	}
 	defer p.Close()
-	program, err := programOf(p)
+	program, err := programOf(ctx, p)
 	if err != nil || !handOver {
 		return program, err
 	}
@@ -42,22 +44,35 @@ func Export(ctx context.Context, j *job.Job, handOver bool, log *slog.Logger) (*
 	return program, err
 }
 
-func programOf(p *pipeline.Pipeline) (*spark.Program, error) {
-	s, o := p.Sources[0], p.Outputs[0]
-	tables := map[string]plan.Table{"": s.Table}
-	maps.Copy(tables, p.Catalog.Lookups)
-	key, err := o.Key()
-	if err != nil {
-		return nil, p.BlameSink(o, err)
+func planned(p *pipeline.Pipeline) (spark.Pipeline, error) {
+	all := spark.Pipeline{Job: p.Job, Tables: maps.Collect(maps.All(p.Catalog.Lookups))}
+	for _, s := range p.Sources {
+		all.Tables[s.Name] = s.Table
 	}
-	return spark.Generate(spark.Query{
-		Job: p.Job, Stream: s.Source, Output: o.Output, Plan: o.Plan, Tables: tables, Key: key, EmitAfter: o.EmitAfter,
-	})
+	for _, o := range p.Outputs {
+		key, err := o.Key()
+		if err != nil {
+			return all, p.BlameSink(o, err)
+		}
+		all.Queries = append(all.Queries, spark.Query{Output: o.Output, Plan: o.Plan, Key: key, EmitAfter: o.EmitAfter})
+	}
+	return all, nil
 }
+
+func programOf(ctx context.Context, p *pipeline.Pipeline) (*spark.Program, error) {
+	all, err := planned(p)
+	if err != nil {
+		return nil, err
+	}
+	return spark.Generate(ctx, all)
+}
+
+// isPlain is spark.Pipeline's IsPlain. Only such a job keeps its place when it changes engines.
+func isPlain(p *pipeline.Pipeline) bool { return p.IsSingle() && p.Outputs[0].Plan.IsSimple() }
 
 // handToSpark hands the job over, or without write only checks that it could. It returns nil for a sink without marks.
 func handToSpark(ctx context.Context, p *pipeline.Pipeline, write bool) (*handover, error) {
-	if !p.Outputs[0].KeepsMarks() {
+	if !slices.ContainsFunc(p.Outputs, (*pipeline.Output).KeepsMarks) {
 		return nil, nil
 	}
 	c, err := pipeline.OpenCheckpoint(ctx, p.Job)
@@ -71,8 +86,12 @@ func handToSpark(ctx context.Context, p *pipeline.Pipeline, write bool) (*handov
 	h := newHandover(publisher)
 	// This waits for compaction, which must not run beside Spark.
 	defer h.Close(ctx)
-	if write {
+	switch {
+	case write:
 		return h, h.toSpark(ctx)
+	case !isPlain(p):
+		_, err := h.planPipeline(ctx)
+		return h, err
 	}
 	if err := h.look(ctx); err != nil || h.spark != nil {
 		return h, err
@@ -116,7 +135,7 @@ func Run(ctx context.Context, j *job.Job, options Options) error {
 		return err
 	}
 	defer p.Close()
-	program, err := programOf(p)
+	program, err := programOf(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -188,23 +207,34 @@ func (r *sparkRun) onlyTakeover(err error) error {
 	return nil
 }
 
+var sparkSteps = map[string]string{"dedupeWithinWatermark": plan.KindDedupe, "symmetricHashJoin": plan.KindJoin}
+
 func (r *sparkRun) batch(ctx context.Context, report json.RawMessage) error {
 	var p progress.Progress
-	if err := json.Unmarshal(report, &p); err != nil || len(p.Sources) != 1 {
+	err := json.Unmarshal(report, &p)
+	at := slices.IndexFunc(r.pipeline.Outputs, func(o *pipeline.Output) bool { return o.Name == p.Name })
+	if err != nil || at < 0 || len(p.Sources) == 0 {
 		return failure.Permanentf("cannot read Spark's progress report %s; use Spark 4.1", report)
 	}
-	p.Name, p.Sources[0].Description = r.pipeline.Job.Name, r.pipeline.Sources[0].Describe()
-	p.Sink = progress.SinkProgress{Description: r.pipeline.Outputs[0].Describe(), NumOutputRows: p.Rows.Written}
+	o := r.pipeline.Outputs[at]
+	for i := range p.Sources {
+		// Spark's own words for a source may hold its settings.
+		p.Sources[i].Description = ""
+		if len(o.Sources) == 1 {
+			p.Sources[i].Description = o.Sources[0].Describe()
+		}
+	}
+	p.Name, p.Sink = r.pipeline.Job.Name,
+		progress.SinkProgress{Description: o.Describe(), NumOutputRows: p.Rows.Written}
 	p.Rows.Read = p.NumInputRows
 	for i, step := range p.StateOperators {
 		p.Rows.Late += step.NumRowsDroppedByWatermark
-		p.StateOperators[i].OperatorName = "aggregate"
-		if step.OperatorName == "dedupeWithinWatermark" {
-			p.StateOperators[i].OperatorName = "dedupe"
-		}
+		p.StateOperators[i].OperatorName = cmp.Or(sparkSteps[step.OperatorName], plan.KindAggregate)
 	}
-	var err error
-	if h := r.handover; h != nil {
+	if !isPlain(r.pipeline) {
+		p.Outputs = []progress.OutputProgress{{Name: o.Name, Sink: o.Describe(), Rows: p.Rows,
+			Watermark: p.EventTime.Watermark}}
+	} else if h := r.handover; h != nil {
 		p.BatchID += h.spark.FirstMark
 		err = r.onlyTakeover(h.note(ctx, p))
 	}

@@ -1,8 +1,15 @@
-def find_tenure(_: SparkSession) -> tuple[Tenure, int]:
-    """The console keeps no mark, so it may show a batch twice."""
-    return Tenure(), 0
+@dataclass(frozen=True)
+class ConsoleSink:
+    """It keeps no mark, so it may show a batch twice."""
 
+    limit: int
 
-def publish(batch: DataFrame, _tenure: Tenure, _mark: int) -> bool:
-    batch.show(LIMIT, truncate=False)
-    return True
+    def read_mark(self, spark: SparkSession) -> None:
+        return None
+
+    def claim(self, spark: SparkSession, output: Output) -> None:
+        pass
+
+    def publish(self, batch: DataFrame, output: Output, generation: int, mark: int) -> bool:
+        batch.show(self.limit, truncate=False)
+        return True

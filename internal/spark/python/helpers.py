@@ -73,12 +73,58 @@ def files_in(spark: SparkSession, folder: str) -> list[str]:
         raise
 
 
-def last_of_each_key(batch: DataFrame) -> DataFrame:
-    """The later of two rows with one key wins."""
-    latest_first = Window.partitionBy(*map(quoted, KEY)).orderBy(F.desc("_ingest_order"))
-    numbered = batch.withColumn("_ingest_order", F.monotonically_increasing_id())
-    ranked = numbered.withColumn("_ingest_rank", F.row_number().over(latest_first))
-    return ranked.where("_ingest_rank = 1").drop("_ingest_order", "_ingest_rank")
+def with_deletes(rows: DataFrame, changed: DataFrame) -> DataFrame:
+    """Add a delete for each of the changed keys that has no row."""
+    is_same = [F.col("changed." + name).eqNullSafe(F.col("rows." + name)) for name in map(quoted, changed.columns)]
+    gone = changed.alias("changed").join(rows.alias("rows"), is_same, "left_anti").withColumn(DELETED, F.lit(True))
+    return rows.withColumn(DELETED, F.lit(False)).unionByName(gone, allowMissingColumns=True)
+
+
+def register_python(spark: SparkSession, name: str, place: str, params: str, returns: str, vectorized: bool) -> None:
+    """Spark's workers get a function from a file by value, and import any other."""
+    module, _, attribute = place.rpartition(":")
+    if module.endswith(".py"):
+        sys.path.append(os.path.dirname(module))
+        function = runpy.run_path(module)[attribute]
+    else:
+        function = getattr(importlib.import_module(module), attribute)
+    result_type = to_arrow_schema(spark.createDataFrame([], "result " + returns).schema).types[0]
+    types = to_arrow_schema(spark.createDataFrame([], params).schema).types if params else []
+
+    def call(*given: pyarrow.Array) -> pyarrow.Array:
+        arrays = [array.cast(to) for array, to in zip(given, types, strict=True)] if types else given
+        if vectorized:
+            return function(*arrays).cast(result_type)
+        return pyarrow.array(map(function, *(array.to_pylist(maps_as_pydicts="strict") for array in arrays)), result_type)
+
+    spark.udf.register(name, F.arrow_udf(call, returns))
+
+
+def registered_avro(url: str, username: str, password: str, topics: str) -> Column:
+    """A record as the latest version of its subject. Any version that the registry has now may have written it."""
+    address = urllib.parse.urlsplit(url)
+    username = username or urllib.parse.unquote(address.username or "")
+    login = f"{username}:{password or urllib.parse.unquote(address.password or '')}"
+    headers = {"Authorization": "Basic " + base64.b64encode(login.encode()).decode()} if username else {}
+    root = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl().rstrip("/")
+
+    def ask(path: str) -> bytes:
+        with urllib.request.urlopen(urllib.request.Request(root + path, headers=headers), timeout=60) as reply:
+            return bytes(reply.read())
+
+    schemas: dict[int, str] = {}
+    for topic in topics.split(","):
+        versions = f"/subjects/{urllib.parse.quote(topic.strip(), safe='')}-value/versions"
+        for number in sorted(json.loads(ask(versions))):
+            version = json.loads(ask(f"{versions}/{number}"))
+            if version.get("references"):
+                raise Refusal(f"the schema of {topic} refers to others, which Spark cannot resolve")
+            latest = schemas[version["id"]] = version["schema"]
+    frame, body = F.hex(F.substring("value", 1, 5)), F.expr("substring(value, 6)")
+    record = F.when(F.col("value").isNull(), None)
+    for number, schema in schemas.items():
+        record = record.when(frame == f"{number:010X}", from_avro(body, schema, {"avroSchema": latest}))
+    return record.otherwise(F.raise_error("a record has a schema that the registry lacked at the start; run again"))
 
 
 def name_parts(table: str) -> list[str]:

@@ -7,10 +7,11 @@ import signal
 import socket
 import sys
 import threading
+from collections import Counter
 from pathlib import Path
 
-from pyspark.sql import SparkSession
 from pyspark.sql.streaming.listener import StreamingQueryProgress
+from pyspark.sql.streaming.query import StreamingQuery
 
 HERE = Path(__file__).parent
 
@@ -21,6 +22,7 @@ class Ingest:
     def __init__(self, trigger: str) -> None:
         self.trigger = "available_now" if "--available-now" in sys.argv else trigger
         self.stopping, self.handed_over = threading.Event(), threading.Event()
+        self.queries: list[StreamingQuery] = []
         # The signal comes with the end of the socket, and abandon needs the time.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         self.channel = socket.socket(socket.AF_UNIX)
@@ -37,7 +39,7 @@ class Ingest:
     def abandon(self) -> None:
         """ingest has gone. A Spark Connect server would run the query on without it."""
         try:
-            for query in SparkSession.active().streams.active:
+            for query in self.queries:
                 query.stop()
         finally:
             os._exit(1)
@@ -49,21 +51,23 @@ class Ingest:
         self.send(kind="ready")
         self.handed_over.wait()
 
-    def running(self) -> None:
+    def running(self, queries: list[StreamingQuery]) -> None:
+        self.queries = queries
         self.send(kind="running")
 
     def batch(self, progress: StreamingQueryProgress) -> None:
         # Spark Connect reports offsets as text, observed rows as values and a schema, and no totals.
         report = json.loads(progress.json)
-        counts: dict[str, int] = {}
-        source = report["sources"][0]
-        for key in ("startOffset", "endOffset"):
-            if isinstance(source.get(key), str):
-                source[key] = json.loads(source[key])
+        counts: Counter[str] = Counter()
+        for source in report["sources"]:
+            for key in ("startOffset", "endOffset"):
+                if isinstance(source.get(key), str):
+                    source[key] = json.loads(source[key])
         for row in report.get("observedMetrics", {}).values():
             names = [field["name"] for field in row["schema"]["fields"]] if "schema" in row else list(row)
-            counts.update(zip(names, row.get("values", row.values()), strict=True))
-        totals = {key: source.get(key, 0) for key in ("numInputRows", "inputRowsPerSecond", "processedRowsPerSecond")}
+            counts.update(dict(zip(names, row.get("values", row.values()), strict=True)))
+        summed = ("numInputRows", "inputRowsPerSecond", "processedRowsPerSecond")
+        totals = {key: sum(source.get(key, 0) for source in report["sources"]) for key in summed}
         self.send(kind="batch", progress=report | totals | {"rows": counts})
 
     def failed(self, message: str) -> None:

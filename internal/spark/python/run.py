@@ -1,30 +1,66 @@
 # Errors that no retry mends: bad values (SQLSTATE 22), lost input, state that no longer fits, and missing jars.
-NEEDS_A_PERSON = r"SQLSTATE: 22|failOnDataLoss|SCHEMA_NOT_COMPATIBLE|DELTA_SOURCE_|ClassNotFoundException"
+NEEDS_A_PERSON = (
+    r"SQLSTATE: 22|cannot be applied|MALFORMED_(AVRO|PROTOBUF)|failOnDataLoss|SCHEMA_NOT_COMPATIBLE|DELTA_SOURCE_"
+    r"|ClassNotFoundException"
+)
 
 
-def start(result: DataFrame, tenure: Tenure, found_mark: int, trigger: str) -> StreamingQuery:
+def find_tenure(spark: SparkSession, output: Output) -> tuple[Tenure, int]:
+    """Check that Spark is the sink's writer and that its checkpoint fits, and return the sink's mark too."""
+    found = output.sink.read_mark(spark)
+    if found == (0, 0):
+        output.sink.claim(spark, output)
+        found = output.sink.read_mark(spark)
+    if found is None:
+        return Tenure(), 0
+    generation, mark = found
+    folder, tenure = f"{CHECKPOINT}/spark/{generation}", Tenure()
+    if generation > 0:
+        if "handover.json" not in files_in(spark, folder):
+            raise Refusal(f"ingest's own engine wrote the sink last; hand the job over with: {HAND_OVER}")
+        handover = json.loads(spark.read.text(unglobbed(folder + "/handover.json")).collect()[0][0])
+        if handover.pop("format") != 1:
+            raise Refusal("a newer ingest handed the job over; export it again")
+        handover["rebuild"] &= mark < handover["first_mark"]
+        tenure = Tenure(**handover)
+    folder += output.folder
+    written = mark + 1 - tenure.first_mark
+    planned = max((int(name) + 1 for name in files_in(spark, folder + "/offsets") if name.isdigit()), default=0)
+    if planned - written not in (0, 1):
+        raise Refusal(
+            f"the sink holds {written} of Spark's batches, but its checkpoint {folder} has planned {planned}."
+            " Going on would skip or double rows. Put back the newest checkpoint and its sink, or run ingest reset"
+        )
+    return tenure, mark
+
+
+def start(spark: SparkSession, output: Output, trigger: str) -> StreamingQuery:
+    tenure, found_mark = find_tenure(spark, output)
+
     def write(batch: DataFrame, batch_id: int) -> None:
         mark = tenure.first_mark + batch_id
-        if OUTPUT_MODE == "complete":
+        if output.mode == "complete":
             # Spark 4.1 fails to cache the result of ORDER BY with LIMIT. This forgets the order, and moves no row.
             batch = batch.coalesce(1_000_000)
         # Spark saves a batch's state only if all of it is computed, even when the sink has it already.
         batch.persist().count()
         try:
-            if mark != found_mark and not publish(batch, tenure, mark):
+            rows = output.mirror(batch) if output.mirror else batch
+            if mark != found_mark and not output.sink.publish(rows, output, tenure.generation, mark):
                 raise RuntimeError(TAKEN_OVER)
         finally:
             batch.unpersist()
 
-    writer = result.observe("output", F.count(F.lit(1)).alias("written")).writeStream.foreachBatch(write)
-    writer = writer.option("checkpointLocation", f"{CHECKPOINT}/spark/{tenure.generation}")
+    result = output.build(spark, tenure).observe("output", F.count(F.lit(1)).alias("written"))
+    writer = result.writeStream.foreachBatch(write).queryName(output.name)
+    writer = writer.option("checkpointLocation", f"{CHECKPOINT}/spark/{tenure.generation}{output.folder}")
     if trigger == "available_now":
         writer = writer.trigger(availableNow=True)
     elif trigger == "once":
         writer = writer.trigger(once=True)
     else:
         writer = writer.trigger(processingTime=trigger)
-    return writer.outputMode(OUTPUT_MODE).start()
+    return writer.outputMode(output.mode).start()
 
 
 class Operator:
@@ -39,8 +75,8 @@ class Operator:
     def ready(self) -> None:
         """Spark can run the job, and has written nothing yet."""
 
-    def running(self) -> None:
-        """The query is alive."""
+    def running(self, queries: list[StreamingQuery]) -> None:
+        """These queries are alive."""
 
     def batch(self, progress: StreamingQueryProgress) -> None:
         print(progress.json, flush=True)
@@ -49,54 +85,83 @@ class Operator:
         print(message, file=sys.stderr)
 
 
-def follow(query: StreamingQuery, operator: Operator) -> None:
-    """Report each batch until the query ends, or until the batch under way has ended after a request to stop."""
-    reported = -1
+class Follower:
+    """Starts an output's query, and reports its batches."""
+
+    def __init__(self, spark: SparkSession, output: Output, trigger: str, operator: Operator) -> None:
+        self.begin: Callable[[], StreamingQuery] = lambda: start(spark, output, trigger)
+        self.query, self.operator = self.begin(), operator
+        self.reported, self.has_restarted = -1, False
+
+    def has_ended(self) -> bool:
+        """After a request to stop, the query ends with the batch under way."""
+        stopping, before = self.operator.stopping.is_set(), self.reported
+        is_active = self.query.isActive
+        for progress in self.query.recentProgress:
+            if progress.batchId > self.reported and "addBatch" in progress.durationMs:
+                self.reported = progress.batchId
+                self.operator.batch(progress)
+        if is_active and stopping and (self.reported > before or not self.query.status["isTriggerActive"]):
+            self.query.stop()
+            return True
+        return not is_active and not self.restarts()
+
+    def restarts(self) -> bool:
+        try:
+            self.query.awaitTermination()
+        except StreamingQueryException as error:
+            # Spark 4.1 fails in measuring Kafka's lag when it has just finished a batch that an earlier run began.
+            if self.has_restarted or '"scala.Option.get()" is null' not in str(error):
+                raise
+            self.query, self.has_restarted = self.begin(), True
+            return True
+        return False
+
+
+def run_queries(sessions: list[tuple[SparkSession, Output]], trigger: str, operator: Operator) -> None:
+    """Run the outputs side by side, until all have ended or one fails."""
+    followers: list[Follower] = []
     try:
-        while True:
-            stopping, before = operator.stopping.is_set(), reported
-            ended = query.awaitTermination(1)
-            for progress in query.recentProgress:
-                if progress.batchId > reported and "addBatch" in progress.durationMs:
-                    reported = progress.batchId
-                    operator.batch(progress)
-            if ended or stopping and (reported > before or not query.status["isTriggerActive"]):
-                return
-            operator.running()
+        for spark, output in sessions:
+            followers.append(Follower(spark, output, trigger, operator))
+            operator.running([follower.query for follower in followers])
+        while followers := [follower for follower in followers if not follower.has_ended()]:
+            operator.running([follower.query for follower in followers])
+            time.sleep(0.5)
     finally:
-        query.stop()
+        for follower in followers:
+            follower.query.stop()
 
 
-def run_query(spark: SparkSession, tenure: Tenure, mark: int, trigger: str, operator: Operator) -> None:
-    try:
-        follow(start(build(spark, tenure), tenure, mark, trigger), operator)
-    except StreamingQueryException as error:
-        # Spark 4.1 fails in measuring Kafka's lag when it has just finished a batch that an earlier run began.
-        if '"scala.Option.get()" is null' not in str(error):
-            raise
-        tenure, mark = find_tenure(spark)
-        follow(start(build(spark, tenure), tenure, mark, trigger), operator)
+def open_session(output: Output) -> SparkSession:
+    """Views and the settings of a commit belong to a session, so outputs share none."""
+    builder = SparkSession.builder.appName(NAME)
+    if "SPARK_REMOTE" not in os.environ:
+        spark = builder.config(map=dict(STARTUP)).getOrCreate()
+        spark = spark if output is OUTPUTS[0] else spark.newSession()
+    else:
+        spark = builder.getOrCreate() if output is OUTPUTS[0] else builder.remote(os.environ["SPARK_REMOTE"]).create()
+    for key, value in (output.settings | SETTINGS).items():
+        spark.conf.set(key, value)
+    return spark
 
 
 def run(operator: Operator) -> int:
-    builder = SparkSession.builder.appName(NAME)
-    if "SPARK_REMOTE" not in os.environ:
-        builder = builder.config(map=dict(STARTUP))
-    spark = builder.getOrCreate()
-    for key, value in SETTINGS.items():
-        spark.conf.set(key, value)
-    check_connectors(spark)
-    build(spark, Tenure())
+    sessions = [(open_session(output), output) for output in OUTPUTS]
+    check_connectors(sessions[0][0])
+    for spark, output in sessions:
+        result = output.build(spark, Tenure())
+        if output.needs_trial:
+            result.writeStream.format("noop").outputMode(output.mode).start().stop()
     operator.ready()
 
-    tenure, mark = find_tenure(spark)
     bounded = operator.trigger in ("available_now", "once")
     # The rebuild has no limit on its batch, so it gets a query of its own.
-    if tenure.rebuild and not bounded:
-        run_query(spark, tenure, mark, "available_now", operator)
-        tenure, mark = find_tenure(spark)
+    if not bounded:
+        rebuilding = [(spark, output) for spark, output in sessions if find_tenure(spark, output)[0].rebuild]
+        run_queries(rebuilding, "available_now", operator)
     if not operator.stopping.is_set():
-        run_query(spark, tenure, mark, operator.trigger, operator)
+        run_queries(sessions, operator.trigger, operator)
     if operator.stopping.is_set() and bounded:
         operator.failed("the run was interrupted before it had read all of its input; run it again to go on")
         return 1

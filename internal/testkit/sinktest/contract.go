@@ -324,4 +324,12 @@ func backfills(t *testing.T, target Target) {
 		WantLines(t, target.Rows(), append(untouched, "first|1", "new|2")...)
 		j.wantState(j.Mark)
 	}
+	err := j.twin().Sink().Backfill(t.Context(), []string{"at"}, from, to,
+		func(write func(arrow.RecordBatch) error) error {
+			j.resets++
+			j.Write(sinks.Replace)
+			return write(j.Record(at("stale", 1, from)))
+		})
+	WantRefusal(t, err, "reset meanwhile")
+	WantLines(t, target.Rows())
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,9 +19,11 @@ import (
 
 // Topic is a topic that need not exist yet, on a real or a fake cluster.
 type Topic struct {
-	Name   string
-	t      *testing.T
-	broker string
+	Name string
+	// Options are for each client.
+	Options []kgo.Opt
+	t       *testing.T
+	broker  string
 }
 
 // NewTopic picks a name that no other test has.
@@ -59,7 +62,8 @@ func PairOf(t *testing.T, object []byte) string {
 // Client returns a client that ends with the test.
 func (p Topic) Client(options ...kgo.Opt) *kgo.Client {
 	p.t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(p.broker), kgo.DisableClientMetrics(),
+	client, err := kgo.NewClient(append(slices.Concat(p.Options, options), kgo.SeedBrokers(p.broker),
+		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))...)
 	if err != nil {

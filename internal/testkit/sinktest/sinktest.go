@@ -44,6 +44,8 @@ type Job struct {
 	// Mark and Receipt are those of the last batch that was published.
 	Mark    sinks.Mark
 	Receipt json.RawMessage
+	// resets counts the generations before that of the next batch.
+	resets int64
 
 	t    *testing.T
 	sink *sinks.Sink
@@ -162,7 +164,7 @@ func (j *Job) Lines(record arrow.RecordBatch) (rows []string) {
 func (j *Job) stage(mode sinks.Mode, deleted arrow.RecordBatch, records ...arrow.RecordBatch) (b Batch, err error) {
 	j.t.Helper()
 	ctx := j.t.Context()
-	b = Batch{Previous: j.Mark, Mark: sinks.Mark{Generation: 1, Attempt: 1 + rand.Int64N(math.MaxInt64)}}
+	b = Batch{Previous: j.Mark, Mark: sinks.Mark{Generation: 1 + j.resets, Attempt: 1 + rand.Int64N(math.MaxInt64)}}
 	if j.Mark != (sinks.Mark{}) {
 		b.Mark.Batch = j.Mark.Batch + 1
 	}
