@@ -56,11 +56,10 @@ conformance: build
 
 soak: build
 	$(INSTALL) $(SERVERS) spark
-	$(INTEGRATION) -timeout 1h -v -run '^TestSoak'
+	$(INTEGRATION) -timeout 3h -v -p 1 -run '^TestSoak'
 	INGEST_TEST_SPILL=all go test -count=1 -timeout 1h ./stream/... ./internal/exec/...
-	go test -count=1 -timeout 1h ./internal/testkit/simulation -run '^Test(Pipeline)?Schedules$$' \
-		-schedules 100000 -pipelines 20000
-	INGEST_TEST_SPILL=all go test -count=1 -timeout 1h ./stream/...
+	go test -count=1 -timeout 4h ./internal/testkit/simulation -run 'Schedules$$' \
+		-schedules 100000 -pipelines 20000 -drawn 100000
 	go test -count=1 ./internal/exec/operator -run WhatHasSpilled -seeds 50
 
 bench: build

@@ -51,6 +51,10 @@ func checkMedallion(t *testing.T, kills int) {
 func checkPayments(t *testing.T, kills int) {
 	e := newExample(t, "payments")
 	e.runAmongKills(kills)
+	e.wantPayments()
+}
+
+func (e *example) wantPayments() {
 	e.tables += ", " + sentOrders + `,
 	payments AS (
 		SELECT body->>'order_id' AS id, (body->>'ts')::TIMESTAMPTZ AS ts, (body->>'amount')::DECIMAL(12,2) AS amount
@@ -77,10 +81,11 @@ type example struct {
 	tables string
 }
 
-func newExample(t *testing.T, name string) *example {
+func newExample(t *testing.T, name string, topicSettings ...string) *example {
 	e := &example{t: t, kafka: rig.SharedKafka(t), minio: rig.SharedMinIO(t)}
 	e.database, e.bucket = rig.SharedPostgres(t).NewDatabase(t), e.minio.NewBucket(t)
-	e.shop = newShop(e.kafka.NewTopic(t, shopPartitions), e.kafka.NewTopic(t, shopPartitions))
+	e.shop = newShop(e.kafka.NewTopic(t, shopPartitions, topicSettings...),
+		e.kafka.NewTopic(t, shopPartitions, topicSettings...))
 	// With no pause between batches, a kill meets one that is under way.
 	local := strings.NewReplacer("s3://lake", e.bucket, "trigger: 1 second", "trigger: 0s",
 		"[orders]", "["+e.shop.orders+"]", "[card-payments]", "["+e.shop.payments+"]")
@@ -95,13 +100,12 @@ func (e *example) command(flags ...string) *exec.Cmd {
 	return cmd
 }
 
-// runAmongKills kills the job at random moments while the shop trades, and then lets it finish the topics.
-func (e *example) runAmongKills(kills int) {
+// trade feeds the topics until stop is called.
+func (e *example) trade() (stop func()) {
 	t, producer := e.t, e.kafka.Client(e.t)
 	// An hour has ended by then, so that the kills meet every output's rows.
 	rig.Must(t, e.shop.trade(t.Context(), producer, 2400))
 	trading, stopTrading := context.WithCancel(t.Context())
-	defer stopTrading()
 	traded := make(chan error, 1)
 	go func() {
 		var err error
@@ -110,6 +114,15 @@ func (e *example) runAmongKills(kills int) {
 		}
 		traded <- err
 	}()
+	return func() {
+		stopTrading()
+		rig.Must(t, <-traded)
+	}
+}
+
+// runAmongKills kills the job at random moments while the shop trades, and then lets it finish the topics.
+func (e *example) runAmongKills(kills int) {
+	t, stopTrading := e.t, e.trade()
 	batches, unfinished := 0, 0
 	for range kills {
 		running := rig.Start(t, e.command())
@@ -124,9 +137,12 @@ func (e *example) runAmongKills(kills int) {
 		unfinished += strings.Count(running.Log(), "finishing a batch")
 	}
 	stopTrading()
-	rig.Must(t, <-traded)
 	rig.MustRun(t, e.command("--available-now", "--finalize"))
 	t.Logf("%d kills among %d batches; %d runs found a batch decided and not committed", kills, batches, unfinished)
+	e.dumpTopics()
+}
+
+func (e *example) dumpTopics() {
 	e.tables = fmt.Sprintf("WITH order_messages AS (%s), payment_messages AS (%s)",
 		e.dump(e.shop.orders), e.dump(e.shop.payments))
 }

@@ -16,14 +16,15 @@ import (
 type patch struct{ file, old, replacement string }
 
 const (
-	publishFile = "internal/driver/publish/publish.go"
-	recoverFile = "internal/driver/publish/recover.go"
+	publishFile  = "internal/driver/publish/publish.go"
+	databaseFile = "internal/sinks/database/database.go"
+	recoverFile  = "internal/driver/publish/recover.go"
 )
 
 var protocolFaults = map[string][]patch{
 	"the mark is not checked": {
 		{"table/publish.go", `if s.Stream != "" && base.Exists() && base.Mark(s.Stream) == s.Mark {`, "if false {"},
-		{"sinks/internal/delta/delta.go", "found != previous {", "false {"},
+		{"internal/sinks/delta/delta.go", "found != previous {", "false {"},
 	},
 	"a batch is published before it is decided": {{
 		publishFile, "err := p.Decide(ctx, &b.Decided)",
@@ -71,6 +72,41 @@ var pipelineFaults = map[string][]patch{
 	},
 }
 
+// drawnFaults show only in drawn jobs, which have changing rows, every sink, backfills and replays.
+var drawnFaults = map[string][]patch{
+	"a database takes a batch again": {
+		{databaseFile, "case err != nil || found == next:", "case err != nil:"},
+		{databaseFile, "case found != previous:", "case found != previous && found != next:"},
+	},
+	"a database's mark is read before its lock is taken": {
+		{databaseFile, "table, err := d.lock(ctx, tx)", "table, err := d.describe(ctx, tx)\n_ = tx.Lock(ctx)"},
+	},
+	"a database keeps deleted keys": {{databaseFile, "if c.Deleted != nil {", "if false {"}},
+	"a backfill leaves a database's old rows": {
+		{databaseFile, "if c.Mode == sink.Replace {", "if c.Mode == sink.Replace && c.span == nil {"},
+	},
+	"a topic takes a batch again": {{"internal/sinks/kafka/kafka.go", "return found, mark == next, err",
+		"return found, false, err"}},
+	"claimed files count as placed": {{"internal/sinks/files/publish.go", "if latest.isDone {", "if isRepeat {"}},
+	"a user's sink counts a failed call as done": {
+		{"internal/sinks/callback/callback.go", "next.Batch, rows); err != nil {",
+			"next.Batch, rows); err != nil && false {"},
+	},
+	"a replay takes its rejects again": {{"internal/driver/replay.go", "own.ReplaysFrom[string(reason)] = b.ID", ""}},
+	"a replay takes what a reset output has read again": {
+		{"internal/admin/reset_apply.go", "next.ReplaysFrom[string(reason)] = r.last.ID + 1", "_ = reason"},
+	},
+	"a reset leaves the output's rows": {{"internal/admin/reset_apply.go", "b.Stagings[i].Mode = sinks.Replace",
+		"_ = i"}},
+	"a spilled join forgets that a row has a partner": {
+		{"internal/exec/operator/join_spilled.go", "r.table.Amend(rows, row)", ""},
+	},
+	"a deletion from state is not saved": {
+		{"internal/exec/state/map.go", "m.markChanged(id)\n\tm.unlist(id)", "m.unlist(id)"},
+	},
+	"spilled state is not looked up": {{"internal/exec/state/map.go", "return m.know(key, subkey)\n\t}", "}"}},
+}
+
 // TestSoakTheSimulationCatchesABrokenProtocol builds the simulation with one fault at a time in the product.
 func TestSoakTheSimulationCatchesABrokenProtocol(t *testing.T) {
 	for fault, patches := range protocolFaults {
@@ -79,11 +115,14 @@ func TestSoakTheSimulationCatchesABrokenProtocol(t *testing.T) {
 	for fault, patches := range pipelineFaults {
 		t.Run(fault, func(t *testing.T) { wantCaught(t, "TestPipelineSchedules", patches) })
 	}
+	for fault, patches := range drawnFaults {
+		t.Run(fault, func(t *testing.T) { wantCaught(t, "TestDrawnSchedules", patches) })
+	}
 }
 
 // The soak runs seldom, and the code that it patches may move at any time.
 func TestTheSimulationsFaultsStillApply(t *testing.T) {
-	for _, faults := range []map[string][]patch{protocolFaults, pipelineFaults} {
+	for _, faults := range []map[string][]patch{protocolFaults, pipelineFaults, drawnFaults} {
 		for _, patches := range faults {
 			writeOverlay(t, patches)
 		}
@@ -109,10 +148,11 @@ func writeOverlay(t *testing.T, patches []patch) string {
 
 func wantCaught(t *testing.T, test string, patches []patch) {
 	cmd := rig.Command(t, "go", "test", "-vet=off", "-overlay", writeOverlay(t, patches),
-		"./internal/testkit/simulation", "-run", "^"+test+"$", "-schedules", "3000", "-pipelines", "3000", "-failfast")
+		"./internal/testkit/simulation", "-run", "^"+test+"$", "-schedules", "3000", "-pipelines", "3000",
+		"-drawn", "3000", "-failfast")
 	cmd.Dir = rig.Root()
 	result := rig.Run(t, cmd)
-	failure := regexp.MustCompile(`--- FAIL: ` + test + `/(\d+).*\n.*world_test.go:\d+: (.*)`)
+	failure := regexp.MustCompile(`--- FAIL: ` + test + `/(\d+).*\n.*scheduler_test.go:\d+: (.*)`)
 	caught := failure.FindStringSubmatch(result.Stdout)
 	if caught == nil {
 		t.Fatalf("not caught:\n%.2000s%s", result.Stdout, result.Stderr)

@@ -11,6 +11,14 @@ import (
 // Relay passes the connections at one address on to another until the test ends, and adds to each round trip.
 func Relay(t testing.TB, address, target string, roundTrip time.Duration) {
 	t.Helper()
+	relay(t, address, target, func(to, from *net.TCPConn) { copyLate(to, from, roundTrip/2) })
+}
+
+// copier passes on one direction of a connection.
+type copier func(to, from *net.TCPConn)
+
+func relay(t testing.TB, address, target string, pass copier) {
+	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
 	Must(t, err)
 	t.Cleanup(func() { listener.Close() })
@@ -21,13 +29,13 @@ func Relay(t testing.TB, address, target string, roundTrip time.Duration) {
 				return
 			}
 			if err == nil {
-				go relayConnection(t, client, target, roundTrip/2)
+				go relayConnection(t, client, target, pass)
 			}
 		}
 	}()
 }
 
-func relayConnection(t testing.TB, client net.Conn, target string, delay time.Duration) {
+func relayConnection(t testing.TB, client net.Conn, target string, pass copier) {
 	defer client.Close()
 	server, err := new(net.Dialer).DialContext(t.Context(), "tcp", target)
 	if err != nil {
@@ -35,8 +43,8 @@ func relayConnection(t testing.TB, client net.Conn, target string, delay time.Du
 	}
 	defer server.Close()
 	var directions sync.WaitGroup
-	directions.Go(func() { copyLate(server, client, delay) })
-	directions.Go(func() { copyLate(client, server, delay) })
+	directions.Go(func() { pass(server.(*net.TCPConn), client.(*net.TCPConn)) })
+	directions.Go(func() { pass(client.(*net.TCPConn), server.(*net.TCPConn)) })
 	directions.Wait()
 }
 

@@ -28,6 +28,9 @@ type Source struct {
 	Changes string
 }
 
+// IsLog reports whether the records are changes that only their place in the stream puts in order.
+func (s *Source) IsLog() bool { return s.Changes == byLog }
+
 // Record is one line of a file.
 type Record struct {
 	ID         string

@@ -6,6 +6,7 @@
 package randomjob
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -26,7 +27,9 @@ type View struct{ Name, SQL string }
 // Query gives each row as text, in the column line.
 type Query struct {
 	Name, SQL string
-	result    relation
+	// Sink is the keys of the sink but its key. Empty means a Delta table in out/NAME.
+	Sink   string
+	result relation
 	// key is the sink's, in update mode.
 	key string
 }
@@ -56,6 +59,8 @@ type Options struct {
 	ForSpark bool
 	// WhollyLate leaves out records that are late for only a part of a query.
 	WhollyLate bool
+	// NeverLate leaves out all late records, so that an answer does not depend on the batches.
+	NeverLate bool
 	// Updates draws for update mode: sources with changes too, and steps that nothing closes.
 	Updates bool
 }
@@ -75,7 +80,7 @@ func (d *drawing) oneIn(n int) bool { return d.IntN(n) == 0 }
 // Draw returns a job with its input.
 func Draw(random *rand.Rand, options Options) *Job {
 	d := &drawing{Rand: random, Options: options, job: &Job{}}
-	mayBeLate := !d.oneIn(5)
+	mayBeLate := !d.oneIn(5) && !options.NeverLate
 	for i := range options.Queries {
 		steps := 1 + d.IntN(options.MostSteps)
 		if options.Updates && d.oneIn(10) {
@@ -144,8 +149,11 @@ func (j *Job) File(root string, queries ...Query) string {
 		if q.key != "" {
 			mode, key = "update", ", key: ["+q.key+"]"
 		}
-		fmt.Fprintf(&text, "  %s:\n    query: %q\n    output_mode: %s\n    sink: {type: delta, path: %q%s}\n",
-			q.Name, q.SQL, mode, root+"out/"+q.Name, key)
+		if strings.Contains(q.Sink, "type: kafka") {
+			key = strings.Replace(key, "key", "message_key", 1)
+		}
+		fmt.Fprintf(&text, "  %s:\n    query: %q\n    output_mode: %s\n    sink: {%s%s}\n",
+			q.Name, q.SQL, mode, cmp.Or(q.Sink, fmt.Sprintf("type: delta, path: %q", root+"out/"+q.Name)), key)
 	}
 	return text.String()
 }

@@ -18,8 +18,9 @@ var (
 
 // actor is a process. It is also that process's view of the storage, in which each call waits for the scheduler.
 type actor struct {
-	world *world
-	name  string
+	scheduler *scheduler
+	// purpose is for the trace.
+	name, purpose string
 	// edit, reset and finalizes tell the model what this actor's batches mean. Upkeep has no edit, and a run no reset.
 	edit      *edit
 	reset     *reset
@@ -53,7 +54,7 @@ func (a *actor) request(ctx context.Context, op, name string, writes bool, land 
 		return err
 	}
 	c := &call{actor: a, op: op, name: name, writes: writes, land: land, reply: make(chan error, 1)}
-	a.world.submit(c)
+	a.scheduler.submit(c)
 	return <-c.reply
 }
 
@@ -71,32 +72,32 @@ func (a *actor) String() string { return "s3://" }
 
 func (a *actor) Read(ctx context.Context, name string) ([]byte, error) {
 	return query(ctx, a, "read", name, func(ctx context.Context) ([]byte, error) {
-		return a.world.store.Read(ctx, name)
+		return a.scheduler.store.Read(ctx, name)
 	})
 }
 
 func (a *actor) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
 	return query(ctx, a, "open", name, func(ctx context.Context) (io.ReadCloser, error) {
-		return a.world.store.Open(ctx, name, offset)
+		return a.scheduler.store.Open(ctx, name, offset)
 	})
 }
 
 func (a *actor) ReadAt(ctx context.Context, name string, p []byte, offset int64) (int, error) {
 	return query(ctx, a, "range", name, func(ctx context.Context) (int, error) {
-		return a.world.store.ReadAt(ctx, name, p, offset)
+		return a.scheduler.store.ReadAt(ctx, name, p, offset)
 	})
 }
 
 func (a *actor) Stat(ctx context.Context, name string) (storage.Object, error) {
 	return query(ctx, a, "stat", name, func(ctx context.Context) (storage.Object, error) {
-		return a.world.store.Stat(ctx, name)
+		return a.scheduler.store.Stat(ctx, name)
 	})
 }
 
 func (a *actor) List(ctx context.Context, prefix, after string) iter.Seq2[storage.Object, error] {
 	return func(yield func(storage.Object, error) bool) {
 		objects, err := query(ctx, a, "list", prefix, func(ctx context.Context) (objects []storage.Object, _ error) {
-			for object := range a.world.store.List(ctx, prefix, after) {
+			for object := range a.scheduler.store.List(ctx, prefix, after) {
 				objects = append(objects, object)
 			}
 			return objects, nil
@@ -116,16 +117,16 @@ func (a *actor) List(ctx context.Context, prefix, after string) iter.Seq2[storag
 func (a *actor) Put(ctx context.Context, name string, data []byte) error {
 	data = bytes.Clone(data) // The write may land after the call has returned.
 	return a.request(ctx, "put", name, true, func(ctx context.Context) error {
-		return a.world.store.Put(ctx, name, data)
+		return a.scheduler.store.Put(ctx, name, data)
 	})
 }
 
 func (a *actor) PutIfAbsent(ctx context.Context, name string, data []byte) error {
 	data = bytes.Clone(data)
 	return a.request(ctx, "create", name, true, func(ctx context.Context) error {
-		err := a.world.store.PutIfAbsent(ctx, name, data)
-		if err == nil && strings.HasPrefix(name, a.world.checkpointFolder()+"/offsets/") {
-			a.world.decided(a, data)
+		err := a.scheduler.store.PutIfAbsent(ctx, name, data)
+		if err == nil {
+			a.scheduler.judge.created(a, name, data)
 		}
 		return err
 	})
@@ -133,7 +134,7 @@ func (a *actor) PutIfAbsent(ctx context.Context, name string, data []byte) error
 
 func (a *actor) Delete(ctx context.Context, names ...string) error {
 	return a.request(ctx, "delete", strings.Join(names, " "), true, func(ctx context.Context) error {
-		return a.world.store.Delete(ctx, names...)
+		return a.scheduler.store.Delete(ctx, names...)
 	})
 }
 

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"lakehouse.example/ingest/internal/report/failure"
 )
 
-// decided gives the model the batch that an actor has just created in the checkpoint.
-func (w *world) decided(a *actor, file []byte) {
+// created gives the model any batch that an actor has just decided.
+func (w *world) created(a *actor, name string, file []byte) {
+	if !strings.HasPrefix(name, w.checkpointFolder()+"/offsets/") {
+		return
+	}
 	var batch struct{ Body decision }
 	w.must(json.Unmarshal(file, &batch))
 	d := &batch.Body
@@ -45,21 +46,10 @@ func (w *world) checkTables(names string) {
 	}
 }
 
-// checkExits wants no process to call for a person, unless its job file is a person's fault.
-func (w *world) checkExits() {
-	for _, a := range w.actors {
-		if !a.ended || a.dead {
-			continue
-		}
-		a.dead = true
-		w.note(a.name, "ends")
-		if !failure.IsPermanent(a.err) {
-			continue
-		}
-		w.refused = w.rightlyRefused(a)
-		if w.refused == nil {
-			w.must(fmt.Errorf("%s exits 2: %w", a.name, a.err))
-		}
+// refuses wants no process to call for a person, unless its job file is a person's fault.
+func (w *world) refuses(a *actor) {
+	if w.refused = w.rightlyRefused(a); w.refused == nil {
+		w.must(fmt.Errorf("%s exits 2: %w", a.name, a.err))
 	}
 }
 

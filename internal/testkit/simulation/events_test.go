@@ -3,8 +3,6 @@ package simulation
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,22 +14,12 @@ import (
 	"lakehouse.example/ingest/txlog"
 )
 
-func (w *world) job(e *edit) *stream.Job {
-	if w.jobPath == "" {
-		w.jobPath = filepath.Join(w.t.TempDir(), "job.yaml")
-	}
-	w.must(os.WriteFile(w.jobPath, []byte(e.jobFile()), 0o644))
-	job, err := stream.Load(w.jobPath)
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return job
-}
+func (w *world) job(e *edit) *stream.Job { return w.load(e.jobFile(), stream.Extensions{}) }
 
 func (w *world) run(bounded, finalize bool) *actor {
 	a := &actor{name: "run", edit: w.drawEdit(w.random, w.wanted), finalizes: finalize}
 	job := w.job(a.edit)
-	return w.spawn(a, func(ctx context.Context) error {
+	return w.begin(a, func(ctx context.Context) error {
 		return job.Run(ctx, stream.RunOptions{
 			AvailableNow: bounded, Finalize: finalize, Parallelism: a.edit.workers, Stop: a.stop, Log: silent,
 		})
@@ -61,7 +49,7 @@ func (w *world) reset(only *output) *actor {
 	if only != nil {
 		options.Output = a.edit.nameOfOutput(only)
 	}
-	return w.spawn(a, func(ctx context.Context) error { return job.Reset(ctx, options) })
+	return w.begin(a, func(ctx context.Context) error { return job.Reset(ctx, options) })
 }
 
 // runOrRepair starts a run, or else the reset that the last run asked for.
@@ -172,17 +160,9 @@ func (w *world) arriveAll() {
 	}
 }
 
-func (w *world) stop(a *actor) {
-	a.pausedUntil = 0
-	if !a.stopped {
-		a.stopped = true
-		close(a.stop)
-	}
-}
-
 // surprise begins one thing beside whatever is under way.
 func (w *world) surprise() {
-	alive, kinds := w.alive(), 12
+	kinds := 12
 	if w.isPipeline {
 		kinds = 20
 	}
@@ -205,28 +185,15 @@ func (w *world) surprise() {
 		w.upkeep("optimize", optimize)
 	case draw < 8:
 		w.appendForeignRow()
-	case len(alive) == 0:
-	case draw < 9:
-		a := pick(w.random, alive...)
-		w.note(a.name, "is told to stop")
-		w.stop(a)
 	default:
 		// A paused run looks dead, so its scheduler starts another.
-		a := pick(w.random, alive...)
-		a.pausedUntil = w.steps + 1 + w.random.IntN(40*w.countFiles())
-		w.note(a.name, "pauses until step", fmt.Sprint(a.pausedUntil))
+		w.disturb(draw < 9, 40*w.countFiles())
 	}
 }
 
 // storm runs the job among faults and surprises.
 func (w *world) storm() {
-	w.fate = func(c *call) fate {
-		// What befalls a write is the more telling.
-		if draw := w.random.IntN(1000); draw < w.faults/4 || c.writes && draw < w.faults*2 {
-			return pick(w.random, faults...)
-		}
-		return served
-	}
+	w.befall(w.faults)
 	files, arrived := w.countFiles(), 0
 	steps := (25 + w.random.IntN(30)) * files
 	if w.isPipeline {
@@ -258,16 +225,8 @@ func (w *world) storm() {
 
 // settle ends all that is under way, and lets one run finish the input in peace.
 func (w *world) settle() {
-	w.fate = noFault
-	w.isDiskFull.Store(false)
-	for _, a := range w.alive() {
-		w.stop(a)
-	}
-	w.await(w.actors...)
+	w.calm()
 	w.arriveAll()
-	for len(w.late) > 0 {
-		w.landLate(0)
-	}
 	// Each output may need one reset, and each reset is asked for by one run.
 	var last *actor
 	for range 2*len(w.outputs) + 1 {

@@ -23,42 +23,66 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 300, "how many schedules to run")
 	pipelines = flag.Uint64("pipelines", 60, "how many schedules to run of jobs with several sources and outputs")
+	drawnJobs = flag.Uint64("drawn", 60, "how many schedules to run of jobs whose queries are drawn at random")
 	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
 	onlySeed  = flag.Uint64("seed", 0, "run only this schedule, and log its steps")
 )
 
-// simulate plays one schedule on a fake clock, and returns its steps.
-func simulate(t *testing.T, seed uint64, draw func(*rand.Rand) *scenario, play func(*world)) (trace []string) {
+// onFakeClock plays one schedule, and returns its steps.
+func onFakeClock(t *testing.T, seed uint64, play func(*testing.T, *rand.Rand) *scheduler) (trace []string) {
 	// On one thread, goroutines take turns in the same order each time.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	cryptotest.SetGlobalRandom(t, seed)
 	synctest.Test(t, func(t *testing.T) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		w := newWorld(t, random, draw(random))
-		w.maySpill = seed%3 == 0
-		play(w)
-		w.settle()
-		trace = w.trace
-		if w.broken || *onlySeed != 0 {
-			t.Logf("seed %d, %v:\n%s", seed, w.outputs, strings.Join(w.trace, "\n"))
+		s := play(t, rand.New(rand.NewPCG(seed, 0)))
+		if trace = s.trace; s.broken || *onlySeed != 0 {
+			t.Logf("seed %d:\n%s", seed, strings.Join(trace, "\n"))
 		}
 	})
 	return trace
 }
 
-func TestSchedules(t *testing.T) { runSchedules(t, *schedules, drawScenario) }
+func simulate(t *testing.T, seed uint64, draw func(*rand.Rand) *scenario, play func(*world)) (trace []string) {
+	return onFakeClock(t, seed, func(t *testing.T, random *rand.Rand) *scheduler {
+		w := newWorld(t, random, draw(random))
+		w.maySpill = seed%3 == 0
+		play(w)
+		w.settle()
+		return w.scheduler
+	})
+}
 
-func TestPipelineSchedules(t *testing.T) { runSchedules(t, *pipelines, drawPipeline) }
+func TestSchedules(t *testing.T) {
+	runSchedules(t, *schedules, func(t *testing.T, seed uint64) { simulate(t, seed, drawScenario, (*world).storm) })
+}
 
-func runSchedules(t *testing.T, count uint64, draw func(*rand.Rand) *scenario) {
+func TestPipelineSchedules(t *testing.T) {
+	runSchedules(t, *pipelines, func(t *testing.T, seed uint64) { simulate(t, seed, drawPipeline, (*world).storm) })
+}
+
+func TestDrawnSchedules(t *testing.T) {
+	done := map[string]int{}
+	runSchedules(t, *drawnJobs, func(t *testing.T, seed uint64) {
+		onFakeClock(t, seed, func(t *testing.T, random *rand.Rand) *scheduler {
+			d := newDrawnWorld(t, random)
+			d.storm()
+			d.settle()
+			d.count(done)
+			return d.scheduler
+		})
+	})
+	t.Logf("by how they ended, the processes were %v", done)
+}
+
+func runSchedules(t *testing.T, count uint64, play func(t *testing.T, seed uint64)) {
 	first := *firstSeed
 	if *onlySeed != 0 {
 		first, count = *onlySeed, 1
 	}
 	const enough = 10
 	for seed, failed := first, 0; seed < first+count && failed < enough; seed++ {
-		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed, draw, (*world).storm) }) {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { play(t, seed) }) {
 			failed++
 			t.Errorf("replay it with -seed %d", seed)
 		}
