@@ -24,7 +24,7 @@ var lateEvent = event("09:00:00", "a", 128)
 // stateJob keeps one kind of state.
 type stateJob struct {
 	name string
-	// keys are the top-level keys of the job file, besides its name, source, sink and trigger.
+	// keys follow the job file's name, sink, trigger and source. Those that are indented belong to the source.
 	keys string
 	// history is what the released binary did: it ran over a file, or it was reset.
 	history []string
@@ -37,6 +37,9 @@ const (
 	byMinute      = "query: SELECT window.start AS w, k, count(*) AS n, sum(v) AS total FROM source " +
 		"GROUP BY window(ts, '1 minute'), k\n"
 	byKey = "query: SELECT k, count(*) AS n, sum(v) AS total FROM source GROUP BY k\n"
+	// overTotals begins a query whose input takes rows back.
+	overTotals = "output_mode: update\n" +
+		"query: WITH totals AS (SELECT k, count(*) AS n, sum(v) AS total FROM source GROUP BY k) "
 )
 
 var (
@@ -150,6 +153,29 @@ query: |
 		withWatermark + "query: SELECT int(sum(v) OVER (PARTITION BY k ORDER BY ts) * 100 + " +
 			"lag(v, 1, 0) OVER (PARTITION BY k ORDER BY ts)) AS v FROM source\n",
 		twoBatches, valueRows(100, 1301, 1304, 1304, 2104, 5308, 200, 3402, 3416, 9816), allRejects,
+	},
+	{"spilled", withWatermark + byMinute + "memory_limit: 1\nstate_dir: cache\n", twoBatches, minuteRows, allRejects},
+	{
+		// 8 and 16 are the newest changes, so only the stored sequences can keep the last file out.
+		"changes",
+		"  changes: {key: [k], sequence_by: v % 9}\nrejects: {max_ratio: 1}\noutput_mode: update\n" + byKey,
+		twoBatches, []string{`{"k":"a","n":1,"total":8}`, `{"k":"b","n":1,"total":16}`}, brokenRejects,
+	},
+	{
+		"signed-groups", overTotals + "SELECT n, max(total) AS total FROM totals GROUP BY n\n",
+		twoBatches, []string{`{"n":7,"total":181}`, `{"n":4,"total":98}`}, brokenRejects,
+	},
+	{
+		"signed-join",
+		overTotals + "SELECT k, count(*) AS n, max(total) AS total FROM source JOIN totals USING (k) GROUP BY k\n",
+		twoBatches, keyRows, brokenRejects,
+	},
+	{
+		// b leads until the last file.
+		"signed-ranks",
+		overTotals + "SELECT k, max(place) AS place FROM " +
+			"(SELECT k, rank() OVER (ORDER BY total DESC) AS place FROM totals) GROUP BY k\n",
+		twoBatches, []string{`{"k":"a","place":1}`, `{"k":"b","place":2}`}, brokenRejects,
 	},
 	{
 		"seen-files", "query: SELECT v FROM source\n", twoBatches,

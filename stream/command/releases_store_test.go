@@ -37,9 +37,13 @@ func TestStoreAReleasesState(t *testing.T) {
 // liveThrough takes the released binary through a job's history.
 func (w *workspace) liveThrough(job stateJob, ending stateEnding) {
 	w.write("job.yaml", `name: minutes
-source: {type: files, path: in, format: json, schema: "ts TIMESTAMP, k STRING, v INT"}
 sink: {type: delta, path: out}
 trigger: once
+source:
+  type: files
+  path: in
+  format: json
+  schema: ts TIMESTAMP, k STRING, v INT
 `+job.keys)
 	for i, step := range job.history {
 		args := []string{*releasedBinary, "run", "job.yaml"}

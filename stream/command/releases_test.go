@@ -74,6 +74,7 @@ var releaseJobs = map[string][]string{
   output: {query: SELECT * FROM minutes, sink: {type: delta, path: out}}
 `,
 	},
+	"deletion-vectors": {"path: out", "path: out\n  deletion_vectors: true\noutput_mode: update"},
 	"update": {
 		"path: out", "path: out\n  partition_by: [k]\n  properties: {delta.checkpointInterval: 3}\noutput_mode: update",
 	},
