@@ -18,6 +18,7 @@ func repairSource(p *pipeline.Pipeline, s *pipeline.Source, workers int) *repair
 	return &repair.Source{
 		Settings: s.Source.Source, Zone: p.Job.Timezone, Watermark: s.Watermark, Dedupe: s.Dedupe,
 		Dating: p.DatingOf(s), Open: p.Opener(s.Source.Source), Workers: workers,
+		Functions: p.Catalog.Functions,
 	}
 }
 

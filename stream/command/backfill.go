@@ -31,6 +31,7 @@ func newBackfillCommand() *cobra.Command {
 	set.StringVar(&flags.from, "from", "", "the `TIME` at which the range starts")
 	set.StringVar(&flags.to, "to", "", "the `TIME` before which it ends")
 	set.StringVar(&flags.output, "output", "", "the `NAME` of the output, if the job has several")
+	completeFromJob(command, "output", outputNames)
 	set.StringArrayVar(&flags.folders, "folders", nil,
 		"read only the folders that match `GLOB` under a files source's path; may be repeated")
 	set.BoolVarP(&flags.yes, "yes", "y", false, "accept fewer rows than before, or rows that others have deleted")

@@ -192,3 +192,17 @@ func TestBackfillSaysWhenAKeyGotANewerRecordMeanwhile(t *testing.T) {
 	})
 	wantMentions(t, fmt.Sprint(err), "a newer record for one of its keys came meanwhile")
 }
+
+func TestBackfillDatesAndDedupesByTheJobsOwnFunctions(t *testing.T) {
+	t.Parallel()
+	w := newMinuteJob(t, "  column: ts\n", "  column: ts\n  expression: later(ts)\n", "query:", `dedupe: ["folded(k)"]
+functions:
+  later: {params: t TIMESTAMP, sql: t + INTERVAL 1 MINUTE}
+  folded: {params: s STRING, sql: lower(s)}
+query:`)
+	w.send(event("10:00:40", "a", 1), event("10:00:41", "A", 2), event("10:02:30", "b", 4))
+	w.succeed(runJob...)
+	w.edit("sum(v)", "sum(-v)")
+	w.succeed(backfillJob("2025-03-01 10:01:00", "2025-03-01 10:02:00")...)
+	w.wantRows("out", minute("10:01", "a", 1, -1))
+}

@@ -48,6 +48,7 @@ func newInitCommand() *cobra.Command {
 	set.StringVar(&f.time, "time", "", "take `COLUMN`, or a.b in a struct, as the event time")
 	set.StringSliceVar(&f.key, "key", nil, "the `COLUMNS` of the primary key, for Debezium's events")
 	set.StringVar(&f.source.Format, "format", "", strings.Join(sampleFormats, ", ")+", if the guess is wrong")
+	completeFlag(command, "format", sampleFormats...)
 	set.StringVar(&f.source.TimestampFormat, "timestamp-format", "",
 		"the `PATTERN` of times, such as 'dd/MM/yyyy HH:mm'")
 	set.StringVar(&f.source.DateFormat, "date-format", "", "the `PATTERN` of dates")

@@ -61,8 +61,6 @@ func oneJobFile(command *cobra.Command, args []string) error {
 	return nil
 }
 
-var completeJobFile = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
-
 func newLog(out io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(out, nil)) }
 
 func addParallelismFlag(command *cobra.Command, workers *int) {

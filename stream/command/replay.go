@@ -28,6 +28,7 @@ func newReplayCommand() *cobra.Command {
 	set := command.Flags()
 	set.StringSliceVar(&flags.reasons, "reason", nil,
 		"feed only the rejects with this `REASON`: malformed, error or future")
+	completeFlag(command, "reason", "malformed", "error", "future")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "count the records, and change nothing")
 	set.BoolVar(&flags.json, "json", false, "print the counts as a line of JSON")
 	return command

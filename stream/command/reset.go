@@ -29,9 +29,11 @@ func newResetCommand() *cobra.Command {
 		"  ingest reset job.yaml --output new_one --start earliest"
 	set := command.Flags()
 	set.StringVar(&flags.output, "output", "", "reset only the output `NAME`; the others keep their state and rows")
+	completeFromJob(command, "output", outputNames)
 	set.StringVar(&flags.start, "start", "",
 		"read from `WHERE`: earliest, latest, current, a time, Kafka offsets as JSON, or a Delta version "+
 			"(default: where a new job would)")
+	completeFlag(command, "start", "earliest", "latest", "current")
 	set.BoolVar(&flags.keep, "keep-output", false, "keep the rows that the sink holds")
 	set.BoolVar(&flags.truncate, "truncate-output", false, "delete every row of the sink")
 	set.BoolVar(&flags.force, "force", false, "go on even if rows would be lost for good, or replaced by partial ones")

@@ -31,6 +31,7 @@ func newSkewCommand() *cobra.Command {
 	command.Example = "  ingest skew job.yaml\n  ingest skew job.yaml --source orders --records 50000000"
 	set := command.Flags()
 	set.StringVar(&flags.source, "source", "", "the `NAME` of the source, if several have a watermark")
+	completeFromJob(command, "source", sourceNames)
 	set.IntVar(&flags.records, "records", 5_000_000, "read about `N` records")
 	set.BoolVar(&flags.json, "json", false, "print one JSON object")
 	return command

@@ -20,6 +20,7 @@ type engineFlags struct {
 func (f *engineFlags) addTo(command *cobra.Command) {
 	command.Flags().StringVar(&f.name, "engine", "ingest",
 		"run on `ENGINE`: ingest, or spark through spark-submit or the server in SPARK_REMOTE")
+	completeFlag(command, "engine", "ingest", "spark")
 	command.Flags().StringArrayVar(&f.sparkConf, "spark-conf", nil,
 		"give Spark the setting `KEY=VALUE`; may be repeated")
 }

@@ -46,6 +46,7 @@ func newSQLCommand() *cobra.Command {
 		RunE:    run,
 	}
 	command.Flags().StringVar(&format, "format", "table", "table, jsonl, csv or parquet")
+	completeFlag(command, "format", printFormats...)
 	command.Flags().StringVar(&zoneName, "timezone", "UTC", "the zone in which the query reads and cuts times")
 	return command
 }

@@ -17,6 +17,8 @@ import (
 	"lakehouse.example/ingest/table"
 )
 
+var printFormats = []string{"table", "jsonl", "csv", "parquet"}
+
 func newTableCatCommand() *cobra.Command {
 	var at versionFlags
 	var options table.ScanOptions
@@ -39,6 +41,7 @@ func newTableCatCommand() *cobra.Command {
 	command := tableCommand("cat", "Print a table's rows", cat)
 	at.addTo(command, "read")
 	command.Flags().StringVar(&format, "format", "table", "table, jsonl, csv or parquet")
+	completeFlag(command, "format", printFormats...)
 	command.Flags().Uint64Var(&limit, "limit", 0, "print at most this many rows")
 	command.Flags().StringSliceVar(&options.Columns, "columns", nil, "print only these columns")
 	command.Flags().StringVar(&options.Where, "where", "", "print only the rows that meet this condition in Spark SQL")
@@ -57,7 +60,7 @@ func newRowPrinter(out io.Writer, fields []schema.Field, format string) (rowfile
 		writer, err := parquetio.NewWriter(out, fields, "snappy")
 		return writer, failure.Permanent(err)
 	default:
-		hint := suggest.Hint(format, []string{"table", "jsonl", "csv", "parquet"})
+		hint := suggest.Hint(format, printFormats)
 		return nil, failure.Permanentf("unknown --format %q%s", format, hint)
 	}
 }

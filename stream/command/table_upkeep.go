@@ -46,6 +46,7 @@ func newTableOptimizeCommand() *cobra.Command {
 	command := tableCommand("optimize", "Merge a table's small files, and checkpoint its log", run)
 	command.Flags().StringVar(&target, "target-file-size", "128MB", "the size of the merged files")
 	command.Flags().StringVar(&options.Compression, "compression", "snappy", "snappy, zstd, gzip or none")
+	completeFlag(command, "compression", "snappy", "zstd", "gzip", "none")
 	command.Flags().StringSliceVar(&clusterBy, "cluster-by", nil,
 		"give each file its own range of these columns, so that readers skip most files")
 	return command

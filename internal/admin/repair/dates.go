@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -62,13 +63,14 @@ type dater struct {
 	block      datedBlock
 }
 
-func newDater(fields []schema.Field, dating lineage.Dating, dedupe []string, zone *time.Location) (*dater, error) {
+// newDater takes a binder that has no scope yet.
+func newDater(fields []schema.Field, dating lineage.Dating, dedupe []string, binder expr.Binder) (*dater, error) {
 	d := &dater{inputs: make([]*column.Vector, len(fields)+1), now: time.Now().UnixMicro()}
 	text := dating.Expression
 	if text == "" {
 		text = schema.QuoteName(dating.Column)
 	}
-	eventTime, err := d.bind(text, fields, zone)
+	eventTime, err := d.bind(text, fields, binder)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func newDater(fields []schema.Field, dating lineage.Dating, dedupe []string, zon
 		if schema.Index(withTime, entry) >= 0 {
 			entry = schema.QuoteName(entry)
 		}
-		key, err := d.bind(entry, withTime, zone)
+		key, err := d.bind(entry, withTime, binder)
 		if err != nil {
 			return nil, err
 		}
@@ -105,12 +107,12 @@ func newDater(fields []schema.Field, dating lineage.Dating, dedupe []string, zon
 }
 
 // bind also notes the fields that the expression reads.
-func (d *dater) bind(text string, fields []schema.Field, zone *time.Location) (*expr.Node, error) {
+func (d *dater) bind(text string, fields []schema.Field, binder expr.Binder) (*expr.Node, error) {
 	parsed, err := sql.ParseExpr(text)
 	if err != nil {
 		return nil, failure.Permanent(err)
 	}
-	binder := expr.Binder{Functions: functions.Catalog(), Zone: zone, Scope: expr.FieldScope(fields)}
+	binder.Scope = expr.FieldScope(fields)
 	node, err := binder.Bind(parsed)
 	if err != nil {
 		return nil, failure.Permanent(err)
@@ -166,6 +168,14 @@ func (d *dater) date(block numberedBlock) *datedBlock {
 	return b
 }
 
+// interruption returns the error, if any, that kept one of the job's functions from answering.
+func (d *dater) interruption() error {
+	if d.keys == nil {
+		return d.time.Interruption()
+	}
+	return cmp.Or(d.time.Interruption(), d.keys.Interruption())
+}
+
 // plainDating is Dating with nothing disguised.
 func (s *Source) plainDating() lineage.Dating {
 	return lineage.DatingOf(s.Settings, s.Watermark, s.Zone, func(text string) string { return text })
@@ -198,7 +208,8 @@ func (s *Source) begin(ctx context.Context, dating lineage.Dating, dedupe []stri
 	p := &pass{source: s}
 	var wanted []schema.Field
 	if dating != (lineage.Dating{}) {
-		if p.dater, err = newDater(input.fields, dating, dedupe, zone); err != nil {
+		binder := expr.Binder{Functions: functions.Catalog(), Own: s.Functions, Zone: zone}
+		if p.dater, err = newDater(input.fields, dating, dedupe, binder); err != nil {
 			input.Close()
 			return nil, err
 		}
@@ -212,11 +223,15 @@ func (s *Source) begin(ctx context.Context, dating lineage.Dating, dedupe []stri
 // each shows visit every block in source order, and ends the pass.
 func (p *pass) each(ctx context.Context, visit func(*datedBlock)) error {
 	defer p.Release()
-	return p.source.drain(ctx, p.Range, func(block numberedBlock) {
+	err := p.source.drain(ctx, p.Range, func(block numberedBlock) {
 		if p.dater == nil {
 			visit(&datedBlock{numberedBlock: block})
 		} else {
 			visit(p.dater.date(block))
 		}
 	})
+	if err != nil || p.dater == nil {
+		return err
+	}
+	return p.dater.interruption()
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lakehouse.example/ingest/internal/connector/source"
+	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/spec"
 	"lakehouse.example/ingest/internal/spec/lineage"
 	"lakehouse.example/ingest/internal/value/schema"
@@ -24,6 +25,8 @@ type Source struct {
 	Zone      *time.Location
 	Watermark *spec.Watermark
 	Dedupe    []string
+	// Functions are the job's own, which the event time and Dedupe may call.
+	Functions map[string]*expr.OwnFunction
 	// Dating is the job's as its checkpoint would store it.
 	Dating  lineage.Dating
 	Open    func(spec.Source, source.Env) (source.Source, error)

@@ -123,3 +123,24 @@ func TestTidyingKeepsOnlyLiveFilesAndTables(t *testing.T) {
 		t.Errorf("left %q", names)
 	}
 }
+
+// FuzzIndex writes any bytes over any part of an index, which must then give the right answer or none.
+func FuzzIndex(f *testing.F) {
+	f.Add(uint(0), []byte{0xff})
+	f.Add(uint(500), make([]byte, 64))
+	f.Fuzz(func(t *testing.T, at uint, damage []byte) {
+		root := t.TempDir()
+		cache, file := keyindex.New(root, "table"), keyindex.File{Name: "a", Rows: 300}
+		name := build(t, root, cache, file, file.Rows)[0]
+		content, _ := os.ReadFile(name)
+		copy(content[at%uint(len(content)):], damage)
+		if err := os.WriteFile(name, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		digests, want := ask(cache, file, 8)
+		got, ok := cache.Find(file, digests)
+		if slices.Sort(got); ok && !slices.Equal(got, want) {
+			t.Errorf("it gives the rows %v, want %v", got, want)
+		}
+	})
+}
