@@ -142,7 +142,7 @@ func TestConformanceAirflowHonoursTheExitCodes(t *testing.T) {
 	}
 }
 
-func TestConformanceReleasedAndInstalledBinariesFollowTheTutorial(t *testing.T) {
+func TestConformanceReleasedAndInstalledBinariesRunTheTutorialAndAnExample(t *testing.T) {
 	clone, dist, installed := t.TempDir(), t.TempDir(), t.TempDir()
 	in := func(dir string, environment []string, command ...string) string {
 		cmd := rig.Command(t, command[0], command[1:]...)
@@ -159,5 +159,7 @@ func TestConformanceReleasedAndInstalledBinariesFollowTheTutorial(t *testing.T) 
 	wantMentions(t, in(dist, nil, filepath.Join(dist, name, "ingest"), "version"), "ingest v0.0.1 ")
 	for _, folder := range []string{installed, filepath.Join(dist, name)} {
 		manualtest.FollowTutorial(t, append(rig.Ingest(t).Env, "PATH="+folder+":/usr/bin:/bin"))
+		t.Setenv("INGEST_BINARY", filepath.Join(folder, "ingest"))
+		checkMedallion(t, 1)
 	}
 }

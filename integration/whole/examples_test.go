@@ -96,6 +96,7 @@ func newExample(t *testing.T, name string, topicSettings ...string) *example {
 
 func (e *example) command(flags ...string) *exec.Cmd {
 	cmd := e.minio.Reach(rig.Ingest(e.t, append([]string{"run", e.job}, flags...)...))
+	cmd.Dir = filepath.Dir(e.job)
 	cmd.Env = append(cmd.Env, "KAFKA_BROKERS="+e.kafka.Address, "DATABASE_URL="+e.database.URL)
 	return cmd
 }
