@@ -128,3 +128,16 @@ func TestTheMarksTopicIsMadeWhereSmallSegmentsAreForbidden(t *testing.T) {
 		t.Error("the marks' topic is not compacted")
 	}
 }
+
+func TestTheUpdatesOfANullKeyStayInOrder(t *testing.T) {
+	j, topic := newTopicJob(t, "k STRING, n BIGINT")
+	j.MessageKey = []string{"k"}
+	var want []string
+	for n := range 12 {
+		j.Write(sinks.Upsert, fmt.Sprintf(`{"n": %d}`, n))
+		want = append(want, fmt.Sprint("NULL|", n))
+	}
+	if got := topic.Target().Rows(); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

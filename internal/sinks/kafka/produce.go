@@ -26,7 +26,7 @@ func (k *kafka) startProducer(ctx context.Context, found topics) (err error) {
 	largest := k.batchLimit()
 	k.producer, err = k.newClient(ctx,
 		kgo.TransactionalID("ingest/"+k.Settings.Topic+"/"+k.Job), kgo.TransactionTimeout(transactionTimeout),
-		kgo.RecordPartitioner(partitioner{kgo.StickyKeyPartitioner(nil), k.marksTopic()}),
+		kgo.RecordPartitioner(partitioner{k.marksTopic(), len(k.Settings.MessageKey) > 0}),
 		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest),
 		kgo.MaxBufferedRecords(100_000), kgo.UnknownTopicRetries(20))
 	if err != nil {
@@ -71,15 +71,32 @@ func (k *kafka) resizeBatches(ctx context.Context, file staged.File) (isResized 
 
 // partitioner hashes keys as Kafka's Java client does, and sends marks to partition 0.
 type partitioner struct {
-	kgo.Partitioner
 	marksTopic string
+	// isNullAKey keeps the messages without a key together, and so in order.
+	isNullAKey bool
 }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 	if topic == p.marksTopic {
 		return kgo.ManualPartitioner().ForTopic(topic)
 	}
-	return p.Partitioner.ForTopic(topic)
+	hashed := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+	if p.isNullAKey {
+		return nullsFirst{hashed}
+	}
+	return hashed
+}
+
+// nullsFirst sends a null key to partition 0.
+type nullsFirst struct{ hashed kgo.TopicPartitioner }
+
+func (nullsFirst) RequiresConsistency(*kgo.Record) bool { return true }
+
+func (p nullsFirst) Partition(record *kgo.Record, partitions int) int {
+	if record.Key == nil {
+		return 0
+	}
+	return p.hashed.Partition(record, partitions)
 }
 
 func (k *kafka) closeProducer() {

@@ -53,7 +53,7 @@ func (d *drawnWorld) drawSink(q randomjob.Query) (keys string, _ drawnSink) {
 		return keys, &databaseSink{scheduler: d.scheduler, name: q.Name}
 	case kind == "kafka":
 		keys = fmt.Sprintf("type: kafka, brokers: [%q], topic: %s", brokerAddress, q.Name)
-		return keys, newTopicSink(d.scheduler, d.broker(), q.Name)
+		return keys, newTopicSink(d.scheduler, d.broker(), q.Name, d.isUpdating)
 	case kind == "files" && !d.isUpdating:
 		keys = fmt.Sprintf("type: files, format: json, path: %q", tableOf(q))
 		return keys, filesSink{storage.Sub(d.store, "out/"+q.Name)}

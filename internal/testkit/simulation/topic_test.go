@@ -79,19 +79,22 @@ func (c *brokerConnection) Close() error {
 }
 
 // topicSink reads a topic as compaction would leave it.
-type topicSink struct{ sinktest.Topic }
+type topicSink struct {
+	sinktest.Topic
+	isKeyed bool
+}
 
-func newTopicSink(s *scheduler, b *broker, name string) topicSink {
+func newTopicSink(s *scheduler, b *broker, name string, isKeyed bool) topicSink {
 	topic := sinktest.NewTopic(s.t, brokerAddress)
 	topic.Name, topic.Options = name, []kgo.Opt{kgo.Dialer(b.network.DialContext)}
-	return topicSink{topic}
+	return topicSink{topic, isKeyed}
 }
 
 func (s topicSink) lines(context.Context) ([]string, error) {
 	lines := map[string]string{}
 	for i, message := range s.Messages() {
 		key := string(message.Key)
-		if message.Key == nil {
+		if !s.isKeyed {
 			key = fmt.Sprint(i)
 		}
 		if message.Value == nil {
