@@ -17,7 +17,7 @@ import (
 // pipelineRefusals has the recorded pipelines that Spark cannot run, by the start of their names.
 var pipelineRefusals = map[string]string{
 	"final-join-anti": "anti join", "final-over": "window function", "view-aggregate": "", "view-debezium": "Debezium",
-	"view-having": "leave", "view-history": "history", "view-join": "only selects", "view-latest": "window function",
+	"view-having": "leave", "view-history": "history", "view-join": "Debezium", "view-latest": "window function",
 	"view-top": "",
 }
 
