@@ -29,7 +29,8 @@ const (
 	customers      = 1000
 )
 
-// agingJob keeps each customer's last paid order in a keyed table.
+// agingJob keeps each customer's last paid order in a keyed table. Days of batches pass in minutes, so the
+// retention, for which a table's log remembers each removed file, is as much shorter.
 const agingJob = `name: aging
 sources:
   orders:
@@ -48,7 +49,7 @@ outputs:
       path: last_paid
       key: [customer]
       deletion_vectors: true
-      properties: {delta.logRetentionDuration: interval 10 seconds}
+      properties: {delta.deletedFileRetentionDuration: interval 30 seconds}
 checkpoint: checkpoint
 `
 

@@ -379,7 +379,6 @@ func TestWhatAChangingSourceRefuses(t *testing.T) {
 	l.apply(revision(1, "a", 1, 1))
 	l.refuse([]string{"backfill", "job.yaml", "--from", "2025-01-01", "--to", "2025-01-02"}, "ingest reset")
 	l.refuse(resetJob("--keep-output", "--start", "current"), "--start earliest")
-	l.refuse([]string{"export", "spark", "job.yaml"}, "does not apply changes")
 }
 
 func TestEditsOfAQueryOverChanges(t *testing.T) {

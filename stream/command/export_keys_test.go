@@ -62,7 +62,8 @@ func TestSparkRefusesWhatOnlyOurEngineDoes(t *testing.T) {
 		{"Debezium", changing + "{format: debezium, key: [k]}}"},
 		{"only selects and filters", changing + "{key: [k]}}\nquery: SELECT v, count(*) AS n FROM source GROUP BY v"},
 		{"changes of a lookup", timedSource +
-			"lookups: {l: {type: files, path: l, schema: k STRING, changes: {key: [k]}}}"},
+			"lookups: {l: {type: files, path: l, schema: k STRING, changes: {key: [k]}}}\n" +
+			"query: SELECT k FROM source JOIN l USING (k)"},
 	} {
 		w := newExportWorkspace(t, c.job+sparkSink)
 		w.refuse([]string{"export", "spark", "job.yaml"}, c.mention)
