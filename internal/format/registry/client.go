@@ -43,26 +43,33 @@ type client struct {
 }
 
 func newClient(settings spec.Registry) (*client, error) {
-	address, err := url.Parse(string(settings.URL))
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, failure.Settingf("schema_registry.url",
+	connected, address, err := Connect(settings, &http.Client{Timeout: requestTimeout, Transport: retrying{}})
+	if err != nil {
+		return nil, err
+	}
+	return &client{http: connected, address: address}, nil
+}
+
+// Connect returns the library's client for a registry, and its URL without any credentials. It sends nothing.
+func Connect(settings spec.Registry, through *http.Client) (_ *sr.Client, address string, _ error) {
+	parsed, err := url.Parse(string(settings.URL))
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, "", failure.Settingf("schema_registry.url",
 			"schema_registry needs a url that starts with http:// or https://")
 	}
 	username, password := settings.Username, string(settings.Password)
-	if address.User != nil && username == "" {
-		username = address.User.Username()
-		password, _ = address.User.Password()
+	if parsed.User != nil && username == "" {
+		username = parsed.User.Username()
+		password, _ = parsed.User.Password()
 	}
-	address.User = nil
-	c := &client{address: strings.TrimRight(address.String(), "/")}
-	options := []sr.ClientOpt{
-		sr.URLs(c.address), sr.HTTPClient(&http.Client{Timeout: requestTimeout, Transport: retrying{}}),
-	}
+	parsed.User = nil
+	address = strings.TrimRight(parsed.String(), "/")
+	options := []sr.ClientOpt{sr.URLs(address), sr.HTTPClient(through)}
 	if username != "" {
 		options = append(options, sr.BasicAuth(username, password))
 	}
-	c.http, err = sr.NewClient(options...)
-	return c, err
+	connected, err := sr.NewClient(options...)
+	return connected, address, err
 }
 
 // registered is a schema as a registry gives it. Unlike the library's, it takes a type of any name.

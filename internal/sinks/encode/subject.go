@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"lakehouse.example/ingest/internal/format/registry"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/spec"
 )
@@ -27,24 +26,11 @@ type subject struct {
 }
 
 func newSubject(settings spec.Registry, name string) (*subject, error) {
-	address, err := url.Parse(string(settings.URL))
-	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https"}, address.Scheme) {
-		return nil, failure.Settingf("schema_registry.url",
-			"schema_registry needs a url that starts with http:// or https://")
+	client, address, err := registry.Connect(settings, &http.Client{Timeout: requestTimeout})
+	if err != nil {
+		return nil, err
 	}
-	username, password := settings.Username, string(settings.Password)
-	if address.User != nil && username == "" {
-		username = address.User.Username()
-		password, _ = address.User.Password()
-	}
-	address.User = nil
-	s := &subject{name: name, address: strings.TrimRight(address.String(), "/")}
-	options := []sr.ClientOpt{sr.URLs(s.address), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
-	if username != "" {
-		options = append(options, sr.BasicAuth(username, password))
-	}
-	s.client, err = sr.NewClient(options...)
-	return s, err
+	return &subject{client: client, name: name, address: address}, nil
 }
 
 // latest returns the zero schema if there is no such subject.
