@@ -41,6 +41,7 @@ func (l *Log) readCheckpoint(ctx context.Context, files checkpointFiles) (*Snaps
 				objects = append(objects, storage.Object{Name: "_sidecars/" + name, Size: e.Sidecar.SizeInBytes})
 			}
 			s.apply(partitions.share(e.action))
+			s.tombstones.tidy()
 		}
 	}
 	if !s.isDefined() {

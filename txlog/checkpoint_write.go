@@ -5,28 +5,12 @@ import (
 	"encoding/json"
 	"io"
 	"iter"
-	"reflect"
 	"strings"
 	"time"
 
 	"lakehouse.example/ingest/internal/format/deltaschema"
-	"lakehouse.example/ingest/internal/format/parquetio"
-	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/schema"
 )
-
-// v2Action is a row of a checkpoint in the V2 form. One row has only the checkpoint's version.
-type v2Action struct {
-	action
-	Checkpoint *checkpointMetadata `json:"checkpointMetadata,omitempty"`
-	Sidecar    *sidecar            `json:"sidecar,omitempty"`
-}
-
-type checkpointMetadata struct {
-	Version int64 `json:"version"`
-}
-
-var classicShape, v2Shape = shapeOf(reflect.TypeFor[action]()), shapeOf(reflect.TypeFor[v2Action]())
 
 const checkpointPolicy = "delta.checkpointPolicy"
 
@@ -75,34 +59,18 @@ func (l *Log) forgetOldTombstones(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	var expired []string
-	cutoff := time.Now().Add(-retention).UnixMilli()
-	head.tombstones.Scan(func(id string, removed *Remove) bool {
-		if removed.DeletionTimestamp < cutoff {
-			expired = append(expired, id)
-		}
-		return true
-	})
-	if len(expired) == 0 {
-		return head, nil
-	}
 	if err := l.lock(ctx); err != nil {
 		return nil, err
 	}
 	defer l.unlock()
 	pruned := l.Head().clone()
-	for _, id := range expired {
-		removed, ok := pruned.tombstones.Get(id)
-		if ok && removed.DeletionTimestamp < cutoff {
-			pruned.tombstones.Delete(id)
-		}
-	}
+	pruned.tombstones.expire(time.Now().Add(-retention).UnixMilli())
 	l.head.Store(pruned)
 	return pruned, pruned.CheckWrite()
 }
 
-// actions yields the whole of s. No file in it is a change to the table's rows.
-func (s *Snapshot) actions() iter.Seq[action] {
+// liveActions yields all of s but its tombstones. No file in it is a change to the table's rows.
+func (s *Snapshot) liveActions() iter.Seq[action] {
 	return func(yield func(action) bool) {
 		more := yield(action{Protocol: s.protocol.stored()}) && yield(action{Metadata: s.metadata.stored()})
 		for txn := range values(s.txns) {
@@ -116,53 +84,32 @@ func (s *Snapshot) actions() iter.Seq[action] {
 			add, add.DataChange = *file, false
 			more = more && yield(action{Add: &add})
 		}
-		var remove Remove
-		for file := range s.Tombstones() {
-			remove, remove.DataChange = *file, false
-			more = more && yield(action{Remove: &remove})
-		}
 	}
 }
 
 func (s *Snapshot) writeCheckpoint(out io.Writer) (rows int64, err error) {
-	const chunkRows = 1024
 	parsed, err := s.parsedFields()
 	if err != nil {
 		return 0, err
 	}
 	isV2 := s.protocol.Supports("v2Checkpoint") && strings.EqualFold(s.metadata.Configuration[checkpointPolicy], "v2")
-	rowShape, rowOf := &classicShape, func(a action) reflect.Value { return reflect.ValueOf(a) }
-	if isV2 {
-		rowShape, rowOf = &v2Shape, func(a action) reflect.Value { return reflect.ValueOf(v2Action{action: a}) }
-	}
-	fields, add := rowShape.withAddFields(parsed...)
-	writer, err := parquetio.NewWriter(out, fields, "snappy")
+	w, err := newCheckpointWriter(out, isV2, parsed)
 	if err != nil {
 		return 0, err
 	}
-	vectors := column.NewAll(fields)
-	flush := func() error {
-		defer column.ResetAll(vectors)
-		return writer.Write(vectors, 0, vectors[0].Len)
-	}
 	if isV2 {
-		rowShape.writeMembers(vectors, reflect.ValueOf(v2Action{Checkpoint: &checkpointMetadata{s.version}}))
+		w.writeVersion(s.version)
 	}
-	for a := range s.actions() {
-		rowShape.writeMembers(vectors, rowOf(a))
-		if a.Add != nil {
-			appendParsed(vectors[add].Children[len(rowShape.members[add].members):], a.Add)
-		}
-		if vectors[0].Len == chunkRows {
-			if err := flush(); err != nil {
-				return 0, err
-			}
+	for a := range s.liveActions() {
+		if err := w.write(a); err != nil {
+			return 0, err
 		}
 	}
-	if err := flush(); err != nil {
+	if err := w.writeTombstones(s.tombstones); err != nil {
 		return 0, err
 	}
-	return writer.Rows(), writer.Close()
+	err = w.close()
+	return w.file.Rows(), err
 }
 
 // parsedFields returns the typed copies of statistics and partition values that the table asks for.
@@ -182,20 +129,4 @@ func (s *Snapshot) parsedFields() ([]schema.Field, error) {
 		})
 	}
 	return fields, nil
-}
-
-func appendParsed(vectors []*column.Vector, file *Add) {
-	if len(vectors) > 0 {
-		deltaschema.AppendParsedStats(vectors[0], file.Stats)
-	}
-	if len(vectors) > 1 {
-		partition := vectors[1]
-		for i, v := range partition.Children {
-			text := file.PartitionValues[partition.Type.Fields[i].Name]
-			if text == "" || !deltaschema.AppendValue(v, text) {
-				v.AppendNull()
-			}
-		}
-		partition.CloseStruct()
-	}
 }

@@ -51,7 +51,7 @@ func (s *Snapshot) checkpointInterval() int64 {
 	if err == nil && interval > 0 {
 		return interval
 	}
-	return int64(min(max(10, (s.files.Len()+s.tombstones.Len())/100), 100))
+	return int64(min(max(10, (s.files.Len()+s.tombstones.count())/100), 100))
 }
 
 // protectedBefore returns the version before which the feature checkpointProtection guards the log, or 0.

@@ -15,7 +15,7 @@ type Snapshot struct {
 	protocol   Protocol
 	metadata   Metadata
 	files      *btree.Map[string, *Add]
-	tombstones *btree.Map[string, *Remove]
+	tombstones tombstones
 	txns       *btree.Map[string, Txn]
 	domains    *btree.Map[string, *domain]
 
@@ -30,7 +30,7 @@ type Snapshot struct {
 func emptySnapshot(location string) *Snapshot {
 	return &Snapshot{
 		location: location, version: -1, restored: -1, files: new(btree.Map[string, *Add]),
-		tombstones: new(btree.Map[string, *Remove]), txns: new(btree.Map[string, Txn]),
+		tombstones: tombstones{loose: new(btree.Map[string, *Remove])}, txns: new(btree.Map[string, Txn]),
 		domains: new(btree.Map[string, *domain]),
 	}
 }
@@ -39,7 +39,7 @@ func emptySnapshot(location string) *Snapshot {
 func (s *Snapshot) clone() *Snapshot {
 	next := *s
 	next.files = s.files.Copy()
-	next.tombstones = s.tombstones.Copy()
+	next.tombstones = s.tombstones.clone()
 	next.txns = s.txns.Copy()
 	next.domains = s.domains.Copy()
 	return &next
@@ -49,11 +49,11 @@ func (s *Snapshot) apply(a action) {
 	if a.Remove != nil {
 		id := a.Remove.identity()
 		s.files.Delete(id)
-		s.tombstones.Set(id, a.Remove)
+		s.tombstones.loose.Set(id, a.Remove)
 	}
 	if a.Add != nil {
 		id := a.Add.identity()
-		s.tombstones.Delete(id)
+		s.tombstones.forget(id)
 		s.files.Set(id, a.Add)
 	}
 	if a.Txn != nil {
@@ -76,6 +76,7 @@ func (s *Snapshot) applyCommit(commit *Commit) {
 	for _, a := range commit.actions {
 		s.apply(a)
 	}
+	s.tombstones.tidy()
 	s.version, s.opening, s.timestamp = commit.Version, commit.opening, commit.inCommitTimestamp()
 	if commit.Operation() == OperationRestore {
 		s.restored = commit.Version
@@ -127,7 +128,7 @@ func (s *Snapshot) FileAt(path string) (file *Add) {
 }
 
 // Tombstones yields the removals that the log still remembers.
-func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return values(s.tombstones) }
+func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return s.tombstones.all() }
 
 func values[V *Add | *Remove | Txn | *domain](tree *btree.Map[string, V]) iter.Seq[V] {
 	return func(yield func(V) bool) {
