@@ -130,14 +130,16 @@ func TestTheMarksTopicIsMadeWhereSmallSegmentsAreForbidden(t *testing.T) {
 }
 
 func TestTheUpdatesOfANullKeyStayInOrder(t *testing.T) {
-	j, topic := newTopicJob(t, "k STRING, n BIGINT")
-	j.MessageKey = []string{"k"}
-	var want []string
-	for n := range 12 {
-		j.Write(sinks.Upsert, fmt.Sprintf(`{"n": %d}`, n))
-		want = append(want, fmt.Sprint("NULL|", n))
-	}
-	if got := topic.Target().Rows(); !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	for _, mode := range []sinks.Mode{sinks.Upsert, sinks.Immediate} {
+		j, topic := newTopicJob(t, "k STRING, n BIGINT")
+		j.MessageKey = []string{"k"}
+		var want []string
+		for n := range 12 {
+			j.Write(mode, fmt.Sprintf(`{"n": %d}`, n))
+			want = append(want, fmt.Sprint("NULL|", n))
+		}
+		if got := topic.Target().Rows(); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", mode, got, want)
+		}
 	}
 }

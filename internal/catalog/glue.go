@@ -57,10 +57,10 @@ func (g *glue) call(ctx context.Context, action string, input any) ([]byte, erro
 		return v4.NewSigner().SignHTTP(ctx, credentials, r, hash, "glue", config.Region, time.Now())
 	}
 	answer, err := call(ctx, http.MethodPost, strings.TrimRight(address, "/")+"/", input, sign)
-	switch refused := refusalIn(err); {
+	switch refused := failure.RefusalIn(err); {
 	case err == nil:
 		return answer, nil
-	case refused.status == http.StatusForbidden || slices.Contains(credentialCodes, refused.code):
+	case refused.Status == http.StatusForbidden || slices.Contains(credentialCodes, refused.Code):
 		return nil, fmt.Errorf("%s in %s refuses %s: %w; check the AWS credentials, and that they have glue:%[3]s",
 			g, config.Region, action, err)
 	default:
@@ -76,7 +76,7 @@ const glueMissing = "EntityNotFoundException"
 
 func (g *glue) find(ctx context.Context, name []string) (*entry, error) {
 	answer, err := g.call(ctx, "GetTable", map[string]string{"DatabaseName": name[0], "Name": name[1]})
-	if refusalIn(err).code == glueMissing {
+	if failure.RefusalIn(err).Code == glueMissing {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (g *glue) find(ctx context.Context, name []string) (*entry, error) {
 
 func (g *glue) checkParent(ctx context.Context, name []string) error {
 	_, err := g.call(ctx, "GetDatabase", map[string]string{"Name": name[0]})
-	if refusalIn(err).code == glueMissing {
+	if failure.RefusalIn(err).Code == glueMissing {
 		return failure.Permanentf("Glue has no database %s; create it, or check the name and s3.region", name[0])
 	}
 	return err

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -23,35 +21,19 @@ var client = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// refusal is an answer that is no success.
-type refusal struct {
-	status        int
-	code, message string
-}
-
-func (r *refusal) Error() string { return fmt.Sprintf("%d %s: %s", r.status, r.code, r.message) }
-
-// refusalIn is the zero refusal for an error that is no answer.
-func refusalIn(err error) refusal {
-	if answer, ok := errors.AsType[*refusal](err); ok {
-		return *answer
-	}
-	return refusal{}
-}
-
 func isConflict(err error) bool {
-	answer := refusalIn(err)
-	return answer.status == http.StatusConflict || strings.HasSuffix(answer.code, "ALREADY_EXISTS") ||
-		slices.Contains(glueConflicts, answer.code)
+	answer := failure.RefusalIn(err)
+	return answer.Status == http.StatusConflict || strings.HasSuffix(answer.Code, "ALREADY_EXISTS") ||
+		slices.Contains(glueConflicts, answer.Code)
 }
 
 var glueConflicts = []string{"AlreadyExistsException", "ConcurrentModificationException", "VersionMismatchException"}
 
 func mayPass(err error) bool {
-	answer := refusalIn(err)
-	return !failure.IsPermanent(err) && (answer.status == 0 || answer.status == http.StatusTooManyRequests ||
-		answer.status >= http.StatusInternalServerError && answer.status != http.StatusNotImplemented ||
-		answer.code == "ThrottlingException" || answer.code == "OperationTimeoutException")
+	answer := failure.RefusalIn(err)
+	return !failure.IsPermanent(err) && (answer.Status == 0 || answer.Status == http.StatusTooManyRequests ||
+		answer.Status >= http.StatusInternalServerError && answer.Status != http.StatusNotImplemented ||
+		answer.Code == "ThrottlingException" || answer.Code == "OperationTimeoutException")
 }
 
 // call sends JSON, unless body is nil, and returns the answer's. It rides out a blip. A refusal that will not pass is
@@ -112,7 +94,7 @@ func send(
 }
 
 // refusalOf reads the errors of Glue, and of both of Unity's APIs.
-func refusalOf(response *http.Response, answer []byte) *refusal {
+func refusalOf(response *http.Response, answer []byte) *failure.Refusal {
 	first := func(paths ...string) string {
 		for _, path := range paths {
 			if text := gjson.GetBytes(answer, path).Str; text != "" {
@@ -122,8 +104,8 @@ func refusalOf(response *http.Response, answer []byte) *refusal {
 		return ""
 	}
 	code := first("__type", "error_code", "error.type")
-	return &refusal{
-		status: response.StatusCode, code: code[strings.LastIndexByte(code, '#')+1:],
-		message: first("Message", "message", "error.message"),
+	return &failure.Refusal{
+		Status: response.StatusCode, Code: code[strings.LastIndexByte(code, '#')+1:],
+		Message: first("Message", "message", "error.message"),
 	}
 }

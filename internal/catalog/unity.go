@@ -42,12 +42,12 @@ func (u *unity) call(ctx context.Context, method, path string, body any) ([]byte
 		}
 		return nil
 	})
-	switch refused := refusalIn(err); {
+	switch refused := failure.RefusalIn(err); {
 	case err == nil:
 		return answer, nil
-	case refused.status == http.StatusUnauthorized || refused.status == http.StatusForbidden:
+	case refused.Status == http.StatusUnauthorized || refused.Status == http.StatusForbidden:
 		return nil, fmt.Errorf("%s refuses %s %s: %w; check catalog.token and its grants", u, method, path, err)
-	case refused.status != 0 && refused.code == "":
+	case refused.Status != 0 && refused.Code == "":
 		return nil, fmt.Errorf("%s, %s %s: %w; check catalog.url", u, method, path, err)
 	default:
 		return nil, fmt.Errorf("%s, %s %s: %w", u, method, path, err)
@@ -56,8 +56,8 @@ func (u *unity) call(ctx context.Context, method, path string, body any) ([]byte
 
 // isMissing tells the catalog's own word from that of a server which is none.
 func isMissing(err error) bool {
-	refused := refusalIn(err)
-	return refused.status == http.StatusNotFound && refused.code != ""
+	refused := failure.RefusalIn(err)
+	return refused.Status == http.StatusNotFound && refused.Code != ""
 }
 
 func (u *unity) find(ctx context.Context, name []string) (*entry, error) {

@@ -120,7 +120,7 @@ func (s *session) sharesStateWithFed(output int, found *pipeline.Rejected) bool 
 func (s *session) reportReplay(report *progress.OutputReplay, tally *pipeline.Tally, output int) {
 	const shown = 5
 	rows := tally.Rows(output)
-	report.Bad, report.Late = rows.Malformed+rows.Future+rows.Error, report.Late+rows.Late
+	report.Bad, report.Late = progress.Bad(rows), report.Late+rows.Late
 	report.Examples = append(tally.Examples(output, shown, pipeline.AllReasons...), report.Examples...)
 	if times := tally.Times(); rows.Late > 0 {
 		day := func(t int64, later int) string {

@@ -17,7 +17,7 @@ import (
 // ClaimedFirstMark is the FirstMark of generation 0, which has no Handover.
 const ClaimedFirstMark = 2
 
-// Handover tells a program where it takes over. Its JSON is a stored format, and the program's Tenure.
+// Handover tells a program where it takes over. Its JSON is a stored format, which the program reads.
 type Handover struct {
 	Generation int64 `json:"generation"`
 	// FirstMark is the batch of the mark that Spark's batch 0 leaves.

@@ -173,7 +173,10 @@ func (r *reading) unpack() {
 	observed := literal("input " + r.name)
 	if r.Changes != nil {
 		r.add(`refusal = F.raise_error("a malformed change cannot be applied")`)
-		isRecord := map[bool]code{false: "", true: codef(" & F.col(%s).isNotNull()", literal(text))}[r.Type == "kafka"]
+		var isRecord code
+		if r.Type == "kafka" {
+			isRecord = codef(" & F.col(%s).isNotNull()", literal(text))
+		}
 		r.add("rows = rows.where(F.when(malformed%s, refusal).otherwise(True))", isRecord)
 	}
 	switch {

@@ -109,7 +109,7 @@ func (q *querying) defineBuild(ctx context.Context) {
 	b.add("define_tables(spark)")
 	closes := q.IsPlain() && q.Plan.ClosesGroups() && q.Plan.CheckRebuild() == nil
 	for _, s := range q.sources() {
-		b.add("events = %s(spark, tenure)", q.defineSource(ctx, s))
+		b.add("events = %s(spark, handover)", q.defineSource(ctx, s))
 		if q.addTiming(&b, s.Timing); closes {
 			q.skipClosed(&b, s.Watermark)
 		}
@@ -129,7 +129,7 @@ func (q *querying) defineBuild(ctx context.Context) {
 	default:
 		b.add("return query_%s(spark)", q.number)
 	}
-	q.define(codef("build_%s(spark: SparkSession, tenure: Tenure) -> DataFrame", q.number), b)
+	q.define(codef("build_%s(spark: SparkSession, handover: Handover) -> DataFrame", q.number), b)
 }
 
 func (g *generator) addTiming(b *body, t spec.Timing) {
@@ -150,9 +150,9 @@ func (g *generator) addTiming(b *body, t spec.Timing) {
 func (q *querying) skipClosed(b *body, w *spec.Watermark) {
 	b.add("# The groups before this time are closed, and in the sink already.")
 	if w.EmitAfter == "" {
-		b.add("open_from = tenure.open_from")
+		b.add("open_from = handover.open_from")
 	} else {
-		b.add("open_from = %s if tenure.open_from is None else max(%[1]s, tenure.open_from)",
+		b.add("open_from = %s if handover.open_from is None else max(%[1]s, handover.open_from)",
 			number(q.Plan.OpenFrom(q.EmitAfter)))
 	}
 	b.add("if open_from is not None:\n        events = events.where(F.unix_micros(moment) >= open_from)")

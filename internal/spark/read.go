@@ -42,7 +42,7 @@ func (q *querying) defineSource(ctx context.Context, s *job.Source) code {
 	r := &reading{generator: q.generator, Source: s.Source, name: s.Name, section: s.Key, query: q}
 	r.read(ctx, "spark.readStream")
 	r.add("return rows")
-	return r.finish("(spark: SparkSession, tenure: Tenure)")
+	return r.finish("(spark: SparkSession, handover: Handover)")
 }
 
 func (r *reading) finish(parameters code) (function code) {
@@ -165,11 +165,11 @@ func (r *reading) readKafka(ctx context.Context) {
 	if r.hasVariable(r.section + ".start") {
 		start = r.setting("start")
 	}
-	r.options = append(r.options, codef("**kafka_start(spark, tenure.offsets or %s)", start))
+	r.options = append(r.options, codef("**kafka_start(spark, handover.offsets or %s)", start))
 	r.add("options = %s", r.options.at(1))
 	if r.MaxRecordsPerBatch > 0 {
 		r.add("# What is read again must be one batch, or a moving watermark could make some of it late.")
-		r.add("if tenure.rebuild:\n        del options[\"maxOffsetsPerTrigger\"]")
+		r.add("if handover.rebuild:\n        del options[\"maxOffsetsPerTrigger\"]")
 	}
 	r.add(`rows = spark.readStream.format("kafka").options(**options).load()`)
 	r.addMessageText(ctx)

@@ -29,10 +29,13 @@ func (g *generator) addFunction(b *body, name string, defined map[string]bool) {
 	if f.Python != "" {
 		g.note("Spark's workers need pyarrow, and any module that a Python function imports. " +
 			"A function may be called more than once for a row, and an error in it stops the job.")
-		vectorized := map[bool]code{false: "False", true: "True"}[f.Vectorized]
-		arguments := append(literals([]string{name, f.Name.Module + ":" + f.Name.Function, f.Params, f.Returns}),
-			vectorized)
-		b.add("register_python%s", enclosed("(", slices.Insert(arguments, 0, "spark"), ")", 1))
+		vectorized := code("False")
+		if f.Vectorized {
+			vectorized = "True"
+		}
+		declared := literals([]string{name, f.Name.Module + ":" + f.Name.Function, f.Params, f.Returns})
+		arguments := slices.Concat([]code{"spark"}, declared, []code{vectorized})
+		b.add("register_python%s", enclosed("(", arguments, ")", 1))
 		return
 	}
 	for _, other := range slices.Sorted(maps.Keys(g.Job.Functions)) {

@@ -58,7 +58,7 @@ func (c *container) urlOf(key string) string {
 }
 
 // errFolder is for a folder of a hierarchical namespace, which answers as an empty blob does.
-var errFolder = &refusal{status: http.StatusNotFound}
+var errFolder = &failure.Refusal{Status: http.StatusNotFound}
 
 func isFolder(header http.Header) bool {
 	return strings.EqualFold(header.Get("X-Ms-Meta-Hdi_isfolder"), "true")
@@ -199,22 +199,22 @@ func (c *container) explain(op, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	place, answer := Join(c.root, key), refusalIn(err)
+	place, answer := Join(c.root, key), failure.RefusalIn(err)
 	var advice string
 	switch {
-	case answer.code == "ContainerNotFound" || answer.code == "FilesystemNotFound":
+	case answer.Code == "ContainerNotFound" || answer.Code == "FilesystemNotFound":
 		return failure.Permanentf("%s: the container %q does not exist; create it, or check the path and the account",
 			place, c.name)
-	case answer.status == http.StatusNotFound:
+	case answer.Status == http.StatusNotFound:
 		return &fs.PathError{Op: op, Path: place, Err: fs.ErrNotExist}
-	case op == "create" && (answer.code == "BlobAlreadyExists" || answer.status == http.StatusPreconditionFailed):
+	case op == "create" && (answer.Code == "BlobAlreadyExists" || answer.Status == http.StatusPreconditionFailed):
 		return &fs.PathError{Op: op, Path: place, Err: fs.ErrExist}
-	case answer.status == http.StatusUnauthorized || answer.status == http.StatusForbidden:
+	case answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden:
 		advice = "check AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or that " +
 			"the identity is a Storage Blob Data Contributor and the account's firewall lets it in"
-	case answer.code == "Md5Mismatch" || answer.code == "InvalidBlockList":
-	case answer.status == http.StatusBadRequest, answer.code == "BlobArchived",
-		answer.code == "BlobImmutableDueToPolicy":
+	case answer.Code == "Md5Mismatch" || answer.Code == "InvalidBlockList":
+	case answer.Status == http.StatusBadRequest, answer.Code == "BlobArchived",
+		answer.Code == "BlobImmutableDueToPolicy":
 		advice = "check the path, the blob's tier and the container's settings"
 	}
 	if advice != "" {

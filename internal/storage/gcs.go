@@ -172,11 +172,11 @@ func (b *gcsBucket) explain(op, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	place, answer := Join(b.String(), key), refusalIn(err)
+	place, answer := Join(b.String(), key), failure.RefusalIn(err)
 	namesNoObject := op == "list" || op == "write" || op == "create" ||
-		strings.Contains(answer.message, "bucket does not")
+		strings.Contains(answer.Message, "bucket does not")
 	var advice string
-	switch answer.status {
+	switch answer.Status {
 	case http.StatusNotFound:
 		if op == sendingPart {
 			break
@@ -195,7 +195,7 @@ func (b *gcsBucket) explain(op, key string, err error) error {
 		advice = "check that the credentials (GOOGLE_APPLICATION_CREDENTIALS) may list the bucket and get, " +
 			"create and delete its objects, as roles/storage.objectUser may"
 	case http.StatusBadRequest:
-		if !strings.Contains(answer.message, "CRC32C") { // Damage on the way may not recur.
+		if !strings.Contains(answer.Message, "CRC32C") { // Damage on the way may not recur.
 			advice = "check the path and the bucket's settings"
 		}
 	}

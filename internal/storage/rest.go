@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -69,25 +68,9 @@ func (r *request) counter() *atomic.Int64 {
 	}
 }
 
-// refusal is an answer that is no success.
-type refusal struct {
-	status        int
-	code, message string
-}
-
-func (r *refusal) Error() string { return fmt.Sprintf("%d %s: %s", r.status, r.code, r.message) }
-
-// refusalIn is the zero refusal for an error that is no answer.
-func refusalIn(err error) refusal {
-	if answer, ok := errors.AsType[*refusal](err); ok {
-		return *answer
-	}
-	return refusal{}
-}
-
 // attemptsFor returns how often a request may be sent that fails so.
 func attemptsFor(err error) int {
-	switch status := refusalIn(err).status; {
+	switch status := failure.RefusalIn(err).Status; {
 	case failure.IsPermanent(err):
 		return 1
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
@@ -166,7 +149,7 @@ func (c *restClient) attempt(ctx context.Context, r request) (*http.Response, er
 	const longest = 64 << 10
 	body, _ := io.ReadAll(io.LimitReader(answer.Body, longest)) // The status alone will do.
 	code, message := c.describe(answer.Header, body)
-	return nil, &refusal{answer.StatusCode, code, message}
+	return nil, &failure.Refusal{Status: answer.StatusCode, Code: code, Message: message}
 }
 
 // withoutURL leaves out of an error the request's URL, which may hold a signature.
@@ -184,7 +167,7 @@ func (c *restClient) getRange(ctx context.Context, r request, byteRange string) 
 	}
 	answer, err := c.stream(ctx, r)
 	switch {
-	case refusalIn(err).status == http.StatusRequestedRangeNotSatisfiable:
+	case failure.RefusalIn(err).Status == http.StatusRequestedRangeNotSatisfiable:
 		return http.NoBody, nil, nil
 	case err != nil:
 		return nil, nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakehouse.example/ingest/internal/report/failure"
+	"lakehouse.example/ingest/internal/report/progress"
 	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
@@ -72,7 +73,7 @@ func (f *backfillFlags) run(command *cobra.Command, job *stream.Job) error {
 	}
 	fmt.Fprintf(os.Stderr, "Done: read %s, and replaced the range with %s.\n",
 		words.Count(rows.Read, "record"), words.Count(rows.Written, "row"))
-	if bad := rows.Malformed + rows.Future + rows.Error; bad > 0 {
+	if bad := progress.Bad(progress.Rows(rows)); bad > 0 {
 		fmt.Fprintf(os.Stderr, "Left out %s of the range that a run also rejects:\n", words.Count(bad, "record"))
 		printRejected(os.Stderr, leftOut)
 	}

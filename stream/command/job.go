@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakehouse.example/ingest/internal/driver/pipeline"
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/stream"
 )
@@ -94,15 +95,6 @@ func tuneCollector(job *stream.Job) {
 		ballast = make([]byte, ballastFor(job))
 	}
 	if _, set := os.LookupEnv("GOMEMLIMIT"); !set {
-		debug.SetMemoryLimit(heapLimit(job.MemoryLimit()) + int64(len(ballast)))
+		debug.SetMemoryLimit(pipeline.HeapLimit(job.MemoryLimit()) + int64(len(ballast)))
 	}
-}
-
-// heapLimit leaves room for the program's own pages. A small memory_limit is for state alone.
-func heapLimit(memoryLimit int64) int64 {
-	const leastProcessLimit, programBytes, workingBytes = 256 << 20, 32 << 20, 128 << 20
-	if memoryLimit < leastProcessLimit {
-		return memoryLimit + memoryLimit/2 + workingBytes
-	}
-	return memoryLimit - programBytes
 }

@@ -124,7 +124,11 @@ func (s *tableSummary) print(out io.Writer) error {
 	section("Files", fmt.Sprintf("%d (%s)", s.NumFiles, units.BytesSize(float64(s.SizeInBytes))))
 	var columns, properties, jobs []string
 	for _, c := range s.Columns {
-		columns = append(columns, c.Name+" "+c.Type+map[bool]string{false: " NOT NULL"}[c.Nullable])
+		declared := c.Name + " " + c.Type
+		if !c.Nullable {
+			declared += " NOT NULL"
+		}
+		columns = append(columns, declared)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		properties = append(properties, name+" = "+s.Properties[name])

@@ -33,7 +33,7 @@ type era struct {
 	after *boundary
 	// mended are the spans that a backfill has dated anew since, and mendedRecords their records.
 	mended        []Span
-	mendedRecords places
+	mendedRecords recordSet
 }
 
 func newMoves(r Request, now lineage.Dating) moves {

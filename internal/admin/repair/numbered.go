@@ -136,15 +136,15 @@ func (s *Source) drain(ctx context.Context, input *source.Range, visit func(numb
 	return workers.Wait()
 }
 
-// places is a set of records, at about a bit each.
-type places struct {
+// recordSet takes about a bit for each record.
+type recordSet struct {
 	words map[place]uint64
 	count int64
 }
 
 func (p place) word() (place, uint64) { return place{p.part, p.number / 64}, 1 << (p.number % 64) }
 
-func (s *places) add(p place) {
+func (s *recordSet) add(p place) {
 	if s.words == nil {
 		s.words = map[place]uint64{}
 	}
@@ -153,7 +153,7 @@ func (s *places) add(p place) {
 	s.count++
 }
 
-func (s *places) has(p place) bool {
+func (s *recordSet) has(p place) bool {
 	word, bit := p.word()
 	return s.words[word]&bit != 0
 }

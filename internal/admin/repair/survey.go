@@ -19,9 +19,9 @@ type Survey struct {
 	source *Source
 	span   Span
 	// within holds the records of the span, and strays the bad records that lie among them.
-	within, strays places
+	within, strays recordSet
 	// bad holds all records with no time, and repeats those that dedupe drops.
-	bad, repeats places
+	bad, repeats recordSet
 	// doubts counts the repeats of which nobody knows whether the job dropped them.
 	doubts int64
 
@@ -96,7 +96,7 @@ func (s *Source) Survey(ctx context.Context, r Request) (*Survey, error) {
 // strayFinder gives a run of bad records to the span if the nearest good records of its own file or partition,
 // or those on both sides, are of the span.
 type strayFinder struct {
-	found *places
+	found *recordSet
 	run   []badStretch
 	// last is the newest record with a time.
 	last         part

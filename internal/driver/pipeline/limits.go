@@ -45,6 +45,15 @@ func StateLimit(j *job.Job) int64 {
 	return limit
 }
 
+// HeapLimit leaves room within a memory_limit for the program's own pages.
+func HeapLimit(memoryLimit int64) int64 {
+	const programBytes, workingBytes = 32 << 20, 128 << 20
+	if memoryLimit < leastProcessLimit {
+		return memoryLimit + memoryLimit/2 + workingBytes
+	}
+	return memoryLimit - programBytes
+}
+
 // NewStateFiles returns the storage for an engine's state.
 func (p *Pipeline) NewStateFiles(ctx context.Context) *statefiles.Files {
 	return statefiles.New(ctx, statefiles.Settings{

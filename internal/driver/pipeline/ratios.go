@@ -17,7 +17,7 @@ const notCommitted = "\nNothing of this batch was committed. "
 // CheckFirstBatch stops a job if an output's first batch had no sound record.
 func (t *Tally) CheckFirstBatch(output int) error {
 	p, o, rows := t.engine.Pipeline, t.engine.Outputs[output], t.Rows(output)
-	bad := rows.Malformed + rows.Future + rows.Error
+	bad := progress.Bad(rows)
 	if bad == 0 || bad < rows.Read-rows.Tombstone {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (t *Tally) CheckRatios(output int) error {
 	passes := func(n int64, ratio float64) bool {
 		return n > 0 && (rows.Read >= SmallestJudged || ratio == 0) && float64(n) > ratio*float64(rows.Read)
 	}
-	limits, bad := p.Job.Rejects, rows.Malformed+rows.Future+rows.Error
+	limits, bad := p.Job.Rejects, progress.Bad(rows)
 	if err := t.checkChanges(output); err != nil {
 		return err
 	}

@@ -6,24 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"lakehouse.example/ingest/internal/connector/source"
 )
-
-// lock is a mutex whose wait ends with a context.
-type lock chan struct{}
-
-func newLock() lock { return make(lock, 1) }
-
-func (l lock) acquire(ctx context.Context) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (l lock) release() { <-l }
 
 // Reading says where a pass over input goes, besides through the engine.
 type Reading struct {
@@ -39,7 +25,7 @@ type pass struct {
 	Reading
 	input *source.Range
 	// claiming guards claimed, and makes block numbers follow the source's order.
-	claiming lock
+	claiming *semaphore.Weighted
 	claimed  int64
 }
 
@@ -51,7 +37,7 @@ func (e *Engine) Read(ctx context.Context, s *Source, input *source.Range, to Re
 	}
 	started := time.Now()
 	to.Meter.begin(input)
-	p := &pass{Reading: to, input: input, claiming: newLock()}
+	p := &pass{Reading: to, input: input, claiming: semaphore.NewWeighted(1)}
 	// Uploads that rejects begin outlive the workers, so they get the batch's own context.
 	working, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -105,13 +91,10 @@ func (p *pass) work(ctx, working context.Context, f *Feeder) error {
 }
 
 func (p *pass) claim(ctx context.Context, reader source.Reader) (sequence int64, found bool, err error) {
-	if err := p.claiming.acquire(ctx); err != nil {
+	if err := p.claiming.Acquire(ctx, 1); err != nil {
 		return 0, false, err
 	}
-	defer p.claiming.release()
-	if ctx.Err() != nil {
-		return 0, false, context.Cause(ctx)
-	}
+	defer p.claiming.Release(1)
 	found, err = reader.Claim(ctx)
 	if found {
 		p.claimed++

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"lakehouse.example/ingest/internal/connector/source"
 	"lakehouse.example/ingest/internal/job"
 	"lakehouse.example/ingest/internal/value/column"
@@ -44,14 +46,14 @@ type RejectWriter struct {
 	batch   int64
 	at      int64
 	write   RowTaker
-	writing lock
+	writing *semaphore.Weighted
 	columns []*column.Vector
 }
 
 // NewRejectWriter returns the writer for a batch. Flush it after the last block.
 func NewRejectWriter(j *job.Job, batch int64, at time.Time, write RowTaker) *RejectWriter {
 	return &RejectWriter{
-		job: j, batch: batch, at: at.UnixMicro(), write: write, writing: newLock(),
+		job: j, batch: batch, at: at.UnixMicro(), write: write, writing: semaphore.NewWeighted(1),
 		columns: column.NewAll(RejectsColumns),
 	}
 }
@@ -62,10 +64,10 @@ func (w *RejectWriter) add(ctx context.Context, f *Feeder, reader recorder) erro
 	if w == nil || len(f.rejects) == 0 {
 		return nil
 	}
-	if err := w.writing.acquire(ctx); err != nil {
+	if err := w.writing.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer w.writing.release()
+	defer w.writing.Release(1)
 	batch, reason, detail, position := w.columns[0], w.columns[1], w.columns[2], w.columns[3]
 	record, at, source, output := w.columns[4], w.columns[5], w.columns[6], w.columns[7]
 	for _, reject := range f.rejects {

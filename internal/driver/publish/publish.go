@@ -5,16 +5,15 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
 
 	"lakehouse.example/ingest/checkpoint"
 	"lakehouse.example/ingest/internal/driver/pipeline"
@@ -182,18 +181,16 @@ func (p *Publisher) Decide(ctx context.Context, d *record.Decided) (err error) {
 
 // finishStaging makes a batch's rows and state durable, all side by side.
 func (p *Publisher) finishStaging(ctx context.Context, b *Batch) error {
-	errs := make([]error, len(p.Targets)+2)
-	var all sync.WaitGroup
+	var all errgroup.Group
 	for i, t := range p.Targets {
-		all.Go(func() {
+		all.Go(func() error {
 			err := t.finish(ctx, b.Stagings[i], &b.Outputs[i].Delivery, b.Reset)
-			errs[i] = p.Pipeline.BlameSink(t.Output, err)
+			return p.Pipeline.BlameSink(t.Output, err)
 		})
 	}
-	all.Go(func() { errs[len(p.Targets)] = p.Pipeline.Job.Blame("rejects", p.finishRejects(ctx, b)) })
-	errs[len(p.Targets)+1] = b.StoreState()
-	all.Wait()
-	return cmp.Or(errs...)
+	all.Go(func() error { return p.Pipeline.Job.Blame("rejects", p.finishRejects(ctx, b)) })
+	all.Go(b.StoreState)
+	return all.Wait()
 }
 
 func (t *Target) finish(ctx context.Context, s *Staging, d *record.Delivery, isReset bool) error {

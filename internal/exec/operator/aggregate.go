@@ -157,18 +157,23 @@ type groupStage struct {
 	input    groupInput
 }
 
-func (g *grouping) newStage(b base, _ int) stage {
-	nodes := plan.Expressions(g.step.Keys)
-	if g.step.Period != nil {
-		nodes = append(nodes, g.step.Period.Time)
+// groupInputs lists what an aggregate evaluates: the keys, any time, any gap, and the inputs of the calls.
+func groupInputs(step *plan.Aggregate) []*expr.Node {
+	nodes := plan.Expressions(step.Keys)
+	if step.Period != nil {
+		nodes = append(nodes, step.Period.Time)
 	}
-	if g.step.HasSessions() {
-		nodes = append(nodes, g.step.Period.Gap)
+	if step.HasSessions() {
+		nodes = append(nodes, step.Period.Gap)
 	}
-	for _, call := range g.step.Calls {
+	for _, call := range step.Calls {
 		nodes = append(nodes, call.Inputs()...)
 	}
-	s := &groupStage{base: b, grouping: g, program: expr.Compile(nodes...)}
+	return nodes
+}
+
+func (g *grouping) newStage(b base, _ int) stage {
+	s := &groupStage{base: b, grouping: g, program: expr.Compile(groupInputs(g.step)...)}
 	s.feeder = g.store.newFeeder(&s.base)
 	return s
 }

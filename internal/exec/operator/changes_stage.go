@@ -24,9 +24,7 @@ type changesStage struct {
 }
 
 func (s *changes) newStage(b base, _ int) stage {
-	nodes := slices.DeleteFunc([]*expr.Node{s.step.Sequence, s.step.DeleteWhen},
-		func(n *expr.Node) bool { return n == nil })
-	return &changesStage{base: b, changes: s, program: expr.Compile(nodes...)}
+	return &changesStage{base: b, changes: s, program: compilePresent(s.step.Sequence, s.step.DeleteWhen)}
 }
 
 func (s *changesStage) push(c *chunk) error {

@@ -44,6 +44,15 @@ func (c *chunk) reset() {
 	}
 }
 
+// vectorsOf returns the given columns of c, in dst.
+func (c *chunk) vectorsOf(dst []*column.Vector, ids []int) []*column.Vector {
+	dst = dst[:0]
+	for _, id := range ids {
+		dst = append(dst, c.columns[id])
+	}
+	return dst
+}
+
 // share makes c a view of from.
 func (c *chunk) share(from *chunk) {
 	copy(c.columns, from.columns)

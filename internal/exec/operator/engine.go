@@ -1,5 +1,5 @@
-// Package operator runs a graph over chunks of columns. It does no I/O, reads no
-// clock and starts no goroutine: the driver lends it all three.
+// Package operator runs a graph over chunks of columns. It does no I/O and reads no
+// clock: the driver lends it both, and the goroutines of its workers.
 //
 // Each [Worker] pushes blocks through its own stages. Steps that keep state are
 // shared, and a turnstile lets blocks into each in source order, so results do

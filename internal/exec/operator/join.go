@@ -59,11 +59,6 @@ func (s *joinSide) noteMatches(places []column.Place, stored *state.Rows) {
 	}
 }
 
-// writesPairs is false for the joins that write only rows of the left side.
-func (j *streamJoin) writesPairs() bool {
-	return j.step.Kind != sql.SemiJoin && j.step.Kind != sql.AntiJoin
-}
-
 func (j *streamJoin) begin() {
 	for _, side := range j.sides {
 		side.lastExpiry = max(side.lastExpiry, side.table.LastDue())

@@ -14,10 +14,9 @@ import (
 // joinStage is one worker's way into one side of a join of streams.
 type joinStage struct {
 	base
-	join       *streamJoin
-	index      int
-	own, other *joinSide
-	// program gives the side's keys, and then its time and its filter if it has them.
+	join               *streamJoin
+	index              int
+	own, other         *joinSide
 	program, condition *expr.Program
 
 	keys            keytable.Keys
@@ -40,13 +39,16 @@ func (j *streamJoin) newStage(b base, input int) stage {
 	b.next = b.worker.after(b.node)
 	s := &joinStage{base: b, join: j, index: input, own: j.sides[input], other: j.sides[1-input]}
 	s.spilled = spilledPartners{finder: s.other.table.NewFinder(), rows: s.other.table.NewRows()}
-	side := &j.step.Sides[input]
-	nodes := append(slices.Clone(side.Keys), side.Time, side.Filter)
-	s.program = expr.Compile(slices.DeleteFunc(nodes, func(n *expr.Node) bool { return n == nil })...)
+	s.program = compileSide(&j.step.Sides[input])
 	if j.step.Condition != nil {
 		s.condition, s.pairs = expr.Compile(j.step.Condition), newChunk(len(b.out.columns))
 	}
 	return s
+}
+
+// compileSide returns a program for a side's keys, and then its time and its filter if it has them.
+func compileSide(side *plan.JoinSide) *expr.Program {
+	return compilePresent(append(slices.Clone(side.Keys), side.Time, side.Filter)...)
 }
 
 // flush goes no further, since the join's other side may still bring rows.
@@ -113,12 +115,12 @@ func (s *joinStage) route(c *chunk, values []*column.Vector) error {
 			s.seeking = append(s.seeking, int32(row))
 		}
 	}
-	return s.rejectDroppedAs(c, s.dropped, s.describeLate)
+	return s.rejectDroppedAs(c, s.dropped, s.join.describeLateForJoin)
 }
 
-func (s *joinStage) describeLate(t int64) string {
+func (s *stepBase) describeLateForJoin(t int64) string {
 	return fmt.Sprintf("its time is %s, and the watermark had reached %s, so the join may have let its partners go",
-		formatTime(t), formatTime(s.join.previous))
+		formatTime(t), formatTime(s.previous))
 }
 
 // hasNull reports whether a row's key holds a null that equals nothing.
@@ -165,7 +167,7 @@ func (s *joinStage) seek(c *chunk, most int) error {
 
 // isAnyEnough reports whether a row's search can end at its first partner.
 func (s *joinStage) isAnyEnough() bool {
-	return s.condition == nil && !s.join.writesPairs() && s.index == plan.Left
+	return s.condition == nil && !s.join.step.WritesPairs() && s.index == plan.Left
 }
 
 // isOutOfReach goes by the bound in time, which rules out the other side's rows that are gone, and most others,
@@ -209,7 +211,7 @@ func (s *joinStage) writePairs(c *chunk, more bool) error {
 	if s.other.notesMatches {
 		s.other.noteMatches(theirs, s.spilled.rows)
 	}
-	if len(mine) == 0 || !s.join.writesPairs() {
+	if len(mine) == 0 || !s.join.step.WritesPairs() {
 		return nil
 	}
 	s.out.gatherColumns(c, s.own.output, mine)
@@ -229,13 +231,18 @@ func (s *joinStage) applyCondition(c *chunk) error {
 	if err != nil {
 		return err
 	}
+	s.mine, s.theirs = keepPairs(results[0], s.mine, s.theirs)
+	return nil
+}
+
+// keepPairs leaves the pairs for which a join's condition is true.
+func keepPairs[T int32 | column.Place](condition *column.Vector, mine []int32, theirs []T) ([]int32, []T) {
 	kept := 0
-	for pair := range s.mine {
-		if results[0].IsTrue(pair) {
-			s.mine[kept], s.theirs[kept] = s.mine[pair], s.theirs[pair]
+	for pair := range mine {
+		if condition.IsTrue(pair) {
+			mine[kept], theirs[kept] = mine[pair], theirs[pair]
 			kept++
 		}
 	}
-	s.mine, s.theirs = s.mine[:kept], s.theirs[:kept]
-	return nil
+	return mine[:kept], theirs[:kept]
 }

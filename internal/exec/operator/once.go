@@ -27,10 +27,7 @@ type resultStage struct {
 }
 
 func (s *resultStage) push(c *chunk) error {
-	s.columns = s.columns[:0]
-	for _, id := range s.ids {
-		s.columns = append(s.columns, c.columns[id])
-	}
+	s.columns = c.vectorsOf(s.columns, s.ids)
 	return s.write(s.columns, c.rows)
 }
 

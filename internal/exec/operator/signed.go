@@ -172,15 +172,6 @@ func (w *Worker) pushSigned(next stage, c *chunk, retracts bool) error {
 	return next.push(c)
 }
 
-// vectorsOf returns the given columns of c, in dst.
-func (c *chunk) vectorsOf(dst []*column.Vector, ids []int) []*column.Vector {
-	dst = dst[:0]
-	for _, id := range ids {
-		dst = append(dst, c.columns[id])
-	}
-	return dst
-}
-
 // decoded is a chunk that is filled from encoded rows.
 type decoded struct {
 	chunk

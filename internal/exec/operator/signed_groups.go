@@ -58,21 +58,6 @@ func groupColumns(step *plan.Aggregate) (ids []int) {
 	return append(ids, step.CallIDs...)
 }
 
-// groupInputs lists what an aggregate evaluates: the keys, any time, any gap, and the inputs of the calls.
-func groupInputs(step *plan.Aggregate) []*expr.Node {
-	nodes := plan.Expressions(step.Keys)
-	if step.Period != nil {
-		nodes = append(nodes, step.Period.Time)
-	}
-	if step.HasSessions() {
-		nodes = append(nodes, step.Period.Gap)
-	}
-	for _, call := range step.Calls {
-		nodes = append(nodes, call.Inputs()...)
-	}
-	return nodes
-}
-
 // appendGroupKeys begins a group's row, with its keys as column.AppendRowKey wrote them.
 func appendGroupKeys(row []byte, scratch []*column.Vector, key []byte) []byte {
 	column.ResetAll(scratch)

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"lakehouse.example/ingest/internal/exec/signed"
@@ -99,9 +98,8 @@ func (j *signedJoin) noteAlone(side *signedSide, row []byte, before, after joinC
 
 type signedJoinStage struct {
 	deltaStage
-	join *signedJoin
-	side *signedSide
-	// program gives the side's keys, and then its time and its filter if it has them.
+	join    *signedJoin
+	side    *signedSide
 	program *expr.Program
 	kept    []*column.Vector
 	dropped []dropped
@@ -109,8 +107,7 @@ type signedJoinStage struct {
 
 func (j *signedJoin) newStage(b base, input int) stage {
 	side := j.sides[input]
-	nodes := append(slices.Clone(side.Keys), side.Time, side.Filter)
-	program := expr.Compile(slices.DeleteFunc(nodes, func(n *expr.Node) bool { return n == nil })...)
+	program := compileSide(side.JoinSide)
 	return &signedJoinStage{deltaStage: deltaStage{base: b, into: &j.input}, join: j, side: side, program: program}
 }
 
@@ -139,15 +136,10 @@ func (s *signedJoinStage) push(c *chunk) error {
 			s.addHopeful(keys, times, row)
 		}
 	}
-	if err := s.rejectDroppedAs(c, s.dropped, s.describeLate); err != nil {
+	if err := s.rejectDroppedAs(c, s.dropped, s.join.describeLateForJoin); err != nil {
 		return err
 	}
 	return s.submit()
-}
-
-func (s *signedJoinStage) describeLate(t int64) string {
-	return fmt.Sprintf("its time is %s, and the watermark had reached %s, so the join may have let its partners go",
-		formatTime(t), formatTime(s.join.previous))
 }
 
 func (s *signedJoinStage) addHopeless(row int) {

@@ -3,7 +3,6 @@ package operator
 import (
 	"lakehouse.example/ingest/internal/exec/signed"
 	"lakehouse.example/ingest/internal/query/expr"
-	"lakehouse.example/ingest/internal/query/sql"
 )
 
 // pairer matches the changes of one side of a signedJoin with the rows that the other side holds.
@@ -123,7 +122,7 @@ func (p *pairer) tryPairs(most int) error {
 	if err := p.applyCondition(); err != nil {
 		return err
 	}
-	writesPairs := p.join.step.Kind != sql.SemiJoin && p.join.step.Kind != sql.AntiJoin
+	writesPairs := p.join.step.WritesPairs()
 	var mine, theirs []int32
 	for i, change := range p.mine {
 		one, count := &p.candidates[p.theirs[i]], p.changes[change].Count
@@ -159,13 +158,6 @@ func (p *pairer) applyCondition() error {
 	if err != nil {
 		return err
 	}
-	kept := 0
-	for pair := range p.mine {
-		if results[0].IsTrue(pair) {
-			p.mine[kept], p.theirs[kept] = p.mine[pair], p.theirs[pair]
-			kept++
-		}
-	}
-	p.mine, p.theirs = p.mine[:kept], p.theirs[:kept]
+	p.mine, p.theirs = keepPairs(results[0], p.mine, p.theirs)
 	return nil
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 
 	"lakehouse.example/ingest/internal/exec/graph"
 	"lakehouse.example/ingest/internal/query/expr"
@@ -119,6 +120,11 @@ func (b *base) leave(turn *turnstile, c *chunk) {
 	}
 }
 
+// compilePresent leaves out the nodes that are nil.
+func compilePresent(nodes ...*expr.Node) *expr.Program {
+	return expr.Compile(slices.DeleteFunc(nodes, func(n *expr.Node) bool { return n == nil })...)
+}
+
 // eval evaluates a program over c. Records for which it fails are rejected, and
 // the chunk that comes back, which may be empty, lacks their rows.
 func (b *base) eval(program *expr.Program, c *chunk) (*chunk, []*column.Vector, error) {
@@ -210,10 +216,7 @@ type outputStage struct {
 
 func (s *outputStage) push(c *chunk) error {
 	e := s.worker.engine
-	s.columns = s.columns[:0]
-	for _, id := range s.node.Output {
-		s.columns = append(s.columns, c.columns[id])
-	}
+	s.columns = c.vectorsOf(s.columns, s.node.Output)
 	turn := e.turnstiles[s.node.Index][0]
 	if err := s.waitFor(turn); err != nil {
 		return err

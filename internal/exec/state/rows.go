@@ -156,8 +156,9 @@ func (w *Writer) encode(rows *Rows) error {
 		w.logged = w.table.NewRows()
 	}
 	defer w.logged.Reset()
+	logged := w.logged.vectors()
 	for i, v := range rows.vectors() {
-		w.logged.vectors()[i].AppendRows(v, soon)
+		logged[i].AppendRows(v, soon)
 	}
 	return w.log(w.logged)
 }

@@ -18,8 +18,8 @@ func (p *planner) joinLookupsFully(
 	}
 	leftAgain, rightAgain := p.from(written.Left, visible), p.from(written.Right, visible)
 	conditions = p.joinConditions(written, leftAgain, rightAgain, p.sideBySide(leftAgain, rightAgain))
-	unmatched,
-		err := p.joinRelations(&sql.Join{Pos: written.Pos, Kind: sql.AntiJoin}, rightAgain, leftAgain, conditions)
+	anti := &sql.Join{Pos: written.Pos, Kind: sql.AntiJoin}
+	unmatched, err := p.joinRelations(anti, rightAgain, leftAgain, conditions)
 	if err != nil || p.failures > 0 {
 		return matched, err
 	}

@@ -178,8 +178,8 @@ func (s pivotScope) nullWithoutRows(value sql.Expr) sql.Expr {
 
 func (s pivotScope) labelOf(value sql.SelectItem) (string, error) {
 	pos := value.Expr.Position()
-	bound, err := s.newScope(oneRow(),
-		"PIVOT").bind(&sql.Cast{Pos: pos, Expr: value.Expr, Type: schema.Of(schema.String)})
+	asText := &sql.Cast{Pos: pos, Expr: value.Expr, Type: schema.Of(schema.String)}
+	bound, err := s.newScope(oneRow(), "PIVOT").bind(asText)
 	if err != nil {
 		return "", err
 	}
@@ -252,8 +252,8 @@ func (p *planner) dropAllNull(r *relation, columns []attribute) (err error) {
 	hasValue := expr.IntConstant(schema.Of(schema.Boolean), 0, 0)
 	for _, column := range columns {
 		parts := map[string]*expr.Node{"earlier": hasValue, "x": column.node}
-		if hasValue,
-			err = p.newScope(r, "UNPIVOT").compose(column.node.Pos, "earlier OR x IS NOT NULL", parts); err != nil {
+		hasValue, err = p.newScope(r, "UNPIVOT").compose(column.node.Pos, "earlier OR x IS NOT NULL", parts)
+		if err != nil {
 			return err
 		}
 	}

@@ -152,6 +152,9 @@ type JoinSide struct {
 // IsBounded reports whether the watermark frees the rows of either side.
 func (j *StreamJoin) IsBounded() bool { return j.Sides[Left].Time != nil }
 
+// WritesPairs is false for the joins that write only rows of the left side.
+func (j *StreamJoin) WritesPairs() bool { return j.Kind != sql.SemiJoin && j.Kind != sql.AntiJoin }
+
 // KeepsUnmatched reports whether the join writes the rows of a side that find no partner.
 func (j *StreamJoin) KeepsUnmatched(side int) bool {
 	if side == Left {

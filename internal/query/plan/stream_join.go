@@ -53,7 +53,7 @@ func (p *planner) moveIntoJoin(node *Node, join *StreamJoin, condition *expr.Nod
 
 // dropNullRows turns an outer join into one that does not make the rows which condition would remove.
 func (j *StreamJoin) dropNullRows(condition *expr.Node) {
-	if j.Kind == sql.SemiJoin || j.Kind == sql.AntiJoin {
+	if !j.WritesPairs() {
 		return
 	}
 	keepsLeft := j.KeepsUnmatched(Left) && !rejectsNullsOf(j.Sides[Right].ids, condition)

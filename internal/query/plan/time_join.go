@@ -47,7 +47,7 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 	node.Lag = max(roots[Left].lag, roots[Right].lag)
 	node.TimesEachRow = roots[Left].isPerRow || roots[Right].isPerRow
 	for side, in := range sides {
-		isHidden := side == Right && (join.Kind == sql.SemiJoin || join.Kind == sql.AntiJoin)
+		isHidden := side == Right && !join.WritesPairs()
 		if isHidden || join.Sides[side].Keep == Forever {
 			continue
 		}

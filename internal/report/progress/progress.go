@@ -158,7 +158,10 @@ func (r Rows) Plus(o Rows) Rows {
 }
 
 // Rejects counts those of the records that went to the rejects table.
-func Rejects(r Rows) int64 { return r.Malformed + r.Future + r.Error + r.Late }
+func Rejects(r Rows) int64 { return Bad(r) + r.Late }
+
+// Bad counts the rejects that are a fault of the record or of the job, which a late one is not.
+func Bad(r Rows) int64 { return r.Malformed + r.Future + r.Error }
 
 // Rejected shows one rejected record.
 type Rejected struct {

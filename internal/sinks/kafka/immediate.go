@@ -48,10 +48,7 @@ func (k *kafka) startSending(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	largest := k.batchLimit()
-	k.immediate, err = k.newClient(ctx, kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), kgo.ProducerLinger(0),
-		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest),
-		kgo.MaxBufferedRecords(100_000), kgo.UnknownTopicRetries(20))
+	k.immediate, err = k.newProducer(ctx, kgo.ProducerLinger(0))
 	return err
 }
 

@@ -23,12 +23,8 @@ func (k *kafka) startProducer(ctx context.Context, found topics) (err error) {
 	if err := k.createTopics(ctx, found); err != nil {
 		return err
 	}
-	largest := k.batchLimit()
-	k.producer, err = k.newClient(ctx,
-		kgo.TransactionalID("ingest/"+k.Settings.Topic+"/"+k.Job), kgo.TransactionTimeout(transactionTimeout),
-		kgo.RecordPartitioner(partitioner{k.marksTopic(), len(k.Settings.MessageKey) > 0}),
-		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest),
-		kgo.MaxBufferedRecords(100_000), kgo.UnknownTopicRetries(20))
+	k.producer, err = k.newProducer(ctx,
+		kgo.TransactionalID("ingest/"+k.Settings.Topic+"/"+k.Job), kgo.TransactionTimeout(transactionTimeout))
 	if err != nil {
 		return err
 	}
@@ -40,6 +36,15 @@ func (k *kafka) startProducer(ctx context.Context, found topics) (err error) {
 		}
 		return err
 	})
+}
+
+func (k *kafka) newProducer(ctx context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	largest := k.batchLimit()
+	options = append(options,
+		kgo.RecordPartitioner(partitioner{k.marksTopic(), len(k.Settings.MessageKey) > 0}),
+		kgo.ProducerBatchMaxBytes(int32(largest)), kgo.MaxBufferedBytes(bufferSize+largest),
+		kgo.MaxBufferedRecords(100_000), kgo.UnknownTopicRetries(20))
+	return k.newClient(ctx, options...)
 }
 
 func (k *kafka) batchLimit() int {

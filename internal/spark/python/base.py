@@ -8,7 +8,7 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
-class Tenure:
+class Handover:
     """Where Spark took the job over. The sink's mark counts batches from first_mark."""
 
     generation: int = 0
@@ -45,7 +45,7 @@ class Output:
     key: list[str]
     settings: dict[str, str]
     sink: Sink
-    build: Callable[[SparkSession, Tenure], DataFrame]
+    build: Callable[[SparkSession, Handover], DataFrame]
     # For a mirror, this turns a batch of changes into the sink's rows, with the column DELETED.
     mirror: Callable[[DataFrame], DataFrame] | None = None
     # Whether only Spark can tell if it runs the query as a stream.

@@ -34,7 +34,7 @@ class DeltaSink:
 
     def claim(self, spark: SparkSession, output: Output) -> None:
         nothing = spark.range(0).select(*(F.lit(None).cast(kind).alias(name) for name, kind in output.columns.items()))
-        self.commit(spark, Tenure().first_mark - 1, lambda: self.save(nothing, "append"))
+        self.commit(spark, Handover().first_mark - 1, lambda: self.save(nothing, "append"))
 
     def merge(self, batch: DataFrame, output: Output) -> None:
         last_of_each_key(batch, output.key).createOrReplaceTempView("_ingest_batch")

@@ -5,40 +5,40 @@ NEEDS_A_PERSON = (
 )
 
 
-def find_tenure(spark: SparkSession, output: Output) -> tuple[Tenure, int]:
+def find_handover(spark: SparkSession, output: Output) -> tuple[Handover, int]:
     """Check that Spark is the sink's writer and that its checkpoint fits, and return the sink's mark too."""
     found = output.sink.read_mark(spark)
     if found == (0, 0):
         output.sink.claim(spark, output)
         found = output.sink.read_mark(spark)
     if found is None:
-        return Tenure(), 0
+        return Handover(), 0
     generation, mark = found
-    folder, tenure = f"{CHECKPOINT}/spark/{generation}", Tenure()
+    folder, handover = f"{CHECKPOINT}/spark/{generation}", Handover()
     if generation > 0:
         if "handover.json" not in files_in(spark, folder):
             raise Refusal(f"ingest's own engine wrote the sink last; hand the job over with: {HAND_OVER}")
-        handover = json.loads(spark.read.text(unglobbed(folder + "/handover.json")).collect()[0][0])
-        if handover.pop("format") != 1:
+        stored = json.loads(spark.read.text(unglobbed(folder + "/handover.json")).collect()[0][0])
+        if stored.pop("format") != 1:
             raise Refusal("a newer ingest handed the job over; export it again")
-        handover["rebuild"] &= mark < handover["first_mark"]
-        tenure = Tenure(**handover)
+        stored["rebuild"] &= mark < stored["first_mark"]
+        handover = Handover(**stored)
     folder += output.folder
-    written = mark + 1 - tenure.first_mark
+    written = mark + 1 - handover.first_mark
     planned = max((int(name) + 1 for name in files_in(spark, folder + "/offsets") if name.isdigit()), default=0)
     if planned - written not in (0, 1):
         raise Refusal(
             f"the sink holds {written} of Spark's batches, but its checkpoint {folder} has planned {planned}."
             " Going on would skip or double rows. Put back the newest checkpoint and its sink, or run ingest reset"
         )
-    return tenure, mark
+    return handover, mark
 
 
 def start(spark: SparkSession, output: Output, trigger: str) -> StreamingQuery:
-    tenure, found_mark = find_tenure(spark, output)
+    handover, found_mark = find_handover(spark, output)
 
     def write(batch: DataFrame, batch_id: int) -> None:
-        mark = tenure.first_mark + batch_id
+        mark = handover.first_mark + batch_id
         if output.mode == "complete":
             # Spark 4.1 fails to cache the result of ORDER BY with LIMIT. This forgets the order, and moves no row.
             batch = batch.coalesce(1_000_000)
@@ -46,14 +46,14 @@ def start(spark: SparkSession, output: Output, trigger: str) -> StreamingQuery:
         batch.persist().count()
         try:
             rows = output.mirror(batch) if output.mirror else batch
-            if mark != found_mark and not output.sink.publish(rows, output, tenure.generation, mark):
+            if mark != found_mark and not output.sink.publish(rows, output, handover.generation, mark):
                 raise RuntimeError(TAKEN_OVER)
         finally:
             batch.unpersist()
 
-    result = output.build(spark, tenure).observe("output", F.count(F.lit(1)).alias("written"))
+    result = output.build(spark, handover).observe("output", F.count(F.lit(1)).alias("written"))
     writer = result.writeStream.foreachBatch(write).queryName(output.name)
-    writer = writer.option("checkpointLocation", f"{CHECKPOINT}/spark/{tenure.generation}{output.folder}")
+    writer = writer.option("checkpointLocation", f"{CHECKPOINT}/spark/{handover.generation}{output.folder}")
     if trigger == "available_now":
         writer = writer.trigger(availableNow=True)
     elif trigger == "once":
@@ -150,7 +150,7 @@ def run(operator: Operator) -> int:
     sessions = [(open_session(output), output) for output in OUTPUTS]
     check_connectors(sessions[0][0])
     for spark, output in sessions:
-        result = output.build(spark, Tenure())
+        result = output.build(spark, Handover())
         if output.needs_trial:
             result.writeStream.format("noop").outputMode(output.mode).start().stop()
     operator.ready()
@@ -158,7 +158,7 @@ def run(operator: Operator) -> int:
     bounded = operator.trigger in ("available_now", "once")
     # The rebuild has no limit on its batch, so it gets a query of its own.
     if not bounded:
-        rebuilding = [(spark, output) for spark, output in sessions if find_tenure(spark, output)[0].rebuild]
+        rebuilding = [(spark, output) for spark, output in sessions if find_handover(spark, output)[0].rebuild]
         run_queries(rebuilding, "available_now", operator)
     if not operator.stopping.is_set():
         run_queries(sessions, operator.trigger, operator)
