@@ -55,7 +55,8 @@ func TestAThousandCommitsLeaveFewFilesInOrder(t *testing.T) {
 				for result := compact(x); result.FilesRemoved > 0; result = compact(x) {
 					rewritten += result.BytesAdded
 				}
-				live, most = sizeOf(x.Log().Head()), max(most, x.Log().Head().FileCount())
+				live = sizeOf(x.Log().Head())
+				most = max(most, x.Log().Head().FileCount())
 			}
 			t.Logf("at most %d files, %.2f bytes rewritten for each written", most, float64(rewritten)/float64(written))
 			if most >= 60 || rewritten > 5*written {

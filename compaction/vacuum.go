@@ -66,7 +66,8 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 	for _, object := range unneeded {
 		holdsObject := func(guest string) bool { return strings.HasPrefix(object.Name, guest) }
 		if judge.isUnneeded(object) && !slices.ContainsFunc(guests, holdsObject) {
-			result.Files, result.Bytes = append(result.Files, object.Name), result.Bytes+object.Size
+			result.Files = append(result.Files, object.Name)
+			result.Bytes = result.Bytes + object.Size
 		}
 	}
 	if options.DryRun {

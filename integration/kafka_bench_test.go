@@ -24,8 +24,8 @@ const (
 
 // fillWithOrders sends events of ten fields and about 200 bytes, 2,000 to a second and up to five seconds out of order.
 func (j *topicJob) fillWithOrders(codec kgo.CompressionCodec) {
-	random, producer := rand.New(rand.NewPCG(1, 2)),
-		j.Client(j.t, kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(10*time.Millisecond))
+	random := rand.New(rand.NewPCG(1, 2))
+	producer := j.Client(j.t, kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(10*time.Millisecond))
 	defer producer.Close()
 	for i := range topicEvents {
 		at := time.UnixMilli(1_709_978_400_000 + int64(i/2-random.IntN(5000))).UTC()

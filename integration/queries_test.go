@@ -32,7 +32,8 @@ func TestConformanceQueries(t *testing.T) {
 	rig.Must(t, err)
 	var queries []string
 	for line := range strings.Lines(string(written)) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "--") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "--") {
 			queries = append(queries, smallTables.Replace(line))
 		}
 	}

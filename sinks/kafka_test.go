@@ -56,7 +56,10 @@ func TestRawMessagesKeepEveryByteAndNull(t *testing.T) {
 
 func TestEachPartOfAMessageComesFromTheColumnsNamed(t *testing.T) {
 	j, topic := newTopicJob(t, "id INT, n INT, tags MAP<STRING, STRING>, at TIMESTAMP")
-	j.MessageKey, j.MessageValue, j.MessageHeaders, j.MessageTimestamp = []string{"id"}, []string{"n"}, "tags", "at"
+	j.MessageKey = []string{"id"}
+	j.MessageValue = []string{"n"}
+	j.MessageHeaders = "tags"
+	j.MessageTimestamp = "at"
 	j.Write(sinks.Append, `{"id": 7, "n": 1, "tags": [{"key": "a", "value": "b"}], "at": "2024-01-31T10:00:00.123Z"}`)
 	messages := topic.Messages()
 	sinktest.WantLines(t, spelled(messages), `"7" "{\"n\":1}" a="b"`)

@@ -35,7 +35,8 @@ type document struct {
 
 func (d *documents) send(id int, event string, headers ...kgo.RecordHeader) {
 	record := &kgo.Record{Partition: int32(id % documentPartitions), Key: fmt.Appendf(nil, `{"id":%d}`, id)}
-	if record.Headers = headers; event != "" {
+	record.Headers = headers
+	if event != "" {
 		record.Value = fmt.Appendf(nil, `{%s,"source":{"connector":"postgresql","lsn":%d,"ts_ms":%[2]d}}`, event, d.lsn)
 	}
 	d.log[record.Partition] = append(d.log[record.Partition], record)
@@ -97,7 +98,8 @@ outputs:
   past: {query: SELECT * FROM source, output_mode: update, sink: {type: delta, path: "s3://past", history: true}}
 checkpoint: s3://checkpoint
 `, cluster.ListenAddrs()[0]))
-		ctx, table := storagetest.Serve(t.Context(), storage.NewMemory()), &documents{rows: map[int]document{}}
+		ctx := storagetest.Serve(t.Context(), storage.NewMemory())
+		table := &documents{rows: map[int]document{}}
 		for range 80 {
 			table.change(random)
 		}

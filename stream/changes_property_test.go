@@ -20,7 +20,8 @@ func TestUpdateModeHoldsTheBatchAnswerAfterEveryBatch(t *testing.T) {
 		options := randomjob.Options{Queries: pick(random, 1, 1, 2), MostSteps: 3, MostFiles: 6, Updates: true}
 		drawn := randomjob.Draw(random, options)
 		text, store := drawn.File("s3://", drawn.Queries...), storage.NewMemory()
-		job, ctx := loadJob(t, text), storagetest.Serve(t.Context(), store)
+		job := loadJob(t, text)
+		ctx := storagetest.Serve(t.Context(), store)
 		p := &playing{t: t, drawn: drawn, queries: drawn.Queries, read: map[string]int64{}}
 		padding := pick(random, 0, 0, 0, 0, 0, 0, 0, 0, 0, manyBlocks)
 		for i, files := range drawArrivals(random, drawn) {

@@ -64,7 +64,8 @@ func (e Extensions) Define(d Definition) (*Job, error) {
 	root.setAll(d.Options, Options{"name": d.Name, "checkpoint": d.Checkpoint})
 	for _, s := range d.Sources {
 		own := root.child("sources").child(s.Name)
-		if own.setAll(s.Options, Options{"type": s.Type}); s.EventTime != "" {
+		own.setAll(s.Options, Options{"type": s.Type})
+		if s.EventTime != "" {
 			own.setAll(Options{"watermark.column": s.EventTime,
 				"watermark.delay": fmt.Sprint(s.Delay.Milliseconds(), "ms")})
 		}

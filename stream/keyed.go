@@ -111,7 +111,8 @@ func (k Keyed[S]) lend(call *plan.KeyCall, run func(*Key[S]) error) error {
 	case err != nil || key.err != nil:
 		return failure.Permanent(errors.Join(err, key.err))
 	}
-	if call.State = nil; key.State != nil {
+	call.State = nil
+	if key.State != nil {
 		call.State = encodeState(*key.State)
 	}
 	return nil

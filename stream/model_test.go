@@ -159,7 +159,8 @@ func (m *model) add(e event, key string) (added bool) {
 	for _, start := range starts {
 		at := slices.IndexFunc(m.groups, func(g *group) bool { return g.start == start && g.key == key })
 		if at < 0 {
-			at, m.groups = len(m.groups), append(m.groups, &group{start: start, end: start + m.length, key: key})
+			at = len(m.groups)
+			m.groups = append(m.groups, &group{start: start, end: start + m.length, key: key})
 		}
 		m.groups[at].rows, m.groups[at].changed = append(m.groups[at].rows, e), true
 	}
@@ -178,8 +179,9 @@ func (m *model) addToSession(e event, key string) bool {
 	m.groups = slices.DeleteFunc(m.groups, func(g *group) bool {
 		touches := g.key == key && g.start <= own.end && own.start <= g.end
 		if touches {
-			session.start, session.end, session.rows = min(session.start, g.start), max(session.end, g.end),
-				append(session.rows, g.rows...)
+			session.start = min(session.start, g.start)
+			session.end = max(session.end, g.end)
+			session.rows = append(session.rows, g.rows...)
 		}
 		return touches
 	})

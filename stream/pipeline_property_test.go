@@ -141,7 +141,8 @@ func play(
 		p.outcomes[q.Name] = &outcome{History: history, Watermark: math.MinInt64}
 	}
 	text, store := drawn.File("s3://", queries...), storage.NewMemory()
-	job, ctx := loadJob(t, text), storagetest.Serve(t.Context(), store)
+	job := loadJob(t, text)
+	ctx := storagetest.Serve(t.Context(), store)
 	padding := pick(random, 0, 0, 0, 0, 0, 0, 0, 0, 0, manyBlocks)
 	for i, files := range append(slices.Clone(arrivals), nil) {
 		putFiles(ctx, t, store, files, padding)

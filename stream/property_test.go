@@ -115,7 +115,9 @@ rejects: {path: "s3://rejects"}
 
 func drawFiles(random *rand.Rand) [][]event {
 	files := make([][]event, 1+random.IntN(20))
-	id, now, disorder := int64(0), 1_700_000_000+random.Int64N(100), pick[int64](random, 1, 5, 40)
+	id := int64(0)
+	now := 1_700_000_000 + random.Int64N(100)
+	disorder := pick[int64](random, 1, 5, 40)
 	for i := range files {
 		for range 1 + random.IntN(25) {
 			id, now = id+1, now+pick[int64](random, 0, 0, 1, 1, 2, 9)
@@ -197,7 +199,9 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 	if random.IntN(6) == 0 {
 		files, padding = files[:min(len(files), 4)], pick(random, 100_000, 400_000)
 	}
-	store, m, job := storage.NewMemory(), newModel(s), loadJob(t, s.jobFile())
+	store := storage.NewMemory()
+	m := newModel(s)
+	job := loadJob(t, s.jobFile())
 	ctx := storagetest.Serve(t.Context(), store)
 	var rows stream.Rows
 	for sent := 0; sent < len(files); {

@@ -100,7 +100,8 @@ func (j *Job) Status(ctx context.Context, log *slog.Logger) (_ Status, err error
 	if err != nil {
 		return Status{}, j.settings.RedactError(err)
 	}
-	sources, outputs := each(s.Sources, newSourceStatus), each(s.Outputs, newOutputStatus)
+	sources := each(s.Sources, newSourceStatus)
+	outputs := each(s.Outputs, newOutputStatus)
 	source, output := sources[0], outputs[0]
 	return Status{
 		Name: s.Name, Checkpoint: s.Checkpoint, BatchID: s.BatchID, Generation: s.Generation, LastBatch: s.LastBatch,

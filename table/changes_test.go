@@ -67,7 +67,8 @@ func TestChangesAgreeWithAMapWhateverTheFeatures(t *testing.T) {
 					continue
 				}
 				row := modelRow{fmt.Sprintf(`%s,"p":%d}`, key, rapid.IntRange(0, 2).Draw(t, "p")), old.Tracked}
-				if row.Version = version; exists {
+				row.Version = version
+				if exists {
 					changes = append(changes, "update_preimage "+old.text, "update_postimage "+row.text)
 				} else {
 					changes, row.ID = append(changes, "insert "+row.text), -1
@@ -78,7 +79,8 @@ func TestChangesAgreeWithAMapWhateverTheFeatures(t *testing.T) {
 			if !replaces || x.Options.Properties[feed] == "false" {
 				changes = nil
 			}
-			if slices.Sort(changes); !slices.Equal(x.Feed(), changes) {
+			slices.Sort(changes)
+			if !slices.Equal(x.Feed(), changes) {
 				t.Fatalf("the feed is %q, want %q", x.Feed(), changes)
 			}
 			keepUp(t, x)
@@ -117,7 +119,8 @@ func wantModel(t *rapid.T, x *deltatest.Table, model map[string]modelRow, usedID
 		if id := found[row.text].ID; row.ID < 0 && !usedIDs[id] {
 			row.ID, usedIDs[id] = id, true
 		}
-		if model[key] = row; found[row.text] != row.Tracked {
+		model[key] = row
+		if found[row.text] != row.Tracked {
 			t.Fatalf("%s is %+v, want %+v", row.text, found[row.text], row.Tracked)
 		}
 	}
@@ -133,7 +136,8 @@ func TestAKeyedWriteSurvivesAFaultAtEachCallWithEveryFeature(t *testing.T) {
 			staged := x.StageChanges(marked, []string{pair("a", 0)}, pair("b", 2))
 			calls := 0
 			x.Intercept(func(storagetest.Call) storagetest.Fault {
-				if calls++; calls == at {
+				calls++
+				if calls == at {
 					return fault
 				}
 				return storagetest.None
@@ -276,14 +280,16 @@ func TestAnIndexSparesLaterRunsFromReadingAFile(t *testing.T) {
 	for update(); len(indexes()) == 0 && round < 8; {
 		update()
 	}
-	if update(); reads > 0 || round < 3 {
+	update()
+	if reads > 0 || round < 3 {
 		t.Fatalf("round %d read the file %d times", round, reads)
 	}
 
 	stored, err := os.ReadFile(indexes()[0])
 	x.Must(err)
 	x.Must(os.WriteFile(indexes()[0], make([]byte, len(stored)), 0o600))
-	if update(); reads == 0 {
+	update()
+	if reads == 0 {
 		t.Error("a damaged index was believed")
 	}
 	x.Options.IndexDir = filepath.Join(os.DevNull, "no folder")

@@ -53,7 +53,8 @@ func define(s *txlog.Snapshot, fields []schema.Field, options WriteOptions) (d d
 	if fields, err = e.merge(existing, fields, ""); err != nil {
 		return d, err
 	}
-	if d.widened = e.widened; len(d.widened) > 0 {
+	d.widened = e.widened
+	if len(d.widened) > 0 {
 		if err := d.allowWidening(); err != nil {
 			return d, err
 		}

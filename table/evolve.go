@@ -156,7 +156,8 @@ func (e *evolution) newType(t schema.Type, path string) (_ schema.Type, err erro
 // firstMoved returns the first field of files that a table with the other fields could not read from them, or "".
 func firstMoved(files, table []schema.Field, parent string) string {
 	for _, field := range files {
-		path, index := deltaschema.Path(parent, field.Name), schema.Index(table, field.Name)
+		path := deltaschema.Path(parent, field.Name)
+		index := schema.Index(table, field.Name)
 		if index < 0 || mappingOf(field) != mappingOf(table[index]) {
 			return path
 		}

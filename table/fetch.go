@@ -50,7 +50,8 @@ func (w *Writer) Fetch(ctx context.Context, keys arrow.RecordBatch, take func(ar
 	if err != nil {
 		return err
 	}
-	stored, output := deltaschema.Pick(to.folder.Fields, indexes), schema.ToArrow(w.fields)
+	stored := deltaschema.Pick(to.folder.Fields, indexes)
+	output := schema.ToArrow(w.fields)
 	return readFound(ctx, to.folder, found, stored, func(chunk datafile.Chunk) error {
 		columns, err := narrow(w.fields, stored, chunk.Columns)
 		if err != nil {

@@ -181,7 +181,8 @@ func (w *Writer) indexFor(to target) *keyindex.Cache {
 	w.indexes.mu.Lock()
 	defer w.indexes.mu.Unlock()
 	if identity != w.indexes.identity {
-		w.indexes.identity, w.indexes.cache = identity, keyindex.New(w.options.IndexDir, identity)
+		w.indexes.identity = identity
+		w.indexes.cache = keyindex.New(w.options.IndexDir, identity)
 	}
 	w.indexes.cache.Tidy(func() (live []keyindex.File) {
 		for file := range w.log.Head().Files() {

@@ -97,7 +97,8 @@ func (d *definition) setProperties(wanted map[string]string, isNew bool) error {
 
 // findProperty also returns the name as Delta spells it.
 func findProperty(name string) (string, property, error) {
-	lower, known := strings.ToLower(name), slices.Sorted(maps.Keys(properties))
+	lower := strings.ToLower(name)
+	known := slices.Sorted(maps.Keys(properties))
 	if strings.HasPrefix(lower, constraintPrefix) {
 		return lower, property{feature: "checkConstraints", atCreation: true}, nil
 	}

@@ -108,7 +108,9 @@ func TestAReplacementGetsInBesideABusyStream(t *testing.T) {
 	x := deltatest.New(t)
 	x.Append(pair("old", 1), pair("old", 5), pair("old", 9))
 	x.Append(pair("old", 6))
-	stream, want, round := x.Other(), []string{pair("old", 1), pair("old", 9), pair("new", 5)}, 0
+	stream := x.Other()
+	want := []string{pair("old", 1), pair("old", 9), pair("new", 5)}
+	round := 0
 	x.BeforeCommits(20, func() {
 		// The file's bounds take in the span, though its rows are outside.
 		round++

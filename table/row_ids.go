@@ -49,7 +49,8 @@ func (r *remover) inheritRowIDs(ctx context.Context, found []*finding) (files []
 		for _, copied := range copies {
 			copied.ModificationTime = file.ModificationTime
 		}
-		files, r.written = append(files, copies...), append(r.written, copies...)
+		files = append(files, copies...)
+		r.written = append(r.written, copies...)
 	}
 	r.isRestaged = true
 	return files, nil
@@ -59,7 +60,8 @@ func (r *remover) copyWithRowIDs(
 	ctx context.Context, file *txlog.Add, writer *datafile.Writer, inherited map[int]int64,
 ) ([]*txlog.Add, error) {
 	folder := r.to.folder
-	rowIDs, versions := column.New(schema.Of(schema.Long)), column.New(schema.Of(schema.Long))
+	rowIDs := column.New(schema.Of(schema.Long))
+	versions := column.New(schema.Of(schema.Long))
 	var key []byte
 	for chunk, err := range folder.Read(ctx, folder.Fields, file) {
 		if err != nil {

@@ -43,7 +43,8 @@ func shapeOf(t reflect.Type) shape {
 			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if !field.Anonymous && name != "commitInfo" {
 				m := member{shapeOf(field.Type), field.Index, options != ""}
-				s.Fields, s.members = append(s.Fields, schema.Field{Name: name, Type: m.Type}), append(s.members, m)
+				s.Fields = append(s.Fields, schema.Field{Name: name, Type: m.Type})
+				s.members = append(s.members, m)
 			}
 		}
 		return s
@@ -139,7 +140,8 @@ func (s *shape) writeMembers(vectors []*column.Vector, from reflect.Value) {
 
 // withAddFields returns a checkpoint's columns with more fields at the end of add, and the place of add.
 func (s *shape) withAddFields(extra ...schema.Field) (fields []schema.Field, add int) {
-	fields, add = slices.Clone(s.Fields), schema.Index(s.Fields, "add")
+	fields = slices.Clone(s.Fields)
+	add = schema.Index(s.Fields, "add")
 	fields[add].Type = schema.StructOf(slices.Concat(fields[add].Type.Fields, extra)...)
 	return fields, add
 }

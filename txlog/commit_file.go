@@ -84,7 +84,8 @@ func parseCommit(version int64, body io.Reader) (*Commit, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	commit, partitions := &Commit{Version: version, opening: string(opening)}, partitionPool{}
+	commit := &Commit{Version: version, opening: string(opening)}
+	partitions := partitionPool{}
 	for e, err := range parseEntries(lines) {
 		if err != nil {
 			return nil, err

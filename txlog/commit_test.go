@@ -94,7 +94,8 @@ func TestConflictRules(t *testing.T) {
 			x := newLog(t)
 			x.BeforeCommits(1, func() { commit(x.Other(), c.theirs) })
 			_, err := x.Log().Commit(x.Ctx, x.Log().Head(), tx)
-			loses, versions := strings.Contains(c.beats, kind), x.Other().Latest().Version()
+			loses := strings.Contains(c.beats, kind)
+			versions := x.Other().Latest().Version()
 			if loses && (!errors.Is(err, txlog.ErrConflict) || versions != 1) ||
 				!loses && (err != nil || versions != 2) {
 				t.Errorf("our %s after their %s: %v, at version %d", kind, name, err, versions)

@@ -52,7 +52,8 @@ func arrivals(ctx context.Context, consumer *kgo.Client, count int) []time.Time 
 func TestBenchContinuous(t *testing.T) {
 	k := rig.SharedKafka(t)
 	t.Run("a bare client", func(t *testing.T) {
-		in, out := k.NewTopic(t, flowPartitions), k.NewTopic(t, flowPartitions)
+		in := k.NewTopic(t, flowPartitions)
+		out := k.NewTopic(t, flowPartitions)
 		client := k.Client(t, kgo.ConsumeTopics(in), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 		go func() {
 			for t.Context().Err() == nil {
@@ -64,7 +65,8 @@ func TestBenchContinuous(t *testing.T) {
 		measureFlow(t, k, in, out)
 	})
 	t.Run("ingest", func(t *testing.T) {
-		in, out := k.NewTopic(t, flowPartitions), k.NewTopic(t, flowPartitions)
+		in := k.NewTopic(t, flowPartitions)
+		out := k.NewTopic(t, flowPartitions)
 		file := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(continuousJob, k.Address, in, out))
 		running := rig.Start(t, rig.Ingest(t, "run", file))
 		measureFlow(t, k, in, out)

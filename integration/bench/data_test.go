@@ -67,7 +67,8 @@ func writeFilesFrom(
 // generatedEvents has ten fields in about 200 bytes, 2,000 to a second of event time and up to five seconds out of
 // order.
 func generatedEvents(t *testing.T, files, events int) string {
-	random, first := rand.New(rand.NewPCG(1, 2)), time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
+	random := rand.New(rand.NewPCG(1, 2))
+	first := time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 	countries := []string{"DE", "FR", "US", "BR", "JP", "IN", "NG", "AU"}
 	devices := []string{"android", "ios", "desktop", "tablet"}
 	return dataFolder(t, fmt.Sprint("events-", events), func(folder string) {
@@ -88,7 +89,8 @@ func generatedEvents(t *testing.T, files, events int) string {
 // generated events.
 func repeatedEdits(t *testing.T) (folder string, records int) {
 	const days = 140
-	edits, first := rig.RealEvents(t, "wikipedia-edits"), time.Date(2015, 9, 12, 0, 0, 0, 0, time.UTC)
+	edits := rig.RealEvents(t, "wikipedia-edits")
+	first := time.Date(2015, 9, 12, 0, 0, 0, 0, time.UTC)
 	return dataFolder(t, "edits", func(folder string) {
 		writeFiles(t, folder, filesOfInput, days*len(edits), func(line []byte, n int) []byte {
 			day := first.AddDate(0, 0, n/len(edits)).Format(time.DateOnly)

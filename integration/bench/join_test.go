@@ -39,7 +39,8 @@ func newJoinWorkload(t *testing.T, input joinInput) joinWorkload {
 }
 
 func (w joinWorkload) write(t *testing.T, folder string) {
-	random, first := rand.New(rand.NewPCG(3, 4)), time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
+	random := rand.New(rand.NewPCG(3, 4))
+	first := time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 	at := func(tick int) string {
 		since := time.Duration(tick) * time.Second / time.Duration(w.perSecond)
 		return first.Add(since).Format("2006-01-02T15:04:05.000Z")
@@ -51,7 +52,8 @@ func (w joinWorkload) write(t *testing.T, folder string) {
 		payments[i] = payment{i, i + random.IntN(3600*w.perSecond)}
 	}
 	slices.SortFunc(payments, func(a, b payment) int { return a.tick - b.tick })
-	orders, paid := filepath.Join(folder, "orders"), filepath.Join(folder, "payments")
+	orders := filepath.Join(folder, "orders")
+	paid := filepath.Join(folder, "payments")
 	rig.Must(t, errors.Join(os.Mkdir(orders, 0o755), os.Mkdir(paid, 0o755)))
 	writeFiles(t, orders, w.files, w.orders, func(line []byte, n int) []byte {
 		return fmt.Appendf(line, `{"id":%d,"ts":"%s","store":"store-%d","customer":"customer-%d"%s}`+"\n",

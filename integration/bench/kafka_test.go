@@ -79,7 +79,8 @@ func saleSchemas() (avro, protobuf sr.Schema) {
 }
 
 func topicOfSales(t *testing.T, encode func(sale) []byte) (topic string) {
-	kafka, random := rig.SharedKafka(t), rand.New(rand.NewPCG(1, 2))
+	kafka := rig.SharedKafka(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	topic = kafka.NewTopic(t, topicPartitions)
 	producer := kafka.Client(t, kgo.ProducerLinger(10*time.Millisecond),
 		kgo.ProducerBatchCompression(kgo.SnappyCompression()))
@@ -113,7 +114,8 @@ func (w workload) checkCounted(t *testing.T, table string) {
 func TestBenchFormatsFromKafka(t *testing.T) {
 	broker, registry := rig.SharedKafka(t).Address, srfake.New()
 	t.Cleanup(registry.Close)
-	avroTopic, protobufTopic := topicOfSales(t, sale.asAvro), topicOfSales(t, sale.asProtobuf)
+	avroTopic := topicOfSales(t, sale.asAvro)
+	protobufTopic := topicOfSales(t, sale.asProtobuf)
 	avroSchema, protobufSchema := saleSchemas()
 	registry.SeedSchema(avroTopic+"-value", 1, 1, avroSchema)
 	registry.SeedSchema(protobufTopic+"-value", 1, 2, protobufSchema)
@@ -134,12 +136,15 @@ func TestBenchFormatsFromKafka(t *testing.T) {
 // TestBenchDistantServers has a relay in every run, so that only the delay differs.
 func TestBenchDistantServers(t *testing.T) {
 	const distant = 30 * time.Millisecond
-	kafka, minio, topic := rig.SharedKafka(t), rig.SharedMinIO(t), topicOfSales(t, sale.asJSON)
+	kafka := rig.SharedKafka(t)
+	minio := rig.SharedMinIO(t)
+	topic := topicOfSales(t, sale.asJSON)
 	w := minutesOfSales(t, kafka.RelayAddress, topic, "json")
 	timeWith := func(toKafka, toS3 time.Duration) func() rig.Usage {
 		return func() (usage rig.Usage) {
 			t.Run("run", func(t *testing.T) {
-				store, table := rig.FreeAddress(t), minio.NewBucket(t)+"/table"
+				store := rig.FreeAddress(t)
+				table := minio.NewBucket(t) + "/table"
 				rig.Relay(t, kafka.RelayAddress, kafka.RelayTarget, toKafka)
 				rig.Relay(t, store, strings.TrimPrefix(minio.Endpoint, "http://"), toS3)
 				job := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(

@@ -46,7 +46,8 @@ func folderBytes(t *testing.T, folder string) (bytes int64) {
 func TestBenchRandomUpdates(t *testing.T) {
 	const updates, rounds, theirRounds = 10_000, 9, 3
 	dir := t.TempDir()
-	ours, theirs := filepath.Join(dir, "ours"), filepath.Join(dir, "theirs")
+	ours := filepath.Join(dir, "ours")
+	theirs := filepath.Join(dir, "theirs")
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), `name: accounts
 source: {type: files, path: in, format: parquet}
 sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
@@ -64,7 +65,8 @@ sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
 	}
 	rig.Append.Apply(t, theirs, arrive(0, fmt.Sprintf("SELECT range AS id FROM range(%d)", *tableRows)))
 	run()
-	ourStart, theirStart := folderBytes(t, ours), folderBytes(t, theirs)
+	ourStart := folderBytes(t, ours)
+	theirStart := folderBytes(t, theirs)
 
 	var runs []rig.Usage
 	var theirSeconds []float64
@@ -80,7 +82,8 @@ sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
 		if round == theirRounds {
 			const digest = "SELECT count(*), sum(hash(id, version, customer, balance, changed))::VARCHAR " +
 				"FROM delta_scan('%s')"
-			a, b := rig.QueryDuckDB(t, fmt.Sprintf(digest, ours)), rig.QueryDuckDB(t, fmt.Sprintf(digest, theirs))
+			a := rig.QueryDuckDB(t, fmt.Sprintf(digest, ours))
+			b := rig.QueryDuckDB(t, fmt.Sprintf(digest, theirs))
 			if !slices.Equal(a, b) {
 				t.Fatalf("our table is %v, and theirs %v", a, b)
 			}
@@ -92,7 +95,8 @@ sink: {type: delta, path: ours, key: [id], deletion_vectors: true}
 		t.Logf("our batch %d: %v", round+1, usage)
 	}
 	theirTime := median(theirSeconds, func(seconds float64) float64 { return seconds })
-	ourBytes, theirBytes := (folderBytes(t, ours)-ourStart)/rounds, (folderBytes(t, theirs)-theirStart)/theirRounds
+	ourBytes := (folderBytes(t, ours) - ourStart) / rounds
+	theirBytes := (folderBytes(t, theirs) - theirStart) / theirRounds
 	t.Logf("a batch takes us %.3f s on average, and delta-rs %.3f s: %s times its speed",
 		total/rounds, theirTime, rig.AtLeast(theirTime/(total/rounds), 5))
 	t.Logf("a batch adds %d bytes to our table, and %d to theirs: %s times as many",
@@ -126,7 +130,8 @@ sink: {type: delta, path: table, auto_compact: false}
 		return snapshot
 	}
 	const where = "customer = 'customer-50000'"
-	before, want := latest(), rig.DuckDB.Read(t, location, where)
+	before := latest()
+	want := rig.DuckDB.Read(t, location, where)
 	target := slices.Collect(before.Files())[0].Size * 9 / 10
 	usage := rig.Measure(t, rig.Ingest(t, "table", "optimize", location, "--cluster-by", "customer",
 		"--target-file-size", fmt.Sprint(target)))

@@ -16,7 +16,8 @@ import (
 func TestBenchThreeOutputs(t *testing.T) {
 	events := generatedEvents(t, filesOfInput, totalEvents)
 	raw := overEvents(t, events, "SELECT * FROM source", "FROM source")
-	stores, countries := minutesBy(t, events, "store"), minutesBy(t, events, "country")
+	stores := minutesBy(t, events, "store")
+	countries := minutesBy(t, events, "country")
 	onlyReading := func(key string) workload {
 		return overEvents(t, events, "SELECT ts, "+key+" FROM source WHERE amount < 0", "")
 	}
@@ -79,7 +80,8 @@ func TestBenchAgainstTheLastRelease(t *testing.T) {
 func buildRelease(t *testing.T) (binary string) {
 	const released = "d65f028"
 	folder := t.TempDir()
-	archive, binary := filepath.Join(folder, "source.tar"), filepath.Join(folder, "ingest")
+	archive := filepath.Join(folder, "source.tar")
+	binary = filepath.Join(folder, "ingest")
 	rig.MustRun(t, rig.Command(t, "git", "-C", rig.Root(), "archive", "--output", archive, released))
 	rig.MustRun(t, rig.Command(t, "tar", "-C", folder, "-xf", archive))
 	rig.MustRun(t, rig.Command(t, "go", "build", "-C", folder, "-trimpath", "-o", binary, "./cmd/ingest"))

@@ -134,7 +134,8 @@ func appendKeyed(line []byte, n, key int) []byte {
 
 func TestBenchStatePastTheLimit(t *testing.T) {
 	const limit, mostMillions = 256, 50
-	random, each := rand.New(rand.NewPCG(5, 6)), scaled(1_000_000)
+	random := rand.New(rand.NewPCG(5, 6))
+	each := scaled(1_000_000)
 	input := dataFolder(t, fmt.Sprint("drawn-keys-", each), func(folder string) {
 		writeFiles(t, folder, mostMillions, mostMillions*each, func(line []byte, n int) []byte {
 			return appendKeyed(line, n, random.IntN(2*mostMillions*each))
@@ -142,7 +143,8 @@ func TestBenchStatePastTheLimit(t *testing.T) {
 	})
 	for _, s := range statefuls {
 		t.Run(s.name, func(t *testing.T) {
-			ample, tight := s.start(t, "memory_limit: 64GB"), s.start(t, fmt.Sprint("memory_limit: ", limit, "MB"))
+			ample := s.start(t, "memory_limit: 64GB")
+			tight := s.start(t, fmt.Sprint("memory_limit: ", limit, "MB"))
 			ample.link(input, s.millions)
 			tight.link(input, s.millions)
 			free, batches := ample.run("--finalize")
@@ -175,7 +177,8 @@ func (s stateful) measureSmallBatches(t *testing.T, keys int) (costs smallCosts)
 	input := dataFolder(t, fmt.Sprint("keys-", keys), func(folder string) {
 		writeFiles(t, folder, files, keys, func(line []byte, n int) []byte { return appendKeyed(line, n, n) })
 	})
-	j, random := s.start(t, "state_dir: state"), rand.New(rand.NewPCG(7, 8))
+	j := s.start(t, "state_dir: state")
+	random := rand.New(rand.NewPCG(7, 8))
 	j.link(input, files)
 	j.run()
 	// Half of the rows have a key that is known.
@@ -208,7 +211,8 @@ func (s stateful) measureSmallBatches(t *testing.T, keys int) (costs smallCosts)
 func TestBenchSmallBatchesOverLargeState(t *testing.T) {
 	for _, s := range statefuls {
 		t.Run(s.name, func(t *testing.T) {
-			few, many := s.measureSmallBatches(t, 10_000), s.measureSmallBatches(t, scaled(10_000_000))
+			few := s.measureSmallBatches(t, 10_000)
+			many := s.measureSmallBatches(t, scaled(10_000_000))
 			t.Logf("a batch: %.1f ms of CPU and %.0f bytes, against %.1f ms and %.0f; CPU %s, bytes %s",
 				1000*many.cpu, many.bytesPerBatch, 1000*few.cpu, few.bytesPerBatch,
 				rig.AtMost(many.cpu/few.cpu, 2), rig.AtMost(many.bytesPerBatch/few.bytesPerBatch, 2))

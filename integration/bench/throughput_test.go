@@ -58,7 +58,8 @@ sink: {type: delta, path: table}
 	return func() rig.Usage {
 		rig.Must(t, os.RemoveAll(w.table()))
 		cmd := rig.Ingest(t, "run", job, "--available-now", "--finalize", "--json")
-		cmd.Path, cmd.Env = cmp.Or(w.binary, cmd.Path), append(cmd.Env, environment...)
+		cmd.Path = cmp.Or(w.binary, cmd.Path)
+		cmd.Env = append(cmd.Env, environment...)
 		cmd.Args[0] = cmd.Path
 		return rig.Measure(t, cmd)
 	}
@@ -188,7 +189,8 @@ func TestBenchTwoCores(t *testing.T) {
 
 func TestBenchDeltaToDelta(t *testing.T) {
 	events := generatedEvents(t, filesOfInput, totalEvents)
-	landed, copied := overEvents(t, events, everything, ""), overEvents(t, events, everything, "")
+	landed := overEvents(t, events, everything, "")
+	copied := overEvents(t, events, everything, "")
 	landed.ours(t)()
 	copied.source = fmt.Sprintf("{type: delta, path: %q}", landed.table())
 	var files []string

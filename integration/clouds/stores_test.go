@@ -85,7 +85,8 @@ func newSales(t *testing.T, root string) sales {
 
 // arrive adds the file of one minute, which has repeats and a bad record.
 func (s sales) arrive(minute int) {
-	random, lines := mathrand.New(mathrand.NewPCG(uint64(minute), 1)), []string{"no order"}
+	random := mathrand.New(mathrand.NewPCG(uint64(minute), 1))
+	lines := []string{"no order"}
 	for range 100 {
 		n := random.IntN(90)
 		at := time.Date(2025, 3, 1, 0, minute, -n, 0, time.UTC).Format(time.RFC3339)
@@ -110,7 +111,8 @@ func TestConformanceFiftyKillsOnEachStore(t *testing.T) {
 	for name, newRoot := range stores {
 		t.Run(name, func(t *testing.T) {
 			const kills, backlog, killsPerTiming = 50, 6, 10
-			unbroken, broken := newSales(t, t.TempDir()), newSales(t, newRoot(t))
+			unbroken := newSales(t, t.TempDir())
+			broken := newSales(t, newRoot(t))
 			random := mathrand.New(mathrand.NewPCG(7, 7))
 			var files, batches, recoveries int
 			var lifetime time.Duration
@@ -119,7 +121,8 @@ func TestConformanceFiftyKillsOnEachStore(t *testing.T) {
 					unbroken.arrive(files)
 					broken.arrive(files)
 				}
-				started, running := time.Now(), rig.Start(t, rig.Ingest(t, "run", broken.file, "--json"))
+				started := time.Now()
+				running := rig.Start(t, rig.Ingest(t, "run", broken.file, "--json"))
 				committed := func() int { return strings.Count(running.Log(), `"batchId"`) }
 				if kill%killsPerTiming == 0 {
 					running.Await(t, "batches", func() bool { return committed() >= 3 })

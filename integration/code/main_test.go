@@ -36,7 +36,8 @@ func countFiles(pattern string) int {
 // killRepeatedly starts a job that is always on, gives it one more file, and kills it soon after the
 // table has had a commit. Before that it calls harm, which may be nil.
 func killRepeatedly(t *testing.T, kills int, table string, start func() *exec.Cmd, feed, harm func(round int)) {
-	random, log := rand.New(rand.NewPCG(18, 2)), filepath.Join(table, "_delta_log", "*.json")
+	random := rand.New(rand.NewPCG(18, 2))
+	log := filepath.Join(table, "_delta_log", "*.json")
 	for round := range kills {
 		before := countFiles(log)
 		feed(2 * round)

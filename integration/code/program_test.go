@@ -27,7 +27,8 @@ func buildOutside(t *testing.T) (binary string) {
 	folder := t.TempDir()
 	run := func(program string, args ...string) {
 		cmd := rig.Command(t, program, args...)
-		cmd.Dir, cmd.Env = folder+"/program", append(cmd.Env, "GOFLAGS=-mod=mod", "CGO_ENABLED=0")
+		cmd.Dir = folder + "/program"
+		cmd.Env = append(cmd.Env, "GOFLAGS=-mod=mod", "CGO_ENABLED=0")
 		rig.MustRun(t, cmd)
 	}
 	rig.WriteFile(t, folder+"/program/main.go", readFile(t, rig.Root("examples", "own-code", "main.go")))

@@ -24,7 +24,8 @@ const eventColumns = "id BIGINT, ts TIMESTAMP, store STRING, amount DECIMAL(12,2
 
 // feedEvents adds a file of rows that do not compress away.
 func (j *job) feedEvents(rows int) {
-	random, lines := rand.New(rand.NewPCG(1, uint64(j.files))), make([]string, rows)
+	random := rand.New(rand.NewPCG(1, uint64(j.files)))
+	lines := make([]string, rows)
 	for i := range lines {
 		id := j.files*rows + i
 		lines[i] = fmt.Sprintf(`{"id":%d,"ts":%d,"store":"s%d","amount":%d.5,"token":"%x"}`,
@@ -45,7 +46,8 @@ func checkThousandBatches(t *testing.T, rows, batchesPerRun int) {
 	for _, c := range j.history() {
 		bytes[c.Operation] += c.NumAddedBytes
 	}
-	shown, rewritten := j.show(), float64(bytes["OPTIMIZE"])/float64(bytes["STREAMING UPDATE"])
+	shown := j.show()
+	rewritten := float64(bytes["OPTIMIZE"]) / float64(bytes["STREAMING UPDATE"])
 	t.Logf("1,000 batches of %d rows, %d to a run: %d live files, %.2f bytes rewritten for each written",
 		rows, batchesPerRun, shown.NumFiles, rewritten)
 	if shown.NumFiles >= 60 || rewritten > 5 || shown.NumRecords != 1000*rows {
@@ -147,7 +149,8 @@ func (r *timedRun) hundredFrom(what string, first int) (time.Duration, int) {
 	var requests []int
 	var upkeep cost
 	for batch := first; batch < first+100; batch++ {
-		times, requests = append(times, r.ends[batch].Sub(r.ends[batch-1])), append(requests, r.costs[batch].requests)
+		times = append(times, r.ends[batch].Sub(r.ends[batch-1]))
+		requests = append(requests, r.costs[batch].requests)
 		upkeep.upkeepRequests += r.costs[batch].upkeepRequests
 		upkeep.upkeepBytes += r.costs[batch].upkeepBytes
 	}

@@ -161,10 +161,12 @@ func TestOtherEnginesReadOurVectorsAndFeed(t *testing.T) {
 			case v != "":
 				note("insert", pair(id, v))
 			}
-			if delete(rows, id); v == "" {
+			delete(rows, id)
+			if v == "" {
 				deleted = append(deleted, pair(id, v))
 			} else {
-				written, rows[id] = append(written, pair(id, v)), pair(id, v)
+				written = append(written, pair(id, v))
+				rows[id] = pair(id, v)
 			}
 		}
 		j.Change(sinks.Upsert, deleted, written...)

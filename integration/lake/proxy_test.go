@@ -32,7 +32,8 @@ func (j *job) intercept(handle func(w http.ResponseWriter, r request, forward fu
 	target, err := url.Parse(j.endpoint)
 	rig.Must(j.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, proxy.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 16}, log.New(io.Discard, "", 0)
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 16}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {

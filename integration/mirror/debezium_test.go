@@ -175,12 +175,14 @@ func TestConformanceDebeziumWithAHundredKills(t *testing.T) {
 // kill ends so many runs at random times, takes the steps that are due before each, and counts the recoveries.
 func (j job) kill(kills int, steps map[int]func()) (recoveries int) {
 	const killsPerTiming = 10
-	random, lifetime := rand.New(rand.NewPCG(4, 4)), time.Duration(0)
+	random := rand.New(rand.NewPCG(4, 4))
+	lifetime := time.Duration(0)
 	for kill := range kills {
 		if step := steps[kill]; step != nil {
 			step()
 		}
-		started, running := time.Now(), rig.Start(j.t, rig.Ingest(j.t, "run", j.file, "--json"))
+		started := time.Now()
+		running := rig.Start(j.t, rig.Ingest(j.t, "run", j.file, "--json"))
 		if kill%killsPerTiming == 0 {
 			running.Await(j.t, "batches", func() bool { return strings.Count(running.Log(), `"batchId"`) >= 3 })
 			lifetime = min(time.Since(started), time.Second)

@@ -154,7 +154,9 @@ func (s *shop) insert(r *rand.Rand, id int) string {
 
 // statement draws one, which may fail for a key that is taken.
 func (s *shop) statement(r *rand.Rand) string {
-	id, customer, c := r.IntN(s.keys), r.IntN(customerCount), s.columns[r.IntN(len(s.columns))]
+	id := r.IntN(s.keys)
+	customer := r.IntN(customerCount)
+	c := s.columns[r.IntN(len(s.columns))]
 	update := fmt.Sprintf("UPDATE orders SET revision = %d, ", s.revision.Add(1))
 	switch draw := r.IntN(20); {
 	case draw < 5:

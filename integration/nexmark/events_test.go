@@ -157,7 +157,8 @@ func (s *site) newPerson(now time.Time) person {
 
 func (s *site) newAuction(now time.Time) auction {
 	s.auctions++
-	initial, expires := s.price(), now.Add(s.longestAuction*time.Duration(1+s.IntN(20))/20).Truncate(time.Microsecond)
+	initial := s.price()
+	expires := now.Add(s.longestAuction * time.Duration(1+s.IntN(20)) / 20).Truncate(time.Microsecond)
 	return auction{
 		s.auctions, s.text(1), s.text(4), initial, initial + s.price(), now, expires,
 		s.recentPerson(), 10 + s.IntN(5), s.text(32),

@@ -39,7 +39,8 @@ func writeBenchRows(t *testing.T, jsonPath, csvPath string) {
 	} {
 		file, err := os.Create(path)
 		rig.Must(t, err)
-		out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 2))
+		out := bufio.NewWriter(file)
+		random := rand.New(rand.NewPCG(1, 2))
 		for id := range benchRows {
 			ts := time.UnixMilli(1_700_000_000_000 + 37*int64(id)).UTC().Format(time.RFC3339Nano)
 			fmt.Fprintf(out, format, id, random.IntN(1000), ts, random.IntN(100), random.IntN(10_000), random.IntN(100))
@@ -52,7 +53,8 @@ func writeBenchRows(t *testing.T, jsonPath, csvPath string) {
 func TestBenchAMillionUpsertsAgainstPsql(t *testing.T) {
 	db := rig.SharedPostgres(t).NewDatabase(t)
 	j := newJob(t, resultTable(t, db))
-	j.schema, j.sink["key"] = "id BIGINT, store STRING, ts TIMESTAMP, orders INT, revenue DECIMAL(12,2)", "[id]"
+	j.schema = "id BIGINT, store STRING, ts TIMESTAMP, orders INT, revenue DECIMAL(12,2)"
+	j.sink["key"] = "[id]"
 	writeBenchRows(t, j.path("in", "rows.json"), j.path("rows.csv"))
 	script := rig.WriteFile(t, j.path("upsert.sql"), fmt.Sprintf(benchScript, j.path("rows.csv")))
 
@@ -71,7 +73,8 @@ func TestBenchAMillionUpsertsAgainstPsql(t *testing.T) {
 					"--set=ON_ERROR_STOP=1", "--file="+script, db.URL))
 				run, got := fill(rig.Ingest(t, "run", j.file(), "--available-now"))
 				sinktest.WantLines(t, got, want...)
-				ourRuns, theirRuns = append(ourRuns, run), append(theirRuns, psql)
+				ourRuns = append(ourRuns, run)
+				theirRuns = append(theirRuns, psql)
 			}
 			ours, theirs := rig.Median(ourRuns), rig.Median(theirRuns)
 			ratio := ours.Seconds / theirs.Seconds

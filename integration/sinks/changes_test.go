@@ -96,7 +96,9 @@ func TestKeysAreFoundInColumnsOfOtherTypes(t *testing.T) {
 						statement = adviceIn(t, j.Open())
 					}
 					db.Run(t, statement)
-					kept, deleted, absent := `{"k": `+c.kept+`}`, `{"k": `+c.deleted+`}`, `{"k": `+c.absent+`}`
+					kept := `{"k": ` + c.kept + `}`
+					deleted := `{"k": ` + c.deleted + `}`
+					absent := `{"k": ` + c.absent + `}`
 					j.Write(sinks.Upsert, kept, deleted)
 					j.Change(sinks.Upsert, []string{deleted, absent, `{}`})
 					sinktest.WantLines(t, j.Fetch(kept, deleted, absent), j.Lines(j.Record(kept))...)

@@ -62,7 +62,8 @@ func (j *job) path(parts ...string) string {
 func pair(k string, n int) string { return fmt.Sprintf(`{"k": %q, "n": %d}`, k, n) }
 
 func incompressible(seed, length int) string {
-	random, letters := rand.New(rand.NewPCG(uint64(seed), 0)), make([]byte, length)
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	letters := make([]byte, length)
 	for i := range letters {
 		letters[i] = 'a' + byte(random.IntN(26))
 	}

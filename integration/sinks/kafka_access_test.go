@@ -65,7 +65,8 @@ func TestBatchesShrinkToALimitThatTheUserMayNotSee(t *testing.T) {
 		var records []string
 		for n := range 200 {
 			k := incompressible(len(want), width)
-			records, want = append(records, pair(k, n)), append(want, fmt.Sprint(k, "|", n))
+			records = append(records, pair(k, n))
+			want = append(want, fmt.Sprint(k, "|", n))
 		}
 		j.arrive(records...)
 	}
@@ -101,7 +102,8 @@ func TestKafkaLogsInWithOAuth(t *testing.T) {
 	topic := sinktest.NewTopic(t, node.Address)
 	j := sinktest.NewJob(t, topic.Target().Config, "k STRING, n BIGINT")
 	open := func(oauth sinks.OAuth) error {
-		j.Brokers, j.SASL = []string{node.SASLAddress}, &sinks.SASL{Mechanism: "oauthbearer", OAuth: &oauth}
+		j.Brokers = []string{node.SASLAddress}
+		j.SASL = &sinks.SASL{Mechanism: "oauthbearer", OAuth: &oauth}
 		return j.Open()
 	}
 	client := sinks.OAuth{

@@ -61,7 +61,8 @@ func TestKafkaKeepsTheRowsOfOneKeyInOrder(t *testing.T) {
 		var records []string
 		for n := file * 5000; n < (file+1)*5000; n++ {
 			k := fmt.Sprint("k", n%10)
-			records, want[k] = append(records, pair(k, n)), append(want[k], fmt.Sprint(k, "|", n))
+			records = append(records, pair(k, n))
+			want[k] = append(want[k], fmt.Sprint(k, "|", n))
 		}
 		j.run(records...)
 	}

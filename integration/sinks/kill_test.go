@@ -37,7 +37,8 @@ func TestSoakKillsInEveryOutputMode(t *testing.T) {
 }
 
 func checkKills(t *testing.T, kind kind, kills int, configure func(*job)) {
-	unbroken, broken := newJob(t, kind.newTarget(t)), newJob(t, kind.newTarget(t))
+	unbroken := newJob(t, kind.newTarget(t))
+	broken := newJob(t, kind.newTarget(t))
 	configure(unbroken)
 	configure(broken)
 	random := rand.New(rand.NewPCG(5, uint64(kills)))

@@ -102,7 +102,8 @@ func TestTheMarksTableHasARowForEachJobAndTable(t *testing.T) {
 
 func TestAPostgresMarkFollowsItsTableThroughARenameAndADump(t *testing.T) {
 	server := rig.SharedPostgres(t)
-	old, restored := server.NewDatabase(t), server.NewDatabase(t)
+	old := server.NewDatabase(t)
+	restored := server.NewDatabase(t)
 	dropped := newJob(t, resultTable(t, old))
 	dropped.run(pair("dropped", 1))
 	dropped.Drop()

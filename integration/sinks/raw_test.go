@@ -36,7 +36,8 @@ func awkwardRecords(topic string, count int) (records []*kgo.Record) {
 
 func TestRawRecordsGoThroughDeltaAndBackUnchanged(t *testing.T) {
 	node, dir := rig.SharedKafka(t), t.TempDir()
-	from, to := sinktest.NewTopic(t, node.Address), sinktest.NewTopic(t, node.Address)
+	from := sinktest.NewTopic(t, node.Address)
+	to := sinktest.NewTopic(t, node.Address)
 	node.CreateTopic(t, from.Name, 1)
 	sent := awkwardRecords(from.Name, 5000)
 	node.ProduceRecords(t, sent...)

@@ -112,11 +112,13 @@ func TestNamesStayText(t *testing.T) {
 			selected = append(selected, "k AS `"+strings.ReplaceAll(name, "`", "``")+"`")
 			key, read = append(key, strconv.Quote(name)), append(read, quoted(name))
 		}
-		j.name, j.query = "table", "SELECT "+strings.Join(selected, ", ")+", n AS `From` FROM source"
+		j.name = "table"
+		j.query = "SELECT " + strings.Join(selected, ", ") + ", n AS `From` FROM source"
 		j.sink["table"], j.sink["key"] = strconv.Quote(table), "["+strings.Join(key, ", ")+"]"
 		const value = `'); \' "x" -- ? $1`
 		j.run(pair(value, 1))
-		j.query, j.sink["merge_schema"] = strings.Replace(j.query, " FROM", ", n AS `Group \"By\"` FROM", 1), "true"
+		j.query = strings.Replace(j.query, " FROM", ", n AS `Group \"By\"` FROM", 1)
+		j.sink["merge_schema"] = "true"
 		j.run(pair(value, 2))
 		sinktest.WantLines(t,
 			db.Lines(t, "SELECT "+strings.Join(read, ", ")+`, "From", "Group ""By""" FROM `+quoted(table)),

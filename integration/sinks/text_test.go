@@ -48,7 +48,9 @@ var routesOfBadText = map[string]string{
 func TestTextThatIsNotUTF8ReachesNoSink(t *testing.T) {
 	const bad, repaired = "a\xffb", "a\uFFFDb"
 	node, dir := rig.SharedKafka(t), t.TempDir()
-	raw, json, lines := node.NewTopic(t, 1), node.NewTopic(t, 1), node.NewTopic(t, 1)
+	raw := node.NewTopic(t, 1)
+	json := node.NewTopic(t, 1)
+	lines := node.NewTopic(t, 1)
 	node.ProduceRecords(t, &kgo.Record{
 		Topic: raw, Key: []byte(bad), Value: []byte(bad), Headers: []kgo.RecordHeader{{Key: bad, Value: []byte(bad)}},
 	})
@@ -60,7 +62,8 @@ func TestTextThatIsNotUTF8ReachesNoSink(t *testing.T) {
 		want = append(want, route+"|"+repaired)
 	}
 	slices.Sort(branches)
-	first, second := rig.SharedPostgres(t).NewDatabase(t), rig.SharedMySQL(t).NewDatabase(t)
+	first := rig.SharedPostgres(t).NewDatabase(t)
+	second := rig.SharedMySQL(t).NewDatabase(t)
 	topic := sinktest.NewTopic(t, node.Address)
 	file := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), fmt.Sprintf(`name: text
 sources:

@@ -59,7 +59,8 @@ func TestValuesArriveExactly(t *testing.T) {
 				key = append(key, fmt.Sprint("c", i))
 			}
 		}
-		j.query, j.rest = "SELECT k, n, "+strings.Join(selected, ", ")+" FROM source", "timezone: Europe/Berlin\n"
+		j.query = "SELECT k, n, " + strings.Join(selected, ", ") + " FROM source"
+		j.rest = "timezone: Europe/Berlin\n"
 		j.sink["key"] = "[" + strings.Join(key, ", ") + "]"
 		j.run(pair("value", 1), pair("null", 1))
 		j.run(pair("value", 2), pair("null", 2), pair("value", 3))
@@ -197,7 +198,8 @@ func TestPostgresReadsTextIntoItsOwnTypes(t *testing.T) {
 
 func TestLongKeysAndLargeValues(t *testing.T) {
 	onBoth(t, func(t *testing.T, j *job, db *rig.Database) {
-		j.query, j.sink["key"] = `SELECT repeat(k, n) AS k, repeat('\'\\', 1000000) AS large FROM source`, "[k]"
+		j.query = `SELECT repeat(k, n) AS k, repeat('\'\\', 1000000) AS large FROM source`
+		j.sink["key"] = "[k]"
 		j.run(pair("a", 2600), pair("a", 2601), pair("a", 2600))
 		j.arrive(pair("a", 100_000))
 		want := []string{"2600|2000000", "2601|2000000"}

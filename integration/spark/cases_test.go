@@ -82,7 +82,8 @@ func TestConformanceCases(t *testing.T) {
 }
 
 func TestConformanceStandaloneCluster(t *testing.T) {
-	cluster, c := rig.StartSparkCluster(t, 2), newCase(t, "core-late-rows")
+	cluster := rig.StartSparkCluster(t, 2)
+	c := newCase(t, "core-late-rows")
 	rig.MustRun(t, rig.WithSpark(t,
 		c.ingest("run", "--engine", "spark", "--parallelism", "2", "--spark-conf", "spark.master="+cluster.Master,
 			"--spark-conf", "spark.scheduler.minRegisteredResourcesRatio=1", "--spark-conf", "spark.cores.max=2")))

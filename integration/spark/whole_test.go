@@ -126,7 +126,8 @@ trigger: available_now
 }
 
 func TestConformanceMirrors(t *testing.T) {
-	postgres, mysql := rig.SharedPostgres(t).NewDatabase(t), rig.SharedMySQL(t).NewDatabase(t)
+	postgres := rig.SharedPostgres(t).NewDatabase(t)
+	mysql := rig.SharedMySQL(t).NewDatabase(t)
 	const query = "query: 'SELECT item AS id, units FROM stock WHERE units > 0', output_mode: update"
 	j := newJob(t, `name: mirror
 checkpoint: checkpoint

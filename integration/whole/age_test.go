@@ -61,7 +61,9 @@ func (v vitals) String() string {
 // TestSoakNothingGrowsWithAge compares the last tenth of a long run with its second tenth.
 func TestSoakNothingGrowsWithAge(t *testing.T) {
 	kafka, dir := rig.SharedKafka(t), t.TempDir()
-	orders, payments, count := kafka.NewTopic(t, 1), kafka.NewTopic(t, 1), *ageBatches*ordersInABatch
+	orders := kafka.NewTopic(t, 1)
+	payments := kafka.NewTopic(t, 1)
+	count := *ageBatches * ordersInABatch
 	producePaidOrders(t, kafka, orders, payments, count)
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"),
 		fmt.Sprintf(agingJob, kafka.Address, orders, payments, ordersInABatch))
@@ -144,9 +146,11 @@ func (r *agingRun) look(batches int) vitals {
 	waiting := batches / 3
 	r.skip(waiting)
 	batches -= waiting
-	began, cpuBefore := time.Now(), r.field("stat", userTicks)+r.field("stat", systemTicks)
+	began := time.Now()
+	cpuBefore := r.field("stat", userTicks) + r.field("stat", systemTicks)
 	r.skip(batches)
-	took, cpu := time.Since(began), r.field("stat", userTicks)+r.field("stat", systemTicks)-cpuBefore
+	took := time.Since(began)
+	cpu := r.field("stat", userTicks) + r.field("stat", systemTicks) - cpuBefore
 	var table struct{ NumFiles float64 }
 	shown := rig.MustRun(r.t, rig.Ingest(r.t, "table", "show", "--json", filepath.Join(r.dir, "last_paid")))
 	rig.Must(r.t, json.Unmarshal([]byte(shown), &table))

@@ -29,8 +29,8 @@ query: SELECT n, sha2(string(n), 256) AS hash, CAST(-n / 100 AS DECIMAL(30,2)) A
 sink: {type: delta, path: table}
 trigger: available_now
 `)))
-	table, conditions := filepath.Join(dir, "table"),
-		[]string{"n = 0 OR n = 299999", "amount < -2999.9", "kind IS NULL AND n > 99990", "hash < '0001'"}
+	table := filepath.Join(dir, "table")
+	conditions := []string{"n = 0 OR n = 299999", "amount < -2999.9", "kind IS NULL AND n > 99990", "hash < '0001'"}
 	var before [][]string
 	for _, condition := range conditions {
 		before = append(before, rig.DuckDB.Read(t, table, condition))

@@ -143,7 +143,9 @@ func TestConformanceAirflowHonoursTheExitCodes(t *testing.T) {
 }
 
 func TestConformanceReleasedAndInstalledBinariesRunTheTutorialAndAnExample(t *testing.T) {
-	clone, dist, installed := t.TempDir(), t.TempDir(), t.TempDir()
+	clone := t.TempDir()
+	dist := t.TempDir()
+	installed := t.TempDir()
 	in := func(dir string, environment []string, command ...string) string {
 		cmd := rig.Command(t, command[0], command[1:]...)
 		cmd.Dir, cmd.Env = dir, append(cmd.Env, environment...)

@@ -86,7 +86,8 @@ func (s *watchedShop) start() {
 
 // sell adds so many orders with their payments, and further lines of orders.
 func (s *watchedShop) sell(count int, more ...string) {
-	lines, now := map[string][]string{"orders": more}, time.Now().Format(time.RFC3339Nano)
+	lines := map[string][]string{"orders": more}
+	now := time.Now().Format(time.RFC3339Nano)
 	for range count {
 		s.orders++
 		order := fmt.Sprintf(`{"id":%d,"ts":%q,"store":"store-%d"}`, s.orders, now, s.orders%200)
@@ -250,7 +251,8 @@ func TestMonitorPageOfABusyJob(t *testing.T) {
 	if os.Getenv("INGEST_SCREENSHOTS") == "" {
 		t.Skip("INGEST_SCREENSHOTS names no folder")
 	}
-	s, random := watchShop(t, "test"), rand.New(rand.NewPCG(5, 6))
+	s := watchShop(t, "test")
+	random := rand.New(rand.NewPCG(5, 6))
 	trade := func(d time.Duration) {
 		for start := time.Now(); time.Since(start) < d; time.Sleep(time.Second) {
 			s.sell(100 + random.IntN(400))

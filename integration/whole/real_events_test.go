@@ -22,7 +22,8 @@ func TestWikipediaEditsFromKafkaToS3AcrossKills(t *testing.T) {
 	const kills, partitions, editsAtOnce = 20, 4, 100
 	file := rig.Shared(t, "real-events", "wikipedia-edits.jsonl.gz")
 	kafka, minio := rig.SharedKafka(t), rig.SharedMinIO(t)
-	topic, table := kafka.NewTopic(t, partitions), minio.NewBucket(t)+"/edits"
+	topic := kafka.NewTopic(t, partitions)
+	table := minio.NewBucket(t) + "/edits"
 	job := rig.WriteFile(t, filepath.Join(t.TempDir(), "job.yaml"), fmt.Sprintf(`name: edits
 source:
   type: kafka
@@ -46,7 +47,8 @@ trigger: 0s
 	}
 
 	// A hundred edits span less than the delay, and each hundred is acknowledged before the next is sent.
-	producer, random := kafka.Client(t), rand.New(rand.NewPCG(1, 2))
+	producer := kafka.Client(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	chunks := slices.Collect(slices.Chunk(rig.RealEvents(t, "wikipedia-edits"), editsAtOnce))
 	batches := 0
 	for life := range kills {
@@ -80,7 +82,8 @@ trigger: 0s
 }
 
 func TestEarthquakesByDayAndNetwork(t *testing.T) {
-	file, dir := rig.Shared(t, "real-events", "earthquakes.jsonl.gz"), t.TempDir()
+	file := rig.Shared(t, "real-events", "earthquakes.jsonl.gz")
+	dir := t.TempDir()
 	job := rig.WriteFile(t, filepath.Join(dir, "job.yaml"), fmt.Sprintf(`name: earthquakes
 source:
   type: files

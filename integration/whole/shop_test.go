@@ -39,7 +39,8 @@ func (s *shop) send(topic string, second int, value string) {
 }
 
 func (s *shop) takeOrder() {
-	store, cents := []string{"oslo", "Oslo ", "rome", "lima"}[s.random.IntN(4)], s.random.IntN(9000)
+	store := []string{"oslo", "Oslo ", "rome", "lima"}[s.random.IntN(4)]
+	cents := s.random.IntN(9000)
 	trouble := s.random.IntN(100)
 	if trouble == 0 {
 		s.send(s.orders, s.second, fmt.Sprint("no order ", s.second))

@@ -33,9 +33,13 @@ type server interface {
 // soak runs three always-on jobs from one topic while it is fed. It kills a job
 // at random moments, and each server so many times while the jobs run on.
 func soak(t *testing.T, kills, restarts int) {
-	kafka, minio, postgres := rig.SharedKafka(t), rig.SharedMinIO(t), rig.SharedPostgres(t)
+	kafka := rig.SharedKafka(t)
+	minio := rig.SharedMinIO(t)
+	postgres := rig.SharedPostgres(t)
 	// A killed broker keeps only what it has flushed, and only a replica would have the rest.
-	topic, bucket, database := kafka.NewTopic(t, 3, "flush.messages=1"), minio.NewBucket(t), postgres.NewDatabase(t)
+	topic := kafka.NewTopic(t, 3, "flush.messages=1")
+	bucket := minio.NewBucket(t)
+	database := postgres.NewDatabase(t)
 	const windows = "query: SELECT unix_seconds(window.start) AS w, k, count(*) AS n, sum(id) AS total FROM source " +
 		"GROUP BY window(ts, '10 seconds'), k\n"
 	var jobs []string
@@ -66,8 +70,9 @@ trigger: 0s
 	for i, job := range jobs {
 		running[i] = rig.Start(t, ingest(job))
 	}
-	random, servers, batches := rand.New(rand.NewPCG(3, 4)), slices.Repeat([]server{minio, postgres, kafka}, restarts),
-		0
+	random := rand.New(rand.NewPCG(3, 4))
+	servers := slices.Repeat([]server{minio, postgres, kafka}, restarts)
+	batches := 0
 	for kill := range kills {
 		if due := (kill + 1) * (len(servers) + 1) / kills; due > kill*(len(servers)+1)/kills && due <= len(servers) {
 			servers[due-1].Kill()
@@ -118,8 +123,8 @@ func feed(feeding context.Context, t *testing.T, producer *kgo.Client, topic str
 			if isBroken(id) {
 				value = fmt.Sprint("broken ", id)
 			}
-			records, id = append(records, &kgo.Record{Topic: topic, Partition: int32(id % 3), Value: []byte(value)}),
-				id+1
+			records = append(records, &kgo.Record{Topic: topic, Partition: int32(id % 3), Value: []byte(value)})
+			id = id + 1
 		}
 		if err := producer.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
 			t.Error("feeding:", err)
@@ -139,8 +144,8 @@ func checkSoak(t *testing.T, records int, bucket string, database *rig.Database)
 			continue
 		}
 		group := fmt.Sprintf(`"w":%d,"k":"k%d"`, soakSecond(id)/10*10, id%5)
-		rows, groups[group] = append(rows, fmt.Sprintf(`{"id":%d}`, id)),
-			totals{groups[group].n + 1, groups[group].sum + id}
+		rows = append(rows, fmt.Sprintf(`{"id":%d}`, id))
+		groups[group] = totals{groups[group].n + 1, groups[group].sum + id}
 	}
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		windows = append(windows, fmt.Sprintf(`{%s,"n":%d,"total":%d}`, group, groups[group].n, groups[group].sum))

@@ -53,7 +53,8 @@ func (b *backfill) replaySpan(
 		return nil, err
 	}
 	return r.over(ctx, func(engine *pipeline.Engine, s *pipeline.Source, to pipeline.Reading) (err error) {
-		input, selection := b.inputs[slices.Index(b.output.Sources, s)], &repair.Selection{}
+		input := b.inputs[slices.Index(b.output.Sources, s)]
+		selection := &repair.Selection{}
 		if input.survey == nil {
 			selection.Range, err = input.source.Read(ctx, engine.Wanted(s))
 		} else {
@@ -98,7 +99,8 @@ func (b *backfill) recompute(ctx context.Context, write func(arrow.RecordBatch) 
 
 // spanWriter returns what passes the span's rows on to write, and counts them.
 func (b *backfill) spanWriter(write func(arrow.RecordBatch) error) pipeline.RowTaker {
-	arrowSchema, kept := schema.ToArrow(b.plan.Columns), column.NewAll(b.plan.Columns)
+	arrowSchema := schema.ToArrow(b.plan.Columns)
+	kept := column.NewAll(b.plan.Columns)
 	var rows []int32
 	return func(columns []*column.Vector, n int) error {
 		rows = b.rowsToWrite(rows[:0], columns, n)

@@ -165,7 +165,8 @@ func (c *checking) checkCheckpoint(ctx context.Context) {
 	if !c.isWhollyPlanned() || !c.passes(c.Outputs[0].QueryKey, c.CheckFit(last, false)) {
 		return
 	}
-	c.last, c.review.Checkpoint = last, fmt.Sprintf("%s fits; the job goes on after batch %d", j.Checkpoint, last.ID)
+	c.last = last
+	c.review.Checkpoint = fmt.Sprintf("%s fits; the job goes on after batch %d", j.Checkpoint, last.ID)
 	if !last.Exists() {
 		c.review.Checkpoint = j.Checkpoint + " has no batch yet; the job starts anew"
 	}

@@ -49,7 +49,11 @@ func (c *checking) reachSink(ctx context.Context, o *pipeline.Output) error {
 	}
 	loose := *o.Output
 	s := &loose.Sink
-	s.Key, s.MessageKey, s.MessageValue, s.MessageHeaders, s.MessageTimestamp = []string{}, nil, nil, "", ""
+	s.Key = []string{}
+	s.MessageKey = nil
+	s.MessageValue = nil
+	s.MessageHeaders = ""
+	s.MessageTimestamp = ""
 	s.Format, s.SchemaRegistry, s.Message, s.PartitionBy = "", nil, "", nil
 	err := inspectSink(ctx, c.Pipeline, c.checkpoint, &pipeline.Output{Output: &loose, Plan: &plan.Plan{}}, nil)
 	if setting, ok := errors.AsType[*failure.SettingError](err); ok && setting.Key == "table" {

@@ -168,7 +168,8 @@ func (r *resetting) checkSink(ctx context.Context, o *resetOutput) error {
 		return r.BlameSink(o.Output, err)
 	}
 	isUnclaimed := r.last.IsAdded[o.Output.Index] && mark == sinks.Mark{}
-	o.otherJobs, o.isNew = others, isUnclaimed || entry.IsFresh && isTruncated(entry)
+	o.otherJobs = others
+	o.isNew = isUnclaimed || entry.IsFresh && isTruncated(entry)
 	switch {
 	case r.OnlyIfNew && (!o.isNew || r.Output == ""):
 		return failure.Permanentf("say what becomes of the rows already written: " +

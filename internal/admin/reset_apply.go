@@ -88,7 +88,8 @@ func (r *resetting) withoutChosen() *pipeline.Aligned {
 	rest.Removed = slices.DeleteFunc(slices.Clone(rest.Removed),
 		func(o record.Output) bool { return o.Name == r.Output })
 	for _, o := range r.chosen {
-		rest.Outputs[o.Output.Index].Delivery, rest.IsAdded[o.Output.Index] = record.Delivery{}, true
+		rest.Outputs[o.Output.Index].Delivery = record.Delivery{}
+		rest.IsAdded[o.Output.Index] = true
 	}
 	return &rest
 }
@@ -141,7 +142,8 @@ func (r *resetting) conclude(ctx context.Context, id, generation int64) error {
 		default:
 			target.Mark, target.Receipt = own.Delivery.Final(), publish.ReceiptOf(own, commit)
 		}
-		outputs, targets = append(outputs, next.Outputs[i]), append(targets, target)
+		outputs = append(outputs, next.Outputs[i])
+		targets = append(targets, target)
 	}
 	next.Outputs, next.QueryID = outputs, cmp.Or(next.QueryID, uuid.NewString())
 	all := r.publisher.Targets

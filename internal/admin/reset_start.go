@@ -30,7 +30,8 @@ func (r *resetting) findStarts(ctx context.Context) error {
 			others = append(others, o)
 		}
 	}
-	sources, shared := pipeline.SourcesOf(outputs), pipeline.SourcesOf(others)
+	sources := pipeline.SourcesOf(outputs)
+	shared := pipeline.SourcesOf(others)
 	isShared := func(s *pipeline.Source) bool { return slices.Contains(shared, s) }
 	// An output that must catch up in one source does so in all, so that its joins keep little.
 	catchesUp := slices.ContainsFunc(sources, isShared) && r.Start != startCurrent
@@ -178,14 +179,16 @@ func (r *resetting) readSkipped(
 	if !s.CanReplay() || strings.EqualFold(r.startOf(s), pipeline.Earliest) {
 		return nil
 	}
-	settings, how := withBatchLimits(s.Source.Source, 1, 1), source.Start{Wanted: engine.Wanted(s)}
+	settings := withBatchLimits(s.Source.Source, 1, 1)
+	how := source.Start{Wanted: engine.Wanted(s)}
 	settings.OrderedNames = false // The range then lists the files that it skips, before the one that it takes.
 	first, err := r.Peek(ctx, s, settings, pipeline.Position{Start: r.Start}, how)
 	if err != nil {
 		return err
 	}
 	pipeline.Release(first)
-	how.Unlimited, how.Until = true, &source.Place{Offset: first.Start, Seen: first.Seen}
+	how.Unlimited = true
+	how.Until = &source.Place{Offset: first.Start, Seen: first.Seen}
 	if s.Type == "files" && !first.Empty {
 		how.Until.Seen = first.Seen[:len(first.Seen)-1]
 	}

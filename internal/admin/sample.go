@@ -71,7 +71,8 @@ func peekNewest(
 	case "files":
 		from.Seen = all.Seen[:len(all.Seen)-1]
 	case "kafka":
-		offsets, first := parseOffsets(all.End), parseOffsets(all.Start)
+		offsets := parseOffsets(all.End)
+		first := parseOffsets(all.Start)
 		for topic, partitions := range offsets {
 			for id, end := range partitions {
 				partitions[id] = max(end-recordsOfPartition, first[topic][id])
@@ -85,7 +86,9 @@ func peekNewest(
 			return nil, err
 		}
 		from.Start = strconv.FormatInt(max(end.Version-commits, 0), 10)
-		settings.IgnoreChanges, settings.SkipChangeCommits, settings.OnDataLoss = false, true, "skip"
+		settings.IgnoreChanges = false
+		settings.SkipChangeCommits = true
+		settings.OnDataLoss = "skip"
 	}
 	newest, err := p.Peek(ctx, s, settings, from, how)
 	if s.Type == "delta" && failure.IsPermanent(err) {

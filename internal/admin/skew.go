@@ -232,7 +232,8 @@ func (s *survey) report(engine *pipeline.Engine) Skew {
 	skew.Delays = skew.Delays[:shown]
 	for _, name := range slices.SortedFunc(maps.Keys(s.partitions), comparePartitions) {
 		p := *s.partitions[name]
-		p.LatestEventTime, p.Histogram = progress.FormatMicros(p.latest), p.Histogram[:shown]
+		p.LatestEventTime = progress.FormatMicros(p.latest)
+		p.Histogram = p.Histogram[:shown]
 		skew.Partitions = append(skew.Partitions, p)
 	}
 	return skew

@@ -222,7 +222,8 @@ func (s *inquiry) readReports(ctx context.Context) error {
 	for _, report := range reports {
 		s.isPending = s.isPending && report.Progress.BatchID < s.last.ID
 		if p := report.Progress; p.ID == s.last.QueryID && p.Sources != nil {
-			s.RecentBatches, finished = append(s.RecentBatches, p), progress.FinishedAt(p)
+			s.RecentBatches = append(s.RecentBatches, p)
+			finished = progress.FinishedAt(p)
 		}
 	}
 	if s.isRunning {
@@ -255,7 +256,8 @@ func (s *inquiry) measureLag(ctx context.Context, p *pipeline.Pipeline, from *pi
 		own.Lag, own.Partitions = &Lag{Records: input.Work}, s.partitionsOf(&s.last.Sources[from.Index], input.End)
 		return nil
 	}
-	own.Lag, own.ChangedFiles = &Lag{Files: input.Backlog, Bytes: input.Work + input.WorkAfter}, input.Changed
+	own.Lag = &Lag{Files: input.Backlog, Bytes: input.Work + input.WorkAfter}
+	own.ChangedFiles = input.Changed
 	if !input.Empty {
 		own.Lag.Files++
 	}

@@ -107,7 +107,8 @@ func (u *unity) borrow(ctx context.Context, name []string, path string, found *e
 
 // grant takes nil for a table that is not registered yet.
 func (u *unity) grant(ctx context.Context, path string, found *entry, writes bool) (storage.Grant, error) {
-	what, request := "path", map[string]string{"url": path, "operation": "PATH_CREATE_TABLE"}
+	what := "path"
+	request := map[string]string{"url": path, "operation": "PATH_CREATE_TABLE"}
 	if found != nil {
 		id := gjson.GetBytes(found.text, "table_id").Str
 		what, request = "table", map[string]string{"table_id": id, "operation": "READ"}

@@ -168,7 +168,8 @@ func (s *session) checkRejects(b *batch) error {
 
 // completeRecord notes all that the next batch starts from.
 func (s *session) completeRecord(b *batch) {
-	b.QueryID, b.Totals = cmp.Or(b.QueryID, uuid.NewString()), b.Totals.Plus(b.tally.Total())
+	b.QueryID = cmp.Or(b.QueryID, uuid.NewString())
+	b.Totals = b.Totals.Plus(b.tally.Total())
 	b.Horizons = s.horizonsAfter(b)
 	for i, o := range s.engine.Outputs {
 		own := &b.Outputs[o.Index]

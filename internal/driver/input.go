@@ -35,7 +35,8 @@ func (s *session) addInput(ctx context.Context, from *pipeline.Source) (err erro
 	}
 	position, err := s.last.PositionOf(ctx, s.checkpoint, from)
 	if err == nil && s.catchingUp != nil {
-		how.Bounded, how.Until = true, &source.Place{Offset: position.End, Seen: position.Seen}
+		how.Bounded = true
+		how.Until = &source.Place{Offset: position.End, Seen: position.Seen}
 		in.isDone = position.End == nil || !from.CanReplay()
 		position, err = s.catchUpPosition(ctx, in)
 	}
@@ -160,7 +161,10 @@ func (s *session) recordInputs(b *batch) {
 		if own.Range == nil {
 			continue
 		}
-		entry.End, entry.Behind, entry.Backlog, own.hasMoved = own.End, own.Behind, own.Backlog, false
+		entry.End = own.End
+		entry.Behind = own.Behind
+		entry.Backlog = own.Backlog
+		own.hasMoved = false
 		entry.Read += b.tally.Sources[own.Index].Read
 		if own.hasRecords() {
 			entry.LastInput, own.hadRecords = b.Started.UTC(), true

@@ -90,7 +90,8 @@ func (s *session) runReplay(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if task.report = found.Replay; found.Records == 0 {
+	task.report = found.Replay
+	if found.Records == 0 {
 		return nil
 	}
 	b := s.newBatch(time.Now())

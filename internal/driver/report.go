@@ -33,7 +33,8 @@ func (s *session) progressOf(b *batch) progress.Progress {
 				least, own.HeldBy = clock.Gave, o.Plan.Clocks[j].Name
 			}
 		}
-		p.Outputs, sinks = append(p.Outputs, own), append(sinks, own.Sink)
+		p.Outputs = append(p.Outputs, own)
+		sinks = append(sinks, own.Sink)
 	}
 	p.Sink = progress.SinkProgress{Description: strings.Join(sinks, ", "), NumOutputRows: rows.Written}
 	return p
@@ -60,7 +61,8 @@ func (s *session) eventTimesOf(b *batch) (times progress.EventTimes) {
 	}
 	times.Watermark = progress.FormatMicros(least)
 	if seen := b.tally.Times(); seen.Count > 0 {
-		times.Min, times.Max = progress.FormatMicros(seen.Earliest), progress.FormatMicros(seen.Latest)
+		times.Min = progress.FormatMicros(seen.Earliest)
+		times.Max = progress.FormatMicros(seen.Latest)
 		times.Avg = progress.FormatMicros(min(max(int64(seen.Sum/float64(seen.Count)), seen.Earliest), seen.Latest))
 	}
 	return times
@@ -80,7 +82,8 @@ func (s *session) statesOf(b *batch) []progress.StateProgress {
 
 func (s *session) sourcesOf(b *batch) (sources []progress.SourceProgress) {
 	for i, in := range s.inputs {
-		before, after := s.entryOf(&s.last.Record, in.Source), s.entryOf(&b.Record, in.Source)
+		before := s.entryOf(&s.last.Record, in.Source)
+		after := s.entryOf(&b.Record, in.Source)
 		read := b.tally.Sources[in.Index].Read
 		own := progress.SourceProgress{
 			Name: in.Name, Description: in.Describe(),

@@ -60,7 +60,8 @@ type runner struct {
 // it is stopped. Ending ctx ends either at once, which is safe.
 func Run(ctx context.Context, j *job.Job, options Options) error {
 	r := &runner{Options: options, job: j, trigger: j.Trigger, id: uuid.NewString()}
-	r.Log, r.Parallelism = cmp.Or(r.Log, slog.Default()), pipeline.Workers(j, r.Parallelism)
+	r.Log = cmp.Or(r.Log, slog.Default())
+	r.Parallelism = pipeline.Workers(j, r.Parallelism)
 	if r.AvailableNow {
 		r.trigger = job.Trigger{AvailableNow: true}
 	}

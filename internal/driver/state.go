@@ -101,7 +101,8 @@ func (s *session) openTable(
 // advance has each step give out what closes, and meanwhile saves the tables of those that are settled, side by side.
 func (s *session) advance(b *batch) (err error) {
 	nodes := s.engine.Graph().Stateful()
-	saves, took := make([][]*tableSave, len(nodes)), make([]time.Duration, len(nodes))
+	saves := make([][]*tableSave, len(nodes))
+	took := make([]time.Duration, len(nodes))
 	var saving errgroup.Group
 	for i := 0; i < len(nodes) && err == nil; i++ {
 		started := time.Now()

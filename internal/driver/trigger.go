@@ -146,14 +146,18 @@ func (s *session) trigger(ctx context.Context) (ran bool, err error) {
 // finalize runs a batch that closes all that is open, if anything is.
 func (s *session) finalize(ctx context.Context) (ran bool, err error) {
 	b := s.newBatch(time.Now())
-	watermarks, ofCohort, isSplit := make([]int64, len(b.turns)), map[string]int64{}, false
+	watermarks := make([]int64, len(b.turns))
+	ofCohort := map[string]int64{}
+	isSplit := false
 	for i := range b.turns {
 		t := &b.turns[i]
 		last := s.engine.LastClose(i)
 		t.runs, t.watermark = last > t.watermark, max(last, t.watermark)
 		other, known := ofCohort[s.engine.Cohorts[i]]
 		isSplit = isSplit || known && other != t.watermark
-		ran, watermarks[i], ofCohort[s.engine.Cohorts[i]] = ran || t.runs, t.watermark, t.watermark
+		ran = ran || t.runs
+		watermarks[i] = t.watermark
+		ofCohort[s.engine.Cohorts[i]] = t.watermark
 	}
 	if !ran {
 		return false, nil

@@ -35,7 +35,8 @@ func (d *decoder) completeCode(job *Job) {
 			d.report(key, "the functions %s and %s are one to a query, which ignores letter case; rename one", other,
 				name)
 		}
-		if taken[strings.ToLower(name)] = name; !functionName.MatchString(name) && isValidName(name) {
+		taken[strings.ToLower(name)] = name
+		if !functionName.MatchString(name) && isValidName(name) {
 			d.report(key, "a query could not call %q; name it with letters, digits and _, beginning with a letter",
 				name)
 		}

@@ -91,7 +91,8 @@ func (d *decoder) section(section string, node ast.Node, target reflect.Value) {
 		}
 	})
 	for _, field := range fields {
-		types, key := strings.Fields(field.Tag.Get("for")), section+"."+field.Tag.Get("key")
+		types := strings.Fields(field.Tag.Get("for"))
+		key := section + "." + field.Tag.Get("key")
 		if len(types) == 0 || !d.has(key) {
 			continue
 		}

@@ -85,7 +85,8 @@ func (f *file) isAbout(p *problem, key string) bool {
 	if f.has(key) {
 		return f.sectionAt(p.at, strings.Count(key, ".")) == key
 	}
-	message, name := p.err.Error(), key[strings.LastIndex(key, ".")+1:]
+	message := p.err.Error()
+	name := key[strings.LastIndex(key, ".")+1:]
 	parent, isNested := strings.CutSuffix(key, "."+name)
 	if isNested && f.sectionAt(p.at, strings.Count(parent, ".")) != parent {
 		return false

@@ -28,7 +28,8 @@ func isValidName(name string) bool {
 // namesIn checks the names under a section, and returns them in the file's order.
 func namesIn[T any](d *decoder, section string, named map[string]*T) []string {
 	names := slices.SortedFunc(maps.Keys(named), func(a, b string) int {
-		first, second := d.placeOf(section+"."+a), d.placeOf(section+"."+b)
+		first := d.placeOf(section + "." + a)
+		second := d.placeOf(section + "." + b)
 		return cmp.Or(cmp.Compare(first.line, second.line), cmp.Compare(first.column, second.column))
 	})
 	if len(names) > mostEntries {

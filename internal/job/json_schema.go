@@ -95,7 +95,8 @@ func sectionSchema(t reflect.Type) *jsonSchema {
 		section.Type = append(section.Type, "string")
 	}
 	for _, field := range keyedFields(t) {
-		key, value := field.Tag.Get("key"), schemaOf(field.Type, field.Tag)
+		key := field.Tag.Get("key")
+		value := schemaOf(field.Type, field.Tag)
 		value.Description = describeKey(t, key)
 		if field.Tag.Get("for") != "" {
 			value.Description += " For " + strings.ReplaceAll(field.Tag.Get("for"), " ", ", ") + "."

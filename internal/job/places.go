@@ -17,7 +17,8 @@ func defaultCheckpoint(job *Job, output *Output) string {
 }
 
 func (d *decoder) completeCheckpoint(job *Job) {
-	if job.StateDir = d.resolvePath("state_dir", job.StateDir); strings.Contains(job.StateDir, "://") {
+	job.StateDir = d.resolvePath("state_dir", job.StateDir)
+	if strings.Contains(job.StateDir, "://") {
 		d.report("state_dir",
 			"state_dir is a cache on a local disk, and cannot be a URL; give a folder, or leave it out")
 	}
@@ -96,7 +97,8 @@ func isSameSink(a, b spec.Sink) bool {
 
 // tableOf names a database table without what two ways to reach it may differ in.
 func tableOf(sink spec.Sink) string {
-	database, table := string(sink.URL), strings.ToLower(strings.NewReplacer(`"`, "", "`", "").Replace(sink.Table))
+	database := string(sink.URL)
+	table := strings.ToLower(strings.NewReplacer(`"`, "", "`", "").Replace(sink.Table))
 	defaultSchema := "public"
 	if parsed, err := url.Parse(database); err == nil && parsed.Host != "" {
 		database = parsed.Host + parsed.Path

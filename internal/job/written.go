@@ -29,7 +29,8 @@ func (j *Job) Written(key string) (parts []Part) {
 	done := 0
 	for _, match := range variablePattern.FindAllStringSubmatchIndex(written, -1) {
 		addText(written[done:match[0]])
-		switch done = match[1]; {
+		done = match[1]
+		switch {
 		case match[2] < 0:
 			addText("${")
 		case match[4] < 0:

@@ -27,7 +27,8 @@ type chart struct {
 
 // chartsOf leaves out what the job has none of.
 func chartsOf(t *timeline, now time.Time, isTimed, hasState bool) []chart {
-	slots, each := t.upTo(now), " in each "+words.Duration(t.width)
+	slots := t.upTo(now)
+	each := " in each " + words.Duration(t.width)
 	if t.width == time.Minute {
 		each = " in each minute"
 	}
@@ -168,7 +169,9 @@ func chartTheme() charts.ColorPalette {
 func (c chart) SVG() (template.HTML, error) {
 	// The library's whole pixels are too coarse for thin bars. So it draws large, and the page shrinks it.
 	const scale = 4
-	font, theme, padding := charts.NewFontStyleWithSize(9*scale), chartTheme(), charts.NewBoxEqual(8*scale)
+	font := charts.NewFontStyleWithSize(9 * scale)
+	theme := chartTheme()
+	padding := charts.NewBoxEqual(8 * scale)
 	times := charts.CategoryAxisOption{Labels: c.times, LabelFontStyle: font, LabelCount: 3}
 	values := []charts.ValueAxisOption{{
 		Min: new(0.0), Max: new(c.top()), LabelCount: axisSteps + 1, LabelFontStyle: font, ValueFormatter: shortNumber,

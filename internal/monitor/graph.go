@@ -40,7 +40,8 @@ func graphOf(s *standing, hasRun bool, now time.Time) graph {
 		}
 		for _, state := range s.states {
 			if step.StateID != "" && state.ID == step.StateID {
-				n.State, n.Size = words.Count(state.NumRowsTotal, "row"), sizeOf(state)
+				n.State = words.Count(state.NumRowsTotal, "row")
+				n.Size = sizeOf(state)
 			}
 		}
 		watermark := parseTime(step.Watermark)

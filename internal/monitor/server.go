@@ -32,7 +32,8 @@ func (m *Monitor) Listen(ctx context.Context, address string) (bound string, sto
 
 // routes takes the context for work that outlasts a request.
 func (m *Monitor) routes(ctx context.Context) http.Handler {
-	mux, metrics := http.NewServeMux(), promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{})
+	mux := http.NewServeMux()
+	metrics := promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{})
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		m.inquireIf(ctx, m.isFirstStatusDue)
 		metrics.ServeHTTP(w, r)

@@ -51,7 +51,8 @@ func (s *standing) withNames(p stream.Progress) stream.Progress {
 	if len(s.sources) > 0 && len(s.outputs) > 0 {
 		from.Name, to.Name = s.sources[0].Name, s.outputs[0].Name
 	}
-	p.Sources, p.Outputs = []stream.SourceProgress{from}, []stream.OutputProgress{to}
+	p.Sources = []stream.SourceProgress{from}
+	p.Outputs = []stream.OutputProgress{to}
 	return p
 }
 
@@ -80,7 +81,9 @@ func (s *standing) count(p stream.Progress) {
 	if s.isWhole && p.BatchID <= s.counted {
 		return
 	}
-	s.rows, s.lastBatch, s.states = s.rows.Plus(p.Rows), parseTime(p.Timestamp), p.StateOperators
+	s.rows = s.rows.Plus(p.Rows)
+	s.lastBatch = parseTime(p.Timestamp)
+	s.states = p.StateOperators
 	for _, from := range p.Sources {
 		own := entryOf(&s.sources, func(known source) bool { return known.Name == from.Name })
 		*own = source{from.Name, from.Description, from.WaitsFor, from.NullColumns, from.NewFields, from.Backlog}
@@ -162,8 +165,10 @@ func (s *standing) levels() levels {
 		}
 	}
 	for _, state := range s.states {
-		l.stateRows, l.stateBytes = l.stateRows+state.NumRowsTotal, l.stateBytes+state.MemoryUsedBytes
-		l.diskBytes, l.checkpointBytes = l.diskBytes+state.DiskUsedBytes, l.checkpointBytes+state.CheckpointBytes
+		l.stateRows = l.stateRows + state.NumRowsTotal
+		l.stateBytes = l.stateBytes + state.MemoryUsedBytes
+		l.diskBytes = l.diskBytes + state.DiskUsedBytes
+		l.checkpointBytes = l.checkpointBytes + state.CheckpointBytes
 	}
 	return l
 }

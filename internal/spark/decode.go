@@ -30,13 +30,15 @@ func (g *generator) mentions(name string) bool {
 		}
 	}
 	for _, view := range g.Job.Views {
-		sql, timings = append(sql, view.Query), append(timings, view.Timing)
+		sql = append(sql, view.Query)
+		timings = append(timings, view.Timing)
 	}
 	for _, o := range g.Job.Outputs {
 		sql = append(sql, o.Query)
 	}
 	for _, t := range timings {
-		if sql = append(sql, t.Dedupe...); t.Watermark != nil {
+		sql = append(sql, t.Dedupe...)
+		if t.Watermark != nil {
 			sql = append(sql, t.Watermark.Column, t.Watermark.Expression)
 		}
 	}

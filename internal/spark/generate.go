@@ -65,7 +65,8 @@ func Generate(ctx context.Context, p Pipeline) (*Program, error) {
 		queries = append(queries, &querying{generator: g, Query: q, number: number(i + 1)})
 		queries[i].checkSteps()
 	}
-	if g.checkJob(); len(g.refusals) > 0 {
+	g.checkJob()
+	if len(g.refusals) > 0 {
 		return nil, job.Combine(g.refusals)
 	}
 	g.defineTables(ctx)

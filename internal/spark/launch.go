@@ -81,11 +81,13 @@ func (p *Program) Run(ctx context.Context, options Options) error {
 }
 
 func (p *Program) command(ctx context.Context, script string, options Options) (*exec.Cmd, error) {
-	program, args := cmp.Or(os.Getenv("PYSPARK_PYTHON"), "python3"), []string{script}
+	program := cmp.Or(os.Getenv("PYSPARK_PYTHON"), "python3")
+	args := []string{script}
 	advice := `install it with pip install "pyspark[connect]" psycopg PyMySQL, ` +
 		`or set PYSPARK_PYTHON to a Python that has it`
 	if os.Getenv("SPARK_REMOTE") == "" {
-		program, args = "spark-submit", []string{"--deploy-mode", "client", "--conf", "spark.log.level=WARN"}
+		program = "spark-submit"
+		args = []string{"--deploy-mode", "client", "--conf", "spark.log.level=WARN"}
 		if home := os.Getenv("SPARK_HOME"); home != "" {
 			program = filepath.Join(home, "bin", program)
 		}

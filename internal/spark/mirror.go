@@ -16,9 +16,11 @@ import (
 // addChanges ends a mirror's build function.
 func (q *querying) addChanges(b *body, s *job.Source) {
 	section := s.Key + ".changes."
-	sequence, deletes := q.text(section+"sequence_by"), cmp.Or(q.text(section+"delete_when"), `"false"`)
+	sequence := q.text(section + "sequence_by")
+	deletes := cmp.Or(q.text(section+"delete_when"), `"false"`)
 	if s.Changes.Format == spec.DeltaChanges {
-		sequence, deletes = `"struct(_commit_version, _change_type <> 'delete')"`, `"_change_type = 'delete'"`
+		sequence = `"struct(_commit_version, _change_type <> 'delete')"`
+		deletes = `"_change_type = 'delete'"`
 		b.add(`events = events.where("_change_type <> 'update_preimage'")`)
 	}
 	b.add("key = [F.col(quoted(name)) for name in %s]", enclosed("[", literals(s.Changes.Key), "]", 1))

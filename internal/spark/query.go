@@ -72,7 +72,8 @@ func (q *querying) output(ctx context.Context) code {
 		"sink=" + q.sink(), "build=build_" + q.number,
 	}
 	q.defineQuery()
-	if q.defineBuild(ctx); q.changing() != nil {
+	q.defineBuild(ctx)
+	if q.changing() != nil {
 		fields = append(fields, "mirror=mirror_"+q.number)
 		q.defineMirror(q.changing())
 	} else if !q.Plan.IsSimple() {
@@ -110,7 +111,8 @@ func (q *querying) defineBuild(ctx context.Context) {
 	closes := q.IsPlain() && q.Plan.ClosesGroups() && q.Plan.CheckRebuild() == nil
 	for _, s := range q.sources() {
 		b.add("events = %s(spark, handover)", q.defineSource(ctx, s))
-		if q.addTiming(&b, s.Timing); closes {
+		q.addTiming(&b, s.Timing)
+		if closes {
 			q.skipClosed(&b, s.Watermark)
 		}
 		if s.Changes == nil {

@@ -121,7 +121,8 @@ func (r *reading) readFiles(reader code) {
 		if r.Format == "avro" {
 			r.connectors["avro"] = true
 		}
-		format, reader = r.Format, codef("%s.schema(%s)", reader, literal(schema.DDL(r.Tables[r.name].Data)))
+		format = r.Format
+		reader = codef("%s.schema(%s)", reader, literal(schema.DDL(r.Tables[r.name].Data)))
 	case "csv":
 		r.add("schema = %s", literal(r.recordSchema()))
 		format, reader = r.Format, reader+".schema(schema)"
@@ -201,7 +202,8 @@ func (r *reading) secureKafka() {
 		mechanism := literal(strings.ToUpper(r.SASL.Mechanism))
 		protocol = "SASL_" + protocol
 		r.options.set("kafka.sasl.mechanism", mechanism)
-		user, password := r.setting("sasl.username"), r.secret(r.section+".sasl.password", r.SASL.Password)
+		user := r.setting("sasl.username")
+		password := r.secret(r.section+".sasl.password", r.SASL.Password)
 		r.options.set("kafka.sasl.jaas.config", codef("kafka_login(%s, %s, %s)", mechanism, user, password))
 	}
 	r.options.set("kafka.security.protocol", literal(protocol))

@@ -215,7 +215,8 @@ func (r *reading) checkSource() {
 
 // sparkWouldList reports whether a place lies under a path, which may have wildcards, and has no name that hides it.
 func sparkWouldList(pattern, place string) bool {
-	wanted, names := strings.Split(strings.TrimSuffix(pattern, "/"), "/"), strings.Split(place, "/")
+	wanted := strings.Split(strings.TrimSuffix(pattern, "/"), "/")
+	names := strings.Split(place, "/")
 	if len(names) < len(wanted) {
 		return false
 	}

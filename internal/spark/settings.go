@@ -110,7 +110,8 @@ func (q *querying) sink() code {
 		}
 	}
 	s := q.Output.Sink
-	switch need(s.Type); s.Type {
+	need(s.Type)
+	switch s.Type {
 	case "console":
 		return codef("ConsoleSink(%s)", number(s.Limit))
 	case "postgres", "mysql":

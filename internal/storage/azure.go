@@ -233,7 +233,8 @@ type blocks struct {
 }
 
 func (b *blocks) send(part []byte, isLast bool) error {
-	address, id := b.container.urlOf(b.key), base64.StdEncoding.EncodeToString([]byte(rand.Text()[:24]))
+	address := b.container.urlOf(b.key)
+	id := base64.StdEncoding.EncodeToString([]byte(rand.Text()[:24]))
 	fmt.Fprintf(&b.list, "<Latest>%s</Latest>", id)
 	err := b.container.send(b.ctx, address+"?comp=block&blockid="+url.QueryEscape(id), http.Header{}, part)
 	if err == nil && isLast {

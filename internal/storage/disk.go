@@ -219,7 +219,8 @@ type diskUpload struct {
 func (u *diskUpload) Write(data []byte) (int, error) {
 	const worthSending = 4 << 20
 	n, err := u.File.Write(data)
-	if u.unsent += n; u.unsent >= worthSending {
+	u.unsent += n
+	if u.unsent >= worthSending {
 		startWriteback(u.File)
 		u.unsent = 0
 	}

@@ -172,7 +172,8 @@ func (b *gcsBucket) explain(op, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	place, answer := Join(b.String(), key), failure.RefusalIn(err)
+	place := Join(b.String(), key)
+	answer := failure.RefusalIn(err)
 	namesNoObject := op == "list" || op == "write" || op == "create" ||
 		strings.Contains(answer.Message, "bucket does not")
 	var advice string

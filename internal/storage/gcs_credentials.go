@@ -35,7 +35,8 @@ func reachGCS(lent *loan) (server string, authorize func(*http.Request) error, e
 		return "", nil, failure.Permanentf("%s or %s is not a URL such as http://localhost:4443",
 			gcsEmulator, gcsEndpoint)
 	}
-	switch server = parsed.Scheme + "://" + parsed.Host; {
+	server = parsed.Scheme + "://" + parsed.Host
+	switch {
 	case lent != nil:
 		return server, func(r *http.Request) error {
 			grant, err := lent.current(r.Context())
@@ -94,6 +95,7 @@ func (c *googleCredentials) find() error {
 		return failure.Permanentf("found no Google credentials; set GOOGLE_APPLICATION_CREDENTIALS to a key file, "+
 			"or run `gcloud auth application-default login`: %w", err)
 	}
-	c.tokens, c.quotaProject = found.TokenSource, gjson.GetBytes(found.JSON, "quota_project_id").Str
+	c.tokens = found.TokenSource
+	c.quotaProject = gjson.GetBytes(found.JSON, "quota_project_id").Str
 	return nil
 }

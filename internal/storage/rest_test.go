@@ -61,7 +61,8 @@ func TestOtherCloudsRideOutBlips(t *testing.T) {
 	for name, newServer := range clouds {
 		server, calls := newServer(t), 0
 		server.setIntercept(func(w http.ResponseWriter, _ *http.Request) bool {
-			switch calls++; calls {
+			calls++
+			switch calls {
 			case 1:
 				w.WriteHeader(http.StatusTooManyRequests)
 			case 3:

@@ -63,7 +63,9 @@ func (b *bucket) explain(op, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	place, status, code := Join(b.String(), key), statusOf(err), codeOf(err)
+	place := Join(b.String(), key)
+	status := statusOf(err)
+	code := codeOf(err)
 	var advice string
 	switch {
 	case failure.IsPermanent(err) || isPassing(err) || isThrottled(err) || b.credentials.haveExpired(err):

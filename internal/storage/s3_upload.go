@@ -56,7 +56,9 @@ func (u *s3Upload) startStream() {
 	}
 	u.stream, u.small = stream, nil
 	manager := transfermanager.New(u.bucket.client, func(options *transfermanager.Options) {
-		options.PartSizeBytes, options.MultipartUploadThreshold, options.Concurrency = partSize, partSize, partsAtOnce
+		options.PartSizeBytes = partSize
+		options.MultipartUploadThreshold = partSize
+		options.Concurrency = partsAtOnce
 		options.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		// This lets it remove the parts after the context has ended. If that fails, a lifecycle rule must.
 		options.FailTimeout = answerTimeout

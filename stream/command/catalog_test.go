@@ -28,7 +28,9 @@ func (w *workspace) writeNamedCopy(catalog, columns, sink, record string) {
 }
 
 func TestUnityNamesTablesAndLendsTheirCredentials(t *testing.T) {
-	unity, s3, w := storagetest.NewUnity(t), storagetest.NewS3(t), newWorkspace(t)
+	unity := storagetest.NewUnity(t)
+	s3 := storagetest.NewS3(t)
+	w := newWorkspace(t)
 	s3.Intercept(func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		key := r.Header.Get("Authorization")
 		if strings.Contains(key, "=test/") || r.Method == http.MethodPut && strings.Contains(key, "=READ/") {

@@ -114,7 +114,8 @@ func TestAnUnchangedLargeValueIsKept(t *testing.T) {
 
 func TestAMirrorKeepsNoCopyOfItsRows(t *testing.T) {
 	t.Parallel()
-	l, large := newLedger(t, byDebezium, allAccounts, ""), incompressible(200_000)
+	l := newLedger(t, byDebezium, allAccounts, "")
+	large := incompressible(200_000)
 	l.apply(logged("c", account(1, large, 1), 1, 1))
 	// Two batches of one run: the second asks the sink while the first may still be on its way there.
 	l.send(logged("u", account(1, unchanged, 2), 2, 2))
@@ -165,7 +166,8 @@ func TestEveryRowTakesTheKeyOfTheNext(t *testing.T) {
 	l := newLedger(t, byVersion, "SELECT balance, id FROM accounts", "key: [balance]")
 	var first, second, want []string
 	for id := range rows {
-		first, second = append(first, revision(id, "", id, 1)), append(second, revision(id, "", id+1, 2))
+		first = append(first, revision(id, "", id, 1))
+		second = append(second, revision(id, "", id+1, 2))
 		want = append(want, fmt.Sprintf(`{"balance":%d,"id":%d}`, id+1, id))
 	}
 	l.apply(first...)

@@ -70,7 +70,8 @@ func printOutputReview(out io.Writer, review stream.OutputReview, of string) {
 	var columns [][]string
 	var names []string
 	for _, column := range review.Columns {
-		columns, names = append(columns, []string{column.Name, column.Type}), append(names, column.Name)
+		columns = append(columns, []string{column.Name, column.Type})
+		names = append(names, column.Name)
 	}
 	printTable(out, "  ", columns)
 	if sample := review.Sample; sample != nil {

@@ -68,7 +68,8 @@ func TestDeltaSourceRefusesBadKeys(t *testing.T) {
 }
 
 func TestDeltaSourceAndChangedRows(t *testing.T) {
-	first, last := []string{keyed("a", 1), keyed("b", 1)}, keyed("c", 1)
+	first := []string{keyed("a", 1), keyed("b", 1)}
+	last := keyed("c", 1)
 	update := func(w *workspace) { w.copyBatch(keyed("a", 2)) }
 	deleteAll := func(w *workspace) {
 		w.succeed("reset", "job.yaml", "--truncate-output", "--start", "current",

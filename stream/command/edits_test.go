@@ -19,7 +19,9 @@ func halfwayJob(t *testing.T, edits ...string) *workspace {
 
 func TestCompatibleEditsKeepTheCheckpoint(t *testing.T) {
 	t.Parallel()
-	closed, open, next := minute("09:59", "a", 1, 1), minute("10:00", "a", 2, 6), minute("10:01", "a", 1, 8)
+	closed := minute("09:59", "a", 1, 1)
+	open := minute("10:00", "a", 2, 6)
+	next := minute("10:01", "a", 1, 8)
 	with := func(row, column string) string { return strings.TrimSuffix(row, "}") + "," + column + "}" }
 	const mergeSchema = "path: out\n  merge_schema: true"
 	for name, test := range map[string]struct{ edits, want []string }{

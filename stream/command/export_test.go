@@ -42,7 +42,8 @@ func TestExportMatchesGoldenFiles(t *testing.T) {
 			header, _, _ := strings.Cut(program, "TAKEN_OVER =")
 			_, generated, _ := strings.Cut(program, "\nNAME =")
 			generated, _, _ = strings.Cut(generated, "# Errors that no retry")
-			got, golden := header+"\nNAME ="+generated, strings.TrimSuffix(file, "yaml")+"golden"
+			got := header + "\nNAME =" + generated
+			golden := strings.TrimSuffix(file, "yaml") + "golden"
 			if *updateExports {
 				if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
 					t.Fatal(err)

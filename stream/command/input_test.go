@@ -115,7 +115,8 @@ func TestFilesAndAJobAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestAnAmbiguousFileStopsTheJobUntilAKeySettlesIt(t *testing.T) {
-	w, source := newWorkspace(t), "type: files, path: a.csv, schema: 'day DATE, amount DOUBLE'"
+	w := newWorkspace(t)
+	source := "type: files, path: a.csv, schema: 'day DATE, amount DOUBLE'"
 	w.write("a.csv", "day;amount\n03/04/2025;1,234\n")
 	for _, step := range [][2]string{{"date_format", "dd/MM/yyyy"}, {"decimal_separator", "','"}} {
 		w.writeInputJob(source, "")
@@ -192,7 +193,8 @@ func (w *workspace) runWithinLimits() (log string, exit int) {
 	w.t.Helper()
 	cmd := w.command(slices.Concat(runJob, []string{"--parallelism", "2"})...)
 	output, _ := cmd.CombinedOutput() // The exit code tells.
-	used, peak := cmd.ProcessState.UserTime(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10
+	used := cmd.ProcessState.UserTime()
+	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
 	if runtime.GOOS == "darwin" {
 		peak >>= 10
 	}
@@ -247,7 +249,8 @@ func TestLargeRecordsAreNotReadAhead(t *testing.T) {
 
 func TestACompressedFileIsStreamed(t *testing.T) {
 	const frames, lines = 1100, 1024
-	w, line := newWorkspace(t), `{"n":1,"a":"`+strings.Repeat("x", 1009)+"\"}\n"
+	w := newWorkspace(t)
+	line := `{"n":1,"a":"` + strings.Repeat("x", 1009) + "\"}\n"
 	w.write("a.zst", strings.Repeat(zstdText(t, strings.Repeat(line, lines)), frames))
 	w.writeInputJob("type: files, path: a.zst, schema: n INT",
 		"output_mode: complete\nquery: SELECT sum(n) AS n FROM source")

@@ -111,7 +111,8 @@ func TestARefusalNamesAnEditThatMakesTheQueryRun(t *testing.T) {
 		counts    = "(SELECT id, window AS w, count(*) AS n FROM %s GROUP BY id, window(ts, '1 minute'))"
 		renamed   = "(SELECT id, v, ts AS placed FROM orders)"
 	)
-	counted, alsoCounted := fmt.Sprintf(counts, "orders"), fmt.Sprintf(counts, "payments")
+	counted := fmt.Sprintf(counts, "orders")
+	alsoCounted := fmt.Sprintf(counts, "payments")
 	cases := []struct{ query, reason, edit string }{
 		{"SELECT o.id FROM orders o LEFT JOIN payments p ON p.id = o.id /**/", "how late a partner", bound},
 		{"SELECT o.id FROM orders o RIGHT JOIN payments p ON p.id = o.id /**/", "right rows", bound},

@@ -52,7 +52,8 @@ func playCase(t *testing.T, dir string, arrivals ...[]string) {
 	if err := json.Unmarshal([]byte(readFile(t, filepath.Join(dir, "expected.json"))), &outputs); err != nil {
 		t.Fatal(err)
 	}
-	w, isFinal := caseWorkspace(t, dir), strings.HasPrefix(filepath.Base(dir), "final-")
+	w := caseWorkspace(t, dir)
+	isFinal := strings.HasPrefix(filepath.Base(dir), "final-")
 	for _, input := range slices.Concat(arrivals...) {
 		w.makeFolder(filepath.Join("in", filepath.Base(filepath.Dir(input))))
 	}

@@ -160,7 +160,8 @@ func TestStepsThatMustGiveTheSameRowsAreShared(t *testing.T) {
 
 func TestAggregatesThatDifferOnlyInTheirFiltersKeepTheirOwnState(t *testing.T) {
 	t.Parallel()
-	odd, even := minutesOf("a WHERE v % 2 = 1"), minutesOf("a WHERE v % 2 = 0")
+	odd := minutesOf("a WHERE v % 2 = 1")
+	even := minutesOf("a WHERE v % 2 = 0")
 	p := newPipe(t, "both", odd+" UNION ALL "+even)
 	p.sendTo("a", event("10:00:00", "a", 1), event("10:00:00", "a", 2))
 	p.succeed(runJob...)

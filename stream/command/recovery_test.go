@@ -144,8 +144,8 @@ func TestAFullDiskIsExit1AndLosesNothing(t *testing.T) {
 	for _, blocks := range []string{"0", "1", "2"} {
 		w := halfwayJob(t)
 		full := w.command(finalizeJob...)
-		full.Path, full.Args = "/bin/sh",
-			append([]string{"sh", "-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, full.Args...)
+		full.Path = "/bin/sh"
+		full.Args = append([]string{"sh", "-c", "ulimit -f " + blocks + ` && exec "$@"`, "sh"}, full.Args...)
 		if output, _ := full.CombinedOutput(); full.ProcessState.ExitCode() != exitFailed ||
 			!strings.Contains(string(output), "file too large") {
 			t.Errorf("%s: %s", full.ProcessState, output)

@@ -250,7 +250,8 @@ func (w *workspace) goOnToTheEnd(job stateJob, ending stateEnding) {
 	// A second run opens whatever the first has made of the checkpoint, and must find nothing to do.
 	w.succeed(finalizeJob...)
 	w.wantRows("out", job.rows...)
-	got, want := sortedLines(w.rejectedRecords()), slices.Sorted(slices.Values(job.rejects))
+	got := sortedLines(w.rejectedRecords())
+	want := slices.Sorted(slices.Values(job.rejects))
 	if !slices.Equal(got, want) {
 		w.t.Errorf("rejected %q, want %q", got, want)
 	}

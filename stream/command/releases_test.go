@@ -31,7 +31,8 @@ func TestEveryReleasesCheckpointAndTableGoOn(t *testing.T) {
 			wantMentions(t, w.succeed("status", "job.yaml").stdout, "behind by 1 file")
 			wantMentions(t, w.succeed(finalizeJob...).stderr, "finishing a batch")
 			w.wantRows("out", sortedLines(readFile(t, w.path("expected.jsonl")))...)
-			got, want := w.rejectedRecords(), readFile(t, w.path("rejected.txt"))
+			got := w.rejectedRecords()
+			want := readFile(t, w.path("rejected.txt"))
 			if got != want {
 				t.Errorf("rejected:\n%s\nwant:\n%s", got, want)
 			}

@@ -68,7 +68,8 @@ func (f *replayFlags) run(command *cobra.Command, job *stream.Job) error {
 func printOutputReplayed(out io.Writer, o stream.OutputReplayed, path string, hasOthers bool) {
 	name, flag := "The output", ""
 	if hasOthers {
-		name, flag = "The output "+printable(o.Name), " --output "+printable(o.Name)
+		name = "The output " + printable(o.Name)
+		flag = " --output " + printable(o.Name)
 	}
 	if hasOthers && o.Records > 0 {
 		fmt.Fprintf(out, "  %s for %s\n", words.Count(o.Records, "record"), printable(o.Name))

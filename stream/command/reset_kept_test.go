@@ -24,7 +24,8 @@ func TestAKeptRowIsNeverReplacedByAPartialOne(t *testing.T) {
 		if start == "the second file" {
 			info, err := os.Stat(slices.Max(w.glob("in/*.json")))
 			w.mustDo(err)
-			start, want[1] = info.ModTime().UTC().Format(time.RFC3339), minute("10:05", "a", 2, 40)
+			start = info.ModTime().UTC().Format(time.RFC3339)
+			want[1] = minute("10:05", "a", 2, 40)
 		}
 		wantMentions(t, w.succeed(resetJob("--keep-output", "--start", start)...).stderr, "withhold the windows")
 		w.send(event("10:00:03", "a", 16), event("10:05:01", "a", 32), event("10:06:00", "a", 64))

@@ -9,7 +9,8 @@ import (
 
 // stopOnSignal returns a channel that the first SIGINT or SIGTERM closes. The second ends the process.
 func stopOnSignal(log *slog.Logger) <-chan struct{} {
-	signals, stop := make(chan os.Signal, 2), make(chan struct{})
+	signals := make(chan os.Signal, 2)
+	stop := make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals

@@ -21,7 +21,8 @@ func newTableDeleteCommand() *cobra.Command {
 			return err
 		}
 		out := command.OutOrStdout()
-		rows, files := words.Count(done.Rows, "row"), words.Count(int64(done.Files), "file")
+		rows := words.Count(done.Rows, "row")
+		files := words.Count(int64(done.Files), "file")
 		switch {
 		case done.Rows == 0:
 			_, err = fmt.Fprintf(out, "no row of version %d meets the condition; nothing was deleted\n", done.Version)

@@ -35,12 +35,15 @@ func NewCertificates(t testing.TB) Certificates {
 	}
 	authorityKey, identityKey := newKey(t), newKey(t)
 	sign := func(subject *x509.Certificate, key *ecdsa.PrivateKey) string {
-		subject.NotBefore, subject.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+		subject.NotBefore = time.Now().Add(-time.Hour)
+		subject.NotAfter = time.Now().Add(24 * time.Hour)
 		der, err := x509.CreateCertificate(rand.Reader, subject, authority, key.Public(), authorityKey)
 		return toPEM(t, "CERTIFICATE", der, err)
 	}
 	der, err := x509.MarshalPKCS8PrivateKey(identityKey)
-	dir, key, certificate := t.TempDir(), toPEM(t, "PRIVATE KEY", der, err), sign(identity, identityKey)
+	dir := t.TempDir()
+	key := toPEM(t, "PRIVATE KEY", der, err)
+	certificate := sign(identity, identityKey)
 	return Certificates{
 		CAFile:     WriteFile(t, filepath.Join(dir, "ca.pem"), sign(authority, authorityKey)),
 		CertFile:   WriteFile(t, filepath.Join(dir, "cert.pem"), certificate),

@@ -69,7 +69,8 @@ func (d *Database) Cells(t testing.TB, query string) (table [][]*string) {
 	defer rows.Close()
 	names, err := rows.Columns()
 	for err == nil && rows.Next() {
-		cells, targets := make([]*string, len(names)), make([]any, len(names))
+		cells := make([]*string, len(names))
+		targets := make([]any, len(names))
 		for i := range cells {
 			targets[i] = &cells[i]
 		}

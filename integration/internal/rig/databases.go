@@ -106,7 +106,8 @@ func portOf(address string) string {
 func configurePostgres(t testing.TB, s *DatabaseServer, dir string) {
 	t.Helper()
 	s.Type = "postgres"
-	bin, password := Tool(t, "postgres", "bin"), WriteFile(t, filepath.Join(dir, "password"), DatabasePassword)
+	bin := Tool(t, "postgres", "bin")
+	password := WriteFile(t, filepath.Join(dir, "password"), DatabasePassword)
 	MustRun(t, unprivileged(Command(t, filepath.Join(bin, "initdb"), "--pgdata=data", "--no-sync", "--encoding=UTF8",
 		"--locale=C",
 		"--auth=scram-sha-256", "--username="+DatabaseUser, "--pwfile="+password), dir))

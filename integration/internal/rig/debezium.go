@@ -15,7 +15,8 @@ func SharedLogged(t testing.TB, serverType string) *DatabaseServer {
 	configure, options := configurePostgres, []string{"--wal_level=logical"}
 	if serverType == "mysql" {
 		// Small files, so that positions pass from one to the next.
-		configure, options = configureMySQL, []string{"--log-bin=binlog", "--max-binlog-size=1M", "--sync-binlog=0"}
+		configure = configureMySQL
+		options = []string{"--log-bin=binlog", "--max-binlog-size=1M", "--sync-binlog=0"}
 	}
 	return sharedDatabase(t, "logged "+serverType, func(t testing.TB, s *DatabaseServer, dir string) {
 		configure(t, s, dir)

@@ -12,7 +12,8 @@ import (
 // environment by which this process and its commands find it, so the test cannot be a parallel one.
 func NewGCSBucket(t *testing.T) string {
 	t.Helper()
-	address, name := FreeAddress(t), strings.ToLower(rand.Text()[:10])
+	address := FreeAddress(t)
+	name := strings.ToLower(rand.Text()[:10])
 	server := Start(t, tethered(t, Tool(t, "gcs", "fake-gcs-server"), "-scheme", "http", "-host", "127.0.0.1",
 		"-port", portOf(address), "-external-url", "http://"+address, "-backend", "memory", "-log-level", "error"))
 	server.Await(t, "a bucket", func() bool {
@@ -33,7 +34,8 @@ const (
 // NewAzureContainer is NewGCSBucket for Azurite. It returns an abfss:// URL, and a shared access signature for it.
 func NewAzureContainer(t *testing.T) (url, signature string) {
 	t.Helper()
-	address, name := FreeAddress(t), strings.ToLower(rand.Text()[:10])
+	address := FreeAddress(t)
+	name := strings.ToLower(rand.Text()[:10])
 	cmd := tethered(t, Tool(t, "azurite", "node_modules", ".bin", "azurite-blob"), "--blobHost", "127.0.0.1",
 		"--blobPort", portOf(address), "--inMemoryPersistence", "--disableTelemetry",
 		"--skipApiVersionCheck", "--silent")

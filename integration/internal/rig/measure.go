@@ -48,7 +48,9 @@ func Measure(t testing.TB, cmd *exec.Cmd) Usage {
 func Median(runs []Usage) Usage {
 	var seconds, cpu, peaks []float64
 	for _, run := range runs {
-		seconds, cpu, peaks = append(seconds, run.Seconds), append(cpu, run.CPU), append(peaks, run.PeakMB)
+		seconds = append(seconds, run.Seconds)
+		cpu = append(cpu, run.CPU)
+		peaks = append(peaks, run.PeakMB)
 	}
 	middle := func(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
 	return Usage{middle(seconds), middle(cpu), middle(peaks)}

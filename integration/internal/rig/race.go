@@ -39,7 +39,8 @@ const (
 // TimePeer runs a statement in another engine.
 func TimePeer(t testing.TB, engine, statement string) Usage {
 	t.Helper()
-	python, script := Tool(t, "peers", "bin", "python"), Root("integration", "scripts", "time_peer.py")
+	python := Tool(t, "peers", "bin", "python")
+	script := Root("integration", "scripts", "time_peer.py")
 	return MeasureWithin(t, Command(t, python, script, engine, statement))
 }
 

@@ -44,7 +44,8 @@ func WithSpark(t testing.TB, cmd *exec.Cmd, jars ...string) *exec.Cmd {
 	for _, folder := range append(jars, "spark", "spark_engine") {
 		classPath = append(classPath, filepath.Join(Tool(t, folder), "*"))
 	}
-	dir, path := wholeRun{t}.TempDir(), strings.Join(classPath, ":")
+	dir := wholeRun{t}.TempDir()
+	path := strings.Join(classPath, ":")
 	WriteFile(t, filepath.Join(dir, "spark-defaults.conf"), sparkDefaults+
 		"spark.driver.extraClassPath "+path+"\nspark.executor.extraClassPath "+path+
 		"\nspark.local.dir "+dir+"\nspark.sql.warehouse.dir "+filepath.Join(dir, "warehouse")+"\n")

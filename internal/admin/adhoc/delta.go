@@ -91,7 +91,8 @@ func (t *deltaTable) read(
 		}
 	}
 	options := t.at
-	options.Columns, options.Where = schema.Names(wanted), strings.Join(skipping, " AND ")
+	options.Columns = schema.Names(wanted)
+	options.Where = strings.Join(skipping, " AND ")
 	scan, err := t.table.Scan(ctx, options)
 	if err != nil {
 		return err

@@ -63,7 +63,8 @@ func (d *draft) candidatesAmong(data, metadata []schema.Field) (all []*eventTime
 	var visit func(fields []schema.Field, names []string, places []int)
 	visit = func(fields []schema.Field, names []string, places []int) {
 		for place, field := range fields {
-			names, places := append(slices.Clip(names), field.Name), append(slices.Clip(places), place)
+			names := append(slices.Clip(names), field.Name)
+			places := append(slices.Clip(places), place)
 			switch kind := field.Type.Kind; kind {
 			case schema.Struct:
 				visit(field.Type.Fields, names, places)

@@ -12,9 +12,13 @@ import (
 
 // writeTest adds a first test. Its values are made up, so that the job file holds none of the data.
 func (d *draft) writeTest(p *page) {
-	name, given, expected := "a record is copied", d.madeUpRow(), d.madeUpRow()
+	name := "a record is copied"
+	given := d.madeUpRow()
+	expected := d.madeUpRow()
 	if d.Source.Changes == nil && d.time != nil {
-		name, given, expected = "two records of one time are counted together", d.madeUpTime(), "{events: 2}"
+		name = "two records of one time are counted together"
+		given = d.madeUpTime()
+		expected = "{events: 2}"
 		if given != "" {
 			given += ", " + given
 		}

@@ -206,9 +206,11 @@ func storableColumns(columns []schema.Field) string {
 	if !hasUnstorableName(columns) {
 		return "*"
 	}
-	items, taken := make([]string, len(columns)), slices.Clone(columns)
+	items := make([]string, len(columns))
+	taken := slices.Clone(columns)
 	for i, field := range columns {
-		value, name := schema.QuoteName(field.Name), notInDelta.ReplaceAllString(field.Name, "_")
+		value := schema.QuoteName(field.Name)
+		name := notInDelta.ReplaceAllString(field.Name, "_")
 		for name != field.Name && schema.Index(taken, name) >= 0 {
 			name += "_"
 		}

@@ -71,7 +71,8 @@ func (t *trial) readExpected(ctx context.Context, expected job.TestRows, fields 
 		for _, row := range expected.Rows {
 			content.WriteString(string(row) + "\n")
 		}
-		settings.Path, settings.Format = filepath.Join(t.folder, expected.Key+".jsonl"), decode.JSON
+		settings.Path = filepath.Join(t.folder, expected.Key+".jsonl")
+		settings.Format = decode.JSON
 		if err := os.WriteFile(settings.Path, content.Bytes(), 0o600); err != nil {
 			return nil, err
 		}
@@ -134,7 +135,8 @@ func without(lines, others []string) (rest []string) {
 		counts[line]++
 	}
 	for _, line := range lines {
-		if counts[line]--; counts[line] < 0 {
+		counts[line]--
+		if counts[line] < 0 {
 			rest = append(rest, line)
 		}
 	}

@@ -151,7 +151,8 @@ func (s *standIn) Columns(context.Context) (data, metadata []schema.Field, err e
 }
 
 func (s *standIn) Resume(_ context.Context, from source.Start) error {
-	if s.wanted = from.Wanted; from.Offset == nil {
+	s.wanted = from.Wanted
+	if from.Offset == nil {
 		return nil
 	}
 	return json.Unmarshal(from.Offset, &s.read)

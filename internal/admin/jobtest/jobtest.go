@@ -37,7 +37,8 @@ func Run(ctx context.Context, path string, extensions extension.Set, log *slog.L
 	if len(mistakes) > 0 {
 		return nil, job.Combine(mistakes)
 	}
-	if j.Extensions = extensions; len(j.Tests) == 0 {
+	j.Extensions = extensions
+	if len(j.Tests) == 0 {
 		return nil, failure.Permanentf("%s has no tests; add some under the key tests, each with a name, "+
 			"given and expect", path)
 	}
@@ -100,7 +101,8 @@ func run(ctx context.Context, j *job.Job, test job.Test, log *slog.Logger) (Resu
 func (t *trial) standIn(ctx context.Context, j *job.Job) error {
 	own := *j
 	t.job, own.Catalog, own.S3 = &own, nil, nil
-	own.Checkpoint, own.StateDir = filepath.Join(t.folder, "checkpoint"), filepath.Join(t.folder, "state")
+	own.Checkpoint = filepath.Join(t.folder, "checkpoint")
+	own.StateDir = filepath.Join(t.folder, "state")
 	own.Rejects.Path = filepath.Join(t.folder, "rejects")
 	if err := t.standInForInput(ctx, j); err != nil {
 		return err

@@ -30,7 +30,8 @@ type heldRows struct {
 func (h *heldRows) follow(o *pipeline.Output) error {
 	names, err := o.Key()
 	if len(names) == 0 && o.Mode == spec.Update && !o.Plan.Sink.IsTable {
-		if names = o.Plan.NamesOf(o.Plan.KeyColumns); len(names) == 0 && !o.Plan.Deletes {
+		names = o.Plan.NamesOf(o.Plan.KeyColumns)
+		if len(names) == 0 && !o.Plan.Deletes {
 			names, _ = o.Plan.GroupingColumns() // Without them, every update is a row.
 		}
 	}

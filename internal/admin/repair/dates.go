@@ -132,7 +132,9 @@ func (d *dater) date(block numberedBlock) *datedBlock {
 	b.numberedBlock = block
 	b.times, b.isBad, b.rows = b.times[:0], b.isBad[:0], b.rows[:0]
 	for range block.Read {
-		b.times, b.isBad, b.rows = append(b.times, undated), append(b.isBad, false), append(b.rows, 0)
+		b.times = append(b.times, undated)
+		b.isBad = append(b.isBad, false)
+		b.rows = append(b.rows, 0)
 	}
 	for _, malformed := range block.Malformed {
 		b.isBad[malformed.Record] = true

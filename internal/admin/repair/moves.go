@@ -92,7 +92,9 @@ func (v *Survey) findMovesOf(ctx context.Context, e *era, h History) error {
 	if err != nil {
 		return err
 	}
-	m, o, end := &v.moves, newOrder(v.source.Settings.Type, p, h), Position{e.Read, e.End}.boundary()
+	m := &v.moves
+	o := newOrder(v.source.Settings.Type, p, h)
+	end := Position{e.Read, e.End}.boundary()
 	return p.each(ctx, func(block *datedBlock) {
 		info := o.enter(block)
 		for record, was := range block.times {

@@ -34,7 +34,8 @@ func scheduleOf(h History) schedule {
 		s.ends, s.watermarks = []boundary{{}}, []int64{beginning}
 	}
 	for _, batch := range h.Recent {
-		s.ends, s.watermarks = append(s.ends, batch.boundary()), append(s.watermarks, batch.Watermark)
+		s.ends = append(s.ends, batch.boundary())
+		s.watermarks = append(s.watermarks, batch.Watermark)
 	}
 	return s
 }

@@ -49,7 +49,9 @@ func (s *Source) open(ctx context.Context, settings spec.Source, zone *time.Loca
 	settings.Start, settings.StartingVersion, settings.StartingTimestamp = "", "", ""
 	if settings.Type == "delta" {
 		// Commits since the snapshot are read too, and none of their rows is chosen.
-		settings.IgnoreChanges, settings.SkipChangeCommits, settings.OnDataLoss = false, true, "skip"
+		settings.IgnoreChanges = false
+		settings.SkipChangeCommits = true
+		settings.OnDataLoss = "skip"
 	}
 	input, err := s.Open(settings, source.Env{Zone: zone, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {

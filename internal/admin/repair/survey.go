@@ -195,7 +195,8 @@ func (f *blockFilter) apply(from numberedBlock, stays func(place) bool) *source.
 	f.rows = f.rows[:0]
 	for row, record := range from.Records {
 		if f.stays[record] {
-			f.rows, b.Records = append(f.rows, int32(row)), append(b.Records, record)
+			f.rows = append(f.rows, int32(row))
+			b.Records = append(b.Records, record)
 		}
 	}
 	for _, malformed := range from.Malformed {

@@ -56,7 +56,8 @@ func (c *callback) Columns(ctx context.Context) (data, metadata []schema.Field, 
 }
 
 func (c *callback) Resume(_ context.Context, from source.Start) error {
-	if c.wanted = from.Wanted; from.Offset == nil {
+	c.wanted = from.Wanted
+	if from.Offset == nil {
 		return nil
 	}
 	return failure.Permanent(json.Unmarshal(from.Offset, &c.at))
@@ -116,7 +117,8 @@ func (b *blocks) add(record arrow.RecordBatch) error {
 			schema.DDL(fields))
 		return b.err
 	}
-	lent, rows := column.FromRecord(fields, record), int(record.NumRows())
+	lent := column.FromRecord(fields, record)
+	rows := int(record.NumRows())
 	for start := 0; start < rows; start += blockRows {
 		one := block{columns: column.NewAll(fields), rows: min(blockRows, rows-start), first: b.rows + 1}
 		for i, v := range one.columns {

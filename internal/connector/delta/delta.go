@@ -105,7 +105,8 @@ func (s *deltaSource) Columns(ctx context.Context) (data, metadata []schema.Fiel
 		metadata = []schema.Field{{Name: fileColumn, Type: schema.Of(schema.String)}}
 	}
 	if s.readsChanges() {
-		metadata, err = append(metadata, changeColumns...), s.findKey()
+		metadata = append(metadata, changeColumns...)
+		err = s.findKey()
 	}
 	s.metadata = metadata
 	return deltaschema.Plain(s.folder.Fields), metadata, err
@@ -222,7 +223,8 @@ func firstChanged(wanted []schema.Field, before, after *deltaschema.Layout) stri
 	var compare func(wanted, was, is, declared []schema.Field, parent string) string
 	compare = func(wanted, was, is, declared []schema.Field, parent string) string {
 		for i, field := range wanted {
-			path, place := deltaschema.Path(parent, field.Name), schema.Index(declared, field.Name)
+			path := deltaschema.Path(parent, field.Name)
+			place := schema.Index(declared, field.Name)
 			if place < 0 || was[i].Name != is[i].Name {
 				return path
 			}

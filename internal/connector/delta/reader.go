@@ -100,7 +100,8 @@ func (f *feed) yieldFiles(ctx context.Context, inputs []input, yield func(piece,
 			yield(piece{}, f.explain(in, err))
 			return false
 		}
-		name, bytesPerRow := file.Name(), float64(in.Size)/float64(max(1, file.Rows()))
+		name := file.Name()
+		bytesPerRow := float64(in.Size) / float64(max(1, file.Rows()))
 		for chunk, err := range file.Read(f.data) {
 			next := piece{chunk, origin{name, in.changeType, in.committed}, int64(bytesPerRow * float64(chunk.Rows))}
 			if !yield(next, f.explain(in, err)) || err != nil {
@@ -120,7 +121,8 @@ func (f *feed) yieldDifference(ctx context.Context, in input, yield func(piece, 
 			return false
 		}
 		next := piece{changes.Chunk.Chunk, origin{changes.Name, spec.Upserted, in.committed}, work}
-		next.Columns, work = source.Project(f.folder.Fields, next.Columns, next.Rows, f.data), 0
+		next.Columns = source.Project(f.folder.Fields, next.Columns, next.Rows, f.data)
+		work = 0
 		if changes.AreDeletes {
 			next.changeType = spec.Deleted
 		}

@@ -69,7 +69,8 @@ func TestParquetValuesAreConvertedAsThoseOfJSON(t *testing.T) {
 		Format: "parquet", TimestampFormat: "dd/MM/yyyy HH",
 		Schema: "at TIMESTAMP, local TIMESTAMP, text TIMESTAMP, amount DECIMAL(4,2), name STRING",
 	})
-	f.Zone, f.Select = time.FixedZone("", 60*60), []string{"at", "local", "text", "amount", "name", "_rescued"}
+	f.Zone = time.FixedZone("", 60*60)
+	f.Select = []string{"at", "local", "text", "amount", "name", "_rescued"}
 	good := row{noon, noon.Add(time.Hour), "09/03/2024 13", 1.1, []byte("é"), 7}
 	bad := good
 	bad.Amount = 100
@@ -143,7 +144,8 @@ func TestAvroCodecsAndDamage(t *testing.T) {
 		records[n] = map[string]any{"n": n}
 	}
 	for _, codec := range []ocf.CodecName{ocf.Null, ocf.Deflate, ocf.Snappy, ocf.ZStandard} {
-		f, whole := newFolder(t, spec.Source{Format: "avro"}), avroOf(t, definition, codec, records...)
+		f := newFolder(t, spec.Source{Format: "avro"})
+		whole := avroOf(t, definition, codec, records...)
 		f.save("a", whole).Want(numbers(len(records))...)
 		f.save("b", whole[:len(whole)-20]).Refuses("/b:", "cut short")
 	}

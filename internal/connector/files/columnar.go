@@ -104,7 +104,10 @@ func (f *feed) cutParquet(ctx context.Context, file *file) error {
 		return err
 	}
 	f.source.format.WarnOfDropped(file.path, stored)
-	file.noLines, file.schema, file.names, file.fields = true, stored, schema.Names(stored), fields
+	file.noLines = true
+	file.schema = stored
+	file.names = schema.Names(stored)
+	file.fields = fields
 	file.undeclared = f.source.format.Undeclared(stored)
 	line, rows := int64(1), int64(0)
 	for group := range parquet.RowGroups() {

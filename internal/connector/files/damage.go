@@ -68,7 +68,8 @@ func (f *feed) cutOrReject(ctx context.Context, file *file) error {
 	case isDamage(err):
 		f.source.log.Warn("a damaged file goes to the rejects, and none of it is read", "file", file.path, "cause", err)
 		p := newPiece(file, 1)
-		p.records, p.fault = append(p.records, p.data), fmt.Errorf("%w; none of it was read", err)
+		p.records = append(p.records, p.data)
+		p.fault = fmt.Errorf("%w; none of it was read", err)
 		file.unsent = file.Size
 		return file.send(ctx, p)
 	case err != nil:

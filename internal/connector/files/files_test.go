@@ -41,7 +41,8 @@ func newFolder(t *testing.T, settings spec.Source) *folder {
 func (f *folder) save(name, content string) *folder {
 	f.t.Helper()
 	f.saved++
-	path, modified := filepath.Join(f.dir, name), time.Unix(1_700_000_000+f.saved, 0)
+	path := filepath.Join(f.dir, name)
+	modified := time.Unix(1_700_000_000+f.saved, 0)
 	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644),
 		os.Chtimes(path, modified, modified))
 	if err != nil {
@@ -338,7 +339,8 @@ func TestS3(t *testing.T) {
 }
 
 func TestABrokenDownloadIsNotBlamedOnTheFile(t *testing.T) {
-	b, content := newBucket(t), gzipped(strings.Join(numbers(5000), "\n"))
+	b := newBucket(t)
+	content := gzipped(strings.Join(numbers(5000), "\n"))
 	b.put("a.json.gz", content)
 	b.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if !strings.HasSuffix(r.URL.Path, ".gz") || r.Header.Get("Range") != "" && r.Header.Get("Range") != "bytes=0-" {

@@ -19,7 +19,8 @@ func TestOnlyOtherBytesAreAChangeAndTheWarningComesOnce(t *testing.T) {
 	type row struct {
 		N int64 `parquet:"n"`
 	}
-	random, many := rand.New(rand.NewPCG(1, 2)), make([]row, 300_000)
+	random := rand.New(rand.NewPCG(1, 2))
+	many := make([]row, 300_000)
 	for i := range many {
 		many[i].N = random.Int64()
 	}
@@ -59,7 +60,8 @@ func TestOnlyOtherBytesAreAChangeAndTheWarningComesOnce(t *testing.T) {
 func TestAFolderThatIsGoneIsAnOutage(t *testing.T) {
 	f := newFolder(t, spec.Source{Path: "in", Schema: numberSchema}).save("in/a", number(1))
 	f.Want(number(1))
-	here, away := filepath.Join(f.dir, "in"), filepath.Join(f.dir, "away")
+	here := filepath.Join(f.dir, "in")
+	away := filepath.Join(f.dir, "away")
 	if err := os.Rename(here, away); err != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,8 @@ func (f *folder) wantSkipped(lines int) {
 }
 
 func TestAFirstRowThatNamesNoColumnIsNoHeader(t *testing.T) {
-	fruit, fig := spec.Source{Schema: "id INT, name STRING"}, `{"id":2,"name":"fig"}`
+	fruit := spec.Source{Schema: "id INT, name STRING"}
+	fig := `{"id":2,"name":"fig"}`
 	csvFolder(t, fruit, "NULL,apple\n2,fig\n").Want(`{"id":null,"name":"apple"}`, fig)
 	csvFolder(t, fruit, "one,apple\n2,fig\n").wantOneReject(1, `"one" is not a valid INT`, fig)
 	csvFolder(t, fruit, "apple\n2,fig\n").wantOneReject(1, "1 cells", fig)

@@ -63,6 +63,8 @@ func Peek(ctx context.Context, settings spec.Source) (Glimpse, error) {
 	if err != nil {
 		return g, explain(folder.path(first.Name), err)
 	}
-	g.Mixed, g.Whole, g.Folders = len(sizes) > 1, len(g.Head) < pieceSize, decode.FoldersOf(first.Name)
+	g.Mixed = len(sizes) > 1
+	g.Whole = len(g.Head) < pieceSize
+	g.Folders = decode.FoldersOf(first.Name)
 	return g, nil
 }

@@ -61,7 +61,8 @@ func TestAParquetStringThatIsNotUTF8IsMalformed(t *testing.T) {
 
 func TestTheNewestFilesTypesChangeNoOlderValue(t *testing.T) {
 	decimal := func(scale int) parquet.Node { return parquet.Decimal(scale, 9, parquet.Int32Type) }
-	double, float := parquet.Leaf(parquet.DoubleType), parquet.Leaf(parquet.FloatType)
+	double := parquet.Leaf(parquet.DoubleType)
+	float := parquet.Leaf(parquet.FloatType)
 	instant := parquet.Timestamp(parquet.Microsecond)
 	for name, c := range map[string]struct {
 		older, newest parquet.Node
@@ -79,7 +80,8 @@ func TestTheNewestFilesTypesChangeNoOlderValue(t *testing.T) {
 		"number":         {parquet.Int(64), instant, noon.UnixMilli(), nil, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f, want := newFolder(t, spec.Source{Format: "parquet"}), []string(nil)
+			f := newFolder(t, spec.Source{Format: "parquet"})
+			want := []string(nil)
 			f.save("a", columnOf(t, c.older, c.changed))
 			if c.kept != nil {
 				f.save("b", columnOf(t, c.older, c.kept))

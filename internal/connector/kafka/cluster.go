@@ -85,7 +85,8 @@ func (s *kafka) ask(ctx context.Context, call func(context.Context) error) error
 
 // sample returns the job's partitions in order, with their offsets. It takes two round trips.
 func (s *kafka) sample(ctx context.Context) (partitions []*partition, err error) {
-	if partitions = s.sampleEnds(ctx); partitions != nil {
+	partitions = s.sampleEnds(ctx)
+	if partitions != nil {
 		return partitions, nil
 	}
 	err = s.ask(ctx, func(ctx context.Context) error {

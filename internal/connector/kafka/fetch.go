@@ -165,7 +165,8 @@ func window(segments []*segment) []*segment {
 
 // fetch makes one request to each leader of the segments, and leaves its outcome in them.
 func (f *fetcher) fetch(ctx context.Context, segments []*segment) {
-	partitions, segmentOf := make([]*partition, len(segments)), map[*partition]*segment{}
+	partitions := make([]*partition, len(segments))
+	segmentOf := map[*partition]*segment{}
 	for i, s := range segments {
 		partitions[i], segmentOf[s.partition] = s.partition, s
 	}

@@ -217,7 +217,8 @@ func TestMetadataTombstonesAndRejects(t *testing.T) {
 
 func TestTransactions(t *testing.T) {
 	c := newCluster(t, 1)
-	one, other := c.client(kgo.TransactionalID("one")), c.client(kgo.TransactionalID("other"))
+	one := c.client(kgo.TransactionalID("one"))
+	other := c.client(kgo.TransactionalID("other"))
 	begin := func(client *kgo.Client, n int) {
 		c.must(client.BeginTransaction())
 		c.must(client.ProduceSync(t.Context(), records(0, number(n))...).FirstErr())

@@ -110,7 +110,8 @@ func (r *reader) unpack(b *batch) error {
 			return errors.New("a record runs past its end")
 		}
 		if next.offset >= r.piece.from && next.offset < r.piece.stop {
-			r.records, r.values = append(r.records, next), append(r.values, value)
+			r.records = append(r.records, next)
+			r.values = append(r.values, value)
 		}
 	}
 	return nil

@@ -45,7 +45,8 @@ func BenchmarkUnpack(b *testing.B) {
 		stored.Records = append(binary.AppendVarint(stored.Records, int64(len(body))), body...)
 	}
 	raw := stored.AppendTo(nil)
-	stored.Length, stored.CRC = int32(len(raw)-lengthEnd), int32(crc32.Checksum(raw[checksumEnd:], castagnoli))
+	stored.Length = int32(len(raw) - lengthEnd)
+	stored.CRC = int32(crc32.Checksum(raw[checksumEnd:], castagnoli))
 	answer := kmsg.FetchResponseTopicPartition{RecordBatches: stored.AppendTo(nil)}
 
 	b.Run("ingest", func(b *testing.B) {

@@ -165,7 +165,8 @@ func TestBareMessagesWithASchemaFile(t *testing.T) {
 		"order.proto": {"protobuf", "\ufeffsyntax = \"proto3\";\r\nmessage Order { int32 n = 1; }", varintField(1, 5)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			cluster, path := newCluster(t, 1), filepath.Join(t.TempDir(), name)
+			cluster := newCluster(t, 1)
+			path := filepath.Join(t.TempDir(), name)
 			cluster.must(os.WriteFile(path, []byte(c.definition), 0o644))
 			cluster.Settings.Format, cluster.Settings.SchemaFile, cluster.Settings.Schema = c.format, path, ""
 			cluster.produce(0, c.record, framed(1, c.record))

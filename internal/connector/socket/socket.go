@@ -128,7 +128,8 @@ type reader struct {
 func (r *reader) Claim(context.Context) (bool, error) {
 	rest := *r.unclaimed
 	count := min(blockLines, len(rest.lines))
-	r.claimed, *r.unclaimed = span{rest.lines[:count], rest.first}, span{rest.lines[count:], rest.first + int64(count)}
+	r.claimed = span{rest.lines[:count], rest.first}
+	*r.unclaimed = span{rest.lines[count:], rest.first + int64(count)}
 	return count > 0, nil
 }
 

@@ -74,10 +74,12 @@ func (a *Aligned) alignSources(j *job.Job, stored []record.Source) {
 		now = append(now, identity{s.Name, placeOfSource(j, s.Source)})
 	}
 	for _, s := range stored {
-		before, a.knownSources = append(before, identity{s.Name, s.Place}), append(a.knownSources, s.ID)
+		before = append(before, identity{s.Name, s.Place})
+		a.knownSources = append(a.knownSources, s.ID)
 	}
 	a.LastSourceID = slices.Max(append([]int{a.LastSourceID}, a.knownSources...))
-	a.Sources, a.MovedFrom = make([]record.Source, len(now)), make([]string, len(now))
+	a.Sources = make([]record.Source, len(now))
+	a.MovedFrom = make([]string, len(now))
 	for i, index := range match(now, before) {
 		s := &a.Sources[i]
 		if index < 0 {
@@ -110,7 +112,8 @@ func (a *Aligned) alignOutputs(j *job.Job, stored []record.Output) {
 	if len(stored) == 1 && stored[0].Place == (record.Place{}) && !slices.Contains(found, 0) {
 		found[0] = 0
 	}
-	a.Outputs, a.IsAdded = make([]record.Output, len(now)), make([]bool, len(now))
+	a.Outputs = make([]record.Output, len(now))
+	a.IsAdded = make([]bool, len(now))
 	for i, index := range found {
 		if index < 0 {
 			lastID++

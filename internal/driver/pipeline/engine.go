@@ -58,7 +58,8 @@ func (p *Pipeline) NewEngine(last *Aligned, options EngineOptions) *Engine {
 		if options.Replay == nil {
 			output.Withheld = o.Withholding(last.Outputs[o.Index].Horizon)
 		}
-		outputs, e.Cohorts = append(outputs, output), append(e.Cohorts, output.Cohort)
+		outputs = append(outputs, output)
+		e.Cohorts = append(e.Cohorts, output.Cohort)
 	}
 	if options.Replay == nil {
 		e.Probes = p.probesFor(options.Outputs)
@@ -115,7 +116,8 @@ func (p *Pipeline) probesFor(outputs []*Output) (probes []*plan.Plan) {
 		isRead, isSeen := false, false
 		for _, o := range outputs {
 			seesAll := func(clock *plan.Clock) bool { return clock.Name == s.Name && clock.SeesAll }
-			isRead, isSeen = isRead || o.Reads(s), isSeen || slices.ContainsFunc(o.Plan.Clocks, seesAll)
+			isRead = isRead || o.Reads(s)
+			isSeen = isSeen || slices.ContainsFunc(o.Plan.Clocks, seesAll)
 		}
 		if s.Watermark == nil || !isRead || isSeen {
 			continue
@@ -249,7 +251,9 @@ func (e *Engine) Describe() (steps []progress.Step, nodes []*graph.Node) {
 		if len(step.Detail) > longest {
 			step.Detail = strings.ToValidUTF8(step.Detail[:longest], "") + "…"
 		}
-		shownAs[node], steps, nodes = len(steps), append(steps, step), append(nodes, node)
+		shownAs[node] = len(steps)
+		steps = append(steps, step)
+		nodes = append(nodes, node)
 	}
 	return steps, nodes
 }

@@ -49,7 +49,9 @@ func (e *Engine) Wanted(s *Source) []schema.Field { return s.Wanted(e.Outputs) }
 
 // Feeders starts on a source's blocks, and returns one for each worker. Add them to a Tally when done.
 func (e *Engine) Feeders(s *Source) (feeders []*Feeder) {
-	j, own, wanted := e.Pipeline.Job, e.Graph().Source(s.Name), e.Wanted(s)
+	j := e.Pipeline.Job
+	own := e.Graph().Source(s.Name)
+	wanted := e.Wanted(s)
 	e.BeginSource(own)
 	indexes := map[string]int{}
 	for i, field := range wanted {

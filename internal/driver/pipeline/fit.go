@@ -165,7 +165,8 @@ func (m *pairing) pairAll(last *Aligned) (differences []string) {
 		isPresent := func(s record.Source) bool { return slices.Contains(old.Sources, s.ID) }
 		return old.Kind == plan.KindDedupe && !slices.ContainsFunc(last.Sources, isPresent)
 	}
-	m.steps, m.stored = slices.DeleteFunc(m.steps, isNew), slices.DeleteFunc(slices.Clone(m.stored), isVoid)
+	m.steps = slices.DeleteFunc(m.steps, isNew)
+	m.stored = slices.DeleteFunc(slices.Clone(m.stored), isVoid)
 
 	differences = m.pair(func(now, _ plan.StateSchema, _ bool) bool { return !now.IsOptional() })
 	for _, step := range m.steps {

@@ -111,7 +111,9 @@ func (p *Pipeline) OpenSink(
 	if config.Deliver, err = p.deliverer(ctx, o); err != nil {
 		return nil, p.BlameSink(o, err)
 	}
-	config.Schema, config.OverwriteSchema, config.Log = schema.ToArrow(o.Plan.Columns), overwriteSchema, p.Log
+	config.Schema = schema.ToArrow(o.Plan.Columns)
+	config.OverwriteSchema = overwriteSchema
+	config.Log = p.Log
 	config.Deletes = o.Plan.Deletes && !o.Plan.IsOneRow
 	if len(p.Outputs) > 1 {
 		config.Log, config.Title = p.Log.With("output", o.Name), "Output: "+o.Name

@@ -114,7 +114,8 @@ func (p *Pipeline) Plan(lookups map[string]plan.Table) (mistakes []error) {
 		}
 	}
 	p.Catalog = p.NewCatalog(lookups)
-	if note(p.FunctionMistakes(p.Catalog)); len(mistakes) > 0 {
+	note(p.FunctionMistakes(p.Catalog))
+	if len(mistakes) > 0 {
 		return mistakes
 	}
 	for _, o := range p.Outputs {
@@ -152,7 +153,10 @@ func QueryOf(o *job.Output) plan.Query {
 	sink := plan.Sink{Key: o.KeyOf("sink"), History: o.Sink.History}
 	switch o.Sink.Type {
 	case "delta", "postgres", "mysql":
-		sink.KeyName, sink.KeyColumns, sink.IsTable, sink.CanFetch = "key", o.Sink.Key, true, o.StandIn == nil
+		sink.KeyName = "key"
+		sink.KeyColumns = o.Sink.Key
+		sink.IsTable = true
+		sink.CanFetch = o.StandIn == nil
 	case "kafka":
 		sink.KeyName, sink.KeyColumns = "message_key", o.Sink.MessageKey
 	case "console", "python", "go":

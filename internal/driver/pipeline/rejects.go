@@ -95,7 +95,11 @@ func (w *RejectWriter) add(ctx context.Context, f *Feeder, reader recorder) erro
 }
 
 func appendPosition(v *column.Vector, p source.Position) {
-	topic, partition, offset, file, line := v.Children[0], v.Children[1], v.Children[2], v.Children[3], v.Children[4]
+	topic := v.Children[0]
+	partition := v.Children[1]
+	offset := v.Children[2]
+	file := v.Children[3]
+	line := v.Children[4]
 	if p.Topic != "" {
 		topic.AppendString(p.Topic)
 		partition.AppendInt(int64(p.Partition))

@@ -137,7 +137,8 @@ func (t *Tally) addRejects(f *Feeder, block int64, reader recorder) {
 }
 
 func (r *rejections) note(describe func() example) {
-	if r.count++; len(r.first) < mostExamples {
+	r.count++
+	if len(r.first) < mostExamples {
 		r.first = append(r.first, describe())
 	}
 }

@@ -28,7 +28,8 @@ func withUnsound(
 	}
 	fields := s.node.Fields()
 	salvaged := source.Project(s.controls, readable.Columns, len(readable.Records), fields)
-	rows, next := operator.Rows{Columns: column.NewAll(fields), Records: readable.Records}, 0
+	rows := operator.Rows{Columns: column.NewAll(fields), Records: readable.Records}
+	next := 0
 	for row, record := range readable.Records {
 		from, at := salvaged, row
 		if next < len(block.Records) && block.Records[next] == record {
@@ -51,7 +52,8 @@ func controlsOf(node *graph.Node) (fields []schema.Field) {
 		if !isChanging {
 			continue
 		}
-		scan, reads := edge.To.Input().Step.(*plan.Scan), changes.Reads()
+		scan := edge.To.Input().Step.(*plan.Scan)
+		reads := changes.Reads()
 		for i, id := range scan.IDs {
 			if slices.Contains(reads, id) {
 				fields = append(fields, scan.Fields[i])

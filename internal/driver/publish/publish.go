@@ -242,7 +242,8 @@ func (p *Publisher) Publish(ctx context.Context, d *record.Decided, started time
 func (p *Publisher) publish(
 	ctx context.Context, d *record.Decided, started time.Time, receipts map[int]json.RawMessage,
 ) error {
-	publishing, report := time.Now(), record.Report{Receipts: receipts}
+	publishing := time.Now()
+	report := record.Report{Receipts: receipts}
 	if err := p.Lease.Check(ctx); err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ var ErrStale = errors.New("the checkpoint has a newer batch")
 func (p *Publisher) Disagreement(o *pipeline.Output, cause error) error {
 	reset := "ingest reset"
 	if o != nil && len(p.Pipeline.Outputs) > 1 {
-		reset, cause = reset+" --output "+o.Name, fmt.Errorf("output %s: %w", o.Name, cause)
+		reset = reset + " --output " + o.Name
+		cause = fmt.Errorf("output %s: %w", o.Name, cause)
 	}
 	return failure.Permanentf("%w.\nEither the checkpoint %s was deleted or an older copy put back, or the sink was "+
 		"changed, emptied or rolled back. Going on would skip or double rows. Put back the newest checkpoint and "+
@@ -57,7 +58,8 @@ func ReceiptOf(last *record.Output, commit *record.Report) json.RawMessage {
 
 // CheckMarks fails unless a sink is where the last batch, whose commit may be nil, left it.
 func (p *Publisher) CheckMarks(ctx context.Context, t *Target, last *record.Output, commit *record.Report) error {
-	receipt, expected := ReceiptOf(last, commit), last.Delivery.Final()
+	receipt := ReceiptOf(last, commit)
+	expected := last.Delivery.Final()
 	mark, _, err := t.Sink.Inspect(ctx, receipt)
 	if err != nil {
 		return p.Pipeline.BlameSink(t.Output, err)

@@ -159,7 +159,8 @@ func (d *Decided) Is(other *Decided) bool { return d.ID == other.ID && d.Attempt
 // Clone returns a copy whose Sources and Outputs may be replaced.
 func (r *Record) Clone() Record {
 	clone := *r
-	clone.Sources, clone.Outputs = slices.Clone(r.Sources), slices.Clone(r.Outputs)
+	clone.Sources = slices.Clone(r.Sources)
+	clone.Outputs = slices.Clone(r.Outputs)
 	return clone
 }
 

@@ -47,7 +47,8 @@ func FuzzCheckpoint(f *testing.F) {
 			t.Fatal(err)
 		}
 		last, err := record.Latest(ctx, c)
-		if check(err); err != nil {
+		check(err)
+		if err != nil {
 			return
 		}
 		_, err = record.ReportOf(ctx, c, last)

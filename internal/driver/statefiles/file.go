@@ -249,7 +249,9 @@ func (f *file) fetchAll() error {
 
 // copyFrom passes on a copy of the file, and reports whether that had the right size and checksum.
 func (f *file) copyFrom(from io.Reader, take func(data []byte, offset int64) error) (isSound bool, err error) {
-	buffer, offset, crc := make([]byte, min(f.size+1, copyBytes)), int64(0), uint32(0)
+	buffer := make([]byte, min(f.size+1, copyBytes))
+	offset := int64(0)
+	crc := uint32(0)
 	for offset <= f.size {
 		n, readErr := from.Read(buffer)
 		if err := take(buffer[:n], offset); err != nil {
@@ -332,7 +334,8 @@ func (f *file) endUpload() error {
 func (f *file) Close() {
 	f.files.mu.Lock()
 	defer f.files.mu.Unlock()
-	if f.users--; f.users == 0 {
+	f.users--
+	if f.users == 0 {
 		delete(f.files.open, f.name)
 		f.release(true)
 	}

@@ -34,7 +34,8 @@ func isRemote(location string) bool { return strings.Contains(location, "://") }
 
 // candidates returns the places to try, in order.
 func (d *folder) candidates() (places []string) {
-	if places = []string{d.files.Folder}; d.files.Folder == "" {
+	places = []string{d.files.Folder}
+	if d.files.Folder == "" {
 		places = []string{filepath.Join(os.TempDir(), fmt.Sprint("ingest-state-", os.Getuid()))}
 		if cache, err := os.UserCacheDir(); err == nil {
 			places = slices.Insert(places, 0, filepath.Join(cache, "ingest", "state"))

@@ -108,7 +108,8 @@ func (m merging) newNode(step *plan.Node, inputs []*Node) *Node {
 		if input.Original != step.Inputs[i] {
 			edge.Renamed = translate(input.labels, m.identities[step.Inputs[i]].Labels)
 		}
-		node.Edges, input.Readers = append(node.Edges, edge), append(input.Readers, edge)
+		node.Edges = append(node.Edges, edge)
+		input.Readers = append(input.Readers, edge)
 		for source, paths := range input.paths {
 			node.paths[source] += paths
 			node.IsReachedTwice = node.IsReachedTwice || node.paths[source] > 1

@@ -53,7 +53,8 @@ func newBuckets(g *grouping) *buckets {
 }
 
 func (b *buckets) addTables() *state.Table {
-	whole, keys := b.aggregateColumns(b.step.Calls), plan.KeysOf(b.step)
+	whole := b.aggregateColumns(b.step.Calls)
+	keys := plan.KeysOf(b.step)
 	brief := slices.Clone(whole)
 	for i, call := range b.step.Calls {
 		brief[i].Type = call.BriefType()

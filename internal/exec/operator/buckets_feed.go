@@ -62,7 +62,8 @@ func (f *bucketFeeder) routeByTime(c *chunk, in *groupInput) error {
 			f.dropped = append(f.dropped, dropped{row, Late, current.expiry})
 			continue
 		}
-		rows, parts = append(rows, int32(row)), append(parts, number)
+		rows = append(rows, int32(row))
+		parts = append(parts, number)
 	}
 	f.rows, f.parts = rows, parts
 	return f.stage.rejectDropped(c, f.dropped, previous)

@@ -15,7 +15,8 @@ import (
 // emitSliding builds each window that holds a wanted pane, its shards side by side.
 func (b *buckets) emitSliding(to *emitter, wanted []int64, after, upTo int64) error {
 	starts := b.ids(func(*bucket) bool { return true })
-	builders, windows := make([]windowBuilder, len(b.shards)), make([]*bucket, len(b.shards))
+	builders := make([]windowBuilder, len(b.shards))
+	windows := make([]*bucket, len(b.shards))
 	usesBlocks := b.sharesMuch(wanted, after, upTo)
 	for i, shard := range b.shards {
 		builders[i] = windowBuilder{
@@ -54,7 +55,8 @@ func (b *buckets) sharesMuch(wanted []int64, after, upTo int64) bool {
 	}
 	count := 0
 	for range b.window.windows(wanted, after, upTo) {
-		if count++; count == enoughWindows {
+		count++
+		if count == enoughWindows {
 			return true
 		}
 	}
@@ -172,7 +174,8 @@ func (w *windowBuilder) mergeChanged(members []*bucket) error {
 		w.from, w.into = w.from[:0], w.into[:0]
 		for id, hash := range w.hashes {
 			if group := pane.keys.Find(w.window.keys.Key(int32(id)), hash); group >= 0 {
-				w.from, w.into = append(w.from, group), append(w.into, int32(id))
+				w.from = append(w.from, group)
+				w.into = append(w.into, int32(id))
 			}
 		}
 		if err := w.merge(&w.window, pane); err != nil {

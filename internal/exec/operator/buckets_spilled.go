@@ -196,7 +196,8 @@ func (s *spilledGroups) endsBefore(key []byte, start int64) bool {
 
 func (s *spilledGroups) add(stored *state.Rows, row int) {
 	key := stored.Keys.BytesAt(row)
-	s.groups, s.rows = append(s.groups, s.piece.keys.Intern(key, keytable.Hash(key))), append(s.rows, int32(row))
+	s.groups = append(s.groups, s.piece.keys.Intern(key, keytable.Hash(key)))
+	s.rows = append(s.rows, int32(row))
 	for _, v := range s.buckets.values {
 		if counts := stored.Columns[v.calls[0]]; s.needs(v) && !counts.IsNull(row) {
 			s.values += counts.Ints[row]

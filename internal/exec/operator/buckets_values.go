@@ -101,7 +101,8 @@ func (v *bucketValues) saveBucket(w *state.Writer, id int64, k *bucket, first in
 		numbers, groups = numbers[:0], groups[:0]
 		for number := start; number < min(start+together, values.Len()); number++ {
 			if group, counts := values.Group(number); counts {
-				numbers, groups = append(numbers, int32(number)), append(groups, group)
+				numbers = append(numbers, int32(number))
+				groups = append(groups, group)
 			}
 		}
 		w.AddKeys(&k.keys, groups, id, k.expiry)

@@ -127,7 +127,8 @@ func (s *changes) complete(c *change, e *keyEntry, outcome *outcomeOfChange) (is
 		s.filler.noteDelete(c, e)
 		return true
 	}
-	if outcome.lacks, isReady = s.filler.fill(c, e); outcome.lacks != "" {
+	outcome.lacks, isReady = s.filler.fill(c, e)
+	if outcome.lacks != "" {
 		c.kind = spec.Deleted
 	}
 	if !isReady {
@@ -161,7 +162,8 @@ func (s *changes) truncate(c *change) error {
 	listed := 0
 	for key := range s.keys.Keys() {
 		s.doomed.Add(key, nil, 1)
-		if listed++; listed%chunkRows != 0 {
+		listed++
+		if listed%chunkRows != 0 {
 			continue
 		}
 		if err := s.doomed.Settle(); err != nil {
@@ -170,7 +172,8 @@ func (s *changes) truncate(c *change) error {
 	}
 	return s.doomed.Drain(func(run []signed.Delta) error {
 		for _, one := range run {
-			if s.load(one.Key, &s.entry); s.entry.has(isLive) {
+			s.load(one.Key, &s.entry)
+			if s.entry.has(isLive) {
 				c.key = one.Key
 				s.apply(c)
 			}

@@ -111,8 +111,10 @@ func (s *changes) emitRun(to *changeEmitter, run []signed.Delta) error {
 	var sinkKeys [][]byte
 	for _, one := range run {
 		e := &s.entry
-		if s.load(one.Key, e); len(e.missing) > 0 {
-			waiting, sinkKeys = append(waiting, one), append(sinkKeys, slices.Clone(e.sinkKey))
+		s.load(one.Key, e)
+		if len(e.missing) > 0 {
+			waiting = append(waiting, one)
+			sinkKeys = append(sinkKeys, slices.Clone(e.sinkKey))
 		} else if err := s.emitKey(to, one.Key, e); err != nil {
 			return err
 		}
@@ -147,7 +149,8 @@ func (s *changes) emitFromSink(to *changeEmitter, waiting []signed.Delta, sinkKe
 }
 
 func (s *changes) rejectUnfilled(e *keyEntry) {
-	outcome, detail := &s.engine.tail.outcome, describeLack(s.step.Names[slices.Index(e.missing, 1)])
+	outcome := &s.engine.tail.outcome
+	detail := describeLack(s.step.Names[slices.Index(e.missing, 1)])
 	outcome.Rejects = append(outcome.Rejects, Reject{len(outcome.Origins), Malformed, detail, s.node})
 	outcome.Origins = append(outcome.Origins, slices.Clone(e.origin))
 	e.set(isLive, false)

@@ -16,7 +16,8 @@ type version struct {
 
 func (v *version) set(from *version) {
 	v.row = append(v.row[:0], from.row...)
-	v.missing, v.sinkKey = append(v.missing[:0], from.missing...), append(v.sinkKey[:0], from.sinkKey...)
+	v.missing = append(v.missing[:0], from.missing...)
+	v.sinkKey = append(v.sinkKey[:0], from.sinkKey...)
 }
 
 func (v *version) clear() { v.set(&version{}) }
@@ -84,7 +85,8 @@ func (e *keyEntry) decode(value []byte) {
 func appendParts(dst []byte, parts []*[]byte) []byte {
 	end := len(dst)
 	for _, part := range parts {
-		if dst = appendPart(dst, *part); len(*part) > 0 {
+		dst = appendPart(dst, *part)
+		if len(*part) > 0 {
 			end = len(dst)
 		}
 	}

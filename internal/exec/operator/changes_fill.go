@@ -56,7 +56,8 @@ func (f *filler) pointAtSink(v *version, key []byte) {
 		return
 	}
 	for range f.step.Kept {
-		v.row, v.missing = append(v.row, rowcode.Null), append(v.missing, 1)
+		v.row = append(v.row, rowcode.Null)
+		v.missing = append(v.missing, 1)
 	}
 	v.sinkKey = append(v.sinkKey, key...)
 }
@@ -104,7 +105,8 @@ func (f *filler) merge(v, earlier *version) (lacks string) {
 		}
 		v.row = rowcode.AppendValue(v.row, from.vectors[i], 0)
 	}
-	if v.sinkKey = append(v.sinkKey[:0], earlier.sinkKey...); !slices.Contains(v.missing, 1) {
+	v.sinkKey = append(v.sinkKey[:0], earlier.sinkKey...)
+	if !slices.Contains(v.missing, 1) {
 		v.missing, v.sinkKey = v.missing[:0], v.sinkKey[:0]
 	}
 	return ""
@@ -118,7 +120,8 @@ func (f *filler) fetch(keys [][]byte) (map[string]*version, error) {
 	slices.SortFunc(keys, bytes.Compare)
 	keys = slices.CompactFunc(keys, bytes.Equal)
 	node := f.changes.node
-	asked, keyIDs := newEmptyChunk(node.Plan, node.Plan.Root.Output), columnIDs(f.step.Keys)
+	asked := newEmptyChunk(node.Plan, node.Plan.Root.Output)
+	keyIDs := columnIDs(f.step.Keys)
 	keyVectors := asked.vectorsOf(nil, keyIDs)
 	for _, key := range keys {
 		column.AppendRowFromKey(keyVectors, key)

@@ -40,7 +40,8 @@ func newHistory(s *changes) *history {
 }
 
 func decodeVersion(subkey, value []byte) storedVersion {
-	v, rest := storedVersion{subkey: slices.Clone(subkey)}, slices.Clone(value)
+	v := storedVersion{subkey: slices.Clone(subkey)}
+	rest := slices.Clone(value)
 	v.start, rest = cutPart(rest)
 	v.row, rest = cutPart(rest)
 	v.origin, _ = cutPart(rest)
@@ -78,7 +79,8 @@ func (h *history) add(c *change, e *keyEntry) (isNew bool) {
 		added.row = c.row
 	}
 	order, mayBeRepeat := c.order, true
-	if added.start = c.start; h.changes.step.Sequence == nil {
+	added.start = c.start
+	if h.changes.step.Sequence == nil {
 		if h.saysNothingNew(c, e) {
 			return c.deletes()
 		}
@@ -123,7 +125,8 @@ func (*history) saysNothingNew(c *change, e *keyEntry) bool {
 func (h *history) startByTime(c *change) (order, start []byte) {
 	h.time.Reset()
 	h.time.AppendInt(c.time)
-	order, start = rowcode.Order{}.Append(nil, h.time, 0), rowcode.AppendValue(nil, h.time, 0)
+	order = rowcode.Order{}.Append(nil, h.time, 0)
+	start = rowcode.AppendValue(nil, h.time, 0)
 	if last := h.before(c.key, nil); last != nil && bytes.Compare(last.order(), order) > 0 {
 		return last.order(), last.start
 	}

@@ -200,7 +200,9 @@ func (s *dedupeStage) route(c *chunk, times []int64) error {
 
 func (s *dedupeStage) admit(index int, times []int64) error {
 	d := s.dedupe
-	shard, delay, watermark := d.shards[index], d.step.Delay.Microseconds(), d.previous
+	shard := d.shards[index]
+	delay := d.step.Delay.Microseconds()
+	watermark := d.previous
 	if d.table.IsSpilled() {
 		if err := s.fetch(shard, s.byShard.part(index)); err != nil {
 			return err

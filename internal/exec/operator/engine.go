@@ -84,7 +84,8 @@ func New(g *graph.Graph, options Options) *Engine {
 	e := &Engine{graph: g, options: options, joins: map[*plan.LookupJoin]*joinTable{}}
 	e.budget.Limit, e.budget.Storage = options.MemoryLimit, options.Storage
 	e.lookups.Part, e.pauses = e.budget.NewPart(), newPauses()
-	e.steps, e.turnstiles = make([]step, len(g.Nodes)), make([][]*turnstile, len(g.Nodes))
+	e.steps = make([]step, len(g.Nodes))
+	e.turnstiles = make([][]*turnstile, len(g.Nodes))
 	for i, node := range g.Nodes {
 		switch {
 		case node.Step == nil:
@@ -132,7 +133,8 @@ func (e *Engine) Begin(batch Batch) error {
 		own := s.shared()
 		output := batch.Outputs[own.node.Outputs[0]]
 		own.runs = output.Runs
-		own.previous, own.watermark = Lagged(own.node, output.Previous), Lagged(own.node, output.Watermark)
+		own.previous = Lagged(own.node, output.Previous)
+		own.watermark = Lagged(own.node, output.Watermark)
 		if err := own.part.Begin(); err != nil {
 			return err
 		}
@@ -151,7 +153,8 @@ func Lagged(node *graph.Node, watermark int64) int64 {
 
 // BeginSource starts on a source's blocks, which are numbered from 0.
 func (e *Engine) BeginSource(source *graph.Source) {
-	e.source, e.reached = source, append(e.reached[:0], e.pauses.finished, e.pauses.resumed)
+	e.source = source
+	e.reached = append(e.reached[:0], e.pauses.finished, e.pauses.resumed)
 	e.pauses.reset()
 	for i, node := range e.graph.Nodes {
 		if node.Reaches(source.Name) {

@@ -128,7 +128,8 @@ func (h *harness) write(columns []*column.Vector, rows int) error {
 
 // block returns what each scan takes of the events.
 func (h *harness) block(events []event) (rows []operator.Rows) {
-	columns, records := column.NewAll(eventFields), make([]int32, len(events))
+	columns := column.NewAll(eventFields)
+	records := make([]int32, len(events))
 	for i, e := range events {
 		columns[0].AppendInt(int64(e.second) * 1e6)
 		columns[1].AppendString(fmt.Sprint("key-", e.key))

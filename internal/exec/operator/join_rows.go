@@ -110,8 +110,10 @@ func (r *joinRows) newPage(full *joinPage) *joinPage {
 		page.arrivals, page.isMatched = old.arrivals[:0], old.isMatched[:0]
 	case full != nil:
 		rows := len(full.entries)
-		page.rows, page.entries = newChunk(r.plan.Width()), make([]joinEntry, 0, rows)
-		page.arrivals, page.isMatched = make([]int64, 0, rows), make([]bool, 0, rows)
+		page.rows = newChunk(r.plan.Width())
+		page.entries = make([]joinEntry, 0, rows)
+		page.arrivals = make([]int64, 0, rows)
+		page.isMatched = make([]bool, 0, rows)
 		for _, id := range r.ids {
 			page.rows.columns[id] = column.NewLike(full.rows.columns[id])
 		}
@@ -154,8 +156,9 @@ func (p *joinPage) add(key []byte, hash uint64, expiry, arrival int64) {
 		entry.key.setOffset(len(p.longKeys))
 		p.longKeys = append(binary.LittleEndian.AppendUint32(p.longKeys, uint32(len(key))), key...)
 	}
-	p.entries, p.arrivals, p.isMatched = append(p.entries, entry), append(p.arrivals, arrival),
-		append(p.isMatched, false)
+	p.entries = append(p.entries, entry)
+	p.arrivals = append(p.arrivals, arrival)
+	p.isMatched = append(p.isMatched, false)
 	p.first, p.last = min(p.first, expiry), max(p.last, expiry)
 }
 
@@ -231,7 +234,10 @@ func (r *joinRows) End(watermark int64) {
 }
 
 func (r *joinRows) Reset() {
-	r.pages, r.spare, r.heads, r.columns = nil, nil, nil, make([][]*column.Vector, len(r.columns))
+	r.pages = nil
+	r.spare = nil
+	r.heads = nil
+	r.columns = make([][]*column.Vector, len(r.columns))
 	r.held, r.stored, r.bytes, r.matched, r.amended = 0, 0, 0, nil, nil
 	r.Report(0)
 }
@@ -255,7 +261,10 @@ func (p *joinPage) free(watermark int64) (freed int) {
 // keepOnly copies the given rows into new pages, between batches.
 func (r *joinRows) keepOnly(places []column.Place) {
 	old := *r
-	r.pages, r.spare, r.heads, r.columns = nil, nil, nil, make([][]*column.Vector, len(r.columns))
+	r.pages = nil
+	r.spare = nil
+	r.heads = nil
+	r.columns = make([][]*column.Vector, len(r.columns))
 	r.held, r.stored, r.bytes = len(places), len(places), 0
 	for len(places) > 0 {
 		page := r.lastPage()

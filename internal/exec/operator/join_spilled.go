@@ -59,7 +59,9 @@ func (s *joinStage) pairWithStored(c *chunk, row int32, most int) error {
 			stored.bytes = 0
 		}
 		at := column.Place{Vector: int32(len(s.other.pages)), Row: int32(stored.rows.Len())}
-		s.mine, s.theirs, stored.bytes = append(s.mine, row), append(s.theirs, at), stored.bytes+len(e.Value)
+		s.mine = append(s.mine, row)
+		s.theirs = append(s.theirs, at)
+		stored.bytes = stored.bytes + len(e.Value)
 		if err := s.other.table.AppendEntry(stored.rows, e); err != nil || s.isAnyEnough() {
 			return err
 		}

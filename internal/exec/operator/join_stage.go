@@ -41,7 +41,8 @@ func (j *streamJoin) newStage(b base, input int) stage {
 	s.spilled = spilledPartners{finder: s.other.table.NewFinder(), rows: s.other.table.NewRows()}
 	s.program = compileSide(&j.step.Sides[input])
 	if j.step.Condition != nil {
-		s.condition, s.pairs = expr.Compile(j.step.Condition), newChunk(len(b.out.columns))
+		s.condition = expr.Compile(j.step.Condition)
+		s.pairs = newChunk(len(b.out.columns))
 	}
 	return s
 }
@@ -177,7 +178,10 @@ func (s *joinStage) isOutOfReach(row int32, expiry, keep int64) bool {
 }
 
 func (s *joinStage) pairAlongChain(c *chunk, one *search, most int) error {
-	other, row, keep, isAnyEnough := s.other, one.row, s.join.step.Sides[1-s.index].Keep, s.isAnyEnough()
+	other := s.other
+	row := one.row
+	keep := s.join.step.Sides[1-s.index].Keep
+	isAnyEnough := s.isAnyEnough()
 	for ok := true; ok; one.at, ok = other.follow(other.entry(one.at).earlier, one.hash) {
 		entry := other.entry(one.at)
 		if s.isOutOfReach(row, entry.expiry, keep) || !other.hasKey(one, entry, &s.keys) {
@@ -188,7 +192,8 @@ func (s *joinStage) pairAlongChain(c *chunk, one *search, most int) error {
 				return err
 			}
 		}
-		s.mine, s.theirs = append(s.mine, row), append(s.theirs, one.at)
+		s.mine = append(s.mine, row)
+		s.theirs = append(s.theirs, one.at)
 		if isAnyEnough {
 			break
 		}

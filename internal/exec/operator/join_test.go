@@ -18,7 +18,8 @@ func TestALongJoinGivesThePairsOfANestedLoop(t *testing.T) {
 		query := fmt.Sprintf("SELECT a.v, b.v AS w FROM source a LEFT JOIN source b ON %s = %s "+
 			"AND b.ts > a.ts AND b.ts <= a.ts + INTERVAL %d SECONDS",
 			strings.ReplaceAll(key, "?", "a"), strings.ReplaceAll(key, "?", "b"), bound)
-		random, h := rand.New(rand.NewPCG(5, 6)), newHarness(t, query, 2)
+		random := rand.New(rand.NewPCG(5, 6))
+		h := newHarness(t, query, 2)
 		byKey := map[int][]event{}
 		for batch := range batches {
 			events := make([]event, each)

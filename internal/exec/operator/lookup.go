@@ -91,7 +91,8 @@ func (l lookups) scan(step *plan.Scan, to stage) error {
 		for i, id := range step.IDs {
 			c.columns[id] = columns[i]
 		}
-		if c.rows = rows; rows == 0 {
+		c.rows = rows
+		if rows == 0 {
 			return nil
 		}
 		return to.push(&c)

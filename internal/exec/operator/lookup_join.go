@@ -76,10 +76,12 @@ func (s *lookupJoinStage) joinRun(c *chunk, table *joinTable, start, end int) er
 		case slices.ContainsFunc(rejects, isOwn):
 		case len(matches) == 0 && (kind == sql.LeftJoin || kind == sql.AntiJoin),
 			len(matches) > 0 && kind == sql.SemiJoin:
-			s.selection, partners = append(s.selection, int32(row)), append(partners, nulls)
+			s.selection = append(s.selection, int32(row))
+			partners = append(partners, nulls)
 		case kind != sql.AntiJoin:
 			for _, match := range matches {
-				s.selection, partners = append(s.selection, int32(row)), append(partners, match)
+				s.selection = append(s.selection, int32(row))
+				partners = append(partners, match)
 			}
 		}
 	}
@@ -97,7 +99,8 @@ func (s *lookupJoinStage) applyCondition(c *chunk, table *joinTable, start, end 
 	s.left, s.right = s.left[:0], s.right[:0]
 	for row := start; row < end; row++ {
 		for _, match := range s.found[row] {
-			s.left, s.right = append(s.left, int32(row)), append(s.right, match)
+			s.left = append(s.left, int32(row))
+			s.right = append(s.right, match)
 		}
 	}
 	if len(s.left) == 0 {

@@ -30,7 +30,8 @@ func (l *Lookup) Add(columns []*column.Vector, rows int) error {
 		for i, v := range l.columns {
 			v.AppendRange(columns[i], 0, rows)
 		}
-		if l.rows += rows; int64(column.SizeOf(l.columns)) <= min(l.budget.Limit/4, mostHeldBytes) {
+		l.rows += rows
+		if int64(column.SizeOf(l.columns)) <= min(l.budget.Limit/4, mostHeldBytes) {
 			return nil
 		}
 		columns, rows = l.columns, l.rows

@@ -27,7 +27,9 @@ type joinTable struct {
 func (t *joinTable) index(ids []int, keyIDs []int32, keys int) {
 	var sorted partition
 	sorted.sort(appendSequence(nil, 0, t.rows.rows), keyIDs, keys)
-	t.starts, t.matches, t.rowBytes = sorted.starts, sorted.rows, t.rows.size(ids)/max(1, t.rows.rows)
+	t.starts = sorted.starts
+	t.matches = sorted.rows
+	t.rowBytes = t.rows.size(ids) / max(1, t.rows.rows)
 	for _, id := range ids {
 		t.rows.columns[id].AppendNull()
 	}
@@ -144,7 +146,8 @@ func (m *spooledMatches) fetch(spool *state.Spool, ids []int, keys *keytable.Key
 		for i, id := range ids {
 			m.rows.columns[id].AppendRange(stored.Columns[i], 0, stored.Len())
 		}
-		m.rows.rows, m.keyIDs = m.rows.rows+stored.Len(), append(m.keyIDs, keyIDs...)
+		m.rows.rows = m.rows.rows + stored.Len()
+		m.keyIDs = append(m.keyIDs, keyIDs...)
 		return state.CheckSizes(m.rows.columns)
 	})
 	if err == nil {

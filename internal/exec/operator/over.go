@@ -171,7 +171,9 @@ func (s *overStage) push(c *chunk) error {
 // route selects the rows that are not late.
 func (s *overStage) route(c *chunk, times []int64) error {
 	o := s.over
-	s.selection, s.dropped, s.expiries = s.selection[:0], s.dropped[:0], resized(s.expiries, c.rows)
+	s.selection = s.selection[:0]
+	s.dropped = s.dropped[:0]
+	s.expiries = resized(s.expiries, c.rows)
 	for row, t := range times {
 		s.expiries[row] = o.step.Period.End(t, s.node.Plan.Zone)
 		switch {

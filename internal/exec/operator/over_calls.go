@@ -135,7 +135,8 @@ func (f *frames) accumulate(call *plan.OverCall, out *column.Vector) error {
 	} else {
 		set.Grow(len(f.partitions))
 	}
-	inputs, values := f.inputsOf(call.Aggregate), []*column.Vector{column.New(out.Type)}
+	inputs := f.inputsOf(call.Aggregate)
+	values := []*column.Vector{column.New(out.Type)}
 	var scratch aggregate.Scratch
 	var rows, groups, picks []int32
 	for i, p := range f.partitions {
@@ -185,7 +186,8 @@ func (f *frames) slide(call *plan.OverCall, out *column.Vector) error {
 	for _, p := range f.partitions {
 		for row := p.first; row < p.end; row++ {
 			frame, group := f.frameOf(&call.Frame, p, row), int32(len(all))
-			rows, all = appendSequence(rows, frame.start, frame.end), append(all, group)
+			rows = appendSequence(rows, frame.start, frame.end)
+			all = append(all, group)
 			for len(groups) < len(rows) {
 				groups = append(groups, group)
 			}

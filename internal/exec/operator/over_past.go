@@ -164,7 +164,8 @@ func (p *pasts) Load(rows *state.Rows, watermark int64) error {
 		start, end := lists[0].Span(row)
 		recent = appendSequence(recent[:0], start, end)
 		p.setRecent(id, &stored, recent)
-		groups, taken = append(groups, id), append(taken, int32(row))
+		groups = append(groups, id)
+		taken = append(taken, int32(row))
 	}
 	for i, set := range p.sets {
 		set.Merge(groups, taken, states[i:i+1], &aggregate.Scratch{})

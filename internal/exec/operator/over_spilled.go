@@ -45,7 +45,8 @@ func (o *over) dueEntries() state.Entries {
 		if firstExpiry == state.Gone || !bytes.Equal(key, e.Key) {
 			key, firstExpiry = append(key[:0], e.Key...), e.Expiry
 		}
-		rank.Time, rank.Bytes = firstExpiry, append(append(rank.Bytes, e.Key...), e.Subkey...)
+		rank.Time = firstExpiry
+		rank.Bytes = append(append(rank.Bytes, e.Key...), e.Subkey...)
 		return true
 	})
 }
@@ -69,7 +70,8 @@ func (p *spilledPartitions) add(stored *state.Rows) error {
 		for i, id := range kept {
 			p.rows.columns[id].AppendRange(stored.Columns[i], start, end)
 		}
-		p.rows.rows, p.expiries = p.rows.rows+end-start, append(p.expiries, stored.Expiries.Ints[start:end]...)
+		p.rows.rows = p.rows.rows + end - start
+		p.expiries = append(p.expiries, stored.Expiries.Ints[start:end]...)
 	}
 	return state.CheckSizes(p.rows.columns)
 }

@@ -197,7 +197,9 @@ func (s *process) invoke(next stage, key []byte, run func() error) error {
 	column.ResetAll(s.keys)
 	column.AppendRowFromKey(s.keys, key)
 	stored, hadState := s.states.Get(key, nil)
-	s.key, s.call.Key, s.call.Watermark = key, column.ToRecord(s.keySchema, s.keys, 1), s.watermark
+	s.key = key
+	s.call.Key = column.ToRecord(s.keySchema, s.keys, 1)
+	s.call.Watermark = s.watermark
 	s.call.State = slices.Clone(stored)
 	if err := run(); err != nil {
 		return cmp.Or(s.settle(), s.blame(err))

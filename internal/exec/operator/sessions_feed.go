@@ -59,7 +59,8 @@ func (f *sessionFeeder) route(c *chunk, in *groupInput) error {
 		case s.expiry(end) <= s.previous:
 			f.dropped = append(f.dropped, dropped{int(row), Late, end})
 		default:
-			kept, f.parts = append(kept, row), append(f.parts, int32(s.shardOf(in.keys.Hashes[row])))
+			kept = append(kept, row)
+			f.parts = append(f.parts, int32(s.shardOf(in.keys.Hashes[row])))
 		}
 	}
 	f.byShard.sort(kept, f.parts, len(s.shards))

@@ -43,7 +43,8 @@ func sessionEnd(rows *state.Rows, row int) int64 {
 
 // Load touches only the shards that the rows belong to.
 func (s *sessions) Load(rows *state.Rows, watermark int64) error {
-	groups, taken := make([][]int32, len(s.shards)), make([][]int32, len(s.shards))
+	groups := make([][]int32, len(s.shards))
+	taken := make([][]int32, len(s.shards))
 	for row, start := range rows.Starts.Ints {
 		end := sessionEnd(rows, row)
 		if s.expiry(end) <= watermark {
@@ -53,7 +54,8 @@ func (s *sessions) Load(rows *state.Rows, watermark int64) error {
 		hash := keytable.Hash(key)
 		i := s.shardOf(hash)
 		if id, added := s.shards[i].restore(key, hash, start, end); added {
-			groups[i], taken[i] = append(groups[i], id), append(taken[i], int32(row))
+			groups[i] = append(groups[i], id)
+			taken[i] = append(taken[i], int32(row))
 		}
 	}
 	for i, shard := range s.shards {
@@ -74,7 +76,8 @@ func (s *sessions) emitSpilled(to *emitter) error {
 	}
 	if s.node.IsOrdered {
 		entries = s.table.Sorted(entries, func(e *state.Entry, rank *state.Rank) bool {
-			rank.Time, rank.Bytes = s.table.NumberOf(e)+state.FirstInt(e), append(rank.Bytes, e.Key...)
+			rank.Time = s.table.NumberOf(e) + state.FirstInt(e)
+			rank.Bytes = append(rank.Bytes, e.Key...)
 			return true
 		})
 	}
@@ -129,7 +132,8 @@ func (s *sessions) compacted(old *sessionShard, watermark int64) *sessionShard {
 // It fails only if their states are too large to export.
 func copyGroups(to, from *aggregate.Set, groups []int32, states []*column.Vector) bool {
 	to.Grow(len(groups))
-	rows, targets := appendSequence(nil, 0, chunkRows), []int32(nil)
+	rows := appendSequence(nil, 0, chunkRows)
+	targets := []int32(nil)
 	for start := 0; start < len(groups); start += chunkRows {
 		end := min(start+chunkRows, len(groups))
 		column.ResetAll(states)

@@ -217,7 +217,8 @@ func (r *revisions) add(next stage, row []byte, count int64) error {
 		to, count = r.gone, -count
 	}
 	for range count {
-		if to.add(row); !to.isFull() {
+		to.add(row)
+		if !to.isFull() {
 			continue
 		}
 		if err := r.flush(next); err != nil {

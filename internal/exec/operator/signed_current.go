@@ -44,7 +44,8 @@ func (s *current) addEmptyGroup(next stage) error {
 	if _, hasRow := s.rows.Get(nil, nil); whole == nil || hasRow {
 		return nil
 	}
-	set, results := aggregate.NewSet(whole.Calls), newEmptyChunk(s.node.Plan, whole.CallIDs)
+	set := aggregate.NewSet(whole.Calls)
+	results := newEmptyChunk(s.node.Plan, whole.CallIDs)
 	set.Grow(1)
 	if err := set.Results(firstRow, results.vectorsOf(nil, whole.CallIDs)); err != nil {
 		return err

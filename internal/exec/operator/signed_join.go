@@ -184,7 +184,8 @@ func (j *signedJoin) applyRun(run []signed.Delta) error {
 	for _, change := range run {
 		phase := int(change.Row[0])
 		side := j.sides[phase]
-		if change.Row = change.Row[1:]; change.Key[0] == hopeless {
+		change.Row = change.Row[1:]
+		if change.Key[0] == hopeless {
 			side.alone.Add(nil, change.Row, change.Count)
 			continue
 		}
@@ -237,7 +238,8 @@ func (j *signedJoin) apply(side *signedSide, changes []signed.Delta) error {
 // emitAlone passes on the rows of a side that have no partner's columns.
 func (j *signedJoin) emitAlone(next stage, side *signedSide) error {
 	other := j.sides[1-side.index].Kept
-	out, nulls := j.newRevisions(slices.Concat(other, side.Kept)), slices.Repeat([]byte{rowcode.Null}, len(other))
+	out := j.newRevisions(slices.Concat(other, side.Kept))
+	nulls := slices.Repeat([]byte{rowcode.Null}, len(other))
 	return side.alone.Drain(func(run []signed.Delta) error {
 		for _, change := range run {
 			nulls = append(nulls[:len(other)], change.Row...)

@@ -63,7 +63,8 @@ func (p *pairer) pair(own, other *signedSide, changes []signed.Delta) ([]int64, 
 			theirs.add(other.rowOf(one.Subkey))
 			found := candidate{subkey: one.Subkey, counts: decodeJoinCounts(one.Value), first: first}
 			found.end = first + len(same)
-			if p.candidates = append(p.candidates, found); !theirs.isFull() {
+			p.candidates = append(p.candidates, found)
+			if !theirs.isFull() {
 				continue
 			}
 			if err := p.tryCandidates(); err != nil {
@@ -83,7 +84,8 @@ func (p *pairer) tryCandidates() error {
 	most := rowsFor(own.widest(p.own.Kept) + other.widest(p.other.Kept))
 	for i, one := range p.candidates {
 		for change := one.first; change < one.end; change++ {
-			p.mine, p.theirs = append(p.mine, int32(change)), append(p.theirs, int32(i))
+			p.mine = append(p.mine, int32(change))
+			p.theirs = append(p.theirs, int32(i))
 			if len(p.mine) < most {
 				continue
 			}
@@ -128,7 +130,8 @@ func (p *pairer) tryPairs(most int) error {
 		one, count := &p.candidates[p.theirs[i]], p.changes[change].Count
 		p.matches[change], one.gained = p.matches[change]+one.counts.copies, one.gained+count
 		for copies := max(count, -count) * one.counts.copies; writesPairs && copies > 0; copies-- {
-			if mine, theirs = append(mine, change), append(theirs, p.theirs[i]); len(mine) < most {
+			mine, theirs = append(mine, change), append(theirs, p.theirs[i])
+			if len(mine) < most {
 				continue
 			}
 			if err := p.write(mine, theirs); err != nil {

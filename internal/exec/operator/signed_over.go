@@ -148,7 +148,8 @@ func (o *signedOver) update(changes []signed.Delta) error {
 	key := changes[0].Key
 	if o.step.Period != nil {
 		end := rowcode.ReadTime(key)
-		if o.timers.Set(end, key); end <= o.node.Withheld.EndsBy {
+		o.timers.Set(end, key)
+		if end <= o.node.Withheld.EndsBy {
 			return nil
 		}
 	}

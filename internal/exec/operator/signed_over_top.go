@@ -98,7 +98,9 @@ type contest struct {
 
 // encode takes the partition's keys; and those of the order, followed by any time.
 func (c *contest) encode(step *plan.Over, keys, values []*column.Vector, rows int) {
-	c.rows, c.encoded, c.ends = appendSequence(c.rows[:0], 0, rows), c.encoded[:0], append(c.ends[:0], 0)
+	c.rows = appendSequence(c.rows[:0], 0, rows)
+	c.encoded = c.encoded[:0]
+	c.ends = append(c.ends[:0], 0)
 	for row := range rows {
 		if step.Period != nil {
 			c.encoded = rowcode.AppendTime(c.encoded, values[len(step.Order)].Ints[row])

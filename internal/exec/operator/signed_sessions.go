@@ -78,7 +78,8 @@ func (s *signedSessionStage) push(c *chunk) error {
 	if err := s.ender.computeEnds(c, &groupInput{time: times, gap: values[1]}); err != nil {
 		return err
 	}
-	s.selection, s.dropped = appendSequence(s.selection[:0], 0, c.rows), s.dropped[:0]
+	s.selection = appendSequence(s.selection[:0], 0, c.rows)
+	s.dropped = s.dropped[:0]
 	if s.rejected() > since {
 		s.selection = s.unrejected(s.selection[:0], c, since)
 	}

@@ -81,7 +81,8 @@ func (s *net) emitKey(next stage, changes []signed.Delta) error {
 	var rows, total int64
 	written := changes[0]
 	for _, change := range changes {
-		if total += change.Count; change.Count > 0 {
+		total += change.Count
+		if change.Count > 0 {
 			rows, written = rows+change.Count, change
 		}
 	}
@@ -152,7 +153,8 @@ func (s *sweepStage) push(c *chunk) error {
 	clear(s.isWritten)
 	s.worker.sweep = s
 	err = s.next.push(c)
-	if s.worker.sweep = nil; err != nil || !s.node.Plan.Deletes {
+	s.worker.sweep = nil
+	if err != nil || !s.node.Plan.Deletes {
 		return err
 	}
 	s.selection = slices.DeleteFunc(s.selection, func(row int32) bool {

@@ -24,7 +24,8 @@ func newSortStage(b base, step *plan.Sort) *sortStage {
 	s := &sortStage{base: b, step: step, held: newChunk(len(b.out.columns))}
 	var nodes []*expr.Node
 	for _, key := range step.Keys {
-		nodes, s.keys = append(nodes, key.Expr), append(s.keys, column.New(key.Expr.Type))
+		nodes = append(nodes, key.Expr)
+		s.keys = append(s.keys, column.New(key.Expr.Type))
 	}
 	s.program = expr.Compile(nodes...)
 	return s

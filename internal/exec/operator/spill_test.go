@@ -66,7 +66,8 @@ func (h *harness) outcome() outcome {
 	}
 	// Files keep the rows that are outranked by those of another batch, until their window closes.
 	for i := 0; i < len(h.counts) && h.query != ranked; i++ {
-		o.Held, o.Removed = append(o.Held, h.counts[i].Held), append(o.Removed, h.counts[i].Removed)
+		o.Held = append(o.Held, h.counts[i].Held)
+		o.Removed = append(o.Removed, h.counts[i].Removed)
 	}
 	return o
 }
@@ -84,7 +85,8 @@ func TestWhatHasSpilledChangesNoRowCountOrOrder(t *testing.T) {
 }
 
 func compareWithAmpleMemory(t *testing.T, s setup, random *rand.Rand, isOrdered bool) {
-	if s.workers, s.limit, s.isOrdered = 1, ampleMemory, isOrdered; s.mode == "" {
+	s.workers, s.limit, s.isOrdered = 1, ampleMemory, isOrdered
+	if s.mode == "" {
 		s.mode = spec.Append
 	}
 	want, got, rows := s.start(t), s.start(t), 0
@@ -118,7 +120,9 @@ func TestARestartOrASpillFindsWhatWasSavedUnsorted(t *testing.T) {
 	t.Parallel()
 	for _, query := range []string{tumbling, sessions, joined} {
 		s := setup{query: query, mode: spec.Append, workers: 2, limit: ampleMemory, isOrdered: true}
-		want, got, random := s.start(t), s.start(t), rand.New(rand.NewPCG(3, 4))
+		want := s.start(t)
+		got := s.start(t)
+		random := rand.New(rand.NewPCG(3, 4))
 		for batch, size := range []int{7000, 7000, 7000, 7000, 7000, 40_000, 100} {
 			if batch == 3 {
 				got = got.restarted(2, 8<<20)
@@ -149,7 +153,8 @@ func TestABatchReadsAndSavesWhatItTouches(t *testing.T) {
 		{query: "SELECT * FROM source", dedupe: []string{"v"}}, {query: distinct, mode: spec.Update},
 		{query: "SELECT collect_list(v) FROM source GROUP BY window(ts, '1 hour')"},
 	} {
-		if s.workers, s.limit = 2, ampleMemory; s.mode == "" {
+		s.workers, s.limit = 2, ampleMemory
+		if s.mode == "" {
 			s.mode = spec.Append
 		}
 		h := s.start(t)

@@ -182,7 +182,8 @@ func (s *filterStage) push(c *chunk) error {
 	condition, rows, kept := results[0], resized(s.selection, c.rows), 0
 	for row, value := range condition.Ints[:c.rows] {
 		// With no branch on the value, there is none to guess wrong.
-		if rows[kept] = int32(row); !condition.IsNull(row) {
+		rows[kept] = int32(row)
+		if !condition.IsNull(row) {
 			kept += int(value & 1)
 		}
 	}

@@ -50,11 +50,13 @@ func pages(m *state.Map, key, from []byte) iter.Seq[[]Entry] {
 			page, size := make([]Entry, 0, length), 0
 			isLast := true
 			for subkey, value := range m.Ascend(key, from) {
-				if isLast = len(page) < length && size < runBytes; !isLast {
+				isLast = len(page) < length && size < runBytes
+				if !isLast {
 					break
 				}
 				both := slices.Concat(subkey, value)
-				page, size = append(page, Entry{both[:len(subkey):len(subkey)], both[len(subkey):]}), size+len(both)
+				page = append(page, Entry{both[:len(subkey):len(subkey)], both[len(subkey):]})
+				size = size + len(both)
 			}
 			if len(page) == 0 || !yield(page) || isLast {
 				return

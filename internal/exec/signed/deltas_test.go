@@ -19,7 +19,9 @@ func TestChangesComeBackAddedUpAndInOrder(t *testing.T) {
 	for _, changes := range []int{0, 3, 100, 50_000} {
 		want := map[[2]string]int64{}
 		for range changes {
-			key, row, count := text(), text(), int64(2*random.IntN(2)-1)
+			key := text()
+			row := text()
+			count := int64(2*random.IntN(2) - 1)
 			d.Add([]byte(key), []byte(row), count)
 			want[[2]string{key, row}] += count
 		}

@@ -43,7 +43,8 @@ func (t *Timers) Fire(watermark int64, visit func(name []byte) error) error {
 		if err := visit(timer.Subkey[rowcode.TimeSize:]); err != nil {
 			return err
 		}
-		if fired++; fired%runLength != 0 {
+		fired++
+		if fired%runLength != 0 {
 			continue
 		}
 		if err := t.Map.Settle(); err != nil {

@@ -67,8 +67,8 @@ func (t *Table) format1Rows(record arrow.RecordBatch) (*Rows, error) {
 		} else {
 			continue
 		}
-		fields, stored.Columns = append(fields, field),
-			append(stored.Columns, column.FromArrow(field.Type, record.Column(i)))
+		fields = append(fields, field)
+		stored.Columns = append(stored.Columns, column.FromArrow(field.Type, record.Column(i)))
 	}
 	rows := t.fit(stored, fields, wanted)
 	rows.IsFormat1 = true

@@ -206,7 +206,8 @@ func (m *Map) storedKeys(yield func(key []byte) bool) error {
 		if last != nil && bytes.Equal(last, e.Key) {
 			return nil
 		}
-		if last = append(last[:0:0], e.Key...); last == nil {
+		last = append(last[:0:0], e.Key...)
+		if last == nil {
 			last = []byte{}
 		}
 		if !yield(e.Key) {

@@ -90,7 +90,8 @@ func (c *mapContent) markChanged(id int32) {
 func (c *mapContent) forgetChanges() {
 	for _, id := range c.changed {
 		e := &c.entries[id]
-		if e.flags &^= changed | stored; e.is(live) {
+		e.flags &^= changed | stored
+		if e.is(live) {
 			e.flags |= stored
 		}
 	}

@@ -63,7 +63,8 @@ func (p plainMap) scan(key string, bound []byte, direction, most int) (entries [
 
 func firstOf(entries iter.Seq2[[]byte, []byte], most int) (first []string) {
 	for subkey, value := range entries {
-		if first = append(first, fmt.Sprintf("%s=%s", subkey, value)); len(first) == most {
+		first = append(first, fmt.Sprintf("%s=%s", subkey, value))
+		if len(first) == most {
 			break
 		}
 	}
@@ -147,7 +148,8 @@ func (r mapRun) checkKeys(want plainMap) {
 	for key := range r.Keys() {
 		got = append(got, string(key))
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
 		r.t.Fatalf("it has the keys %q, want %q", got, slices.Sorted(maps.Keys(want)))
 	}
 }
@@ -156,7 +158,8 @@ func (r mapRun) checkKeys(want plainMap) {
 func TestAQueueThatHasSpilledDoesNotReadWhatItHasDeleted(t *testing.T) {
 	const length, each, batches = 100_000, 100, 300
 	for _, sign := range []int{1, -1} {
-		r, key := startMap(t, spilltest.NewFiles(), 1<<20, nil), []byte("queue")
+		r := startMap(t, spilltest.NewFiles(), 1<<20, nil)
+		key := []byte("queue")
 		subkeyOf := func(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(1<<30+sign*n)) }
 		for n := range length {
 			r.Put(key, subkeyOf(n), nil)
@@ -188,7 +191,8 @@ func TestWhatComesAndGoesWithinABatchIsNotSaved(t *testing.T) {
 	before := r.files.Written.Load()
 	r.Put([]byte("goes"), nil, nil)
 	r.Delete([]byte("goes"), nil)
-	if r.endBatch(); r.files.Written.Load() != before {
+	r.endBatch()
+	if r.files.Written.Load() != before {
 		t.Errorf("%d bytes were saved", r.files.Written.Load()-before)
 	}
 }
@@ -196,12 +200,14 @@ func TestWhatComesAndGoesWithinABatchIsNotSaved(t *testing.T) {
 func BenchmarkMap(b *testing.B) {
 	for name, limit := range map[string]int64{"whole": 1 << 32, "spilled": 8 << 20} {
 		b.Run(name, func(b *testing.B) {
-			r, random, key := startMap(b, spilltest.NewFiles(), limit, nil), rand.New(rand.NewPCG(1, 2)),
-				make([]byte, 8)
+			r := startMap(b, spilltest.NewFiles(), limit, nil)
+			random := rand.New(rand.NewPCG(1, 2))
+			key := make([]byte, 8)
 			for n := 0; b.Loop(); n++ {
 				binary.LittleEndian.PutUint64(key, random.Uint64N(1<<20))
 				r.Get(key, nil)
-				if r.Put(key, nil, key); n%50_000 == 0 {
+				r.Put(key, nil, key)
+				if n%50_000 == 0 {
 					r.endBatch()
 				}
 			}

@@ -102,7 +102,8 @@ type unpacker struct {
 }
 
 func (u *unpacker) take(n uint64) (taken []byte) {
-	if u.isBroken = u.isBroken || n > uint64(len(u.rest)); u.isBroken {
+	u.isBroken = u.isBroken || n > uint64(len(u.rest))
+	if u.isBroken {
 		return nil
 	}
 	taken, u.rest = u.rest[:n], u.rest[n:]
@@ -148,7 +149,8 @@ func (u *unpacker) unpack(vectors []*column.Vector, rows int) {
 		if rows < 0 {
 			rows = int(min(length, math.MaxInt32))
 		}
-		if u.isBroken = u.isBroken || length != uint64(rows) || len(nulls) > rows; u.isBroken {
+		u.isBroken = u.isBroken || length != uint64(rows) || len(nulls) > rows
+		if u.isBroken {
 			return
 		}
 		for _, isNull := range nulls {
@@ -175,7 +177,8 @@ func (u *unpacker) unpackValues(v *column.Vector) (below int) {
 		}
 	case column.BytesLayout, column.ListLayout:
 		for _, length := range u.numbers(v.Len) {
-			if u.isBroken = length < 0 || length > math.MaxInt32-int64(below); u.isBroken {
+			u.isBroken = length < 0 || length > math.MaxInt32-int64(below)
+			if u.isBroken {
 				return 0
 			}
 			below += int(length)
@@ -200,7 +203,8 @@ func (t *Table) unpackLog(header, piece []byte) Entries {
 		var e Entry
 		for u := (unpacker{rest: piece}); len(u.rest) > 0; {
 			rows := newRows(fields)
-			if u.unpack(rows.vectors(), -1); u.isBroken {
+			u.unpack(rows.vectors(), -1)
+			if u.isBroken {
 				return ErrMalformed
 			}
 			for row := range rows.Len() {

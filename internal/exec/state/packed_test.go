@@ -23,9 +23,11 @@ func sampleColumns(copies int) []*column.Vector {
 
 func TestPackedRowsComeBack(t *testing.T) {
 	for _, copies := range []int{0, 1, mostAlike} {
-		columns, again := sampleColumns(copies), column.NewAll(sampleFields)
+		columns := sampleColumns(copies)
+		again := column.NewAll(sampleFields)
 		u := unpacker{rest: new(packer).pack(nil, columns)}
-		if u.unpack(again, -1); u.isBroken || len(u.rest) > 0 || again[0].Len != columns[0].Len {
+		u.unpack(again, -1)
+		if u.isBroken || len(u.rest) > 0 || again[0].Len != columns[0].Len {
 			t.Fatalf("%d copies of a row are not unpacked", copies)
 		}
 		for row := range columns[0].Len {
@@ -56,8 +58,10 @@ func TestPackedNumbersOfEveryWidthComeBack(t *testing.T) {
 func FuzzUnpack(f *testing.F) {
 	f.Add(new(packer).pack(nil, sampleColumns(2)))
 	f.Fuzz(func(t *testing.T, packed []byte) {
-		columns, u := column.NewAll(sampleFields), unpacker{rest: packed}
-		if u.unpack(columns, -1); u.isBroken {
+		columns := column.NewAll(sampleFields)
+		u := unpacker{rest: packed}
+		u.unpack(columns, -1)
+		if u.isBroken {
 			return
 		}
 		for row := range columns[0].Len {

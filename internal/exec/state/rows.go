@@ -184,7 +184,8 @@ func (t *Table) encodeRow(e *Entry, rows *Rows, row int) {
 	if t.Subkey != nil {
 		e.Subkey = t.Subkey(e.Subkey, rows.Columns, row)
 	}
-	e.Expiry, e.Value = rows.Expiries.Ints[row], appendRow(e.Value[:0], rows.Columns, row)
+	e.Expiry = rows.Expiries.Ints[row]
+	e.Value = appendRow(e.Value[:0], rows.Columns, row)
 }
 
 func (t *Table) name(e *Entry, key []byte, number int64) {
@@ -217,7 +218,8 @@ func (t *Table) Amend(rows *Rows, row int) {
 func (t *Table) amend(e *Entry) {
 	t.amending.Lock()
 	defer t.amending.Unlock()
-	if t.tree.Add(e); !e.IsDeleted {
+	t.tree.Add(e)
+	if !e.IsDeleted {
 		t.changed++
 	}
 	t.amended.Report(t.tree.PendingBytes())

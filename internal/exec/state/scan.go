@@ -66,11 +66,13 @@ func (t *Table) Sorted(entries Entries, rank func(e *Entry, into *Rank) bool) En
 		var place Rank
 		wrapped := Entry{Expiry: Never}
 		err := entries(func(e *Entry) error {
-			if place.Bytes = place.Bytes[:0]; !rank(e, &place) {
+			place.Bytes = place.Bytes[:0]
+			if !rank(e, &place) {
 				return nil
 			}
 			wrapped.Period, wrapped.Key, wrapped.Value = place.Time, place.Bytes, wrap(wrapped.Value[:0], e, place.Time)
-			if sorting.Add(&wrapped); sorting.PendingBytes() < budget.sortBytes() {
+			sorting.Add(&wrapped)
+			if sorting.PendingBytes() < budget.sortBytes() {
 				return nil
 			}
 			return errors.Join(sorting.Flush(), sorting.MergeFresh())

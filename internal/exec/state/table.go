@@ -183,7 +183,8 @@ func (t *Table) shareIndexes() {
 // Commit brings the files up to the end of a batch. A spilled table must have been flushed. It reads the store and
 // does not change it, and the tables of a job may commit side by side.
 func (t *Table) Commit(watermark int64) (counts Counts, err error) {
-	if t.tree.IsTentative = t.isSpilled; t.isSpilled {
+	t.tree.IsTentative = t.isSpilled
+	if t.isSpilled {
 		counts, err = t.countSpilled(watermark)
 	} else {
 		counts, err = t.saveWhole(watermark)
@@ -192,7 +193,11 @@ func (t *Table) Commit(watermark int64) (counts Counts, err error) {
 		return counts, err
 	}
 	horizon := t.foresee(watermark, counts, 2*batchesInLog)
-	t.watermark, t.held, t.changed, t.removed, t.countedAt = watermark, counts.Held, 0, 0, Beginning
+	t.watermark = watermark
+	t.held = counts.Held
+	t.changed = 0
+	t.removed = 0
+	t.countedAt = Beginning
 	if t.held == 0 {
 		t.tree.Close()
 	}
@@ -296,7 +301,8 @@ func (t *Table) load() error {
 	}
 	if t.asMap != nil {
 		return t.All()(func(e *Entry) error {
-			if t.asMap.load(e); len(t.asMap.entries)%pieceRows == 0 {
+			t.asMap.load(e)
+			if len(t.asMap.entries)%pieceRows == 0 {
 				t.asMap.report()
 				return checkRoom()
 			}

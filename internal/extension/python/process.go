@@ -86,10 +86,13 @@ func start(interpreter, folder string, log *slog.Logger) (*process, error) {
 		isLoaded: map[int]bool{},
 	}
 	p.command = exec.Command(interpreter, "-u", "-c", program) //nolint:noctx // stop ends it.
-	p.command.Dir, p.command.ExtraFiles = folder, []*os.File{theirRequests, theirReplies}
+	p.command.Dir = folder
+	p.command.ExtraFiles = []*os.File{theirRequests, theirReplies}
 	p.command.Env = append([]string{keepsArrays, keepsFreedMemory}, os.Environ()...)
 	// What the user's code started may hold the output open after the worker has gone.
-	p.command.Stdout, p.command.Stderr, p.command.WaitDelay = p.printed, p.printed, time.Second
+	p.command.Stdout = p.printed
+	p.command.Stderr = p.printed
+	p.command.WaitDelay = time.Second
 	if err := p.command.Start(); err != nil {
 		return nil, errors.Join(err, requests.Close(), replies.Close())
 	}

@@ -72,7 +72,8 @@ func (r *Reader) Flat(wanted []schema.Field) cell.RowReader {
 		return flatField{flatten(m.reading, at >= 0), at, encoded}
 	}
 	for _, members := range r.root.fields {
-		f.fields, isFlat = append(f.fields, place(members[0], nil)), isFlat && len(members) == 1
+		f.fields = append(f.fields, place(members[0], nil))
+		isFlat = isFlat && len(members) == 1
 	}
 	for _, d := range r.root.defaults {
 		f.defaults = append(f.defaults, place(d.member, d.encoded))
@@ -139,7 +140,8 @@ func (f *flatReader) AppendRow(columns []*column.Vector, message []byte) bool {
 		return false
 	}
 	for i := range f.defaults {
-		if f.in = f.defaults[i].encoded; !f.field(&f.defaults[i], columns) {
+		f.in = f.defaults[i].encoded
+		if !f.field(&f.defaults[i], columns) {
 			return false
 		}
 	}

@@ -60,7 +60,8 @@ func NewReader(written *Schema, target Target) *Reader {
 		return newConnectReader(written)
 	}
 	r := resolver{outdated: target.Outdated, records: map[[2]*Schema]*reading{}}
-	wanted, columns := cmp.Or(target.Schema, written), schema.StructOf(target.Columns...)
+	wanted := cmp.Or(target.Schema, written)
+	columns := schema.StructOf(target.Columns...)
 	name := cmp.Or(written.name, string(written.kind))
 	if isOneValue(written, columns) {
 		return &Reader{name: name, root: &reading{wrapped: r.member(valueColumn, written, wanted, columns)}}
@@ -216,7 +217,8 @@ func (r resolver) record(x *reading, wanted *Schema, column schema.Type) *readin
 		counterpart := counterpartOf(own, x.written, wanted)
 		var members []member
 		for _, name := range namesOf(own, counterpart, x.written, column) {
-			members, filled[name] = append(members, *r.member(name, own.schema, counterpart.schema, column)), true
+			members = append(members, *r.member(name, own.schema, counterpart.schema, column))
+			filled[name] = true
 		}
 		x.fields, filled[counterpart.name] = append(x.fields, members), true
 	}

@@ -190,7 +190,9 @@ func (p parser) parseNamed(s *Schema, definition gjson.Result, namespace string)
 	}
 	s.name, s.aliases = fullName(definition.Get("name").Str, namespace), stringsOf(definition.Get("aliases"))
 	p.named[s.name] = s
-	size, symbols, fields := definition.Get("size"), definition.Get("symbols"), definition.Get("fields")
+	size := definition.Get("size")
+	symbols := definition.Get("symbols")
+	fields := definition.Get("fields")
 	switch {
 	case s.kind == fixedKind && size.Exists() && size.Int() >= 0:
 		s.size = size.Int()
@@ -246,7 +248,8 @@ const mostDigits = 2400
 // setLogical ignores a logical type that is unknown or invalid, as the specification asks.
 func (s *Schema) setLogical(definition gjson.Result) {
 	name := definition.Get("logicalType").Str
-	precision, scale := definition.Get("precision").Int(), definition.Get("scale").Int()
+	precision := definition.Get("precision").Int()
+	scale := definition.Get("scale").Int()
 	var suits bool
 	switch name {
 	case "decimal":

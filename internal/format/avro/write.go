@@ -69,7 +69,8 @@ func (e Encoding) valueAppender(s *Schema, from schema.Type) (Appender, error) {
 }
 
 func (e Encoding) branchAppender(union *Schema, from schema.Type) (Appender, error) {
-	choices, unfit := make([]Appender, len(union.branches)), fit.TypeError(from, union.String())
+	choices := make([]Appender, len(union.branches))
+	unfit := fit.TypeError(from, union.String())
 	for i, branch := range union.branches {
 		appendValue, err := e.valueAppender(branch, from)
 		if err == nil {
@@ -130,7 +131,8 @@ func (e Encoding) recordAppender(record *Schema, columns []schema.Field) (Append
 		append   Appender
 		fallback []byte
 	}
-	sources, taken := make([]source, len(record.fields)), make([]bool, len(columns))
+	sources := make([]source, len(record.fields))
+	taken := make([]bool, len(columns))
 	for i, f := range record.fields {
 		s := source{place: schema.Index(columns, f.name)}
 		var err error

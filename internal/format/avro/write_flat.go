@@ -64,7 +64,8 @@ func (s *Schema) appendBytes(dst, value []byte) (_ []byte, fits bool) {
 
 func (e Encoding) timeAppender(unit time.Duration) flatAppender {
 	// So many units make so many microseconds.
-	units, micros := max(int64(time.Microsecond/unit), 1), max(int64(unit/time.Microsecond), 1)
+	units := max(int64(time.Microsecond/unit), 1)
+	micros := max(int64(unit/time.Microsecond), 1)
 	return func(dst []byte, v *column.Vector, row int) ([]byte, bool) {
 		whole := datetime.FloorDiv(v.Ints[row], micros)
 		isExact := whole*micros == v.Ints[row]

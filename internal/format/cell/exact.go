@@ -74,7 +74,8 @@ func significant(number []byte) (digits, places int) {
 		exponent, _ = strconv.Atoi(view(number[at+1:])) // Past its range it gives the nearest.
 		number = number[:at]
 	}
-	first, last := bytes.IndexAny(number, "123456789"), bytes.LastIndexAny(number, "123456789")
+	first := bytes.IndexAny(number, "123456789")
+	last := bytes.LastIndexAny(number, "123456789")
 	if first < 0 {
 		return 0, 0
 	}

@@ -24,7 +24,8 @@ func (p *Parser) LeadingISO(text []byte, kind schema.Kind) (micros int64, length
 	if len(text) < upToSeconds || text[10] != 'T' && text[10] != ' ' {
 		return 0, 0
 	}
-	yearMonth, day := binary.LittleEndian.Uint64(text), binary.LittleEndian.Uint16(text[8:])
+	yearMonth := binary.LittleEndian.Uint64(text)
+	day := binary.LittleEndian.Uint16(text[8:])
 	if yearMonth != p.day.yearMonth || day != p.day.day {
 		date, err := time.Parse(time.DateOnly, view(text[:10]))
 		p.day = cachedDay{yearMonth: yearMonth, day: day, micros: date.UnixMicro(), valid: err == nil}

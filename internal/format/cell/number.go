@@ -77,7 +77,8 @@ func (p *Parser) appendNumber(v *column.Vector, text []byte) error {
 	written := accounting.ReplaceAllString(signs.Replace(string(text)), "-$1$2")
 	separator := p.DecimalSeparator
 	if separator == 0 {
-		asPoint, asComma := withPoint.MatchString(written), withComma.MatchString(written)
+		asPoint := withPoint.MatchString(written)
+		asComma := withComma.MatchString(written)
 		hasDoubtfulMark := strings.Contains(written, ",") ||
 			strings.Contains(written, ".") && p.doubtsPoint(v.Type.Kind)
 		if asPoint && asComma && hasDoubtfulMark {

@@ -80,9 +80,11 @@ func (t timeParts) iso() (string, error) {
 	if len(t.text("year")) == 2 {
 		return "", errShortYear
 	}
-	month, day := max(t.number("month"), monthNumber(t.text("month"))), t.number("day")
+	month := max(t.number("month"), monthNumber(t.text("month")))
+	day := t.number("day")
 	if t.text("either") != "" {
-		month, day = min(t.number("either"), t.number("other")), max(t.number("either"), t.number("other"))
+		month = min(t.number("either"), t.number("other"))
+		day = max(t.number("either"), t.number("other"))
 		if day != month && day <= 12 {
 			return "", errDayOrMonth
 		}

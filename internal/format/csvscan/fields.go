@@ -49,7 +49,9 @@ func (d Dialect) splitFields(line, head []byte, atEOF bool) (names []string, bes
 	if d.Delimiter != 0 {
 		delimiters = []byte{d.Delimiter}
 	}
-	d.Header, d.Declared, d.FillsShortRows = new(false), make([]schema.Field, len(names)), true
+	d.Header = new(false)
+	d.Declared = make([]schema.Field, len(names))
+	d.FillsShortRows = true
 	for i, delimiter := range delimiters {
 		s := d.sample(head, 0, atEOF, delimiter)
 		if i == 0 || d.bestWidth(s) > d.bestWidth(best) {

@@ -66,7 +66,8 @@ func (d Dialect) typedColumns() (count int) {
 // decode returns a row as the declared columns, or nil if it does not fit them.
 func (d Dialect) decode(l *Layout, row []byte) []*column.Vector {
 	d.Cells.OnDistantEpoch, d.Cells.OnEarlyEpoch, d.Cells.OnRounded = nil, nil, nil
-	scanner, columns := New(d, d.Declared), column.NewAll(d.Declared)
+	scanner := New(d, d.Declared)
+	columns := column.NewAll(d.Declared)
 	scanner.SetLayout(l)
 	if scanner.Append(columns, 0, row) != nil {
 		return nil
@@ -101,7 +102,9 @@ func namesOf(row sampleRow) []string {
 
 func (d Dialect) useHeader(l *Layout, s sample, at int) error {
 	header := s.rows[at]
-	l.Start, l.Above, l.headerRow = header.end, header.linesAbove, bytes.Clone(header.text)
+	l.Start = header.end
+	l.Above = header.linesAbove
+	l.headerRow = bytes.Clone(header.text)
 	if at > 0 {
 		l.Doubts = append(l.Doubts, "the lines above the header are skipped as a title")
 	}

@@ -112,7 +112,8 @@ func (d Dialect) Sniff(head []byte, atEOF bool) (*Layout, error) {
 	}
 	layout.commaDecimals = slices.ContainsFunc(rows, func(row sampleRow) bool { return d.hasDecimalComma(layout, row) })
 	layout.headerIsData = layout.headerRow != nil && d.decode(layout, layout.headerRow) != nil
-	layout.skipsTotals, layout.rejectsTotals = d.TotalRows == "skip", d.TotalRows == "" && layout.headerRow != nil
+	layout.skipsTotals = d.TotalRows == "skip"
+	layout.rejectsTotals = d.TotalRows == "" && layout.headerRow != nil
 	layout.doubtsQuotes = d.Quote == nil && len(layout.names) > 1
 	return layout, nil
 }
@@ -166,7 +167,8 @@ func (d Dialect) SniffWithout(optional []string, head []byte, atEOF bool) (*Layo
 
 func (d Dialect) sample(head []byte, start int, atEOF bool, delimiter byte) sample {
 	const mostRows = 50
-	s, layout := sample{delimiter: delimiter}, d.positional(delimiter)
+	s := sample{delimiter: delimiter}
+	layout := d.positional(delimiter)
 	seeking := d.Header == nil || *d.Header
 	for start < len(head) && len(s.rows) < mostRows {
 		text, taken := layout.Split(head[start:], atEOF)

@@ -42,7 +42,8 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		scanner, columns := csvscan.New(format, format.Declared), column.NewAll(format.Declared)
+		scanner := csvscan.New(format, format.Declared)
+		columns := column.NewAll(format.Declared)
 		scanner.SetLayout(layout)
 		data = data[layout.Start:]
 		for i, cells := range want {
@@ -75,7 +76,9 @@ func FuzzAnyBytes(f *testing.F) {
 		if err != nil {
 			return
 		}
-		scanner, columns, rows := csvscan.New(format, format.Declared), column.NewAll(format.Declared), 0
+		scanner := csvscan.New(format, format.Declared)
+		columns := column.NewAll(format.Declared)
+		rows := 0
 		scanner.SetLayout(layout)
 		for data = data[layout.Start:]; len(data) > 0; {
 			row, taken := layout.Split(data, true)
@@ -104,7 +107,8 @@ func orders(t testing.TB) func() {
 			fmt.Appendf(nil, `order-%010d,2024-03-09T10:00:%02d.123Z,"store, %d",%d,%d.%02d,%d.5`, n, n%60, n, n*7919,
 				n, n%100, n))
 	}
-	scanner, columns := csvscan.New(format, format.Declared), column.NewAll(format.Declared)
+	scanner := csvscan.New(format, format.Declared)
+	columns := column.NewAll(format.Declared)
 	return func() {
 		column.ResetAll(columns)
 		for i, row := range rows {

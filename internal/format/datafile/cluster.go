@@ -95,7 +95,8 @@ func (c *clusterer) sample(ctx context.Context, files []*txlog.Add, share float6
 	for _, path := range c.order.paths {
 		wanted = append(wanted, c.folder.Fields[path[0]])
 	}
-	sample, columns := c.order.of(column.NewAll(c.folder.Fields)), make([]*column.Vector, len(c.folder.Fields))
+	sample := c.order.of(column.NewAll(c.folder.Fields))
+	columns := make([]*column.Vector, len(c.folder.Fields))
 	random := rand.New(rand.NewPCG(1, 1))
 	var picked []int32
 	for chunk, err := range c.folder.Read(ctx, wanted, files...) {
@@ -117,13 +118,15 @@ func (c *clusterer) sample(ctx context.Context, files []*txlog.Add, share float6
 }
 
 func (c *clusterer) deal(ctx context.Context, files []*txlog.Add) error {
-	fields, picked := c.folder.dataFields(), make([][]int32, len(c.held))
+	fields := c.folder.dataFields()
+	picked := make([][]int32, len(c.held))
 	var touched []int
 	for chunk, err := range c.folder.Read(ctx, c.folder.Fields, files...) {
 		if err != nil {
 			return err
 		}
-		values, data := c.order.of(chunk.Columns), deltaschema.Pick(chunk.Columns, c.folder.Data)
+		values := c.order.of(chunk.Columns)
+		data := deltaschema.Pick(chunk.Columns, c.folder.Data)
 		touched = touched[:0]
 		for row := range chunk.Rows {
 			cell := c.cells.cellOf(values, row)
@@ -180,7 +183,8 @@ func (c *clusterer) writeSorted(ctx context.Context, writer *Writer, data []*col
 	for i, place := range c.folder.Data {
 		columns[place] = data[i]
 	}
-	values, rows := c.order.of(columns), make([]int32, data[0].Len)
+	values := c.order.of(columns)
+	rows := make([]int32, data[0].Len)
 	for i := range rows {
 		rows[i] = int32(i)
 	}

@@ -40,7 +40,8 @@ func withVector(t *testing.T, descriptor string, content []byte) *deltatest.Tabl
 }
 
 func TestDeletionVectorsWhereverTheyAreKept(t *testing.T) {
-	other, payload := framed(deltatest.VectorPayload(0)), deltatest.VectorPayload(1, 3, 1<<32)
+	other := framed(deltatest.VectorPayload(0))
+	payload := deltatest.VectorPayload(1, 3, 1<<32)
 	content := slices.Concat([]byte{1}, other, framed(payload))
 	for _, descriptor := range []string{
 		deltatest.InlineVector(1, 3, 1<<32),

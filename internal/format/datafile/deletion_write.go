@@ -39,7 +39,8 @@ func (f *Folder) Mark(ctx context.Context, markings []Marking) (marked []*txlog.
 				StorageType: "u", PathOrInlineDV: encodeZ85(id[:]), Offset: new(int32(len(content))),
 				SizeInBytes: int32(len(payload)), Cardinality: int64(m.Deleted.GetCardinality()),
 			}
-			content, marked = appendFramed(content, payload), append(marked, &file)
+			content = appendFramed(content, payload)
+			marked = append(marked, &file)
 		}
 		if err := f.Store.Put(ctx, vectorFileName(id), content); err != nil {
 			return nil, err

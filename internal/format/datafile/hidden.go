@@ -52,7 +52,8 @@ func (f *Folder) keepingRowIDs(files []*txlog.Add) *Folder {
 }
 
 func (f *Folder) findRowColumns(protocol txlog.Protocol, metadata txlog.Metadata) {
-	id, version := metadata.Configuration[RowIDColumn], metadata.Configuration[RowVersionColumn]
+	id := metadata.Configuration[RowIDColumn]
+	version := metadata.Configuration[RowVersionColumn]
 	if protocol.Supports("rowTracking") && metadata.Enabled(RowTracking) && id != "" && version != "" {
 		f.rowID, f.rowVersion = id, version
 	}

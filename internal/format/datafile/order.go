@@ -41,9 +41,11 @@ func NewOrder(layout *deltaschema.Layout, names []string) (*Order, error) {
 		var physical []string
 		fields := layout.Physical
 		for _, place := range path {
-			physical, fields = append(physical, fields[place].Name), fields[place].Type.Fields
+			physical = append(physical, fields[place].Name)
+			fields = fields[place].Type.Fields
 		}
-		order.paths, stored = append(order.paths, path), append(stored, physical)
+		order.paths = append(order.paths, path)
+		stored = append(stored, physical)
 	}
 	tag, err := json.Marshal(stored)
 	order.tag = string(tag)

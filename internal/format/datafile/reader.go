@@ -206,7 +206,8 @@ func (file *File) read(
 			for i, field := range wanted {
 				columns[i] = constants[i]
 				if constants[i] == nil {
-					columns[i], read.Columns = relabel(read.Columns[0], field.Type), read.Columns[1:]
+					columns[i] = relabel(read.Columns[0], field.Type)
+					read.Columns = read.Columns[1:]
 				} else {
 					repeatFirst(constants[i], read.Rows)
 				}
@@ -240,7 +241,8 @@ func (file *File) splitColumns(wanted []schema.Field) (constants []*column.Vecto
 
 // partitionValue returns a vector of one row.
 func (f *Folder) partitionValue(field schema.Field, text string) (*column.Vector, error) {
-	v, name := column.New(field.Type), schema.QuoteName(field.Name)
+	v := column.New(field.Type)
+	name := schema.QuoteName(field.Name)
 	switch {
 	case text == "":
 		v.AppendNull()

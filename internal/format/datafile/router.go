@@ -81,7 +81,8 @@ func (r *Router) Write(ctx context.Context, columns []*column.Vector, rows int) 
 }
 
 func (r *Router) route(values []*column.Vector, rows int) error {
-	r.routes, r.touched = append(r.routes[:0], make([]int32, rows)...), r.touched[:0]
+	r.routes = append(r.routes[:0], make([]int32, rows)...)
+	r.touched = r.touched[:0]
 	if len(values) == 0 {
 		rows = min(rows, 1) // The first speaks for all.
 	}

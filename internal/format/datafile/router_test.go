@@ -53,7 +53,8 @@ func TestThousandsOfPartitionsGetAFileEachInBoundedMemory(t *testing.T) {
 	x.Append()
 	folder, err := datafile.FolderOf(x.Ctx, x.Log(), x.Latest())
 	x.Must(err)
-	router, columns := folder.NewRouter(datafile.Format{}, "part"), column.NewAll(folder.Fields)
+	router := folder.NewRouter(datafile.Format{}, "part")
+	columns := column.NewAll(folder.Fields)
 	filler := strings.Repeat("x", rowBytes)
 	before := liveHeap()
 	for n := range int64(chunks) {

@@ -189,7 +189,8 @@ func TestEachEventIsReadByItsOwnSchema(t *testing.T) {
 }
 
 func TestBareValuesAreNeverGuessed(t *testing.T) {
-	precise, digits := spec.Changes{DecimalHandling: "precise"}, spec.Changes{DecimalHandling: "string"}
+	precise := spec.Changes{DecimalHandling: "precise"}
+	digits := spec.Changes{DecimalHandling: "string"}
 	in := func(unit string) spec.Changes { return spec.Changes{TimeUnits: map[string]string{"V": unit}} }
 	for _, c := range []struct {
 		declared    string

@@ -58,7 +58,8 @@ func (d *Decoder) fillFromFolders() {
 			continue
 		}
 		v := d.data[at]
-		value, parser := column.New(v.Type), cell.Parser{Options: f.cells}
+		value := column.New(v.Type)
+		parser := cell.Parser{Options: f.cells}
 		parser.AlsoISO, parser.Exact = true, false
 		if err := parser.Append(value, []byte(folder.Value)); err != nil {
 			f.warnOnce("a folder's name gives no value to column "+folder.Column, "cause", err.Error())

@@ -72,7 +72,8 @@ type Chunk struct {
 // Read yields the side's rows.
 func (s Side) Read(ctx context.Context, folder *datafile.Folder, wanted []schema.Field) iter.Seq2[Chunk, error] {
 	if s.changeTypes != nil {
-		folder, wanted = folder.OfChanges(), append(slices.Clip(wanted), changeType)
+		folder = folder.OfChanges()
+		wanted = append(slices.Clip(wanted), changeType)
 	}
 	return func(yield func(Chunk, error) bool) {
 		index := 0

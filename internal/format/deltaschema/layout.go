@@ -59,7 +59,8 @@ func NewLayout(schemaString string, partitionColumns []string, properties map[st
 // With returns the layout of files that hold more columns than the table, at the end and under their own names.
 func (l *Layout) With(extra ...schema.Field) *Layout {
 	wider := *l
-	wider.Fields, wider.Physical = slices.Concat(l.Fields, extra), slices.Concat(l.Physical, extra)
+	wider.Fields = slices.Concat(l.Fields, extra)
+	wider.Physical = slices.Concat(l.Physical, extra)
 	for i := range extra {
 		wider.Data = append(slices.Clip(wider.Data), len(l.Fields)+i)
 	}

@@ -9,7 +9,8 @@ import (
 
 // ParsedStatsType returns the type of stats_parsed in a log checkpoint.
 func (l *Layout) ParsedStatsType() schema.Type {
-	long, data := schema.Of(schema.Long), Pick(l.Physical, l.Data)
+	long := schema.Of(schema.Long)
+	data := Pick(l.Physical, l.Data)
 	fields := []schema.Field{{Name: "numRecords", Type: long}}
 	bounds := mapLeaves(data, func(t schema.Type) (schema.Type, bool) {
 		return t, HasBounds(t)

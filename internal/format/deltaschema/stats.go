@@ -33,7 +33,8 @@ func FormatStats(rows int64, columns []parquetio.Stats) string {
 		if stats.Min == nil || stats.Min.Type.Kind == schema.Binary {
 			continue
 		}
-		low, high := formatBound(stats.Min, false), formatBound(stats.Max, true)
+		low := formatBound(stats.Min, false)
+		high := formatBound(stats.Max, true)
 		portable = portable && low != nil && high != nil
 		lows.add(stats.Path, low)
 		highs.add(stats.Path, high)

@@ -75,7 +75,8 @@ func decodeAll(t testing.TB, scanner *jsonscan.Scanner, columns []*column.Vector
 }
 
 func benchmark(b *testing.B, wanted []schema.Field, lines [][]byte) {
-	scanner, columns := jsonscan.New(wanted, wanted, cell.Options{Zone: time.UTC}), column.NewAll(wanted)
+	scanner := jsonscan.New(wanted, wanted, cell.Options{Zone: time.UTC})
+	columns := column.NewAll(wanted)
 	fastest := time.Hour
 	for b.Loop() {
 		start := time.Now()
@@ -134,7 +135,8 @@ func TestValidRecordsDoNotAllocate(t *testing.T) {
 	lines := append(events(100),
 		[]byte(`{ "page": "Łódź \u00e9\n", "extra": [1e3, {"a": null}], "QTY": "7", "price": 1e-3, "ts": 5,
 		"id": 1, "store": "", "amount": "1", "user_id": 1.0, "country": true, "paid": "TRUE" }`))
-	scanner, columns := jsonscan.New(eventFields, eventFields, cell.Options{Zone: time.UTC}), column.NewAll(eventFields)
+	scanner := jsonscan.New(eventFields, eventFields, cell.Options{Zone: time.UTC})
+	columns := column.NewAll(eventFields)
 	if allocations := testing.AllocsPerRun(5, func() { decodeAll(t, scanner, columns, lines) }); allocations != 0 {
 		t.Errorf("%v allocations for a block, want none", allocations)
 	}

@@ -27,7 +27,8 @@ func TestNothingIsReadPastThePadding(t *testing.T) {
 	text := randomRecords(rand.New(rand.NewPCG(3, 4)), 40) + "\n" + `{"s":"` + strings.Repeat(",", 1500) + `"}`
 	for line := range strings.SplitSeq(text, "\n") {
 		for cut := len(line); cut >= 0; cut-- {
-			scanner, columns := newScanner(fields, fields), column.NewAll(fields)
+			scanner := newScanner(fields, fields)
+			columns := column.NewAll(fields)
 			_ = scanner.Append(columns, 0, []byte(line)) // It learns the keys.
 			column.ResetAll(columns)
 			record := memory[size-jsonscan.Padding-cut : size-jsonscan.Padding : size]

@@ -39,7 +39,8 @@ func newStep(text []byte) *step {
 		mask[i] = 0xff
 	}
 	for i := range st.words {
-		st.words[i], st.masks[i] = binary.LittleEndian.Uint64(head[8*i:]), binary.LittleEndian.Uint64(mask[8*i:])
+		st.words[i] = binary.LittleEndian.Uint64(head[8*i:])
+		st.masks[i] = binary.LittleEndian.Uint64(mask[8*i:])
 	}
 	st.long = len(text) > len(head) || slices.Min(text) < ' '
 	return st

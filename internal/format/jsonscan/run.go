@@ -165,7 +165,8 @@ func (s *Scanner) appendTimes(v *column.Vector, group [][]byte, row, place int) 
 		micros, ok := s.cells.SameDayISO(contents, kind)
 		if !ok {
 			var length int
-			if micros, length = s.cells.LeadingISO(contents, kind); length == 0 || length < len(contents) {
+			micros, length = s.cells.LeadingISO(contents, kind)
+			if length == 0 || length < len(contents) {
 				break
 			}
 		}

@@ -20,10 +20,13 @@ const runSchema = "s STRING, i INT, l BIGINT, d DOUBLE, m DECIMAL(6,2), b BOOLEA
 
 // outcomes returns each line's row or error, and how many were taken in runs.
 func outcomes(declared, wanted []schema.Field, text string, inRuns bool) (all []string, taken int) {
-	scanner, columns, rows := newScanner(declared, wanted), column.NewAll(wanted), 0
+	scanner := newScanner(declared, wanted)
+	columns := column.NewAll(wanted)
+	rows := 0
 	note := func(count int) {
 		for range count {
-			all, rows = append(all, string(render.AppendJSONRow(nil, wanted, columns, rows))), rows+1
+			all = append(all, string(render.AppendJSONRow(nil, wanted, columns, rows)))
+			rows = rows + 1
 		}
 	}
 	for lines := paddedLines([]byte(text + "\n")); len(lines) > 0; lines = lines[1:] {
@@ -84,7 +87,8 @@ var (
 func randomRecords(random *rand.Rand, count int) string {
 	pick := func(from []string) string { return from[random.IntN(len(from))] }
 	keys := []string{"s", "i", "l", "other", "d", "m", "b", "t", "n", "f", "a"}
-	colon, records := pick([]string{":", ": "}), make([]string, count)
+	colon := pick([]string{":", ": "})
+	records := make([]string, count)
 	for i := range records {
 		var members []string
 		for _, key := range keys {
@@ -129,7 +133,8 @@ func TestRunsAgreeWithRecordsTakenOneByOne(t *testing.T) {
 }
 
 func FuzzRunsAgainstAppend(f *testing.F) {
-	random, fields := rand.New(rand.NewPCG(1, 2)), parseSchema(f, runSchema)
+	random := rand.New(rand.NewPCG(1, 2))
+	fields := parseSchema(f, runSchema)
 	for range 10 {
 		f.Add(randomRecords(random, 2))
 	}

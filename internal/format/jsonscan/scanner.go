@@ -75,12 +75,15 @@ func newNode(wanted, declared schema.Type, path string, depth int) *node {
 			}
 		}
 		child := newNode(field.Type, n.declared[origin].Type, childPath, n.depth)
-		child.index, child.name, child.required = index, n.declared[origin].Name, n.declared[origin].NotNull
+		child.index = index
+		child.name = n.declared[origin].Name
+		child.required = n.declared[origin].NotNull
 		n.children = append(n.children, child)
 		n.hasRequired = n.hasRequired || child.required
 	}
 	if n.kind == schema.Struct {
-		n.start, n.unremembered = &step{next: never, other: never}, &step{next: never, other: never}
+		n.start = &step{next: never, other: never}
+		n.unremembered = &step{next: never, other: never}
 		n.steps, n.chains = map[string]*step{}, new([1 << chainBits]*step)
 	}
 	return n

@@ -98,11 +98,13 @@ func TestValues(t *testing.T) {
 
 func TestAnUnwantedFieldMayHaveAnyType(t *testing.T) {
 	wanted := parseSchema(t, "s STRUCT<b: INT>")
-	scanner, columns := newScanner(parseSchema(t, "n INT, s STRUCT<a: INT, b: INT>"), wanted), column.NewAll(wanted)
+	scanner := newScanner(parseSchema(t, "n INT, s STRUCT<a: INT, b: INT>"), wanted)
+	columns := column.NewAll(wanted)
 	if err := scanner.Append(columns, 0, []byte(`{"n":"x","s":{"a":[],"b":2,"c":3}}`)); err != nil {
 		t.Fatal(err)
 	}
-	row, rest := render.AppendJSONRow(nil, wanted, columns, 0), scanner.AppendUndeclared(nil)
+	row := render.AppendJSONRow(nil, wanted, columns, 0)
+	rest := scanner.AppendUndeclared(nil)
 	if string(row) != `{"s":{"b":2}}` || string(rest) != `{"s":{"c":3}}` {
 		t.Errorf("the row is %s, and undeclared are %s", row, rest)
 	}
@@ -125,7 +127,8 @@ func TestNestingLimit(t *testing.T) {
 
 func TestEverNewKeys(t *testing.T) {
 	fields := parseSchema(t, "n INT")
-	scanner, columns := newScanner(fields, fields), column.NewAll(fields)
+	scanner := newScanner(fields, fields)
+	columns := column.NewAll(fields)
 	for n := range 3000 {
 		record := `{"key` + strconv.Itoa(n) + `":1,` + strings.Repeat(" ", n%300) + `"n":` + strconv.Itoa(n) + "}"
 		err := scanner.Append(columns, n, []byte(record))
@@ -166,7 +169,9 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 			t.Fatalf("valid is %t, and the error is %v", valid, err)
 		}
 
-		scanner, columns, row := newScanner(fields, fields), column.NewAll(fields), 0
+		scanner := newScanner(fields, fields)
+		columns := column.NewAll(fields)
+		row := 0
 		if scanner.Append(columns, row, earlier) == nil {
 			row++
 		}

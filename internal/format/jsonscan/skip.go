@@ -162,7 +162,8 @@ func (l *lexer) nextItem(i int, closer byte) (next int, more bool) {
 	if i == failed {
 		return failed, false
 	}
-	switch i = l.space(i); l.at(i) {
+	i = l.space(i)
+	switch l.at(i) {
 	case ',':
 		return l.space(i + 1), true
 	case closer:

@@ -53,12 +53,14 @@ func (b *Builder) flush() {
 	if b.err == nil {
 		_, b.err = b.out.Write(b.encoded)
 	}
-	b.open, b.digests = segment{firstRow: s.firstRow + s.rows, offset: s.end()}, b.digests[:0]
+	b.open = segment{firstRow: s.firstRow + s.rows, offset: s.end()}
+	b.digests = b.digests[:0]
 }
 
 // encode sorts the digests into their buckets by counting.
 func (s segment) encode(out []byte, digests []Digest) {
-	slots, entries := out[:s.entriesAt()-s.offset], out[s.entriesAt()-s.offset:]
+	slots := out[:s.entriesAt()-s.offset]
+	entries := out[s.entriesAt()-s.offset:]
 	clear(slots)
 	next := make([]uint32, s.buckets()+1)
 	for _, d := range digests {

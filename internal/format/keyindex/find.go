@@ -75,7 +75,8 @@ func mayHold(filter []byte, d Digest) bool {
 }
 
 func (r *reader) searchBucket(s segment, slot []byte, d Digest) bool {
-	first, count := int64(order.Uint32(slot[firstAt:])), int64(order.Uint32(slot[countAt:]))
+	first := int64(order.Uint32(slot[firstAt:]))
+	count := int64(order.Uint32(slot[countAt:]))
 	if first+count > s.rows || !r.read(&r.entries, s.entriesAt()+first*entrySize, count*entrySize) {
 		return false
 	}

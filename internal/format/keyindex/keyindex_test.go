@@ -50,12 +50,14 @@ func ask(cache *keyindex.Cache, file keyindex.File, count int64) (digests []keyi
 
 func TestEveryRowOfAKeyIsFoundInEverySegment(t *testing.T) {
 	root := t.TempDir()
-	cache, file := keyindex.New(root, "table"), keyindex.File{Name: "a", Rows: 1<<20 + 500_000}
+	cache := keyindex.New(root, "table")
+	file := keyindex.File{Name: "a", Rows: 1<<20 + 500_000}
 	build(t, root, cache, file, file.Rows)
 	for _, count := range []int64{3, 10_000} {
 		digests, want := ask(cache, file, count)
 		got, ok := keyindex.New(root, "table").Find(file, digests)
-		if slices.Sort(got); !ok || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !ok || !slices.Equal(got, want) {
 			t.Errorf("%d keys have %d rows, want %d", count, len(got), len(want))
 		}
 	}
@@ -66,7 +68,8 @@ func TestEveryRowOfAKeyIsFoundInEverySegment(t *testing.T) {
 
 func TestADamagedIndexNeverGivesAWrongAnswer(t *testing.T) {
 	root, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
-	cache, file := keyindex.New(root, "table"), keyindex.File{Name: "a", Rows: 9000}
+	cache := keyindex.New(root, "table")
+	file := keyindex.File{Name: "a", Rows: 9000}
 	name := build(t, root, cache, file, file.Rows)[0]
 	whole, _ := os.ReadFile(name)
 	digests, want := ask(cache, file, 240)
@@ -85,7 +88,8 @@ func TestADamagedIndexNeverGivesAWrongAnswer(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, ok := cache.Find(file, digests)
-		if slices.Sort(got); ok && !slices.Equal(got, want) {
+		slices.Sort(got)
+		if ok && !slices.Equal(got, want) {
 			t.Fatalf("damage %d at %d gives %d rows, want %d", round%3, at, len(got), len(want))
 		}
 		if !ok {
@@ -106,13 +110,15 @@ func TestAnIndexThatLacksRowsIsNotKept(t *testing.T) {
 
 func TestTidyingKeepsOnlyLiveFilesAndTables(t *testing.T) {
 	root := t.TempDir()
-	live, removed := keyindex.File{Name: "live", Rows: 9000}, keyindex.File{Name: "removed", Rows: 9000}
+	live := keyindex.File{Name: "live", Rows: 9000}
+	removed := keyindex.File{Name: "removed", Rows: 9000}
 	abandoned := filepath.Dir(build(t, root, keyindex.New(root, "abandoned"), live, live.Rows)[0])
 	longAgo := time.Now().AddDate(0, -1, 0)
 	if err := os.Chtimes(abandoned, longAgo, longAgo); err != nil {
 		t.Fatal(err)
 	}
-	cache, other := keyindex.New(root, "table"), keyindex.New(root, "other")
+	cache := keyindex.New(root, "table")
+	other := keyindex.New(root, "other")
 	build(t, root, other, removed, removed.Rows)
 	build(t, root, cache, removed, removed.Rows)
 	build(t, root, cache, live, live.Rows)
@@ -130,7 +136,8 @@ func FuzzIndex(f *testing.F) {
 	f.Add(uint(500), make([]byte, 64))
 	f.Fuzz(func(t *testing.T, at uint, damage []byte) {
 		root := t.TempDir()
-		cache, file := keyindex.New(root, "table"), keyindex.File{Name: "a", Rows: 300}
+		cache := keyindex.New(root, "table")
+		file := keyindex.File{Name: "a", Rows: 300}
 		name := build(t, root, cache, file, file.Rows)[0]
 		content, _ := os.ReadFile(name)
 		copy(content[at%uint(len(content)):], damage)
@@ -139,7 +146,8 @@ func FuzzIndex(f *testing.F) {
 		}
 		digests, want := ask(cache, file, 8)
 		got, ok := cache.Find(file, digests)
-		if slices.Sort(got); ok && !slices.Equal(got, want) {
+		slices.Sort(got)
+		if ok && !slices.Equal(got, want) {
 			t.Errorf("it gives the rows %v, want %v", got, want)
 		}
 	})

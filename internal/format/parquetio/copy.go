@@ -57,7 +57,8 @@ func (w *Writer) Copy(f *File) error {
 			}
 		}
 		moved := w.written - source.end
-		group.FileOffset, group.Ordinal = group.FileOffset+moved, int16(len(w.footer.RowGroups))
+		group.FileOffset = group.FileOffset + moved
+		group.Ordinal = int16(len(w.footer.RowGroups))
 		for i, leaf := range w.leaves {
 			chunk := &group.Columns[i].MetaData
 			chunk.DataPageOffset += moved
@@ -69,7 +70,8 @@ func (w *Writer) Copy(f *File) error {
 				leaf.total.include(leaf.bound(chunk.Statistics.MinValue), 0, leaf.bound(chunk.Statistics.MaxValue), 0)
 			}
 		}
-		w.footer.RowGroups, w.footer.NumRows = append(w.footer.RowGroups, group), w.footer.NumRows+group.NumRows
+		w.footer.RowGroups = append(w.footer.RowGroups, group)
+		w.footer.NumRows = w.footer.NumRows + group.NumRows
 	}
 	return nil
 }

@@ -65,7 +65,8 @@ func TestCopiedRowGroupsGiveTheSameRowsAndStatistics(t *testing.T) {
 }
 
 func TestOnlyAFileThatWasWrittenAlikeIsCopied(t *testing.T) {
-	flat, listed := fieldsOf(t, "n BIGINT"), fieldsOf(t, "n ARRAY<INT>")
+	flat := fieldsOf(t, "n BIGINT")
+	listed := fieldsOf(t, "n ARRAY<INT>")
 	file := func(fields []schema.Field, compression string) []byte {
 		content, _ := randomFile(t, fields, 20, compression)
 		return content

@@ -41,7 +41,8 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 		r.maxDef++
 	}
 	at.repeated = t.Kind == schema.Array || t.Kind == schema.Map
-	r.steps, r.path = append(slices.Clip(r.steps), at), append(slices.Clip(r.path), field.Name)
+	r.steps = append(slices.Clip(r.steps), at)
+	r.path = append(slices.Clip(r.path), field.Name)
 	if r.maxRep == 0 {
 		r.outside = r.path
 	}
@@ -71,7 +72,9 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 		}
 		element.NumChildren = thrift.New[int32](1)
 		w.footer.Schema = append(w.footer.Schema, element, entries)
-		r.path, r.maxDef, r.maxRep = append(slices.Clip(r.path), entries.Name), r.maxDef+1, r.maxRep+1
+		r.path = append(slices.Clip(r.path), entries.Name)
+		r.maxDef = r.maxDef + 1
+		r.maxRep = r.maxRep + 1
 	} else {
 		w.footer.Schema = append(w.footer.Schema, element)
 	}
@@ -86,7 +89,8 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 func (w *Writer) addLeaf(r route, t schema.Type, element format.SchemaElement) *leafWriter {
 	first := len(w.leaves) == 0 || !slices.Equal(w.leaves[len(w.leaves)-1].outside, r.outside)
 	leaf := newLeafWriter(r, t, element, first)
-	w.footer.Schema, w.leaves = append(w.footer.Schema, element), append(w.leaves, leaf)
+	w.footer.Schema = append(w.footer.Schema, element)
+	w.leaves = append(w.leaves, leaf)
 	return leaf
 }
 
@@ -97,7 +101,8 @@ func fieldID(field schema.Field) int32 {
 }
 
 func annotate(element *format.SchemaElement, logical format.LogicalTypeValue, converted deprecated.ConvertedType) {
-	element.LogicalType, element.ConvertedType = format.LogicalType{Value: logical}, thrift.New(converted)
+	element.LogicalType = format.LogicalType{Value: logical}
+	element.ConvertedType = thrift.New(converted)
 }
 
 var physicalTypes = map[schema.Kind]format.Type{
@@ -131,7 +136,8 @@ func describeLeaf(element *format.SchemaElement, t schema.Type) bool {
 		element.LogicalType.Value = new(format.NullType)
 	case schema.Decimal:
 		annotate(element, &format.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}, deprecated.Decimal)
-		element.Precision, element.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
+		element.Precision = thrift.New(int32(t.Precision))
+		element.Scale = thrift.New(int32(t.Scale))
 		if t.Precision > 18 {
 			physical = format.FixedLenByteArray
 			element.TypeLength = thrift.New(int32(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8)))

@@ -135,7 +135,8 @@ func (d *dictionary) find(value []byte, hash uint64) *uint64 {
 
 func (d *dictionary) add(value []byte) {
 	d.plain = append(binary.LittleEndian.AppendUint32(withRoom(d.plain, 4+len(value)), uint32(len(value))), value...)
-	if d.ends = append(d.ends, int32(len(d.plain))); 2*len(d.ends) <= len(d.slots) {
+	d.ends = append(d.ends, int32(len(d.plain)))
+	if 2*len(d.ends) <= len(d.slots) {
 		return
 	}
 	old := d.slots

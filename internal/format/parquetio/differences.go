@@ -60,8 +60,11 @@ func (d *differences) split(plain []byte, most int) (taken int) {
 	for ; taken < len(plain) && most > 0; most-- {
 		value := plain[taken+4:][:binary.LittleEndian.Uint32(plain[taken:])]
 		shared := sharedPrefix(previous, value)
-		prefixes, lengths = append(prefixes, int32(shared)), append(lengths, int32(len(value)-shared))
-		suffixes, previous, taken = append(suffixes, value[shared:]...), value, taken+4+len(value)
+		prefixes = append(prefixes, int32(shared))
+		lengths = append(lengths, int32(len(value)-shared))
+		suffixes = append(suffixes, value[shared:]...)
+		previous = value
+		taken = taken + 4 + len(value)
 	}
 	d.prefixes, d.lengths, d.suffixes = prefixes, lengths, suffixes
 	return taken

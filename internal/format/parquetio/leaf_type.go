@@ -89,7 +89,9 @@ func logicalTypeOf(element *format.SchemaElement) format.LogicalTypeValue {
 func leafTypeOf(element *format.SchemaElement) (t leafType, ok bool) {
 	const mostPlaces = 1000
 	t.Kind, ok = plainKinds[element.Type.V]
-	isBytes, isInteger, width := t.Kind == schema.Binary, t.Kind.IsIntegral(), element.TypeLength.V
+	isBytes := t.Kind == schema.Binary
+	isInteger := t.Kind.IsIntegral()
+	width := element.TypeLength.V
 	switch logical := logicalTypeOf(element).(type) {
 	case *format.StringType, *format.EnumType, *format.JsonType:
 		t.Kind, ok = schema.String, isBytes

@@ -253,7 +253,8 @@ func (l *leafWriter) seal(s *pageScratch, body []byte, header format.PageHeader)
 	if err != nil {
 		return nil, err
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(s.compressed))
+	header.UncompressedPageSize = int32(len(body))
+	header.CompressedPageSize = int32(len(s.compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(s.compressed))
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
 	l.chunk.TotalUncompressedSize += int64(len(head) + len(body))
@@ -272,7 +273,9 @@ func inBlocks(head, body []byte) (pieces [][]byte) {
 		block := spareBlocks.Get().(*[blockBytes]byte)[:0]
 		block = append(block, head...)
 		taken := min(len(body), blockBytes-len(block))
-		pieces, head, body = append(pieces, append(block, body[:taken]...)), nil, body[taken:]
+		pieces = append(pieces, append(block, body[:taken]...))
+		head = nil
+		body = body[taken:]
 	}
 	if len(head)+len(body) > 0 {
 		pieces = append(pieces, slices.Concat(head, body))

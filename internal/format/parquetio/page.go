@@ -262,7 +262,8 @@ var physicalCodecs = map[format.Type]parquet.Type{
 
 // decodeValues returns the page's values, of which there must be count. They are lent with the page.
 func (p *page) decodeValues(element *format.SchemaElement, count int) (encoding.Values, error) {
-	physical, codec := physicalCodecs[element.Type.V], parquet.LookupEncoding(p.encoding)
+	physical := physicalCodecs[element.Type.V]
+	codec := parquet.LookupEncoding(p.encoding)
 	if element.Type.V == format.FixedLenByteArray {
 		physical = parquet.FixedLenByteArrayType(int(element.TypeLength.V))
 	}

@@ -78,7 +78,9 @@ func appendRandom(random *rand.Rand, v *column.Vector, variety int) {
 
 // randomFile returns a file that was written in uneven steps, and its rows as JSON.
 func randomFile(t testing.TB, fields []schema.Field, count int, compression string) ([]byte, []string) {
-	random, vectors, rows := rand.New(rand.NewPCG(uint64(count), 1)), column.NewAll(fields), make([]string, count)
+	random := rand.New(rand.NewPCG(uint64(count), 1))
+	vectors := column.NewAll(fields)
+	rows := make([]string, count)
 	for row := range rows {
 		for _, v := range vectors {
 			appendRandom(random, v, 1+row*row/100)

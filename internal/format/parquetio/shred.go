@@ -19,7 +19,9 @@ type entries struct {
 func (e *entries) reset() { e.rows, e.def, e.rep = e.rows[:0], e.def[:0], e.rep[:0] }
 
 func (e *entries) add(row int32, def, rep byte) {
-	e.rows, e.def, e.rep = append(e.rows, row), append(e.def, def), append(e.rep, rep)
+	e.rows = append(e.rows, row)
+	e.def = append(e.def, def)
+	e.rep = append(e.rep, rep)
 }
 
 // appendRepeated appends n copies of a level.

@@ -20,7 +20,8 @@ func TestReadingAroundPositionsGivesTheirRows(t *testing.T) {
 	}
 	written := column.NewAll(fields)
 	for row := range int64(rows) {
-		if written[0].AppendInt(row); row%7 == 0 {
+		written[0].AppendInt(row)
+		if row%7 == 0 {
 			written[0].SetNull(int(row))
 		}
 		written[1].AppendString([]string{"a", "bc", ""}[row%3])

@@ -161,7 +161,9 @@ func decimalOf(value []byte) decimal128.Num {
 
 // halfToFloat reads a sign, five bits of exponent and ten of fraction.
 func halfToFloat(half uint16) float64 {
-	sign, exponent, fraction := float64(1-2*int(half>>15)), int(half>>10&0x1f), float64(half&0x3ff)
+	sign := float64(1 - 2*int(half>>15))
+	exponent := int(half >> 10 & 0x1f)
+	fraction := float64(half & 0x3ff)
 	switch {
 	case exponent == 0:
 		return sign * math.Ldexp(fraction, -24)

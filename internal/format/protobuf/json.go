@@ -146,7 +146,8 @@ const anyName = "google.protobuf.Any"
 func (w *writer) decimal(m protoreflect.Message) bool {
 	const mostDigits = 1000
 	fields := m.Descriptor().Fields()
-	unscaled, scale := fields.ByName("value"), fields.ByName("scale")
+	unscaled := fields.ByName("value")
+	scale := fields.ByName("scale")
 	if unscaled == nil || scale == nil {
 		return false
 	}

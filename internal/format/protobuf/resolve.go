@@ -74,7 +74,8 @@ func (r resolver) message(written, wanted protoreflect.MessageDescriptor, column
 		declared := false
 		for _, name := range slices.Compact([]string{counterpart.TextName(), own.TextName()}) {
 			if at := schema.Index(column.Fields, name); at >= 0 {
-				x.members, declared = append(x.members, r.member(name, own, counterpart, column.Fields[at].Type)), true
+				x.members = append(x.members, r.member(name, own, counterpart, column.Fields[at].Type))
+				declared = true
 			}
 		}
 		if !declared {

@@ -112,7 +112,8 @@ func timeOf(descriptor protoreflect.MessageDescriptor, micros int64, kind schema
 	if kind == schema.Timestamp {
 		seconds = datetime.FloorDiv(micros, datetime.MicrosPerSecond)
 	}
-	message, nanos := dynamicpb.NewMessage(descriptor), 1000*(micros-seconds*datetime.MicrosPerSecond)
+	message := dynamicpb.NewMessage(descriptor)
+	nanos := 1000 * (micros - seconds*datetime.MicrosPerSecond)
 	message.Set(descriptor.Fields().Get(0), protoreflect.ValueOfInt64(seconds))
 	message.Set(descriptor.Fields().Get(1), protoreflect.ValueOfInt32(int32(nanos)))
 	return protoreflect.ValueOfMessage(message)

@@ -69,7 +69,8 @@ func newFixture(text string, input expr.Input, groups int) *fixture {
 	f := &fixture{call: must(bindCall(text))}
 	f.inputs, _ = expr.Compile(f.call.Inputs()...).Eval(input)
 	for row := range int32(input.Rows) {
-		f.groups, f.rows = append(f.groups, row%int32(groups)), append(f.rows, row)
+		f.groups = append(f.groups, row%int32(groups))
+		f.rows = append(f.rows, row)
 	}
 	f.all = f.rows[:groups]
 	return f

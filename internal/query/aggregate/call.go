@@ -148,7 +148,8 @@ func (b *binding) applyDistinct() error {
 	if !b.distinct {
 		return nil
 	}
-	fields, finish := b.argFields(), finishWith(b.newAccumulator)
+	fields := b.argFields()
+	finish := finishWith(b.newAccumulator)
 	if b.OnlyCounts() {
 		finish = nil
 	}

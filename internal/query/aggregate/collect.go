@@ -97,7 +97,8 @@ func (c *collector) addEntry(group int32, args []*column.Vector, row int, positi
 		c.held.add(args, row)
 		c.positions = append(c.positions, position)
 	}
-	c.previous, c.groups = append(c.previous, c.cells[group]), append(c.groups, group)
+	c.previous = append(c.previous, c.cells[group])
+	c.groups = append(c.groups, group)
 	c.cells[group] = int32(len(c.groups))
 	c.counts.cells[group]++
 }

@@ -49,7 +49,8 @@ func bindTopK(b *binding) error {
 		if err != nil {
 			return err
 		}
-		if k = int(option.Ints[0]); k < 1 {
+		k = int(option.Ints[0])
+		if k < 1 {
 			return b.errorf("takes numbers above zero after its value")
 		}
 	}

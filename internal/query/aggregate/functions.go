@@ -373,7 +373,8 @@ func (b *binding) takeFractions(result schema.Type) ([]float64, error) {
 	wanted := doubleType
 	b.Type = result
 	if b.Args[1].Type.Kind == schema.Array {
-		wanted, b.Type = schema.ArrayOf(doubleType), schema.ArrayOf(result)
+		wanted = schema.ArrayOf(doubleType)
+		b.Type = schema.ArrayOf(result)
 	}
 	option, err := b.takeOption(wanted)
 	if err != nil {

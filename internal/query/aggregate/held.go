@@ -26,7 +26,8 @@ func newHeldRows(fields []schema.Field) heldRows {
 }
 
 func (h *heldRows) addPage() {
-	h.pages, h.starts = append(h.pages, column.NewAll(h.fields)), append(h.starts, h.count)
+	h.pages = append(h.pages, column.NewAll(h.fields))
+	h.starts = append(h.starts, h.count)
 	h.room = pageBytes
 }
 

@@ -41,7 +41,8 @@ func TestNoPageOfHeldRowsPassesItsSize(t *testing.T) {
 	whole := pageBytes
 	t.Cleanup(func() { pageBytes = whole })
 	pageBytes = 100
-	input, held := rowsOf(make([]int64, 50), false), newHeldRows(fields[3:4])
+	input := rowsOf(make([]int64, 50), false)
+	held := newHeldRows(fields[3:4])
 	for row := range input.Rows {
 		held.add(input.Columns[3:4], row)
 	}

@@ -86,7 +86,9 @@ func (k *momentKeeper) result(groups []int32, out *column.Vector) error {
 		// Whether an infinity among the values left these infinite or NaN depends on when it came.
 		means := m.meanX/2 + m.meanY/2
 		if math.IsInf(means, 0) || math.IsNaN(means) {
-			m.xx, m.yy, m.xy = math.NaN(), math.NaN(), math.NaN()
+			m.xx = math.NaN()
+			m.yy = math.NaN()
+			m.xy = math.NaN()
 		}
 		if value, ok := k.statistic(m); ok {
 			out.AppendFloat(value)

@@ -120,7 +120,8 @@ func bindPercentile(rule quantileRule) func(*binding) error {
 		if kind := b.Args[0].Type.Kind; kind.IsInterval() {
 			b.Type = schema.Of(kind)
 		}
-		fractions, isInterval := []float64{0.5}, b.Type.Kind.IsInterval()
+		fractions := []float64{0.5}
+		isInterval := b.Type.Kind.IsInterval()
 		if len(b.Args) == 2 {
 			if fractions, err = b.takeFractions(b.Type); err != nil {
 				return err
@@ -129,7 +130,8 @@ func bindPercentile(rule quantileRule) func(*binding) error {
 		if !isInterval {
 			err = b.coerce(schema.Double, "a number")
 		}
-		fields, finish := b.argFields(), finishPercentile(rule, fractions, b.isDescending())
+		fields := b.argFields()
+		finish := finishPercentile(rule, fractions, b.isDescending())
 		b.newAccumulator = func() accumulator { return newCollector(fields, false, finish) }
 		return err
 	}

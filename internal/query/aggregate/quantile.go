@@ -154,7 +154,8 @@ func (q *quantileSketcher) absorbPending(s *summary) {
 	w := sortScratches.Get().(*sortScratch)
 	defer sortScratches.Put(w)
 	q.held -= s.size()
-	s.samples, s.pending = append(s.samples[:0], thin(w.sorted(s), q.accuracy)...), s.pending[:0]
+	s.samples = append(s.samples[:0], thin(w.sorted(s), q.accuracy)...)
+	s.pending = s.pending[:0]
 	q.held += s.size()
 }
 
@@ -177,7 +178,9 @@ func (*quantileSketcher) stateType() schema.Type {
 
 func (q *quantileSketcher) export(groups []int32, states *column.Vector) {
 	elements := states.Children[0]
-	values, weights, slacks := elements.Children[0], elements.Children[1], elements.Children[2]
+	values := elements.Children[0]
+	weights := elements.Children[1]
+	slacks := elements.Children[2]
 	for _, group := range groups {
 		s := &q.cells[group]
 		for _, one := range s.samples {
@@ -185,7 +188,8 @@ func (q *quantileSketcher) export(groups []int32, states *column.Vector) {
 			weights.AppendInt(one.weight)
 			slacks.AppendInt(one.slack)
 		}
-		values.Floats, values.Len = append(values.Floats, s.pending...), values.Len+len(s.pending)
+		values.Floats = append(values.Floats, s.pending...)
+		values.Len = values.Len + len(s.pending)
 		weights.AppendInts(0, len(s.pending))
 		slacks.AppendInts(0, len(s.pending))
 		elements.Len = values.Len

@@ -60,7 +60,8 @@ func (s *Scratch) keepSet(groups, rows []int32, v *column.Vector) (keptGroups, k
 	s.groups, s.rows = s.groups[:0], s.rows[:0]
 	for i, row := range rows {
 		if !v.IsNull(int(row)) {
-			s.groups, s.rows = append(s.groups, groups[i]), append(s.rows, row)
+			s.groups = append(s.groups, groups[i])
+			s.rows = append(s.rows, row)
 		}
 	}
 	return s.groups, s.rows
@@ -68,7 +69,8 @@ func (s *Scratch) keepSet(groups, rows []int32, v *column.Vector) (keptGroups, k
 
 func (s *Scratch) keepTrue(groups, rows []int32, condition *column.Vector) (keptGroups, keptRows []int32) {
 	groups, rows = s.keepSet(groups, rows, condition)
-	s.groups, s.rows = slices.Grow(s.groups[:0], len(rows)), slices.Grow(s.rows[:0], len(rows))
+	s.groups = slices.Grow(s.groups[:0], len(rows))
+	s.rows = slices.Grow(s.rows[:0], len(rows))
 	keptGroups, keptRows = s.groups[:len(rows)], s.rows[:len(rows)]
 	kept := 0
 	for i, row := range rows {

@@ -58,7 +58,8 @@ func (t *exactTotal) Load(from []byte) {
 func (t *exactTotal) Add(args []*column.Vector, row int, count int64) {
 	var low, middle uint64
 	if values := args[0]; values.Layout == column.DecimalLayout {
-		low, middle = values.Decimals[row].LowBits(), uint64(values.Decimals[row].HighBits())
+		low = values.Decimals[row].LowBits()
+		middle = uint64(values.Decimals[row].HighBits())
 	} else {
 		low, middle = uint64(values.Ints[row]), uint64(values.Ints[row]>>63)
 	}

@@ -48,7 +48,8 @@ func TestASumOfDoublesIsTheNearestToTheExactOne(t *testing.T) {
 }
 
 func TestASumOfDecimalsMayOverflowOnTheWay(t *testing.T) {
-	random, wide := rand.New(rand.NewPCG(5, 6)), schema.DecimalOf(38, 0)
+	random := rand.New(rand.NewPCG(5, 6))
+	wide := schema.DecimalOf(38, 0)
 	for range 200 {
 		values, exact := column.New(wide), new(big.Int)
 		for row := range 20 {
@@ -67,7 +68,8 @@ func TestASumOfDecimalsMayOverflowOnTheWay(t *testing.T) {
 }
 
 func TestAVarianceFarFromZeroLosesNoDigits(t *testing.T) {
-	values, total := column.New(doubleType), &momentTotal{statistic: sampleCovariance}
+	values := column.New(doubleType)
+	total := &momentTotal{statistic: sampleCovariance}
 	for _, value := range []float64{1e15 + 1, 1e300, 1e15 + 3, math.NaN()} {
 		values.AppendFloat(value)
 	}

@@ -65,7 +65,9 @@ func (s *exactSummer) stateType() schema.Type {
 }
 
 func (s *exactSummer) merge(groups, rows []int32, states *column.Vector) {
-	lows, highs, counts := states.Children[0].Decimals, states.Children[1].Ints, states.Children[2].Ints
+	lows := states.Children[0].Decimals
+	highs := states.Children[1].Ints
+	counts := states.Children[2].Ints
 	for i, group := range groups {
 		row := rows[i]
 		s.cells[group].add(lows[row].LowBits(), uint64(lows[row].HighBits()), highs[row], counts[row])

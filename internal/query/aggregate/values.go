@@ -118,7 +118,8 @@ func (s *Set) ReserveLike(other *Set, fewest, share int) {
 		if cap(c.groups) < expected && held*share >= expected {
 			expected += expected / 16
 			c.distinct.Reserve(expected)
-			c.groups, c.previous = slices.Grow(c.groups, expected-held), slices.Grow(c.previous, expected-held)
+			c.groups = slices.Grow(c.groups, expected-held)
+			c.previous = slices.Grow(c.previous, expected-held)
 		}
 	}
 }

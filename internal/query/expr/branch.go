@@ -129,7 +129,8 @@ func Connective(decisive int64) func(*Step) Kernel {
 			return func(s *Step) { s.Out = s.adopt(settled) }
 		}
 		undecided := s.frame.child()
-		left, right := s.frame.compile(s.Node.Args[0]), undecided.compile(s.Node.Args[1])
+		left := s.frame.compile(s.Node.Args[0])
+		right := undecided.compile(s.Node.Args[1])
 		return func(s *Step) {
 			a, out := s.adopt(left), s.Reset()
 			out.AppendRange(a, 0, s.Rows)

@@ -52,7 +52,8 @@ func newSample(rows ...int) *sample {
 			written := must(sql.ParseExpr(append(c[1:], "NULL")[row]))
 			values.AppendRow(must(s.binder().Bind(&sql.Cast{Expr: written, Type: field.Type})).Value, 0)
 		}
-		s.fields, s.Columns = append(s.fields, field), append(s.Columns, values)
+		s.fields = append(s.fields, field)
+		s.Columns = append(s.Columns, values)
 	}
 	return s
 }
@@ -284,7 +285,8 @@ func FuzzExpression(f *testing.F) {
 		args := []string{"s", "i", "ts", "1", "2", "3", "4"}[:catalog.Parameters(name)]
 		f.Add(fmt.Sprintf("%s(%s)", name, strings.Join(args, ", ")))
 	}
-	forwards, backwards := newSample(0, 1, 2, 3), newSample(3, 2, 1, 0)
+	forwards := newSample(0, 1, 2, 3)
+	backwards := newSample(3, 2, 1, 0)
 	f.Fuzz(func(t *testing.T, text string) {
 		n, err := forwards.bind(text)
 		if err != nil {

@@ -78,7 +78,8 @@ const (
 )
 
 func (f *Function) parseSignature(textClasses []TextClass) {
-	open, closing := strings.Index(f.Signature, "("), strings.LastIndex(f.Signature, ")")
+	open := strings.Index(f.Signature, "(")
+	closing := strings.LastIndex(f.Signature, ")")
 	f.name = f.Signature[:open]
 	if result := f.Signature[closing+1:]; result != "" {
 		f.result = must(sql.ParseType(result))

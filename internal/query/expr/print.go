@@ -148,7 +148,8 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 
 // appendVariant adds the bytes of a variant that its JSON does not give back, such as a date.
 func appendVariant(dst []byte, v *column.Vector, row int) []byte {
-	json, parsed := render.AppendJSON(nil, v, row), column.New(v.Type)
+	json := render.AppendJSON(nil, v, row)
+	parsed := column.New(v.Type)
 	dst = fmt.Appendf(dst, "parse_json(%s)", quote(string(json)))
 	if variant.AppendJSON(parsed, json) != nil || !bytes.Equal(parsed.BytesAt(0), v.BytesAt(row)) {
 		dst = fmt.Appendf(dst, " /* %X */", v.BytesAt(row))

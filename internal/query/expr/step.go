@@ -67,7 +67,9 @@ func (s *Step) compileFunction(f *Function) {
 // With bareConstants, a constant argument stays one row long.
 func (s *Step) compileArguments(compute Kernel, bareConstants bool) {
 	count := len(s.Node.Args)
-	s.inputs, s.Args, s.masks = make([]*Step, count), make([]*column.Vector, count), make([]int, count)
+	s.inputs = make([]*Step, count)
+	s.Args = make([]*column.Vector, count)
+	s.masks = make([]int, count)
 	for i, arg := range s.Node.Args {
 		s.Args[i] = arg.Value
 		if arg.Value == nil || !bareConstants {
@@ -269,7 +271,8 @@ func Retype(s *Step) {
 func (s *Step) CompileOperands(count int) {
 	s.Args = make([]*column.Vector, count)
 	for _, arg := range s.Node.Args[:count] {
-		s.inputs, s.masks = append(s.inputs, s.frame.compile(arg)), append(s.masks, -1)
+		s.inputs = append(s.inputs, s.frame.compile(arg))
+		s.masks = append(s.masks, -1)
 	}
 }
 

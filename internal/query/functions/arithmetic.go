@@ -239,7 +239,9 @@ func multiplyExact(a, b int64) (int64, bool) {
 
 func (o operation) integers(s *expr.Step) {
 	out := s.Allocate().Ints
-	a, b, spare := s.Args[0].Ints[:len(out)], s.Args[1].Ints[:len(out)], uint(64-bitSize(s.Node.Type.Kind))&63
+	a := s.Args[0].Ints[:len(out)]
+	b := s.Args[1].Ints[:len(out)]
+	spare := uint(64-bitSize(s.Node.Type.Kind)) & 63
 	var ok bool
 	switch o {
 	case add:

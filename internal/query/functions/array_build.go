@@ -139,7 +139,9 @@ func insertElement(s *expr.Step) error {
 	case s.Int(1) < 0:
 		at = end + s.Int(1) + 1
 	}
-	out, elements, within := s.Out.Children[0], s.Args[0].Children[0], min(max(at, start), end)
+	out := s.Out.Children[0]
+	elements := s.Args[0].Children[0]
+	within := min(max(at, start), end)
 	out.AppendRange(elements, start, within)
 	out.AppendNulls(max(at-end, 0))
 	out.AppendRow(s.Args[2], s.At(2))
@@ -278,7 +280,9 @@ func typeSequence(b *expr.Binding, n *expr.Node) *expr.Node {
 }
 
 func sequence(s *expr.Step) error {
-	start, stop, kind := s.Long(0), s.Long(1), s.Args[0].Type.Kind
+	start := s.Long(0)
+	stop := s.Long(1)
+	kind := s.Args[0].Type.Kind
 	by := 1 - 2*bit(stop < start)
 	if len(s.Args) == 3 {
 		by = s.Long(2)

@@ -19,7 +19,8 @@ import (
 // printer returns the form for times that the options ask for.
 func (o *formatOptions) printer() (render.JSON, error) {
 	form := render.SparkJSON(o.zone)
-	form.Timestamp, form.TimestampNTZ = cmp.Or(o.timestamp, form.Timestamp), cmp.Or(o.ntz, form.TimestampNTZ)
+	form.Timestamp = cmp.Or(o.timestamp, form.Timestamp)
+	form.TimestampNTZ = cmp.Or(o.ntz, form.TimestampNTZ)
 	form.Date = cmp.Or(o.date, form.Date)
 	return form, cmp.Or(form.Timestamp.CheckPrintable(), form.TimestampNTZ.CheckPrintable(), form.Date.CheckPrintable())
 }

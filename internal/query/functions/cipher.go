@@ -90,7 +90,9 @@ func modeOf(s *expr.Step, aad []byte) (aesMode, error) {
 }
 
 func encrypt(s *expr.Step, keys *memo[aesKey]) error {
-	data, iv, aad := s.Bytes(0), s.Bytes(4), s.Bytes(5)
+	data := s.Bytes(0)
+	iv := s.Bytes(4)
+	aad := s.Bytes(5)
 	key, err := keys.get(s.Bytes(1), prepareKey)
 	if err != nil {
 		return err

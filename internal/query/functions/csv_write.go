@@ -87,7 +87,8 @@ func (w *csvWriter) writeLine(s *expr.Step) error {
 		}
 		line = w.appendQuoted(line, cell, w.quotesAll || len(cell) == 0 || i == 0 && cell[0] == '#')
 	}
-	if s.Scratch = line; len(line) == 0 {
+	s.Scratch = line
+	if len(line) == 0 {
 		return nil
 	}
 	return s.PutBytes(line)
@@ -108,7 +109,8 @@ func (w *csvWriter) appendQuoted(line, cell []byte, always bool) []byte {
 }
 
 func typeSchemaOfCSV(b *expr.Binding, n *expr.Node) *expr.Node {
-	rest, r := []byte(b.ConstantText(n, 0, "the sample")), defaultCSVReader(n)
+	rest := []byte(b.ConstantText(n, 0, "the sample"))
+	r := defaultCSVReader(n)
 	r.zone = b.Zone()
 	if err := readOptions(n, 1, r.set); err != nil {
 		return b.Failf(n.Args[1].Pos, "%v", err)

@@ -199,7 +199,9 @@ func toBinary(s *expr.Step) error {
 }
 
 func convertBase(s *expr.Step) error {
-	text, from, to := bytes.Trim(s.Bytes(0), " "), s.Int(1), s.Int(2)
+	text := bytes.Trim(s.Bytes(0), " ")
+	from := s.Int(1)
+	to := s.Int(2)
 	if len(text) == 0 || from < 2 || from > 36 || max(to, -to) < 2 || max(to, -to) > 36 {
 		return nil
 	}

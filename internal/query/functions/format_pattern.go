@@ -43,7 +43,8 @@ func parseDecimalPattern(text string) (*decimalPattern, error) {
 	}
 	// Without a 0, the digit beside the point counts as one.
 	if parts[3] != "" && p.leastWhole+p.leastPlaces == 0 {
-		p.leastWhole, p.leastPlaces = int(bit(whole != "")), int(bit(whole == ""))
+		p.leastWhole = int(bit(whole != ""))
+		p.leastPlaces = int(bit(whole == ""))
 	}
 	unquote := strings.NewReplacer("''", "'", "'", "").Replace
 	p.affixes = [2][2]string{{unquote(parts[1]), unquote(parts[4])}, {unquote(parts[6]), unquote(parts[7])}}

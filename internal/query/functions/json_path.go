@@ -41,7 +41,8 @@ func parseJSONPath(path string) (steps []pathStep, err error) {
 		if err != nil {
 			index = everyIndex
 		}
-		steps, rest = append(steps, pathStep{parts[1] + parts[2], index}), rest[len(parts[0]):]
+		steps = append(steps, pathStep{parts[1] + parts[2], index})
+		rest = rest[len(parts[0]):]
 	}
 	if !rooted {
 		return nil, errBadPath

@@ -283,7 +283,8 @@ func fold(s *expr.Step) expr.Kernel {
 
 func (f *folding) run(s *expr.Step) {
 	s.EvalArguments()
-	f.active, f.resultRows = f.active[:0], slices.Grow(f.resultRows[:0], s.Rows)[:s.Rows]
+	f.active = f.active[:0]
+	f.resultRows = slices.Grow(f.resultRows[:0], s.Rows)[:s.Rows]
 	for row := range int32(s.Rows) {
 		if !s.Args[0].IsNull(int(row)) {
 			f.active = append(f.active, row)

@@ -276,7 +276,8 @@ func splitText(s *expr.Step, r *javaregexp.Regexp) error {
 func textToMap(n *expr.Node) expr.RowFunc {
 	var seen valueSet
 	var within memo[*javaregexp.Regexp]
-	pairs, halves := column.New(stringType), column.New(stringType)
+	pairs := column.New(stringType)
+	halves := column.New(stringType)
 	return withRegexp(func(s *expr.Step, between *javaregexp.Regexp) error {
 		separator, err := within.get(s.Bytes(2), compileRegexp)
 		if err != nil {

@@ -265,7 +265,10 @@ func widthBucket(s *expr.Step) error {
 	if s.Args[0].Type.Kind.IsInterval() {
 		number = func(arg int) float64 { return float64(s.Long(arg)) }
 	}
-	x, low, high, count := number(0), number(1), number(2), s.Long(3)
+	x := number(0)
+	low := number(1)
+	high := number(2)
+	count := s.Long(3)
 	if count <= 0 || count == math.MaxInt64 || math.IsNaN(x) || low == high || !isFinite(low) || !isFinite(high) {
 		return nil
 	}

@@ -133,7 +133,8 @@ func fromAvro(n *expr.Node) expr.RowFunc {
 		target.Schema = r.later
 	}
 	reader := avro.NewReader(r.written, target)
-	scanner, decoded := jsonscan.New(r.fields, r.fields, cell.Options{Zone: time.UTC}), column.NewAll(r.fields)
+	scanner := jsonscan.New(r.fields, r.fields, cell.Options{Zone: time.UTC})
+	decoded := column.NewAll(r.fields)
 	return func(s *expr.Step) (err error) {
 		column.ResetAll(decoded)
 		s.Scratch, err = reader.AppendJSON(s.Scratch[:0], s.Bytes(0))

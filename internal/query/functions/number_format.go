@@ -219,9 +219,11 @@ func numberToText(n *expr.Node) expr.RowFunc {
 // print writes into an empty buffer.
 func (f *numberFormat) print(text, number []byte, isNegative bool) []byte {
 	whole, fraction, _ := bytes.Cut(number, []byte{'.'})
-	whole, fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
+	whole = bytes.TrimLeft(whole, "0")
+	fraction = bytes.TrimRight(fraction, "0")
 	if len(whole) > f.wholeDigits() || len(fraction) > len(f.fraction) {
-		whole, fraction = bytes.Repeat([]byte{'#'}, f.wholeDigits()), bytes.Repeat([]byte{'#'}, len(f.fraction))
+		whole = bytes.Repeat([]byte{'#'}, f.wholeDigits())
+		fraction = bytes.Repeat([]byte{'#'}, len(f.fraction))
 	}
 	if f.closing == "PR" && isNegative {
 		text = append(text, '<')

@@ -154,7 +154,8 @@ func typeOneOrMany(argument, result schema.Type) expr.Typing {
 		wanted := argument
 		n.Type = result
 		if n.Args[1].Type.Kind == schema.Array {
-			wanted, n.Type = schema.ArrayOf(argument), schema.ArrayOf(result)
+			wanted = schema.ArrayOf(argument)
+			n.Type = schema.ArrayOf(result)
 		}
 		n.Args[1] = b.Coerce(n.Args[1], wanted)
 		return n

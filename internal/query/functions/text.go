@@ -188,7 +188,9 @@ func trim(cut func([]byte, string) []byte) func(*expr.Node) expr.RowFunc {
 }
 
 func substringIndex(s *expr.Step) error {
-	text, delimiter, count := s.Bytes(0), s.Bytes(1), s.Int(2)
+	text := s.Bytes(0)
+	delimiter := s.Bytes(1)
+	count := s.Int(2)
 	if len(delimiter) == 0 || count == 0 {
 		return s.PutBytes(nil)
 	}
@@ -216,7 +218,9 @@ func substringIndex(s *expr.Step) error {
 }
 
 func splitPart(s *expr.Step) error {
-	text, delimiter, wanted := s.Bytes(0), s.Bytes(1), s.Int(2)
+	text := s.Bytes(0)
+	delimiter := s.Bytes(1)
+	wanted := s.Int(2)
 	switch {
 	case wanted == 0:
 		return errIndexZero

@@ -173,7 +173,8 @@ func appendCased(dst []byte, caser cases.Caser, text []byte) []byte {
 }
 
 func initcap(*expr.Node) expr.RowFunc {
-	lower, title := cases.Lower(language.Und), cases.Title(language.Und)
+	lower := cases.Lower(language.Und)
+	title := cases.Title(language.Und)
 	return func(s *expr.Step) error {
 		for word := range bytes.SplitAfterSeq(s.Bytes(0), []byte{' '}) {
 			initial, _ := characters.cut(word, 1)
@@ -326,7 +327,10 @@ func translate(s *expr.Step) error {
 }
 
 func overlay(s *expr.Step) error {
-	text, replacement, start, length := s.Bytes(0), s.Bytes(1), s.Int(2), s.Int(3)
+	text := s.Bytes(0)
+	replacement := s.Bytes(1)
+	start := s.Int(2)
+	length := s.Int(3)
 	u := unitsOf(s)
 	if length < 0 {
 		length = u.count(replacement)
@@ -374,7 +378,8 @@ func reverse(s *expr.Step) error {
 	}
 	for text := s.Bytes(0); len(text) > 0; {
 		_, width := utf8.DecodeLastRune(text)
-		s.Out.Bytes, text = append(s.Out.Bytes, text[len(text)-width:]...), text[:len(text)-width]
+		s.Out.Bytes = append(s.Out.Bytes, text[len(text)-width:]...)
+		text = text[:len(text)-width]
 	}
 	return s.PutBytes(nil)
 }

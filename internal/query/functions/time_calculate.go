@@ -108,7 +108,8 @@ func monthsBetween(s *expr.Step) error {
 		return s.PutFloat(months)
 	}
 	// The time of day is the time elapsed since midnight, which a clock change sets apart from the reading.
-	endClock, startClock := sinceMidnight(s, 0, endDays), sinceMidnight(s, 1, startDays)
+	endClock := sinceMidnight(s, 0, endDays)
+	startClock := sinceMidnight(s, 1, startDays)
 	const secondsPerDay = 86400
 	months += float64(int64(endDay-startDay)*secondsPerDay+endClock-startClock) / (31 * secondsPerDay)
 	if s.Long(2) != 0 {
@@ -199,7 +200,9 @@ func makeDate(s *expr.Step) error {
 // clockOf reads an hour, a minute and a second from three arguments. The second may be 60.
 func clockOf(s *expr.Step, first int) (clock int64, ok bool) {
 	seconds, _ := s.Decimal(first + 2)
-	hour, minute, micros := s.Long(first), s.Long(first+1), int64(seconds.LowBits())
+	hour := s.Long(first)
+	minute := s.Long(first + 1)
+	micros := int64(seconds.LowBits())
 	ok = uint64(hour) < 24 && uint64(minute) < 60 && micros >= 0 && micros <= datetime.MicrosPerMinute
 	return hour*datetime.MicrosPerHour + minute*datetime.MicrosPerMinute + micros, ok
 }
@@ -209,7 +212,8 @@ func makeTimestamp(s *expr.Step) (err error) {
 	if s.Args[0].Type.Kind != schema.Date {
 		var isDate, isClock bool
 		days, isDate = datetime.MakeDate(s.Int(0), s.Int(1), s.Int(2))
-		if clock, isClock = clockOf(s, 3); !isDate || !isClock {
+		clock, isClock = clockOf(s, 3)
+		if !isDate || !isClock {
 			return noSuchTime(s)
 		}
 		fields = 6

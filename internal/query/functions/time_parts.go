@@ -121,7 +121,8 @@ var calendarFields = map[string]string{
 }
 
 func typeDatePart(b *expr.Binding, n *expr.Node) *expr.Node {
-	field, source := strings.ToLower(b.ConstantText(n, 0, "the field")), n.Args[1].Type
+	field := strings.ToLower(b.ConstantText(n, 0, "the field"))
+	source := n.Args[1].Type
 	unit := fieldUnits[field]
 	from, to := source.Units()
 	switch {

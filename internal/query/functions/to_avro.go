@@ -46,7 +46,8 @@ func declaration(n *expr.Node) (declared schema.Field, isSure bool) {
 	fields, isSure := slices.Clone(n.Type.Fields), true
 	for i, field := range fields {
 		part, isPartSure := declaration(n.Args[2*i+1])
-		fields[i], isSure = schema.Field{Name: field.Name, Type: part.Type, NotNull: part.NotNull}, isSure && isPartSure
+		fields[i] = schema.Field{Name: field.Name, Type: part.Type, NotNull: part.NotNull}
+		isSure = isSure && isPartSure
 	}
 	return schema.Field{Type: schema.StructOf(fields...), NotNull: true}, isSure
 }

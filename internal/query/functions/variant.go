@@ -172,14 +172,16 @@ func parseVariantPath(path string) (steps []variantStep, err error) {
 	rest, isValid := strings.CutPrefix(path, "$")
 	for isValid && rest != "" {
 		parts := variantStepForm.FindStringSubmatch(rest)
-		if isValid = parts != nil; !isValid {
+		isValid = parts != nil
+		if !isValid {
 			break
 		}
 		index, err := strconv.Atoi(parts[4])
 		if err != nil {
 			index = byName
 		}
-		steps, rest = append(steps, variantStep{parts[1] + parts[2] + parts[3], index}), rest[len(parts[0]):]
+		steps = append(steps, variantStep{parts[1] + parts[2] + parts[3], index})
+		rest = rest[len(parts[0]):]
 	}
 	if !isValid {
 		return nil, sparkError("INVALID_VARIANT_GET_PATH",

@@ -128,7 +128,8 @@ func (c *variantCaster) castFor(from, to schema.Type) *scalarCast {
 		return cast
 	}
 	cast = new(scalarCast)
-	if c.casts[pair] = cast; expr.Castable(from, to) {
+	c.casts[pair] = cast
+	if expr.Castable(from, to) {
 		lists := &expr.Node{
 			Op: "try_cast", Zone: c.zone, Type: schema.ArrayOf(to), Args: []*expr.Node{{Type: schema.ArrayOf(from)}},
 		}

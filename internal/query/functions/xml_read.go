@@ -105,7 +105,8 @@ func (o *xmlOptions) newReader(t schema.Type) nodeReader {
 
 // newStructReader gathers the values of each field, and keeps the last unless the field is an array.
 func (o *xmlOptions) newStructReader(t schema.Type) nodeReader {
-	readers, values := make([]nodeReader, len(t.Fields)), make([]*column.Vector, len(t.Fields))
+	readers := make([]nodeReader, len(t.Fields))
+	values := make([]*column.Vector, len(t.Fields))
 	for i, field := range t.Fields {
 		one := oneOfArray(field.Type)
 		readers[i], values[i] = o.newReader(one), column.New(one)
@@ -116,7 +117,8 @@ func (o *xmlOptions) newStructReader(t schema.Type) nodeReader {
 		for _, m := range o.membersOf(element) {
 			if i := schema.Index(t.Fields, m.name); i >= 0 && fits {
 				before := values[i].Len
-				if fits = readers[i](values[i], m.node); !fits {
+				fits = readers[i](values[i], m.node)
+				if !fits {
 					values[i].Truncate(before)
 				}
 			}

@@ -166,7 +166,8 @@ func sequence(parts []piece) piece {
 		if whole.least == 0 {
 			whole.starts.add(&part.starts)
 		}
-		whole.least, whole.most = min(whole.least+part.least, unbounded), min(whole.most+part.most, unbounded)
+		whole.least = min(whole.least+part.least, unbounded)
+		whole.most = min(whole.most+part.most, unbounded)
 	}
 	return whole
 }

@@ -109,7 +109,8 @@ func (p *parser) classMember() charSet {
 	}
 	high := low
 	if !strings.HasPrefix(p.rest, "-]") && !strings.HasPrefix(p.rest, "-[") && p.cut("-") {
-		if high, set = p.character(); set != nil || high < low {
+		high, set = p.character()
+		if set != nil || high < low {
 			p.fail(errors.New("a range of characters must ascend"))
 		}
 	}

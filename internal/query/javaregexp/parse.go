@@ -44,7 +44,8 @@ func (p *parser) fail(err error) {
 // nest counts a level of nesting until the function that it returns is called.
 func (p *parser) nest() (leave func()) {
 	const deepest = 1000
-	if p.depth++; p.depth > deepest {
+	p.depth++
+	if p.depth > deepest {
 		p.fail(fmt.Errorf("it is nested over %d deep, which is the limit", deepest))
 	}
 	return func() { p.depth-- }
@@ -92,7 +93,8 @@ func (p *parser) quoted() (text string) {
 
 func (p *parser) repeated(body piece) piece {
 	var c count
-	switch p.skipComments(); {
+	p.skipComments()
+	switch {
 	case p.cut("*"):
 		c = count{most: unbounded}
 	case p.cut("+"):

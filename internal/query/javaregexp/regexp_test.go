@@ -87,7 +87,8 @@ func randomPattern(random *rand.Rand, depth int) string {
 }
 
 func TestBothEnginesFindTheSameGroups(t *testing.T) {
-	random, letters := rand.New(rand.NewPCG(1, 2)), []rune("aabBé \n")
+	random := rand.New(rand.NewPCG(1, 2))
+	letters := []rune("aabBé \n")
 	groups := func(r *Regexp, text string) (found []string) {
 		for search := r.Search([]byte(text), 0); search.Next(); {
 			for group := range r.Groups() + 1 {

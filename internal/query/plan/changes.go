@@ -111,7 +111,8 @@ func (p *planner) addHistory() {
 			p.passes(key, fmt.Errorf("history adds the column %s, which the query selects too; rename that", name))
 		}
 		column := p.newColumn(name, began.Type, 0)
-		ids, p.outputs = append(ids, idOf(column)), append(p.outputs, attribute{name: name, node: column})
+		ids = append(ids, idOf(column))
+		p.outputs = append(p.outputs, attribute{name: name, node: column})
 		p.Columns = append(p.Columns, schema.Field{Name: name, Type: began.Type})
 	}
 	step.History, step.KeepsRows = &History{StartID: ids[0], EndID: ids[1]}, true
@@ -134,12 +135,14 @@ func (p *planner) keepColumns() {
 		if !isChanging {
 			continue
 		}
-		scan, isUsed := node.Input().Step.(*Scan), setOf(node.Output)
+		scan := node.Input().Step.(*Scan)
+		isUsed := setOf(node.Output)
 		isControl := setOf(withColumnsOf(nil,
 			present(&step.Type, &step.Position, &step.Time, &step.Unchanged, &step.OldKey)))
 		for i, id := range scan.IDs {
 			if isUsed[id] || !isControl[id] {
-				step.Kept, step.Names = append(step.Kept, id), append(step.Names, scan.Fields[i].Name)
+				step.Kept = append(step.Kept, id)
+				step.Names = append(step.Names, scan.Fields[i].Name)
 			}
 		}
 		node.Input().Output = scan.IDs

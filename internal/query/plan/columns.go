@@ -17,7 +17,8 @@ func (p *planner) newColumn(meaning string, t schema.Type, pos sql.Pos) *expr.No
 	if len(meaning) > longest {
 		meaning = fmt.Sprintf("%.100s…%x", meaning, sha256.Sum256([]byte(meaning)))
 	}
-	p.Types, p.Names = append(p.Types, t), append(p.Names, meaning)
+	p.Types = append(p.Types, t)
+	p.Names = append(p.Names, meaning)
 	return expr.Column(p.Width()-1, meaning, t, pos)
 }
 

@@ -39,7 +39,8 @@ func (p *planner) from(written sql.Relation, visible *commonTables) *relation {
 func (p *planner) fromEntry(written sql.Relation, visible *commonTables) (*relation, error) {
 	// Common tables that each use the one before twice would otherwise take for ever.
 	const mostColumns, mostTables, mostScans = 100_000, 100_000, 256
-	switch p.tablesRead++; {
+	p.tablesRead++
+	switch {
 	case p.tooLarge:
 		return nil, errFollows
 	case p.Width() > mostColumns || p.tablesRead > mostTables:

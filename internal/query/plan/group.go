@@ -39,7 +39,8 @@ func (g *grouping) resultOf(call *aggregate.Call, pos sql.Pos) *expr.Node {
 	result := g.newColumn(text, call.Type, pos)
 	g.callsByText[text] = append(g.callsByText[text], len(g.results))
 	g.results, g.resultIDs[idOf(result)] = append(g.results, result), true
-	g.step.Calls, g.step.CallIDs = append(g.step.Calls, call), append(g.step.CallIDs, idOf(result))
+	g.step.Calls = append(g.step.Calls, call)
+	g.step.CallIDs = append(g.step.CallIDs, idOf(result))
 	return result
 }
 

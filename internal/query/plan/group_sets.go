@@ -62,12 +62,14 @@ func (g *grouping) repeatForSets(r *relation, pos sql.Pos) (err error) {
 	step := &Generate{Positions: len(slices.Compact(slices.Sorted(slices.Values(g.sets.ids)))) < len(ids)}
 	if step.Positions {
 		place := g.newColumn(g.unique("grouping_set()"), schema.Of(schema.Int), pos)
-		step.IDs, g.keys = append(step.IDs, idOf(place)), append(g.keys, place)
+		step.IDs = append(step.IDs, idOf(place))
+		g.keys = append(g.keys, place)
 	}
 	// The sets are part of the meaning, since state that lacks one would give it too few rows.
 	step.List, err = g.operators.Apply(pos, "array", ids...)
 	g.sets.id = g.newColumn(g.unique(fmt.Sprintf("grouping_id(%s)", step.List)), long, pos)
-	step.IDs, g.keys = append(step.IDs, idOf(g.sets.id)), append(g.keys, g.sets.id)
+	step.IDs = append(step.IDs, idOf(g.sets.id))
+	g.keys = append(g.keys, g.sets.id)
 	r.add(step)
 	return err
 }
@@ -107,7 +109,8 @@ func (s scope) levelCall(call *sql.Call) (*expr.Node, error) {
 	s.grouping = nil
 	args, err := s.bindAll(call.Args)
 	column := s.newColumn(call.Name+"("+list(args)+")", result, call.Pos)
-	g.sets.asked[idOf(column)], g.resultIDs[idOf(column)] = levelCall{call.Name, args}, true
+	g.sets.asked[idOf(column)] = levelCall{call.Name, args}
+	g.resultIDs[idOf(column)] = true
 	return column, err
 }
 

@@ -9,7 +9,8 @@ import (
 )
 
 func (p *planner) join(written *sql.Join, visible *commonTables) (*relation, error) {
-	left, right := p.from(written.Left, visible), p.from(written.Right, visible)
+	left := p.from(written.Left, visible)
+	right := p.from(written.Right, visible)
 	both := p.sideBySide(left, right)
 	conditions := p.joinConditions(written, left, right, both)
 	var joined *relation
@@ -98,7 +99,9 @@ func (p *planner) joinRelations(written *sql.Join, left, right *relation, condit
 		p.sound(sql.Errorf(written.Pos, "this join keeps a lookup's unmatched rows, "+
 			"which a stream can never be sure of; use source JOIN or source LEFT JOIN"))
 	}
-	step.Static, step.staticIDs, step.isChanging = static.node, setOf(madeBy(static.node)), static.streaming
+	step.Static = static.node
+	step.staticIDs = setOf(madeBy(static.node))
+	step.isChanging = static.streaming
 	flowingIDs, staticIDs := flowing.ids(), static.ids()
 	for _, condition := range conditions {
 		p.sound(p.addJoinCondition(step, condition, joined, flowingIDs, staticIDs))
@@ -129,7 +132,8 @@ func (p *planner) joinConditions(written *sql.Join, left, right, both *relation)
 		}
 		column, err := p.sharedColumn(written, name, left, right, equal)
 		if p.sound(err) {
-			conditions, shared = append(conditions, equal), append(shared, column)
+			conditions = append(conditions, equal)
+			shared = append(shared, column)
 		}
 	}
 	if len(shared) < len(names) {
@@ -203,7 +207,8 @@ func (p *planner) addJoinCondition(
 		a, b := condition.Args[0], condition.Args[1]
 		for _, sides := range [][2]*expr.Node{{a, b}, {b, a}} {
 			if within(sides[0], flowingIDs) && within(sides[1], staticIDs) {
-				step.Keys, step.StaticKeys = append(step.Keys, sides[0]), append(step.StaticKeys, sides[1])
+				step.Keys = append(step.Keys, sides[0])
+				step.StaticKeys = append(step.StaticKeys, sides[1])
 				return nil
 			}
 		}

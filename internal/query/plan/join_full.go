@@ -16,7 +16,8 @@ func (p *planner) joinLookupsFully(
 	if err != nil || p.failures > 0 {
 		return matched, err
 	}
-	leftAgain, rightAgain := p.from(written.Left, visible), p.from(written.Right, visible)
+	leftAgain := p.from(written.Left, visible)
+	rightAgain := p.from(written.Right, visible)
 	conditions = p.joinConditions(written, leftAgain, rightAgain, p.sideBySide(leftAgain, rightAgain))
 	anti := &sql.Join{Pos: written.Pos, Kind: sql.AntiJoin}
 	unmatched, err := p.joinRelations(anti, rightAgain, leftAgain, conditions)

@@ -43,7 +43,8 @@ func (m *mistakes) passes(key string, err error) bool {
 	}
 	identity := fmt.Sprint(key, placeOf(err), err)
 	if !m.seen[identity] {
-		m.seen[identity], m.noted = true, append(m.noted, failure.Settingf(key, "%w", err))
+		m.seen[identity] = true
+		m.noted = append(m.noted, failure.Settingf(key, "%w", err))
 	}
 	return false
 }

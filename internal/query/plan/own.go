@@ -75,7 +75,8 @@ func (c *Catalog) expansions(name string, callers []string, sizes map[string]int
 		}
 		return err == nil
 	})
-	if sizes[name] = size; size > mostExpansions && err == nil {
+	sizes[name] = size
+	if size > mostExpansions && err == nil {
 		err = errors.New("the function stands for over 10,000 calls of others, which is the limit")
 	}
 	return size, err

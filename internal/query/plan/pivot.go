@@ -225,7 +225,8 @@ func (p *planner) unpivot(written *sql.Unpivot, visible *commonTables) (*relatio
 		}
 		var names []string
 		for _, name := range group.Columns {
-			named, names = append(named, name), append(names, name.Parts[len(name.Parts)-1])
+			named = append(named, name)
+			names = append(names, name.Parts[len(name.Parts)-1])
 		}
 		cells, err := p.newScope(r, "UNPIVOT").bindAll(named[len(named)-len(names):])
 		if err != nil {

@@ -45,7 +45,8 @@ func (s *Scan) keep(isUsed func(index, id int) bool) {
 	s.Fields, s.IDs = nil, nil
 	for i, id := range ids {
 		if isUsed(i, id) {
-			s.Fields, s.IDs = append(s.Fields, fields[i]), append(s.IDs, id)
+			s.Fields = append(s.Fields, fields[i])
+			s.IDs = append(s.IDs, id)
 		}
 	}
 }

@@ -332,7 +332,8 @@ func (s *selection) output() {
 	var values []*expr.Node
 	for i, item := range s.items {
 		if item.node != nil {
-			known, values = append(known, &s.items[i]), append(values, item.node)
+			known = append(known, &s.items[i])
+			values = append(values, item.node)
 		}
 	}
 	for i, column := range s.project(s.input, values...) {

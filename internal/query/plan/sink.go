@@ -222,7 +222,8 @@ func (p *planner) sweep(key []int) (isPossible bool) {
 func (p *planner) sweepHistory(key []int) error {
 	origin := originOfUpserts(&p.Root)
 	step := (*origin).Step.(*Changes)
-	own, start := withColumnsOf(nil, addresses(step.Keys)), slices.Index(p.Root.Output, step.History.StartID)
+	own := withColumnsOf(nil, addresses(step.Keys))
+	start := slices.Index(p.Root.Output, step.History.StartID)
 	key = slices.DeleteFunc(key, func(column int) bool { return column == start })
 	keys := p.overKeys(key, own)
 	if keys == nil || !p.identifies(key, own, strictly) {

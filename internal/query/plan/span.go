@@ -70,7 +70,8 @@ func (p *Plan) SpanOf(from, to int64) (Span, error) {
 		return p.windowSpan(span, window, period.ID)
 	}
 	if period.Unit != nil {
-		span.Start, span.End = datetime.EndOf(from-1, *period.Unit, p.Zone), datetime.Truncate(to, *period.Unit, p.Zone)
+		span.Start = datetime.EndOf(from-1, *period.Unit, p.Zone)
+		span.End = datetime.Truncate(to, *period.Unit, p.Zone)
 		span.From, span.To = span.Start, span.End
 		if p.Types[period.ID].Kind == schema.Date {
 			span.From, _ = datetime.Split(span.Start, p.Zone)
@@ -126,7 +127,9 @@ func (p *Plan) windowSpan(span Span, window *timeWindow, id int) (Span, error) {
 	case hasWhole:
 		span.Column = []string{whole, "start"}
 	case hasEnd && window.gap == nil:
-		span.Column, span.From, span.To = []string{end}, span.From+w.Length, span.To+w.Length
+		span.Column = []string{end}
+		span.From = span.From + w.Length
+		span.To = span.To + w.Length
 	default:
 		return span, errors.New("the output lacks the window's start, so the rows of a range cannot be found in " +
 			"the sink; select it")
@@ -234,7 +237,10 @@ func (p *Plan) UpToWatermark(source string) *Plan {
 		root := *node
 		root.Output = []int{idOf(step.Time)}
 		cut = new(*p)
-		cut.Root, cut.Clocks, cut.Stateful, cut.Aggregate = &root, []*Clock{step.Clock}, nil, nil
+		cut.Root = &root
+		cut.Clocks = []*Clock{step.Clock}
+		cut.Stateful = nil
+		cut.Aggregate = nil
 		cut.Columns = []schema.Field{{Name: p.Names[root.Output[0]], Type: step.Time.Type}}
 	}
 	return cut

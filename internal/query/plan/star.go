@@ -20,7 +20,8 @@ func (s scope) Star(star *sql.Star) (columns []*expr.Node, names []string, err e
 		if a.node == nil {
 			return nil, nil, errFollows
 		}
-		columns, names = append(columns, a.node), append(names, a.name)
+		columns = append(columns, a.node)
+		names = append(names, a.name)
 	}
 	return columns, names, nil
 }

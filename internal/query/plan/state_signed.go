@@ -103,7 +103,8 @@ func (d describer) signed(node *Node, s *StateSchema) {
 	case *Process:
 		s.Keys, s.Rule = d.keys(Expressions(step.Keys)), step.Name
 	case *Net:
-		s.Keys, s.Rule = d.keys(step.Keys), fmt.Sprint("counted: ", step.KeepsKeys)
+		s.Keys = d.keys(step.Keys)
+		s.Rule = fmt.Sprint("counted: ", step.KeepsKeys)
 	}
 	s.Columns = append(s.Columns, d.columns(d.Names, kept)...)
 	s.Reads = d.signedInputs(node)

@@ -136,7 +136,8 @@ func (b *subqueryBinding) scalar() (*expr.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts, query := map[string]*expr.Node{"n": found[0], "value": found[1]}, b.call.Subquery
+	parts := map[string]*expr.Node{"n": found[0], "value": found[1]}
+	query := b.call.Subquery
 	mayLackItsGroup := len(rows.keys) > 0 || rows.streaming && query.Having == nil
 	if !b.isOneGroup(query) || !mayLackItsGroup {
 		return b.composed("if(n > 1, raise_error('a subquery that stands for one value gave several rows; "+
@@ -202,9 +203,11 @@ func (b *subqueryBinding) summarize(rows *correlated, sought *expr.Node, calls .
 	}
 	inner := rows.keys
 	if sought != nil {
-		outer, inner = append(outer, sought), append(slices.Clip(inner), rows.values[0])
+		outer = append(outer, sought)
+		inner = append(slices.Clip(inner), rows.values[0])
 	}
-	in, join := b.newScope(nil, "a subquery"), &LookupJoin{Kind: sql.LeftJoin, isChanging: rows.streaming}
+	in := b.newScope(nil, "a subquery")
+	join := &LookupJoin{Kind: sql.LeftJoin, isChanging: rows.streaming}
 	in.grouping = b.newGrouping()
 	for i := range inner {
 		pair, err := b.operators.Unify(outer[i], inner[i])
@@ -214,7 +217,8 @@ func (b *subqueryBinding) summarize(rows *correlated, sought *expr.Node, calls .
 		if err != nil {
 			return nil, err
 		}
-		join.Keys, join.StaticKeys = append(join.Keys, pair[0]), append(join.StaticKeys, pair[1])
+		join.Keys = append(join.Keys, pair[0])
+		join.StaticKeys = append(join.StaticKeys, pair[1])
 	}
 	results := make([]*expr.Node, len(calls))
 	for i, call := range calls {

@@ -31,7 +31,9 @@ func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTabl
 		return nil, errFollows
 	}
 	rows := &correlated{from: slices.Clone(inner.attributes)}
-	own.Where, own.Items, own.GroupBy = nil, slices.Clip(own.Items), slices.Clip(own.GroupBy)
+	own.Where = nil
+	own.Items = slices.Clip(own.Items)
+	own.GroupBy = slices.Clip(own.GroupBy)
 	for _, condition := range writtenConjuncts(query.Where) {
 		if _, readsOuter := sidesOf(condition, inner, outer); !readsOuter {
 			own.Where = allOf(own.Where, condition)
@@ -42,10 +44,10 @@ func (p *planner) correlate(call *sql.Call, outer *relation, visible *commonTabl
 			return nil,
 				sql.Errorf(condition.Position(), "this use of the outer query is not supported: a subquery may "+
 					"compare its columns with the outer ones only by =, and not under LIMIT, HAVING, "+
-					"grouping sets or a "+
-					"window function; use JOIN, or EXISTS as a whole condition of WHERE")
+					"grouping sets or a window function; use JOIN, or EXISTS as a whole condition of WHERE")
 		}
-		own.Items, rows.outerKeys = append(own.Items, sql.SelectItem{Expr: innerKey}), append(rows.outerKeys, outerKey)
+		own.Items = append(own.Items, sql.SelectItem{Expr: innerKey})
+		rows.outerKeys = append(rows.outerKeys, outerKey)
 		if p.aggregates(query) && !query.GroupByAll {
 			own.GroupBy = append(own.GroupBy, innerKey)
 		}

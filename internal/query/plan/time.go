@@ -225,7 +225,8 @@ func (p *planner) timeWatermark(node *Node, step *Watermark, in timing) timing {
 	own := eventTime{column: step.Time, isPerRow: clock.IsView}
 	isOwn := func(t eventTime) bool { return idOf(t.column) == idOf(step.Time) }
 	others := slices.DeleteFunc(slices.Clone(in.times), isOwn)
-	in.times, in.clocks = append([]eventTime{own}, others...), append([]*Clock{clock}, in.clocks...)
+	in.times = append([]eventTime{own}, others...)
+	in.clocks = append([]*Clock{clock}, in.clocks...)
 	return in
 }
 
@@ -277,7 +278,8 @@ func (p *planner) timeUnion(node *Node, step *Union, inputs []timing) timing {
 	}
 	for i, in := range inputs {
 		out.isUnchecked = out.isUnchecked || in.isUnchecked
-		out.clocks, out.isGathered = append(out.clocks, in.clocks...), out.isGathered || in.isGathered
+		out.clocks = append(out.clocks, in.clocks...)
+		out.isGathered = out.isGathered || in.isGathered
 		if in.isRewritten {
 			p.refuseRewritten(node.Inputs[i], "a UNION")
 		}
@@ -295,7 +297,8 @@ func (p *planner) timeUnion(node *Node, step *Union, inputs []timing) timing {
 				time.window = unevenWindows
 			}
 			time.lag = max(time.lag, value.lag-value.shift)
-			time.mayBeNull, time.isPerRow = time.mayBeNull || value.mayBeNull, time.isPerRow || value.isPerRow
+			time.mayBeNull = time.mayBeNull || value.mayBeNull
+			time.isPerRow = time.isPerRow || value.isPerRow
 		}
 		if isTimed {
 			out.times = append(out.times, time)

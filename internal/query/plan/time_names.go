@@ -41,7 +41,8 @@ func (p *planner) findTime(names []attribute, in timing) (best timeName, found b
 			continue
 		}
 		isNamesake := func(other attribute) bool { return other != a && strings.EqualFold(other.name, a.name) }
-		best, found = timeName{a, value.isWindow, slices.ContainsFunc(names, isNamesake)}, true
+		best = timeName{a, value.isWindow, slices.ContainsFunc(names, isNamesake)}
+		found = true
 		if !value.mayBeNull {
 			break
 		}

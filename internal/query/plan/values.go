@@ -59,7 +59,8 @@ func (p *planner) stack(r *relation, meaning string, names []string, rows [][]*e
 		}
 		column := p.newColumn(p.unique(meaning+"."+schema.QuoteName(name)), cells[0].Type, pos)
 		column.Nullable = slices.ContainsFunc(cells, (*expr.Node).IsNull) && !column.Type.Kind.IsNested()
-		step.IDs, columns = append(step.IDs, idOf(column)), append(columns, attribute{name: name, node: column})
+		step.IDs = append(step.IDs, idOf(column))
+		columns = append(columns, attribute{name: name, node: column})
 	}
 	var err error
 	structs := make([]*expr.Node, len(rows))

@@ -48,7 +48,8 @@ func splitExists(condition sql.Expr) (plain []sql.Expr, subqueries []existence) 
 	if and, ok := condition.(*sql.Operator); ok && and.Op == "and" {
 		for _, arg := range and.Args {
 			morePlain, moreSubqueries := splitExists(arg)
-			plain, subqueries = append(plain, morePlain...), append(subqueries, moreSubqueries...)
+			plain = append(plain, morePlain...)
+			subqueries = append(subqueries, moreSubqueries...)
 		}
 	}
 	if len(subqueries) == 0 {

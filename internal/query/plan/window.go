@@ -211,7 +211,8 @@ func fixedWindow(args []*expr.Node) (Window, error) {
 			return Window{}, sql.Errorf(arg.Pos, "a window's length and slide must be more than zero")
 		}
 	}
-	w, last := Window{Length: micros[0], Slide: micros[1], Offset: micros[2]}, args[len(args)-1].Pos
+	w := Window{Length: micros[0], Slide: micros[1], Offset: micros[2]}
+	last := args[len(args)-1].Pos
 	if len(args) == 1 {
 		w.Slide = w.Length
 	}

@@ -167,7 +167,8 @@ func (p *parser) word() Expr {
 	case t.key == "X" && after.kind == stringToken:
 		digits := strings.Repeat("0", len(after.text)%2) + after.text
 		value, err := hex.DecodeString(digits)
-		if p.next += 2; err != nil {
+		p.next += 2
+		if err != nil {
 			p.failf(t.pos, "%.40q is not hexadecimal", after.text)
 		}
 		return &Literal{Pos: t.pos, Type: schema.Of(schema.Binary), Text: string(value)}

@@ -77,7 +77,9 @@ func ofNodes(found *xpath.NodeIterator) Result {
 	if len(nodes) > 0 {
 		result = ofText(string(nodes[0].AppendText(nil)))
 	}
-	result.Nodes, result.HasNodes, result.Truth = slices.Compact(nodes), true, len(nodes) > 0
+	result.Nodes = slices.Compact(nodes)
+	result.HasNodes = true
+	result.Truth = len(nodes) > 0
 	return result
 }
 

@@ -29,7 +29,8 @@ type OutputReplay struct {
 // AddLate counts a record that was late when it was first read.
 func (o *OutputReplay) AddLate(record Rejected) {
 	const shown = 5
-	if o.Late++; len(o.Examples) < shown {
+	o.Late++
+	if len(o.Examples) < shown {
 		o.Examples = append(o.Examples, record)
 	}
 }

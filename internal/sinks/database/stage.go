@@ -89,7 +89,8 @@ func (d *database) keyFor(mode sink.Mode) []string {
 }
 
 func (s *stager) Write(_ context.Context, record arrow.RecordBatch) error {
-	columns, rows := column.FromRecord(s.Columns, record), int(record.NumRows())
+	columns := column.FromRecord(s.Columns, record)
+	rows := int(record.NumRows())
 	var indexed []*column.Vector
 	for i, c := range s.layout.Columns {
 		var mended int
@@ -180,7 +181,8 @@ func (s *stager) seal() (batch, error) {
 	}
 	b := batch{File: file, Mode: s.mode, Key: s.keyFor(s.mode), SharedKeys: s.Settings.History}
 	slices.Sort(s.hashes)
-	b.DistinctKeys, s.hashes = int64(len(slices.Compact(s.hashes))) == file.Rows, nil
+	b.DistinctKeys = int64(len(slices.Compact(s.hashes))) == file.Rows
+	s.hashes = nil
 	if s.deleted != nil || b.SharedKeys {
 		b.Version = staged.Changes
 	}

@@ -33,7 +33,8 @@ func (d *deltaSink) Backfill(ctx context.Context, span sink.Span) (sink.Replacem
 
 // condition returns a span as SQL, which the table's history then shows.
 func condition(columns []schema.Field, span sink.Span) (string, error) {
-	t, names := schema.StructOf(columns...), make([]string, len(span.Column))
+	t := schema.StructOf(columns...)
+	names := make([]string, len(span.Column))
 	for i, name := range span.Column {
 		place := schema.Index(t.Fields, name)
 		if place < 0 {
@@ -44,7 +45,9 @@ func condition(columns []schema.Field, span sink.Span) (string, error) {
 	ends := column.New(t)
 	ends.AppendInt(span.From)
 	ends.AppendInt(span.To)
-	name, from, to := strings.Join(names, "."), deltaschema.PartitionValue(ends, 0), deltaschema.PartitionValue(ends, 1)
+	name := strings.Join(names, ".")
+	from := deltaschema.PartitionValue(ends, 0)
+	to := deltaschema.PartitionValue(ends, 1)
 	return fmt.Sprintf("%[1]s >= %[2]s '%[3]s' AND %[1]s < %[2]s '%[4]s'", name, t, from, to), nil
 }
 

@@ -57,7 +57,8 @@ func (d *deltaSink) changesBackFrom(ctx context.Context, head int64) iter.Seq2[*
 	return func(yield func(*deltachange.Change, error) bool) {
 		for newest := head; newest >= 0; newest -= ahead {
 			count := min(ahead, newest+1)
-			commits, errs := make([]*txlog.Commit, count), make([]error, count)
+			commits := make([]*txlog.Commit, count)
+			errs := make([]error, count)
 			var reading sync.WaitGroup
 			for i := range count {
 				reading.Go(func() { commits[i], errs[i] = d.log.Read(ctx, newest-i) })
@@ -80,7 +81,8 @@ var conditionParts = regexp.MustCompile(`^(.*) >= \w+ '(.*)' AND .* < \w+ '(.*)'
 
 // covers reports whether one result of condition takes in all of another. Their times sort as text.
 func covers(outer, inner string) bool {
-	a, b := conditionParts.FindStringSubmatch(outer), conditionParts.FindStringSubmatch(inner)
+	a := conditionParts.FindStringSubmatch(outer)
+	b := conditionParts.FindStringSubmatch(inner)
 	return a != nil && b != nil && a[1] == b[1] && a[2] <= b[2] && a[3] >= b[3]
 }
 

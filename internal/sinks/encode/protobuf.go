@@ -39,15 +39,18 @@ func compileProtobuf(
 }
 
 func messageConverter(message protoreflect.MessageDescriptor, columns []schema.Field) (converter, error) {
-	setters, taken := make([]setter, len(columns)), make([]bool, len(columns))
+	setters := make([]setter, len(columns))
+	taken := make([]bool, len(columns))
 	takesNull := make([]bool, len(columns))
 	for i := range message.Fields().Len() {
 		field := message.Fields().Get(i)
-		place, isRequired := schema.Index(columns, string(field.Name())), field.Cardinality() == protoreflect.Required
+		place := schema.Index(columns, string(field.Name()))
+		isRequired := field.Cardinality() == protoreflect.Required
 		var err error
 		if place >= 0 {
 			// Without presence, a null would be read as zero.
-			taken[place], takesNull[place] = true, field.HasPresence() && !isRequired || field.IsList() || field.IsMap()
+			taken[place] = true
+			takesNull[place] = field.HasPresence() && !isRequired || field.IsList() || field.IsMap()
 			setters[place], err = fieldSetter(field, columns[place].Type)
 		} else if isRequired {
 			err = errors.New("the query does not select it, and the schema requires it")
@@ -161,7 +164,8 @@ func valueConverter(field protoreflect.FieldDescriptor, from schema.Type) (conve
 
 func timestampConverter(message protoreflect.MessageDescriptor) converter {
 	const microsPerSecond, nanosPerMicro = 1_000_000, 1000
-	seconds, nanos := message.Fields().ByName("seconds"), message.Fields().ByName("nanos")
+	seconds := message.Fields().ByName("seconds")
+	nanos := message.Fields().ByName("nanos")
 	return func(v *column.Vector, row int) (protoreflect.Value, error) {
 		m, micros := dynamicpb.NewMessage(message), v.Ints[row]
 		m.Set(seconds, protoreflect.ValueOfInt64(datetime.FloorDiv(micros, microsPerSecond)))

@@ -88,7 +88,9 @@ func (l layout) rest(count int, isRaw bool) (places []int) {
 }
 
 func (l layout) checkTypes(columns []schema.Field, isRaw bool) error {
-	value, headers, timestamp := pick(columns, l.value), pick(columns, l.headers), pick(columns, l.timestamp)
+	value := pick(columns, l.value)
+	headers := pick(columns, l.headers)
+	timestamp := pick(columns, l.timestamp)
 	switch {
 	case isRaw && (len(value) != 1 || !isBytes(value[0].Type)):
 		return failure.Settingf("format", "format: binary writes one STRING or BINARY column as the value, and that "+

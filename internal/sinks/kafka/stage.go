@@ -75,8 +75,10 @@ var errNoKeyToDelete = failure.Settingf("message_key",
 	"a row that leaves the answer is sent as a tombstone, which needs a key; set message_key")
 
 func (s *stager) stage(record arrow.RecordBatch, appendValue func(value *column.Vector, row int) error) error {
-	columns, rows := column.FromRecord(s.Columns, record), int(record.NumRows())
-	key, value := s.structOf(columns, s.layout.key), s.structOf(columns, s.layout.value)
+	columns := column.FromRecord(s.Columns, record)
+	rows := int(record.NumRows())
+	key := s.structOf(columns, s.layout.key)
+	value := s.structOf(columns, s.layout.value)
 	column.ResetAll(s.messages)
 	for row := range rows {
 		appendKey(s.messages[keyPart], key, row)

@@ -15,7 +15,9 @@ func spanSQL(span *database.Span) (value, within string) {
 	if span == nil {
 		return "TRUE", "TRUE"
 	}
-	value, from, to := quote(span.Column), strings.TrimSuffix(span.From, "Z"), strings.TrimSuffix(span.To, "Z")
+	value = quote(span.Column)
+	from := strings.TrimSuffix(span.From, "Z")
+	to := strings.TrimSuffix(span.To, "Z")
 	if len(span.Path) > 0 {
 		path := []byte("$")
 		for _, name := range span.Path {

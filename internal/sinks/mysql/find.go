@@ -59,7 +59,8 @@ func (t *tx) readRows(ctx context.Context, query string, into *database.Selectio
 		return err
 	}
 	defer rows.Close()
-	cells, targets := make([]sql.NullString, len(into.Columns)), make([]any, len(into.Columns))
+	cells := make([]sql.NullString, len(into.Columns))
+	targets := make([]any, len(into.Columns))
 	for i := range cells {
 		targets[i] = &cells[i]
 	}

@@ -42,7 +42,8 @@ func Open(ctx context.Context, config sink.Config) (sink.Sink, error) {
 		return nil, failure.Settingf("url",
 			"the url names no database; end it with /name, or write the table as database.table")
 	}
-	settings.Timeout, settings.Logger = cmp.Or(settings.Timeout, database.ConnectTimeout), &driver.NopLogger{}
+	settings.Timeout = cmp.Or(settings.Timeout, database.ConnectTimeout)
+	settings.Logger = &driver.NopLogger{}
 	settings.InterpolateParams = false // It would take a ? in a name for a parameter.
 	settings.MaxAllowedPacket = 0      // Ask the server.
 	connector, err := driver.NewConnector(settings)

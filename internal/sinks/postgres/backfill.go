@@ -13,9 +13,11 @@ func spanSQL(span *database.Span) (value, within string, arguments []any) {
 	if span == nil {
 		return "TRUE", "TRUE", nil
 	}
-	value, arguments = quote(span.Column), []any{span.From, span.To}
+	value = quote(span.Column)
+	arguments = []any{span.From, span.To}
 	if len(span.Path) > 0 {
-		value, arguments = `(`+value+`::jsonb #>> $3::text[]) COLLATE "C"`, append(arguments, span.Path)
+		value = `(` + value + `::jsonb #>> $3::text[]) COLLATE "C"`
+		arguments = append(arguments, span.Path)
 	}
 	return value, fmt.Sprintf("%s >= $1 AND %[1]s < $2", value), arguments
 }

@@ -48,7 +48,8 @@ func (t *tx) Select(ctx context.Context, keys database.Keys, into *database.Sele
 	if err != nil {
 		return err
 	}
-	values, forms := make([]string, len(into.Columns)), make([]copiedColumn, len(into.Columns))
+	values := make([]string, len(into.Columns))
+	forms := make([]copiedColumn, len(into.Columns))
 	for i, c := range into.Columns {
 		value := "target." + quote(c.Name)
 		// A key comes back as it was asked for, though the table may spell it otherwise, as it does a uuid.

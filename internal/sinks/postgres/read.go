@@ -98,7 +98,8 @@ func readWhole(kind schema.Kind, value []byte) (whole int64, ok bool) {
 		whole = int64(network.Uint64(value))
 		return whole + epochMicros, whole > math.MinInt64 && whole <= math.MaxInt64-epochMicros
 	case schema.DayTimeInterval, schema.YearMonthInterval:
-		days, months := int64(int32(network.Uint32(value[8:]))), int64(int32(network.Uint32(value[12:])))
+		days := int64(int32(network.Uint32(value[8:])))
+		months := int64(int32(network.Uint32(value[12:])))
 		micros := int64(network.Uint64(value)) + days*microsPerDay
 		if kind == schema.YearMonthInterval {
 			return months, micros == 0

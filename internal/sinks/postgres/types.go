@@ -159,6 +159,7 @@ func (b baseType) column() database.Column {
 			unlimited += "[]"
 		}
 	}
-	c.Unlimited, c.DropsDigits = unlimited, b.isComposite || slices.Contains(digitDroppers, b.oid)
+	c.Unlimited = unlimited
+	c.DropsDigits = b.isComposite || slices.Contains(digitDroppers, b.oid)
 	return c
 }

@@ -150,7 +150,9 @@ func (h *handover) begin(position json.RawMessage, closed int64, isFresh bool) *
 		id, generation = max(id, h.found.Batch+1), max(generation, h.found.Generation)+1
 	}
 	b := h.NewBatch(id, h.newRecord(generation, position), time.Now())
-	b.QueryID, b.Reread, b.Closed = uuid.NewString(), record.Reread{From: position}, &closed
+	b.QueryID = uuid.NewString()
+	b.Reread = record.Reread{From: position}
+	b.Closed = &closed
 	b.Reset, b.Outputs[0].IsFresh = isFresh, isFresh
 	b.Progress = progress.Progress{
 		ID: b.QueryID, Name: h.Pipeline.Job.Name, BatchID: b.ID, Timestamp: progress.FormatTime(b.Started),

@@ -268,7 +268,10 @@ func (h *handover) recordOf(p progress.Progress) *record.Decided {
 		Batch:  checkpoint.Batch{ID: p.BatchID, Generation: g.Generation, Attempt: g.Attempt},
 		Record: h.newRecord(g.Generation, nil),
 	}
-	d.QueryID, d.Spark, d.Closed, d.Progress = p.ID, &g, new(closedBy(&last.Record)), p
+	d.QueryID = p.ID
+	d.Spark = &g
+	d.Closed = new(closedBy(&last.Record))
+	d.Progress = p
 	d.Totals = last.Totals.Plus(p.Rows)
 	s, o := &d.Sources[0], &d.Outputs[0]
 	s.Read, o.Totals = d.Totals.Read, d.Totals

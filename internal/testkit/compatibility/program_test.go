@@ -44,7 +44,8 @@ func must[T any](value T, err error) T {
 }
 
 func Example_job() {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "job"))
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "job"))
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "job.yaml")
 	check(os.WriteFile(path, []byte(job), 0o644))
@@ -80,7 +81,8 @@ func Example_job() {
 }
 
 func Example_table() {
-	ctx, dir := context.Background(), must(os.MkdirTemp("", "table"))
+	ctx := context.Background()
+	dir := must(os.MkdirTemp("", "table"))
 	defer os.RemoveAll(dir)
 	columns := arrow.NewSchema([]arrow.Field{
 		{Name: "k", Type: arrow.BinaryTypes.String, Nullable: true},

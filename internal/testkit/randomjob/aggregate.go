@@ -15,7 +15,9 @@ func groupID(start string) string {
 // summary is the model of a group's row, but for its time.
 func summary(group []row, start number) row {
 	r := slices.MinFunc(group, func(a, b row) int { return strings.Compare(a.id, b.id) })
-	r.id, r.v, r.record = fmt.Sprintf("g(%s,%d,%d)", r.id, start/second, len(group)), sum(group), ""
+	r.id = fmt.Sprintf("g(%s,%d,%d)", r.id, start/second, len(group))
+	r.v = sum(group)
+	r.record = ""
 	return r
 }
 
@@ -28,7 +30,8 @@ func (d *drawing) aggregate(in relation, w windows) relation {
 	out := relation{time: eventTime, window: &w, traits: in.heldIn(w)}
 	out.groupings++
 	time, key, keys := "ts", "bigint(1)", ""
-	byKey, isOverWindows := !d.oneIn(4), in.window != nil && d.oneIn(2)
+	byKey := !d.oneIn(4)
+	isOverWindows := in.window != nil && d.oneIn(2)
 	if byKey {
 		key, keys = "k", ", k"
 	}

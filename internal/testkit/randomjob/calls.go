@@ -167,7 +167,8 @@ type frame struct {
 }
 
 func (d *drawing) framed(o *over, f fold) call {
-	c, bounds := call{sql: f.sql, around: f.around}, frame{start: -unbounded}
+	c := call{sql: f.sql, around: f.around}
+	bounds := frame{start: -unbounded}
 	if !d.oneIn(4) {
 		bounds = d.frame(o)
 		word, unit := "RANGE", o.order.unit
@@ -191,7 +192,8 @@ func (d *drawing) framed(o *over, f fold) call {
 func (d *drawing) frame(o *over) frame {
 	f := frame{byRows: o.order.isTotal && !d.oneIn(4), start: pick(d, -unbounded, 0), end: pick(d, 0, unbounded)}
 	if f.byRows || o.order.position != nil {
-		f.start, f.end = pick(d, -unbounded, -7, -2, -1, 0, 1), pick(d, -2, -1, 0, 0, 1, 3, unbounded)
+		f.start = pick(d, -unbounded, -7, -2, -1, 0, 1)
+		f.end = pick(d, -2, -1, 0, 0, 1, 3, unbounded)
 	}
 	if o.isRunning {
 		f.end = min(f.end, 0)
@@ -201,7 +203,8 @@ func (d *drawing) frame(o *over) frame {
 }
 
 func boundSQL(offset int, unit string) string {
-	distance, direction := fmt.Sprintf(cmp.Or(unit, "%d"), max(offset, -offset)), " FOLLOWING"
+	distance := fmt.Sprintf(cmp.Or(unit, "%d"), max(offset, -offset))
+	direction := " FOLLOWING"
 	if offset < 0 {
 		direction = " PRECEDING"
 	}

@@ -61,7 +61,9 @@ func (d *drawing) input(name string, mayBeLate bool) Source {
 	if !mayBeLate {
 		s.DelaySeconds = disorder + 1
 	}
-	now, count, hasFractions := 1_700_000_000+d.Int64N(10), 0, d.oneIn(3)
+	now := 1_700_000_000 + d.Int64N(10)
+	count := 0
+	hasFractions := d.oneIn(3)
 	for i := range s.Files {
 		for range 1 + d.IntN(12) {
 			count, now = count+1, now+pick[int64](d, 0, 0, 1, 1, 2, 3, 9)

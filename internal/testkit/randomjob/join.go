@@ -211,7 +211,9 @@ func (d *drawing) clauses(j *join) string {
 
 // selectFrom takes each of ts, k and v from either side.
 func (d *drawing) selectFrom(j *join, wanted need) relation {
-	ts, k, v := d.IntN(2), d.IntN(2), d.IntN(2)
+	ts := d.IntN(2)
+	k := d.IntN(2)
+	v := d.IntN(2)
 	mayBeMissing := [2]bool{j.keepsRight(), j.keepsLeft() && !j.onlyLeft()}
 	if wanted == eventTime && mayBeMissing[ts] {
 		ts = 1 - ts

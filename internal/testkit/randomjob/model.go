@@ -127,7 +127,8 @@ func (w windows) call(time string) string {
 
 // spread returns a row for each window of each row, but those that are late.
 func (e *evaluation) spread(rows []row, w windows, lags bool) (all []row) {
-	length, slide := number(w.length*second), number(w.slide*second)
+	length := number(w.length * second)
+	slide := number(w.slide * second)
 	for _, r := range rows {
 		if r.ts == null {
 			continue

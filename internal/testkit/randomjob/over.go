@@ -142,7 +142,8 @@ func (d *drawing) selectOver(o *over, replacesValue bool) string {
 		items = append(items, fmt.Sprintf(cmp.Or(c.around, "%s")+" AS x%d", c.sql+" OVER "+spec, i))
 		shownCalls = append(shownCalls, shown(fmt.Sprint("x", i)))
 	}
-	inner, where := "SELECT id, ts, k, v, "+strings.Join(items, ", ")+" FROM "+o.from, ""
+	inner := "SELECT id, ts, k, v, " + strings.Join(items, ", ") + " FROM " + o.from
+	where := ""
 	if len(named) > 0 {
 		inner += " WINDOW " + strings.Join(named, ", ")
 	}

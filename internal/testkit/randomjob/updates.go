@@ -32,7 +32,8 @@ func (d *drawing) changes(name string) Source {
 			key: pick(d, null, 1, 1, 2, 2, 3), value: pick(d, null, -2, -1, 0, 1, 1, 2, 3),
 		}
 		if earlier, isUpdate := last[r.ID]; isUpdate {
-			r.Time, r.key = pick(d, r.Time, earlier.Time), pick(d, r.key, earlier.key)
+			r.Time = pick(d, r.Time, earlier.Time)
+			r.key = pick(d, r.key, earlier.key)
 		}
 		r.changes, r.version, r.deletes = s.Changes, len(log)+1, d.oneIn(4)
 		r.truncates = s.Changes == byLog && d.oneIn(60)
@@ -115,7 +116,8 @@ func (j *Job) After(q Query, read map[string]int64, rejected map[string]bool) An
 // updateQuery makes a query one for update mode.
 func (d *drawing) updateQuery(q *Query) {
 	q.SQL = strings.Replace(q.SQL, "SELECT ", "SELECT id, k, ", 1)
-	if q.key = pick(d, "id", "id", "line"); q.result.isUniqueByKey && !d.oneIn(4) {
+	q.key = pick(d, "id", "id", "line")
+	if q.result.isUniqueByKey && !d.oneIn(4) {
 		q.key = pick(d, "k", "k", "k, id")
 	}
 }
@@ -137,7 +139,8 @@ func (d *drawing) timelessStep(steps int, wanted need) relation {
 		j.sides = [2]relation{d.step(first, anyTime), d.step(steps-1-first, anyTime)}
 		j.takeSides()
 		j.traits, j.conditions = j.held(0), []pairing{pick(d, keyPairings...)}
-		if j.joins++; d.oneIn(2) {
+		j.joins++
+		if d.oneIn(2) {
 			j.conditions = append(j.conditions, pick(d, furtherPairings...))
 		}
 		return d.selectFrom(j, wanted)
@@ -205,7 +208,9 @@ var totals = []total{
 func (d *drawing) totals(in relation) relation {
 	out := relation{time: eventTime, traits: in.held(0), isUniqueByKey: true}
 	out.groupings++
-	first, second, byKey := pick(d, totals...), pick(d, totals...), !d.oneIn(5) || len(in.reads) == 1
+	first := pick(d, totals...)
+	second := pick(d, totals...)
+	byKey := !d.oneIn(5) || len(in.reads) == 1
 	const fallback = 1_700_000_000_000_000
 	out.rows = func(e *evaluation) (rows []row) {
 		all := groups(in.rows(e), false, byKey)

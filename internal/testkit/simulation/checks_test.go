@@ -48,7 +48,8 @@ func (w *world) checkTables(names string) {
 
 // refuses wants no process to call for a person, unless its job file is a person's fault.
 func (w *world) refuses(a *actor) {
-	if w.refused = w.rightlyRefused(a); w.refused == nil {
+	w.refused = w.rightlyRefused(a)
+	if w.refused == nil {
 		w.must(fmt.Errorf("%s exits 2: %w", a.name, a.err))
 	}
 }

@@ -99,7 +99,8 @@ func (tx *transaction) Lock(ctx context.Context) error {
 		var isTaken bool
 		err := tx.actor.request(ctx, "lock", tx.table.name, false, func(context.Context) error {
 			// The server loses patience with a holder that is paused or dead.
-			if isTaken = tx.table.holder == nil || tx.table.random.IntN(4) == 0; isTaken {
+			isTaken = tx.table.holder == nil || tx.table.random.IntN(4) == 0
+			if isTaken {
 				tx.table.holder = tx
 			}
 			return nil

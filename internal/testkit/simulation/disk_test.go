@@ -45,7 +45,8 @@ func (s *scheduler) damage(file string, share float64, cuts bool) {
 		return
 	}
 	at := int(share * float64(len(content)))
-	if content[at]++; cuts {
+	content[at]++
+	if cuts {
 		content = content[:at]
 	}
 	s.must(os.WriteFile(file, content, 0o600))

@@ -57,7 +57,8 @@ func newDrawnWorld(t *testing.T, random *rand.Rand) *drawnWorld {
 	d.needsMending = random.IntN(3) == 0
 	all := map[string]int64{}
 	for i, s := range d.job.Sources {
-		d.arrived, all[s.Name] = append(d.arrived, 0), int64(len(slices.Concat(s.Files...)))
+		d.arrived = append(d.arrived, 0)
+		all[s.Name] = int64(len(slices.Concat(s.Files...)))
 		d.needsMending = d.needsMending && !s.IsLog()
 		d.job.Sources[i].Schema = strings.Replace(s.Schema, "v BIGINT", "v BIGINT"+mistake, 1)
 	}
@@ -233,7 +234,8 @@ func (d *drawnWorld) settle() {
 		d.await(a)
 		d.must(a.err)
 	}
-	if d.isMended = true; d.needsMending {
+	d.isMended = true
+	if d.needsMending {
 		finish(d.run(true, false))
 		finish(d.replay())
 	}

@@ -40,7 +40,8 @@ func (r *reset) String() string {
 func (w *world) reset(only *output) *actor {
 	r := &reset{only: only, truncates: w.random.IntN(2) == 0, resumes: w.lastDecided >= 0 && w.random.IntN(3) == 0}
 	a := &actor{name: "reset", edit: w.drawEdit(w.random, w.wanted), reset: r}
-	job, options := w.job(a.edit), stream.ResetOptions{Start: "earliest", TruncateOutput: r.truncates, Log: silent}
+	job := w.job(a.edit)
+	options := stream.ResetOptions{Start: "earliest", TruncateOutput: r.truncates, Log: silent}
 	// The checkpoint does not know what the table of an output that has come back was made of.
 	options.Force = w.isPipeline
 	if r.resumes {

@@ -28,7 +28,8 @@ func (s *scenario) drawEdit(random *rand.Rand, outputs []*output) *edit {
 	}
 	e.spills = s.maySpill && random.IntN(4) > 0
 	if s.isPipeline {
-		e.sourceSuffix, e.outputSuffix = pick(random, "", "", "_renamed"), pick(random, "", "", "_renamed")
+		e.sourceSuffix = pick(random, "", "", "_renamed")
+		e.outputSuffix = pick(random, "", "", "_renamed")
 		e.odd = pick(random, nil, nil, nil, pick(random, outputs...))
 	}
 	return e

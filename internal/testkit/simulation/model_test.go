@@ -112,7 +112,10 @@ func (m *model) dropRemoved(e *edit, batch int64) {
 // begin starts a generation of an output, after the given files.
 func (m *model) begin(o *output, skipped map[*source]int, batch int64) {
 	own := m.outputs[o]
-	own.query, own.catchesUp, own.isFresh, own.hadInput = newQueryModel(o, skipped, own.query.rows), false, true, false
+	own.query = newQueryModel(o, skipped, own.query.rows)
+	own.catchesUp = false
+	own.isFresh = true
+	own.hadInput = false
 	if !own.isInJob() {
 		own.joinedAt = batch
 	}
@@ -162,7 +165,8 @@ func (m *model) advance(o *output, a *actor, d *decision, isAnyBehind bool) ([]s
 	}
 	own.catchesUp = own.catchesUp && stored.CatchUp != nil
 
-	watermark, found := q.nextWatermark(a.edit), stored.watermark()
+	watermark := q.nextWatermark(a.edit)
+	found := stored.watermark()
 	takesPart := hasInput || found != q.watermark || own.isFresh && !stored.Fresh
 	// Alone, it would follow its last input with a batch that closes windows.
 	mustClose := own.hadInput && watermark > q.watermark && o.mode != passThrough && o.mode != complete

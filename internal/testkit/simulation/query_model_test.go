@@ -114,7 +114,8 @@ func (q *queryModel) add(s *source, r record, e *edit) string {
 	case q.mode != complete && g.start+windowLength <= q.previous:
 		return "late"
 	default:
-		q.groups[g], q.changed[g] = totals{q.groups[g].n + 1, q.groups[g].sum + r.value}, true
+		q.groups[g] = totals{q.groups[g].n + 1, q.groups[g].sum + r.value}
+		q.changed[g] = true
 	}
 	return ""
 }

@@ -99,7 +99,8 @@ func drawPipeline(random *rand.Rand) *scenario {
 		case draw < 2 && i > 0: // Twins share their stateful step, if they begin together.
 			o.mode, o.sources = s.outputs[i-1].mode, s.outputs[i-1].sources
 		case draw < 4 && len(order) > 1:
-			o.mode, o.sources = pick(random, o.mode, join), append(o.sources, s.sources[order[1]])
+			o.mode = pick(random, o.mode, join)
+			o.sources = append(o.sources, s.sources[order[1]])
 		}
 		s.outputs = append(s.outputs, o)
 	}

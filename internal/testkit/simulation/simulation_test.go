@@ -36,7 +36,8 @@ func onFakeClock(t *testing.T, seed uint64, play func(*testing.T, *rand.Rand) *s
 	cryptotest.SetGlobalRandom(t, seed)
 	synctest.Test(t, func(t *testing.T) {
 		s := play(t, rand.New(rand.NewPCG(seed, 0)))
-		if trace = s.trace; s.broken || *onlySeed != 0 {
+		trace = s.trace
+		if s.broken || *onlySeed != 0 {
 			t.Logf("seed %d:\n%s", seed, strings.Join(trace, "\n"))
 		}
 	})
@@ -95,7 +96,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 		if seed%4 == 0 {
 			draw = drawPipeline
 		}
-		first, second := simulate(t, seed, draw, (*world).storm), simulate(t, seed, draw, (*world).storm)
+		first := simulate(t, seed, draw, (*world).storm)
+		second := simulate(t, seed, draw, (*world).storm)
 		if diff := cmp.Diff(first, second); diff != "" {
 			t.Errorf("seed %d (-first +second):\n%s", seed, diff)
 		}
@@ -228,7 +230,8 @@ func TestAResetPassesOverNoBatch(t *testing.T) {
 }
 
 func (w *world) overtakeReset(pauseAt int, withNewerRun bool) {
-	w.outputs[0].mode, w.sources[0].files = passThrough, slices.Repeat(w.sources[0].files[:1], 4)
+	w.outputs[0].mode = passThrough
+	w.sources[0].files = slices.Repeat(w.sources[0].files[:1], 4)
 	w.arriveAll()
 	older := w.run(true, false)
 	decidesSecond := func(c *call) bool { return strings.HasSuffix(c.name, "/offsets/00000000000000000001") }

@@ -45,7 +45,9 @@ func (w *world) openReaders() {
 	for _, r := range w.readers {
 		log, err := txlog.Open(w.direct, "s3://"+r.folder, silent)
 		w.must(err)
-		r.log, r.store, r.decoded = log, storage.Sub(w.store, r.folder), map[string][]string{}
+		r.log = log
+		r.store = storage.Sub(w.store, r.folder)
+		r.decoded = map[string][]string{}
 	}
 }
 

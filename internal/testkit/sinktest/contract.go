@@ -160,7 +160,8 @@ func damagedFile(t *testing.T, target Target) {
 	var rows, want []string
 	for n := range 20_000 {
 		k := fmt.Sprintf("%040d", n)
-		rows, want = append(rows, pair(k, n)), append(want, fmt.Sprintf("%s|%d", k, n))
+		rows = append(rows, pair(k, n))
+		want = append(want, fmt.Sprintf("%s|%d", k, n))
 	}
 	b := j.Stage(sinks.Append, rows...)
 	name := j.stagedFiles(target)[0]
@@ -185,7 +186,8 @@ func emptyBatch(t *testing.T, target Target) {
 
 func otherMarkFences(t *testing.T, target Target) {
 	j := NewJob(t, target.Config, pairs)
-	first, rival := j.Stage(sinks.Append, pair("first", 1)), j.Stage(sinks.Append, pair("rival", 1))
+	first := j.Stage(sinks.Append, pair("first", 1))
+	rival := j.Stage(sinks.Append, pair("rival", 1))
 	j.must(j.Publish(first))
 	j.must(j.Open())
 	j.must(j.Publish(first))
@@ -233,7 +235,8 @@ func sharedSink(t *testing.T, target Target) {
 	one := NewJob(t, target.Config, pairs)
 	other := one.twin()
 	other.Job = `The "other" job's`
-	first, second := one.Stage(sinks.Append, pair("one", 1)), other.Stage(sinks.Append, pair("other", 1))
+	first := one.Stage(sinks.Append, pair("one", 1))
+	second := other.Stage(sinks.Append, pair("other", 1))
 	published := make(chan error)
 	go func() { published <- other.Publish(second) }()
 	one.must(errors.Join(one.Publish(first), <-published))

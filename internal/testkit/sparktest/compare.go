@@ -140,7 +140,8 @@ var overflows = []string{
 func sameResult(spark, ours string, c Case) bool {
 	switch {
 	case isError(spark) && isError(ours):
-		theirs, our := errorClass.FindStringSubmatch(spark), errorClass.FindStringSubmatch(ours)
+		theirs := errorClass.FindStringSubmatch(spark)
+		our := errorClass.FindStringSubmatch(ours)
 		return theirs == nil || our != nil &&
 			(theirs[1] == our[1] || slices.Contains(overflows, theirs[1]) && slices.Contains(overflows, our[1]))
 	case strings.HasPrefix(c.SQL, "collect_set("):

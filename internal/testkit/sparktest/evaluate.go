@@ -130,9 +130,11 @@ func (t *table) aggregate(binder *expr.Binder, text string) Answer {
 	for first := range 2 {
 		var groups, rows []int32
 		for row := first; row < t.input.Rows; row += 2 {
-			groups, rows = append(groups, int32(groupOf[row])), append(rows, int32(row))
+			groups = append(groups, int32(groupOf[row]))
+			rows = append(rows, int32(row))
 		}
-		part, states := aggregate.NewSet(calls), []*column.Vector{column.New(call.StateType())}
+		part := aggregate.NewSet(calls)
+		states := []*column.Vector{column.New(call.StateType())}
 		part.Grow(len(all))
 		part.Add(groups, rows, inputs, 0, scratch)
 		part.Export(all, states)

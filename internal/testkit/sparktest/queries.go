@@ -36,8 +36,8 @@ func answerQuery(ctx context.Context, text string) (answer Query, isRefused bool
 		return Query{Failed: err.Error()}, true
 	}
 	for _, field := range query.Columns() {
-		answer.Names, answer.Types = append(answer.Names, field.Name),
-			append(answer.Types, expr.CatalogName(field.Type))
+		answer.Names = append(answer.Names, field.Name)
+		answer.Types = append(answer.Types, expr.CatalogName(field.Type))
 	}
 	err = query.Run(ctx, func(columns []*column.Vector, rows int) error {
 		for row := range rows {
@@ -79,7 +79,8 @@ func (q Query) differenceFrom(ours Query) string {
 	for row, want := range q.Rows {
 		for i, value := range want {
 			c := Case{SQL: strings.TrimPrefix(q.SQL, "SELECT "), Aggregate: strings.Contains(q.SQL, " FROM ")}
-			if c.Type = q.Types[i]; !sameResult(value, ours.Rows[row][i], c) {
+			c.Type = q.Types[i]
+			if !sameResult(value, ours.Rows[row][i], c) {
 				return fmt.Sprintf("in row %d, column %d, Spark gives %.300q; ingest gives %.300q",
 					row+1, i+1, value, ours.Rows[row][i])
 			}

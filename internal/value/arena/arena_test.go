@@ -11,7 +11,8 @@ func TestRunsComeBackWhateverTheirLengths(t *testing.T) {
 	lengths := []int{0, 1, 7, 100, 5000, pageBytes / 2, pageBytes - 1, pageBytes, pageBytes + 1, 3 * pageBytes}
 	var a Arena
 	for round := range 300 {
-		if a.Reset(); round%5 == 0 {
+		a.Reset()
+		if round%5 == 0 {
 			a.Release()
 		}
 		var runs [][]byte
@@ -19,7 +20,8 @@ func TestRunsComeBackWhateverTheirLengths(t *testing.T) {
 		for range 12 {
 			run := make([]byte, lengths[rand.New(random).IntN(len(lengths))])
 			_, _ = random.Read(run) // It never fails.
-			runs, starts = append(runs, run), append(starts, a.Append(run))
+			runs = append(runs, run)
+			starts = append(starts, a.Append(run))
 			ends = append(ends, a.End())
 		}
 		for i, run := range runs {

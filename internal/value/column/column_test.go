@@ -59,7 +59,9 @@ func TestAStaleReadShowsOnlyInAPoisonedBuild(t *testing.T) {
 		lists.CloseList()
 		v.CloseStruct()
 	}
-	kept, lent, numbers := texts.BytesAt(0), texts.BytesAt(1), lists.Children[0].Ints
+	kept := texts.BytesAt(0)
+	lent := texts.BytesAt(1)
+	numbers := lists.Children[0].Ints
 	v.Truncate(1)
 	want := `"kept" "lent" [7 7]`
 	if poison.Enabled {

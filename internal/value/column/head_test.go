@@ -13,7 +13,8 @@ func FuzzHeadsCompareAsTheirBytes(f *testing.F) {
 	f.Add([]byte("\xc3"), []byte("\xa9 is the rest of the character"))
 	f.Fuzz(func(t *testing.T, a, b []byte) {
 		data, middle := append(bytes.Clone(a), b...), int32(len(a))
-		first, second := HeadOf(data, 0, middle), HeadOf(data, middle, int32(len(data)))
+		first := HeadOf(data, 0, middle)
+		second := HeadOf(data, middle, int32(len(data)))
 		filled := func(text []byte) []byte { return append(bytes.Clone(text), make([]byte, HeadBytes)...)[:HeadBytes] }
 		got := cmp.Or(cmp.Compare(first.High, second.High), cmp.Compare(first.Low, second.Low))
 		if want := bytes.Compare(filled(a), filled(b)); got != want {

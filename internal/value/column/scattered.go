@@ -69,8 +69,10 @@ func (v *Vector) appendBytesAt(from []*Vector, places []Place) {
 // NewLike returns an empty vector with room for about as much as model holds.
 func NewLike(model *Vector) *Vector {
 	v := New(model.Type)
-	v.Ints, v.Floats = slices.Grow(v.Ints, len(model.Ints)), slices.Grow(v.Floats, len(model.Floats))
-	v.Decimals, v.Offsets = slices.Grow(v.Decimals, len(model.Decimals)), slices.Grow(v.Offsets, len(model.Offsets))
+	v.Ints = slices.Grow(v.Ints, len(model.Ints))
+	v.Floats = slices.Grow(v.Floats, len(model.Floats))
+	v.Decimals = slices.Grow(v.Decimals, len(model.Decimals))
+	v.Offsets = slices.Grow(v.Offsets, len(model.Offsets))
 	v.Bytes = slices.Grow(v.Bytes, len(model.Bytes)+len(model.Bytes)/16)
 	return v
 }

@@ -63,7 +63,8 @@ func MakeDate(year, month, day int) (days int64, ok bool) {
 
 // Combine returns the given microseconds after the start of a date, if a timestamp can hold that.
 func Combine(days, micros int64) (local int64, ok bool) {
-	days, micros = days+FloorDiv(micros, MicrosPerDay), FloorMod(micros, MicrosPerDay)
+	days = days + FloorDiv(micros, MicrosPerDay)
+	micros = FloorMod(micros, MicrosPerDay)
 	const mostDays = math.MaxInt64 / MicrosPerDay
 	local = days*MicrosPerDay + micros
 	return local, days >= -mostDays-1 && days <= mostDays && (local < 0) == (days < 0)
@@ -73,7 +74,8 @@ func Combine(days, micros int64) (local int64, ok bool) {
 func AddMonths(days, months int64) int64 {
 	year, month, day := Civil(days).Date()
 	months += int64(year)*12 + int64(month) - 1
-	year, month = int(FloorDiv(months, 12)), time.Month(FloorMod(months, 12)+1)
+	year = int(FloorDiv(months, 12))
+	month = time.Month(FloorMod(months, 12) + 1)
 	return daysOf(year, month, min(day, monthLength(year, month)))
 }
 

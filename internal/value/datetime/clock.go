@@ -7,7 +7,8 @@ func ParseClock(text []byte) (clock int64, ok bool) {
 	const halfDay = MicrosPerDay / 2
 	text = TrimBlanks(text)
 	suffix := text[max(len(text)-2, 0):]
-	isMorning, isAfternoon := bytes.EqualFold(suffix, []byte("AM")), bytes.EqualFold(suffix, []byte("PM"))
+	isMorning := bytes.EqualFold(suffix, []byte("AM"))
+	isAfternoon := bytes.EqualFold(suffix, []byte("PM"))
 	if isMorning || isAfternoon {
 		text = TrimBlanks(text[:len(text)-2])
 	}

@@ -95,7 +95,8 @@ func TestEndOfIsWhereTruncateChanges(t *testing.T) {
 			for quarter := int64(-100); quarter <= 100; quarter++ {
 				at := instant(t, text) + quarter*15*MicrosPerMinute + 1
 				for unit := Second; unit <= Year; unit++ {
-					start, end := Truncate(at, unit, zone), EndOf(at, unit, zone)
+					start := Truncate(at, unit, zone)
+					end := EndOf(at, unit, zone)
 					if end <= at || Truncate(end-1, unit, zone) != start || Truncate(end, unit, zone) == start {
 						t.Fatalf("in %s, unit %d of %s runs from %s to %s",
 							name, unit, show(at, true), show(start, true), show(end, true))

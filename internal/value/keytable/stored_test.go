@@ -54,7 +54,8 @@ func TestKeysAndTheirHashesAreFrozen(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, key := want, n.Value.AppendKey(nil, 0)
-		got.key, got.hash = hex.EncodeToString(key), keytable.Hash(key)
+		got.key = hex.EncodeToString(key)
+		got.hash = keytable.Hash(key)
 		got.sketched = new(sparkhash.Hasher).XXHash64(n.Value, 0, sparkhash.Seed)
 		if got != want {
 			t.Errorf("got  %#v\nwant %#v", got, want)

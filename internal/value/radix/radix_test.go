@@ -10,7 +10,8 @@ import (
 func TestSortAndSelectAgreeWithAStableSort(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
-		items, mask := make([]Item, 1+random.IntN(500)), random.Uint64()&random.Uint64()>>random.IntN(64)
+		items := make([]Item, 1+random.IntN(500))
+		mask := random.Uint64() & random.Uint64() >> random.IntN(64)
 		for i := range items {
 			items[i] = Item{Key: random.Uint64() & mask, Value: uint64(i)}
 		}
@@ -19,7 +20,8 @@ func TestSortAndSelectAgreeWithAStableSort(t *testing.T) {
 		if got := Select(slices.Clone(items), place); got != want[place] {
 			t.Fatalf("item %d of %d is %v, want %v", place, len(items), got, want[place])
 		}
-		if new(Sorter).Sort(items); !slices.Equal(items, want) {
+		new(Sorter).Sort(items)
+		if !slices.Equal(items, want) {
 			t.Fatalf("%d items under the mask %x are out of order", len(items), mask)
 		}
 	}

@@ -122,7 +122,8 @@ func appendInterval(dst []byte, value int64, t schema.Type) []byte {
 		if count < 10 && unit >= schema.Hour {
 			dst = append(dst, '0')
 		}
-		dst, rest = strconv.AppendUint(dst, count, 10), rest%uint64(unit.Size())
+		dst = strconv.AppendUint(dst, count, 10)
+		rest = rest % uint64(unit.Size())
 	}
 	if to == schema.Second {
 		dst = datetime.AppendFraction(dst, int64(rest))

@@ -83,7 +83,8 @@ func appendChildren(dst []byte, v *column.Vector, i int) []byte {
 func appendEscaped(dst, text []byte) []byte {
 	for {
 		before, after, hasZero := bytes.Cut(text, []byte{0})
-		if dst = append(dst, before...); !hasZero {
+		dst = append(dst, before...)
+		if !hasZero {
 			return append(dst, 0, 0)
 		}
 		dst, text = append(dst, 0, 1), after

@@ -74,7 +74,8 @@ func (v Value) checkParts(depth int, budget *int) error {
 			return err
 		}
 	}
-	if slices.Sort(names); len(slices.Compact(names)) < len(names) {
+	slices.Sort(names)
+	if len(slices.Compact(names)) < len(names) {
 		return errors.New("an object in a variant has one name twice")
 	}
 	return nil

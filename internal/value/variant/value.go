@@ -193,7 +193,8 @@ type container struct {
 }
 
 func (v Value) container() container {
-	c, isLarge := container{offsetWidth: v.header()&3 + 1, idsAt: 2}, v.header()&4 != 0
+	c := container{offsetWidth: v.header()&3 + 1, idsAt: 2}
+	isLarge := v.header()&4 != 0
 	if v.basicType() == object {
 		c.idWidth, isLarge = v.header()>>2&3+1, v.header()&16 != 0
 	}

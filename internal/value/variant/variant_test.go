@@ -79,7 +79,8 @@ func FuzzWhatIsAcceptedCanBeCopied(f *testing.F) {
 		if err != nil {
 			return
 		}
-		v, b := column.New(schema.Of(schema.Variant)), variant.NewBuilder()
+		v := column.New(schema.Of(schema.Variant))
+		b := variant.NewBuilder()
 		v.AppendBytes(stored)
 		b.Copy(variant.Of(stored))
 		if err := b.Put(v); err != nil || string(render.AppendJSON(nil, v, 0)) != string(render.AppendJSON(nil, v, 1)) {

@@ -154,7 +154,8 @@ func (b *buffer) groupByPeriod() {
 		order[i] = radix.Item{Key: radix.KeyOf(s.period), Value: uint64(i)}
 	}
 	b.sorter.Sort(order)
-	items, stretches := make([]radix.Item, 0, len(b.items)), []stretch(nil)
+	items := make([]radix.Item, 0, len(b.items))
+	stretches := []stretch(nil)
 	radix.EachTie(order, 1, func(tied []radix.Item) {
 		for _, it := range tied {
 			start := 0

@@ -190,7 +190,8 @@ func (c *cursor) seekDue(due *span) {
 
 func (c *cursor) nextChosenBlock() bool {
 	for len(c.chosen) == 0 {
-		if c.file++; c.file == len(c.run.files) {
+		c.file++
+		if c.file == len(c.run.files) {
 			return false
 		}
 		if err := c.choose(c.currentFile()); err != nil {

@@ -51,7 +51,10 @@ func (i *Info) ReadNote(note string) (own []int64, err error) {
 	if len(n) < fields {
 		return nil, fmt.Errorf("the note on the state file %s is cut short", i.Name)
 	}
-	i.run, i.merge, i.first, i.last = n[0], n[1], Position{n[2], uint64(n[3])}, Position{n[4], uint64(n[5])}
+	i.run = n[0]
+	i.merge = n[1]
+	i.first = Position{n[2], uint64(n[3])}
+	i.last = Position{n[4], uint64(n[5])}
 	i.soonest, i.longest, i.footerBytes, i.indexBytes = n[6], n[7], n[8], n[9]
 	return n[fields:], nil
 }

@@ -109,7 +109,8 @@ func (t *Tree) sortLog(log *file) (sorted []*run, err error) {
 			return nil
 		}
 		e.Hash = t.hash(e.Key)
-		if pending.add(e); pending.size() < t.SortBytes {
+		pending.add(e)
+		if pending.size() < t.SortBytes {
 			return nil
 		}
 		return endRun()

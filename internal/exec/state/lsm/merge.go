@@ -158,7 +158,8 @@ func (t *Tree) beginMerge(start, end int) {
 // step goes on with a merge until it has read about so many bytes.
 func (t *Tree) step(start, end int, bytes int64) error {
 	if first := t.runs[start]; first.merge > 0 {
-		t.runs, end = slices.Insert(t.runs, start, &run{merge: -first.merge, isFresh: first.isFresh}), end+1
+		t.runs = slices.Insert(t.runs, start, &run{merge: -first.merge, isFresh: first.isFresh})
+		end = end + 1
 	}
 	output, inputs := t.runs[start], t.runs[start+1:end]
 	r := t.NewReader()
@@ -169,8 +170,10 @@ func (t *Tree) step(start, end int, bytes int64) error {
 		var last Position
 		for count, c := 0, r.nextCursor(); c != nil; c = r.nextCursor() {
 			const checkEvery = 64
-			if count++; count >= checkEvery && c.Position != last {
-				if count = 0; r.bytesRead() >= bytes {
+			count++
+			if count >= checkEvery && c.Position != last {
+				count = 0
+				if r.bytesRead() >= bytes {
 					rest = new(c.Position)
 					return nil
 				}

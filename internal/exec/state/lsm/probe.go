@@ -56,7 +56,8 @@ func (r *Reader) Probe(name *Name, scope Scope) (runs Runs) {
 // ProbeAll is Probe for many names, and much faster for each. The result is lent until the next call.
 func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 	r.order, r.items = resized(r.order, len(names)), resized(r.items, len(names))
-	r.words, r.found = resized(r.words, len(names)), resized(r.found, len(names))
+	r.words = resized(r.words, len(names))
+	r.found = resized(r.found, len(names))
 	clear(r.found)
 	// In order of hash, many share a segment.
 	for i := range names {
@@ -65,7 +66,8 @@ func (r *Reader) ProbeAll(names []Name, scope Scope) []Runs {
 	r.sorter.Sort(r.order)
 	r.positions = resized(r.positions, len(names))
 	for i, it := range r.order {
-		r.items[i], r.positions[i] = scope.itemOf(&names[it.Value]), names[it.Value].Position
+		r.items[i] = scope.itemOf(&names[it.Value])
+		r.positions[i] = names[it.Value].Position
 	}
 	for age := range r.tree.runs {
 		c := r.cursorOf(age)

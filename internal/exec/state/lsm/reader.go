@@ -42,7 +42,11 @@ func (r *Reader) cursorOf(age int) *cursor {
 }
 
 func (r *Reader) begin(direction int) {
-	r.heap, r.direction, r.hasPrevious, r.isTaken, r.passed = r.heap[:0], direction, false, false, 0
+	r.heap = r.heap[:0]
+	r.direction = direction
+	r.hasPrevious = false
+	r.isTaken = false
+	r.passed = 0
 }
 
 // join adds a cursor that has just been placed to the search.
@@ -106,7 +110,8 @@ func (r *Reader) nextCursor() *cursor {
 		r.passed++
 		r.stepFirst()
 	}
-	if r.isTaken = len(r.heap) > 0 && r.err == nil; !r.isTaken {
+	r.isTaken = len(r.heap) > 0 && r.err == nil
+	if !r.isTaken {
 		return nil
 	}
 	return r.heap[0]

@@ -267,7 +267,8 @@ func (t *Tree) KeepIndexes(bytes int64) (kept int64) {
 	for _, r := range slices.Backward(t.runs) {
 		for _, f := range r.files {
 			own := f.indexBytes + (f.Rows/segmentEntries+1)*indexOverhead
-			if bytes -= own; bytes >= 0 {
+			bytes -= own
+			if bytes >= 0 {
 				f.keepsIndexes, kept = true, kept+own
 			} else {
 				f.dropIndexes()

@@ -139,7 +139,8 @@ func TestATreeHoldsWhatAMapWould(t *testing.T) {
 					if old := want[nameOf(&e.Name)]; old != nil {
 						e.Expiry = max(e.Expiry, old.Expiry)
 					}
-					if e.IsDeleted = random.IntN(4) == 0; !e.IsDeleted {
+					e.IsDeleted = random.IntN(4) == 0
+					if !e.IsDeleted {
 						e.Value = bytes.Repeat([]byte{byte(batch)}, random.IntN(1<<random.IntN(9)))
 					}
 					tree.Add(e)
@@ -204,7 +205,8 @@ func checkSearches(t *testing.T, tree *Tree, want model, random *rand.Rand) {
 		names[i] = randomName(random, tree)
 	}
 	for i, runs := range r.ProbeAll(names, OneEntry) {
-		got, stored := r.Get(&names[i], runs), want[nameOf(&names[i])]
+		got := r.Get(&names[i], runs)
+		stored := want[nameOf(&names[i])]
 		isHeld := stored != nil && !stored.IsDeleted
 		if (got != nil) != isHeld || isHeld && describe(got) != describe(stored) {
 			t.Fatalf("Get(%s) = %v, want %v", nameOf(&names[i]), got, stored)
@@ -295,7 +297,8 @@ func FuzzFile(f *testing.F) {
 			t.Errorf("read %d entries of %d without an error", rows, len(intact))
 		}
 		_ = damaged.Due(50)(func(*Entry) error { return nil })
-		r, name := damaged.NewReader(), Name{Position: Position{Hash: tree.hash(nil)}}
+		r := damaged.NewReader()
+		name := Name{Position: Position{Hash: tree.hash(nil)}}
 		r.Descend(&name, r.Probe(&name, WholeKey))
 		_ = r.Rest(func(*Entry) error { return nil })
 	})

@@ -78,7 +78,8 @@ const mostParts = 4
 // writeBuffer returns files that hold a buffer's entries, and empties it. It writes the parts of a large one side by
 // side.
 func (t *Tree) writeBuffer(b *buffer) ([]*file, error) {
-	count, most := int64(len(b.items)), min(b.size()/partBytes, runtime.GOMAXPROCS(0), mostParts)
+	count := int64(len(b.items))
+	most := min(b.size()/partBytes, runtime.GOMAXPROCS(0), mostParts)
 	if most < 2 {
 		return t.write(b.drain, count)
 	}
