@@ -246,8 +246,8 @@ func transaction(rewrites []*rewrite, format datafile.Format) txlog.Transaction 
 }
 
 func (r *Result) count(tx txlog.Transaction) {
-	r.FilesRemoved = r.FilesRemoved + len(tx.Remove)
-	r.BytesRemoved = r.BytesRemoved + group(tx.Remove).size()
-	r.FilesAdded = r.FilesAdded + len(tx.Add)
-	r.BytesAdded = r.BytesAdded + group(tx.Add).size()
+	r.FilesRemoved += len(tx.Remove)
+	r.BytesRemoved += group(tx.Remove).size()
+	r.FilesAdded += len(tx.Add)
+	r.BytesAdded += group(tx.Add).size()
 }

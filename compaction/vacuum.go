@@ -67,7 +67,7 @@ func Vacuum(ctx context.Context, log *txlog.Log, options VacuumOptions) (Vacuume
 		holdsObject := func(guest string) bool { return strings.HasPrefix(object.Name, guest) }
 		if judge.isUnneeded(object) && !slices.ContainsFunc(guests, holdsObject) {
 			result.Files = append(result.Files, object.Name)
-			result.Bytes = result.Bytes + object.Size
+			result.Bytes += object.Size
 		}
 	}
 	if options.DryRun {

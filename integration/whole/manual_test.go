@@ -193,6 +193,14 @@ func TestTheJSONSchemaTakesTheManualsJobsAndNoMistakes(t *testing.T) {
 			jobs = append(jobs, rig.WriteFile(t, fmt.Sprintf("%s/%d.yaml", dir, len(jobs)), job))
 		}
 	}
+	jobs = append(jobs, rig.WriteFile(t, dir+"/lookups.yaml", `name: x
+catalog: {type: glue}
+source: {type: rate}
+lookups:
+  named: {type: delta, table: shop.stores}
+  changing: {type: kafka, brokers: b, topics: t, changes: {format: debezium, key: id}}
+sink: {type: console}
+`))
 	if result := validate(jobs...); result.Exit != 0 {
 		t.Error(result.Stdout, result.Stderr)
 	}

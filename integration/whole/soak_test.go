@@ -124,7 +124,7 @@ func feed(feeding context.Context, t *testing.T, producer *kgo.Client, topic str
 				value = fmt.Sprint("broken ", id)
 			}
 			records = append(records, &kgo.Record{Topic: topic, Partition: int32(id % 3), Value: []byte(value)})
-			id = id + 1
+			id++
 		}
 		if err := producer.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
 			t.Error("feeding:", err)

@@ -31,7 +31,7 @@ var requiredKeys = map[reflect.Type][]string{
 	reflect.TypeFor[document]():       {"name"},
 	reflect.TypeFor[Source]():         {"type"},
 	reflect.TypeFor[Output]():         {"sink"},
-	reflect.TypeFor[Lookup]():         {"type", "path"},
+	reflect.TypeFor[Lookup]():         {"type"},
 	reflect.TypeFor[spec.Sink]():      {"type"},
 	reflect.TypeFor[spec.Watermark](): {"column", "delay"},
 }

@@ -30,7 +30,8 @@ var (
 
 	connectionKey = regexp.MustCompile(
 		`\.(url|brokers|address|path|table|topics?|username|password|token)$|(^|\.)(s3|tls|sasl)\.|^checkpoint$`)
-	sqlKey = regexp.MustCompile(`(^|\.)(query|dedupe|watermark\.expression)$|^views\.[^.]*$|^functions\.[^.]*\.sql$`)
+	sqlKey = regexp.MustCompile(`(^|\.)(query|dedupe|watermark\.expression|changes\.(sequence_by|delete_when))$|` +
+		`^views\.[^.]*$|^functions\.[^.]*\.sql$`)
 )
 
 func isConnectionKey(key string) bool { return connectionKey.MatchString(key) }

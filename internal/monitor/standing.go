@@ -165,10 +165,10 @@ func (s *standing) levels() levels {
 		}
 	}
 	for _, state := range s.states {
-		l.stateRows = l.stateRows + state.NumRowsTotal
-		l.stateBytes = l.stateBytes + state.MemoryUsedBytes
-		l.diskBytes = l.diskBytes + state.DiskUsedBytes
-		l.checkpointBytes = l.checkpointBytes + state.CheckpointBytes
+		l.stateRows += state.NumRowsTotal
+		l.stateBytes += state.MemoryUsedBytes
+		l.diskBytes += state.DiskUsedBytes
+		l.checkpointBytes += state.CheckpointBytes
 	}
 	return l
 }

@@ -33,7 +33,8 @@ func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {
 	manual := wholeManual(t)
 	var visit func(*cobra.Command)
 	visit = func(command *cobra.Command) {
-		if !regexp.MustCompile("(ingest |`|table )" + command.Name() + `\b`).MatchString(manual) {
+		isListed := strings.Contains(manual, "| `"+command.Name()+" PATH`")
+		if !isListed && !strings.Contains(manual, command.CommandPath()) {
 			t.Errorf("the manual lacks %s", command.CommandPath())
 		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -52,6 +53,8 @@ func TestEveryCommandAndFlagIsInTheManual(t *testing.T) {
 type describedKey struct {
 	Description string
 	Properties  map[string]describedKey
+	// Entries is false, or describes each entry of a section of named ones.
+	Entries json.RawMessage `json:"additionalProperties"`
 }
 
 func TestEveryKeyIsDescribedInTheSchemaAndTheManual(t *testing.T) {
@@ -64,6 +67,10 @@ func TestEveryKeyIsDescribedInTheSchemaAndTheManual(t *testing.T) {
 	manual := wholeManual(t)
 	var visit func(describedKey)
 	visit = func(section describedKey) {
+		var entry describedKey
+		if json.Unmarshal(section.Entries, &entry) == nil {
+			visit(entry)
+		}
 		for name, key := range section.Properties {
 			if strings.HasPrefix(key.Description+" ", " ") {
 				t.Errorf("the schema does not describe %s", name)

@@ -105,7 +105,7 @@ func TestAReplayThatIsKilledAnywhereCountsEachRecordOnce(t *testing.T) {
 		lines := sale(-1-round, "10:00", "6")
 		want = append(want, fmt.Sprintf(`{"id":%d,"share":1}`, -1-round))
 		for id := round * each; id < (round+1)*each; id++ {
-			lines = lines + sale(id, "10:00", "0")
+			lines += sale(id, "10:00", "0")
 			want = append(want, fmt.Sprintf(`{"id":%d,"share":6}`, id))
 		}
 		w.write(fmt.Sprintf("in/%02d.json", round), lines)

@@ -178,12 +178,38 @@ func TestABadJobIsRefusedWithItsLineBeforeAnythingIsWritten(t *testing.T) {
 
 func TestASecretInTheQueryIsNeverShownOrStored(t *testing.T) {
 	t.Parallel()
-	const secret = "pepper-0123456789"
 	w := newMinuteJob(t, "FROM source",
 		"FROM (SELECT ts, sha2(concat(k, '${SALT}'), 256) AS k, CAST(concat(k, '${SALT}') AS INT) AS v FROM source)",
 		"sum(v)", "sum(CASE WHEN second(ts) = 2 THEN v END)")
-	w.env = []string{"SALT=" + secret}
 	w.send(event("10:00:01", "a", 1))
+	wantSaltHidden(t, w)
+}
+
+func TestASecretInASourcesChangesIsNeverShownOrStored(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t)
+	w.write("job.yaml", `name: mirror
+source:
+  type: files
+  path: in
+  schema: k STRING, v INT
+  changes:
+    key: [k]
+    sequence_by: hash(v, '${SALT}')
+    delete_when: k = '${SALT}'
+query: SELECT count(*) AS n FROM source
+output_mode: complete
+sink: {type: delta, path: out}
+`)
+	w.write("in/1.jsonl", `{"k": "a", "v": 1}`)
+	wantSaltHidden(t, w)
+}
+
+// wantSaltHidden runs a job that uses ${SALT}, and looks for its value in all that is printed or stored.
+func wantSaltHidden(t *testing.T, w *workspace) {
+	t.Helper()
+	const secret = "pepper-0123456789"
+	w.env = []string{"SALT=" + secret}
 	var shown string
 	for _, args := range [][]string{{"check", "job.yaml"}, runJob, {"status", "job.yaml"}} {
 		got := w.run(args...)

@@ -192,16 +192,11 @@ func (s *deltaSource) sample(ctx context.Context) error {
 		s.at.Version, s.stored = head.Version(), head.Version()
 	}
 	folder, err := datafile.FolderOf(ctx, s.log, head)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case head.Metadata().ID != s.at.TableID:
-		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: "+
-			"it was replaced; %s",
-			s.log, head.Metadata().ID, s.at.TableID, startOver)
-	case s.at.Version > head.Version()+1:
-		return failure.Permanentf("%s is at version %d, but this job has read version %d: its log was cut back; %s",
-			s.log, head.Version(), s.at.Version-1, startOver)
+	}
+	if err := s.checkHasRead(head, s.at.TableID, s.at.Version-1); err != nil {
+		return err
 	}
 	if path := firstChanged(s.data(), s.folder.Layout, folder.Layout); path != "" {
 		return failure.Permanentf("column %s of %s was dropped, renamed or given another type, by version %d; "+
@@ -209,6 +204,20 @@ func (s *deltaSource) sample(ctx context.Context) error {
 	}
 	s.end, s.undeclared = head, addedColumns(s.folder.Fields, folder.Fields)
 	return nil
+}
+
+// checkHasRead fails unless the table is the one with that id, and still has the version that the job has read.
+func (s *deltaSource) checkHasRead(head *txlog.Snapshot, tableID string, version int64) error {
+	switch {
+	case head.Metadata().ID != tableID:
+		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: "+
+			"it was replaced; %s", s.log, head.Metadata().ID, tableID, startOver)
+	case version > head.Version():
+		return failure.Permanentf("%s is at version %d, but this job has read version %d: its log was cut back; %s",
+			s.log, head.Version(), version, startOver)
+	default:
+		return nil
+	}
 }
 
 // data returns the wanted columns that the table holds.
@@ -244,3 +253,8 @@ func firstChanged(wanted []schema.Field, before, after *deltaschema.Layout) stri
 func (*deltaSource) Committed(context.Context, json.RawMessage) {}
 
 func (*deltaSource) Close() {}
+
+// addedColumns names the columns that a table has gained since the query was planned.
+func addedColumns(planned, now []schema.Field) []string {
+	return slices.DeleteFunc(schema.Names(now), func(name string) bool { return schema.Index(planned, name) >= 0 })
+}

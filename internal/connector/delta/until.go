@@ -23,13 +23,10 @@ func (s *deltaSource) resumeUntil(ctx context.Context) error {
 		}
 	}
 	s.until = &until
+	if err := s.checkHasRead(head, until.TableID, until.lastBegun()); err != nil {
+		return err
+	}
 	switch {
-	case until.TableID != head.Metadata().ID:
-		return failure.Permanentf("the table at %s has the id %s, but this job has been reading %s: "+
-			"it was replaced; %s", s.log, head.Metadata().ID, until.TableID, startOver)
-	case until.lastBegun() > head.Version():
-		return failure.Permanentf("%s is at version %d, but this job has read version %d: its log was cut back; %s",
-			s.log, head.Version(), until.lastBegun(), startOver)
 	case s.start.Offset == nil && s.at.InSnapshot:
 		s.at.Version = until.Version
 		if !until.InSnapshot {

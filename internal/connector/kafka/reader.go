@@ -75,6 +75,11 @@ func (r *reader) Decode(ctx context.Context) (*source.Block, error) {
 	return r.decodeWith(ctx, r.decoder)
 }
 
+// Narrow implements source.Narrower. The records are still unpacked.
+func (r *reader) Narrow(ctx context.Context, wanted []schema.Field) (*source.Block, error) {
+	return r.decodeWith(ctx, r.decoder.Narrowed(wanted))
+}
+
 func (r *reader) decodeWith(ctx context.Context, decoder *decode.Decoder) (*source.Block, error) {
 	decoder.SetTopic(r.piece.topic, r)
 	block, err := decoder.Decode(ctx, r.values)

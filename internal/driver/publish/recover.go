@@ -23,7 +23,7 @@ var ErrStale = errors.New("the checkpoint has a newer batch")
 func (p *Publisher) Disagreement(o *pipeline.Output, cause error) error {
 	reset := "ingest reset"
 	if o != nil && len(p.Pipeline.Outputs) > 1 {
-		reset = reset + " --output " + o.Name
+		reset += " --output " + o.Name
 		cause = fmt.Errorf("output %s: %w", o.Name, cause)
 	}
 	return failure.Permanentf("%w.\nEither the checkpoint %s was deleted or an older copy put back, or the sink was "+

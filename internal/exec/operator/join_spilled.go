@@ -61,7 +61,7 @@ func (s *joinStage) pairWithStored(c *chunk, row int32, most int) error {
 		at := column.Place{Vector: int32(len(s.other.pages)), Row: int32(stored.rows.Len())}
 		s.mine = append(s.mine, row)
 		s.theirs = append(s.theirs, at)
-		stored.bytes = stored.bytes + len(e.Value)
+		stored.bytes += len(e.Value)
 		if err := s.other.table.AppendEntry(stored.rows, e); err != nil || s.isAnyEnough() {
 			return err
 		}

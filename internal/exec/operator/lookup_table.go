@@ -146,7 +146,7 @@ func (m *spooledMatches) fetch(spool *state.Spool, ids []int, keys *keytable.Key
 		for i, id := range ids {
 			m.rows.columns[id].AppendRange(stored.Columns[i], 0, stored.Len())
 		}
-		m.rows.rows = m.rows.rows + stored.Len()
+		m.rows.rows += stored.Len()
 		m.keyIDs = append(m.keyIDs, keyIDs...)
 		return state.CheckSizes(m.rows.columns)
 	})

@@ -70,7 +70,7 @@ func (p *spilledPartitions) add(stored *state.Rows) error {
 		for i, id := range kept {
 			p.rows.columns[id].AppendRange(stored.Columns[i], start, end)
 		}
-		p.rows.rows = p.rows.rows + end - start
+		p.rows.rows += end - start
 		p.expiries = append(p.expiries, stored.Expiries.Ints[start:end]...)
 	}
 	return state.CheckSizes(p.rows.columns)

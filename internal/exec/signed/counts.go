@@ -56,7 +56,7 @@ func pages(m *state.Map, key, from []byte) iter.Seq[[]Entry] {
 				}
 				both := slices.Concat(subkey, value)
 				page = append(page, Entry{both[:len(subkey):len(subkey)], both[len(subkey):]})
-				size = size + len(both)
+				size += len(both)
 			}
 			if len(page) == 0 || !yield(page) || isLast {
 				return

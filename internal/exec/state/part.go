@@ -110,9 +110,9 @@ func (p *Part) loadIfWorthIt() error {
 	var held, used, bytes int64
 	for _, t := range p.tables {
 		if t.isSpilled {
-			held = held + t.held
-			used = used + t.used.Load()
-			bytes = bytes + t.wholeBytes()
+			held += t.held
+			used += t.used.Load()
+			bytes += t.wholeBytes()
 		}
 	}
 	if bytes > small && used*entriesForALookup < held {

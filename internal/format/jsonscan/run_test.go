@@ -26,7 +26,7 @@ func outcomes(declared, wanted []schema.Field, text string, inRuns bool) (all []
 	note := func(count int) {
 		for range count {
 			all = append(all, string(render.AppendJSONRow(nil, wanted, columns, rows)))
-			rows = rows + 1
+			rows++
 		}
 	}
 	for lines := paddedLines([]byte(text + "\n")); len(lines) > 0; lines = lines[1:] {

@@ -57,7 +57,7 @@ func (w *Writer) Copy(f *File) error {
 			}
 		}
 		moved := w.written - source.end
-		group.FileOffset = group.FileOffset + moved
+		group.FileOffset += moved
 		group.Ordinal = int16(len(w.footer.RowGroups))
 		for i, leaf := range w.leaves {
 			chunk := &group.Columns[i].MetaData
@@ -71,7 +71,7 @@ func (w *Writer) Copy(f *File) error {
 			}
 		}
 		w.footer.RowGroups = append(w.footer.RowGroups, group)
-		w.footer.NumRows = w.footer.NumRows + group.NumRows
+		w.footer.NumRows += group.NumRows
 	}
 	return nil
 }

@@ -73,8 +73,8 @@ func (w *Writer) declare(field schema.Field, at step, r route) error {
 		element.NumChildren = thrift.New[int32](1)
 		w.footer.Schema = append(w.footer.Schema, element, entries)
 		r.path = append(slices.Clip(r.path), entries.Name)
-		r.maxDef = r.maxDef + 1
-		r.maxRep = r.maxRep + 1
+		r.maxDef++
+		r.maxRep++
 	} else {
 		w.footer.Schema = append(w.footer.Schema, element)
 	}

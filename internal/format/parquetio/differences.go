@@ -64,7 +64,7 @@ func (d *differences) split(plain []byte, most int) (taken int) {
 		lengths = append(lengths, int32(len(value)-shared))
 		suffixes = append(suffixes, value[shared:]...)
 		previous = value
-		taken = taken + 4 + len(value)
+		taken += 4 + len(value)
 	}
 	d.prefixes, d.lengths, d.suffixes = prefixes, lengths, suffixes
 	return taken

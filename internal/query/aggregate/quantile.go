@@ -189,7 +189,7 @@ func (q *quantileSketcher) export(groups []int32, states *column.Vector) {
 			slacks.AppendInt(one.slack)
 		}
 		values.Floats = append(values.Floats, s.pending...)
-		values.Len = values.Len + len(s.pending)
+		values.Len += len(s.pending)
 		weights.AppendInts(0, len(s.pending))
 		slacks.AppendInts(0, len(s.pending))
 		elements.Len = values.Len

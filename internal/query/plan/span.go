@@ -128,8 +128,8 @@ func (p *Plan) windowSpan(span Span, window *timeWindow, id int) (Span, error) {
 		span.Column = []string{whole, "start"}
 	case hasEnd && window.gap == nil:
 		span.Column = []string{end}
-		span.From = span.From + w.Length
-		span.To = span.To + w.Length
+		span.From += w.Length
+		span.To += w.Length
 	default:
 		return span, errors.New("the output lacks the window's start, so the rows of a range cannot be found in " +
 			"the sink; select it")

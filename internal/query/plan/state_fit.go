@@ -96,7 +96,7 @@ type fitting struct {
 }
 
 func (f *fitting) compare(what, before, after string) {
-	if essence(before) != essence(after) {
+	if before != after && essence(before) != essence(after) {
 		f.differences = append(f.differences, change(what, before, after))
 	}
 }

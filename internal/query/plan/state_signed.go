@@ -184,7 +184,7 @@ func (d describer) writeRecomputed(to io.Writer, node *Node) {
 func (s StateSchema) fitSigned(old StateSchema) (differences []string) {
 	name := signedNames[s.Kind]
 	compare := func(what, before, after string) {
-		if narrowInteger.ReplaceAllString(before, "") != narrowInteger.ReplaceAllString(after, "") {
+		if before != after && narrowInteger.ReplaceAllString(before, "") != narrowInteger.ReplaceAllString(after, "") {
 			differences = append(differences, change(what, before, after))
 		}
 	}

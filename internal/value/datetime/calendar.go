@@ -63,7 +63,7 @@ func MakeDate(year, month, day int) (days int64, ok bool) {
 
 // Combine returns the given microseconds after the start of a date, if a timestamp can hold that.
 func Combine(days, micros int64) (local int64, ok bool) {
-	days = days + FloorDiv(micros, MicrosPerDay)
+	days += FloorDiv(micros, MicrosPerDay)
 	micros = FloorMod(micros, MicrosPerDay)
 	const mostDays = math.MaxInt64 / MicrosPerDay
 	local = days*MicrosPerDay + micros

@@ -159,7 +159,7 @@ func (t *Tree) beginMerge(start, end int) {
 func (t *Tree) step(start, end int, bytes int64) error {
 	if first := t.runs[start]; first.merge > 0 {
 		t.runs = slices.Insert(t.runs, start, &run{merge: -first.merge, isFresh: first.isFresh})
-		end = end + 1
+		end++
 	}
 	output, inputs := t.runs[start], t.runs[start+1:end]
 	r := t.NewReader()

@@ -172,7 +172,8 @@ func (r *Reader) newest(name *Name, runs Runs, oldest int) *Entry {
 		c := r.cursorOf(age)
 		c.key = name
 		c.seek(name, 1)
-		if r.err = c.err; c.isValid && bytes.Equal(c.Subkey, name.Subkey) {
+		r.err = c.err
+		if c.isValid && bytes.Equal(c.Subkey, name.Subkey) {
 			return &c.Entry
 		}
 	}
