@@ -13,6 +13,13 @@ from typing import TypedDict
 from pyspark.errors import AnalysisException, StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 
+# These move a condition on a session's bounds to before the sessions merge, where it drops records of sessions that
+# meet it. A stream keeps them, since what they move also decides which records its watermark sees.
+PUSHING_RULES = ",".join(
+    "org.apache.spark.sql.catalyst.optimizer." + rule
+    for rule in ("PushDownPredicates", "PushPredicateThroughNonJoin", "PushDownLeftSemiAntiJoin")
+)
+
 
 class Source(TypedDict):
     name: str
@@ -56,6 +63,7 @@ def stream(spark: SparkSession, frame: DataFrame) -> list[str]:
 
 
 def answer(spark: SparkSession, question: Question) -> dict[str, list[str] | str]:
+    spark.conf.set("spark.sql.optimizer.excludedRules", "" if question["streaming"] else PUSHING_RULES)
     if not question["streaming"]:
         return {"lines": [row[0] for row in plan(spark, question).collect()]}
     try:
