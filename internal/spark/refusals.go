@@ -110,6 +110,10 @@ func (q *querying) checkSteps() {
 			return
 		}
 	}
+	if q.Plan.SelectsBySessionBounds() {
+		q.refuse(q.Output.QueryKey, "Spark would test the bounds of each record's own session_window, before "+
+			"sessions merge, and so lose records; filter the table afterwards, or run this job without --engine spark")
+	}
 	if q.Plan.Deletes {
 		q.refuse(q.Output.QueryKey, rowsCanLeave)
 	}

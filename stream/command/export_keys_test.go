@@ -53,6 +53,9 @@ func TestSparkRefusesWhatOnlyOurEngineDoes(t *testing.T) {
 		{"own table or file", timedSource + "checkpoint: in/checkpoint"},
 		{"own table or file", "source: {type: files, path: 'i*', schema: k STRING}\nrejects: {path: in/bad}"},
 		{"anti join", timedSource + "query: SELECT a.k FROM source a ANTI JOIN source b ON a.ts = b.ts"},
+		{"session_window", timedSource + "query: SELECT * FROM (" + sessions + ") WHERE hour(ended) > 8"},
+		{"session_window", timedSource + "lookups: {l: {type: files, path: l, schema: t TIMESTAMP}}\n" +
+			"query: SELECT * FROM (" + sessions + ") ANTI JOIN l ON t = ended"},
 		{"only in append mode", timedSource +
 			"output_mode: update\nquery: SELECT a.k, count(*) AS n FROM source a JOIN source b ON a.ts = " +
 			"b.ts GROUP BY 1"},
@@ -94,4 +97,13 @@ func TestExportHonoursOrListsTheOtherKeys(t *testing.T) {
 		exported := newExportWorkspace(t, c.job+sparkSink).succeed("export", "spark", "job.yaml")
 		wantMentions(t, exported.stdout+exported.stderr, c.mention)
 	}
+}
+
+const sessions = "SELECT k, session_window.end AS ended, count(*) AS n FROM source " +
+	"GROUP BY k, session_window(ts, '5 minutes')"
+
+func TestSparkTakesAConditionOnASessionsAggregates(t *testing.T) {
+	t.Parallel()
+	w := newExportWorkspace(t, timedSource+"query: SELECT * FROM ("+sessions+") WHERE n > 1 AND k <> 'a'"+sparkSink)
+	wantMentions(t, w.succeed("export", "spark", "job.yaml").stdout, "session_window")
 }

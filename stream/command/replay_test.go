@@ -102,13 +102,13 @@ func TestAReplayThatIsKilledAnywhereCountsEachRecordOnce(t *testing.T) {
 	var want []string
 	took := time.Duration(0)
 	for round := range rounds {
-		lines := sale(-1-round, "10:00", "6")
+		lines := []string{sale(-1-round, "10:00", "6")}
 		want = append(want, fmt.Sprintf(`{"id":%d,"share":1}`, -1-round))
 		for id := round * each; id < (round+1)*each; id++ {
-			lines += sale(id, "10:00", "0")
+			lines = append(lines, sale(id, "10:00", "0"))
 			want = append(want, fmt.Sprintf(`{"id":%d,"share":6}`, id))
 		}
-		w.write(fmt.Sprintf("in/%02d.json", round), lines)
+		w.write(fmt.Sprintf("in/%02d.json", round), strings.Join(lines, ""))
 		w.succeed(runJob...)
 		w.editJob("DIV amount", "DIV greatest(amount, 1)")
 		// The first round shows how long a replay takes, and the others end ever later in it.

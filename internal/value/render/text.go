@@ -123,7 +123,7 @@ func appendInterval(dst []byte, value int64, t schema.Type) []byte {
 			dst = append(dst, '0')
 		}
 		dst = strconv.AppendUint(dst, count, 10)
-		rest = rest % uint64(unit.Size())
+		rest %= uint64(unit.Size())
 	}
 	if to == schema.Second {
 		dst = datetime.AppendFraction(dst, int64(rest))
