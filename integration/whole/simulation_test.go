@@ -31,8 +31,8 @@ var protocolFaults = map[string][]patch{
 		"_ = p.deliver(ctx, p.Targets[0], &b.Outputs[0].Delivery)\nerr := p.Decide(ctx, &b.Decided)",
 	}},
 	"a batch is committed before it is published": {{
-		publishFile, "publishing, report := ",
-		"_ = p.Lease.Commit(ctx, &d.Batch, []byte(`{}`))\npublishing, report := ",
+		publishFile, "publishing := ",
+		"_ = p.Lease.Commit(ctx, &d.Batch, []byte(`{}`))\npublishing := ",
 	}},
 	"a lost race to decide counts as won": {{"checkpoint/run.go", "if err == nil && !won {", "if _ = won; false {"}},
 	"staged files are deleted when the decision's outcome is unknown": {
@@ -68,7 +68,7 @@ var pipelineFaults = map[string][]patch{
 		{"internal/driver/pipeline/fit.go", "last.Outputs[o.Index].Horizon = &horizon", ""},
 	},
 	"an output catches up past the job's position": {
-		{"internal/driver/input.go", "true, &source.Place{Offset: position.End, Seen: position.Seen}", "true, nil"},
+		{"internal/driver/input.go", "&source.Place{Offset: position.End, Seen: position.Seen}", "nil"},
 	},
 }
 
