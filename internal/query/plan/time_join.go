@@ -41,6 +41,12 @@ func (p *planner) timeJoin(node *Node, join *StreamJoin, sides [2]timing) timing
 	if node.Flow == Adds {
 		p.checkFinal(join, sides)
 	}
+	for side, input := range node.Inputs {
+		// A row may be taken back until its own time has passed, even if its last partner's came long before.
+		if input.Flow == Signed {
+			join.Sides[side].Keep = max(join.Sides[side].Keep, 0)
+		}
+	}
 	if !isBounded {
 		return out
 	}
