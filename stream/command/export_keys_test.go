@@ -53,9 +53,19 @@ func TestSparkRefusesWhatOnlyOurEngineDoes(t *testing.T) {
 		{"own table or file", timedSource + "checkpoint: in/checkpoint"},
 		{"own table or file", "source: {type: files, path: 'i*', schema: k STRING}\nrejects: {path: in/bad}"},
 		{"anti join", timedSource + "query: SELECT a.k FROM source a ANTI JOIN source b ON a.ts = b.ts"},
-		{"session_window", timedSource + "query: SELECT * FROM (" + sessions + ") WHERE hour(ended) > 8"},
-		{"session_window", timedSource + "lookups: {l: {type: files, path: l, schema: t TIMESTAMP}}\n" +
+		{"sessions merge", timedSource + "query: SELECT * FROM (" + sessions + ") WHERE hour(ended) > 8"},
+		{"sessions merge", timedSource + "lookups: {l: {type: files, path: l, schema: t TIMESTAMP}}\n" +
 			"query: SELECT * FROM (" + sessions + ") ANTI JOIN l ON t = ended"},
+		{"sessions merge", timedSource +
+			"query: SELECT * FROM (SELECT k, ts, 1 AS n FROM source UNION ALL " + sessions + ") WHERE hour(ts) > 8"},
+		{"sessions merge", timedSource + "lookups: {l: {type: files, path: l, schema: t STRING}}\n" +
+			"query: SELECT * FROM (" + sessions + ") JOIN l ON t = k AND hour(ended) > 8"},
+		{"sessions merge", timedSource + "lookups: {l: {type: files, path: l, schema: t STRING}}\n" +
+			"query: SELECT * FROM (" + sessions + ") JOIN l ON t = k WHERE hour(ended) > 8"},
+		{"sessions merge", timedSource + "query: SELECT n FROM (" + sessions + ") s JOIN source e " +
+			"ON s.k = e.k AND hour(ended) > 8"},
+		{"sessions merge", timedSource + "query: SELECT n FROM source e LEFT JOIN (" + sessions + ") s " +
+			"ON ts = ended AND hour(ended) > 8"},
 		{"only in append mode", timedSource +
 			"output_mode: update\nquery: SELECT a.k, count(*) AS n FROM source a JOIN source b ON a.ts = " +
 			"b.ts GROUP BY 1"},

@@ -9,23 +9,29 @@ import (
 
 // SelectsBySessionBounds reports whether a condition, or a semi or anti join, keeps sessions by their start or end.
 func (p *Plan) SelectsBySessionBounds() bool {
-	sessions := idSet{}
-	var tests []**expr.Node
-	for node := range p.Root.All() {
-		if step, isAggregate := node.Step.(*Aggregate); isAggregate && step.HasSessions() {
-			sessions[step.Period.ID] = true
-		}
-		if onlySelects(node.Step) {
-			tests = append(tests, node.Step.expressions()...)
-		}
-	}
-	isSession := func(n *expr.Node) bool {
+	bounds := idSet{}
+	isBound := func(n *expr.Node) bool {
 		id, isColumn := n.ColumnID()
-		return isColumn && sessions[id]
+		return isColumn && bounds[id]
 	}
-	return slices.ContainsFunc(tests, func(test **expr.Node) bool {
-		return (*test).Op != "isnotnull" && p.derives(*test, isSession, idSet{})
-	})
+	readsBound := func(n *expr.Node) bool { return p.derives(n, isBound, idSet{}) }
+	testsBound := func(test **expr.Node) bool { return (*test).Op != "isnotnull" && readsBound(*test) }
+	for node := range p.Root.All() {
+		switch step := node.Step.(type) {
+		case *Aggregate:
+			if step.HasSessions() {
+				bounds[step.Period.ID] = true
+			}
+		case *Union:
+			for _, column := range slices.Concat(step.Columns...) {
+				bounds[column.ID] = bounds[column.ID] || readsBound(column.Expr)
+			}
+		}
+		if onlySelects(node.Step) && slices.ContainsFunc(node.Step.expressions(), testsBound) {
+			return true
+		}
+	}
+	return false
 }
 
 func onlySelects(step Step) bool {
@@ -35,7 +41,7 @@ func onlySelects(step Step) bool {
 	case *LookupJoin:
 		return step.Kind == sql.SemiJoin || step.Kind == sql.AntiJoin
 	case *StreamJoin:
-		return step.Kind == sql.SemiJoin || step.Kind == sql.AntiJoin
+		return !step.WritesPairs()
 	default:
 		return false
 	}
