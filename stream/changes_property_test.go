@@ -18,6 +18,7 @@ import (
 func TestUpdateModeHoldsTheBatchAnswerAfterEveryBatch(t *testing.T) {
 	eachSeed(t, *pipelineDraws, func(t *testing.T, random *rand.Rand) {
 		options := randomjob.Options{Queries: pick(random, 1, 1, 2), MostSteps: 3, MostFiles: 6, Updates: true}
+		options.Closing = random.IntN(2) == 0
 		drawn := randomjob.Draw(random, options)
 		text, store := drawn.File("s3://", drawn.Queries...), storage.NewMemory()
 		job := loadJob(t, text)

@@ -101,6 +101,9 @@ var drawnFaults = map[string][]patch{
 	"a spilled join forgets that a row has a partner": {
 		{"internal/exec/operator/join_spilled.go", "r.table.Amend(rows, row)", ""},
 	},
+	"a join frees a row that can still be revised": {
+		{"internal/query/plan/time_join.go", "if input.Flow == Signed {", "if input.Flow == Signed && false {"},
+	},
 	"a deletion from state is not saved": {
 		{"internal/exec/state/map.go", "m.markChanged(id)\n\tm.unlist(id)", "m.unlist(id)"},
 	},

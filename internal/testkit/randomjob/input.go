@@ -58,6 +58,9 @@ func (d *drawing) input(name string, mayBeLate bool) Source {
 		DelaySeconds: pick[int64](d, 0, 0, 3, 12), Files: make([][]Record, d.MostFiles-d.IntN(d.MostFiles/2+1)),
 	}
 	disorder := pick[int64](d, 1, 10, 30, 60)
+	if d.Closing {
+		disorder = pick[int64](d, 1, 1, 3, 10)
+	}
 	if !mayBeLate {
 		s.DelaySeconds = disorder + 1
 	}

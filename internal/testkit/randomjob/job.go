@@ -63,6 +63,9 @@ type Options struct {
 	NeverLate bool
 	// Updates draws for update mode: sources with changes too, and steps that nothing closes.
 	Updates bool
+	// Closing, with Updates, gives each source a watermark and leaves out the steps that nothing closes,
+	// so that state is freed while rows are still revised.
+	Closing bool
 }
 
 type drawing struct {
@@ -102,7 +105,7 @@ func Draw(random *rand.Rand, options Options) *Job {
 		readers := slices.DeleteFunc(slices.Clone(d.job.Queries), func(q Query) bool { return !q.Reads(name) })
 		switch {
 		case len(readers) == 0:
-		case options.Updates && (d.oneIn(2) || slices.ContainsFunc(readers, Query.mustChange)):
+		case options.Updates && (!options.Closing && d.oneIn(2) || slices.ContainsFunc(readers, Query.mustChange)):
 			d.job.Sources = append(d.job.Sources, d.changes(name))
 		default:
 			d.job.Sources = append(d.job.Sources, d.input(name, mayBeLate))

@@ -52,6 +52,11 @@ func (d *drawing) join(steps int, wanted need) relation {
 	}
 	first, need := d.IntN(steps+1), max(wanted, eventTimeOrNull)
 	j.sides = [2]relation{d.step(first, need), d.step(steps-first, need)}
+	if d.Closing && d.oneIn(2) {
+		// A window's row is revised after it has been joined, and may outlive the join's bound.
+		side := d.IntN(2)
+		j.sides[side] = d.aggregate(j.sides[side], d.windows())
+	}
 	mayGrow := wanted == anyTime && (j.kind == "INNER" || j.kind == "SEMI")
 	switch kind := d.IntN(10); {
 	case kind < 3:
@@ -124,6 +129,10 @@ func (d *drawing) boundInPart(j *join) {
 func (d *drawing) boundByRange(j *join) {
 	j.takeSides()
 	least := pick[int64](d, -8, -3, 0, 0, 0, 2)
+	if d.Closing {
+		// A bound that lies wholly before or after a row frees one side the soonest.
+		least = pick[int64](d, least, -15, 8)
+	}
 	most := least + pick[int64](d, 0, 3, 5, 12)
 	between := func(l, r row) bool { return compares(l, r, ">=", least) && compares(l, r, "<=", most) }
 	switch kind := d.IntN(8); {

@@ -97,7 +97,7 @@ func (d *drawing) step(steps int, wanted need) relation {
 		r = d.source()
 	case len(shared) > 0 && d.oneIn(3):
 		r = pick(d, shared...)
-	case d.Updates && d.oneIn(2):
+	case d.Updates && !d.Closing && d.oneIn(2):
 		r = d.timelessStep(steps, wanted)
 	case kind < 5:
 		r = d.join(steps-1, wanted)

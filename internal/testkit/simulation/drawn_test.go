@@ -50,11 +50,16 @@ func newDrawnWorld(t *testing.T, random *rand.Rand) *drawnWorld {
 	d := &drawnWorld{maySpill: random.IntN(3) == 0, isUpdating: random.IntN(2) == 0}
 	d.scheduler = newScheduler(t, random, d)
 	d.broker = sync.OnceValue(func() *broker { return newBroker(d.scheduler) })
-	d.job = randomjob.Draw(random, randomjob.Options{
+	options := randomjob.Options{
 		Queries: pick(random, 1, 1, 2, 3), MostSteps: pick(random, 1, 2, 3), MostFiles: pick(random, 2, 3, 5),
 		Updates: d.isUpdating, NeverLate: true,
-	})
-	d.needsMending = random.IntN(3) == 0
+	}
+	if d.isUpdating && random.IntN(2) == 0 {
+		// It takes some batches for the watermark to free anything.
+		options.Closing, options.MostFiles = true, 6
+	}
+	d.job = randomjob.Draw(random, options)
+	d.needsMending = !options.Closing && random.IntN(3) == 0
 	all := map[string]int64{}
 	for i, s := range d.job.Sources {
 		d.arrived = append(d.arrived, 0)
