@@ -12,7 +12,7 @@ import (
 // Backfill replaces, in one transaction, the rows whose column (or field within
 // it) is in [from, to) by those that fill writes. The bounds are microseconds,
 // or days for a date. The job's mark stays as it is. If that goes on to
-// another generation meanwhile, nothing is replaced.
+// another generation meanwhile, or the range gains or loses rows, nothing is replaced.
 func (s *Sink) Backfill(
 	ctx context.Context, column []string, from, to int64, fill func(write func(arrow.RecordBatch) error) error,
 ) error {

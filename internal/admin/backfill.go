@@ -151,7 +151,7 @@ func (b *backfill) run(ctx context.Context) (err error) {
 	if err := b.noteRedated(ctx); err != nil {
 		return fmt.Errorf("the range was replaced, but the checkpoint could not note it; run this again: %w", err)
 	}
-	// The job may have published such a record between the check and the commit, which deleted it.
+	// A database's commit notices only a change in the range's count of rows, and not a row that the job replaced.
 	if err := b.checkNothingWaits(ctx, "the range was replaced, but may lack them"); err != nil {
 		return err
 	}

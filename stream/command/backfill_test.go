@@ -193,6 +193,30 @@ func TestBackfillSaysWhenAKeyGotANewerRecordMeanwhile(t *testing.T) {
 	wantMentions(t, fmt.Sprint(err), "a newer record for one of its keys came meanwhile")
 }
 
+func TestBackfillKeepsWhatTheJobWritesToTheRangeMeanwhile(t *testing.T) {
+	t.Parallel()
+	const first, second = `{"k":"a","ts":"2025-03-01T10:00:00.000000Z"}`, `{"k":"a","ts":"2025-03-01T10:30:00.000000Z"}`
+	for key, want := range map[string][]string{"": {first, second}, "\n  key: [k]": {second}} {
+		w := newMinuteJob(t, minuteQuery, "  SELECT k, ts FROM source\n", "path: out", "path: out"+key)
+		w.send(event("10:00:00", "a", 1))
+		w.succeed(runJob...)
+		job, err := stream.Load(w.path("job.yaml"))
+		w.mustDo(err)
+		runsOn := func([]string) error {
+			w.send(event("10:30:00", "a", 2))
+			w.succeed(runJob...)
+			return nil
+		}
+		_, _, err = job.Backfill(t.Context(), stream.BackfillOptions{
+			From: "2025-03-01 10:00:00", To: "2025-03-01 11:00:00", Confirm: runsOn,
+		})
+		wantMentions(t, fmt.Sprint(err), "meanwhile, so nothing was changed")
+		w.wantRows("out", want...)
+		w.succeed(backfillJob("2025-03-01 10:00:00", "2025-03-01 11:00:00")...)
+		w.wantRows("out", want...)
+	}
+}
+
 func TestBackfillDatesAndDedupesByTheJobsOwnFunctions(t *testing.T) {
 	t.Parallel()
 	w := newMinuteJob(t, "  column: ts\n", "  column: ts\n  expression: later(ts)\n", "query:", `dedupe: ["folded(k)"]

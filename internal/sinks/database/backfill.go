@@ -25,6 +25,9 @@ type replacement struct {
 	folder string
 	// began is the job's mark at the start.
 	began sink.Mark
+	// asked is span as the caller gave it, and rowsBefore counts its rows at the start.
+	asked      sink.Span
+	rowsBefore int64
 }
 
 func (d *database) Backfill(ctx context.Context, span sink.Span) (sink.Replacement, error) {
@@ -36,7 +39,11 @@ func (d *database) Backfill(ctx context.Context, span sink.Span) (sink.Replaceme
 	if err != nil {
 		return nil, err
 	}
-	r := &replacement{span: resolved, began: state.Mark}
+	before, err := d.Count(ctx, span, "")
+	if err != nil {
+		return nil, err
+	}
+	r := &replacement{span: resolved, began: state.Mark, asked: span, rowsBefore: before.Rows}
 	if r.folder, err = os.MkdirTemp("", "ingest-backfill"); err != nil {
 		return nil, err
 	}
@@ -54,30 +61,39 @@ func (d *database) Backfill(ctx context.Context, span sink.Span) (sink.Replaceme
 func (d *database) Count(ctx context.Context, span sink.Span, sum string) (contents sink.Contents, err error) {
 	err = d.transact(ctx, deleteTimeout, func(ctx context.Context, tx Tx) error {
 		table, err := d.describe(ctx, tx)
-		if err != nil || !table.Exists {
-			return err
-		}
-		var resolved *Span
-		isDated := false
-		if len(span.Column) > 0 {
-			_, isDated = findColumn(table.Columns, span.Column[0])
-		}
-		if isDated {
-			if resolved, err = d.resolve(span); err != nil {
-				return err
-			}
-		}
-		summed, hasSum := findColumn(table.Columns, sum)
-		if !hasSum {
-			summed.Name = ""
-		}
-		contents, err = tx.Count(ctx, resolved, summed.Name)
-		contents.HasSum = hasSum
-		if len(span.Column) > 0 && !isDated {
-			contents = sink.Contents{Total: contents.Total, Undated: contents.Total}
+		if err == nil {
+			contents, err = d.countIn(ctx, tx, table, span, sum)
 		}
 		return err
 	})
+	return contents, err
+}
+
+func (d *database) countIn(
+	ctx context.Context, tx Tx, table *Table, span sink.Span, sum string,
+) (contents sink.Contents, err error) {
+	if !table.Exists {
+		return contents, nil
+	}
+	var resolved *Span
+	isDated := false
+	if len(span.Column) > 0 {
+		_, isDated = findColumn(table.Columns, span.Column[0])
+	}
+	if isDated {
+		if resolved, err = d.resolve(span); err != nil {
+			return contents, err
+		}
+	}
+	summed, hasSum := findColumn(table.Columns, sum)
+	if !hasSum {
+		summed.Name = ""
+	}
+	contents, err = tx.Count(ctx, resolved, summed.Name)
+	contents.HasSum = hasSum
+	if len(span.Column) > 0 && !isDated {
+		contents = sink.Contents{Total: contents.Total, Undated: contents.Total}
+	}
 	return contents, err
 }
 
@@ -119,6 +135,13 @@ func (r *replacement) Commit(ctx context.Context) error {
 		marks, err := marksOf(ctx, tx, table)
 		if err = cmp.Or(err, sink.CheckNoReset(r.began, marks[r.Job])); err != nil {
 			return err
+		}
+		now, err := r.countIn(ctx, tx, table, r.asked, "")
+		if err != nil {
+			return err
+		}
+		if now.Rows != r.rowsBefore {
+			return sink.ErrSpanChanged
 		}
 		if err := r.apply(ctx, tx, table, change{batch: b, store: r.store, span: r.span}); err != nil {
 			return err

@@ -23,7 +23,21 @@ func (d *deltaSink) Backfill(ctx context.Context, span sink.Span) (sink.Replacem
 	if err != nil {
 		return nil, err
 	}
-	approve := func(base *txlog.Snapshot) error { return sink.CheckNoReset(began.Mark(d.job), base.Mark(d.job)) }
+	fingerprints := &fingerprinter{log: d.log, span: span}
+	before, err := fingerprints.of(ctx, began)
+	if err != nil {
+		return nil, err
+	}
+	approve := func(base *txlog.Snapshot) error {
+		if err := sink.CheckNoReset(began.Mark(d.job), base.Mark(d.job)); err != nil {
+			return err
+		}
+		now, err := fingerprints.of(ctx, base)
+		if err == nil && now != before {
+			return sink.ErrSpanChanged
+		}
+		return err
+	}
 	batch, err := d.writer.Begin(ctx, table.Change{Mode: table.Replace, Where: where})
 	if err != nil {
 		return nil, err

@@ -30,3 +30,7 @@ func CheckNoReset(began, now Mark) error {
 	}
 	return nil
 }
+
+// ErrSpanChanged stops a backfill whose commit would remove rows that were written after it began.
+var ErrSpanChanged = failure.Permanentf("rows of the range were written or deleted meanwhile, " +
+	"so nothing was changed; run the backfill again")

@@ -329,6 +329,13 @@ func backfills(t *testing.T, target Target) {
 	}
 	err := j.twin().Sink().Backfill(t.Context(), []string{"at"}, from, to,
 		func(write func(arrow.RecordBatch) error) error {
+			j.Write(sinks.Upsert, at("meanwhile", 3, from))
+			return write(j.Record(at("first", 3, from)))
+		})
+	WantRefusal(t, err, "written or deleted meanwhile")
+	WantLines(t, target.Rows(), "before|0", "after|0", "timeless|0", "beside|2", "first|1", "new|2", "meanwhile|3")
+	err = j.twin().Sink().Backfill(t.Context(), []string{"at"}, from, to,
+		func(write func(arrow.RecordBatch) error) error {
 			j.resets++
 			j.Write(sinks.Replace)
 			return write(j.Record(at("stale", 1, from)))
