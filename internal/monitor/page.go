@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"lakehouse.example/ingest/internal/report/progress"
 	"lakehouse.example/ingest/internal/report/words"
 	"lakehouse.example/ingest/stream"
 )
@@ -128,4 +129,4 @@ func between(from, to time.Time) string {
 	return words.About(d)
 }
 
-func rejectedOf(r stream.Rows) int64 { return r.Malformed + r.Future + r.Error + r.Late }
+func rejectedOf(r stream.Rows) int64 { return progress.Rejects(progress.Rows(r)) }

@@ -8,8 +8,6 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-
 	"lakehouse.example/ingest/internal/format/cell"
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/value/column"
@@ -106,7 +104,7 @@ func notBase64(value []byte) error {
 func (c *converter) appendUnscaled(v *column.Vector, scale int) error {
 	const widest = 16
 	if v.Type.Kind == schema.Decimal && scale == v.Type.Scale && len(c.bytes) <= widest {
-		if unscaled := signExtended(c.bytes); decimal.Fits(unscaled, v.Type.Precision) {
+		if unscaled := decimal.FromBigEndian(c.bytes); decimal.Fits(unscaled, v.Type.Precision) {
 			v.AppendDecimal(unscaled)
 			return nil
 		}
@@ -116,13 +114,4 @@ func (c *converter) appendUnscaled(v *column.Vector, scale int) error {
 	}
 	c.text = cell.AppendUnscaled(c.text[:0], c.bytes, scale)
 	return c.scanner.AppendValue(v, c.text)
-}
-
-func signExtended(stored []byte) decimal128.Num {
-	high := int64(int8(stored[0]) >> 7)
-	low := uint64(high)
-	for _, b := range stored {
-		high, low = high<<8|int64(low>>56), low<<8|uint64(b)
-	}
-	return decimal128.New(high, low)
 }

@@ -3,7 +3,6 @@ package decode
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -90,7 +89,7 @@ func (d *Decoder) decodeChanges(ctx context.Context, records [][]byte) (*source.
 	for i, record := range records {
 		outcome, err := d.appendChange(ctx, i, record, previous == debezium.Delete)
 		previous = outcome
-		if _, ok := errors.AsType[registry.Failure](err); ok {
+		if registry.IsFailure(err) {
 			return nil, err
 		}
 		if err != nil {
@@ -185,7 +184,7 @@ func (d *Decoder) readOldKey(ctx context.Context, index int) error {
 	text, err := d.keyText(ctx, key, nil)
 	if err == nil {
 		d.changes.SetOldKey(text)
-	} else if _, ok := errors.AsType[registry.Failure](err); ok {
+	} else if registry.IsFailure(err) {
 		return err
 	}
 	return nil

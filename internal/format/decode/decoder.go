@@ -2,7 +2,6 @@ package decode
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"unicode/utf8"
@@ -120,7 +119,7 @@ func (d *Decoder) Decode(ctx context.Context, records [][]byte) (*source.Block, 
 			continue
 		}
 		if err := d.append(ctx, i, record); err != nil {
-			if _, ok := errors.AsType[registry.Failure](err); ok {
+			if registry.IsFailure(err) {
 				return nil, err
 			}
 			detail := err.Error() + d.batch.format.hint(record, err)

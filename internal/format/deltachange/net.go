@@ -64,9 +64,13 @@ func (d *Difference) Read(ctx context.Context) iter.Seq2[Changes, error] {
 		case err != nil:
 			yield(Changes{}, err)
 		case canNet:
-			_ = pass(d.After, false, d.isNew) && pass(d.filesOfTheGone(), true, d.isGone)
+			if pass(d.After, false, d.isNew) {
+				pass(d.filesOfTheGone(), true, d.isGone)
+			}
 		default:
-			_ = pass(d.Before, true, nil) && pass(d.After, false, nil)
+			if pass(d.Before, true, nil) {
+				pass(d.After, false, nil)
+			}
 		}
 	}
 }

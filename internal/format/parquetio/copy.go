@@ -5,12 +5,12 @@ import (
 	"io"
 	"math"
 	"reflect"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakehouse.example/ingest/internal/value/column"
+	"lakehouse.example/ingest/internal/value/decimal"
 )
 
 // CanCopy reports whether [Writer.Copy] gives what writing the file's rows would:
@@ -102,8 +102,7 @@ func (l *leafWriter) bound(plain []byte) *column.Vector {
 	case physical == format.Double:
 		v.AppendFloat(math.Float64frombits(bits))
 	case physical == format.FixedLenByteArray:
-		wide := append(slices.Repeat([]byte{byte(int8(plain[0]) >> 7)}, max(0, 16-len(plain))), plain...)
-		v.AppendDecimal(decimal128.New(int64(binary.BigEndian.Uint64(wide)), binary.BigEndian.Uint64(wide[8:])))
+		v.AppendDecimal(decimal.FromBigEndian(plain))
 	case v.Layout == column.DecimalLayout:
 		v.AppendDecimal(decimal128.FromI64(n))
 	default:

@@ -77,12 +77,14 @@ func (d *dictionary) encodeMany(indexes []int32, v *column.Vector, from, to int)
 		for i := range hashes {
 			hashes[i] = hashOf(v.BytesAt(from + i))
 		}
-		var touched byte
-		for _, hash := range hashes[:len(hashes)*min(d.len(), 1)] {
-			number := max(int32(d.slots[hash>>32&mask])-1, 0)
-			touched |= d.plain[d.ends[number]]
+		if d.len() > 0 {
+			var touched byte
+			for _, hash := range hashes {
+				number := max(int32(d.slots[hash>>32&mask])-1, 0)
+				touched |= d.plain[d.ends[number]]
+			}
+			runtime.KeepAlive(touched)
 		}
-		runtime.KeepAlive(touched)
 		for i, hash := range hashes {
 			indexes = append(indexes, d.numberOf(v.BytesAt(from+i), hash))
 		}

@@ -15,6 +15,7 @@ import (
 	"lakehouse.example/ingest/internal/report/failure"
 	"lakehouse.example/ingest/internal/value/column"
 	"lakehouse.example/ingest/internal/value/datetime"
+	"lakehouse.example/ingest/internal/value/decimal"
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
@@ -143,20 +144,10 @@ func (t leafType) decodeBytes(v *column.Vector, data encoding.Values, n int) err
 		case len(value) == 0:
 			return errors.New("a decimal has no bytes")
 		default:
-			v.AppendDecimal(decimalOf(value))
+			v.AppendDecimal(decimal.FromBigEndian(value))
 		}
 	}
 	return nil
-}
-
-// decimalOf reads a big-endian two's complement.
-func decimalOf(value []byte) decimal128.Num {
-	high := int64(int8(value[0])) >> 7
-	low := uint64(high)
-	for _, b := range value {
-		high, low = high<<8|int64(low>>56), low<<8|uint64(b)
-	}
-	return decimal128.New(high, low)
 }
 
 // halfToFloat reads a sign, five bits of exponent and ten of fraction.

@@ -22,7 +22,7 @@ type Message struct {
 	descriptor protoreflect.MessageDescriptor
 }
 
-// ReadSet returns the bytes of a descriptor set's file.
+// ReadSet returns the bytes of a descriptor set's file. It is the only file that binding a query reads.
 func ReadSet(path string) ([]byte, error) { return os.ReadFile(path) }
 
 // Find returns the message of a descriptor set that has a name, with or without its package.

@@ -27,7 +27,8 @@ type Failure struct{ error }
 
 func (f Failure) Unwrap() error { return f.error }
 
-func isFailure(err error) bool {
+// IsFailure reports whether err is, or wraps, a Failure.
+func IsFailure(err error) bool {
 	_, ok := errors.AsType[Failure](err)
 	return ok
 }
@@ -130,7 +131,7 @@ func (c *client) byID(ctx context.Context, id schemaID, subject string) (registe
 	}
 	path := "/schemas/ids/" + strconv.Itoa(int(id.number))
 	found, err := c.get(ctx, path, sr.Subject(subject))
-	if err != nil && (!isFailure(err) || isRefused(err)) {
+	if err != nil && (!IsFailure(err) || isRefused(err)) {
 		return c.get(ctx, path)
 	}
 	return found, err

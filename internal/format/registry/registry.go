@@ -90,7 +90,7 @@ func (r *Registry) Columns(ctx context.Context, topic string) ([]schema.Field, e
 		latest, err = r.client.compile(ctx, found)
 	}
 	switch {
-	case isFailure(err):
+	case IsFailure(err):
 		return nil, err
 	case err != nil:
 		return nil, failure.Settingf("schema_registry", "the latest version of %q gives no columns: %w; "+
@@ -165,7 +165,7 @@ func (r *Registry) writerFor(ctx context.Context, key writerKey) (*writer, error
 		return known, known.err
 	}
 	w, err := r.fetchWriter(ctx, key)
-	if isFailure(err) {
+	if IsFailure(err) {
 		return nil, err
 	}
 	if err != nil {
@@ -192,7 +192,7 @@ func (r *Registry) fetchWriter(ctx context.Context, key writerKey) (*writer, err
 		written, err = r.client.compile(ctx, found)
 	}
 	switch {
-	case isFailure(err):
+	case IsFailure(err):
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("the record's schema, id %s, cannot be used: %w; "+
@@ -234,7 +234,7 @@ func (r *Registry) latestFor(ctx context.Context, topic string, written compiled
 		if err == nil {
 			latest, err = r.client.compile(ctx, found)
 		}
-		if err == nil || isFailure(err) && !isRefused(err) {
+		if err == nil || IsFailure(err) && !isRefused(err) {
 			return latest, err
 		}
 		r.options.Warn("the subject's latest version cannot be used, so older records get none of its defaults or "+

@@ -77,7 +77,7 @@ func (s *Step) PutBytes(value []byte) error { return s.PutAppended(append(s.Out.
 // PutString is PutBytes for a string.
 func (s *Step) PutString(value string) error { return s.PutAppended(append(s.Out.Bytes, value...)) }
 
-// PutAppended takes s.out.Bytes with the row's text appended to it.
+// PutAppended takes s.Out.Bytes with the row's text appended to it.
 func (s *Step) PutAppended(extended []byte) error {
 	s.Out.Bytes = extended
 	s.Out.CloseBytes()

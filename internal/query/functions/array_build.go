@@ -103,7 +103,7 @@ func addEntries(s *expr.Step, arg int) {
 	}
 }
 
-// listOrder fills s.order with the rows of the first argument's elements, for putOrdered once they are rearranged.
+// listOrder fills s.Order with the rows of the first argument's elements, for putOrdered once they are rearranged.
 func listOrder(s *expr.Step) []int32 {
 	s.Order = s.Order[:0]
 	for _, i := range elementsOf(s, 0) {
@@ -283,7 +283,10 @@ func sequence(s *expr.Step) error {
 	start := s.Long(0)
 	stop := s.Long(1)
 	kind := s.Args[0].Type.Kind
-	by := 1 - 2*bit(stop < start)
+	by := int64(1)
+	if stop < start {
+		by = -1
+	}
 	if len(s.Args) == 3 {
 		by = s.Long(2)
 	} else if isDatetime(kind) {

@@ -137,7 +137,7 @@ func decodeBase64(s *expr.Step) error {
 	return s.PutAppended(extended)
 }
 
-// putCapitals takes s.out.Bytes with digits appended, and makes their letters capitals.
+// putCapitals takes s.Out.Bytes with digits appended, and makes their letters capitals.
 func putCapitals(s *expr.Step, extended []byte) error {
 	for i := int(s.Out.Offsets[s.Out.Len]); i < len(extended); i++ {
 		if extended[i] >= 'a' {
@@ -155,7 +155,11 @@ func encodeHex(s *expr.Step) error {
 }
 
 func decodeHex(s *expr.Step) error {
-	s.Scratch = append(append(s.Scratch[:0], "0"[:len(s.Bytes(0))%2]...), s.Bytes(0)...)
+	s.Scratch = s.Scratch[:0]
+	if len(s.Bytes(0))%2 == 1 {
+		s.Scratch = append(s.Scratch, '0')
+	}
+	s.Scratch = append(s.Scratch, s.Bytes(0)...)
 	if extended, err := hex.AppendDecode(s.Out.Bytes, s.Scratch); err == nil {
 		return s.PutAppended(extended)
 	}
@@ -245,6 +249,9 @@ func recode(encode bool) func(*expr.Node) expr.RowFunc {
 		if err != nil {
 			return err
 		}
+		if len(s.Bytes(0)) == 0 {
+			return s.PutBytes(nil) // Without a byte-order mark, as in Java.
+		}
 		var result []byte
 		if encode {
 			result, err = charset.NewEncoder().Bytes(s.Bytes(0))
@@ -254,7 +261,7 @@ func recode(encode bool) func(*expr.Node) expr.RowFunc {
 		if err != nil {
 			return sparkError("MALFORMED_CHARACTER_CODING", "%s is not text in %s", s.Show(0), s.Bytes(1))
 		}
-		return s.PutBytes(result[:len(result)*min(len(s.Bytes(0)), 1)])
+		return s.PutBytes(result)
 	})
 }
 

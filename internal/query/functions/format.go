@@ -46,7 +46,10 @@ func fixedPoint(s *expr.Step, arg, places int, mode decimal.Rounding) []byte {
 		value, scale := exactValue(s, arg)
 		// Rounding only loses digits, so it cannot overflow.
 		rounded, _ := decimal.Round(value, scale, schema.MaxPrecision, min(places, scale), mode)
-		text = decimal.Append(append(text, "-"[:bit(value.Sign() < 0)]...), rounded.Abs(), min(places, scale))
+		if value.Sign() < 0 {
+			text = append(text, '-') // Even if it rounds to zero.
+		}
+		text = decimal.Append(text, rounded.Abs(), min(places, scale))
 	case !isFinite(s.Float(arg)):
 		return render.AppendFloat(text, s.Float(arg), 64)
 	default:

@@ -1,11 +1,8 @@
 package functions
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lakehouse.example/ingest/internal/format/cell"
@@ -13,7 +10,6 @@ import (
 	"lakehouse.example/ingest/internal/format/jsonscan"
 	"lakehouse.example/ingest/internal/query/expr"
 	"lakehouse.example/ingest/internal/query/sql"
-	"lakehouse.example/ingest/internal/value/datetime"
 	"lakehouse.example/ingest/internal/value/render"
 	"lakehouse.example/ingest/internal/value/schema"
 )
@@ -88,11 +84,8 @@ func readJSONOptions(n *expr.Node, arg int) (*jsonOptions, error) {
 		} else if !strings.EqualFold(name, "ignoreNullFields") {
 			return o.set(name, value, "ignoreNullFields")
 		}
-		o.omitNulls, err = strconv.ParseBool(value)
-		if err != nil {
-			return fmt.Errorf("%s is true or false, not %q", name, value)
-		}
-		return nil
+		o.omitNulls, err = parseSwitch(name, value)
+		return err
 	})
 }
 
@@ -166,23 +159,24 @@ func typeToJSON(b *expr.Binding, n *expr.Node) *expr.Node {
 	if !hasPlainKeys(n.Args[0].Type) {
 		return b.Failf(n.Pos, "to_json of %s is not supported: CAST the map's keys to STRING", n.Args[0].Type)
 	}
-	options, err := readJSONOptions(n, 1)
-	for _, pattern := range []*datetime.Pattern{options.timestamp, options.ntz, options.date} {
-		if pattern != nil && err == nil {
-			err = pattern.CheckPrintable()
-		}
-	}
-	if err != nil {
+	if _, err := jsonForm(n); err != nil {
 		return b.Failf(n.Args[1].Pos, "%v", err)
 	}
 	return n
 }
 
+// jsonForm returns how a call of to_json prints.
+func jsonForm(n *expr.Node) (render.JSON, error) {
+	options, err := readJSONOptions(n, 1)
+	if err != nil {
+		return render.JSON{}, err
+	}
+	form, err := options.printer()
+	form.OmitNulls = options.omitNulls
+	return form, err
+}
+
 func toJSON(n *expr.Node) expr.RowFunc {
-	options := must(readJSONOptions(n, 1))
-	form := render.SparkJSON(options.zone)
-	form.Timestamp = cmp.Or(options.timestamp, form.Timestamp)
-	form.TimestampNTZ = cmp.Or(options.ntz, form.TimestampNTZ)
-	form.Date, form.OmitNulls = cmp.Or(options.date, form.Date), options.omitNulls
+	form := must(jsonForm(n))
 	return func(s *expr.Step) error { return s.PutAppended(form.Append(s.Out.Bytes, s.Args[0], s.At(0))) }
 }

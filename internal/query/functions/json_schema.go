@@ -40,7 +40,7 @@ func inferType(value gjson.Result) schema.Type {
 		for key, member := range value.ForEach {
 			fields = append(fields, schema.Field{Name: key.Str, Type: inferType(member)})
 		}
-		return mergedStruct(fields)
+		return mergedStruct(fields, mergeTypes)
 	case value.IsArray():
 		element := nullType
 		for _, member := range value.ForEach {
@@ -65,13 +65,13 @@ func inferType(value gjson.Result) schema.Type {
 }
 
 // mergedStruct sorts fields by name, and merges those of one name.
-func mergedStruct(fields []schema.Field) schema.Type {
+func mergedStruct(fields []schema.Field, merge func(a, b schema.Type) schema.Type) schema.Type {
 	slices.SortStableFunc(fields, func(a, b schema.Field) int { return strings.Compare(a.Name, b.Name) })
 	var merged []schema.Field
 	for _, field := range fields {
 		last := len(merged) - 1
 		if last >= 0 && merged[last].Name == field.Name {
-			merged[last].Type = mergeTypes(merged[last].Type, field.Type)
+			merged[last].Type = merge(merged[last].Type, field.Type)
 		} else {
 			merged = append(merged, field)
 		}
@@ -82,7 +82,7 @@ func mergedStruct(fields []schema.Field) schema.Type {
 func mergeTypes(a, b schema.Type) schema.Type {
 	switch {
 	case a.Kind == schema.Struct && b.Kind == schema.Struct:
-		return mergedStruct(slices.Concat(a.Fields, b.Fields))
+		return mergedStruct(slices.Concat(a.Fields, b.Fields), mergeTypes)
 	case a.Kind == schema.Array && b.Kind == schema.Array:
 		return schema.ArrayOf(mergeTypes(a.Element(), b.Element()))
 	case a.Kind == schema.Null || b.Kind == schema.Null || a.Kind == b.Kind || a.Kind.IsNumeric() && b.Kind.IsNumeric():

@@ -124,7 +124,7 @@ func typeMap(b *expr.Binding, n *expr.Node) *expr.Node {
 
 var errNullKey = sparkError("NULL_MAP_KEY", "a map's key cannot be null")
 
-// putEntries is putList for a result that may be a map, whose new keys it checks.
+// putEntries is PutList for a result that may be a map, whose new keys it checks.
 func putEntries(s *expr.Step, seen *valueSet) error {
 	if s.Node.Type.Kind != schema.Map {
 		return s.PutList()

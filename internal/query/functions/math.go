@@ -157,7 +157,10 @@ func typeRound(b *expr.Binding, n *expr.Node) *expr.Node {
 	}
 	t := n.Args[0].Type
 	if t.Kind == schema.Decimal {
-		places := int(scale.Ints[0] * bit(!scale.IsNull(0)))
+		places := 0
+		if !scale.IsNull(0) {
+			places = int(scale.Ints[0])
+		}
 		kept := max(min(places, t.Scale), 0)
 		n.Type = schema.DecimalOf(min(max(t.Precision-t.Scale+1+kept, 1-places), schema.MaxPrecision), kept)
 	}

@@ -291,8 +291,11 @@ func editDistance(s *expr.Step) error {
 }
 
 func firstCodePoint(s *expr.Step) error {
-	r, width := utf8.DecodeRune(s.Bytes(0))
-	return s.PutInt(int(r) * min(width, 1))
+	if len(s.Bytes(0)) == 0 {
+		return s.PutInt(0)
+	}
+	r, _ := utf8.DecodeRune(s.Bytes(0))
+	return s.PutInt(int(r))
 }
 
 func soundex(s *expr.Step) error {

@@ -362,10 +362,13 @@ func pad(atStart bool) expr.RowFunc {
 
 func repeat(s *expr.Step) error {
 	text := s.Bytes(0)
-	if len(text)*s.Int(1) > largestValue {
+	switch {
+	case len(text) == 0:
+		return s.PutBytes(nil)
+	case len(text)*s.Int(1) > largestValue:
 		return errValueTooLarge
 	}
-	for range s.Int(1) * min(len(text), 1) {
+	for range s.Int(1) {
 		s.Out.Bytes = append(s.Out.Bytes, text...)
 	}
 	return s.PutBytes(nil)

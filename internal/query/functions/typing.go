@@ -5,7 +5,7 @@ import (
 	"lakehouse.example/ingest/internal/value/schema"
 )
 
-// unifyEvery is unify for the nodes at the given places.
+// unifyEvery is Binding.Unify for the nodes at the given places.
 func unifyEvery(b *expr.Binding, nodes []*expr.Node, chosen func(i int) bool) schema.Type {
 	var picked []*expr.Node
 	for i, n := range nodes {
@@ -48,7 +48,7 @@ func returning(t schema.Type) expr.Typing {
 	}
 }
 
-// thenMeans is means, after the arguments have been cast.
+// thenMeans is expr.Means, after the arguments have been cast.
 func thenMeans(typing expr.Typing, text string) expr.Typing {
 	return func(b *expr.Binding, n *expr.Node) *expr.Node {
 		typing(b, n)

@@ -244,7 +244,7 @@ func typeOfVariant(v variant.Value) schema.Type {
 		for name, member := range v.Parts() {
 			fields = append(fields, schema.Field{Name: string(name), Type: typeOfVariant(member)})
 		}
-		return mergedObject(fields)
+		return mergedStruct(fields, mergeVariantTypes)
 	case variant.Array:
 		element := nullType
 		for _, part := range v.Parts() {
@@ -256,23 +256,10 @@ func typeOfVariant(v variant.Value) schema.Type {
 	}
 }
 
-func mergedObject(fields []schema.Field) schema.Type {
-	slices.SortStableFunc(fields, func(a, b schema.Field) int { return strings.Compare(a.Name, b.Name) })
-	var merged []schema.Field
-	for _, field := range fields {
-		if last := len(merged) - 1; last >= 0 && merged[last].Name == field.Name {
-			merged[last].Type = mergeVariantTypes(merged[last].Type, field.Type)
-		} else {
-			merged = append(merged, field)
-		}
-	}
-	return schema.StructOf(merged...)
-}
-
 func mergeVariantTypes(a, b schema.Type) schema.Type {
 	switch {
 	case a.Kind == schema.Struct && b.Kind == schema.Struct:
-		return mergedObject(slices.Concat(a.Fields, b.Fields))
+		return mergedStruct(slices.Concat(a.Fields, b.Fields), mergeVariantTypes)
 	case a.Kind == schema.Array && b.Kind == schema.Array:
 		return schema.ArrayOf(mergeVariantTypes(a.Element(), b.Element()))
 	case a.Kind == schema.Null || b.Kind == schema.Null || a.Kind == b.Kind, a.Kind.IsNumeric() && b.Kind.IsNumeric():

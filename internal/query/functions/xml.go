@@ -114,27 +114,16 @@ func evaluateXPath(s *expr.Step, paths *memo[xmltree.Path]) error {
 	case schema.Float:
 		return s.PutFloat(float64(float32(result.Number)))
 	case schema.Long:
-		return s.PutLong(saturated(result.Number, math.MaxInt64))
+		return s.PutLong(saturate(result.Number))
 	case schema.Int:
-		return s.PutLong(saturated(result.Number, math.MaxInt32))
+		return s.PutLong(saturateInt(result.Number))
 	default:
-		return s.PutLong(int64(int16(saturated(result.Number, math.MaxInt32))))
+		return s.PutLong(int64(int16(saturateInt(result.Number))))
 	}
 }
 
-// saturated converts as Java does.
-func saturated(f float64, most int64) int64 {
-	switch {
-	case math.IsNaN(f):
-		return 0
-	case f >= float64(most):
-		return most
-	case f <= float64(-most-1):
-		return -most - 1
-	default:
-		return int64(f)
-	}
-}
+// saturateInt is saturate for Java's int.
+func saturateInt(f float64) int64 { return min(max(saturate(f), math.MinInt32), math.MaxInt32) }
 
 func putNodes(s *expr.Step, result xmltree.Result) error {
 	if !result.HasNodes {

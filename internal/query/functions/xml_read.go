@@ -216,7 +216,7 @@ func (o *xmlOptions) inferStruct(element *xmltree.Node) schema.Type {
 			fields = append(fields, schema.Field{Name: m.name, Type: t})
 		}
 	}
-	return mergedStruct(fields)
+	return mergedStruct(fields, mergeTypes)
 }
 
 func (o *xmlOptions) inferNode(node *xmltree.Node) schema.Type {
@@ -255,5 +255,5 @@ func (o *xmlOptions) merged(a, b schema.Type) schema.Type {
 			fields = append(fields, field)
 		}
 	}
-	return mergedStruct(fields)
+	return mergedStruct(fields, mergeTypes)
 }

@@ -154,3 +154,13 @@ func RoundFloat(f float64, places int, mode Rounding, bitSize int) float64 {
 	f, _ = strconv.ParseFloat(string(text), bitSize) // Out of range gives an infinity, as in Spark.
 	return f
 }
+
+// FromBigEndian reads an unscaled value as Parquet and Kafka Connect store one: a two's complement, not empty.
+func FromBigEndian(stored []byte) decimal128.Num {
+	high := int64(int8(stored[0])) >> 7
+	low := uint64(high)
+	for _, b := range stored {
+		high, low = high<<8|int64(low>>56), low<<8|uint64(b)
+	}
+	return decimal128.New(high, low)
+}
