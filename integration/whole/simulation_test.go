@@ -41,7 +41,9 @@ var protocolFaults = map[string][]patch{
 	"recovery leaves out the rejects": {
 		{recoverFile, "if last.Rejects.Staged != nil {", "if last.Rejects.Staged = nil; false {"},
 	},
-	"state files are loaded oldest first": {{"internal/driver/state.go", "slices.Backward(", "slices.All("}},
+	"older state files hide newer ones": {
+		{"internal/driver/state.go", "return table.Open(own, ", "slices.Reverse(own)\nreturn table.Open(own, "},
+	},
 	"vacuum takes files that are yet to be committed": {
 		{"compaction/vacuum.go", "return known || ", "return true || known || "},
 	},
