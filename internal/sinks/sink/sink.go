@@ -126,7 +126,7 @@ type Replacement interface {
 	// Write takes rows that are lent for the call.
 	Write(ctx context.Context, rows arrow.RecordBatch) error
 	// Commit removes the span's rows and adds the written ones, atomically, unless CheckNoReset fails.
-	// It returns ErrSpanChanged if the span's rows are not those that it had at the start.
+	// It returns ErrSpanChanged if the span has changed since the start. A database sees only a change in its count.
 	Commit(ctx context.Context) error
 	// Abort discards what was written. After Commit it does nothing.
 	Abort(ctx context.Context)

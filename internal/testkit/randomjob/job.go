@@ -63,7 +63,7 @@ type Options struct {
 	NeverLate bool
 	// Updates draws for update mode: sources with changes too, and steps that nothing closes.
 	Updates bool
-	// Closing, with Updates, gives each source a watermark and leaves out the steps that nothing closes,
+	// Closing, with Updates, prefers sources with a watermark and leaves out the steps that nothing closes,
 	// so that state is freed while rows are still revised.
 	Closing bool
 }
